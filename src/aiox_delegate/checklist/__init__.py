@@ -1,0 +1,1 @@
+"""One file a review item: evidence in, status and findings out."""

@@ -1,0 +1,1 @@
+"""Click commands, rendering and the one error boundary."""

@@ -1,0 +1,89 @@
+"""Reading text, JSON and YAML from users, within stated limits."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from aiox_delegate.model.errors import InputError
+
+MAX_BYTES = 5 * 1024 * 1024
+MAX_DEPTH = 100
+MAX_YAML_NODES = 1_000_000
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}", "check the path and its permissions") from error
+
+
+def decode(data: bytes, source: str) -> str:
+    """UTF-8 text without its byte-order mark. Line ends stay as they are."""
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{source} is over the limit of 5 MB", "split it, or refer to large material by its path")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{source}, line {line}: not UTF-8 text", "save the file as UTF-8") from error
+
+
+def read_text(path: Path) -> str:
+    return decode(read_bytes(path), str(path))
+
+
+def load_json(text: str, source: str) -> Any:
+    try:
+        data = json.loads(text)
+    except RecursionError as error:
+        raise _too_deep(source) from error
+    except ValueError as error:
+        raise InputError(f"{source}: not valid JSON: {error}", "correct the JSON at that place") from error
+    level = [data]
+    for _ in range(MAX_DEPTH + 1):
+        groups = (node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list))
+        level = [child for group in groups for child in group]
+        if not level:
+            return data
+    raise _too_deep(source)
+
+
+def load_yaml(text: str, source: str, *, typed: bool = True) -> Any:
+    """With `typed` off every scalar stays text, so that `1.10` is an id and not a float."""
+    import yaml
+
+    try:
+        _check_yaml_size(text, source)
+        return yaml.load(text, yaml.CSafeLoader if typed else yaml.CBaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{source}{line}: not valid YAML: {error.problem}", "correct the YAML there") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{source}: not valid YAML: {error}", "correct the YAML") from error
+
+
+def _check_yaml_size(text: str, source: str) -> None:
+    """Counts nodes as if every alias were written out, without building any."""
+    import yaml
+
+    nodes = 0
+    opened: list[tuple[str | None, int]] = []
+    sizes: dict[str | None, int] = {}
+    for event in yaml.parse(text, yaml.CBaseLoader):
+        nodes += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, nodes))
+            sizes[event.anchor] = MAX_YAML_NODES  # An alias inside its own anchor never ends.
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = nodes - start
+        if len(opened) > MAX_DEPTH:
+            raise _too_deep(source)
+        if nodes > MAX_YAML_NODES:
+            raise InputError(f"{source} expands to over {MAX_YAML_NODES:,} YAML nodes", "remove the nested aliases")
+
+
+def _too_deep(source: str) -> InputError:
+    return InputError(f"{source} nests deeper than the limit of {MAX_DEPTH} levels", "flatten it")

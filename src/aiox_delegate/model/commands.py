@@ -1,0 +1,31 @@
+"""Which commands, found in a story's prose, are safe to run as checks."""
+
+import re
+
+_SCRIPT = r"(?:test|tests|lint|typecheck|type-check|check|build|compile|quality|verify|validate|coverage|e2e)[\w:.-]*"
+_NODE_TOOL = r"(?:jest|vitest|mocha|ava|tsc|eslint|playwright test|prettier --check|biome (?:check|lint))"
+_PYTHON_TOOL = r"(?:pytest|unittest|mypy|pyright|flake8|pylint|tox|nox|ruff check|ruff format --check|black --check)"
+_RUNNER = re.compile(
+    "(?:"
+    + "|".join(
+        (
+            rf"(?:npm|pnpm|yarn|bun)(?: (?:-r|--filter[= ]\S+|-w \S+))*(?: turbo)?(?: run)? {_SCRIPT}",
+            rf"(?:(?:npx|pnpm|yarn|pnpm exec) )?{_NODE_TOOL}",
+            rf"(?:(?:uv|poetry|pdm|hatch) run )?(?:python3? -m )?{_PYTHON_TOOL}",
+            r"node --test|deno (?:test|lint|check)",
+            r"cargo (?:test|build|check|clippy|nextest run|fmt --check)",
+            r"go (?:test|build|vet)|golangci-lint run",
+            rf"(?:make|just) {_SCRIPT}",
+            r"(?:mvn|\./mvnw|gradle|\./gradlew)(?: clean)? (?:test|verify|check|build|compile)",
+            r"(?:dotnet|swift|mix) (?:test|build)|ctest|(?:bundle exec )?rspec|phpunit",
+        )
+    )
+    + r")(?P<arguments>(?: [\w@%+=:,./*\[\]'\"-]+)*)"
+)
+# `make test deploy` and `go test -exec rm` start like a runner and end as something else.
+_SIDE_EFFECT = re.compile(r"deploy|publish|release|install|\bpush\b|-(?:tool)?exec\b|--watch\b|--fix\b|--write\b")
+
+
+def is_known_runner(command: str) -> bool:
+    """Whether this is one plain call of a known test or build runner, with no shell syntax."""
+    return bool(_RUNNER.fullmatch(command)) and not _SIDE_EFFECT.search(command)

@@ -1,0 +1,58 @@
+"""Expected failures. Each says what failed and what to do next."""
+
+from collections.abc import Iterable
+
+
+class AioxError(Exception):
+    def __init__(self, message: str, hint: str) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+class ReviewFailedError(AioxError):
+    """An item of the review fails."""
+
+
+class InputError(AioxError):
+    """Bad usage, input or configuration."""
+
+
+class ProviderMissingError(AioxError):
+    """The provider's command is not installed."""
+
+
+class RepositoryError(AioxError):
+    """The repository is not ready: not git, dirty, busy, changed since the review, or in conflict."""
+
+
+class PolicyError(AioxError):
+    """The work may not be delegated as it stands."""
+
+
+class StillRunningError(AioxError):
+    """The run has not ended."""
+
+
+class ReviewOpenError(AioxError):
+    """Nothing fails, but an item still needs judgement."""
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` is most likely a mistyping of."""
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word, list(choices), n=1)), None)
+
+
+def choose_from(word: str, choices: Iterable[str]) -> str:
+    """A hint for a name that is not among `choices`."""
+    names = list(choices)
+    guess = nearest(word, names)
+    return f"did you mean {guess}?" if guess else f"use one of: {', '.join(names)}"
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """A list short enough for one line."""
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")

@@ -1,0 +1,77 @@
+"""What a provider is asked for, how it says to start it, and what it reports while it works."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+Sandbox = Literal["read-only", "workspace-write", "full-auto", "danger-full-access"]
+FailureClass = Literal["authentication", "quota", "rate-limit", "network", "sandbox", "other"]
+
+
+class Confinement(Struct, frozen=True, kw_only=True):
+    """A command may write to the system's temporary folder and to `writable`, and nowhere else."""
+
+    writable: tuple[Path, ...] = ()
+    read_only: tuple[Path, ...] = ()  # Where paths nest, the deepest rule wins.
+    hidden: tuple[Path, ...] = ()
+    stand_in: tuple[Path, Path] | None = None  # (copy, checkout): the checkout's paths lead to the copy's files.
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    workdir: Path
+    root: Path  # The top of the work tree.
+    git_dirs: tuple[Path, ...]  # `root/.git` and the common directory, which only full access may write to.
+    scratch: Path  # A private folder, outside the executor's reach, for `Invocation.files`.
+    output: Path  # Where the final message ends up.
+    slug: str
+    sandbox: Sandbox
+    model: str | None = None
+    profile: str | None = None
+    images: tuple[Path, ...] = ()
+    resume: str | None = None  # The conversation to continue.
+    answer_schema: str | None = None  # JSON Schema for the final message. The prompt states it too.
+    environment: Mapping[str, str]
+    can_confine: Callable[[], bool]  # Whether `Invocation.confinement` works here. Costs a process.
+
+
+class Invocation(Struct, frozen=True, kw_only=True):
+    """How to start a provider. The prompt goes to its standard input."""
+
+    argv: tuple[str, ...]
+    enforced: str  # In a few words: what holds the executor to its sandbox level.
+    environment: Mapping[str, str | None] = {}  # None removes a variable.
+    files: Mapping[Path, str] = {}  # Written before the start.
+    prompt_suffix: str = ""
+    confinement: Confinement | None = None
+
+
+class Usage(Struct, frozen=True):
+    """None is unknown, not zero."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost_usd: float | None = None
+
+
+class Failure(Struct, frozen=True):
+    kind: FailureClass
+    message: str
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """What a provider's output adds up to."""
+
+    message: str = ""
+    session: str | None = None
+    failure: Failure | None = None
+    denied: tuple[str, ...] = ()
+    usage: Usage = Usage()  # Of this call alone.
+    session_usage: Usage = Usage()  # As the provider counted it, for the next call in this conversation.
+
+
+class CustomProvider(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A provider declared in the configuration."""
+
+    command: tuple[str, ...]

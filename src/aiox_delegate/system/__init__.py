@@ -1,0 +1,1 @@
+"""Git, files and processes. What differs between operating systems stays here."""

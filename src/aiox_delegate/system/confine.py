@@ -1,0 +1,77 @@
+"""Confining a command's writes: bubblewrap on Linux, the system's sandbox on macOS."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from aiox_delegate.model.execution import Confinement
+
+FIX = "install bubblewrap (apt install bubblewrap) and allow unprivileged user namespaces"
+_MACOS = sys.platform == "darwin"
+
+
+@cache
+def mechanism() -> str | None:
+    """What confines commands here, if anything does. Being installed is not enough, so it is tried once."""
+    argv = wrap(["true"], Confinement(), Path("/"))
+    if shutil.which(argv[0]) and subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0:
+        return "sandbox-exec" if _MACOS else "bubblewrap"
+    return None
+
+
+def wrap(argv: Sequence[str], rules: Confinement, workdir: Path) -> list[str]:
+    return [*(seatbelt(rules) if _MACOS else _bubblewrap(rules, workdir)), *argv]
+
+
+def _access(rules: Confinement) -> list[tuple[Path, bool]]:
+    """Each path with whether it is writable, outermost first so that the deepest rule wins."""
+    temporary = (Path("/tmp"), Path(os.environ.get("TMPDIR") or "/tmp"))
+    access = {path.resolve(): True for path in (*temporary, *rules.writable)}
+    access |= {path.resolve(): False for path in rules.read_only}
+    return sorted(rule for rule in access.items() if rule[0].exists())
+
+
+def _bubblewrap(rules: Confinement, workdir: Path) -> list[str]:
+    mounts = [(path, ["--bind" if writable else "--ro-bind", path, path]) for path, writable in _access(rules)]
+    last: list[str | Path] = []
+    if rules.stand_in:
+        copy, checkout = rules.stand_in
+        # The copy's `.git` is a file that points into the checkout's, so the two are merged entry by entry.
+        entries = {entry.name: entry for entry in copy.iterdir() if entry.name != ".git"}
+        kept = {entry.name: entry for entry in checkout.iterdir() if entry.name == ".git" or _is_toolchain(entry)}
+        mounts = [mount for mount in mounts if mount[0] != checkout] + [(checkout, ["--tmpfs", checkout])]
+        for name, entry in (kept | entries).items():
+            link = entry.is_symlink()
+            words = ["--symlink", entry.readlink()] if link else ["--ro-bind", entry]
+            mounts.append((checkout / name, [*words, checkout / name]))
+        last += ["--remount-ro", checkout]
+    for path in filter(Path.exists, rules.hidden):
+        last += ["--tmpfs", path.resolve()] if path.is_dir() else ["--ro-bind", "/dev/null", path.resolve()]
+    ordered = [word for _, words in sorted(mounts, key=lambda mount: mount[0]) for word in words]
+    isolation = ["--unshare-pid", "--cap-drop", "ALL", "--die-with-parent", "--new-session"]
+    system = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    return ["bwrap", *system, *map(str, ordered + last), *isolation, "--chdir", str(workdir), "--"]
+
+
+def _is_toolchain(entry: Path) -> bool:
+    """A checkout's installed dependencies stay in reach, since PATH may lead to them."""
+    return entry.name == "node_modules" or (entry / "pyvenv.cfg").exists()
+
+
+def seatbelt(rules: Confinement) -> list[str]:
+    def rule(verdict: str, operation: str, path: Path) -> str:
+        return f"({verdict} {operation} (subpath {json.dumps(str(path), ensure_ascii=False)}))"
+
+    profile = ["(version 1)", "(allow default)", "(deny file-write*)", rule("allow", "file-write*", Path("/dev"))]
+    profile += [rule("allow" if writable else "deny", "file-write*", path) for path, writable in _access(rules)]
+    hidden = list(rules.hidden)
+    if rules.stand_in:
+        # Nothing can be mounted here, so a path into the checkout's code fails instead of passing falsely.
+        hidden += [entry for entry in rules.stand_in[1].iterdir() if entry.name != ".git" and not _is_toolchain(entry)]
+    profile += [rule("deny", "file-read-data", path.resolve()) for path in hidden]
+    return ["sandbox-exec", "-p", "\n".join(profile)]

@@ -1,0 +1,92 @@
+"""Atomic writes, locks and the clock."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from aiox_delegate.model.errors import RepositoryError
+
+PARTIAL_SUFFIX = ".aiox-partial"
+
+
+def now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+def state_home() -> Path:
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state").resolve() / "aiox-delegate"
+
+
+@contextmanager
+def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
+    """A file that takes `path`'s place only once it is whole. Without `mode`, an existing file keeps its own."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.urandom(6).hex()}{PARTIAL_SUFFIX}")
+    try:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode or 0o666)) as file:
+            if mode is None:
+                with suppress(FileNotFoundError):
+                    os.fchmod(file.fileno(), path.stat().st_mode)
+            yield file
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+def write_atomic(path: Path, data: bytes | str, mode: int | None = None) -> None:
+    with replacing(path, mode) as file:
+        file.write(data if isinstance(data, bytes) else data.encode(errors="backslashreplace"))
+
+
+def until(condition: Callable[[], bool], seconds: float | None) -> bool:
+    """Polls, quickly at first and at least every 20 ms. False if the time ran out."""
+    started = time.monotonic()
+    while not condition():
+        waited = time.monotonic() - started
+        if seconds is not None and waited >= seconds:
+            return False
+        time.sleep(min(0.02, 0.001 + waited / 100))
+    return True
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def acquire(path: Path, seconds: float | None = None) -> int:
+    """An exclusive lock, held until every copy of the returned descriptor is closed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    if not until(lambda: _try_lock(descriptor, fcntl.LOCK_EX), seconds):
+        os.close(descriptor)
+        raise RepositoryError("another command is reviewing or deciding in this tree", "try again when it has ended")
+    return descriptor
+
+
+@contextmanager
+def locked(path: Path, seconds: float | None = None) -> Iterator[None]:
+    descriptor = acquire(path, seconds)
+    try:
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        return not _try_lock(descriptor, fcntl.LOCK_SH)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""What the commands do. Nothing here prints or picks an exit code."""
