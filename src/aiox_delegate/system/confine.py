@@ -37,6 +37,7 @@ def _access(rules: Confinement) -> list[tuple[Path, bool]]:
 
 
 def _bubblewrap(rules: Confinement, workdir: Path) -> list[str]:
+    mounts: list[tuple[Path, list[str | Path]]]
     mounts = [(path, ["--bind" if writable else "--ro-bind", path, path]) for path, writable in _access(rules)]
     last: list[str | Path] = []
     if rules.stand_in:
@@ -46,9 +47,8 @@ def _bubblewrap(rules: Confinement, workdir: Path) -> list[str]:
         kept = {entry.name: entry for entry in checkout.iterdir() if entry.name == ".git" or _is_toolchain(entry)}
         mounts = [mount for mount in mounts if mount[0] != checkout] + [(checkout, ["--tmpfs", checkout])]
         for name, entry in (kept | entries).items():
-            link = entry.is_symlink()
-            words = ["--symlink", entry.readlink()] if link else ["--ro-bind", entry]
-            mounts.append((checkout / name, [*words, checkout / name]))
+            option, source = ("--symlink", entry.readlink()) if entry.is_symlink() else ("--ro-bind", entry)
+            mounts.append((checkout / name, [option, source, checkout / name]))
         last += ["--remount-ro", checkout]
     for path in filter(Path.exists, rules.hidden):
         last += ["--tmpfs", path.resolve()] if path.is_dir() else ["--ro-bind", "/dev/null", path.resolve()]

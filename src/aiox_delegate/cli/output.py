@@ -1,0 +1,52 @@
+"""`KEY=value` lines, or one JSON object with the same facts."""
+
+import json
+import os
+import sys
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+import msgspec
+
+from aiox_delegate.model.text import one_line
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of KEY=value lines.")
+
+
+def emit(facts: Mapping[str, Any], as_json: bool, stream: TextIO | None = None) -> None:
+    """Keys are given in lower case. In lines, None is left out and a list becomes KEY_1, KEY_2..."""
+    plain = msgspec.to_builtins(facts, enc_hook=os.fspath)
+    text = json.dumps(plain) if as_json else "\n".join(lines(plain))
+    print(text, file=stream or sys.stdout, flush=True)
+
+
+def lines(facts: Mapping[str, Any]) -> list[str]:
+    found = []
+    for key, value in facts.items():
+        if isinstance(value, list | tuple):
+            found += lines({f"{key}_{number}": item for number, item in enumerate(value, 1)})
+        elif isinstance(value, dict):
+            found += lines({f"{key}_{name}": item for name, item in value.items()})
+        elif value is not None:
+            found.append(f"{key.upper()}={json.dumps(value) if isinstance(value, bool) else one_line(str(value))}")
+    return found
+
+
+def for_a_person(as_json: bool) -> bool:
+    return not as_json and sys.stdout.isatty()
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """Markup is off, so that users' text stays text. Style with `rich.text.Text`. Honours NO_COLOR."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def examples(*commands: str) -> str:
+    """An epilog for `--help`."""
+    return "\b\nExamples:\n" + "\n".join(f"  {command}" for command in commands)
