@@ -1,46 +1,23 @@
 """What every provider has: a way to start it, and a reader for its output."""
 
-import json
 from abc import ABC, abstractmethod
-from typing import Any
+from pathlib import Path
 
-from aiox_delegate.model.execution import Failure, Invocation, Report, Request, Usage
+from msgspec import json
 
+from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.execution import Invocation, Request
+from aiox_delegate.providers.transcript import Transcript
 
-class Transcript(ABC):
-    """Follows one call's standard output, in bounded memory."""
-
-    def __init__(self) -> None:
-        self.finished = False  # The final event was seen: a process that lingers can be ended.
-        self.hopeless = False  # The provider keeps retrying what cannot succeed: end it now.
-        self.message = ""
-        self.session: str | None = None
-        self.failure: Failure | None = None
-        self.denied: list[str] = []
-        self.usage = Usage()
-
-    def feed(self, line: bytes) -> str | None:
-        """Takes one line that starts with `{`, and gives it in readable form if it is worth showing."""
-        try:
-            return self.event(json.loads(line.decode(errors="replace")))
-        except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
-            return line.decode(errors="replace")
-
-    @abstractmethod
-    def event(self, event: dict[str, Any]) -> str | None: ...
-
-    def report(self, request: Request, exit_code: int, stdout: str, stderr: str, earlier: Usage) -> Report:
-        """The outcome, given the ends of both streams and the `session_usage` of the call that was resumed."""
-        failure = self.failure
-        if failure is None and (exit_code or not self.finished):
-            failure = Failure("other", stderr.strip()[-500:] or f"exited with {exit_code} before its final event")
-        return Report(message=self.message, session=self.session, failure=failure, usage=self.usage)
+__all__ = ["Provider", "Transcript", "as_json", "home", "option"]
 
 
 class Provider(ABC):
     name: str
     executables: tuple[str, ...]  # The first that is on PATH replaces the invocation's argv[0].
     install_hint: str
+    version_argv: tuple[str, ...] | None = None  # As in an invocation, argv[0] stands for the executable.
+    sandbox_probe: tuple[str, ...] | None = None  # Exits 0 if the provider's own sandbox starts.
     prompt_limit: int | None = None  # In characters.
     resumes: bool = True
 
@@ -50,3 +27,25 @@ class Provider(ABC):
 
     @abstractmethod
     def transcript(self) -> Transcript: ...
+
+    def refuse(self, **options: object) -> None:
+        """Raises if any of these options, which this provider has no way to honour, was given."""
+        for name, value in options.items():
+            if value:
+                raise InputError(f"{self.name} cannot take --{name}", f"leave --{name} out, or use another provider")
+
+
+def option(flag: str, value: object) -> list[str]:
+    """One argument, so that a value is never taken for an option. None if there is no value."""
+    return [f"{flag}={value}"] if value else []
+
+
+def as_json(value: object) -> str:
+    return json.encode(value).decode()
+
+
+def home(request: Request, default: str = "", variable: str = "") -> Path:
+    """The folder that `variable` names, else `default` under the user's home."""
+    if folder := request.environment.get(variable):
+        return request.workdir / folder
+    return Path(request.environment.get("HOME") or Path.home(), default)

@@ -2,42 +2,124 @@
 
 from typing import Any
 
-from aiox_delegate.model.execution import Failure, Invocation, Request, Usage
-from aiox_delegate.providers.base import Provider, Transcript
+from aiox_delegate.model.errors import InputError, choose_from
+from aiox_delegate.model.execution import Invocation, Report, Request, Usage
+from aiox_delegate.model.text import one_line, shorten
+from aiox_delegate.providers.base import Provider, as_json, home, option
+from aiox_delegate.providers.transcript import Transcript, counted, since
+
+_MOST_NETWORK_WAITS = 5
+_PROFILE = ".config.toml"
+_ENFORCED = {
+    "read-only": "codex's sandbox: no writes, no network",
+    "workspace-write": "codex's sandbox: writes to the work tree and temporary folder, no network",
+    "full-auto": "codex's sandbox: writes to the work tree and temporary folder, network open",
+    "danger-full-access": "nothing",
+}
 
 
 class CodexTranscript(Transcript):
+    _network_waits = 0
+
     def event(self, event: dict[str, Any]) -> str | None:
         match event:
             case {"type": "thread.started", "thread_id": str(session)}:
                 self.session = session
-            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
-                self.message = text
-                return text
-            case {"type": "turn.completed", "usage": dict(usage)}:
+            case {"type": "item.started", "item": {"type": "command_execution", "command": str(command)}}:
+                return f"$ {one_line(shorten(command, 300))}"
+            case {"type": "item.completed", "item": dict(item)}:
+                return self._item(item)
+            case {"type": "error", "message": str(message)}:
+                self.retry(message)
+                self._network_waits += "waiting for network" in message
+                self.hopeless = self._network_waits >= _MOST_NETWORK_WAITS
+                return f"warning: {message}"
+            case {"type": "turn.completed"}:
                 self.finished = True
-                self.usage = Usage(usage.get("input_tokens"), usage.get("output_tokens"))
-            case {"type": "turn.failed", "error": {"message": str(message)}}:
+                usage = event.get("usage") or {}
+                self.usage = counted(usage.get("input_tokens"), usage.get("output_tokens"))
+            case {"type": "turn.failed"}:
                 self.finished = True
-                self.failure = Failure("other", message)
+                error = event.get("error")
+                return self.fail(str(error.get("message") if isinstance(error, dict) else error))
         return None
+
+    def _item(self, item: dict[str, Any]) -> str | None:
+        if item["type"] == "error":
+            return f"warning: {item['message']}"
+        self._network_waits = 0
+        match item:
+            case {"type": "agent_message", "text": str(text)}:
+                return self.say(text)
+            case {"type": "command_execution", "status": "declined"}:
+                return self.deny(str(item["command"]))
+            case {"type": "command_execution", "aggregated_output": str(output), "exit_code": code}:
+                self.ran(output, failed=code != 0)
+                return f"exit {code}: {one_line(output.strip()[-300:])}" if code else None
+            case {"type": "file_change", "changes": list(changes), "status": status}:
+                edits = ", ".join(f"{change['kind']} {change['path']}" for change in changes)
+                return edits if status == "completed" else self.deny(edits)
+            case {"type": "mcp_tool_call", "server": server, "tool": tool}:
+                return f"{server}.{tool}"
+            case {"type": "web_search", "query": query}:
+                return f"search {query}"
+        return None
+
+    def report(self, request: Request, exit_code: int, stdout: str, stderr: str, earlier: Usage) -> Report:
+        for line in stderr.splitlines():
+            if reason := line.partition("patch rejected: ")[2]:
+                self.deny(f"a patch: {reason}")
+        return super().report(request, exit_code, stdout, stderr, earlier)
+
+    def split_usage(self, earlier: Usage) -> tuple[Usage, Usage]:
+        return since(self.usage, earlier)
 
 
 class Codex(Provider):
     name = "codex"
     executables = ("codex",)
     install_hint = "npm install -g @openai/codex"
+    version_argv = ("codex", "--version")
+    sandbox_probe = ("codex", "sandbox", "--", "true")
     prompt_limit = 1_048_576
 
     def invocation(self, request: Request) -> Invocation:
-        level = "workspace-write" if request.sandbox == "full-auto" else request.sandbox
-        argv = ["codex", "exec", "-s", level, "-c", 'approval_policy="never"', "-C", str(request.workdir), "--json"]
-        argv += ["-m", request.model] if request.model else []
+        argv = ["codex", "exec", *_sandbox(request), "-C", str(request.workdir), "--json", "--skip-git-repo-check"]
+        argv += [*self.model_options(request), *option("--profile", _profile(request))]
+        files = {request.scratch / "answer.schema.json": request.answer_schema} if request.answer_schema else {}
+        argv += [f"--output-schema={path}" for path in files]
         argv += ["resume", request.resume] if request.resume else []
-        return Invocation(argv=(*argv, "-"), enforced="codex's sandbox")
+        argv += [f"--image={image}" for image in request.images]
+        return Invocation(argv=(*argv, "-"), enforced=_ENFORCED[request.sandbox], files=files)
+
+    def model_options(self, request: Request) -> list[str]:
+        return ["-m", request.model] if request.model else []
 
     def transcript(self) -> Transcript:
         return CodexTranscript()
+
+
+def _sandbox(request: Request) -> list[str]:
+    """Says everything outright, since the user's configuration would fill any gap, on a resume too."""
+    level = "workspace-write" if request.sandbox == "full-auto" else request.sandbox
+    settings: dict[str, object] = {"approval_policy": "never"}
+    if level == "workspace-write":
+        settings["sandbox_workspace_write.network_access"] = request.sandbox == "full-auto"
+        settings["sandbox_workspace_write.writable_roots"] = []
+    argv = ["-s", level, *(word for key, value in settings.items() for word in ("-c", f"{key}={as_json(value)}"))]
+    # A command that one of the user's rules allows would run outside the sandbox.
+    return argv if level == "danger-full-access" else [*argv, "--ignore-rules"]
+
+
+def _profile(request: Request) -> str | None:
+    """codex itself goes ahead without a profile that it cannot find."""
+    if request.profile:
+        folder = home(request, ".codex", "CODEX_HOME")
+        known = sorted(path.name.removesuffix(_PROFILE) for path in folder.glob(f"*{_PROFILE}"))
+        if request.profile not in known:
+            hint = choose_from(request.profile, known) if known else f"create {folder / request.profile}{_PROFILE}"
+            raise InputError(f"codex has no profile {request.profile} in {folder}", hint)
+    return request.profile
 
 
 PROVIDER = Codex()
