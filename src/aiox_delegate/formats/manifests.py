@@ -3,10 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aiox_delegate.formats.text import decode, load_json, read_bytes, read_text
 from aiox_delegate.model.errors import InputError
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
 
 Table = dict[str, Any]
 Proposal = tuple[str, str]  # What it checks, and the command.
@@ -53,7 +56,7 @@ def propose_checks(project: Path) -> list[str]:
     for kind, names in _KINDS.items():
         own = [command for checked, command in native if checked == kind]
         target = next((name for name in names if name in targets), None)
-        recipe = _with_callees(target, targets) if target else ""
+        recipe = with_callees(target, targets) if target else ""
         if target and not re.search(_NOT_A_CHECK, recipe):
             commands.append(f"make {target}")
             own = [command for command in own if len(own) > 1 and _tool(command) not in recipe]
@@ -68,6 +71,15 @@ def load_toml(text: str, source: str) -> Table:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{source}: not valid TOML: {error}", "correct the TOML at that place") from error
+
+
+def load_xml(text: str, source: str) -> "Element":
+    from xml.etree import ElementTree
+
+    try:
+        return ElementTree.fromstring(text)
+    except ElementTree.ParseError as error:
+        raise InputError(f"{source}: not valid XML: {error}", "correct the XML at that place") from error
 
 
 def table(data: object, *keys: str) -> Table:
@@ -134,13 +146,7 @@ def _go_names(text: str, source: str) -> Iterator[str]:
 
 
 def _maven_names(text: str, source: str) -> Iterator[str]:
-    from xml.etree import ElementTree
-
-    try:
-        root = ElementTree.fromstring(text)
-    except ElementTree.ParseError as error:
-        raise InputError(f"{source}: not valid XML: {error}", "correct the XML at that place") from error
-    for entry in root.iterfind(".//{*}dependency"):
+    for entry in load_xml(text, source).iterfind(".//{*}dependency"):
         yield ":".join(entry.findtext("{*}" + part, "").strip() for part in ("groupId", "artifactId"))
 
 
@@ -176,7 +182,7 @@ def _node_checks(project: Path) -> Iterator[Proposal]:
     for kind, names in _KINDS.items():
         for name in names:
             script = scripts.get(name, "")
-            if script.strip() and not re.search(_NOT_A_CHECK + r"|^echo [^&|;]*$", _with_callees(name, scripts)):
+            if script.strip() and not re.search(_NOT_A_CHECK + r"|^echo [^&|;]*$", with_callees(name, scripts)):
                 # `bun test` is bun's own runner, not the script.
                 command = f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
                 last = re.split(r"&&|;", script)[-1]
@@ -258,7 +264,7 @@ def make_rules(text: str) -> dict[str, str]:
     return {target: "\n".join(lines).strip() for target, lines in rules.items()}
 
 
-def _with_callees(name: str, scripts: dict[str, str]) -> str:
+def with_callees(name: str, scripts: dict[str, str]) -> str:
     """The text of a script or target, and of all that it runs in turn."""
     reached = [name]
     rest = dict(scripts)

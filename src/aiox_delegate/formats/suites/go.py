@@ -1,0 +1,75 @@
+"""Tests and named subtests of `go test`."""
+
+import re
+from collections.abc import Iterator
+
+from aiox_delegate.formats.suites.outline import (
+    SKIPPED,
+    UNCOLLECTED,
+    UNMARKED,
+    Block,
+    Kind,
+    Language,
+    Reach,
+    condition,
+    condition_in_braces,
+)
+from aiox_delegate.formats.suites.source import C_COMMENT, DOUBLE_QUOTED, SINGLE_QUOTED, Source, literals_of
+
+_LITERALS = literals_of(C_COMMENT, DOUBLE_QUOTED, SINGLE_QUOTED, rb"`[^`]*+`?")
+_DECLARATION = re.compile(
+    rb'(?m)^func[ \t]*+(\([^()]*+\))?[ \t]*+([\w\x80-\xff]++)[(\[]|\.Run(\()\s*+("\x01*")\s*+,\s*+func'
+)
+
+
+def _blocks(source: Source) -> Iterator[Block]:
+    for match in _DECLARATION.finditer(source.code):
+        if match[3]:
+            name = source.label(*match.span(4)).strip('"')
+            yield Block(Kind.TEST, name, match.start(), match.end(4), source.after(match.start(3)))
+            continue
+        name, body = match[2].decode(errors="replace"), source.after(match.end() - 1)
+        brace = re.compile(rb"[^\n{]*+\{").match(source.code, body)
+        if not brace or name in ("TestMain", "SetupTest", "SetupSuite"):
+            continue
+        end = source.after(brace.end() - 1)
+        is_test = re.match(r"(?:Test|Fuzz|Example)(?![a-z])", name)
+        silent = name.startswith("Example") and not re.compile(rb"(?i)//\s*(?:unordered )?output:").search(
+            source.text, body, end
+        )
+        marks = frozenset([UNCOLLECTED]) if silent else UNMARKED
+        yield Block(Kind.TEST if is_test else Kind.HELPER, name, match.start(), body, end, marks)
+
+
+def _skips(source: Source) -> Iterator[tuple[int, str]]:
+    code = source.code
+    package = re.search(rb"(?m)^package\b", code)
+    heading = source.text[: package.start() if package else 0].removeprefix(b"\xef\xbb\xbf")
+    if tags := re.search(rb"(?m)^//(?:go:build| *\+build) (.*)", heading):
+        never = re.search(rb"(?<![!\w])(?:ignore|never|skip|disabled?|none|false)\b", tags[1])
+        yield -1, SKIPPED if never else "build " + condition(tags[1].decode(errors="replace"))
+    handles = {b"t", b"T()", *map(bytes, re.findall(rb"\b(\w++) \*?testing\.(?:TB?|F)\b", code))}
+    for match in re.finditer(
+        rb"\b(?:(\w++|T\(\))\.Skip(?:f|Now)?|(?<!func )([sS]kip(?:If|Unless|On|In|Without)\w*+))\(", code
+    ):
+        if match[2] or match[1] in handles:
+            yield match.start(), match[2].decode() if match[2] else condition_in_braces(source, match.start())
+    if main := re.search(rb"(?m)^func TestMain\((\w+) \*testing\.M\) \{", code):
+        uses = re.compile(rb"\b%b\b" % main[1]).search(code, main.end(), source.after(main.end() - 1))
+        yield from () if uses else [(main.start(), SKIPPED)]
+
+
+def _reach(path: str) -> Reach:
+    return Reach.ALL if path.endswith("_test.go") and not re.search(r"(?:^|/)[_.]", path) else Reach.NONE
+
+
+GO = Language(
+    read=lambda text: Source(text, _LITERALS),
+    blocks=_blocks,
+    skips=_skips,
+    reach=_reach,
+    assertion=(
+        rb"\b(?<!func )(?:(?:t|tb|f)\.(?:Error|Fatal|Fail)\w*+|(?:assert|require|is|s|suite)\.(?!Run|New|T\b)[A-Z]\w*+"
+        rb"|(?:[aA]ssert|[cC]heck|[vV]erify|[eE]xpect|require)\w*+)(?=\()"
+    ),
+)

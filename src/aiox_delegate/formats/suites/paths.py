@@ -1,0 +1,78 @@
+"""What a file is to the tests, by its path alone."""
+
+import re
+from typing import Literal
+
+_SCRIPT = r"[cm]?[jt]sx?"
+_PROGRAM = (
+    rf"\.(?:py|{_SCRIPT}|go|rs|java|kt|scala|groovy|clj|cs|fs|swift|mm?|c|cc|cpp|cxx|rb|php|pl|t|exs|erl|hs|ml|lua|dart"
+    r"|[rR]|jl|zig|sh|bash|zsh|bats|ps1|feature|robot|sol|coffee)$"
+)
+_TEST_FOLDER = (
+    r"(?:^|/)(?:[Tt]ests?|__tests?__|__mocks__|__snapshots__|__fixtures__|testdata|e2e|cypress|[\w.-]+[_.-][Tt]ests"
+    r"|src/\w+Test|src/testFixtures|testsuite)/"
+)
+_TEST_NAME = (
+    r"(?:^|/)(?:tests?[_.-][^/]*|[^/]+[_.-](?:tests?|spec)\.\w+|[^/]+\.(?:cy|e2e|test-d)\.\w+|[^/]+\.(?:bats|t|feature|robot)"
+    r"|(?:Test[A-Z]\w*|\w+(?:Tests?|TestCase|[a-z]IT))\.(?:java|kt|scala|groovy|cs|fs|swift|php|cpp))$"
+)
+_SUPPORT_NAME = rf"(?:^|/)(?:conftest\.py|(?:setupTests|(?:jest|vitest)[.-]setup)\.{_SCRIPT})$|\.snap$"
+_SAMPLE_FOLDER = r"(?:^|/)(?:testdata|test[_-]data|fixtures?|__fixtures__|__snapshots__|__mocks__|node_modules)/"
+_CONFIGURATION = (
+    r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc|\.(?:mocha|nyc|c8|tap)rc[\w.]*|mocha\.opts"
+    r"|(?:jest|vitest|playwright|cypress|ava|karma|wdio|nyc)(?:[.-][\w-]+)?\.(?:conf|config|workspace)\.[\w.]+|jest-\w+\.json"
+    r"|jasmine\.json|nextest\.toml|testng\.xml|junit-platform\.properties|phpunit\.xml(?:\.dist)?|\.rspec)$"
+)
+_SHARED = (
+    r"(?:^|/)(?:package\.json|pyproject\.toml|setup\.cfg|Cargo\.toml|pom\.xml|build\.gradle(?:\.kts)?|(?:GNUm|[Mm])akefile"
+    rf"|vite\.config\.{_SCRIPT})$"
+)
+_NEEDS_NO_TEST = (
+    r"(?i)\.(?:md|mdx|markdown|rst|adoc|txt|pdf|png|jpe?g|gif|svg|ico|webp|avif|bmp|woff2?|[ot]tf|eot|mp[34]|webm|wav"
+    r"|lock|lockb|lockfile|sum|po|pot|mo|log|example|sample|css|scss|less|pyi|d\.ts)$|^(?:docs?|\.\w+)/|/docs/[^/]*$"
+    r"|(?:^|/)(?:\.[^/]*|(?:licen[cs]e|copying|notice|authors|changelog|changes|codeowners|readme)(?:-\w+)?|py\.typed"
+    r"|[\w-]+-(?:lock|shrinkwrap)\.(?:json|yaml)|go\.mod|manifest\.in|[jt]sconfig[\w.]*\.json|(?:mypy|ruff|biome)\.\w+"
+    rf"|(?:eslint|prettier)\.config\.{_SCRIPT})$"
+)
+
+
+def role(path: str) -> Literal["test", "test-config", "code", "other"]:
+    if re.search(_CONFIGURATION, path) and not is_sample(path):
+        return "test-config"
+    if _is_test(path):
+        return "test"
+    return "other" if is_shared(path) or re.search(_NEEDS_NO_TEST, path) else "code"
+
+
+def wants_content(path: str) -> bool:
+    return role(path) in ("test", "test-config") or is_shared(path) or path.endswith(".rs")
+
+
+def is_shared(path: str) -> bool:
+    """Whether the file can hold test settings among others."""
+    return re.search(_SHARED, path) is not None and not is_sample(path)
+
+
+def is_sample(path: str) -> bool:
+    """Whether the file is something that tests read, though it may look like a test itself."""
+    return re.search(_SAMPLE_FOLDER, path) is not None
+
+
+def is_program(path: str) -> bool:
+    return re.search(_PROGRAM, path) is not None and not is_sample(path)
+
+
+def is_named_as_test(path: str) -> bool:
+    return re.search(_TEST_NAME, path) is not None and re.search(_PROGRAM, path) is not None
+
+
+def _is_test(path: str) -> bool:
+    if re.search(r"(?:^|/)(?:src/main/(?:java|kotlin|scala)/|README[\w.]*$)", path):
+        return False
+    if path.endswith(".go") and not is_sample(path) and not re.search(_TEST_FOLDER, path):
+        return path.endswith("_test.go")
+    if re.search(_TEST_FOLDER, path):
+        return not (path.startswith("docs/") and re.search(_NEEDS_NO_TEST, path.rpartition("/")[2]))
+    in_specs = re.search(r"(?:^|/)spec/.*\.rb$", path)
+    named = is_named_as_test(path) and not re.search(r"[_-]spec\.(?:py|rs)$", path)
+    return named or bool(in_specs or re.search(_SUPPORT_NAME, path))
