@@ -82,12 +82,13 @@ def write_index(records: Mapping[str, TaskRecord], old: bytes | None) -> bytes:
     """Brings the entries of these records, given by their paths, up to date."""
     entries = index_entries(old)
     tasks = entries or []
-    known = {str(entry.get("path")): entry for entry in tasks}
+    known = {str(entry.get(key)): entry for key in ("task_id", "path") for entry in tasks}
     for path, record in records.items():
-        if path not in known:
-            tasks.append(known.setdefault(path, {}))
+        entry = known.get(path) or known.get(record.task_id)
+        if entry is None:
+            tasks.append(entry := {})
         facts = {name: getattr(record, name) for name in ("title", "status", "stage", "priority", "updated_at")}
-        known[path] |= _without_nulls({"task_id": record.task_id, "path": path, **facts})
+        entry |= _without_nulls({"task_id": record.task_id, "path": path, **facts})
     return _write({"tasks": tasks}, None) if entries is None else _write(_object(old) | {"tasks": tasks}, old)
 
 
@@ -99,7 +100,10 @@ def read_envelope(data: bytes | None) -> Envelope | None:
 
 
 def write_envelope(envelope: Envelope) -> bytes:
-    return _write(msgspec.to_builtins(envelope), None)
+    try:
+        return _write(msgspec.to_builtins(envelope), None)
+    except ValueError as error:
+        raise InputError("the payload holds NaN or an infinite number", "write it as text or null") from error
 
 
 def read_evidence(data: bytes) -> Evidence:
@@ -158,5 +162,7 @@ def _object(data: bytes | None) -> dict[str, Any]:
 
 
 def _write(data: Any, old: bytes | None) -> bytes:
-    text = rewrite(old.decode(), data) if old else json.dumps(data, indent=2, ensure_ascii=False) + "\n"
+    text = (
+        rewrite(old.decode(), data) if old else json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+    )
     return text.encode(errors="backslashreplace")

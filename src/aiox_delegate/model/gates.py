@@ -74,6 +74,8 @@ def required_kinds(record: TaskRecord, stage: Stage) -> list[str]:
     kinds = [*STANDARD_KINDS[stage], *_listed(record, stage)]
     if stage in ("plan", "implement") and (record.architecture_required or "architecture" in _listed(record, "plan")):
         kinds.append("architecture")
+    if stage == "spec" and not record.source_refs and record.final("spec"):
+        kinds.append("spec")  # It stands in for the source references.
     # Work cannot be asked for before the gate that judges it.
     later = {kind for ahead in STAGES[STAGES.index(stage) + 1 :] for kind in STANDARD_KINDS[ahead] if kind in WORK}
     return [kind for kind in dict.fromkeys(kinds) if kind not in later]

@@ -20,6 +20,7 @@ from aiox_delegate.model.text import shorten
 
 
 def note(text: str) -> str:
+    """Text fit for a record: one short line."""
     return shorten(" ".join(text.split()), MAX_NOTE)
 
 

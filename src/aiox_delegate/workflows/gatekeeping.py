@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Collection, Sequence
 
+from aiox_delegate.formats.secrets import redact
 from aiox_delegate.model import evidence, gates, record_changes
 from aiox_delegate.model.errors import PolicyError
 from aiox_delegate.model.evidence import WORK, Payload
@@ -77,15 +78,16 @@ def _replaces(task: TaskFiles, new: Artifact, old: Artifact) -> bool:
 
 
 def add_envelope(task: TaskFiles, kind: Kind, payload: Payload, by: str, summary: str, *, only: bool = False) -> str:
+    summary = record_changes.note(redact(summary))
     ref = task.envelope(kind, payload, by, summary)
-    add(task, Artifact(kind, ref, "final", by, task.at, record_changes.note(summary)), supersede=only)
+    add(task, Artifact(kind, ref, "final", by, task.at, summary), supersede=only)
     return ref
 
 
 def check(task: TaskFiles, stage: Stage, by: str, facts: Facts) -> PolicyError | None:
     """Marks the gate passed or blocked. The refusal is returned, to be raised once the mark is saved."""
     found = gates.judge(task.record, stage, facts)
-    reason = "; ".join([lack.message for lack in found.lacks] or found.set_aside) or "every requirement is met"
+    reason = redact("; ".join([lack.message for lack in found.lacks] or found.set_aside)) or "every requirement is met"
     task.record = record_changes.mark(
         task.record, stage, "blocked" if found.lacks else "passed", found.refs, by=by, at=task.at, reason=reason
     )

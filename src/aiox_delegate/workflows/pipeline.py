@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from aiox_delegate.formats.secrets import redact
 from aiox_delegate.model import gates, record_changes
 from aiox_delegate.model.errors import InputError, PolicyError
 from aiox_delegate.model.evidence import WORK
@@ -94,7 +95,7 @@ def record_review(
         }
         gatekeeping.add_envelope(task, "implementation", work, SHIP, f"{plural(len(changed), 'path')} changed by {run}")
         outcome = "passed" if validated else "failed" if checks else "not_run"
-        results = [{"command": command, "exit_code": code} for command, code in checks]
+        results = [{"command": redact(command), "exit_code": code} for command, code in checks]
         proof = {"run": run, "tree": tree, "status": outcome, "commands": results, "review_verdict": verdict}
         gatekeeping.add_envelope(
             task, "validation", proof, SHIP, f"{plural(len(checks), 'check')}: {outcome}", only=True
@@ -148,10 +149,10 @@ def complete(
             "run": run,
             "verdict": "accepted",
             "blocking_findings": [],
-            "summary": summary,
+            "summary": redact(summary),
             "attested": list(attested),
             "waived": list(waived),
-            "reason": reason,
+            "reason": reason and redact(reason),
         }
         gatekeeping.add_envelope(task, "review", review, SHIP, summary)
         refusal = None
@@ -167,7 +168,7 @@ def _ship(task: TaskFiles, stage: Stage, waived_validation: str | None) -> Polic
     if stage not in gates.SHIPPING:
         return gatekeeping.out_of_turn(task.record, stage)
     if stage == "review" and waived_validation:
-        gatekeeping.waive(task, stage, SHIP, waived_validation)
+        gatekeeping.waive(task, stage, SHIP, redact(waived_validation))
         return None
     return gatekeeping.check(task, stage, SHIP, facts_of(task))
 
@@ -183,7 +184,7 @@ def block(record: Path, *, reason: str) -> None:
     """The stage stays. The record has no field for the reason, so a handoff holds it."""
     with editing(record) as task:
         if not task.record.closed:
-            gatekeeping.add_envelope(task, "handoff", {"blocked": reason}, SHIP, f"Blocked: {reason}")
+            gatekeeping.add_envelope(task, "handoff", {"blocked": redact(reason)}, SHIP, f"Blocked: {reason}")
             task.record = replace(task.record, status="blocked")
 
 

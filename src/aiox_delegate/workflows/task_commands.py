@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from aiox_delegate.formats.secrets import redact
 from aiox_delegate.model import gates, record_changes
 from aiox_delegate.model.errors import InputError, PolicyError
 from aiox_delegate.model.evidence import WORK, Payload
@@ -51,8 +52,8 @@ def new(
         raise InputError(f"task {task_id} cannot depend on itself", "leave out that --depends-on")
     if not criteria:
         raise InputError("a task needs an acceptance criterion", "add --criterion TEXT")
-    fields = {"title": [title], "description": [description], "criterion": criteria, "source": sources, "check": checks}
-    for name, values in fields.items():
+    texts = {"title": [title], "description": [description], "criterion": criteria, "source": sources, "check": checks}
+    for name, values in texts.items():
         for value in values:
             _require_text(name, value, MAX_FIELD)
     at = now()
@@ -247,3 +248,5 @@ def _require_text(name: str, text: str, most: int = MAX_NOTE) -> None:
         raise InputError(f"the {name} is empty", "say it in a few words")
     if len(text) > most:
         raise InputError(f"the {name} is over the limit of {most} characters", "attach long text as a file or payload")
+    if redact(text) != text:
+        raise InputError(f"the {name} holds a credential", "leave it out; a command can read it from the environment")

@@ -126,15 +126,15 @@ class TaskFiles:
         """The ref of an envelope with this payload. One that is there already serves, unless it was superseded."""
         bus_kind = envelope_kind(kind)
         body = dict(payload) if bus_kind == kind else {**payload, "artifact_kind": kind}
-        spent = {artifact.ref for artifact in self.record.artifacts if artifact.status == "superseded"}
+        listed = {artifact.ref: artifact.status for artifact in self.record.artifacts}
         for ref, old in self._envelopes.items():
-            if old and (old.kind, old.payload, old.refs) == (bus_kind, body, tuple(refs)) and ref not in spent:
+            same = old and (old.kind, old.payload, old.refs) == (bus_kind, body, tuple(refs))
+            if same and listed.get(ref) != "superseded":
+                if ref not in listed:  # Left by a killed command, which may not have noted the write as ours.
+                    self._unsaved.setdefault(ref, self._read(ref) or b"")
                 return ref
-        taken = (
-            *self._envelopes,
-            *(each.ref for each in self.record.artifacts if each.ref.startswith(self._bus + "/")),
-        )
-        seq = 1 + max([pipeline_files.latest_seq(self._read(self._state)), *(_number(Path(n).name) for n in taken)])
+        taken = [_number(Path(ref).name) for ref in (*self._envelopes, *listed) if ref.startswith(f"{self._bus}/")]
+        seq = 1 + max([pipeline_files.latest_seq(self._read(self._state)), *taken])
         envelope = Envelope(
             artifact_id=f"{self.record.task_id}-{seq:03}-{bus_kind}",
             seq=seq,
