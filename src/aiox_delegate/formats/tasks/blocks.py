@@ -1,0 +1,188 @@
+"""Markdown's block structure, line by line. Text is always taken from the source, where `src/**` is no emphasis."""
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+Kind = Literal["text", "blank", "heading", "rule", "code", "hidden"]
+
+MARKER = re.compile(r"[ \t]*+(?:[-*+•◦▪‣–]|(\d{1,9})[.)])(?:[ \t\xa0]++|$|(?=\[.\]))")
+BOX = re.compile(r"\[[ xX~-]?\](?![(\[/.])[ \t]*+")
+_FENCE = re.compile(r"[ \t]*+(`{3,}+(?=[^`]*+$)|~{3,}+)[ \t]*+(\S*)")
+_DEEPEST_INDENT = 80
+
+
+class Blocks:
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
+        self.kinds: list[Kind] = ["text" if line.strip() else "blank" for line in lines]
+        self.headings: dict[int, int] = {}  # First line to level.
+        self.underlined: dict[int, int] = {}  # The same, for what may be a heading or only text above a rule.
+        self.items: dict[int, int] = {}  # First line to the line after the last.
+        self.fences: dict[int, int] = {}
+        self.front_matter = _front_matter(lines)
+        self.end = len(lines)  # Where new text can go: a fence or comment left open would swallow it.
+        tokens: list[Token] = []
+        _parser().block.parse("\n".join(self._outline()) + "\n", _parser(), {}, tokens)
+        for token in tokens:
+            if token.map:
+                self._note(token, *token.map)
+
+    def _outline(self) -> list[str]:
+        """Only the start of a line decides its block, and the parser's time grows with every character."""
+        outline = []
+        for line in self.lines:
+            text = line.lstrip()
+            indent = line[: min(len(line) - len(text), _DEEPEST_INDENT)].replace("\xa0", " ")
+            if text.startswith("<!--"):
+                text = "<!--"
+            elif text[:1] == "<":
+                text = "x"  # Tags such as <details> wrap markdown that still counts.
+            elif text[:1] in "•◦▪‣–-*" and (marker := MARKER.match(text)) and text[-1] not in "-*`":
+                text = "- " + text[marker.end() :][:4]
+            elif text[:3] not in ("```", "~~~"):
+                text = text[:8].replace("\xa0", " ")
+            outline.append(indent + text + ("-->" if "-->" in line else ""))
+        for number in self.front_matter:
+            if self.lines[number].lstrip().startswith("#"):
+                outline[number], self.kinds[number] = "", "hidden"
+        if self.front_matter:
+            outline[self.front_matter.stop] = "***"
+        for number in _inner_fences(self.lines):
+            outline[number] = outline[number].replace("`", "x")
+        return outline
+
+    def _note(self, token: "Token", start: int, end: int) -> None:
+        if token.type == "list_item_open":
+            self.items.setdefault(start, self._item_end(start, end))
+        elif token.type == "hr":
+            self.kinds[start] = "rule"
+        elif token.type == "heading_open" and token.markup in "=-":
+            self.kinds[end - 1] = "rule"
+            if end - start == 2:
+                self.underlined[start] = int(token.tag[1])
+        elif token.type == "heading_open" and self.lines[start].lstrip().startswith("#"):
+            self.kinds[start], self.headings[start] = "heading", int(token.tag[1])
+        elif token.type == "fence":
+            self.fences[start] = end
+            self.kinds[start:end] = ["code"] * (end - start)
+            if end == len(self.lines) and not token.level and token.content.count("\n") == end - start - 1:
+                self.end = start
+        elif token.type == "html_block":
+            self.kinds[start:end] = ["hidden"] * (end - start)
+            if end == len(self.lines) and "-->" not in token.content:
+                self.end = start
+
+    def _item_end(self, start: int, end: int) -> int:
+        while end > start + 1 and self.kinds[end - 1] == "blank":
+            end -= 1
+        return end
+
+    def language(self, fence: int) -> str:
+        return self.lines[fence].strip(" \t`~").lower().partition(" ")[0]
+
+    def inside(self, fence: int) -> range:
+        end = self.fences[fence]
+        return range(fence + 1, end if self.lines[end - 1].strip(" \t`~") else end - 1)
+
+    def is_row(self, number: int) -> bool:
+        if not 0 <= number < len(self.lines) or self.kinds[number] != "text":
+            return False
+        return self.lines[number].lstrip().startswith("|")
+
+    def is_table_head(self, number: int) -> bool:
+        return self.is_row(number) and self.is_row(number + 1) and is_divider(self.lines[number + 1])
+
+
+def is_divider(row: str) -> bool:
+    return "--" in row.replace(":", "-") and not row.strip("|:- \t")
+
+
+def cell_spans(row: str) -> list[tuple[int, int]]:
+    bars = [bar.start() for bar in re.finditer(r"(?<!\\)\|", row)]
+    ends = [*bars[1:], len(row)] if row[bars[-1] + 1 :].strip() else bars[1:]
+    return [(bar + 1, end) for bar, end in zip(bars, ends, strict=False)]
+
+
+def cells(row: str) -> list[str]:
+    return [row[start:end].strip().replace("\\|", "|") for start, end in cell_spans(row)]
+
+
+def unmarked(line: str) -> str:
+    """A line without its bullet or number and its checkbox."""
+    marker = MARKER.match(line)
+    text = line[marker.end() if marker else 0 :].strip()
+    box = BOX.match(text)
+    return text[box.end() :] if box else text
+
+
+def indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def code_spans(text: str) -> list[str]:
+    return [span.strip() for span in text.split("`")[1:-1:2]]
+
+
+def split_inline(text: str, separators: str = ",;") -> list[str]:
+    """Splits a list written on one line, but not inside code, quotes or brackets."""
+    if text[:1] == "[" and text[-1:] == "]" and "]" not in text[1:-1] and re.search(r"[,/.\"']|^\[\S*\]$", text):
+        text = text[1:-1]
+    parts, start, depth, quote = [], 0, 0, ""
+    for found in re.finditer(r"[,;`\"()\[\]{}]|(?<!\w)'|'(?!\w)", text):
+        char = found[0]
+        if quote:
+            quote = "" if char == quote else quote
+        elif char in "`\"'":
+            quote = char
+        elif char in "([{)]}":
+            depth = depth + 1 if char in "([{" else max(depth - 1, 0)
+        elif char in separators and not depth:
+            parts.append(text[start : found.start()])
+            start = found.end()
+    return [_unquoted(part.strip()) for part in (*parts, text[start:]) if part.strip()]
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if text[0] in "\"'" and text[-1] == text[0] and text.count(text[0]) == 2 else text
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # Indented code stays off, so that a prompt indented in a script reads like any other.
+    rules = ["fence", "heading", "lheading", "hr", "html_block", "list"]
+    return MarkdownIt("zero", {"html": True, "maxNesting": 4 * _DEEPEST_INDENT}).enable(rules)
+
+
+def _front_matter(lines: list[str]) -> range:
+    """The lines between the opening dashes, unless those are only a horizontal rule."""
+    rules = (number for number, line in enumerate(lines) if line.rstrip() == "---")
+    start, end = next(rules, 0), next(rules, 0)
+    first = next((line for line in lines[start + 1 : end] if line.strip() and not line.startswith("# ")), "")
+    is_yaml = re.match(r"\w[\w -]{0,60}:(?:\s|$)", first) and not any(line[:3] == "## " for line in lines[start:end])
+    return range(start + 1, end) if is_yaml and not any(line[:1] == "#" for line in lines[:start]) else range(0)
+
+
+def _inner_fences(lines: list[str]) -> list[int]:
+    """Markers of fences inside a markdown sample whose author did not lengthen the outer ones."""
+    found: list[int] = []
+    inner: list[int] = []
+    outer, language, depth = "", "", 0
+    for number, line in enumerate(lines):
+        if not (fence := _FENCE.match(line)):
+            continue
+        if not outer:
+            outer, language, inner = fence[1], fence[2].lower(), []
+        elif fence[1] == outer and (depth or (fence[2] and language in ("markdown", "md"))):
+            depth += 1 if fence[2] else -1
+            inner.append(number)
+        elif fence[1].startswith(outer) and not fence[2]:
+            outer, depth = "", 0
+            found += inner
+    return found

@@ -1,0 +1,66 @@
+"""What every markdown format has in common: criteria, scope, non-goals and checks."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from aiox_delegate.formats.tasks.checks import read_checks
+from aiox_delegate.formats.tasks.criteria import criteria_sections, entries, numbered
+from aiox_delegate.formats.tasks.document import Document
+from aiox_delegate.formats.tasks.fields import Field, other_role
+from aiox_delegate.formats.tasks.scope import PathList, mentioned
+from aiox_delegate.formats.tasks.vocabulary import RECORDS, Role, state_of
+from aiox_delegate.model.task import Format, Task
+
+
+def unique(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(names))
+
+
+def read_contract(doc: Document, kind: Format) -> Task:
+    sections = criteria_sections(doc)
+    allowed = PathList(doc, doc.find("allowed"), writable=True)
+    forbidden = PathList(doc, doc.find("forbidden"), writable=False)
+    if not allowed.paths and kind in ("prompt", "aidf-task"):
+        # A story's Scope is about features, but a prompt's names files.
+        allowed.paths = PathList(doc, doc.find("scope", "files"), writable=True).paths
+    checks, warnings = read_checks(doc)
+    if doc.end < len(doc.lines):
+        warnings.append(f"the code block or comment at line {doc.end + 1} is never closed, so nothing after it is read")
+    return Task(
+        format=kind,
+        criteria=numbered(entry for section in sections for entry in entries(doc, section)),
+        definition_of_done=() if sections and sections[0].role == "done" else _statements(doc, "done"),
+        allowed=unique(allowed.paths),
+        forbidden=unique(forbidden.paths),
+        allowed_prose=unique(allowed.prose),
+        forbidden_prose=unique(forbidden.prose + allowed.exceptions),
+        mentioned=() if allowed.paths else tuple(path for path in mentioned(doc) if path not in forbidden.paths),
+        non_goals=_statements(doc, "non-goals"),
+        checks=unique(checks),
+        warnings=tuple(warnings),
+    )
+
+
+def read_work_item(doc: Document, fields: list[Field], kind: Format) -> Task:
+    """A story or task: a contract with a status, an executor and a place among others."""
+    from aiox_delegate.formats.tasks.dependencies import read_dependencies
+    from aiox_delegate.formats.tasks.status import read_status
+
+    task = read_contract(doc, kind)
+    status, warnings = read_status(doc, fields)
+    depends_on, blocks = read_dependencies(doc, fields)
+    return replace(
+        task,
+        status=status,
+        state=state_of(status),
+        body=doc.text(doc.lines_between(0, len(doc.lines), RECORDS)),
+        depends_on=unique(depends_on),
+        blocks=unique(blocks),
+        other_role=other_role(fields),
+        warnings=(*warnings, *task.warnings),
+    )
+
+
+def _statements(doc: Document, role: Role) -> tuple[str, ...]:
+    return unique(entry.text for section in doc.find(role) for entry in entries(doc, section))

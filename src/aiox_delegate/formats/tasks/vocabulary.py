@@ -1,0 +1,195 @@
+"""What headings, labels and statuses mean, in English, Portuguese and Spanish."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import Literal, TypeVar
+
+from aiox_delegate.model.task import State
+
+Role = Literal[
+    "criteria", "success", "done", "gates", "allowed", "forbidden", "reading", "scope", "files", "non-goals",
+    "checks", "testing", "tasks", "goal", "story", "notes", "steps", "inputs", "definition", "depends", "blocks",
+    "status", "metadata", "file list", "change log", "dev record", "qa", "evidence", "history",
+]  # fmt: skip
+Meaning = TypeVar("Meaning")
+
+# Accounts of work done. Nothing in them is read as a demand.
+RECORDS: frozenset[Role] = frozenset({"file list", "change log", "dev record", "qa", "evidence", "history"})
+
+_WORD = re.compile(r"[^\W_]+")
+_FILLERS = frozenset("a an the to of for be and or o os as de do da dos das e ou el la los las del y para".split())
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words without accents, markup or emoji."""
+    if not text.isascii():
+        text = "".join(char for char in unicodedata.normalize("NFD", text) if not unicodedata.combining(char))
+    return _WORD.findall(text.lower())
+
+
+def key(text: str) -> str:
+    """The form in which phrases are compared: `✅ Critérios de Aceite:` is `criterios aceite`."""
+    return " ".join(word for word in words(text) if word not in _FILLERS)
+
+
+def table(phrases: dict[Meaning, str]) -> dict[str, Meaning]:
+    return {key(phrase): meaning for meaning, listed in phrases.items() for phrase in listed.split(",")}
+
+
+def _set(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+_ROLES: dict[str, Role] = table({
+    "criteria": "acceptance criteria, acceptance criterion, acceptance, criteria, acs, ac, done when, "
+    "criterios de aceite, criterio de aceite, criterios de aceitacao, criterio de aceitacao, criterios, "
+    "criterios de aceptacion, criterio de aceptacion",
+    "success": "success criteria, pass criteria, exit criteria, completion criteria, acceptance tests, "
+    "criterios de sucesso, criterios de exito",
+    "done": "definition of done, definition of done checklist, dod, dod checklist, done criteria, definicao de pronto, "
+    "definicao de done, definicao de concluido, definicao de feito, criterio de done, criterios de done, "
+    "criterio de pronto, criterios de pronto, definicion de hecho, definicion de terminado, definicion de done",
+    "gates": "quality gate, quality gates",
+    "allowed": "allowed, allow, allowed scope, may modify, may edit, may change, only modify, only edit, only touch, "
+    "writable, permitido, permitidos, escopo permitido, alcance permitido",
+    "forbidden": "forbidden, forbid, forbidden scope, disallowed, not allowed, off limits, ask before, proibido, "
+    "proibidos, prohibido, prohibidos, nao permitido, no permitido",
+    "reading": "read only, readonly, for reading, reference, references, referencia, referencias, somente leitura, "
+    "apenas leitura, solo lectura",
+    "scope": "scope, in scope, in, escopo, no escopo, dentro do escopo, alcance, ambito",
+    "files": "files, paths, affected files, files affected, arquivos, arquivos afetados, ficheiros, archivos, "
+    "archivos afectados",
+    "non-goals": "non goals, non goal, nongoals, out of scope, scope out, out, not in scope, not included, excluded, "
+    "fora do escopo, escopo out, fora, nao objetivos, nao inclui, nao incluido, nao fazer, o que nao fazer, "
+    "nao fazer nesta story, fuera de alcance, no objetivos, no incluye, what this story does not include",
+    "checks": "checks, check commands, validation commands, validation command, verification commands, test command, "
+    "test commands, required checks, checks to run, comandos de validacao, comando de validacao, comandos de teste, "
+    "comandos de verificacao, comandos de validacion, comandos de verificacion, comandos de prueba",
+    "testing": "testing, tests, test, test plan, testing strategy, testing requirements, testing standards, "
+    "testing checklist, how to test, validation, verification, verify, testes, plano de testes, como testar, "
+    "estrategia de testes, validacao, validacoes, verificacao, pruebas, validacion, verificacion",
+    "tasks": "tasks, subtasks, tasks subtasks, task breakdown, task list, technical tasks, implementation tasks, "
+    "implementation checklist, tarefas, subtarefas, tarefas subtarefas, tarefas tecnicas, tasks tecnicas, "
+    "tarefas de implementacao, tasks de implementacao, checklist de implementacao, tareas, tareas subtareas",
+    "goal": "goal, objective, purpose, objetivo, proposito",
+    "story": "story, user story, story statement, historia, historia de usuario",
+    "notes": "notes, note, dev notes, technical notes, context, background, notas, nota, notas tecnicas, contexto, "
+    "observacoes",
+    "steps": "steps, execution steps, execution, execution flow, workflow, usage, process, passos, pasos",
+    "inputs": "inputs, input, task inputs, parameters, entrada, entradas, parametros",
+    "definition": "task definition",
+    "depends": "depends on, depends, dependencies, dependency, blocked by, prerequisite stories, depende, "
+    "dependencias, dependencia, bloqueado por, bloqueada por",
+    "blocks": "blocks, unblocks, bloqueia, desbloqueia, bloquea",
+    "status": "status, story status, current status, status atual, estado, situacao",
+    "metadata": "metadata, meta, story metadata, task metadata, story info, story information, story details, "
+    "quick reference, executor assignment, metadados, metadatos, informacoes, informacoes gerais",
+    "file list": "file list, files list, list of files, lista de arquivos, lista de ficheiros, lista de archivos",
+    "change log": "change log, changelog, change history, revision history, version history, historico, "
+    "historico de alteracoes, historico de mudancas, registro de alteracoes, registro de mudancas, log de mudancas, "
+    "registro de cambios, historial de cambios",
+    "dev record": "dev agent record, dev record, completion notes, completion notes list, debug log, "
+    "debug log references, agent model used, registro do agente, notas de conclusao",
+    "qa": "qa, senior developer review, code review, review findings, review notes, po validation, po review, "
+    "validacao po, sign off",
+    "evidence": "delegation evidence",
+    "history": "execution history, resume attempt history",
+})  # fmt: skip
+
+NEGATIONS = _set("not never don dont nao no nunca")
+_FILES = _set("file files path paths directories folders arquivo arquivos ficheiro ficheiros caminhos archivos rutas")
+_TOUCH = _set("touch modify change edit alter update tocar modificar alterar editar mexer mudar cambiar atualizar")
+_TOUCHED = _set("touched modified changed edited updated tocados modificados alterados editados atualizados")
+_MAKE = _set("create add delete remove criar adicionar remover deletar excluir apagar crear eliminar borrar")
+_MADE = _set("created added deleted removed criados removidos deletados creados eliminados")
+_FUTURE = _set("to will may can should must serem ser serao podem")
+_ALLOWED = _set("allowed scope writable editable target permitidos permitidas escopo alcance")
+_FORBIDDEN = _set("forbidden protected disallowed avoid limits proibidos protegidos prohibidos prohibidas")
+_READING = _set("read reading readonly reference references ler leitura referencia leer lectura")
+_VERDICTS = _set(
+    "verification validation verified review results result status coverage mapping traceability check met assessment "
+    "report evidence verificacao validacao revisao resultados resultado cobertura rastreabilidade verificacion"
+)
+
+
+def role_of(title: str) -> Role | None:
+    """What a heading or label introduces. Its numbering and any remark after it do not count."""
+    return _role_of(title[:160])
+
+
+@lru_cache(maxsize=4096)
+def _role_of(title: str) -> Role | None:
+    head = re.split(r"[:(\[—–]| - ", title, maxsplit=1)[0]
+    name = key(head).lstrip("0123456789 ")
+    said, remarked = set(words(head)), set(words(" ".join(re.findall(r"\([^()]*\)", title))))
+    if name == "scope" and (side := _ROLES.get(key(title[len(head) :]))) in ("allowed", "forbidden", "non-goals"):
+        return side
+    if name in _ROLES and not (_ROLES[name] == "files" and remarked):
+        return _ROLES[name]
+    if "`" in head or re.match(r"(?:ac|ca|task|step|story|tarefa|phase|fase) ?\d", name):
+        return None
+    if "qa" in said and said & (_VERDICTS | {"gate", "notes"}):
+        return "qa"
+    if any(phrase in name for phrase in ("acceptance criteria", "criterios aceit", "criterios acept")):
+        return "qa" if said & _VERDICTS else "criteria"
+    return _role_of_files(said, remarked) or _ROLES.get(name)
+
+
+def _role_of_files(said: set[str], remarked: set[str]) -> Role | None:
+    """Lists of files go by too many names for a table, but their names are made of few words."""
+    for phrase in (said, remarked):
+        if phrase & NEGATIONS and (phrase & _TOUCH or (phrase & _TOUCHED and said & _FILES)):
+            return "forbidden"
+    if not said & _FILES:
+        return "allowed" if {"components", "to", "touch"} <= said else None
+    said = said | remarked
+    if said & _FORBIDDEN or (said & _ALLOWED and said & {"not", "nao", "out", "outside", "fora", "fuera"}):
+        return "forbidden"
+    if said & _READING:
+        return "reading"
+    if len(said) > 9 or said & (NEGATIONS - {"no"}):
+        return None
+    if said & (_TOUCHED | _MADE):
+        return "allowed" if said & _FUTURE else "file list"
+    planned = said & (_TOUCH | _MAKE) and said & (_FUTURE | {"a", "para", "por"})
+    return "allowed" if planned or (said & _ALLOWED and len(said) <= 4) else None
+
+
+Stage = Literal["draft", "ready", "blocked", "review", "finished"]
+_STAGES: dict[str, Stage] = table({
+    "draft": "draft, drafted, drafting, proposed, rascunho, borrador, esboco",
+    "ready": "ready, approved, to do, todo, backlog, planned, pending, in progress, inprogress, failed, active, "
+    "pronto, pronta, aprovado, aprovada, pendente, em andamento, em progresso, listo, pendiente, en progreso",
+    "blocked": "blocked, on hold, bloqueado, bloqueada",
+    "review": "review, ready for review, readyforreview, in review, inreview, under review, code review, "
+    "needs review, awaiting review, pending review, ready for qa, in qa, qa, em revisao, em review, revisao, "
+    "pronto para revisao, pronta para revisao, pronto para review, en revision, listo para revision",
+    "finished": "done, complete, completed, finished, implemented, merged, closed, shipped, released, deployed, "
+    "ready for done, ready for merge, ready for deploy, cancelled, canceled, superseded, obsolete, archived, "
+    "concluido, concluida, completo, completa, finalizado, finalizada, implementado, implementada, feito, entregue, "
+    "cancelado, cancelada, completado, completada, terminado, terminada, hecho",
+})  # fmt: skip
+
+
+def stage_of(status: str) -> Stage | None:
+    """The longest known phrase that the status starts with decides: `Ready for Review` is not `Ready`."""
+    said = key(status[:160]).split()
+    return next((_STAGES[phrase] for count in (3, 2, 1) if (phrase := " ".join(said[:count])) in _STAGES), None)
+
+
+def state_of(status: str | None) -> State:
+    stage = stage_of(status or "") or "ready"
+    return "finished" if stage == "review" else stage
+
+
+_NOTHING = table({True: "none, n a, na, nothing, null, tbd, todo, nenhum, nenhuma, nada, ninguno, ninguna, a definir"})
+
+
+def is_blank(text: str) -> bool:
+    """Whether this stands for nothing: a dash, `None`, or a template's `[placeholder]`."""
+    if len(text) > 300:
+        return False
+    if re.fullmatch(r"\[[^\[\]]*\]|<[^<>]*>|\{+[^{},]*\}+", text.strip("*_ .")):
+        return True
+    return not any(map(str.isalnum, text)) or ("`" not in text and key(re.split(r" [(—–-]", text)[0]) in _NOTHING)
