@@ -51,9 +51,17 @@ def test_show_writes_nothing_and_text_stays_text(task, tmp_path):
     assert staged.files() == files
 
 
+def test_an_executor_may_only_look(task, tmp_path, monkeypatch):
+    staged = Staged(tmp_path, stage="review")
+    monkeypatch.setenv("AIOX_RUN_TOKENS", "outer")
+    assert "delegated run" in task("waive T-1 --to done --as ship --reason Done", 5)["ERROR"]
+    assert task("show T-1")["STAGE"] == staged.record["stage"] == "review"
+
+
 @pytest.mark.parametrize(
     "line",
     [
+        "",
         "show T-9",
         "attach T-1 plan",
         "attach T-1 plan --payload [1]",

@@ -11,11 +11,6 @@ from support.tasks import Staged
 RELEASE_NOTE = [{"kind": "release-note", "required_for_stage": "done", "conditional": True}]
 
 
-@pytest.fixture(autouse=True)
-def own_state(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
-
-
 @pytest.mark.parametrize("base", [False, True])
 def test_a_run_takes_the_task_to_done_and_every_step_can_be_repeated(tmp_path, base):
     task = Staged(tmp_path, base=base)

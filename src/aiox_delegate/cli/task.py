@@ -9,9 +9,10 @@ import click
 
 from aiox_delegate.cli.output import emit, examples, json_option
 from aiox_delegate.formats.text import MAX_BYTES, decode, load_json, read_text
-from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.errors import InputError, PolicyError
 from aiox_delegate.model.gates import DELIVERY_KINDS
 from aiox_delegate.model.task_record import KINDS, PRIORITIES, STAGES, Kind, Stage
+from aiox_delegate.system.process import depth
 from aiox_delegate.workflows import task_commands
 from aiox_delegate.workflows.task_files import TaskFiles, find
 
@@ -32,13 +33,21 @@ _approver = click.option("--approved-by", "by", required=True, metavar="NAME", h
 _reason = click.option("--reason", required=True, help="Why. It is recorded.")
 
 
-@click.group("task", epilog=examples("aiox-delegate task show T-001", "aiox-delegate task advance T-001 --as plan"))
-def command() -> None:
+@click.group(
+    "task",
+    no_args_is_help=False,
+    epilog=examples("aiox-delegate task show T-001", "aiox-delegate task advance T-001 --as plan"),
+)
+@click.pass_context
+def command(context: click.Context) -> None:
     """Keep staged task records in .agent/tasks.
 
     A task moves draft -> spec -> plan -> implement -> validate -> review -> done, through gates that open on evidence.
     TASK is a task's id or the path of its record.
     """
+    # These writes pass for ours in a review, so an executor must not make them.
+    if depth() and context.invoked_subcommand != "show":
+        raise PolicyError("a delegated run may not change task records", "leave that to whoever started the run")
 
 
 @command.command(
@@ -129,7 +138,7 @@ def _read_payload(source: str) -> dict[str, Any]:
 @_approver
 @json_option
 def approve(path: Path, by: str, as_json: bool) -> None:
-    """Record the user's approval of the architecture, which makes it final."""
+    """Make the architecture final, on the user's approval."""
     _report(task_commands.approve(path, by=by), as_json)
 
 
@@ -160,7 +169,7 @@ def advance(path: Path, to: Stage | None, workflow: str | None, as_json: bool) -
 @_reason
 @json_option
 def waive(path: Path, to: Stage | None, kind: Kind | None, workflow: str | None, reason: str, as_json: bool) -> None:
-    """Waive a gate at the user's choice, or decide that a conditional artifact does not apply."""
+    """Waive a gate, or set a conditional artifact aside."""
     if to and not kind:
         _report(task_commands.waive(path, to, workflow=workflow, reason=reason), as_json)
     elif kind and not to:
