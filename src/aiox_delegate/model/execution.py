@@ -75,3 +75,4 @@ class CustomProvider(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     """A provider declared in the configuration."""
 
     command: tuple[str, ...]
+    writable: tuple[str, ...] = ()  # Folders outside the work tree that it needs, such as `~/.aider`.

@@ -7,12 +7,61 @@ from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.execution import CustomProvider
 from aiox_delegate.providers.base import Provider
 
-BUILT_IN = ("codex",)
-CREDENTIAL_FILES = (".codex/auth.json",)  # Under the home folder; hidden from checks.
-KEY_PREFIXES = ("OPENAI_", "CODEX_")  # Variables that checks do not get.
+BUILT_IN = ("codex", "claude", "gemini", "copilot", "opencode", "cursor", "ollama")
+# Under the home folder; hidden from checks. The settings files among them often hold keys.
+CREDENTIAL_FILES = (
+    ".codex/auth.json",
+    ".codex/.credentials.json",
+    ".codex/config.toml",
+    ".claude/.credentials.json",
+    ".claude/settings.json",
+    ".claude/backups",
+    ".claude.json",
+    ".config/anthropic",
+    ".gemini",
+    ".copilot",
+    ".config/github-copilot",
+    ".config/gh/hosts.yml",
+    ".local/share/opencode",
+    ".config/opencode",
+    ".config/cursor/auth.json",
+    ".cursor/auth.json",
+    ".cursor/cli-config.json",
+    ".ollama/id_ed25519",
+)
+# Variables that checks do not get.
+KEY_PREFIXES = (
+    "OPENAI_",
+    "AZURE_OPENAI_",
+    "CODEX_",
+    "ANTHROPIC_",
+    "CLAUDE_",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "GEMINI_",
+    "GOOGLE_API_KEY",
+    "GOOGLE_GENERATIVE_AI_",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "COPILOT_",
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "OPENCODE_",
+    "OPENROUTER_",
+    "DEEPSEEK_",
+    "GROQ_",
+    "MISTRAL_",
+    "XAI_",
+    "CURSOR_",
+    "OLLAMA_API_KEY",
+)
 
 
 def find(name: str, custom: Mapping[str, CustomProvider]) -> Provider:
+    if name in custom:
+        from aiox_delegate.providers.custom import Custom
+
+        if name in BUILT_IN:
+            raise InputError(f"providers.{name} has the name of a built-in provider", "give it another name")
+        return Custom(name, custom[name])
     if name not in BUILT_IN:
         raise InputError(f"unknown provider {name}", choose_from(name, [*BUILT_IN, *custom]))
     provider: Provider = import_module(f"{__name__}.{name}").PROVIDER

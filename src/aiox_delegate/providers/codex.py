@@ -4,9 +4,8 @@ from typing import Any
 
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.execution import Invocation, Report, Request, Usage
-from aiox_delegate.model.text import one_line, shorten
-from aiox_delegate.providers.base import Provider, as_json, home, option
-from aiox_delegate.providers.transcript import Transcript, counted, since
+from aiox_delegate.providers.base import Provider, as_json, guard_variables, home, option
+from aiox_delegate.providers.transcript import Transcript, action, counted, exited, since
 
 _MOST_NETWORK_WAITS = 5
 _PROFILE = ".config.toml"
@@ -25,8 +24,8 @@ class CodexTranscript(Transcript):
         match event:
             case {"type": "thread.started", "thread_id": str(session)}:
                 self.session = session
-            case {"type": "item.started", "item": {"type": "command_execution", "command": str(command)}}:
-                return f"$ {one_line(shorten(command, 300))}"
+            case {"type": "item.started", "item": {"type": "command_execution"}}:
+                return action("$", event["item"])
             case {"type": "item.completed", "item": dict(item)}:
                 return self._item(item)
             case {"type": "error", "message": str(message)}:
@@ -55,9 +54,10 @@ class CodexTranscript(Transcript):
                 return self.deny(str(item["command"]))
             case {"type": "command_execution", "aggregated_output": str(output), "exit_code": code}:
                 self.ran(output, failed=code != 0)
-                return f"exit {code}: {one_line(output.strip()[-300:])}" if code else None
+                return exited(code, output)
             case {"type": "file_change", "changes": list(changes), "status": status}:
                 edits = ", ".join(f"{change['kind']} {change['path']}" for change in changes)
+                self.sandbox_works |= status == "completed"
                 return edits if status == "completed" else self.deny(edits)
             case {"type": "mcp_tool_call", "server": server, "tool": tool}:
                 return f"{server}.{tool}"
@@ -69,6 +69,8 @@ class CodexTranscript(Transcript):
         for line in stderr.splitlines():
             if reason := line.partition("patch rejected: ")[2]:
                 self.deny(f"a patch: {reason}")
+            elif line.startswith("Failed to write file") and not self.sandbox_error:
+                self.sandbox_error = f"{line}; try `codex sandbox -- true`"  # A patch is not told why.
         return super().report(request, exit_code, stdout, stderr, earlier)
 
     def split_usage(self, earlier: Usage) -> tuple[Usage, Usage]:
@@ -106,9 +108,18 @@ def _sandbox(request: Request) -> list[str]:
     if level == "workspace-write":
         settings["sandbox_workspace_write.network_access"] = request.sandbox == "full-auto"
         settings["sandbox_workspace_write.writable_roots"] = []
+    settings |= {f"shell_environment_policy.set.{name}": value for name, value in _guards(request).items()}
     argv = ["-s", level, *(word for key, value in settings.items() for word in ("-c", f"{key}={as_json(value)}"))]
     # A command that one of the user's rules allows would run outside the sandbox.
     return argv if level == "danger-full-access" else [*argv, "--ignore-rules"]
+
+
+def _guards(request: Request) -> dict[str, str]:
+    """Our variables, if the user's configuration may keep them from the shell."""
+    own = home(request, ".codex", "CODEX_HOME").glob("*config.toml")
+    files = [*own, *(folder / ".codex/config.toml" for folder in (request.root, request.workdir))]
+    filtered = any(b"shell_environment_policy" in file.read_bytes() for file in files if file.is_file())
+    return guard_variables(request) if filtered else {}
 
 
 def _profile(request: Request) -> str | None:

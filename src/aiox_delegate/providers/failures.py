@@ -19,6 +19,7 @@ _SIGNS: dict[FailureClass, str] = {
     r"|error sending request|request timed out|no running ollama|status 5\d\d",
 }
 _STATUS = r"\b(?:status|code|error|http)[\s:\"=(]{1,4}(\d{3})\b"
+_PATH = r"(?:/[\w.~-]+){2,}"  # A folder may be called anything.
 _ESCAPE = r"\x1b\[[0-9;?]{0,20}[A-Za-z]"
 _NOISE = r"\s+at |\W*$|\W*warn(?:ing)?\b|note: |Node\.js v|For more information|Usage: "
 
@@ -26,12 +27,14 @@ _NOISE = r"\s+at |\W*$|\W*warn(?:ing)?\b|note: |Node\.js v|For more information|
 def classify(message: str, status: object = None) -> Failure:
     """`status` is the HTTP status, where the provider gives it apart from the text."""
     message = shorten(message.strip(), 1000)
-    text = re.sub(_STATUS, r"status \1", f"{message.lower()} status {status}")
+    text = re.sub(_STATUS, r"status \1", f"{re.sub(_PATH, '', message.lower())} status {status}")
     return Failure(next((kind for kind, signs in _SIGNS.items() if re.search(signs, text)), "other"), message)
 
 
 def last_words(stream: str) -> str:
-    """The end of a stream without colours, stack frames and warnings, unless those are all there is."""
+    """The last error in a stream, else its end. Stack frames and warnings count only if they are all there is."""
     lines = re.sub(_ESCAPE, "", stream[-20_000:]).splitlines()
     telling = [line for line in lines if not re.match(_NOISE, line, re.IGNORECASE)] or lines
-    return " ".join(shorten(line.strip(), 300) for line in telling[-3:]).strip()
+    errors = [number for number, line in enumerate(telling) if re.match(r"\W*\w*error\b", line, re.IGNORECASE)]
+    chosen = telling[errors[-1] :][:3] if errors and errors[-1] >= len(telling) - 10 else telling[-3:]
+    return " ".join(shorten(line.strip(), 300) for line in chosen).strip()

@@ -11,6 +11,7 @@ from aiox_delegate.model.text import one_line, shorten
 from aiox_delegate.providers.failures import classify, last_words
 
 MOST_DENIED = 50
+_MOST_OPEN_CALLS = 100
 _SANDBOX_TOOLS = ("bwrap: ", "sandbox-exec: ")
 _DETAILS = ("command", "file_path", "filePath", "path", "dir_path", "pattern", "url", "query")
 
@@ -26,9 +27,10 @@ class Transcript(ABC):
         self.failure: Failure | None = None
         self.denied: list[str] = []
         self.usage = Usage()
-        self._retried: Failure | None = None
-        self._sandbox_error: str | None = None
-        self._sandbox_works = False
+        self.last_error: Failure | None = None  # An error that no activity has followed yet.
+        self._calls: dict[object, str] = {}
+        self.sandbox_error: str | None = None
+        self.sandbox_works = False
 
     def feed(self, line: bytes) -> str | None:
         """Takes one line that starts with `{`, and gives it in readable form if it is worth showing."""
@@ -61,12 +63,12 @@ class Transcript(ABC):
         return self.usage, self.usage
 
     def _failure(self, request: Request, exit_code: int, stdout: str, stderr: str) -> Failure | None:
-        if self._sandbox_error and not self._sandbox_works and request.sandbox != "danger-full-access":
-            return Failure("sandbox", f"the sandbox cannot start: {self._sandbox_error}")
+        if self.sandbox_error and not self.sandbox_works and request.sandbox != "danger-full-access":
+            return Failure("sandbox", f"the sandbox cannot start: {self.sandbox_error}")
         if self.failure or (self.finished and not exit_code):
             return self.failure
-        if self._retried:
-            return self._retried
+        if self.last_error:
+            return self.last_error
         plain = "\n".join(line for line in stdout.splitlines()[1:] if not line.startswith("{"))
         if words := last_words(stderr) or last_words(plain if "{" in stdout else stdout):
             return classify(words)
@@ -74,11 +76,23 @@ class Transcript(ABC):
         return Failure("other", f"the executor {ending}" + ("" if self.finished else " before its final event"))
 
     def say(self, text: str) -> str | None:
-        self._retried = None
+        self.last_error = None
         if not text.strip():
             return None
         self.message = text
         return text
+
+    def calls(self, call_id: object, shown: str) -> str:
+        """Remembers a tool call for a while, since its result does not say what it was."""
+        self.last_error = None
+        self._calls[call_id] = shown
+        if len(self._calls) > _MOST_OPEN_CALLS:
+            del self._calls[next(iter(self._calls))]
+        return shown
+
+    def tool_failed(self, call_id: object, message: str, denied: bool) -> str:
+        shown = self._calls.pop(call_id, "a tool")
+        return self.deny(shown) if denied else f"{shown}: {one_line(shorten(message, 300))}"
 
     def deny(self, action: str) -> str:
         action = one_line(shorten(action, 200))
@@ -92,16 +106,16 @@ class Transcript(ABC):
 
     def retry(self, message: str, status: object = None) -> Failure:
         """Notes an error that the provider may get over. It is the reason if nothing better follows."""
-        self._retried = classify(message, status)
-        return self._retried
+        self.last_error = classify(message, status)
+        return self.last_error
 
     def ran(self, output: str, failed: bool) -> None:
         """Notes a sandboxed command. If any got through, a sandbox tool's complaint is the project's own."""
-        self._retried = None
+        self.last_error = None
         if failed and output.startswith(_SANDBOX_TOOLS):
-            self._sandbox_error = shorten(output.partition("\n")[0], 300)
+            self.sandbox_error = shorten(output.partition("\n")[0], 300)
         else:
-            self._sandbox_works = True
+            self.sandbox_works = True
 
 
 def action(tool: str, arguments: object) -> str:
@@ -109,6 +123,11 @@ def action(tool: str, arguments: object) -> str:
     known = arguments if isinstance(arguments, dict) else {}
     detail = next((known[key] for key in _DETAILS if key in known), "")
     return one_line(shorten(f"{tool} {detail}".strip(), 300))
+
+
+def exited(code: object, output: str) -> str | None:
+    """A failed command in one short line."""
+    return f"exit {code}: {one_line(output.strip()[-300:])}" if code else None
 
 
 def counted(input_tokens: object = None, output_tokens: object = None, cost_usd: object = None) -> Usage:

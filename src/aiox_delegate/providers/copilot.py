@@ -1,0 +1,103 @@
+"""GitHub's Copilot CLI."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from msgspec import DecodeError, json
+
+from aiox_delegate.model.execution import Failure, Invocation, Report, Request, Usage
+from aiox_delegate.providers.base import Provider, home, option
+from aiox_delegate.providers.levels import State, granted, held, left_in, outbox
+from aiox_delegate.providers.transcript import Transcript, action, counted, plus, since
+
+# Its built-in GitHub server could open pull requests.
+_NO_SHELL = (
+    "--deny-tool=shell",
+    "--excluded-tools=bash",
+    "--deny-tool=url",
+    "--disable-builtin-mcps",
+    "--disallow-temp-dir",
+)
+_PERMISSIONS = {
+    "read-only": ("--deny-tool=write", *_NO_SHELL),
+    "workspace-write": ("--allow-tool=write", *_NO_SHELL),
+    "full-auto": ("--allow-all", "--disable-builtin-mcps"),
+    "danger-full-access": ("--allow-all",),
+}
+_SETTING_FOLDERS = ("agents", "extensions", "hooks", "installed-plugins", "skills")
+
+
+class CopilotTranscript(Transcript):
+    def event(self, event: dict[str, Any]) -> str | None:
+        data = event.get("data") or {}
+        match event["type"], data:
+            case "assistant.message", {"content": str(text)}:
+                return self.say(text)
+            case "tool.execution_start", {"toolCallId": call, "toolName": tool}:
+                return self.calls(call, action(tool, data.get("arguments")))
+            case "tool.execution_complete", {"toolCallId": call, "error": {"message": str(message)}}:
+                return self.tool_failed(
+                    call,
+                    message,
+                    denied=data["error"].get("code") in ("denied", "rejected") or message.startswith("Tool 'bash'"),
+                )
+            case "session.error", {"message": str(message)}:
+                self.retry(f"{data.get('errorType')}: {message}", data.get("statusCode"))
+                return f"warning: {message}"
+            case "result", _:
+                self.finished = True
+                self.session = str(event["sessionId"])
+                ending = Failure("other", f"copilot ended with {event['exitCode']}") if event.get("exitCode") else None
+                self.failure = self.last_error or ending
+        return None
+
+    def report(self, request: Request, exit_code: int, stdout: str, stderr: str, earlier: Usage) -> Report:
+        try:
+            for model in json.decode(left_in(_usage_file(request)))["modelMetrics"].values():
+                self.usage = plus(self.usage, counted(model["usage"]["inputTokens"], model["usage"]["outputTokens"]))
+        except (DecodeError, LookupError, TypeError, AttributeError):
+            self.usage = Usage()
+        return super().report(request, exit_code, stdout, stderr, earlier)
+
+    def split_usage(self, earlier: Usage) -> tuple[Usage, Usage]:
+        return since(self.usage, earlier)
+
+
+class Copilot(Provider):
+    name = "copilot"
+    executables = ("copilot",)
+    install_hint = "npm install -g @github/copilot"
+    version_argv = ("copilot", "--version")
+
+    def invocation(self, request: Request) -> Invocation:
+        self.refuse(profile=request.profile)
+        argv = ["copilot", "--output-format=json", "--no-ask-user", *_PERMISSIONS[granted(request)]]
+        argv += [f"--usage-output-file={_usage_file(request)}", *option("--model", request.model)]
+        argv += [*option("--resume", request.resume), *(f"--attachment={image}" for image in request.images)]
+        folder = home(request, ".copilot", "COPILOT_HOME")
+        caches = (
+            home(request, "Library/Caches") if sys.platform == "darwin" else home(request, ".cache", "XDG_CACHE_HOME")
+        )
+        state = State(
+            folders=(folder, caches / "copilot"),
+            settings={
+                folder / "settings.json": "{}\n",
+                folder / "mcp-config.json": '{"mcpServers": {}}\n',
+                folder / "copilot-instructions.md": "",
+                folder / "lsp-config.json": None,
+                folder / "permissions-config.json": None,
+            },
+            setting_folders=tuple(folder / name for name in _SETTING_FOLDERS),
+        )
+        return held(request, argv, state, {"COPILOT_ALLOW_ALL": None}, {_usage_file(request): ""})
+
+    def transcript(self) -> Transcript:
+        return CopilotTranscript()
+
+
+def _usage_file(request: Request) -> Path:
+    return outbox(request) / "usage.json"
+
+
+PROVIDER = Copilot()

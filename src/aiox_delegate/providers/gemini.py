@@ -1,0 +1,114 @@
+"""Google's Gemini CLI."""
+
+import os
+from typing import Any
+
+from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.execution import Invocation, Report, Request, Usage
+from aiox_delegate.providers.base import Provider, as_json, guard_variables, home, option
+from aiox_delegate.providers.levels import State, granted, held
+from aiox_delegate.providers.transcript import Transcript, action, counted
+
+_LONGEST_MESSAGE = 4_000_000
+_MODES = {"read-only": "default", "workspace-write": "auto_edit", "full-auto": "yolo", "danger-full-access": "yolo"}
+_PLAN = ["enter_plan_mode", "exit_plan_mode"]  # Leaving plan mode would grant every tool.
+_REACH = ["run_shell_command", "web_fetch", "mcp_*", "discovered_tool_*"]
+_DENIED = {"read-only": [*_PLAN, *_REACH, "write_file", "replace"], "workspace-write": [*_PLAN, *_REACH]}
+_REFUSALS = ("tool_not_registered", "policy_violation", "path_not_in_workspace", "permission_denied")
+_STATUS_BY_EXIT_CODE = {41: 401} | {status % 256: status for status in (401, 402, 403, 429, 500, 502, 503, 504)}
+_SETTING_FOLDERS = ("agents", "commands", "extensions", "policies", "skills")
+
+
+class GeminiTranscript(Transcript):
+    def __init__(self) -> None:
+        super().__init__()
+        self._chunks: list[str] = []
+        self._length = 0
+
+    def event(self, event: dict[str, Any]) -> str | None:
+        if event["type"] == "message":
+            if event["role"] == "assistant" and self._length < _LONGEST_MESSAGE and (text := str(event["content"])):
+                self._chunks.append(text)
+                self._length += len(text)
+            return None
+        said = self.say("".join(self._chunks)) if event["type"] in ("tool_use", "result") else None
+        if said:
+            self._chunks, self._length = [], 0
+        return "\n".join(filter(None, (said, self._activity(event)))) or None
+
+    def _activity(self, event: dict[str, Any]) -> str | None:
+        match event:
+            case {"type": "init", "session_id": str(session)}:
+                self.session = session
+            case {"type": "tool_use", "tool_name": tool, "tool_id": call}:
+                return self.calls(call, action(tool, event.get("parameters")))
+            case {"type": "tool_result", "tool_id": call, "error": {"type": kind, "message": str(message)}}:
+                return self.tool_failed(call, message, denied=kind in _REFUSALS or "not in workspace" in message)
+            case {"type": "error", "message": str(message)}:
+                self.retry(message)
+                return f"warning: {message}"
+            case {"type": "result", "status": status}:
+                self.finished = True
+                stats = event.get("stats") or {}
+                self.usage = counted(stats.get("input_tokens"), stats.get("output_tokens"))
+                if status != "success":
+                    reason = self.last_error.message if self.last_error else status
+                    return self.fail(str((event.get("error") or {}).get("message") or reason))
+        return None
+
+    def report(self, request: Request, exit_code: int, stdout: str, stderr: str, earlier: Usage) -> Report:
+        if self.failure and self.failure.kind == "other":
+            self.fail(self.failure.message, _STATUS_BY_EXIT_CODE.get(exit_code))
+        return super().report(request, exit_code, stdout, stderr, earlier)
+
+
+class Gemini(Provider):
+    name = "gemini"
+    executables = ("gemini",)
+    install_hint = "npm install -g @google/gemini-cli"
+    version_argv = ("gemini", "--version")
+    prompt_limit = 8_000_000  # It cuts off what is longer than 8 MiB.
+
+    def invocation(self, request: Request) -> Invocation:
+        self.refuse(profile=request.profile, image=request.images)
+        level, folder = granted(request), home(request, "", "GEMINI_CLI_HOME") / ".gemini"
+        argv = ["gemini", "--skip-trust", "-o", "stream-json", f"--approval-mode={_MODES[level]}"]
+        argv += [*option("--model", request.model), *option("--resume", request.resume)]
+        files = {}
+        if level in _DENIED:
+            policy = request.scratch / "gemini-policy.toml"
+            files[policy] = f'[[rule]]\ntoolName = {as_json(_DENIED[level])}\ndecision = "deny"\npriority = 999\n'
+            # It splits these paths at commas, and reads the user's own policies only if they are named too.
+            paths = [
+                os.path.relpath(path, request.workdir) if "," in str(path) else path
+                for path in (policy, folder / "policies")
+            ]
+            if "," in str(paths[0]):
+                raise InputError(f"gemini cannot load a policy from {policy}", "move to a path without a comma")
+            argv += [f"--policy={path}" for path in paths]
+        state = State(
+            folders=(folder,),
+            settings={
+                folder / "settings.json": "{}\n",
+                folder / "trustedFolders.json": "{}\n",
+                folder / "GEMINI.md": "",
+                folder / ".env": None,
+            },
+            setting_folders=tuple(folder / name for name in _SETTING_FOLDERS),
+        )
+        # Its container would not get our variables, and it reads no prompt if it thinks that it is in its own shell.
+        environment = {"GEMINI_SANDBOX": "false", "GEMINI_CLI_IN_SHELL": None}
+        if {"GITHUB_SHA", "SURFACE"} & request.environment.keys():
+            # In GitHub Actions its shell gets only the variables that are listed.
+            defaults = request.scratch / "gemini-defaults.json"
+            files[defaults] = as_json(
+                {"security": {"environmentVariableRedaction": {"allowed": [*guard_variables(request)]}}}
+            )
+            environment["GEMINI_CLI_SYSTEM_DEFAULTS_PATH"] = str(defaults)
+        return held(request, [*argv, "-p", ""], state, environment, files)
+
+    def transcript(self) -> Transcript:
+        return GeminiTranscript()
+
+
+PROVIDER = Gemini()

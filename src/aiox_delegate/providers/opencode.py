@@ -1,0 +1,105 @@
+"""opencode. It runs as an agent of ours, since an agent's permissions outrank all that the user has set."""
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import DecodeError, json
+
+from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.execution import Invocation, Report, Request, Usage
+from aiox_delegate.providers.base import Provider, as_json, home, option
+from aiox_delegate.providers.levels import State, granted, held
+from aiox_delegate.providers.transcript import Transcript, action, counted, exited, plus
+
+_AGENT = "aiox-delegate"
+_CONFIG = "OPENCODE_CONFIG_CONTENT"
+# `*_*` is every MCP tool and `external_directory`. A subagent would have permissions of its own.
+_NO_SHELL = dict.fromkeys(("*_*", "bash", "task", "webfetch"), "deny")
+_DENIED = {
+    "read-only": {**_NO_SHELL, "edit": "deny"},
+    "workspace-write": {**_NO_SHELL, "edit": dict.fromkeys((".git", ".git/*", "*/.git/*"), "deny")},
+}
+_REFUSALS = ("The user has specified a rule", "The user rejected permission")
+_PROJECT_CONFIGS = (".opencode/opencode.json", ".opencode/opencode.jsonc", "opencode.json", "opencode.jsonc")
+_IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"
+_STATE = {"XDG_DATA_HOME": ".local/share", "XDG_STATE_HOME": ".local/state", "XDG_CACHE_HOME": ".cache"}
+
+
+class OpencodeTranscript(Transcript):
+    _stopped = False
+
+    def event(self, event: dict[str, Any]) -> str | None:
+        if isinstance(event.get("sessionID"), str):
+            self.session = event["sessionID"]
+        part = event.get("part") or {}
+        match event["type"], part:
+            case "text", {"text": str(text)}:
+                return self.say(text)
+            case "tool_use", {"tool": "invalid", "state": {"input": {"tool": tool, "error": str(error)}}}:
+                return self.deny(str(tool)) if "unavailable tool" in error else f"error: {tool}"
+            case "tool_use", {"tool": tool, "state": dict(state)}:
+                call = self.calls(None, action(tool, state.get("input")))
+                if reason := state.get("error"):
+                    return self.tool_failed(None, reason, denied=reason.startswith(_REFUSALS))
+                ending = exited((state.get("metadata") or {}).get("exit"), str(state.get("output")))
+                return f"{call}\n{ending}" if ending else call
+            case "step_finish", {"reason": reason, "tokens": dict(tokens)}:
+                self._stopped = reason == "stop"
+                tokens_in = tokens["input"] + sum((tokens.get("cache") or {}).values())
+                # A model with no known price costs 0.
+                spent = counted(tokens_in, tokens["output"] + tokens.get("reasoning", 0), part.get("cost") or None)
+                self.usage = plus(self.usage, spent)
+            case "error", _:
+                data = event["error"].get("data") or {}
+                self._stopped = False
+                problem = self.retry(str(data.get("message") or event["error"].get("name")), data.get("statusCode"))
+                return f"warning: {problem.message}"
+        return None
+
+    def report(self, request: Request, exit_code: int, stdout: str, stderr: str, earlier: Usage) -> Report:
+        # It has no closing event: a step that stops may be followed by more, after a compaction for one.
+        self.finished = self._stopped
+        return super().report(request, exit_code, stdout, stderr, earlier)
+
+
+class Opencode(Provider):
+    name = "opencode"
+    executables = ("opencode",)
+    install_hint = "npm install -g opencode-ai"
+    version_argv = ("opencode", "--version")
+
+    def invocation(self, request: Request) -> Invocation:
+        self.refuse(profile=request.profile)
+        if request.model and "/" not in request.model:
+            raise InputError(f"opencode cannot find the model {request.model}", "write it as PROVIDER/MODEL")
+        argv = ["opencode", "run", "--format=json", f"--dir={request.workdir}", f"--agent={_AGENT}", "--auto"]
+        argv += [*option("--model", request.model), *(f"--file={image}" for image in request.images)]
+        argv += option("--session", request.resume) or [f"--title={request.slug}"]
+        agent = {"mode": "primary", "permission": _DENIED.get(granted(request), {})}
+        rules = [str(path) for path in [request.root / "AGENTS.md"] if path.is_file()]
+        try:
+            config = json.decode(request.environment.get(_CONFIG) or "{}", type=dict[str, Any])
+            config["agent"] = {**config.get("agent", {}), _AGENT: agent}
+            config["instructions"] = config.get("instructions", []) + rules
+        except (DecodeError, TypeError) as error:
+            raise InputError(f"cannot add to {_CONFIG}: {error}", "make it a plain JSON object") from error
+        folders = tuple(home(request, default, variable) / "opencode" for variable, default in _STATE.items())
+        # It would install packages in the project's `.opencode`, so the project's own files are named instead.
+        environment = {_CONFIG: as_json(config), "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+        for path in (folder / name for folder in (request.root, request.workdir) for name in _PROJECT_CONFIGS):
+            if path.is_file() and "OPENCODE_CONFIG" not in request.environment:
+                environment["OPENCODE_CONFIG"] = str(path)
+        return held(request, argv, State(folders=folders), environment, _first_start(request))
+
+    def transcript(self) -> Transcript:
+        return OpencodeTranscript()
+
+
+def _first_start(request: Request) -> dict[Path, str]:
+    """opencode stops if it cannot write this file into its settings folders, which stay read-only."""
+    others = [home(request, ".opencode"), home(request, ".opencode", "OPENCODE_CONFIG_DIR")]
+    folders = [home(request, ".config", "XDG_CONFIG_HOME") / "opencode", *filter(Path.is_dir, others)]
+    return {folder / ".gitignore": _IGNORED for folder in folders if not (folder / ".gitignore").exists()}
+
+
+PROVIDER = Opencode()
