@@ -72,7 +72,7 @@ def _gates(doc: Document, declared: list[Declaration]) -> list[str]:
 def _declarations(doc: Document) -> dict[str, list[Declaration]]:
     """The first list of each kind. Later ones belong to single steps, or are examples."""
     found: dict[str, list[Declaration]] = {"inputs": [], "outputs": [], "gates": []}
-    blocks = [doc.inside(fence) for fence in doc.fences if doc.language(fence) in ("yaml", "yml")]
+    blocks = [doc.inside(fence) for fence in doc.fences]
     loose = [range(section.start, section.end) for section in doc.headed("definition")]
     for block in (doc.front_matter, *loose, *blocks):
         for number in block:
@@ -97,7 +97,7 @@ def _records(doc: Document, numbers: range, margin: int) -> list[Declaration]:
         label, colon, value = unmarked(line).partition(":")
         value = value.partition(" #")[0].strip()
         if indent_of(line) == depth:
-            is_record = bool(MARKER.match(line)) and key(label) in _KEYS
+            is_record = bool(MARKER.match(line)) and key(label) in _KEYS and " " not in value
             found.append({} if is_record else _described(unmarked(line)))
             if not is_record:
                 continue
@@ -118,9 +118,10 @@ def _described(text: str) -> Declaration:
     if not match:
         return {}
     said = words(match[2])
-    kind = next((word for word in said[:2] if word in ("number", "integer", "boolean", "array", "object")), "string")
-    is_required = {"required", "obrigatorio"} & set(said[:3]) and not {"optional", "not", "if"} & set(said[:4])
-    return {"name": match[1], "type": kind, "required": "true" if is_required else ""}
+    found = {"type": word for word in said[:2] if word in ("number", "integer", "boolean", "array", "object")}
+    if {"required", "obrigatorio"} & set(said[:8]) and not {"optional", "not", "if", "se"} & set(said):
+        found["required"] = "true"
+    return found | {"name": match[1]}
 
 
 def _listed_inputs(doc: Document) -> list[Declaration]:

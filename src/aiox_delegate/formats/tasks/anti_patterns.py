@@ -29,7 +29,8 @@ def warnings(task: Task) -> Iterator[str]:
         yield "no criteria: say what must be true afterwards under Acceptance Criteria, or pass --criterion"
     for criterion in task.criteria:
         if _is_subjective(criterion.text):
-            yield f'{criterion.id} cannot be verified: "{shorten(criterion.text, 60)}"; name a command or a visible result'
+            quoted = shorten(criterion.text, 60)
+            yield f'{criterion.id} cannot be verified: "{quoted}"; name a command or a visible result'
     doc = Document(task.body)
     told = doc.lines_between(0, len(doc.lines), ("criteria", "done", "allowed", "forbidden", "status", "metadata"))
     context = doc.text(number for number in told if number not in doc.headings and number not in doc.front_matter)

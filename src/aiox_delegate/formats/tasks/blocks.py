@@ -13,7 +13,7 @@ Kind = Literal["text", "blank", "heading", "rule", "code", "hidden"]
 MARKER = re.compile(r"[ \t]*+(?:[-*+•◦▪‣–]|(\d{1,9})[.)])(?:[ \t\xa0]++|$|(?=\[.\]))")
 BOX = re.compile(r"\[[ xX~-]?\](?![(\[/.])[ \t]*+")
 _FENCE = re.compile(r"[ \t]*+(`{3,}+(?=[^`]*+$)|~{3,}+)[ \t]*+(\S*)")
-_DEEPEST_INDENT = 80
+_DEEPEST_LIST = 20
 
 
 class Blocks:
@@ -33,20 +33,19 @@ class Blocks:
                 self._note(token, *token.map)
 
     def _outline(self) -> list[str]:
-        """Only the start of a line decides its block, and the parser's time grows with every character."""
+        """The lines' shapes, indented as their author meant: CommonMark is stricter than people are."""
         outline = []
+        nesting: list[int] = []
         for line in self.lines:
-            text = line.lstrip()
-            indent = line[: min(len(line) - len(text), _DEEPEST_INDENT)].replace("\xa0", " ")
-            if text.startswith("<!--"):
-                text = "<!--"
-            elif text[:1] == "<":
-                text = "x"  # Tags such as <details> wrap markdown that still counts.
-            elif text[:1] in "•◦▪‣–-*" and (marker := MARKER.match(text)) and text[-1] not in "-*`":
-                text = "- " + text[marker.end() :][:4]
-            elif text[:3] not in ("```", "~~~"):
-                text = text[:8].replace("\xa0", " ")
-            outline.append(indent + text + ("-->" if "-->" in line else ""))
+            if not (text := line.lstrip()):
+                outline.append("")
+                continue
+            indent, shape = len(line[: -len(text)].expandtabs(4)), _shape(text)
+            while nesting and (indent < nesting[-1] + 2 or len(nesting) > _DEEPEST_LIST):
+                nesting.pop()
+            outline.append("  " * len(nesting) + shape)
+            if shape[:2] == "- ":
+                nesting.append(indent)
         for number in self.front_matter:
             if self.lines[number].lstrip().startswith("#"):
                 outline[number], self.kinds[number] = "", "hidden"
@@ -65,7 +64,7 @@ class Blocks:
             self.kinds[end - 1] = "rule"
             if end - start == 2:
                 self.underlined[start] = int(token.tag[1])
-        elif token.type == "heading_open" and self.lines[start].lstrip().startswith("#"):
+        elif token.type == "heading_open":
             self.kinds[start], self.headings[start] = "heading", int(token.tag[1])
         elif token.type == "fence":
             self.fences[start] = end
@@ -96,6 +95,21 @@ class Blocks:
 
     def is_table_head(self, number: int) -> bool:
         return self.is_row(number) and self.is_row(number + 1) and is_divider(self.lines[number + 1])
+
+
+def _shape(text: str) -> str:
+    """Only what decides a line's block, since the parser's time grows with every character."""
+    ending = "-->" if "-->" in text else ""
+    if text[0] in "-*_=" and not text.strip(text[0] + " \t") and text.rstrip() not in "-*":
+        return text.replace(" ", "")[:3] if text.count(text[0]) >= 3 else "x"
+    if marker := MARKER.match(text):
+        fence = _FENCE.match(text, marker.end())
+        return f"- {fence[1] if fence else 'x'}{ending}"
+    if fence := _FENCE.match(text):
+        return fence[1] + fence[2][:1]
+    if text[0] == "#" and (heading := re.match(r"(#{1,6})(?:\s|$)|(#{2,6})[^\W\d]", text)):
+        return f"{heading[1] or heading[2]} x{ending}"
+    return ("<!--" if text.startswith("<!--") else "x") + ending
 
 
 def is_divider(row: str) -> bool:
@@ -155,9 +169,8 @@ def _unquoted(text: str) -> str:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    # Indented code stays off, so that a prompt indented in a script reads like any other.
     rules = ["fence", "heading", "lheading", "hr", "html_block", "list"]
-    return MarkdownIt("zero", {"html": True, "maxNesting": 4 * _DEEPEST_INDENT}).enable(rules)
+    return MarkdownIt("zero", {"html": True, "maxNesting": 4 * _DEEPEST_LIST}).enable(rules)
 
 
 def _front_matter(lines: list[str]) -> range:

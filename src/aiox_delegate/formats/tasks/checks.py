@@ -12,21 +12,24 @@ from aiox_delegate.model.text import shorten
 _OTHER_LISTS: tuple[Role, ...] = ("allowed", "forbidden", "non-goals", "criteria", "done", "tasks", "notes")
 _SHELLS = ("", "bash", "sh", "shell", "zsh", "console", "text")
 _REFUSAL = r"(?i)\b(?:do not|don't|never|skip|avoid|n[aã]o (?:rod|execut|us)\w+|no ejecut\w+|nunca)\b"
-_SENTENCE = r"(?:make sure|ensure|verify|check|confirm|all|the|no|it|todos|verificar|garantir|tests|lint|build)\b(?!\S)"
+# How a line starts or ends that describes a check and is none.
+_SENTENCE = (
+    r"(?:make sure|ensure|verify|check|confirm|all|the|no|it|todos|verificar|garantir|tests|lint|build)(?!\S)|"
+    r"[\w/-]++\.(?!sh\b)[a-z]++ [a-z]|[\w ]* (?:pass|passes|passa|passam|pasa|pasan|works|succeeds)\.?$"
+)
 
 
-def read_checks(doc: Document) -> tuple[list[str], list[str]]:
+def read_checks(doc: Document, sections: list[Section]) -> tuple[list[str], list[str]]:
     """The commands, and a warning for each line of a list of checks that is no command."""
     commands, warnings = [], []
-    for section in doc.find("checks"):
+    for section in sections:
         for text, is_code in _lines(doc, section):
-            found = [text] if is_code else _declared(text)
-            commands += found
-            if not found and not is_blank(text) and not text.rstrip("*_ ").endswith(":"):
+            if section.role == "testing":
+                commands += _runners(text)
+            elif found := [text] if is_code else _declared(text):
+                commands += found
+            elif not is_blank(text) and not text.rstrip("*_ ").endswith(":"):
                 warnings.append(f"not run as a check, since it is no command in backticks: {shorten(text, 80)}")
-    for section in doc.find("testing"):
-        for text, _ in _lines(doc, section):
-            commands += _runners(text)
     return commands, warnings[:5]
 
 
@@ -63,8 +66,9 @@ def _declared(text: str) -> list[str]:
             span for span in spans[: None if only_code else 1] if not re.fullmatch(r"[\w/-]+\.(?!sh)\w+|\S*\(\)|", span)
         ]
         return list(dict.fromkeys(first + _runners(text)))
-    if "`" in text or is_blank(text) or text.endswith(":") or re.match(_SENTENCE, text):
-        return _runners(text)
+    text = re.sub(r"^[Rr]un (?=[a-z.])", "", text)
+    if is_blank(text) or text.endswith(":") or re.match(_SENTENCE, text) or "`" in text:
+        return _runners(re.sub(r" (?:must |should )?pas\w*\.?$", "", text))
     if labelled := re.fullmatch(r"[\w* -]{1,30}:\**\s+(.*)", text):
         return _runners(labelled[1]) if "'" not in text and " -" not in text.partition(":")[0] else [text]
     is_command = re.match(r"[a-z./\[!(]|[A-Z_]+=|\$ ", text)
@@ -75,5 +79,5 @@ def _runners(text: str) -> list[str]:
     if "`" not in text:
         # Bare words after a runner are more likely prose, as in "npm test passes".
         bare = re.fullmatch(r"(?:\S+ )?(?:run |-m )?\S+(?: \S*[-/.]\S*)*", text[:300])
-        return [text] if bare and is_known_runner(text) and not re.search(r" pass\w*$", text) else []
+        return [text] if bare and is_known_runner(text) and not re.search(r" pas\w*$", text) else []
     return [] if re.search(_REFUSAL, text) else [span for span in code_spans(text) if is_known_runner(span[:1000])]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from aiox_delegate.formats.tasks.checks import read_checks
-from aiox_delegate.formats.tasks.criteria import criteria_sections, entries, numbered
+from aiox_delegate.formats.tasks.criteria import entries, find_criteria, numbered
 from aiox_delegate.formats.tasks.document import Document
 from aiox_delegate.formats.tasks.fields import Field, other_role
 from aiox_delegate.formats.tasks.scope import PathList, mentioned
@@ -18,19 +18,23 @@ def unique(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def read_contract(doc: Document, kind: Format) -> Task:
-    sections = criteria_sections(doc)
+    criteria = find_criteria(doc)
     allowed = PathList(doc, doc.find("allowed"), writable=True)
     forbidden = PathList(doc, doc.find("forbidden"), writable=False)
     if not allowed.paths and kind in ("prompt", "aidf-task"):
         # A story's Scope is about features, but a prompt's names files.
         allowed.paths = PathList(doc, doc.find("scope", "files"), writable=True).paths
-    checks, warnings = read_checks(doc)
+    sections = doc.find("checks") + doc.find("testing")
+    if kind == "aiox-task":
+        # What a step of a procedure checks may hold for one branch of it only.
+        sections = [section for section in sections if section.level <= 2]
+    checks, warnings = read_checks(doc, sections)
     if doc.end < len(doc.lines):
         warnings.append(f"the code block or comment at line {doc.end + 1} is never closed, so nothing after it is read")
     return Task(
         format=kind,
-        criteria=numbered(entry for section in sections for entry in entries(doc, section)),
-        definition_of_done=() if sections and sections[0].role == "done" else _statements(doc, "done"),
+        criteria=numbered(entry for listed in criteria.values() for entry in listed),
+        definition_of_done=() if any(section.role == "done" for section in criteria) else _statements(doc, "done"),
         allowed=unique(allowed.paths),
         forbidden=unique(forbidden.paths),
         allowed_prose=unique(allowed.prose),

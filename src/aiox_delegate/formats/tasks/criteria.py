@@ -7,7 +7,7 @@ from textwrap import dedent
 from msgspec import Struct
 
 from aiox_delegate.formats.tasks.blocks import BOX, MARKER, cells, indent_of, split_inline, unmarked
-from aiox_delegate.formats.tasks.document import LABEL, NUMBERED, SCENARIO, Document, Section
+from aiox_delegate.formats.tasks.document import ITEM_LABEL, LABEL, NUMBERED, SCENARIO, Document, Section
 from aiox_delegate.formats.tasks.vocabulary import Role, is_blank, key, role_of
 from aiox_delegate.model.task import Criterion
 
@@ -28,15 +28,16 @@ class Entry(Struct):
         return f"{self.lines[0]}\n{detail}".strip()
 
 
-def criteria_sections(doc: Document) -> list[Section]:
-    """The outermost acceptance criteria, or else what stands in for them."""
+def find_criteria(doc: Document) -> dict[Section, list[Entry]]:
+    """The acceptance criteria by section, or else what stands in for them."""
     roles: tuple[Role, ...] = ("criteria", "done", "success")
     for role in roles:
-        found = [section for section in doc.find(role) if entries(doc, section)]
+        found = {section: listed for section in doc.find(role) if (listed := entries(doc, section))}
         if found:
-            level = min(section.level for section in found)
-            return [section for section in found if section.level == level or not doc.headed("tasks", "story")]
-    return []
+            # In a story, deeper ones belong to its single tasks.
+            level = min(section.level for section in found) if doc.headed("tasks", "story") else ITEM_LABEL
+            return {section: listed for section, listed in found.items() if section.level <= level}
+    return {}
 
 
 def statement_lines(doc: Document, section: Section) -> list[int]:
@@ -74,11 +75,9 @@ def _entry(line: str, detail: Iterable[str] = ()) -> Entry:
     number, text = marker[1] if marker else None, unmarked(line)
     if label := NUMBERED.match(text):
         number, rest = label[1].rstrip("."), text[label.end() :]
-        still_bold = "**" in label[0]
-        gap = re.match(r"(?:[\s:.)\]—–·-](?!-?\w)|[\s:.)\]—–·])*+(\*\*)?(?:[\s:.—–·]|-\s)*+", rest)
-        text = rest[gap.end() :] if gap else rest
-        if still_bold and gap and not gap[1]:
-            text = text.replace("**", "", 1)
+        # The label's bold may end after its number, or after a title that follows.
+        rest = rest.replace("**", "", 1) if "**" in label[0] else rest
+        text = re.sub(r"^(?:[\s:.)\]—–·]|-(?!-?\w))++", "", rest)
     return Entry([text, *map(_without_box, detail)], number)
 
 
@@ -147,11 +146,8 @@ class _Reader:
     def _item(self, lines: list[str]) -> None:
         text = unmarked(lines[0])
         step = SCENARIO.match(text)
-        if self.open_level and not NUMBERED.match(text):
-            self._extend(lines)
-        elif self.open_level and (self.found[-1].number or "") + "." in text[:16]:
-            self._extend(lines)  # AC1.1 under AC1.
-        elif self.in_scenario and step and not (step[1] or step[2]):
+        is_detail = not NUMBERED.match(text) or (self.found and f"{self.found[-1].number}." in text[:16])  # Or AC1.1.
+        if (self.open_level and is_detail) or (self.in_scenario and step and not (step[1] or step[2])):
             self._extend(lines)
         else:
             # A step that is an item of its own; a whole scenario in one item is complete.
@@ -167,12 +163,10 @@ class _Reader:
             self._start(Entry([*self.group[:1], text]), LABEL, in_scenario=True)
         elif BOX.match(text) and not self.open_level:
             self._start(_entry(text))
-        elif self.open_level and not (is_label and self.in_scenario and not step):
-            self._extend([line])
-        elif step and self.found and not self.group and text[0] in "*_":
-            self._extend([line])
         elif is_label and self.in_scenario:
             self._close_group()
+        elif self.open_level or (step and self.found and not self.group and text[0] in "*_"):
+            self._extend([line])
         elif self.group:
             self.group.append(line)
 
@@ -180,9 +174,8 @@ class _Reader:
         inside = [self.doc.lines[number] for number in self.doc.inside(start)]
         boxes = [line for line in inside if MARKER.match(line) and BOX.match(MARKER.sub("", line, count=1))]
         starts = [step for line in inside if (step := SCENARIO.match(line.strip())) and (step[1] or step[2])]
-        if self.open_level and not self.in_scenario:
-            self._extend(lines)
-        elif self.found and not self.group and not self.open_level and not (starts and starts[0][1]):
+        is_sample = self.found and not self.group and not (starts and starts[0][1])
+        if not self.in_scenario and (self.open_level or is_sample):
             self._extend(lines)
         elif starts:
             self._scenarios(inside, titled=any(step[1] for step in starts))
@@ -191,6 +184,8 @@ class _Reader:
                 self._start(_entry(line))
         elif self.group:
             self.group += lines
+        elif self.found:
+            self._extend(lines)
 
     def _scenarios(self, lines: list[str], titled: bool) -> None:
         background: list[str] = []

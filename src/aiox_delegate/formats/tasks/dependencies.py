@@ -5,12 +5,13 @@ import re
 from aiox_delegate.formats.tasks.blocks import cells, unmarked
 from aiox_delegate.formats.tasks.document import LABEL, Document
 from aiox_delegate.formats.tasks.fields import Field
-from aiox_delegate.formats.tasks.vocabulary import RECORDS, Role, is_blank, role_of
+from aiox_delegate.formats.tasks.vocabulary import RECORDS, Role, is_blank, key, role_of
 
 _NOTE = re.compile(
     r"[\s>*+_•-]*+(?:(depends on|blocked by|depende d[eao]s?)|blocks|bloqueia|bloquea)[*_]*+ ", re.IGNORECASE
 )
-_KIND = r"(?:(?:requires|requer|requiere) )?(?:(?:the |a )?(tasks?|story|stories|tarefas?|tareas?|historias?) )?"
+_ASIDE = r"relat|relac|enabl|habilit|parallel|paralel|next|follow|after|future|extern|librar|package|npm|blocking"
+_KIND = r"(?:(?:the |a )?(tasks?|story|stories|tarefas?|tareas?|historias?) )?"
 _ID = r"(#)?((?:[A-Za-z]{1,12}-?){0,1}(?:[A-Z]{1,12}-){0,3}\d[\w.-]*+)"
 
 
@@ -24,8 +25,11 @@ def read_dependencies(doc: Document, fields: list[Field]) -> tuple[list[str], li
             is_yaml = section.start in doc.front_matter and "dependencies" not in section.title
             if section.level >= LABEL or section.value:
                 found[role] += _ids(section.value, any_name=is_yaml)
-            for block in doc.walk(doc.content(section, {"depends", "blocks"} - {role})):
-                found[role] += _listed(doc, block.start, is_yaml)
+            counts = True
+            for block in doc.walk(doc.content(section, found.keys() - {role})):
+                if group := doc.sections.get(block.start):
+                    counts = not re.search(_ASIDE, key(group.title))
+                found[role] += _listed(doc, block.start, is_yaml) if counts else []
     for number in doc.lines_between(0, len(doc.lines), RECORDS | {"tasks", "criteria"}):
         if doc.kinds[number] == "text" and (note := _NOTE.match(doc.lines[number])):
             found["depends" if note[1] else "blocks"] += _ids(doc.lines[number][note.end() :])
@@ -49,6 +53,7 @@ def _ids(text: str, any_name: bool = False) -> list[str]:
     if span:
         return [f"{number:03}" for number in range(int(span[1]), int(span[2]) + 1)]
     text = re.sub(r"\([^()]*\)|[*\"'\[]|^[^\w`#]+", "", text).replace("]", " ]")
+    text = re.sub(r"(?i)^(?:requires|requer|requiere|prerequisites?|pr[eé]-requisitos?):? ", "", text)
     found: list[str] = []
     named = False
     for part in re.split(r"[,;+&]| (?:and|e|y) ", re.split(r" [—–-] |: ", text)[0]):

@@ -109,14 +109,23 @@ class Document(Blocks):
             section.parent = opened[-1] if opened else None
             if section.level == ITEM_LABEL and _is_only_an_item(section):
                 continue
-            if section.role in ("scope", "non-goals") and key(section.title) in ("in", "out", "fora"):
-                section.role = section.role if self._is_about_scope(section) else None
+            if not self._suits_its_place(section):
+                section.role = None
             self.sections[number] = section
             opened.append(section)
 
-    def _is_about_scope(self, section: Section) -> bool:
-        before = next(reversed(self.sections.values()), None)
-        return section.within(("scope",)) or (before is not None and before.role == "scope")
+    def _suits_its_place(self, section: Section) -> bool:
+        """Some titles have their meaning only in one place."""
+        parent = section.parent
+        if section.role in ("scope", "non-goals") and key(section.title) in ("in", "out", "fora"):
+            before = next(reversed(self.sections.values()), None)
+            return section.within({"scope"}) or (before is not None and before.role == "scope")
+        if section.role == "file list" and "list" not in key(section.title):
+            # Elsewhere, "Modified files" is part of a plan.
+            return section.level < LABEL and (
+                not parent or parent.level == 1 or parent.role in ("dev record", "status")
+            )
+        return True
 
     def _heading(self, number: int) -> Section | None:
         title = self.lines[number].strip()

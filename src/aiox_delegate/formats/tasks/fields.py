@@ -72,7 +72,12 @@ def is_top(doc: Document, section: Section) -> bool:
     parent = section.parent
     if section.level >= LABEL:
         return False
-    return not parent or parent.role in ("metadata", "story") or parent.start == min(doc.headings) or parent.level == 1
+    return (
+        not parent
+        or parent.role in ("metadata", "story")
+        or parent.start == next(iter(doc.headings))
+        or parent.level == 1
+    )
 
 
 def value_of(fields: list[Field], *names: str) -> str | None:

@@ -8,47 +8,52 @@ from aiox_delegate.formats.tasks.vocabulary import words
 from aiox_delegate.formats.text import MAX_DEPTH, load_yaml
 from aiox_delegate.model.task import Format
 
+_ANCHOR = r"(?m)(?:^|[:,\[-] ?)&\w++\s++[\[{\w-]"
+_TOO_DEEP = rf"(?:[\[{{][^\[\]{{}}]{{0,20}}+){{{MAX_DEPTH}}}"
+
 
 def parse(text: str, source: str) -> tuple[Format, Document, list[Field]]:
     doc = Document(text)
     front_matter = "\n" * doc.front_matter.start + doc.text(doc.front_matter)
-    if re.search(r"(?m)(?:^|[:,\[-] *)&\w+\s+[\[{\w-]", front_matter) or re.search(_TOO_DEEP, front_matter):
+    if ("&" in front_matter and re.search(_ANCHOR, front_matter)) or (
+        len(front_matter) > MAX_DEPTH * 2 and re.search(_TOO_DEEP, front_matter)
+    ):
         load_yaml(front_matter, source, typed=False)  # Only anchors and brackets can take YAML past its limits.
     fields = header_fields(doc)
-    return _recognise(doc, fields), doc, fields
+    kind = _recognise(doc, fields)
+    if kind in ("prompt", "aiox-task") and _has_hidden_definition(doc):
+        doc = Document(re.sub(r"(?m)^<!--(?=\s*?$)|^-->", "", text))
+        return "aiox-task", doc, header_fields(doc)
+    return kind, doc, fields
 
 
-_TOO_DEEP = rf"(?:[\[{{][^\[\]{{}}]{{0,20}}+){{{MAX_DEPTH}}}"
+def _has_hidden_definition(doc: Document) -> bool:
+    """Some of AIOX's own tasks keep their definition and criteria in the comment at their head."""
+    return any(line[:18] == "## Task Definition" and doc.kinds[n] == "hidden" for n, line in enumerate(doc.lines))
 
 
 def _recognise(doc: Document, fields: list[Field]) -> Format:
     title = title_of(doc)
     said = words(title.title[:200]) if title else []
+    opening = said[0] if said else ""
     headed = {section.role for number, section in doc.sections.items() if number in doc.headings}
     names = {field.name for field in fields}
-    has_contract = bool(doc.find("criteria", "done"))
-    is_procedure = "definition" in headed or "atomic layer" in names or (value_of(fields, "task") or "")[-1:] == ")"
+    has_criteria = bool(doc.find("criteria", "done"))
 
-    if (
-        said[:1] in (["story"], ["historia"])
-        and not is_procedure
-        and (has_contract or len(headed) > 1 or "status" in names)
-    ):
-        return "aiox-story"
-    if "goal" in headed and not is_procedure and "story" not in headed:
-        if (said[:1] == ["task"] and headed & {"allowed", "forbidden", "done"}) or {"allowed", "done"} <= headed:
-            return "aidf-task"
-    if said[:1] == ["task"] and {"allowed", "done"} <= headed:
-        return "aidf-task"
-    if is_procedure or ("task id" in names and not headed & {"story", "tasks", "dev record"}):
+    if "atomic layer" in names:
         return "aiox-task"
-    if has_contract and (headed & {"story", "dev record", "file list", "status"} or names & {"status", "story id"}):
+    if opening in ("story", "historia") and (has_criteria or len(headed) > 1 or "status" in names):
         return "aiox-story"
-    if headed & {"steps", "inputs"} and not headed & {"allowed", "tasks"}:
-        if "task" in said or "goal" in headed or "metadata" in headed or names & {"agent", "responsavel"}:
-            return "aiox-task" if not doc.find("allowed", "scope", "files") or "purpose" in _titles(doc) else "prompt"
-    return "aiox-story" if has_contract and ("story" in said or names & {"id", "story", "epic"}) else "prompt"
-
-
-def _titles(doc: Document) -> set[str]:
-    return {section.title.lower() for section in doc.headed("goal")}
+    if "definition" in headed or (value_of(fields, "task") or "").endswith(")"):
+        return "aiox-task"
+    signs_of_aidf = (opening == "task", "goal" in headed, bool(headed & {"allowed", "forbidden"}), "done" in headed)
+    if sum(signs_of_aidf) >= 3 and not headed & {"story", "dev record"}:
+        return "aidf-task"
+    if "task id" in names and not headed & {"story", "tasks", "dev record"}:
+        return "aiox-task"
+    if has_criteria and (headed & {"story", "dev record", "file list", "status"} or names & {"status", "story id"}):
+        return "aiox-story"
+    is_procedure = headed & {"steps", "inputs"} and not doc.find("allowed") and not headed & {"scope", "files"}
+    if is_procedure and ("task" in said or headed & {"goal", "metadata"} or names & {"agent", "responsavel"}):
+        return "aiox-task"
+    return "aiox-story" if has_criteria and ("story" in said or names & {"id", "story", "epic"}) else "prompt"

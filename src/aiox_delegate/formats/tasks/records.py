@@ -3,7 +3,7 @@
 import re
 
 from aiox_delegate.formats.tasks.blocks import BOX, MARKER, cells, code_spans, unmarked
-from aiox_delegate.formats.tasks.criteria import criteria_sections, statement_lines
+from aiox_delegate.formats.tasks.criteria import find_criteria, statement_lines
 from aiox_delegate.formats.tasks.document import LABEL, Document, Section
 from aiox_delegate.formats.tasks.edits import Edits, as_code, as_text
 from aiox_delegate.formats.tasks.paths import leading_paths
@@ -32,7 +32,7 @@ _COLUMNS = table({
 def tick_work(edits: Edits) -> None:
     """Ticks criteria and tasks. A story's Definition of Done holds steps that are QA's or DevOps's, and stays."""
     doc = edits.doc
-    numbers = [number for section in criteria_sections(doc) for number in statement_lines(doc, section)]
+    numbers = [number for section in find_criteria(doc) for number in statement_lines(doc, section)]
     numbers += [
         number for section in doc.find("tasks") for number in doc.content(section, ("done", "gates", "non-goals"))
     ]
@@ -116,10 +116,9 @@ def _extend_file_list(edits: Edits, section: Section, files: tuple[TouchedFile, 
     listed = {name.removeprefix("./"): number for number in numbers for name in _names(doc, number)}
     edits.tick(listed[file.path] for file in files if file.path in listed and doc.kinds[listed[file.path]] == "text")
     text = doc.text(numbers).replace("\\|", "|")
+    unusual = {file.path for file in files if "`" in file.path or not file.path.isprintable()}
     new = [
-        f
-        for f in files
-        if f.path not in listed and (f.path.isprintable() and "`" not in f.path or as_code(f.path) not in text)
+        file for file in files if file.path not in listed and not (file.path in unusual and as_code(file.path) in text)
     ]
     groups = [group for number in numbers if (group := doc.sections.get(number)) and _action(group.title)]
     for action in ("added", "modified", "deleted") if groups else (None,):
@@ -204,7 +203,8 @@ def _extend_change_log(edits: Edits, section: Section, news: Accepted) -> None:
 
 
 def _change(news: Accepted) -> str:
-    return f"Implemented by {as_text(news.provider)} in run {as_code(news.run)}; status set to {as_text(news.story_status)}"
+    status = as_text(news.story_status)
+    return f"Implemented by {as_text(news.provider)} in run {as_code(news.run)}; status set to {status}"
 
 
 def _log_row(head: list[str], body: list[list[str]], news: Accepted) -> str:

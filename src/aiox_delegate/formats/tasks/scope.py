@@ -13,7 +13,7 @@ from aiox_delegate.formats.tasks.paths import (
     looks_like_file,
     mentions,
 )
-from aiox_delegate.formats.tasks.vocabulary import RECORDS, Role, is_blank, key
+from aiox_delegate.formats.tasks.vocabulary import RECORDS, Role, is_blank, key, words
 
 _OTHER_LISTS: frozenset[Role] = frozenset(
     (
@@ -36,23 +36,30 @@ PATH_COLUMNS = frozenset(
 
 
 class PathList:
-    """What some sections list: `paths`, lines of `prose`, and `exceptions` noted beside a path."""
+    """What some sections list: `paths`, lines of `prose`, and the `exceptions` that either makes."""
 
     def __init__(self, doc: Document, sections: Iterable[Section], *, writable: bool) -> None:
         self.doc = doc
         self.writable = writable
+        self.skipped = _OTHER_LISTS - ({"allowed"} if writable else {"forbidden", "reading"})
         self.paths: list[str] = []
         self.prose: list[str] = []
         self.exceptions: list[str] = []
         for section in sections:
             self._section(section)
+        self.exceptions += [line for line in self.prose if has_exception(line)]
 
     def _section(self, section: Section) -> None:
-        inverted = has_exception(section.title) and not self.writable and "scope" not in section.title.lower()
+        inverted = self._inverts(section.title.partition(":")[0])
         if section.value and not (section.level < LABEL and not leading_paths(section.value)[0]):
             inverted = self._inline(section.value, inverted)
-        without = _OTHER_LISTS - {section.role} - (set() if self.writable else {"reading"})
-        self._blocks(self.doc.content(section, without), inverted)
+        self._blocks(self.doc.content(section, self.skipped), inverted)
+
+    def _inverts(self, title: str) -> bool:
+        """Whether the list under this title means its opposite, as under "Do not touch anything outside"."""
+        inverts = has_exception(title) and {"scope", "escopo", "alcance"}.isdisjoint(words(title))
+        self.prose += [f"{title}:"] if inverts else []
+        return inverts
 
     def _inline(self, value: str, inverted: bool) -> bool:
         parts = split_inline(value)
@@ -61,7 +68,7 @@ class PathList:
         for part in parts[:cut]:
             self._line(part)
         if cut is not None:
-            self.prose.append(", ".join(parts[cut:]))
+            self.prose.append(" ".join([*([self.prose.pop()] if inverted else []), ", ".join(parts[cut:])]))
         return cut is not None
 
     def _blocks(self, numbers: Iterable[int], inverted: bool = False) -> None:
@@ -74,7 +81,7 @@ class PathList:
             if number in doc.headings:
                 title = unmarked(doc.sections[number].title)
                 is_file = any(looks_like_file(path) for path in leading_paths(title)[0])
-                about_a_file, inverted = level if is_file and self._line(title) else 0, has_exception(title)
+                about_a_file, inverted = level if is_file and self._line(title) else 0, self._inverts(title)
             elif inverted and self.prose and (number in doc.items or number in doc.fences):
                 self.prose[-1] += " " + " ".join(doc.text(block).split())
             elif number in doc.fences:
@@ -83,6 +90,9 @@ class PathList:
                 head = cells(doc.lines[number])
             elif doc.is_row(number):
                 self._row(cells(doc.lines[number]), head)
+            elif number in doc.sections and doc.sections[number].role:
+                self._inline(doc.sections[number].value, inverted)
+                self._blocks(block[1:], inverted)
             elif number in doc.items:
                 self._item(block, text)
             elif has_exception(text) and not leading_paths(text)[0]:
@@ -101,7 +111,7 @@ class PathList:
             self.exceptions += [self.doc.text(block)] if has_exception(self.doc.text(block[1:])) else []
         elif nested < block.stop and not has_exception(text):
             self._line(text, introduces=len(text.split()) <= 3 or text.rstrip("*_ ").endswith(":"))
-            self._blocks(range(nested, block.stop))
+            self._blocks(self.doc.lines_between(nested, block.stop, self.skipped))
         else:
             self._line(
                 " ".join([text, *more, *(unmarked(self.doc.lines[n]) for n in range(nested, block.stop))]), False

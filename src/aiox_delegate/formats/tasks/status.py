@@ -89,9 +89,9 @@ def _last_step(value: str) -> int:
 
 def _under(doc: Document, section: Section) -> Place | None:
     line = doc.lines[section.start]
-    if section.level < LABEL and (inline := re.search(r"[:—–]| - ", line)):
-        if place := _place(doc, section.start, inline.end(), len(line)):
-            return place
+    inline = re.search(r"[:—–]| - ", line) if section.level < LABEL else None
+    if inline and (place := _place(doc, section.start, inline.end(), len(line))):
+        return place
     blocks = [block.start for block in doc.walk(doc.content(section))]
     ladder = tuple(number for number in blocks if _box(doc.lines[number]))
     if len(ladder) > 1 and ladder[0] == blocks[0]:

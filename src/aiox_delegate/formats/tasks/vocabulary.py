@@ -78,10 +78,10 @@ _ROLES: dict[str, Role] = table({
     "observacoes",
     "steps": "steps, execution steps, execution, execution flow, workflow, usage, process, passos, pasos",
     "inputs": "inputs, input, task inputs, parameters, entrada, entradas, parametros",
-    "definition": "task definition",
+    "definition": "task definition, autoclaude",
     "depends": "depends on, depends, dependencies, dependency, blocked by, prerequisite stories, depende, "
     "dependencias, dependencia, bloqueado por, bloqueada por",
-    "blocks": "blocks, unblocks, bloqueia, desbloqueia, bloquea",
+    "blocks": "blocks, unblocks, downstream, dependents, required by, bloqueia, desbloqueia, bloquea",
     "status": "status, story status, current status, status atual, estado, situacao",
     "metadata": "metadata, meta, story metadata, task metadata, story info, story information, story details, "
     "quick reference, executor assignment, metadados, metadatos, informacoes, informacoes gerais",
