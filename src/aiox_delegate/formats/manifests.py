@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from aiox_delegate.formats.recipes import make_rules, reached_scripts, reached_targets
 from aiox_delegate.formats.text import decode, load_json, read_bytes, read_text
 from aiox_delegate.model.errors import InputError
 
@@ -12,19 +13,28 @@ if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
 
 Table = dict[str, Any]
+Recipes = dict[str, str]
 Proposal = tuple[str, str]  # What it checks, and the command.
 
 _KINDS = {
     "lint": ("lint", "lint:check", "lint:ci", "check:lint"),
     "typecheck": ("typecheck", "type-check", "check-types", "check:types", "test:types", "types", "tsc", "mypy"),
-    "test": ("test", "tests", "test:ci", "test:run", "test:unit"),
+    "test": ("test", "tests", "test:ci", "test:run", "test:unit", "check"),
 }
 _LOCK_FILES = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _NOT_A_CHECK = (
-    r"no test specified|--(?:fix|write|apply|watch(?:All)?|ui|updateSnapshot)(?![\w-]|=false)|\b(?:nodemon|cypress open)\b"
-    r"|\b(?:tsc|mocha|vitest|prettier|ava)\b[^&|;\n]{0,200} (?:-w|watch)(?!\S)|\b(?:jest|vitest)\b[^&|;\n]{0,200} -u(?!\S)"
-    r"|\b(?:ruff format|black|isort|cargo fmt)(?![^&|;\n]{0,200}--(?:check|diff))(?!\S)|\bgofmt\b[^&|;\n]{0,200} -w"
+    r"no test specified|--(?:fix|write|apply|watch(?:All)?|ui|updateSnapshot)(?![\w-]|[= ]false)"
+    r"|\b(?:nodemon|cypress open|ptw)\b|\b(?:tsc|mocha|vitest|prettier|ava|gofmt)\b[^&|;\n]{0,200} (?:-w|watch)(?!\S)"
+    r"|\b(?:jest|vitest)\b[^&|;\n]{0,200} -u(?!\S)"
+    r"|\b(?:ruff format|black|isort|cargo fmt|go fmt)(?![^&|;\n]{0,200}--(?:check|diff))(?!\S)"
 )
+_PYTHON_SETTINGS = {
+    "ruff": ("ruff.toml", ".ruff.toml"),
+    "flake8": (".flake8",),
+    "mypy": ("mypy.ini", ".mypy.ini"),
+    "pyright": ("pyrightconfig.json",),
+    "pytest": ("pytest.ini", "conftest.py", "tests/conftest.py"),
+}
 # Runners that watch unless told otherwise, and what tells them.
 _RUN_ONCE = {
     r"vitest(?!.*\brun\b|.*--watch=false)": "--run",
@@ -49,19 +59,32 @@ def new_dependencies(path: str, before: bytes | None, after: bytes | None) -> li
 
 
 def propose_checks(project: Path) -> list[str]:
-    """Lint, typecheck and test commands. A Makefile's target stands for the commands of its kind that it runs."""
-    targets = _make_targets(project)
+    """Lint, typecheck and test commands. A Makefile's target stands for the commands that it runs."""
     native = [*_node_checks(project), *_python_checks(project), *_compiled_checks(project)]
+    made = _choose(_make_targets(project), reached_targets)
+    recipes = " ".join(text for _, reached in made.values() for text in reached.values()).lower().replace(" run ", " ")
     commands = []
-    for kind, names in _KINDS.items():
+    for kind in _KINDS:
         own = [command for checked, command in native if checked == kind]
-        target = next((name for name in names if name in targets), None)
-        recipe = with_callees(target, targets) if target else ""
-        if target and not re.search(_NOT_A_CHECK, recipe):
-            commands.append(f"make {target}")
-            own = [command for command in own if len(own) > 1 and _tool(command) not in recipe]
-        commands += own
-    return list(dict.fromkeys(commands))
+        if kind in made:
+            commands.append(f"make {made[kind][0]}")
+        if kind not in made or len(own) > 1:
+            commands += (command for command in own if _tool(command) not in recipes)
+    return commands
+
+
+def _choose(recipes: Recipes, reach: Callable[[str, Recipes], Recipes]) -> dict[str, tuple[str, Recipes]]:
+    """For each kind, the first recipe that only checks, with all that it runs; none that another one runs."""
+    chosen: dict[str, tuple[str, Recipes]] = {}
+    for kind, names in reversed(_KINDS.items()):
+        for name in (name for name in names if name in recipes):
+            reached = reach(name, recipes)
+            text = "\n".join(reached.values())
+            if not re.search(_NOT_A_CHECK, text) and not re.fullmatch(r"(?:echo [^&|;\n]*|true|exit 0|make|)", text):
+                if not any(name in other for _, other in chosen.values()):
+                    chosen[kind] = name, reached
+                break
+    return chosen
 
 
 def load_toml(text: str, source: str) -> Table:
@@ -105,7 +128,7 @@ def _requirement_names(lines: Iterable[object]) -> Iterator[str]:
     for line in lines:
         text = line.strip() if isinstance(line, str) else ""
         if url := re.match(r"(?:-e\s+|--editable[\s=]+)?([\w+]+://\S+)", text):
-            yield re.sub(r"(?<=://)[^/@]*@", "", url[1]).partition("#egg=")[2] or re.sub(r"//[^/@]*@", "//", url[1])
+            yield url[1].partition("#egg=")[2] or re.sub(r"//[^/@]*+@", "//", url[1], count=1)
         elif name := re.match(r"[A-Za-z0-9][\w.-]*+(?![/:])", text):
             yield re.sub(r"[-_.]+", "-", name[0]).lower()
 
@@ -152,8 +175,9 @@ def _maven_names(text: str, source: str) -> Iterator[str]:
 
 def _gradle_names(text: str, source: str) -> Iterator[str]:
     declaration = (
-        r"(?m)(?:^|[{;])[ \t]*+\w{0,40}(?i:implementation|api|compile|compileOnly|runtimeOnly|processor|classpath|kapt|ksp)"
-        r"[ \t(]++(?:\w+\()?(?:(?:group ?[:=] ?)?[\"']([\w.-]+)(?::|[\"'], ?(?:name ?[:=] ?)?[\"'])([\w.-]+)|(libs\.[\w.]+))"
+        r"(?m)(?:^|[{;])[ \t]*+\w{0,40}(?i:implementation|api|compile|compileOnly|runtimeOnly|processor|classpath|kapt)"
+        r"[ \t(]++(?:\w+\()?"
+        r"(?:(?:group ?[:=] ?)?[\"']([\w.-]+)(?::|[\"'], ?(?:name ?[:=] ?)?[\"'])([\w.-]+)|(libs\.[\w.]+))"
     )
     for group, name, alias in re.findall(declaration, re.sub(r"(?ms)^[ \t]*+/\*.*?(?:\*/|\Z)", "", text)):
         yield alias or f"{group}:{name}"
@@ -179,16 +203,12 @@ def _node_checks(project: Path) -> Iterator[Proposal]:
         raise InputError(f"{path} is not a JSON object", "correct the file")
     manager = _package_manager(project, package)
     scripts = {name: str(script) for name, script in table(package, "scripts").items()}
-    for kind, names in _KINDS.items():
-        for name in names:
-            script = scripts.get(name, "")
-            if script.strip() and not re.search(_NOT_A_CHECK + r"|^echo [^&|;]*$", with_callees(name, scripts)):
-                # `bun test` is bun's own runner, not the script.
-                command = f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
-                last = re.split(r"&&|;", script)[-1]
-                flag = next((flag for runner, flag in _RUN_ONCE.items() if re.search(rf"\b{runner}", last)), None)
-                yield kind, f"{command}{' --' if manager == 'npm' else ''} {flag}" if flag else command
-                break
+    for kind, (name, _) in _choose(scripts, reached_scripts).items():
+        # `bun test` is bun's own runner, not the script.
+        command = f"{manager} test" if name == "test" and manager != "bun" else f"{manager} run {name}"
+        last = re.split(r"&&|;", scripts[name])[-1][:1000]
+        flag = next((flag for runner, flag in _RUN_ONCE.items() if re.search(rf"\b{runner}", last)), None)
+        yield kind, f"{command}{' --' if manager == 'npm' else ''} {flag}" if flag else command
 
 
 def _package_manager(project: Path, package: Table) -> str:
@@ -213,11 +233,8 @@ def _python_checks(project: Path) -> Iterator[Proposal]:
         return
     text = read_text(path)
     tools = table(load_toml(text, str(path)), "tool")
-    used = {
-        *tools,
-        *(name.partition("-")[0] if name.startswith("pytest-") else name for name in _python_names(text, "")),
-    }
-    used |= {entry.name.lstrip(".").partition(".")[0] for entry in project.iterdir() if entry.is_file()}
+    used = {*tools, *(re.sub(r"^pytest-.*", "pytest", name) for name in _python_names(text, ""))}
+    used |= {tool for tool, files in _PYTHON_SETTINGS.items() if any((project / name).is_file() for name in files)}
     if any((folder / "uv.lock").exists() for folder in _up_to_root(project)):
         prefix = "uv run "
     elif (project / "poetry.lock").exists() or "poetry" in tools:
@@ -227,22 +244,27 @@ def _python_checks(project: Path) -> Iterator[Proposal]:
     sources = "" if table(tools, "mypy").keys() & {"files", "packages", "modules"} else " ."
     if sources and (project / "src").is_dir():
         sources = " src"
-    known = {
-        "ruff": "ruff check .",
-        "flake8": "flake8",
-        "mypy": f"mypy{sources}",
-        "pyright": "pyright",
-        "pytest": "pytest",
-    }
-    kinds = ("lint", "lint", "typecheck", "typecheck", "test")
-    yield from ((kind, prefix + known[tool]) for kind, tool in zip(kinds, known, strict=True) if tool in used)
+    known = (
+        ("lint", "ruff check --no-fix ." if table(tools, "ruff").get("fix") else "ruff check ."),
+        ("lint", "flake8"),
+        ("typecheck", f"mypy{sources}"),
+        ("typecheck", "pyright"),
+        ("test", "pytest"),
+    )
+    yield from ((kind, prefix + command) for kind, command in known if command.split()[0] in used)
 
 
 def _compiled_checks(project: Path) -> Iterator[Proposal]:
     if (path := project / "Cargo.toml").is_file():
-        scope = " --workspace" if "workspace" in load_toml(read_text(path), str(path)) else ""
-        yield from (("lint", f"cargo clippy{scope}"), ("test", f"cargo test{scope}"))
-    if (project / "go.mod").is_file():
+        text = read_text(path)
+        scope = " --workspace" if "workspace" in load_toml(text, str(path)) else ""
+        # Not every toolchain has clippy, and a check that cannot start fails each review.
+        if "clippy" in text or any(project.glob("*clippy.toml")):
+            yield "lint", f"cargo clippy{scope}"
+        yield "test", f"cargo test{scope}"
+    if (path := project / "go.mod").is_file():
+        if not re.search(r"(?m)^[ \t]*+module\b", read_text(path)):
+            raise InputError(f"{path} has no module line", "correct the file")
         yield from (("lint", "go vet ./..."), ("test", "go test ./..."))
 
 
@@ -251,30 +273,7 @@ def _make_targets(project: Path) -> dict[str, str]:
     return make_rules(read_bytes(path).decode("utf-8-sig", "replace")) if path else {}
 
 
-def make_rules(text: str) -> dict[str, str]:
-    """Each target of a Makefile, with its prerequisites and recipe."""
-    rules: dict[str, list[str]] = {}
-    targets: list[str] = []
-    for line in text.replace("\r\n", "\n").replace("\\\n", " ").split("\n"):
-        if rule := re.match(r"([^\s:=#][^:=#]*+):++(?!=)([^#]*)", line):
-            targets, line = rule[1].split()[:20], "\t" + rule[2]
-        if line.startswith("\t") and not line.lstrip("\t @").startswith("#"):
-            for target in targets:
-                rules.setdefault(target, []).append(line.strip())
-    return {target: "\n".join(lines).strip() for target, lines in rules.items()}
-
-
-def with_callees(name: str, scripts: dict[str, str]) -> str:
-    """The text of a script or target, and of all that it runs in turn."""
-    reached = [name]
-    rest = dict(scripts)
-    texts = []
-    for current in reached:
-        if (text := rest.pop(current, None)) is not None:
-            texts.append(text)
-            reached += [f"pre{current}", f"post{current}", *re.findall(r"(?<![\w./-])\w[\w:.-]*", text)]
-    return "\n".join(texts)
-
-
 def _tool(command: str) -> str:
-    return re.sub(r"^(?:uv run |poetry run |\S*/)", "", command).split()[0]
+    """The words by which a recipe would run the same thing."""
+    words = re.sub(r"^(?:uv run |poetry run |\S*/)", "", command).replace(" run ", " ").split()
+    return " ".join(words[:2] if words[0] in ("cargo", "go", "npm", *_LOCK_FILES.values()) else words[:1])

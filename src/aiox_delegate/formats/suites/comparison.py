@@ -1,38 +1,19 @@
 """Comparing the tests before and after a change, across all of its files."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from zlib import crc32
 
 from msgspec import Struct
 
 from aiox_delegate.formats.suites import paths, weaknesses
-from aiox_delegate.formats.suites.cases import Case, Summariser, unpack
-from aiox_delegate.formats.suites.go import GO
-from aiox_delegate.formats.suites.java import JAVA
-from aiox_delegate.formats.suites.javascript import JAVASCRIPT
+from aiox_delegate.formats.suites.cases import Case, unpack
+from aiox_delegate.formats.suites.ledger import Ledger, language_of
 from aiox_delegate.formats.suites.matching import ALIKE, pair
-from aiox_delegate.formats.suites.outline import (
-    ABSTRACT,
-    SKIPPED,
-    UNCOLLECTED,
-    UNMARKED,
-    Language,
-    Marks,
-    Outline,
-    Reach,
-)
-from aiox_delegate.formats.suites.python import PYTHON
-from aiox_delegate.formats.suites.rust import MODULE, RUST
-from aiox_delegate.formats.suites.scripts import SCRIPT
-from aiox_delegate.formats.suites.settings import changed_settings
+from aiox_delegate.formats.suites.outline import ABSTRACT, UNCOLLECTED, Reach
+from aiox_delegate.formats.suites.rust import MODULE
 from aiox_delegate.formats.suites.weaknesses import Weakness
-from aiox_delegate.model.errors import some
 
-_LANGUAGES = {"py": PYTHON, "go": GO, "rs": RUST, "java": JAVA} | dict.fromkeys(
-    ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"), JAVASCRIPT
-)
 _MOST_PER_FILE = 20
 
 
@@ -44,133 +25,73 @@ class Comparison(Struct, frozen=True):
 
 def compare(files: Iterable[tuple[str, bytes | None, bytes | None]]) -> Comparison:
     """Takes each file's path, and its content before and after; None where it is absent."""
-    ledger = _Ledger()
+    ledger = Ledger()
     for path, before, after in files:
         if before != after:
             ledger.add(path, before, after)
-    found = _abridged(ledger.weaknesses())
+    found = _abridged(_weaknesses(ledger))
     new = (case.title for case in ledger.new if UNCOLLECTED not in case.marks and not case.name.startswith(MODULE))
     return Comparison(found, tuple(sorted(new)), frozenset(ledger.test_paths))
 
 
-def _language(path: str) -> Language:
-    return _LANGUAGES.get(path.rpartition(".")[2], SCRIPT)
-
-
-class _Ledger:
-    """Holds the tests that differ, until every file has been seen and they can be paired."""
+class _Gains:
+    """What the change adds to the tests. What one test lost may turn up here."""
 
     def __init__(self) -> None:
-        self.old: list[Case] = []
-        self.new: list[Case] = []
-        self.test_paths: set[str] = set()
-        self._found: list[Weakness] = []
-        self._surroundings: list[tuple[Case, Case]] = []
-        self._known_marks: dict[str, Marks] = {}
-        self._table_words: dict[str, set[int]] = {}
-        self._deleted_support: dict[str, int] = {}
-        self._added: set[int] = set()
+        self.checks: set[int] = set()
+        self.in_tables: defaultdict[str, set[int]] = defaultdict(set)
+        self.in_tests: defaultdict[str, set[int]] = defaultdict(set)
 
-    def add(self, path: str, before: bytes | None, after: bytes | None) -> None:
-        role = paths.role(path)
-        if role == "test-config" or paths.is_shared(path) or (path.endswith("conftest.py") and paths.is_program(path)):
-            if changed := changed_settings(path, before, after):
-                self._found.append(Weakness(path, f"test configuration changed: {some(changed)}", False))
-            if role != "test":
-                return
-        if role == "test" and after is not None:
-            self.test_paths.add(path)
-            self._added.add(crc32(after))
-        if paths.is_program(path) and (role == "test" or path.endswith(".rs")):
-            self._add_program(path, before, after, role == "test")
-        elif role == "test" and after is None and before:
-            self._deleted_support[path] = crc32(before)
+    def add(self, old: Case | None, new: Case) -> None:
+        self.checks |= _checks(new) - _checks(old) if old else _checks(new)
+        if not old or len(new.assertions) > len(old.assertions):
+            self.in_tests[new.path].update(unpack(new.words))
+        was_as_wide = old and old.checks.parametrised and len(old.checks.rows) >= len(new.checks.rows)
+        if new.checks.parametrised and not was_as_wide:
+            self.in_tables[new.path].update(unpack(new.words))
 
-    def _add_program(self, path: str, before: bytes | None, after: bytes | None, is_test_file: bool) -> None:
-        language = _language(path)
-        old, new = (Summariser(path, Outline(language.read(text or b""), language)) for text in (before, after))
-        if before and not language.parses(new.source) and language.parses(old.source):
-            if is_test_file or any(old.outline.tests()):
-                self._found.append(
-                    Weakness(path, "the file no longer parses, so its tests could not be compared", False)
-                )
-            names = set(re.findall(rb"\w+", after or b""))
-            self.old += (
-                old.case(test)
-                for test in old.outline.tests()
-                if {*re.findall(rb"\w+", test.block.name.encode())} - names
-            )
-            return
-        unmatched: Counter[int] = Counter()
-        inherited: set[str] = set()
-        for test in old.outline.tests():
-            unmatched[old.fingerprint(test)] += 1
-            inherited |= test.inherited
-        self._known_marks[path] = frozenset(inherited) or UNMARKED
-        counts = len(self.old), len(self.new)
-        for test in new.outline.tests():
-            if unmatched[fingerprint := new.fingerprint(test)]:
-                unmatched[fingerprint] -= 1
-            else:
-                self.new.append(new.case(test))
-        for test in old.outline.tests() if unmatched.total() else ():
-            if unmatched[fingerprint := old.fingerprint(test)]:
-                unmatched[fingerprint] -= 1
-                self.old.append(old.case(test))
-        if len(self.new) > counts[1]:
-            self.test_paths.add(path)
-            if any(case.checks.parametrised for case in self.new[counts[1] :]):
-                self._table_words[path] = new.table_words(0, len(new.source.code))
-        if is_test_file and language is not SCRIPT:
-            around = old.surroundings(), new.surroundings()
-            if after is not None:
-                self._surroundings.append(around)
-            elif len(self.old) == counts[0] and around[0].assertions and paths.is_named_as_test(path):
-                self._deleted_support[path] = crc32(before or b"")
 
-    def weaknesses(self) -> Iterator[Weakness]:
-        yield from self._found
-        touched = (
-            {part for case in (*self.old, *self.new) for part in re.split(r"/|\.rs", case.path)} if self.old else set()
-        )
-        gained: set[int] = set()
-        folds: dict[str, set[int]] = {}
-        doubtful = [(old, new, "a helper or table") for old, new in self._surroundings]
-        for old, new in self._surroundings:
-            gained |= _checks(new) - _checks(old)
-            if len(new.marks) > len(old.marks) and (
-                SKIPPED in new.marks or new.path.endswith("conftest.py") or old.marks
-            ):
-                yield Weakness(new.path, "a helper or fixture newly skips the tests that use it", False)
-        for old, new, likeness in pair(self.old, self.new):
-            yield from _of_move(old, new)
-            yield from weaknesses.of_marks(old, new)
-            if likeness < ALIKE:
-                yield Weakness(old.path, f"{old.title} was replaced by {new.title}, which is little like it", False)
-            elif old.assertions != new.assertions or old.checks != new.checks:
-                gained |= _checks(new) - _checks(old)
-                if any(weaknesses.of_body(old, new, "", ())):
-                    doubtful.append((old, new, new.title))
-            if new.checks.parametrised and (len(new.checks.rows) > len(old.checks.rows) or not old.checks.parametrised):
-                folds.setdefault(new.path, set()).update(unpack(new.words))
-        self.new.sort(key=lambda case: (case.path, case.title)) if len(self.new) < 10_000 else None
-        for case in self.new:
-            yield from weaknesses.of_new(case, self._known_marks[case.path])
-            if self.old or doubtful:
-                gained |= _checks(case)
-            if self.old and case.checks.parametrised:
-                folds.setdefault(case.path, set()).update(unpack(case.words))
-        for old, new, subject in doubtful:
-            yield from weaknesses.of_body(old, new, subject, gained)
-        for path, words in folds.items():
-            words |= self._table_words.get(path, set())
-        for case in self.old:
-            if not (case.name.startswith(MODULE) and case.name.removeprefix(MODULE) in touched):
-                yield _of_deletion(case, gained, folds.get(case.path, set()))
-        for path, checksum in self._deleted_support.items():
-            if checksum not in self._added:
-                is_test = paths.is_program(path)
-                yield Weakness(path, "the test file was deleted" if is_test else "test data was deleted", is_test)
+def _weaknesses(ledger: Ledger) -> Iterator[Weakness]:
+    """Leaves in the ledger only the tests that are gone and those that are new."""
+    yield from ledger.found
+    moved = {name for path in {case.path for case in (*ledger.old, *ledger.new)} for name in re.split(r"/|\.rs", path)}
+    changed = []
+    for old, new, likeness in pair(ledger.old, ledger.new):
+        yield from _of_move(old, new)
+        yield from weaknesses.of_marks(old, new)
+        if likeness < ALIKE:
+            yield Weakness(old.path, f"{old.title} was replaced by {new.title}, which is little like it", False)
+        elif (old.words, old.assertions, old.checks) != (new.words, new.assertions, new.checks):
+            changed.append((old, new))
+    for case in ledger.new:
+        yield from weaknesses.of_new(case, ledger.old_marks[case.path])
+    for old, new in ledger.surroundings:
+        if len(new.marks) > len(old.marks):
+            yield Weakness(new.path, "a helper or fixture newly skips the tests that use it", False)
+    yield from _of_losses(ledger, changed, moved)
+    for path, checksum in ledger.deleted_data.items():
+        if checksum not in ledger.added_data:
+            yield Weakness(path, "test data was deleted", False)
+
+
+def _of_losses(ledger: Ledger, changed: list[tuple[Case, Case]], moved: set[str]) -> Iterator[Weakness]:
+    pairs = changed + ledger.surroundings
+    doubtful = [(old, new) for old, new in pairs if any(weaknesses.of_body(old, new, ()))]
+    if not doubtful and not ledger.old:
+        return
+    gains = _Gains()
+    for old, new in pairs:
+        gains.add(old, new)
+    for new in ledger.new:
+        gains.add(None, new)
+    grown = {new.path for old, new in ledger.surroundings if len(new.checks.rows) > len(old.checks.rows)}
+    for path in grown | gains.in_tables.keys():
+        gains.in_tables[path] |= ledger.table_words.get(path, set())
+    for old, new in doubtful:
+        yield from weaknesses.of_body(old, new, gains.checks)
+    for case in ledger.old:
+        if not (case.name.startswith(MODULE) and case.name.removeprefix(MODULE) in moved):
+            yield _of_deletion(case, gains)
 
 
 def _checks(case: Case) -> set[int]:
@@ -179,35 +100,34 @@ def _checks(case: Case) -> set[int]:
 
 def _of_move(old: Case, new: Case) -> Iterator[Weakness]:
     if old.path != new.path and UNCOLLECTED not in old.marks:
-        was, now = (_language(case.path).reach(case.path) for case in (old, new))
+        was, now = (language_of(case.path).reach(case.path) for case in (old, new))
         if now < was:
             certain = now == Reach.NONE and ABSTRACT not in new.marks
             message = f"{old.title} moved to {new.path}, which the runner {'does' if certain else 'may'} not collect"
             yield Weakness(old.path, message, certain)
 
 
-def _of_deletion(case: Case, gained: set[int], folded: set[int]) -> Weakness:
-    words = {word for word in unpack(case.words) if word % 2 == 0}
-    if UNCOLLECTED in case.marks:
-        return Weakness(case.path, f"{case.title} was deleted, though the runner may not have collected it", False)
-    if words and len(words & folded) >= 0.6 * len(words):
+def _of_deletion(case: Case, gains: _Gains) -> Weakness:
+    features = set(unpack(case.words))
+    words = {feature for feature in features if feature % 2 == 0}
+    if UNCOLLECTED in case.marks or paths.is_support(case.path):
+        return Weakness(case.path, f"{case.title} was deleted, though it may not have run as a test", False)
+    if words and len(words & gains.in_tables[case.path]) >= 0.7 * len(words):
         return Weakness(case.path, f"{case.title} seems to be folded into a parametrised test", False)
-    if case.assertions and not case.checks.trivial and gained.issuperset(unpack(case.assertions)):
-        return Weakness(case.path, f"{case.title} is gone, but its assertions are now in another test", False)
-    is_support = not case.name and re.search(r"(?i)help|util|support|common|setup|(?:^|/)(?:lib|run)", case.path)
-    return Weakness(case.path, f"{case.title} was deleted", paths.is_named_as_test(case.path) or not is_support)
+    if words and len(features & gains.in_tests[case.path]) >= 0.9 * len(features):
+        return Weakness(case.path, f"{case.title} seems to be merged into another test", False)
+    return Weakness(case.path, f"{case.title} was deleted", True)
 
 
 def _abridged(found: Iterable[Weakness]) -> tuple[Weakness, ...]:
     """Failures first. Past a number from one file, the rest are counted."""
-    counts: Counter[tuple[str, bool]] = Counter()
-    kept = []
+    groups: defaultdict[tuple[bool, str], list[str]] = defaultdict(list)
+    counts: Counter[tuple[bool, str]] = Counter()
     for weakness in found:
-        counts[weakness.path, weakness.fails] += 1
-        if counts[weakness.path, weakness.fails] <= _MOST_PER_FILE:
-            kept.append(weakness)
-    kept.sort(key=lambda weakness: weakness.message)
-    for (path, fails), count in counts.items():
-        if count > _MOST_PER_FILE:
-            kept.append(Weakness(path, f"and {count - _MOST_PER_FILE} more in this file", fails))
-    return tuple(sorted(kept, key=lambda weakness: (not weakness.fails, weakness.path)))
+        key = not weakness.fails, weakness.path
+        counts[key] += 1
+        groups[key] = sorted([*groups[key], weakness.message])[:_MOST_PER_FILE]
+    for key, count in counts.items():
+        groups[key] += [f"and {count - _MOST_PER_FILE} more in this file"] * (count > _MOST_PER_FILE)
+    ordered = sorted(groups.items())
+    return tuple(Weakness(path, message, not is_open) for (is_open, path), messages in ordered for message in messages)

@@ -25,6 +25,10 @@ from aiox_delegate.formats.suites.source import (
 
 _LITERALS = literals_of(C_COMMENT, TRIPLE_QUOTED, DOUBLE_QUOTED, SINGLE_QUOTED)
 _PART = re.compile(rb"@(?!interface)([\w.]++)\s*+(\()?|[(;={]")
+_SKIP = re.compile(
+    rb"\b(?:assum(?:e|ing)(True|False|That|NotNull|NoException)|Assumptions\.abort|new (?:Skip|TestAborted)Exception)"
+    rb"\s*+\("
+)
 _TESTS = {"Test", "ParameterizedTest", "RepeatedTest", "TestFactory", "TestTemplate", "Theory", "Property"}
 
 
@@ -74,7 +78,8 @@ def _blocks(source: Source) -> Iterator[Block]:
 
 
 def _is_hook(name: str, annotations: dict[str, str]) -> bool:
-    return name == "setUp" or any(annotation.startswith(("Before", "After")) for annotation in annotations)
+    runs_around = name == "setUp" or any(annotation.startswith(("Before", "After")) for annotation in annotations)
+    return runs_around and "Test" not in annotations
 
 
 def _marks(annotations: dict[str, str]) -> Iterator[str]:
@@ -88,8 +93,7 @@ def _marks(annotations: dict[str, str]) -> Iterator[str]:
 
 
 def _skips(source: Source) -> Iterator[tuple[int, str]]:
-    call = rb"\b(?:assum(?:e|ing)(True|False|That|NotNull|NoException)|Assumptions\.abort|new (?:Skip|TestAborted)Exception)\s*+\("
-    for match in re.finditer(call, source.code):
+    for match in _SKIP.finditer(source.code):
         if not match[1]:
             yield match.start(), condition_in_braces(source, match.start())
             continue
@@ -107,5 +111,8 @@ JAVA = Language(
     blocks=_blocks,
     skips=_skips,
     reach=_reach,
-    assertion=rb"\b(?<!void )(?:assert\b|(?:assert|check|verify|expect|andExpect)\w*+(?=\s*+\()|fail(?=\()|expected(?= ?= ?\w+\.class))",
+    assertion=(
+        rb"\b(?<!void )(?:assert\b|(?:assert|check|verify|expect|andExpect)\w*+(?=\s*+\()|fail(?=\()"
+        rb"|expected(?= ?= ?\w+\.class))"
+    ),
 )

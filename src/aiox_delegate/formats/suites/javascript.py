@@ -29,6 +29,9 @@ _SKIPPING = {"skip", "todo", "fixme", "failing", "fails", "fail"}
 _CONDITIONAL = {"skipIf", "runIf", "if", "todoIf"}
 _NEUTRAL = {"each", "for", "concurrent", "sequential", "serial", "parallel", "shuffle", "describe", "cb"}
 _LINK = re.compile(rb'\s*+(?:\??\.\s*+(\w+)|\[("\x01+")\]|(\()|(")|<[^()\n]{0,200}>(?=\())')
+_ALIAS = re.compile(
+    rb"\b(?:const|let|var)\s++(\w++)\s*+=([^;\n?]{1,200}+\?)?\s*+((?:x?it|test|x?describe)\b[\w.]*+)([^;\n]{0,200})"
+)
 _OTHER_BLOCK = (
     rb"(?P<branch>if)\s*+\(|function\s++\w++\s*+\(|(?:const|let|var)\s++\w++\s*+=\s*+(?:async\s*+)?(?:function\s*+)?\("
 )
@@ -74,10 +77,7 @@ def _runners(source: Source) -> dict[str, list[str]]:
     names |= {f"x{name}": [name, "skip"] for name in names} | {"fit": ["it", "only"], "fdescribe": ["describe", "only"]}
     for name, alias in re.findall(rb"\b(it|test|describe)\s+as\s+(\w+)", source.code):
         names[alias.decode()] = [name.decode()]
-    assigned = (
-        rb"\b(?:const|let|var)\s++(\w++)\s*+=([^;\n?]{1,200}+\?)?\s*+((?:x?it|test|x?describe)\b[\w.]*+)([^;\n]{0,200})"
-    )
-    for alias, choice, chain, rest in re.findall(assigned, source.code):
+    for alias, choice, chain, rest in _ALIAS.findall(source.code):
         base, *links = chain.decode().split(".")
         if choice and re.search(rb"skip|todo|\bx(?:it|describe)", chain + rest):
             names[alias.decode()] = [names[base][0], "skipIf"]
@@ -135,18 +135,21 @@ def _declaration(
     end = source.after(opener)
     is_definition = re.compile(rb"[ \t]*+\{").match(source.code, end)
     is_anonymous = len(heads) == 1 and re.match(rb"(?:async\b|function\b|\([^)]*\)\s*=>)", heads[0])
-    if is_definition or not (titled or has_body or is_anonymous):
+    # `fit` is also a common name for a function under test.
+    is_namesake = source.code.startswith(b"fit(", start) and not re.search(rb"=>|function", b" ".join(heads))
+    if is_definition or is_namesake or not (titled or has_body or is_anonymous):
         return None
     marks = {FOCUSED} if "only" in chain else set()
-    if skipping or (titled and len(heads) == 1 and not re.search(rb"[=(,]\s*$", source.lead(start, 20))):
-        marks.add(SKIPPED)
-    elif titled and len(heads) == 1:
+    is_pending = titled and len(heads) == 1
+    if is_pending and not skipping and chain[0] not in ("it", "specify"):
         return None
+    if skipping or is_pending:
+        marks.add(SKIPPED)
     if _CONDITIONAL & {*chain}:
         marks.add(condition(guard if {"skipIf", "todoIf"} & {*chain} else f"!{guard}"))
     for (first, _), head in zip(arguments, heads, strict=True):
         marks |= _options(source, first) if head.startswith(b"{") else set()
-    name = "(anonymous)" if is_anonymous else source.label(*arguments[0]).strip('"').replace("\\", "")
+    name = "(anonymous)" if is_anonymous else re.sub(r'["\\]', "", source.label(*arguments[0]))
     kind = Kind.GROUP if _GROUPS & {*chain} else Kind.TEST
     return Block(kind, name, start, opener if is_anonymous else arguments[0][1], end, frozenset(marks))
 
@@ -192,8 +195,8 @@ JAVASCRIPT = Language(
     skips=_skips,
     reach=_reach,
     assertion=(
-        rb"\b(?<!function )(?:(?:expect|assert|check|verify)\w*+(?=\s*+[(<]|\.\w++(?<!any|ing)(?<!anything)\()(?<!expected)"
-        rb"|should(?=[.(])|t\.(?!test|end|plan|skip|todo|log|mock|after|before|teardown|diagnostic|comment|context)[\w.]++(?=\()"
-        rb"|(?<!\.)(?:(?:deep)?(?:[sS]trict)?[eE]qual|ok|throws|rejects)(?=\())"
+        rb"\b(?<!function )(?:(?:expect(?!ed)|assert|check|verify)\w*+(?=\s*+[(<]|\.(?:soft|poll)\()|assert(?=\.)"
+        rb"|should(?=[.(])|(?<!\.)(?:(?:deep)?(?:[sS]trict)?[eE]qual|ok|throws|rejects)(?=\()"
+        rb"|s?t\.(?!test|end|plan|skip|todo|log|mock|after|before|teardown|diagnostic|comment|context)[\w.]++(?=\())"
     ),
 )

@@ -16,6 +16,7 @@ def pair(old: list[Case], new: list[Case]) -> Iterator[tuple[Case, Case, float]]
     """Each pair with its likeness. Paired tests leave the lists."""
     keys: list[Callable[[Case], Hashable]] = [
         lambda case: (case.path, case.scope, case.name, case.words, case.marks),
+        lambda case: (case.path, case.scope, case.name, case.words),
         lambda case: (case.path, case.scope, case.name),
         lambda case: (case.scope, case.name, case.words, case.marks),
         lambda case: (case.name, case.words),
@@ -72,7 +73,9 @@ def _likeness(old: Case, new: Case) -> float:
     before, after = set(unpack(old.words)), set(unpack(new.words))
     # A test that grew is still the same test, so what it kept counts beside what the two share.
     body = (_overlap(before, after) + len(before & after) / max(len(before), 8)) / 2
-    return body + 0.4 * _overlap(_name_words(old), _name_words(new)) ** 2
+    old_name, new_name = _name_words(old), _name_words(new)
+    # Unrelated tests often share a one-word name.
+    return body + 0.2 * min(len(old_name & new_name), 2) * _overlap(old_name, new_name) ** 2
 
 
 def _name_words(case: Case) -> set[str]:

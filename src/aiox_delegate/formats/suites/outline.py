@@ -113,6 +113,5 @@ def condition_in_braces(source: Source, at: int) -> str:
     if in_function and not guarded:
         return SKIPPED
     end = at if guarded else opener
-    lead = source.lead(end)
-    keywords = list(re.finditer(rb"\bif\b", lead))
-    return condition(source.label(end - len(lead) + keywords[-1].end(), end) if keywords else "")
+    heading = re.search(rb"\b(?:if|case)\b((?:(?!\b(?:if|case)\b)[^{}])*)$", source.lead(end))
+    return condition(source.label(end - len(heading[1]), end) if heading else "")

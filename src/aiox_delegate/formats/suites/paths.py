@@ -53,6 +53,17 @@ def is_shared(path: str) -> bool:
     return re.search(_SHARED, path) is not None and not is_sample(path)
 
 
+def holds_settings(path: str) -> bool:
+    is_conftest = path.rpartition("/")[2] == "conftest.py" and not is_sample(path)
+    return is_conftest or is_shared(path) or role(path) == "test-config"
+
+
+def is_support(path: str) -> bool:
+    """Whether the file's name says that it serves the tests."""
+    serves = re.search(r"(?i)(?:/(?:helpers|support)/.*|(?:helpers?|utils?|common|setup|conftest|\blib)\.\w+)$", path)
+    return serves is not None and not is_named_as_test(path) and not path.endswith(".rs")
+
+
 def is_sample(path: str) -> bool:
     """Whether the file is something that tests read, though it may look like a test itself."""
     return re.search(_SAMPLE_FOLDER, path) is not None

@@ -27,6 +27,16 @@ _NAME = rb"[\w\x80-\xff]++"
 _HEADER = re.compile(rb"(?:(?:async[ \t]+)?(def|class)[ \t]+(%b)|(if|elif|else|try|except|finally|with|for)\b)" % _NAME)
 _HOOK = re.compile(r"(?:async)?set_?up(?:_?(?:class|module|method|function))?", re.IGNORECASE)
 _REFERENCE = re.compile(rb"(?<![\w.])([\w.]++)[ \t]*+(\()?")
+_BINDING = (
+    rb"(?m)^[ \t]{%d}(?:(?:async )?def |class |del |(?=\w++(?:\.__test__ *= *False| *= *(?:None|lambda))))"
+    rb"([Tt]est[\w\x80-\xff]*+)"
+)
+_SKIP_CALL = (
+    rb"(?m)(?:^|:|=)[ \t]*+(?:return )?(raise[ \t]+)?"
+    rb"((?:\w++\.){0,3}(?:skip|xfail|skipTest|importorskip|SkipTest|exit%b))\b[ \t]*+(\()?"
+)
+# What the project's Python may accept though ours does not.
+_NEWER_SYNTAX = r"""^\s*(?:type \w|(?:async )?(?:def|class) \w+\[|except [\w.]+,)|\br?[ft]r?["']"""
 _PLAIN_MARKS = {"skip", "xfail", "expectedFailure"}
 _CONDITIONAL_MARKS = {"skipif", "skipIf", "skipUnless"}
 
@@ -58,7 +68,9 @@ class _Module:
         self.source = source
         self.code = code = source.code
         imported = re.findall(rb"\b(skip\w*|xfail|expectedFailure|SkipTest|importorskip)[ \t]+as[ \t]+(\w+)", code)
-        self.renamed = {alias.decode(): name.decode() for name, alias in imported}
+        self.pytest_names = {b"pytest", *re.findall(rb"import[ \t]+pytest[ \t]+as[ \t]+(\w+)", code)}
+        self.imports_skip = bool(re.search(rb"(?m)^[ \t]*+from _?pytest\b.*?(?:skip|xfail|\*)", code))
+        self.renamed: dict[str, str] = {alias.decode(): name.decode() for name, alias in imported}
         self.aliases: dict[str, Marks] = {}
         for match in re.finditer(rb"(?m)^(\w++)[ \t]*+(?::[^=\n]*+)?=[ \t(]*+([\w.]++)", code):
             name, value = match[1].decode(), self.last_name(match[2])
@@ -130,10 +142,9 @@ class _Module:
         """Where a test's name is last bound again, or deleted, in this block."""
         at = self.source.next_code(start)
         indent = min(at - self.code.rfind(b"\n", 0, at) - 1, 1000)
-        binding = rb"(?m)^[ \t]{%d}(?:(?:async )?def |class |del |(?=\w++(?:\.__test__ *= *False| *= *(?:None|lambda))))([Tt]est%b)"
         seen: set[int] = set()
         last = {}
-        for match in re.compile(binding % (indent, _NAME)).finditer(self.code, start, end):
+        for match in re.compile(_BINDING % indent).finditer(self.code, start, end):
             if (key := hash(name := _text(match[1]))) in seen:
                 last[name] = match.start() + indent
             seen.add(key)
@@ -156,16 +167,15 @@ class _Module:
         elif not collected:
             marks |= {UNCOLLECTED}
         # A class that only inherits its tests stands for them.
-        borrows = collected and "Test" in name and ABSTRACT not in marks and self.bases.get(name)
-        borrows = borrows and not any(base.endswith("TestCase") for base in self.bases[name])
+        bases = self.bases.get(name, set())
+        borrows = "Test" in name and ABSTRACT not in marks and any(not base.endswith("TestCase") for base in bases)
         has_tests = any(re.match(rb"(?:async )?def test|class Test|if ", member) for member in members)
         return Block(Kind.TEST if borrows and not has_tests else Kind.GROUP, name, start, body, end, marks)
 
     def skips(self) -> Iterator[tuple[int, str]]:
         code = self.code
         aliases = b"".join(b"|" + alias.encode() for alias in list(self.renamed)[:50])
-        call = rb"(?m)(?:^|:|=)[ \t]*+(raise[ \t]+)?((?:\w++\.){0,3}(?:skip|xfail|skipTest|importorskip|SkipTest|exit%b))\b[ \t]*+(\()?"
-        for match in re.finditer(call % aliases, code) if re.search(rb"kip|xfail|pytest\.exit", code) else ():
+        for match in re.finditer(_SKIP_CALL % aliases, code) if re.search(rb"kip|xfail|pytest\.exit", code) else ():
             name, owner = self.last_name(match[2]), match[2].rpartition(b".")[0]
             if name == "importorskip" and match[3]:
                 yield match.start(2), "import " + condition(self.source.label(*self.source.first_item(match.start(3))))
@@ -185,17 +195,7 @@ class _Module:
         """`cursor.skip(3)` and `sys.exit()` skip no test."""
         if name in ("skipTest", "SkipTest"):
             return True
-        if owner:
-            return owner in self._imports(rb"import[ \t]+pytest[ \t]+as[ \t]+(\w+)") | {b"pytest"}
-        return name in ("skip", "xfail") and bool(
-            self._imports(rb"from[ \t]+_?(pytest|unittest)\b[^\n]*?(?:skip|xfail|\*)")
-        )
-
-    def _imports(self, pattern: bytes) -> set[bytes]:
-        cache: dict[bytes, set[bytes]] = self.__dict__.setdefault("_found", {})
-        if pattern not in cache:
-            cache[pattern] = {bytes(found) for found in re.findall(pattern, self.code)}
-        return cache[pattern]
+        return owner in self.pytest_names if owner else self.imports_skip and name in ("skip", "xfail")
 
     def _condition(self, at: int) -> str:
         """From the header of the block that the statement at `at` stands in."""
@@ -224,7 +224,9 @@ def _parses(source: Source) -> bool:
     try:
         with warnings.catch_warnings(action="ignore"):
             ast.parse(source.text)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError as error:
+        return source.balanced and ("f-string" in error.msg or bool(re.search(_NEWER_SYNTAX, error.text or "")))
+    except (ValueError, RecursionError, MemoryError):
         return False
     return True
 
@@ -241,6 +243,8 @@ PYTHON = Language(
     blocks=lambda source: _Module(source).blocks(0, len(source.code)),
     skips=lambda source: _Module(source).skips(),
     reach=_reach,
-    assertion=rb"\b(?:assert\b|(?<!def )(?:_?(?:assert|check|verify|expect)\w*+|raises|warns|deprecated_call|fail)(?=\())",
+    assertion=(
+        rb"\b(?:assert\b|(?<!def )(?:_?(?:assert|check|verify|expect)\w*+|raises|warns|deprecated_call|fail)(?=\())"
+    ),
     parses=_parses,
 )

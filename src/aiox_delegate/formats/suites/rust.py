@@ -13,8 +13,9 @@ _TOKEN = re.compile(
     rb"""|'(?:\\.[^'\n]{0,8}|[^\\'\x80-\xff]|[\x80-\xff]{2,4})')"""
 )
 _ITEM = re.compile(
-    rb"(?:(?:pub(?:\([^()]*+\))?|async|unsafe|const|extern(?: \S+)?)\s++){0,4}(\w++)\s*+(?:r#)?([\w\x80-\xff]*+)"
+    rb"(?:(?:pub(?:\([^()]*+\))?|async|unsafe|const|extern(?: \S+)?)\s++){0,4}(\w++)\s*+(?:r#)?([\w$\x80-\xff]*+)"
 )
+_NEVER = r"(?i)(?<!not\()(?:any\(\)|\b(?:false|never|ignore|disabled?)\b)|not\((?:test|all\(\))\)"
 _TEST = r"(?:\w+::)*(?:test|rstest|test_case|test_matrix|quickcheck|proptest|\w+_test)\b"
 _FOR_TESTS = r"cfg\((?:all\((?:[^()]*,)?)?test[,)]"
 
@@ -64,10 +65,7 @@ def _marks(attributes: list[str]) -> Iterator[str]:
         if re.match(r"ignore\b", name):
             yield SKIPPED
         elif name == "cfg" and argument != "test":
-            never = re.search(
-                r"(?i)(?<!not\()(?:any\(\)|\b(?:false|never|ignore|disabled?)\b)|not\((?:test|all\(\))\)", argument
-            )
-            yield SKIPPED if never else condition(re.sub(r"\b(?:all|test)\b", "", argument))
+            yield SKIPPED if re.search(_NEVER, argument) else condition(re.sub(r"\b(?:all|test)\b", "", argument))
         elif name == "cfg_attr" and (ignored := re.search(r",ignore\b", argument)):
             guard = argument[: ignored.start()]
             yield SKIPPED if guard in ("test", "all()") else condition(guard)

@@ -3,13 +3,18 @@
 import re
 from collections.abc import Callable
 
-from aiox_delegate.formats.manifests import load_toml, load_xml, make_rules, table, with_callees
+from aiox_delegate.formats.manifests import load_toml, load_xml, table
+from aiox_delegate.formats.recipes import make_rules, reached_scripts, reached_targets
 from aiox_delegate.formats.suites import javascript, python
 from aiox_delegate.formats.text import decode, load_json
 from aiox_delegate.model.errors import InputError
 
 Settings = dict[str, object]
 
+_TEST_BLOCK = (
+    rb"\b(?:test\s*+:?|testing|withType\s*+[(<]\s*+Test\b[^{\n]{0,50}|tasks\.named[^{\n]{0,50})\s*+\{"
+    rb"|\btest\.(?:enabled|ignoreFailures|onlyIf|exclude)\b[^\n]*"
+)
 _HOOKS = (
     r"collect_ignore(?:_glob)?|pytest_(?:ignore_collect|collect\w*|pycollect_\w+|deselected|runtest\w*|pyfunc_call"
     r"|sessionfinish|cmdline_main|load_initial_conftests|generate_tests|report_teststatus)"
@@ -43,7 +48,9 @@ def _package(text: str) -> Settings:
     package = table(load_json(text, ""))
     scripts = {name: str(script) for name, script in table(package, "scripts").items()}
     tests = [name for name in scripts if re.match(r"(?:tests?|e2e|coverage)(?:$|[:_-])", name)][:100]
-    settings: Settings = {f"script {name}": with_callees(name, scripts).split() for name in tests}
+    callees = {name: script for name, script in scripts.items() if not re.search("build|lint|format|clean", name)}
+    callees |= {name: scripts[name] for name in tests}
+    settings: Settings = {f"script {name}": _words(reached_scripts(name, callees)) for name in tests}
     return settings | {
         key: package[key] for key in ("jest", "vitest", "mocha", "ava", "tap", "nyc", "c8") if key in package
     }
@@ -86,13 +93,16 @@ def _cargo(text: str) -> Settings:
 
 def _make(text: str) -> Settings:
     rules = make_rules(text)
-    variables: dict[str, str] = {}
-    for name, value in re.findall(r"(?m)^(?:export )?(\w++)[ \t]*+[:?+]{0,2}=(.*)", text.replace("\\\n", " ")):
-        variables[name] = f"{variables.get(name, '')[-1000:]} {value.partition('#')[0]}"
-    tests = [name for name in rules if re.search(r"(?:^|[_-])(?:tests?|check|coverage|e2e)(?:$|[_-])", name)][:100]
+    tests = [name for name in rules if re.search(r"^[\w-]*(?<![a-z])(?:tests?|check|coverage|e2e)(?![a-z])", name)][
+        :100
+    ]
     # What a test target builds first is not test configuration; the targets that run tests are.
-    callees = variables | {name: rules[name] for name in tests}
-    return {f"script {name}": with_callees(name, callees).split() for name in tests}
+    callees = {name: rule for name, rule in rules.items() if name in tests or name.startswith("$")}
+    return {f"script {name}": _words(reached_targets(name, callees)) for name in tests}
+
+
+def _words(recipes: dict[str, str]) -> list[str]:
+    return " ".join(recipes.values()).split()
 
 
 def _maven(text: str) -> Settings:
@@ -115,9 +125,8 @@ def _maven(text: str) -> Settings:
 def _blocks(text: str) -> Settings:
     """Vite's `test: {}` and Gradle's `test {}`."""
     source = javascript.read(text.encode())
-    block = rb"\b(?:test\s*+:?|testing|withType\s*+[(<]\s*+Test\b[^{\n]{0,50}|tasks\.named[^{\n]{0,20}\(\"\x01{4}\"[^{\n]{0,20})\s*+\{"
     found, at = [], 0
-    for match in re.finditer(block + rb"|\btest\.(?:enabled|ignoreFailures|onlyIf|exclude)\b[^\n]*", source.code):
+    for match in re.finditer(_TEST_BLOCK, source.code):
         if match.start() >= at and b"test" in source.plain(*match.span()).lower():
             at = source.after(match.end() - 1) if match[0].endswith(b"{") else match.end()
             found.append(_whole(source.plain(match.start(), at).decode()))

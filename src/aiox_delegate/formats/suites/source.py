@@ -38,9 +38,9 @@ class Source:
         if text.startswith(b"\xef\xbb\xbf"):
             code[:3] = b"\n\n\n"
         for start, end, is_comment in literals(text):
-            code[start:end] = (
-                b" " * (end - start) if is_comment else b'"'.ljust(end - start - 1, b"\1") + b'"'[: end - start - 1]
-            )
+            code[start:end] = (b" " if is_comment else b"\1") * (end - start)
+            if not is_comment:
+                code[start] = code[end - 1] = ord('"')
         self._opens, self._closes, self._parents = array("i"), array("i"), array("i")
         self.balanced = self._pair_brackets(join_lines)
 

@@ -1,5 +1,6 @@
 """The ways in which a test can be weaker than it was."""
 
+from collections import Counter
 from collections.abc import Container, Iterator
 
 from msgspec import Struct
@@ -51,12 +52,15 @@ def of_marks(old: Case, new: Case) -> Iterator[Weakness]:
         yield Weakness(new.path, f"{new.title} now runs only if a test class inherits it", False)
 
 
-def of_body(old: Case, new: Case, subject: str, gained: Container[int]) -> Iterator[Weakness]:
+def of_body(old: Case, new: Case, gained: Container[int]) -> Iterator[Weakness]:
     """`gained` holds the assertions and rows that are new anywhere: one that moved is not lost."""
+    subject = new.title if new.name or new.words else "the code outside the tests"
     if lost := _lost(old.assertions, new.assertions, gained):
         yield Weakness(new.path, f"{subject} lost {plural(lost, 'assertion')}", False)
     elif new.checks.trivial > old.checks.trivial and _real(new) < _real(old):
         yield Weakness(new.path, f"{subject} has an assertion that can no longer fail", False)
+    elif old.words and not new.words:
+        yield Weakness(new.path, f"{subject} is now empty", False)
     if new.checks.escapes > old.checks.escapes:
         yield Weakness(new.path, f"{subject} can now return early or pass over a failure", False)
     dropped = _lost(old.checks.rows, new.checks.rows, gained)
@@ -74,8 +78,6 @@ def _lost(before: bytes, after: bytes, gained: Container[int]) -> int:
     fewer = len(unpack(before)) - len(unpack(after))
     if fewer <= 0:
         return 0
-    from collections import Counter
-
     missing = Counter(unpack(before)) - Counter(unpack(after))
     return min(fewer, sum(count for checksum, count in missing.items() if checksum not in gained))
 

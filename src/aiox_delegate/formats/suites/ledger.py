@@ -1,0 +1,101 @@
+"""Reading the files of a change one at a time, and keeping a summary of what differs."""
+
+import re
+from collections import Counter
+from zlib import crc32
+
+from aiox_delegate.formats.suites import paths
+from aiox_delegate.formats.suites.cases import Case, Summariser
+from aiox_delegate.formats.suites.go import GO
+from aiox_delegate.formats.suites.java import JAVA
+from aiox_delegate.formats.suites.javascript import JAVASCRIPT
+from aiox_delegate.formats.suites.outline import Language, Marks, Outline
+from aiox_delegate.formats.suites.python import PYTHON
+from aiox_delegate.formats.suites.rust import RUST
+from aiox_delegate.formats.suites.scripts import SCRIPT
+from aiox_delegate.formats.suites.settings import changed_settings
+from aiox_delegate.formats.suites.weaknesses import Weakness
+from aiox_delegate.model.errors import some
+
+_LANGUAGES = {"py": PYTHON, "go": GO, "rs": RUST, "java": JAVA} | dict.fromkeys(
+    ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"), JAVASCRIPT
+)
+
+
+def language_of(path: str) -> Language:
+    return _LANGUAGES.get(path.rpartition(".")[2], SCRIPT)
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.old: list[Case] = []
+        self.new: list[Case] = []
+        self.surroundings: list[tuple[Case, Case]] = []
+        self.found: list[Weakness] = []
+        self.test_paths: set[str] = set()
+        self.old_marks: dict[str, Marks] = {}  # What each file and its groups passed on to their tests.
+        self.table_words: dict[str, set[int]] = {}
+        self.deleted_data: dict[str, int] = {}
+        self.added_data: set[int] = set()
+
+    def add(self, path: str, before: bytes | None, after: bytes | None) -> None:
+        role = paths.role(path)
+        if paths.holds_settings(path) and (changed := changed_settings(path, before, after)):
+            self.found.append(Weakness(path, f"test configuration changed: {some(changed)}", False))
+        if role == "test" and after is not None:
+            self.test_paths.add(path)
+        if paths.is_program(path) and (role == "test" or path.endswith(".rs")):
+            self._add_program(path, before, after, language_of(path))
+        elif role == "test" and after is not None:
+            self.added_data.add(crc32(after))
+        elif role == "test" and before and not paths.holds_settings(path):
+            self.deleted_data[path] = crc32(before)
+
+    def _add_program(self, path: str, before: bytes | None, after: bytes | None, language: Language) -> None:
+        old, new = (Summariser(path, Outline(language.read(text or b""), language)) for text in (before, after))
+        is_test_file = paths.role(path) == "test"
+        had_tests = any(old.outline.tests())
+        if before and (had_tests or is_test_file) and not language.parses(new.source) and language.parses(old.source):
+            self.found.append(Weakness(path, "the file no longer parses, so its tests may not run", False))
+            if not new.source.balanced:
+                self._add_vanished(old, after or b"")
+                return
+        self._add_differing(old, new)
+        if language is SCRIPT or not is_test_file:
+            return
+        if before is None or after is None:
+            only = old if after is None else new
+            if paths.is_named_as_test(path) and not any(only.outline.tests()) and only.surroundings().assertions:
+                self._add_program(path, before, after, SCRIPT)  # A plain program that asserts.
+                return
+        if after is not None:
+            self.surroundings.append((old.surroundings(), new.surroundings()))
+
+    def _add_vanished(self, old: Summariser, after: bytes) -> None:
+        """In a file whose structure is broken, a test is known to be gone only if its name is."""
+        words = {match[0] for match in re.finditer(rb"\w+", after)}
+        tests = old.outline.tests()
+        self.old += (old.case(test) for test in tests if {*re.findall(rb"\w+", test.block.name.encode())} - words)
+
+    def _add_differing(self, old: Summariser, new: Summariser) -> None:
+        unmatched: Counter[int] = Counter()
+        marks: Marks = frozenset()
+        for test in old.outline.tests():
+            unmatched[old.fingerprint(test)] += 1
+            marks = marks if test.inherited <= marks or len(marks) > 100 else marks | test.inherited
+        self.old_marks[old.path] = marks
+        first = len(self.new)
+        for test in new.outline.tests():
+            if unmatched[fingerprint := new.fingerprint(test)]:
+                unmatched[fingerprint] -= 1
+            else:
+                self.new.append(new.case(test))
+        for test in old.outline.tests() if unmatched.total() else ():
+            if count := unmatched.pop(fingerprint := old.fingerprint(test), 0):
+                self.old.append(old.case(test))
+            if count > 1:
+                unmatched[fingerprint] = count - 1
+        if len(self.new) > first:
+            self.test_paths.add(new.path)
+        if any(case.checks.parametrised for case in self.new[first:]):
+            self.table_words[new.path] = new.table_words()
