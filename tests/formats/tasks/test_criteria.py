@@ -24,6 +24,7 @@ def criteria(section, heading="## Acceptance Criteria"):
         "**AC1: It saves**\n\n**AC2: It loads**",
         "### AC 2.1.1: It saves\n\n### AC 2.1.2 — It loads",
         "### Storage\n- It saves\n\n### Testing\n- It loads",
+        "### Status\n- It saves\n\n### Histórico\n- It loads",
         "**Storage:**\n- It saves\n\n**Reading:**\n- It loads",
         "All of these hold:\n\n- It saves\n- It loads\n\n<!-- - It flies -->",
         "| # | Criterion | Done |\n|:-|:-|:-|\n| 1 | It saves | [ ] |\n| 2 | It loads | [ ] |",

@@ -72,6 +72,12 @@ def test_other_statuses_are_left_alone():
     assert all(part in accept(text) for part in ("### One\n**Status:** Done", "### Status\nDone\n- [ ] Retest\n"))
 
 
+def test_no_break_spaces_read_as_spaces_and_stay():
+    text = f"{TITLE}**Status:** In Review\n{CRITERIA}".replace(" ", "\xa0")
+    assert (story(text).state, story(text).criteria[0].text) == ("finished", "It saves")
+    assert accept(text).startswith(text.replace("In\xa0Review", "Ready for Review"))
+
+
 def test_a_checklist_of_states():
     text = TITLE + "## Status\n- [x] Rascunho\n- [x] Pronta\n- [ ] Em revisão\n- [ ] Concluída\n" + CRITERIA
     assert story(text).status == "Pronta"

@@ -107,7 +107,7 @@ def write(doc: Document, fields: list[Field], news: News) -> str:
     elif isinstance(news, Blocked):
         _rewrite(edits, report, places, "BLOCKED", _blocked(report, news))
     elif not records.has_evidence(doc, news):
-        records.tick_work(edits)
+        records.tick_work(edits, doc.find("done"))
         lines = _completed(report, news, was_blocked)
         if evidence := records.find_record(doc, "evidence"):
             records.append(edits, evidence, records.evidence_lines(news))

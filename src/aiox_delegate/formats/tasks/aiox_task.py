@@ -64,7 +64,7 @@ def _gates(doc: Document, declared: list[Declaration]) -> list[str]:
     for section in doc.headed("gates"):
         items = [doc.lines[number] for number in doc.content(section) if number in doc.items]
         boxes = [unmarked(line) for line in items if BOX.match(MARKER.sub("", line, count=1))]
-        is_plain = items and not any(section.start < number < section.end for number in doc.headings)
+        is_plain = items and not any(number in doc.headings for number in range(section.start + 1, section.end))
         found += boxes or ([entry.text for entry in entries(doc, section)] if is_plain else [])
     return found
 
@@ -118,7 +118,8 @@ def _described(text: str) -> Declaration:
     if not match:
         return {}
     said = words(match[2])
-    found = {"type": word for word in said[:2] if word in ("number", "integer", "boolean", "array", "object")}
+    kinds = [word for word in said[:2] if word in ("number", "integer", "boolean", "array", "object")]
+    found = {"type": kinds[0]} if kinds else {}
     if {"required", "obrigatorio"} & set(said[:8]) and not {"optional", "not", "if", "se"} & set(said):
         found["required"] = "true"
     return found | {"name": match[1]}

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["text", "blank", "heading", "rule", "code", "hidden"]
 
-MARKER = re.compile(r"[ \t]*+(?:[-*+•◦▪‣–]|(\d{1,9})[.)])(?:[ \t\xa0]++|$|(?=\[.\]))")
+MARKER = re.compile(r"[ \t]*+(?:[-*+•◦▪‣–]|(\d{1,9})[.)])(?:[ \t]++|$|(?=\[.\]))")
 BOX = re.compile(r"\[[ xX~-]?\](?![(\[/.])[ \t]*+")
 _FENCE = re.compile(r"[ \t]*+(`{3,}+(?=[^`]*+$)|~{3,}+)[ \t]*+(\S*)")
 _DEEPEST_LIST = 20

@@ -14,6 +14,7 @@ NUMBERED = re.compile(r"[^\w`]{0,8}+(?:AC|CA)[ _#-]{0,2}+(\d[\w.]*+(?:-\d++)*+)"
 SCENARIO = re.compile(r"[\W_]{0,8}+(?:(scenario|cen[aá]rio|escenario)|(given|dad[oa]s?)|when|then|and|but|quando|"
                       r"ent[aã]o|cuando|entonces|e|y|mas|pero)(?![^\W_]|-)", re.IGNORECASE)  # fmt: skip
 _LABEL = re.compile(r"([^:`|]{1,100}+):|[^\w*]{0,4}+(\*\*|__)([^*`]{1,100}?)(?<!\.)\2[ \t]*+(?:\([^()]*+\))?\s*+$")
+_ALSO_TOPICS: tuple[Role, ...] = ("tasks", "status", "depends", "blocks", "change log", "qa")
 _LISTS: tuple[Role, ...] = ("criteria", "done", "allowed", "forbidden", "non-goals", "checks")
 
 
@@ -47,7 +48,8 @@ class Document(Blocks):
     def __init__(self, text: str) -> None:
         parts = re.split(r"(\r\n|\n|\r)", text)
         self.line_ends = parts[1::2]
-        super().__init__(parts[::2] if parts[-1] else parts[:-1:2])
+        self.written = parts[::2] if parts[-1] else parts[:-1:2]
+        super().__init__([line.replace("\xa0", " ") for line in self.written])  # As pasted from a web page.
         self.sections: dict[int, Section] = {}  # By first line, in order.
         self._read_sections()
 
@@ -125,6 +127,10 @@ class Document(Blocks):
             return section.level < LABEL and (
                 not parent or parent.level == 1 or parent.role in ("dev record", "status")
             )
+        if parent and 1 < parent.level < section.level < LABEL and section.role in _ALSO_TOPICS:
+            # Among criteria or requirements, "Status" or "Changelog" is what the work is about.
+            is_demand = parent.role == "criteria" or key(parent.title) in ("requirements", "requisitos")
+            return not is_demand or (section.role == "qa" and not key(section.title).endswith(("qa", "review")))
         return True
 
     def _heading(self, number: int) -> Section | None:

@@ -22,13 +22,13 @@ def as_code(text: str) -> str:
 
 def as_text(text: str) -> str:
     """One line that starts no block, tag or link."""
-    return re.sub(r"<|\](?=\()|^[^\w\s<(\"']", r"\\\g<0>", one_line(text).strip())
+    return re.sub(r"<|\](?=\()|^(?:[^\w\s<(\"'`]|`(?=``))", r"\\\g<0>", one_line(text).strip())
 
 
 class Edits:
     def __init__(self, doc: Document) -> None:
         self.doc = doc
-        self.lines = list(doc.lines)
+        self.lines = list(doc.written)
         self.removed: set[int] = set()
         self._added: dict[int, list[str]] = defaultdict(list)
         self._blocks: dict[int, list[list[str]]] = defaultdict(list)

@@ -10,8 +10,9 @@ from msgspec import Struct
 
 from aiox_delegate.formats.tasks.blocks import cell_spans, indent_of
 from aiox_delegate.formats.tasks.document import LABEL, Document, Section, split_label
-from aiox_delegate.formats.tasks.vocabulary import key, table, words
+from aiox_delegate.formats.tasks.vocabulary import key, table
 
+_NAMED = r"(?i)\W{0,8}+(?:(?:epic[\w.-]{1,9})?story|task)\W{0,3}?(?:$|:|[\w.-]{0,20}?\d)"
 _OWN_GROUPS = ("story", "task", "metadata", "meta", "frontmatter")
 _EXECUTOR_FIELDS = (
     "executor", "agente executor", "executor agent", "responsavel", "responsable", "orchestrator", "agent", "agente",
@@ -41,11 +42,12 @@ def title_of(doc: Document) -> Section | None:
     """The story's or task's own heading, which a wiki export may have put below another."""
     first = [doc.sections[number] for number in sorted(doc.headings)[:3] if number in doc.sections]
     untyped = [section for section in first if section.role is None or (section.role == "story" and section.value)]
-    named = (section for section in untyped if words(section.title[:40])[:1] in (["story"], ["task"]))
-    found = next(named, None)
-    if found and (found.level == 1 or (found is first[0] or (found.role is None and "story" in found.title.lower()))):
-        return found
-    return next((section for section in untyped if section.level == 1), None)
+    named = (
+        section
+        for section in untyped
+        if re.match(_NAMED, section.title) and (section.level == 1 or "story" in section.title.lower())
+    )
+    return next(named, None) or next((section for section in untyped if section.level == 1), None)
 
 
 def header_fields(doc: Document) -> list[Field]:

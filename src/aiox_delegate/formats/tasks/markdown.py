@@ -47,7 +47,7 @@ def _recognise(doc: Document, fields: list[Field]) -> Format:
     if "definition" in headed or (value_of(fields, "task") or "").endswith(")"):
         return "aiox-task"
     signs_of_aidf = (opening == "task", "goal" in headed, bool(headed & {"allowed", "forbidden"}), "done" in headed)
-    if sum(signs_of_aidf) >= 3 and not headed & {"story", "dev record"}:
+    if sum(signs_of_aidf) >= 3 and (opening == "task" or not headed & {"story", "dev record", "criteria"}):
         return "aidf-task"
     if "task id" in names and not headed & {"story", "tasks", "dev record"}:
         return "aiox-task"

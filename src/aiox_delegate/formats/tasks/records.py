@@ -29,10 +29,10 @@ _COLUMNS = table({
 })  # fmt: skip
 
 
-def tick_work(edits: Edits) -> None:
-    """Ticks criteria and tasks. A story's Definition of Done holds steps that are QA's or DevOps's, and stays."""
+def tick_work(edits: Edits, others: list[Section]) -> None:
+    """Ticks the criteria, the tasks and these other sections."""
     doc = edits.doc
-    numbers = [number for section in find_criteria(doc) for number in statement_lines(doc, section)]
+    numbers = [number for section in (*find_criteria(doc), *others) for number in statement_lines(doc, section)]
     numbers += [
         number for section in doc.find("tasks") for number in doc.content(section, ("done", "gates", "non-goals"))
     ]
@@ -121,6 +121,7 @@ def _extend_file_list(edits: Edits, section: Section, files: tuple[TouchedFile, 
         file for file in files if file.path not in listed and not (file.path in unusual and as_code(file.path) in text)
     ]
     groups = [group for number in numbers if (group := doc.sections.get(number)) and _action(group.title)]
+    groups = [group for group in groups if group.level < LABEL] or groups
     for action in ("added", "modified", "deleted") if groups else (None,):
         chosen = [file for file in new if action in (None, file.status)]
         group = next((group for group in groups if _action(group.title) == action), None)

@@ -37,7 +37,7 @@ def write(doc: Document, fields: list[Field], news: Accepted) -> str:
     edits = Edits(doc)
     if records.has_evidence(doc, news):
         return edits.result()
-    records.tick_work(edits)
+    records.tick_work(edits, [])  # A Definition of Done beside the criteria holds steps for QA and DevOps.
     if places := status.places(doc, fields):
         status.write_status(edits, places, news.story_status)
     elif empty := status.status_sections(doc):

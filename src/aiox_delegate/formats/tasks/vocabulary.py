@@ -158,7 +158,7 @@ def _role_of_files(said: set[str], remarked: set[str]) -> Role | None:
 
 Stage = Literal["draft", "ready", "blocked", "review", "finished"]
 _STAGES: dict[str, Stage] = table({
-    "draft": "draft, drafted, drafting, proposed, rascunho, borrador, esboco",
+    "draft": "draft, not ready, drafted, drafting, proposed, rascunho, borrador, esboco",
     "ready": "ready, approved, to do, todo, backlog, planned, pending, in progress, inprogress, failed, active, "
     "pronto, pronta, aprovado, aprovada, pendente, em andamento, em progresso, listo, pendiente, en progreso",
     "blocked": "blocked, on hold, bloqueado, bloqueada",
