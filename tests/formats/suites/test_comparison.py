@@ -95,7 +95,8 @@ def test_a_namesake_elsewhere_does_not_hide_a_deletion():
 
 def test_folded_tests_are_left_to_judgement():
     before = b"".join(b"def test_%d():\n    assert square(%d) == %d\n" % (n, n, n * n) for n in (2, 3, 4))
-    after = b"@pytest.mark.parametrize('n, out', [(2, 4), (3, 9), (4, 16)])\ndef test_all(n, out):\n    assert square(n) == out\n"
+    after = b"@pytest.mark.parametrize('n, out', [(2, 4), (3, 9), (4, 16)])\n"
+    after += b"def test_all(n, out):\n    assert square(n) == out\n"
     assert set(found(("test_a.py", before, after))) == {("test_a.py", False)}
 
 
@@ -124,6 +125,11 @@ def test_many_deletions_are_counted():
     before = b"".join(TOTAL.replace(b"test_total", b"test_%d" % n) for n in range(50))
     weaknesses = compare([("test_a.py", before, None)]).weaknesses
     assert (len(weaknesses), weaknesses[-1].message) == (21, "and 30 more in this file")
+
+
+def test_past_the_limit_tests_are_only_counted():
+    suite = b"".join(b"def test_%d(): ...\n" % n for n in range(50_010))
+    assert found(("test_a.py", suite + TOTAL, None), ("test_b.py", None, suite)) == [("test_a.py", True)]
 
 
 PACKAGE = '{"scripts": {"test": "npm run build && npm run unit", "unit": "jest", "build": "tsc"}, "dependencies": {}}'

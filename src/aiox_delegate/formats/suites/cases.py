@@ -2,17 +2,18 @@
 
 import re
 from array import array
-from collections.abc import Iterable
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from zlib import crc32
 
 from msgspec import Struct
 
 from aiox_delegate.formats.suites.outline import UNMARKED, Marks, Outline, Test
-from aiox_delegate.formats.suites.source import Source, Span
+from aiox_delegate.formats.suites.source import LONGEST_STATEMENT, Source
 from aiox_delegate.formats.suites.tables import Tables
 
 _MOST_WORDS = 2000
+_MOST_CHECKSUMS = 10_000
+UNREAD = 0  # The checksum of each assertion or row past that number, which is only counted.
 _FILLER = frozenset(
     b"assert assertEqual assertEquals assert_eq expect toBe toEqual self def const let var async await function func t "
     b"testing T if err nil new final pass".split()
@@ -67,14 +68,19 @@ def unpack(packed: bytes) -> memoryview:
     return memoryview(packed).cast("I")
 
 
-def _pack(checksums: Iterable[int]) -> bytes:
-    return array("I", checksums).tobytes()
-
-
 def sketch(words: list[bytes]) -> bytes:
     """Each word as an even number, and each pair of neighbours as an odd one."""
-    telling = [word for word in words[:_MOST_WORDS] if word not in _FILLER]
-    return _pack({crc32(word) & ~1 for word in telling} | {crc32(a + b" " + b) | 1 for a, b in pairwise(telling)})
+    telling = [word for word in words if word not in _FILLER]
+    pairs = {crc32(first + b" " + second) | 1 for first, second in pairwise(telling)}
+    return array("I", sorted({crc32(word) & ~1 for word in telling} | pairs)).tobytes()
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.assertions = array("I")
+        self.rows = array("I")
+        self.skipped_rows = 0
+        self.trivial = 0
 
 
 class Summariser:
@@ -91,51 +97,51 @@ class Summariser:
 
     def case(self, test: Test) -> Case:
         block = test.block
-        assertions, trivial, last = self._assertions(block.start, block.end)
-        rows = list(self._tables.rows(block.start, block.end))
+        tally = _Tally()
+        last = self._count(tally, block.start, block.end)
         code = self.source.code
         escapes = len(_ESCAPE.findall(code, block.body, last)) + len(_SWALLOWED.findall(code, block.start, block.end))
-        running = [row for row in rows if not _SKIPPED_ROW.search(code, *row)]
-        parametrised = bool(rows or _PARAMETRISED.search(code, block.start, block.end))
-        checks = Checks(self._checksums(running), len(rows) - len(running), trivial, escapes, parametrised)
-        words = self.source.words(block.body, min(block.end, block.body + 50 * _MOST_WORDS))
+        parametrised = bool(tally.rows or _PARAMETRISED.search(code, block.start, block.end))
+        checks = Checks(tally.rows.tobytes(), tally.skipped_rows, tally.trivial, escapes, parametrised)
+        words = self._words(block.body, block.end)
         marks = test.own | test.inherited or UNMARKED
         checks = _ORDINARY if checks == _ORDINARY else checks
-        return Case(self.path, test.scope, block.name, marks, sketch(words), _pack(assertions), checks)
+        return Case(self.path, test.scope, block.name, marks, sketch(words), tally.assertions.tobytes(), checks)
 
     def surroundings(self) -> Case:
         """The helpers and tables between the tests."""
-        assertions, trivial, at = array("I"), 0, 0
-        rows: list[Span] = []
+        tally, at = _Tally(), 0
         tests = ((test.block.start, test.block.end) for test in self.outline.tests())
         for start, end in chain(tests, [(len(self.source.code), 0)]):
-            if start > at + 3:
-                found, always_true, _ = self._assertions(at, start)
-                assertions += found
-                trivial += always_true
-                rows += self._tables.rows(at, start)
+            if self.source.next_code(at) < start:
+                self._count(tally, at, start)
             at = max(at, end)
-        running = [row for row in rows if not _SKIPPED_ROW.search(self.source.code, *row)]
-        checks = Checks(self._checksums(running), len(rows) - len(running), trivial)
-        marks = frozenset(self.outline.helper_marks)
-        return Case(self.path, "", "", marks, b"", assertions.tobytes(), checks)
+        checks = Checks(tally.rows.tobytes(), tally.skipped_rows, tally.trivial)
+        return Case(self.path, "", "", frozenset(self.outline.helper_marks), b"", tally.assertions.tobytes(), checks)
 
     def table_words(self) -> set[int]:
-        return {
-            crc32(word) & ~1 for row in self._tables.rows(0, len(self.source.code)) for word in self.source.words(*row)
-        }
+        rows = islice(self._tables.rows(0, len(self.source.code)), _MOST_CHECKSUMS)
+        return {crc32(word) & ~1 for row in rows for word in self._words(*row)}
 
-    def _assertions(self, start: int, end: int) -> tuple["array[int]", int, int]:
-        """Their checksums, how many cannot fail, and where the last one starts."""
-        checksums, trivial, last = array("I"), 0, start
-        for match in self._assertion.finditer(self.source.code, start, end):
-            last, stop = match.start(), min(end, self.source.statement_end(match.end()), match.end() + 2000)
-            checksums.append(crc32(b" ".join(self.source.words(last, stop))))
-            trivial += bool(_COMPARING.fullmatch(match[0])) and _cannot_fail(self.source, match.end(), stop)
-        return checksums, trivial, last
+    def _count(self, tally: _Tally, start: int, end: int) -> int:
+        """Adds the assertions and rows of a stretch of code, and tells where its last assertion starts."""
+        source, last = self.source, start
+        for match in self._assertion.finditer(source.code, start, end):
+            last, checksum = match.start(), UNREAD
+            if len(tally.assertions) < _MOST_CHECKSUMS:
+                stop = min(end, source.statement_end(match.end()), last + LONGEST_STATEMENT)
+                checksum = crc32(b" ".join(self._words(last, stop)))
+                tally.trivial += bool(_COMPARING.fullmatch(match[0])) and _cannot_fail(source, match.end(), stop)
+            tally.assertions.append(checksum)
+        for row in self._tables.rows(start, end):
+            if _SKIPPED_ROW.search(source.code, *row):
+                tally.skipped_rows += 1
+            else:
+                tally.rows.append(crc32(b" ".join(self._words(*row))) if len(tally.rows) < _MOST_CHECKSUMS else UNREAD)
+        return last
 
-    def _checksums(self, spans: list[Span]) -> bytes:
-        return _pack(crc32(b" ".join(self.source.words(*span))) for span in spans)
+    def _words(self, start: int, end: int) -> list[bytes]:
+        return self.source.words(start, min(end, start + 20 * _MOST_WORDS))[:_MOST_WORDS]
 
 
 def _cannot_fail(source: Source, start: int, end: int) -> bool:

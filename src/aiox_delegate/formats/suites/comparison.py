@@ -1,14 +1,13 @@
 """Comparing the tests before and after a change, across all of its files."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from aiox_delegate.formats.suites import paths, weaknesses
-from aiox_delegate.formats.suites.cases import Case, unpack
-from aiox_delegate.formats.suites.ledger import Ledger, language_of
+from aiox_delegate.formats.suites.cases import UNREAD, Case, unpack
+from aiox_delegate.formats.suites.ledger import MOST_CASES, Ledger, language_of
 from aiox_delegate.formats.suites.matching import ALIKE, pair
 from aiox_delegate.formats.suites.outline import ABSTRACT, UNCOLLECTED, Reach
 from aiox_delegate.formats.suites.rust import MODULE
@@ -54,7 +53,13 @@ class _Gains:
 def _weaknesses(ledger: Ledger) -> Iterator[Weakness]:
     """Leaves in the ledger only the tests that are gone and those that are new."""
     yield from ledger.found
-    moved = {name for path in {case.path for case in (*ledger.old, *ledger.new)} for name in re.split(r"/|\.rs", path)}
+    if ledger.old and ledger.surplus:
+        fewer = len(ledger.old) - len(ledger.new) - ledger.surplus.total()
+        message = f"over {MOST_CASES:,} tests changed, too many to compare one by one"
+        yield Weakness(
+            min(ledger.surplus), f"{message}; there are {fewer:,} fewer" if fewer > 0 else message, fewer > 0
+        )
+        return
     changed = []
     for old, new, likeness in pair(ledger.old, ledger.new):
         yield from _of_move(old, new)
@@ -68,13 +73,13 @@ def _weaknesses(ledger: Ledger) -> Iterator[Weakness]:
     for old, new in ledger.surroundings:
         if len(new.marks) > len(old.marks):
             yield Weakness(new.path, "a helper or fixture newly skips the tests that use it", False)
-    yield from _of_losses(ledger, changed, moved)
+    yield from _of_losses(ledger, changed)
     for path, checksum in ledger.deleted_data.items():
         if checksum not in ledger.added_data:
             yield Weakness(path, "test data was deleted", False)
 
 
-def _of_losses(ledger: Ledger, changed: list[tuple[Case, Case]], moved: set[str]) -> Iterator[Weakness]:
+def _of_losses(ledger: Ledger, changed: list[tuple[Case, Case]]) -> Iterator[Weakness]:
     pairs = changed + ledger.surroundings
     doubtful = [(old, new) for old, new in pairs if any(weaknesses.of_body(old, new, ()))]
     if not doubtful and not ledger.old:
@@ -90,12 +95,12 @@ def _of_losses(ledger: Ledger, changed: list[tuple[Case, Case]], moved: set[str]
     for old, new in doubtful:
         yield from weaknesses.of_body(old, new, gains.checks)
     for case in ledger.old:
-        if not (case.name.startswith(MODULE) and case.name.removeprefix(MODULE) in moved):
+        if case.name not in ledger.deleted_modules:  # The tests of its file answer for it.
             yield _of_deletion(case, gains)
 
 
 def _checks(case: Case) -> set[int]:
-    return {*unpack(case.assertions), *unpack(case.checks.rows)}
+    return {*unpack(case.assertions), *unpack(case.checks.rows)} - {UNREAD}
 
 
 def _of_move(old: Case, new: Case) -> Iterator[Weakness]:

@@ -1,7 +1,11 @@
 """Reading the files of a change one at a time, and keeping a summary of what differs."""
 
 import re
+from array import array
+from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from zlib import crc32
 
 from aiox_delegate.formats.suites import paths
@@ -11,7 +15,7 @@ from aiox_delegate.formats.suites.java import JAVA
 from aiox_delegate.formats.suites.javascript import JAVASCRIPT
 from aiox_delegate.formats.suites.outline import Language, Marks, Outline
 from aiox_delegate.formats.suites.python import PYTHON
-from aiox_delegate.formats.suites.rust import RUST
+from aiox_delegate.formats.suites.rust import MODULE, RUST
 from aiox_delegate.formats.suites.scripts import SCRIPT
 from aiox_delegate.formats.suites.settings import changed_settings
 from aiox_delegate.formats.suites.weaknesses import Weakness
@@ -20,21 +24,42 @@ from aiox_delegate.model.errors import some
 _LANGUAGES = {"py": PYTHON, "go": GO, "rs": RUST, "java": JAVA} | dict.fromkeys(
     ("js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"), JAVASCRIPT
 )
+MOST_CASES = 50_000
 
 
 def language_of(path: str) -> Language:
     return _LANGUAGES.get(path.rpartition(".")[2], SCRIPT)
 
 
+class _Bag:
+    """A multiset of hashes, in a tenth of the memory of a Counter."""
+
+    def __init__(self, hashes: Iterable[int]) -> None:
+        self._hashes = array("q", sorted(hashes))
+        self.size = len(self._hashes)
+        self._taken = array("I", [0]) * (self.size + 1)
+
+    def take(self, wanted: int) -> bool:
+        first = bisect_left(self._hashes, wanted)
+        index = first + self._taken[first]
+        if index == len(self._hashes) or self._hashes[index] != wanted:
+            return False
+        self._taken[first] += 1
+        self.size -= 1
+        return True
+
+
 class Ledger:
     def __init__(self) -> None:
         self.old: list[Case] = []
         self.new: list[Case] = []
+        self.surplus: Counter[str] = Counter()  # Past `MOST_CASES`, each file's new tests less its old ones.
         self.surroundings: list[tuple[Case, Case]] = []
         self.found: list[Weakness] = []
         self.test_paths: set[str] = set()
         self.old_marks: dict[str, Marks] = {}  # What each file and its groups passed on to their tests.
         self.table_words: dict[str, set[int]] = {}
+        self.deleted_modules: set[str] = set()
         self.deleted_data: dict[str, int] = {}
         self.added_data: set[int] = set()
 
@@ -42,6 +67,8 @@ class Ledger:
         role = paths.role(path)
         if paths.holds_settings(path) and (changed := changed_settings(path, before, after)):
             self.found.append(Weakness(path, f"test configuration changed: {some(changed)}", False))
+        if after is None and path.endswith(".rs"):
+            self.deleted_modules.add(MODULE + path.removesuffix(".rs").removesuffix("/mod").rpartition("/")[2])
         if role == "test" and after is not None:
             self.test_paths.add(path)
         if paths.is_program(path) and (role == "test" or path.endswith(".rs")):
@@ -75,27 +102,35 @@ class Ledger:
         """In a file whose structure is broken, a test is known to be gone only if its name is."""
         words = {match[0] for match in re.finditer(rb"\w+", after)}
         tests = old.outline.tests()
-        self.old += (old.case(test) for test in tests if {*re.findall(rb"\w+", test.block.name.encode())} - words)
+        vanished = (test for test in tests if {*re.findall(rb"\w+", test.block.name.encode())} - words)
+        self.old += map(old.case, islice(vanished, MOST_CASES))
 
     def _add_differing(self, old: Summariser, new: Summariser) -> None:
-        unmatched: Counter[int] = Counter()
-        marks: Marks = frozenset()
-        for test in old.outline.tests():
-            unmatched[old.fingerprint(test)] += 1
-            marks = marks if test.inherited <= marks or len(marks) > 100 else marks | test.inherited
-        self.old_marks[old.path] = marks
+        marks: set[str] = set()
+
+        def fingerprints() -> Iterator[int]:
+            for test in old.outline.tests():
+                marks.update(test.inherited)
+                yield old.fingerprint(test)
+
+        unmatched = _Bag(fingerprints())
+        self.old_marks[old.path] = frozenset(marks)
         first = len(self.new)
         for test in new.outline.tests():
-            if unmatched[fingerprint := new.fingerprint(test)]:
-                unmatched[fingerprint] -= 1
-            else:
+            if unmatched.take(new.fingerprint(test)):
+                continue
+            if len(self.new) < MOST_CASES * (2 if test.own or test.inherited else 1):
                 self.new.append(new.case(test))
-        for test in old.outline.tests() if unmatched.total() else ():
-            if count := unmatched.pop(fingerprint := old.fingerprint(test), 0):
+            else:
+                self.surplus[new.path] += 1
+        for test in old.outline.tests() if unmatched.size else ():
+            if not unmatched.take(old.fingerprint(test)):
+                continue
+            if len(self.old) < MOST_CASES:
                 self.old.append(old.case(test))
-            if count > 1:
-                unmatched[fingerprint] = count - 1
-        if len(self.new) > first:
+            else:
+                self.surplus[old.path] -= 1
+        if len(self.new) > first or new.path in self.surplus:
             self.test_paths.add(new.path)
         if any(case.checks.parametrised for case in self.new[first:]):
             self.table_words[new.path] = new.table_words()

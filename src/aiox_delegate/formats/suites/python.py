@@ -25,12 +25,14 @@ _LITERALS = literals_of(
 _LARGEST_PARSED = 300_000  # A syntax tree takes about a hundred times the memory of its text.
 _NAME = rb"[\w\x80-\xff]++"
 _HEADER = re.compile(rb"(?:(?:async[ \t]+)?(def|class)[ \t]+(%b)|(if|elif|else|try|except|finally|with|for)\b)" % _NAME)
+_COLON = re.compile(rb"[(\[{:]")
 _HOOK = re.compile(r"(?:async)?set_?up(?:_?(?:class|module|method|function))?", re.IGNORECASE)
 _REFERENCE = re.compile(rb"(?<![\w.])([\w.]++)[ \t]*+(\()?")
 _BINDING = (
     rb"(?m)^[ \t]{%d}(?:(?:async )?def |class |del |(?=\w++(?:\.__test__ *= *False| *= *(?:None|lambda))))"
     rb"([Tt]est[\w\x80-\xff]*+)"
 )
+_MAY_SKIP = rb"kip|xfail|pytest\.exit|pytestmark|__test__"
 _SKIP_CALL = (
     rb"(?m)(?:^|:|=)[ \t]*+(?:return )?(raise[ \t]+)?"
     rb"((?:\w++\.){0,3}(?:skip|xfail|skipTest|importorskip|SkipTest|exit%b))\b[ \t]*+(\()?"
@@ -67,7 +69,7 @@ class _Module:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.code = code = source.code
-        imported = re.findall(rb"\b(skip\w*|xfail|expectedFailure|SkipTest|importorskip)[ \t]+as[ \t]+(\w+)", code)
+        imported = re.findall(rb"(skip\w*+|xfail|expectedFailure|SkipTest|importorskip)[ \t]+as[ \t]+(\w+)", code)
         self.pytest_names = {b"pytest", *re.findall(rb"import[ \t]+pytest[ \t]+as[ \t]+(\w+)", code)}
         self.imports_skip = bool(re.search(rb"(?m)^[ \t]*+from _?pytest\b.*?(?:skip|xfail|\*)", code))
         self.renamed: dict[str, str] = {alias.decode(): name.decode() for name, alias in imported}
@@ -132,7 +134,7 @@ class _Module:
             yield from self.blocks(body, stop, depth + 1)
 
     def _body(self, at: int, end: int) -> int:
-        while match := re.compile(rb"[(\[{:]").search(self.code, at, end):
+        while match := _COLON.search(self.code, at, end):
             if match[0] == b":":
                 return match.end()
             at = self.source.after(match.start())
@@ -142,12 +144,13 @@ class _Module:
         """Where a test's name is last bound again, or deleted, in this block."""
         at = self.source.next_code(start)
         indent = min(at - self.code.rfind(b"\n", 0, at) - 1, 1000)
-        seen: set[int] = set()
+        # Far smaller than a set of names. A name that only collides is listed at its own place, which is harmless.
+        seen = bytearray(max(end - start, 0) // 4 + 1)
         last = {}
         for match in re.compile(_BINDING % indent).finditer(self.code, start, end):
-            if (key := hash(name := _text(match[1]))) in seen:
-                last[name] = match.start() + indent
-            seen.add(key)
+            if seen[slot := hash(match[1]) % len(seen)]:
+                last[_text(match[1])] = match.start() + indent
+            seen[slot] = True
         return last
 
     def _class(self, name: str, start: int, body: int, end: int, marks: Marks) -> Block:
@@ -175,7 +178,7 @@ class _Module:
     def skips(self) -> Iterator[tuple[int, str]]:
         code = self.code
         aliases = b"".join(b"|" + alias.encode() for alias in list(self.renamed)[:50])
-        for match in re.finditer(_SKIP_CALL % aliases, code) if re.search(rb"kip|xfail|pytest\.exit", code) else ():
+        for match in re.finditer(_SKIP_CALL % aliases, code):
             name, owner = self.last_name(match[2]), match[2].rpartition(b".")[0]
             if name == "importorskip" and match[3]:
                 yield match.start(2), "import " + condition(self.source.label(*self.source.first_item(match.start(3))))
@@ -241,7 +244,7 @@ def _reach(path: str) -> Reach:
 PYTHON = Language(
     read=read,
     blocks=lambda source: _Module(source).blocks(0, len(source.code)),
-    skips=lambda source: _Module(source).skips(),
+    skips=lambda source: _Module(source).skips() if re.search(_MAY_SKIP, source.code) else (),
     reach=_reach,
     assertion=(
         rb"\b(?:assert\b|(?<!def )(?:_?(?:assert|check|verify|expect)\w*+|raises|warns|deprecated_call|fail)(?=\())"

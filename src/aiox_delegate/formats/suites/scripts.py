@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from aiox_delegate.formats.suites.outline import Block, Kind, Language, Reach
 from aiox_delegate.formats.suites.source import DOUBLE_QUOTED, SINGLE_QUOTED, Source, literals_of
 
-_LITERALS = literals_of(rb"(?<!\S)(?:#|//)[^\n]*+", DOUBLE_QUOTED, SINGLE_QUOTED)
+_LITERALS = literals_of(rb"(?<![^\s\xbf])(?:#|//)[^\n]*+", DOUBLE_QUOTED, SINGLE_QUOTED)
 _SKIP = (
     rb"(?m)^[ \t]*+(skip|pending|xit|xdescribe|@Ignore|@Disabled|\[Ignore|@tag :skip|GTEST_SKIP"
     rb"|\$this->markTestSkipped)\b(?! ?=)"
