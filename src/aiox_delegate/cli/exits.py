@@ -15,7 +15,7 @@ BY_VERDICT = {"pass": 0, "fail": 1, "needs-review": 7}
 
 
 def exit_code(error: errors.AioxError) -> int:
-    return _BY_ERROR[type(error)]
+    return next(code for kind, code in _BY_ERROR.items() if isinstance(error, kind))
 
 
 def by_status(status: str) -> int:

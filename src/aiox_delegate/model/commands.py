@@ -23,9 +23,12 @@ _RUNNER = re.compile(
     + r")(?P<arguments>(?: [\w@%+=:,./*\[\]'\"-]+)*)"
 )
 # `make test deploy` and `go test -exec rm` start like a runner and end as something else.
-_SIDE_EFFECT = re.compile(r"deploy|publish|release|install|\bpush\b|-(?:tool)?exec\b|--watch\b|--fix\b|--write\b")
+_SIDE_EFFECT = re.compile(
+    r"deploy|publish|(?<!-)release|install|\bpush\b|-(?:tool)?exec\b|(?::|--)(?:watch|ui|fix|write|update)|--basetemp"
+)
 
 
-def is_known_runner(command: str) -> bool:
+def is_known_runner(command: str, *, bare: bool = False) -> bool:
     """Whether this is one plain call of a known test or build runner, with no shell syntax."""
-    return bool(_RUNNER.fullmatch(command)) and not _SIDE_EFFECT.search(command)
+    call = _RUNNER.fullmatch(command)
+    return call is not None and not (bare and call["arguments"]) and not _SIDE_EFFECT.search(command)

@@ -1,5 +1,7 @@
 """Making other people's text safe to show."""
 
+import re
+
 # Control characters, the separators that `splitlines` honours, and the marks that reverse text.
 _UNSAFE = (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
 _ESCAPES = {code: repr(chr(code))[1:-1] for code in _UNSAFE if chr(code) not in "\t\n"}
@@ -20,3 +22,7 @@ def shorten(text: str, most: int) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def slug_of(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", text).strip("-")[:80]

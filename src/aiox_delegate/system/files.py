@@ -13,8 +13,8 @@ from aiox_delegate.model.errors import RepositoryError
 PARTIAL_SUFFIX = ".aiox-partial"
 
 
-def now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+def now(nanoseconds: int | None = None) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(nanoseconds and nanoseconds // 10**9))
 
 
 def state_home() -> Path:

@@ -19,6 +19,11 @@ def records_home(folder: Path) -> Path:
     return state_home() / "outside-git"
 
 
+def worktrees_home(records: Path) -> Path:
+    """Outside the repository, where no tool that looks upwards finds the user's own `node_modules`."""
+    return state_home() / "worktrees" / key(records)
+
+
 def key(path: Path) -> str:
     """A short file name that stands for a path."""
     from hashlib import sha256

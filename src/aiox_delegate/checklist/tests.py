@@ -1,0 +1,64 @@
+"""Do the tests cover the change, and do they still mean something?"""
+
+from msgspec import Struct
+
+from aiox_delegate.checklist.evidence import NO_GIT, Evidence, Observation
+from aiox_delegate.formats import suites
+from aiox_delegate.model.change import Delta
+from aiox_delegate.model.review import Finding, Outcome, outcome, undecided
+
+ID = "tests"
+
+
+class Survey(Struct, frozen=True, kw_only=True):
+    """The change, split into tests and the code that they should cover."""
+
+    code: tuple[Delta, ...]
+    tests: tuple[Delta, ...]
+    inline: dict[str, bytes]  # Source files that hold tests too: the baseline's code with the new tests.
+    new_tests: tuple[str, ...]
+    findings: tuple[Finding, ...]
+
+    @property
+    def has_new_tests(self) -> bool:
+        return bool(self.inline) or any(delta.new for delta in self.tests)
+
+
+def survey(seen: Observation) -> Survey:
+    deltas = seen.attribution.reviewed
+    roles = {delta.path: suites.role(delta.path) for delta in deltas}
+    read = [delta for delta in deltas if suites.wants_content(delta.path)]
+    comparison = suites.compare(seen.versions(read)) if read else None
+    mixed = [
+        delta for delta in read if comparison and delta.path in comparison.test_paths and roles[delta.path] == "code"
+    ]
+    inline = {}
+    for path, before, after in seen.versions(mixed):
+        if after and (old_code := suites.baseline_with_tests(path, before, after)) is not None:
+            inline[path] = old_code
+            roles[path] = "test" if old_code == after else "code"
+    weaknesses = comparison.weaknesses if comparison else ()
+    return Survey(
+        code=tuple(delta for delta in deltas if roles[delta.path] == "code"),
+        tests=tuple(delta for delta in deltas if roles[delta.path] == "test"),
+        inline=inline,
+        new_tests=comparison.new_tests if comparison else (),
+        findings=tuple(Finding(ID, each.path, each.message, "fail" if each.fails else "open") for each in weaknesses),
+    )
+
+
+def judge(evidence: Evidence, split: Survey | None) -> Outcome:
+    if split is None:
+        return undecided(ID, NO_GIT)
+    proof = evidence.trials.proof
+    if not split.code:
+        return outcome(ID, split.findings, "no test was weakened, and no code changed")
+    if not split.has_new_tests:
+        doubt = "code changed and no test did"
+    elif proof is None:
+        doubt = "the new tests were not tried without the change, which needs passing checks"
+    elif proof.holds:
+        return outcome(ID, split.findings, proof.evidence)
+    else:
+        doubt = proof.evidence
+    return outcome(ID, [*split.findings, Finding(ID, None, doubt, "open")], "")

@@ -1,0 +1,50 @@
+"""What launching commands share: the report of a start, and waiting in the foreground."""
+
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from aiox_delegate.cli.output import emit
+from aiox_delegate.model.run import Run
+from aiox_delegate.system.store import Record
+from aiox_delegate.workflows import facts, runs
+
+if TYPE_CHECKING:
+    from aiox_delegate.workflows.launch import Launched
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        emit({"warning": warning}, False, sys.stderr)
+
+
+def wait(record: Record, seconds: float | None = None) -> Run:
+    if not sys.stderr.isatty():
+        return runs.wait(record, seconds)
+    from aiox_delegate.cli.progress import showing_progress
+
+    with showing_progress() as watch:
+        return runs.wait(record, seconds, watch)
+
+
+def in_foreground(run: Run) -> Run:
+    """Interrupting this command cancels the run, as it would end a command run directly."""
+    from aiox_delegate.system.process import on_interrupt
+
+    record = runs.find(run)
+    with on_interrupt(lambda: runs.interrupt(record)):
+        emit({"run_dir": run.run_dir}, False, sys.stderr)
+        return wait(record)
+
+
+def report_launch(launched: "Launched", as_json: bool) -> int:
+    warn(launched.warnings)
+    extra = {"warnings": launched.warnings} if as_json else {}
+    if not launched.job.options.foreground:
+        emit(facts.of_launch(launched.run, launched.turn.argv, "started") | extra, as_json)
+        return 0
+    run = in_foreground(launched.run)
+    record = runs.find(run)
+    argv = record.read("turn", type(launched.turn)).argv
+    emit(facts.of_launch(run, argv, run.status) | facts.status(record, run) | extra, as_json)
+    return 0 if run.status == "completed" else run.exit_code or 1

@@ -1,0 +1,117 @@
+"""A review in words: short for an agent, in full as JSON and markdown."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import asdict
+
+from aiox_delegate.model.review import Finding, Review
+from aiox_delegate.model.run import Run
+from aiox_delegate.model.text import one_line, plural, printable, shorten
+
+MOST_BYTES = 4000
+_LINE = 240
+_MARKUP = str.maketrans({character: f"\\{character}" for character in "\\`*_[]<>|&!#"})
+
+
+def facts(run: Run, review: Review, next_step: str) -> dict[str, Any]:
+    place = {"run_dir": str(run.run_dir), "status": run.status, "diff": str(run.run_dir / "diff.patch")}
+    return asdict(review) | place | _decision(run) | {"next": next_step}
+
+
+def _decision(run: Run) -> dict[str, str | None]:
+    return {"decision": run.decision, "saved": run.saved, "commit": run.commit}
+
+
+def size(review: Review) -> str:
+    added, removed = sum(each.added for each in review.changes), sum(each.removed for each in review.changes)
+    return f"{plural(len(review.changes), 'file')}, +{added} -{removed}"
+
+
+def describe(finding: Finding) -> str:
+    return f"{finding.item}: {finding.path + ': ' if finding.path else ''}{finding.message}"
+
+
+def remarks(review: Review) -> Iterator[str]:
+    yield from review.notes
+    if review.confinement:
+        yield f"checks ran {review.confinement}"
+    if review.ignored:
+        yield "ignored files changed: " + ", ".join(f"{name} ({count})" for name, count in review.ignored.items())
+    if review.caches or review.check_outputs:
+        yield f"left out: {plural(review.caches, 'cache file')} and {review.check_outputs} that checks wrote"
+    if review.user_edits:
+        yield f"your own later edits: {', '.join(review.user_edits[:20])}"
+
+
+def short(run: Run, review: Review, next_step: str, extra: dict[str, str | None] | None = None) -> dict[str, str]:
+    """Under 4 KB as `KEY=value` lines, whatever the diff: failures first, then what is left to judge."""
+    head = {"verdict": review.verdict, **_decision(run), **(extra or {}), "changes": size(review)}
+    head |= {status: ",".join(review.ids(status))[:_LINE] for status in ("fail", "open", "waived", "pass")}
+    foot = {"diff": str(run.run_dir / "diff.patch"), "report": str(run.run_dir / "review.md"), "next": next_step}
+    head = {key: value for key, value in head.items() if value}
+    explained = {finding.item for finding in review.findings} | {"criteria"}
+    to_judge = [describe(finding) for finding in review.findings if finding.status == "open"]
+    to_judge += [
+        f"{each.id}: {each.evidence}" for each in review.checklist if each.status == "open" and each.id not in explained
+    ]
+    to_judge += [f"{each.id}: {each.text}" for each in review.criteria if each.status == "open"]
+    unjudged = review.status_of("traceability") == "open"
+    groups = {
+        "finding": [describe(finding) for finding in review.failures[:50]],
+        "output": [finding.detail[-600:] for finding in review.failures if finding.detail],
+        "to_judge": to_judge,
+        "new_dependency": list(review.new_dependencies),
+        "note": list(remarks(review)),
+        "claim": [f"{each.path}: {', '.join(each.criteria) or 'unclaimed'}" for each in review.claims[:50] if unjudged],
+    }
+    room = MOST_BYTES - 60 - sum(_bytes(key, value or "") for key, value in (head | foot).items())
+    chosen: dict[str, dict[str, str]] = {name: {} for name in groups}
+    # Each group gets a share first, so that a flood of findings hides no other kind of news.
+    for most in (2, 8, 50):
+        for name, lines in groups.items():
+            for number, line in enumerate(lines[:most], 1):
+                key, value = f"{name}_{number}", line if name == "output" else shorten(line, _LINE)
+                if key not in chosen[name]:
+                    if _bytes(key, value) > room:
+                        break
+                    room -= _bytes(key, value)
+                    chosen[name][key] = value
+    hidden = len(review.failures) - len(chosen["finding"]) + len(to_judge) - len(chosen["to_judge"])
+    body = {key: value for lines in chosen.values() for key, value in lines.items()}
+    more = {"more": f"{hidden} further points are in the report"} if hidden else {}
+    return {key: value for key, value in (head | body | more | foot).items() if value}
+
+
+def _bytes(key: str, value: str) -> int:
+    return len(f"{key}={one_line(value)}\n".encode())
+
+
+def markdown(run: Run, review: Review, next_step: str) -> str:
+    def text(value: str) -> str:
+        return one_line(value).translate(_MARKUP)
+
+    def indented(block: str) -> str:
+        return "\n\n" + "\n".join(f"      {line}" for line in printable(block).split("\n")) + "\n" if block else ""
+
+    claimed = {claim.path: ", ".join(claim.criteria) or "none" for claim in review.claims}
+    sections = {
+        "Findings": [f"**{each.status}** {text(describe(each))}{indented(each.detail)}" for each in review.findings],
+        "Checklist": [f"**{each.status}** {text(f'{each.id}: {each.evidence}')}" for each in review.checklist],
+        "Criteria": [
+            f"**{each.status}** {text(f'{each.id}: {each.text} ({each.evidence})')}" for each in review.criteria
+        ],
+        "Checks": [
+            text(f"exit {each.exit_code} in {each.seconds} s: {each.command} ({each.log})") for each in review.checks
+        ],
+        "New dependencies": list(map(text, review.new_dependencies)),
+        f"Changes: {size(review)}": [
+            f"{text(each.path)}: {each.status}, {'binary' if each.binary else f'+{each.added} -{each.removed}'}"
+            f"{', edited later' * each.later}; the executor claims: {text(claimed.get(each.path, 'none'))}"
+            for each in review.changes
+        ],
+        "Notes": list(map(text, remarks(review))),
+        "Next": [text(next_step)],
+    }
+    parts = [f"## {title}\n\n" + "\n".join(f"- {line}" for line in lines) for title, lines in sections.items() if lines]
+    return "\n\n".join([f"# Review of {text(run.name)}: {review.verdict}", *parts]) + "\n"

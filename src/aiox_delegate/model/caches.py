@@ -1,0 +1,29 @@
+"""The closed list of untracked files that tools leave behind. They are no violation and never land."""
+
+import re
+from collections.abc import Container
+
+_CACHE = re.compile(
+    r"(?:^|/)(?:"
+    r"(?:\.(?:pytest_cache|mypy_cache|ruff_cache|hypothesis|tox|nox|turbo|nyc_output|gradle)"
+    r"|node_modules|[^/]+\.egg-info|\.husky/_|\.claude/\.cc-writes)/"
+    r"|(?:__pycache__/[^/]+\.pyc|\.coverage|\.eslintcache|\.DS_Store|[^/]+\.(?:tsbuildinfo|aiox-partial))\Z)"
+)
+_GENERATED = frozenset(("node_modules", "site-packages", "vendor", "target", "dist", "build", ".next", ".tox"))
+
+
+def is_cache(path: str, files: Container[str]) -> bool:
+    """`files` is all that the tree holds: a virtual environment is known by its marker, not by its name alone."""
+    if _CACHE.search(path):
+        return True
+    folder, name, _ = f"/{path}".partition("/.venv/") if ".venv/" in path else f"/{path}".partition("/venv/")
+    return bool(name) and f"{folder}{name}pyvenv.cfg"[1:] in files
+
+
+def is_generated(path: str) -> bool:
+    """Installed packages and build output carry sample keys and `.env` files that are nobody's secret."""
+    return not _GENERATED.isdisjoint(path.split("/")[:-1])
+
+
+def is_dependency(folder: str, has_pyvenv_cfg: bool) -> bool:
+    return has_pyvenv_cfg or f"/{folder}".endswith(("/node_modules/", "/vendor/"))

@@ -1,0 +1,130 @@
+"""Trees, what differs between them, and whose doing it is."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from aiox_delegate.model.scope import Scope
+
+GITLINK, SYMLINK = "160000", "120000"
+
+# A tree id for each repository in a checkout: "" is the top one, "vendor/lib/" a submodule or a nested clone.
+Trees = dict[str, str]
+
+
+class Entry(Struct, frozen=True, array_like=True):
+    mode: str
+    oid: str
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode not in (GITLINK, SYMLINK)
+
+
+class Delta(Struct, frozen=True, array_like=True):
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+    @property
+    def status(self) -> Literal["added", "modified", "deleted"]:
+        return "added" if self.old is None else "deleted" if self.new is None else "modified"
+
+
+class RepoState(Struct, frozen=True, kw_only=True):
+    head: str | None
+    branch: str | None
+    facts: dict[str, str]  # "ref NAME", "stash ID", "file PATH", "config SCOPE KEY" or "remote NAME", to its value.
+    conversion: dict[str, str]  # The settings that decide how a file's bytes become a blob.
+
+
+class Layer(Struct, frozen=True, kw_only=True):
+    """One repository of the checkout, as it stood at launch."""
+
+    git_dir: Path
+    common_dir: Path
+    tree: str
+    state: RepoState
+    ignore_rules: dict[str, str]
+    index_stamp: str
+
+
+class Baseline(Struct, frozen=True, kw_only=True):
+    layers: dict[str, Layer]
+    ignored: tuple[str, ...]  # Files, and folders ending in "/".
+    dirty: tuple[str, ...]  # The user's uncommitted work.
+    recheck: tuple[str, ...]  # Files whose times prove nothing.
+    unborn_submodules: dict[str, str]  # Not checked out at launch: path to commit.
+    run_base: str | None
+    protected: tuple[str, ...]
+    forbidden: tuple[str, ...]
+    kept: dict[str, str]  # Ignored files with a private copy: path to digest.
+    verbatim: dict[str, str]  # Dirty files whose bytes git would convert, kept the same way.
+    story: Path | None
+    story_digest: str
+
+    @property
+    def trees(self) -> Trees:
+        return {prefix: layer.tree for prefix, layer in self.layers.items()}
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    """The checkout at one moment, against the baseline."""
+
+    trees: Trees
+    states: dict[str, RepoState]
+    staged: dict[str, str]  # Index entries that differ.
+    commits: dict[str, tuple[str, ...]]  # New commits, newest first, each with the paths that it touches.
+    guarded: dict[str, str]  # Protected or forbidden ignored files that differ: path to digest, "" if gone.
+    opaque: dict[str, str]  # Paths that git cannot hold, each with the reason.
+    ignored: dict[str, int]  # How many other ignored files differ, by folder.
+    caches: int
+    own: tuple[str, ...]  # Written by this tool.
+    story_digest: str
+
+
+class Attribution(Struct, frozen=True, kw_only=True):
+    reviewed: tuple[Delta, ...]  # The executor's work, with touch-ups inside the scope.
+    later: frozenset[str]
+    users: tuple[Delta, ...]
+    byproducts: tuple[Delta, ...]  # Left by checks.
+    own: tuple[Delta, ...]
+
+    @property
+    def set_aside(self) -> tuple[Delta, ...]:
+        return self.users + self.byproducts + self.own
+
+
+def attribute(
+    deltas: Iterable[Delta],
+    *,
+    scope: Scope,
+    executors: Collection[str],
+    edited_later: Collection[str],
+    left_by_checks: Iterable[Delta],
+    own: Collection[str],
+) -> Attribution:
+    """Sorts what differs from the baseline by who did it."""
+    left = {delta.path: delta for delta in left_by_checks}
+    groups: dict[str, list[Delta]] = {"reviewed": [], "users": [], "byproducts": [], "own": []}
+    for delta in deltas:
+        in_scope = scope.objection(delta.path) is None
+        by_check = left.get(delta.path)
+        if delta.path in executors:
+            group = "reviewed"
+        elif delta.path in own:
+            group = "own"
+        elif by_check and by_check.new == delta.new and (delta.old is None or not in_scope):
+            group = "byproducts"
+        else:
+            group = "reviewed" if in_scope else "users"
+        groups[group].append(delta)
+    later = frozenset(delta.path for delta in groups["reviewed"] if delta.path in edited_later)
+    return Attribution(later=later, **{name: tuple(group) for name, group in groups.items()})
+
+
+def lasting(start: dict[str, str], end: dict[str, str], now: dict[str, str]) -> list[str]:
+    """The keys that the executor changed and that nobody has put back since."""
+    return [key for key in start | end if start.get(key) != end.get(key) and start.get(key) != now.get(key)]

@@ -1,0 +1,68 @@
+"""The settings of `.aiox/config.yaml`, with their defaults."""
+
+import re
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.execution import CustomProvider, Sandbox
+
+Duration = float | str
+PROTECTED = tuple(
+    f"**/{name}"
+    for name in """.env* *.env *.pem *.key *.p12 *.pfx *.jks *.keystore id_rsa* id_ecdsa* id_ed25519* .npmrc .pypirc
+    .netrc credentials.json secrets.*""".split()
+)
+
+
+class Dev(Struct, frozen=True):
+    execution_mode: Literal["native", "delegate"] = "native"
+    delegate_to: str = "codex"
+    auto_review: bool = True
+    accepted_status: str = "Ready for Review"
+
+
+class Executors(Struct, frozen=True):
+    enabled: bool = False
+    default_sandbox: Sandbox = "workspace-write"
+    run_dir: str = ".aiox/external-runs"
+    timeout: Duration = "2h"
+    idle_timeout: Duration = 0
+    fallback: tuple[str, ...] = ()
+    max_depth: Annotated[int, Meta(ge=1)] = 2
+
+
+class ChecklistEntry(Struct, frozen=True):
+    id: str | None = None
+    text: str | None = None
+    command: str | None = None
+
+
+class ReviewSettings(Struct, frozen=True):
+    checks: tuple[str, ...] = ()
+    check_timeout: Duration = "20m"
+    writable: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    protected: tuple[str, ...] = ()  # Beyond the standing list.
+    judge: str | None = None
+    checklist: tuple[str | ChecklistEntry, ...] = ()
+
+
+class WorktreeSettings(Struct, frozen=True):
+    setup: tuple[str, ...] = ()
+
+
+class Config(Struct, frozen=True):
+    dev: Dev = Dev()
+    external_executors: Executors = Executors()
+    review: ReviewSettings = ReviewSettings()
+    worktree: WorktreeSettings = WorktreeSettings()
+    providers: dict[str, CustomProvider] = {}
+
+
+def seconds(duration: Duration, name: str) -> float:
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhd]?)", str(duration).strip().lower())
+    if not found:
+        raise InputError(f"{name}: {duration} is not a duration", "give seconds, or a form such as 10m or 2h")
+    return float(found[1]) * {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}[found[2]]

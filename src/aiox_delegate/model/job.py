@@ -1,0 +1,104 @@
+"""What a caller asks for, and the contract that is frozen from it at launch."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from aiox_delegate.model.change import Trees
+from aiox_delegate.model.config import Config, Duration
+from aiox_delegate.model.execution import Sandbox, Usage
+from aiox_delegate.model.scope import Scope
+from aiox_delegate.model.task import Criterion, Mode, Retry, Task
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    """The options of `aiox-delegate PROVIDER`, under the same names."""
+
+    provider: str | None = None
+    slug: str | None = None
+    prompt: str | None = None
+    prompt_file: Path | None = None
+    story: Path | None = None
+    story_id: str | None = None
+    workdir: Path | None = None
+    model: str | None = None
+    profile: str | None = None
+    sandbox: Sandbox | None = None
+    run_dir: Path | None = None
+    images: tuple[Path, ...] = ()
+    criteria: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    forbid: tuple[str, ...] = ()
+    non_goals: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+    worktree: bool = False
+    timeout: Duration | None = None
+    idle_timeout: Duration | None = None
+    attempts: int | None = None
+    mode: Mode | None = None
+    allow_dirty: bool = False
+    skip_git_check: bool = False
+    foreground: bool = False
+    force: bool = False
+
+
+class Check(Struct, frozen=True):
+    command: str
+    folder: str  # From the repository's root.
+    item: str = "checks"  # The checklist item that it counts for.
+    required: bool = True
+
+
+class Requirement(Struct, frozen=True):
+    """A criterion, or a checklist item that the project or the story adds."""
+
+    id: str
+    text: str
+    commands: tuple[str, ...] = ()
+    commands_suffice: bool = False
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    options: Options
+    config: Config
+    project: str  # The folder that holds the configuration, from the repository's root.
+    task: Task  # Story, prompt and options, merged.
+    prompt: str  # The text of -f or -p.
+    story_path: str | None  # From the repository's root.
+    story_criteria: tuple[Criterion, ...]
+    guarded_files: tuple[str, ...]  # The story, the prompt file and the configuration, from the repository's root.
+    scope: Scope
+    criteria: tuple[Requirement, ...]
+    extra_items: tuple[Requirement, ...]
+    checks: tuple[Check, ...]
+    model: str | None
+    sandbox: Sandbox
+    mode: Mode
+    timeout: float
+    idle_timeout: float
+    retry: Retry | None
+    brief: str  # The full prompt.
+    templates: dict[str, str]  # The project's replacements.
+    warnings: tuple[str, ...]
+
+    @property
+    def attempts(self) -> int | None:
+        return self.retry.attempts if self.retry else None
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    """What differs from one attempt at a job to the next."""
+
+    argv: tuple[str, ...] = ()
+    feedback: str = ""
+    resume: str | None = None
+    earlier_usage: Usage = Usage()
+    last_attempt: int | None = None  # None: one attempt, and no loop.
+    streak_from: int = 1  # Failures before this attempt do not count towards being stuck.
+    providers_tried: tuple[str, ...] = ()
+    pause: float = 0.0
+    base: str | None = None  # The commit that the worktree starts from.
+    carry: str | None = None  # A tree of earlier work to lay over that commit.
+    started_from: Trees | None = None  # Where the attempt before left off.
+    checkout_stamp: str | None = None  # The user's checkout when a worktree run began.

@@ -1,0 +1,84 @@
+"""What to do after an attempt that failed."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from aiox_delegate.model.execution import FailureClass
+from aiox_delegate.model.review import Finding
+from aiox_delegate.model.task import Retry
+
+STUCK_AFTER = 3
+RATE_LIMIT_BACKOFF = Retry(0, "exponential", 5.0)
+LONGEST_PAUSE = 600.0
+# Durations, clock times, addresses, long numbers and temporary names differ between runs of one and the same failure.
+_NOISE = r"\d[\d.]*\s?(?:[mµn]?s|sec\w*)\b|\d+\.\d+|\d+:\d\d:\d\d|0x[0-9a-f]+|\d{5,}|/(?:tmp|var/folders)/\S+"
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    """An entry of `recovery/attempts.json`."""
+
+    attempt: int
+    run: str
+    run_dir: str
+    provider: str
+    status: str
+    verdict: str | None
+    failure: FailureClass | None
+    failures: int
+    checks_ran: bool
+    findings: tuple[str, ...]
+    signature: str
+    diff: str  # What this attempt alone changed.
+    checkpoint: str  # A ref to the tree that it left.
+
+
+class Step(Struct, frozen=True):
+    action: Literal["stop", "block", "retry", "hand-over"]
+    why: str = ""
+    pause: float = 0.0
+
+
+def signature(findings: Sequence[Finding]) -> str:
+    lines = sorted(f"{each.item} {each.path} {re.sub(_NOISE, '', each.message + each.detail)}" for each in findings)
+    return hashlib.sha256(ascii(lines).encode()).hexdigest()[:16]
+
+
+def best(attempts: Sequence[Attempt]) -> Attempt:
+    """Fewest failures among those that got as far as the checks; the later of equals."""
+    return min(attempts, key=lambda each: (each.status == "failed", not each.checks_ran, each.failures, -each.attempt))
+
+
+def next_step(
+    attempts: Sequence[Attempt],
+    *,
+    streak_from: int,
+    last_attempt: int | None,
+    retry: Retry | None,
+    fallback: str | None,
+) -> Step:
+    """For an attempt, the last in `attempts`, that left something failing."""
+    current = attempts[-1]
+    if current.failure in ("authentication", "quota"):
+        if fallback:
+            return Step(
+                "hand-over", f"{current.provider} hit a failure of {current.failure}: handing over to {fallback}"
+            )
+        return Step("block" if last_attempt else "stop", f"a failure of {current.failure}, which no retry mends")
+    if last_attempt is None or current.failure == "sandbox":
+        return Step("stop")
+    streak = [each for each in attempts if each.attempt >= streak_from]
+    offer = f"the best checkpoint is attempt {best(attempts).attempt}"
+    alike = [each for each in streak[-STUCK_AFTER:] if each.signature == current.signature]
+    if len(alike) == STUCK_AFTER and current.failure != "rate-limit":
+        return Step("block", f"stuck: {STUCK_AFTER} attempts in a row had the same findings; {offer}")
+    if current.attempt >= last_attempt:
+        return Step("block", f"all {len(streak)} attempts are spent; {offer}")
+    pause = max(
+        (retry or Retry(0)).pause(len(streak)),
+        RATE_LIMIT_BACKOFF.pause(len(streak)) * (current.failure == "rate-limit"),
+    )
+    return Step("retry", f"attempt {current.attempt} failed: trying again in {pause:g} s", min(pause, LONGEST_PAUSE))

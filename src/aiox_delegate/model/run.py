@@ -1,0 +1,91 @@
+"""A run's state: where it is, how it ended and what was decided."""
+
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from aiox_delegate.model.execution import FailureClass, Usage
+
+FORMAT_VERSION = 1
+
+Status = Literal["running", "completed", "failed", "blocked", "timed-out", "cancelled", "lost"]
+Verdict = Literal["pass", "fail", "needs-review"]
+Decision = Literal["accepted", "rejected", "superseded"]
+
+
+class DiffSize(Struct, frozen=True):
+    files: int
+    added: int
+    removed: int
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    version: int = FORMAT_VERSION
+    kind: Literal["task", "batch", "audit"] = "task"  # An audit reviews a change that was made without us.
+    name: str
+    slug: str
+    created_ns: int
+    provider: str
+    run_dir: Path
+    checkout: Path  # The top of the user's tree.
+    root: Path  # The top of the tree that the executor works in: the checkout, or a worktree.
+    workdir: Path
+    story: Path | None = None
+    task_id: str | None = None
+    batch: str | None = None
+    token: str = ""  # Marks the environment of every process that the run starts.
+    pid: int | None = None
+    pid_started: float | None = None  # With the PID, tells the supervisor from a later owner of its number.
+    status: Status = "running"
+    exit_code: int | None = None
+    reason: str | None = None
+    failure: FailureClass | None = None
+    ended_ns: int | None = None
+    enforced: str | None = None
+    session: str | None = None
+    denied: tuple[str, ...] = ()
+    usage: Usage = Usage()
+    session_usage: Usage = Usage()
+    attempt: int = 1
+    previous: str | None = None
+    next: str | None = None
+    best_attempt: int | None = None  # The checkpoint to offer when the attempts ran out.
+    verdict: Verdict | None = None
+    diff: DiffSize | None = None
+    decision: Decision | None = None
+    saved: str | None = None
+    commit: str | None = None
+
+    @property
+    def in_worktree(self) -> bool:
+        return self.root != self.checkout
+
+    @property
+    def log(self) -> Path:
+        return self.run_dir / f"{self.provider}.log"
+
+    @property
+    def output(self) -> Path:
+        return self.run_dir / "output.md"
+
+    def ref(self, purpose: str = "") -> str:
+        return ref_folder(self.name) + purpose
+
+
+def ref_folder(name: str) -> str:
+    # Git refuses `..`, `.lock` and a final dot, all of which a slug may hold.
+    return f"refs/aiox/{name}/".replace("..", "++").replace(".lock/", "+lock/").replace("./", "+/")
+
+
+def total(usages: list[Usage]) -> Usage:
+    def known_sum(field: str) -> float | None:
+        known = [value for usage in usages if (value := getattr(usage, field)) is not None]
+        return sum(known) if known else None
+
+    tokens_in, tokens_out = known_sum("input_tokens"), known_sum("output_tokens")
+    return Usage(
+        None if tokens_in is None else int(tokens_in),
+        None if tokens_out is None else int(tokens_out),
+        known_sum("cost_usd"),
+    )

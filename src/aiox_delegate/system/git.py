@@ -1,0 +1,182 @@
+"""The one runner for git. It runs no hook, and inherits no location from a caller that is itself a hook."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import IO
+
+from aiox_delegate.model.change import Entry
+from aiox_delegate.model.errors import RepositoryError
+
+_INHERITED = frozenset(
+    f"GIT_{name}"
+    for name in """DIR WORK_TREE INDEX_FILE COMMON_DIR OBJECT_DIRECTORY ALTERNATE_OBJECT_DIRECTORIES NAMESPACE PREFIX
+    GRAFT_FILE SHALLOW_FILE CONFIG EXTERNAL_DIFF DIFF_OPTS ATTR_SOURCE LITERAL_PATHSPECS GLOB_PATHSPECS
+    NOGLOB_PATHSPECS ICASE_PATHSPECS""".split()
+)
+_OURS = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_TERMINAL_PROMPT": "0", "GIT_FLUSH": "0"}
+_INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false")
+_PLAIN_INDEX = tuple(
+    f"{key}=false"
+    for key in """core.sparseCheckout index.sparse core.splitIndex core.ignoreStat core.safecrlf core.protectNTFS
+    core.untrackedCache""".split()
+)
+_IDENTITY = ("user.name=aiox-delegate", "user.email=aiox-delegate@localhost", "commit.gpgSign=false")
+
+
+def clean_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _INHERITED}
+
+
+def split(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def joined(records: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{record}\0" for record in records))
+
+
+class Git:
+    def __init__(self, root: Path, git_dir: Path | None = None, common_dir: Path | None = None) -> None:
+        self.root = root
+        self.git_dir = git_dir or root / ".git"
+        self.common_dir = common_dir or self.git_dir
+        self.no_index = self.git_dir / "aiox-no-index"  # Never made. Spares a diff of trees from loading the index.
+        self.overrides: tuple[str, ...] = ()
+        # Named outright, since an executor can rewrite `.git` or `core.worktree` to lead elsewhere.
+        located = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(root)} if git_dir else {}
+        self.environment = clean_environment() | _OURS | located
+
+    @classmethod
+    def discover(cls, folder: Path) -> "Git":
+        asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+        try:
+            lines = cls(folder)("rev-parse", *asked).splitlines()
+        except RepositoryError as error:
+            hint = "run `git init`, or pass --skip-git-check to work without a review of the diff"
+            raise RepositoryError(f"{folder} is not in a usable git work tree: {error.message}", hint) from error
+        return cls(*(Path(os.fsdecode(line)).resolve() for line in lines))
+
+    def __call__(
+        self,
+        *arguments: str,
+        stdin: bytes = b"",
+        index: Path | None = None,
+        settings: Iterable[str] = (),
+        ok: Collection[int] = (0,),
+    ) -> bytes:
+        process = self.spawn(arguments, subprocess.PIPE, subprocess.PIPE, index, settings)
+        output, errors = process.communicate(stdin)
+        if process.returncode not in ok or b"Ignoring path" in errors:
+            raise self._failure(arguments, errors)
+        return output
+
+    def text(self, *arguments: str, ok: Collection[int] = (0,)) -> str:
+        return os.fsdecode(self(*arguments, ok=ok)).strip()
+
+    def succeeds(self, *arguments: str) -> bool:
+        process = self.spawn(arguments, subprocess.DEVNULL, subprocess.DEVNULL)
+        process.communicate()
+        return process.returncode == 0
+
+    def start(
+        self, *arguments: str, settings: Iterable[str] = (), into: IO[bytes] | None = None, ok: Collection[int] = (0,)
+    ) -> Callable[[], bytes]:
+        """Runs beside the caller. The function that it returns waits, and gives the output not sent `into` a file."""
+        output = into or tempfile.TemporaryFile()  # noqa: SIM115
+        process = self.spawn(arguments, subprocess.DEVNULL, output, None, settings)
+
+        def result() -> bytes:
+            errors = process.communicate()[1]
+            if process.returncode not in ok:
+                raise self._failure(arguments, errors)
+            if into:
+                return b""
+            with output:
+                output.seek(0)
+                return output.read()
+
+        return result
+
+    def spawn(
+        self,
+        arguments: Iterable[str],
+        stdin: int,
+        stdout: int | IO[bytes],
+        index: Path | None = None,
+        settings: Iterable[str] = (),
+    ) -> "subprocess.Popen[bytes]":
+        pinned = (*_INERT, *self.overrides, *(_PLAIN_INDEX if index else ()), *settings)
+        try:
+            return subprocess.Popen(
+                [_program(), *(word for setting in pinned for word in ("-c", setting)), *arguments],
+                cwd=self.root if self.root.is_dir() else self.git_dir,
+                env=self.environment | {"GIT_INDEX_FILE": str(index)} if index else self.environment,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=subprocess.PIPE,
+            )
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise RepositoryError(f"{self.git_dir} is gone", "restore the repository") from error
+
+    def _failure(self, arguments: tuple[str, ...], errors: bytes) -> RepositoryError:
+        said = errors.decode(errors="replace").strip()[-600:]
+        return RepositoryError(f"git {arguments[0]} failed: {said}", f"mend that in {self.root}, then try again")
+
+    def resolve(self, revision: str) -> str | None:
+        return self.text("rev-parse", "-q", "--verify", "--end-of-options", revision, ok=(0, 1)) or None
+
+    def is_ancestor(self, older: str, newer: str) -> bool:
+        return older == newer or self.succeeds("merge-base", "--is-ancestor", older, newer)
+
+    def empty_tree(self) -> str:
+        return self.text("hash-object", "-t", "tree", "-w", "--stdin")
+
+    def commit(self, tree: str, parents: Iterable[str | None], message: str) -> str:
+        """A commit of our own bookkeeping, on no branch."""
+        links = [word for parent in dict.fromkeys(parents) if parent for word in ("-p", parent)]
+        return self("commit-tree", *links, tree, stdin=os.fsencode(message), settings=_IDENTITY).decode().strip()
+
+    def set_refs(self, refs: dict[str, str | None]) -> None:
+        """None deletes."""
+        orders = "".join(f"update {ref} {oid}\n" if oid else f"delete {ref}\n" for ref, oid in refs.items())
+        self("update-ref", "--no-deref", "-m", "aiox-delegate", "--stdin", stdin=os.fsencode(orders))
+
+    @contextmanager
+    def private_index(self, tree: str | None) -> Iterator[Path]:
+        """An index that knows no file times, so git reads whatever it is asked to stage."""
+        with tempfile.TemporaryDirectory(prefix="aiox-") as folder:
+            index = Path(folder, "index")
+            if tree:
+                self("read-tree", tree, index=index)
+            yield index
+
+    def set_entries(self, entries: dict[str, Entry | None], index: Path | None, id_length: int) -> None:
+        removals = [f"0 {'0' * id_length}\t{path}" for path, entry in entries.items() if entry is None]
+        additions = [f"{entry.mode} {entry.oid}\t{path}" for path, entry in entries.items() if entry]
+        if entries:
+            self("update-index", "-z", "--index-info", stdin=joined(removals + additions), index=index)
+
+    def write_tree(self, index: Path) -> str:
+        return self("write-tree", "--missing-ok", index=index).decode().strip()
+
+    def overlay(self, tree: str, entries: dict[str, Entry | None]) -> str:
+        if not entries:
+            return tree
+        with self.private_index(tree) as index:
+            self.set_entries(entries, index, len(tree))
+            return self.write_tree(index)
+
+
+@cache
+def _program() -> str:
+    from shutil import which
+
+    found = which("git")
+    if found is None:
+        raise RepositoryError("git is not installed", "install git 2.31 or later")
+    return os.path.abspath(found)

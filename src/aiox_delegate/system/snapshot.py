@@ -1,0 +1,232 @@
+"""Every difference between a checkout and its baseline, by whatever route it came."""
+
+import os
+import stat
+from collections import Counter
+from collections.abc import Iterable
+
+from aiox_delegate.model.caches import is_cache
+from aiox_delegate.model.change import GITLINK, Baseline, Entry, RepoState, Snapshot
+from aiox_delegate.model.errors import InputError, RepositoryError
+from aiox_delegate.model.scope import literal_start, matcher
+from aiox_delegate.system import ignore, keeping, repo_state, scan
+from aiox_delegate.system.baseline import MANIFEST, is_protected, listing_path
+from aiox_delegate.system.checkout import DIFF_TREE, Checkout
+from aiox_delegate.system.git import Git, split
+from aiox_delegate.system.own_writes import is_own
+from aiox_delegate.system.store import Record
+from aiox_delegate.system.survey import STATUS, raw_ids, restage
+
+MAX_COMMITS = 1000
+
+
+def take(checkout: Checkout, baseline: Baseline, record: Record) -> Snapshot:
+    if not checkout.root.is_dir():
+        raise RepositoryError(f"{checkout.root} is gone", "restore it")
+    try:
+        before = scan.load(record.folder / MANIFEST)
+        listings = {prefix: listing_path(record, prefix).read_bytes() for prefix in checkout.gits}
+    except (OSError, ValueError) as error:
+        raise InputError(f"the record {record.folder} is damaged: {error}", "start a new run") from error
+    return _Comparison(checkout, baseline, record, before, listings).snapshot()
+
+
+def hold_conversions(checkout: Checkout, baseline: Baseline, states: dict[str, RepoState]) -> None:
+    for prefix in checkout.gits.keys() & states.keys():
+        checkout.gits[prefix].overrides = repo_state.pinned_conversion(baseline.layers[prefix].state, states[prefix])
+
+
+class _Comparison:
+    def __init__(
+        self, checkout: Checkout, baseline: Baseline, record: Record, before: scan.Manifest, listings: dict[str, bytes]
+    ) -> None:
+        self.checkout, self.baseline, self.record, self.before = checkout, baseline, record, before
+        self.listings = listings
+        gits = checkout.gits.items()
+        reading = {prefix: repo_state.start_reading(git, baseline.layers[prefix].state) for prefix, git in gits}
+        self.now = scan.scan(checkout.root, record.store.runs, baseline.run_base)
+        self.touched = scan.differing(before, self.now)
+        self.states = {prefix: finish() for prefix, finish in reading.items()}
+        self.staged: dict[str, str] = {}
+        hold_conversions(checkout, baseline, self.states)
+        for prefix, git in gits:
+            self.staged |= self._index_changes(prefix, git)
+        gone = baseline.layers.keys() - checkout.gits.keys()
+        self.opaque = {prefix[:-1]: "a nested repository was removed, with its history" for prefix in gone}
+        self.links: dict[str, Entry | None] = {prefix[:-1]: None for prefix in gone}
+        self.ignored: list[str] = []
+        self.caches = 0
+        self.leaked: dict[str, str] = {}
+        private = (path for path in baseline.kept if self._is_protected(path))
+        self.secrets = {
+            baseline.kept[path].partition("-")[0]: before.get(path, scan.MARKER)[scan.SIZE] for path in private
+        }
+
+    def snapshot(self) -> Snapshot:
+        root, baseline = self.checkout.root, self.baseline
+        paths = self._outside_unborn_submodules(self.touched.union(baseline.recheck))
+        groups = self.checkout.by_repository(dict.fromkeys(paths))
+        content = {prefix: self._sort(prefix, own) for prefix, own in groups.items()}
+        for prefix, state in self.states.items():
+            if prefix:
+                intact = state.head and f"{prefix}.git" in self.now
+                self.links[prefix[:-1]] = Entry(GITLINK, state.head) if state.head and intact else None
+        links = self.checkout.by_repository(self.links)
+        guarded = self._guarded()
+        groups_ignored = set(baseline.ignored)
+        written = (path for path in {*self.touched, *baseline.kept} if path.endswith((".md", ".json", ".yaml")))
+        return Snapshot(
+            trees={prefix: self._tree(prefix, own, links[prefix]) for prefix, own in content.items()},
+            states=self.states,
+            staged=self.staged,
+            commits=_new_commits(self.checkout.top, baseline.layers[""].state, self.states[""]),
+            guarded=guarded,
+            opaque=self.opaque,
+            ignored=Counter(
+                ignore.covering(path, groups_ignored) or "".join(path.partition("/")[:2])
+                for path in self.ignored
+                if path not in guarded and path not in baseline.kept
+            ),
+            caches=self.caches,
+            own=tuple(path for path in written if is_own(self.record.store.home, root / path)),
+            story_digest=keeping.digest(baseline.story) if baseline.story else "",
+        )
+
+    def _index_changes(self, prefix: str, git: Git) -> dict[str, str]:
+        if repo_state.index_stamp(git) == self.baseline.layers[prefix].index_stamp:
+            return {}
+        listing = git(*repo_state.LIST_INDEX)
+        if listing == self.listings[prefix]:
+            return {}
+        old, new = repo_state.index_entries(self.listings[prefix]), repo_state.index_entries(listing)
+        differing = {path: new.get(path, "") for path in old | new if old.get(path) != new.get(path)}
+        # Losing a flag, as when a sparse checkout widens, hides nothing.
+        return {prefix + path: entry for path, entry in differing.items() if entry != "H" + old.get(path, "")[1:]}
+
+    def _outside_unborn_submodules(self, paths: set[str]) -> set[str]:
+        """Checking a submodule out, as an install step does, is no change. Editing it is."""
+        for path, commit in self.baseline.unborn_submodules.items():
+            inside = {name for name in paths if name.startswith(f"{path}/")}
+            paths = paths - inside
+            if inside and f"{path}/.git" in self.now:
+                git = Git(self.checkout.root / path)
+                self.links[path] = Entry(GITLINK, git.resolve("HEAD") or commit)
+                inside = {f"{path}/{line[3:]}" for line in split(git(*STATUS))}
+            changed = (name for name in inside if not is_cache(name, self.now))
+            self.opaque |= dict.fromkeys(changed, "written inside a submodule that was not checked out at launch")
+        return paths
+
+    def _sort(self, prefix: str, paths: Iterable[str]) -> list[str]:
+        """Sets aside what is ignored, a cache or beyond git, and gives the rest."""
+        layer, ignored_at_launch, dirty = self.baseline.layers[prefix], set(self.baseline.ignored), self.baseline.dirty
+        tracked = {line.partition("\t")[2] for line in split(self.listings[prefix])} if paths else set()
+        tracked.update(path[len(prefix) :] for path in dirty if path.startswith(prefix))
+        content, unknown, ignored = [], [], []
+        for path in paths:
+            if path in tracked and prefix + path not in self.baseline.kept:
+                content.append(path)
+            elif ignore.covering(prefix + path, ignored_at_launch):
+                ignored.append(path)
+            elif path != ".git":
+                unknown.append(path)
+        by_rule = ignore.matching(layer.ignore_rules, unknown, layer.state.conversion.get("core.ignorecase", "false"))
+        left_out = {*ignored, *by_rule}
+        for path in (*ignored, *unknown):
+            full = prefix + path
+            # Once in the index a new file would land, so it has to be reviewed.
+            forced = self.staged.get(full) and full not in self.before and not self._is_protected(full)
+            if forced or not (path in left_out or is_cache(full, self.now) or is_cache(full, self.before)):
+                content.append(path)
+            elif full in self.touched and path in left_out:
+                self.ignored.append(full)
+            elif full in self.touched:
+                self.caches += 1
+        return [path for path in content if self._is_storable(prefix + path)]
+
+    def _is_protected(self, path: str) -> bool:
+        return is_protected(path, self.baseline.protected, self.now)
+
+    def _is_storable(self, path: str) -> bool:
+        info = self.now.get(path)
+        if scan.MARKER in (info, self.before.get(path)):
+            if info and path.endswith("/"):
+                self.opaque[path] = "this folder cannot be read"
+            elif path in self.touched and not path.endswith("/"):
+                self.opaque[path] = f"a nested repository was {'created' if info else 'removed'}"
+            return False
+        if info and stat.S_ISREG(info[scan.MODE]) and not os.access(f"{self.checkout.root}/{path}", os.R_OK):
+            self.opaque[path] = "this file cannot be read"
+            return False
+        if info and path not in self.before and info[scan.SIZE] and info[scan.SIZE] in self.secrets.values():
+            digest = keeping.digest(self.checkout.root / path)
+            if digest.partition("-")[0] in self.secrets:  # A copy of a protected file is protected too.
+                self.leaked[path] = digest
+        return path not in self.leaked
+
+    def _guarded(self) -> dict[str, str]:
+        root, baseline = self.checkout.root, self.baseline
+        digests = {path: keeping.digest(root / path) for path in baseline.kept}
+        guarded = self.leaked | {path: digest for path, digest in digests.items() if digest != baseline.kept[path]}
+        others = [path for path in self.ignored if path not in digests]
+        forbidden = [path for path in others if matcher(baseline.forbidden)(path)]
+        if forbidden:
+            starts = {pattern: literal_start(pattern) for pattern in baseline.forbidden}
+            as_folders = {
+                start + end for start in starts.values() for end in ("", "/") if start and "//" not in start + end
+            }
+            ignored = {start.rstrip("/") for start in ignore.matching(baseline.layers[""].ignore_rules, as_folders)}
+            is_meant = matcher(tuple(pattern for pattern, start in starts.items() if start.rstrip("/") in ignored))
+            guarded |= {path: " ".join(map(str, self.now.get(path, ()))) for path in forbidden if is_meant(path)}
+        return guarded | {path: keeping.digest(root / path) for path in others if self._is_protected(path)}
+
+    def _tree(self, prefix: str, paths: list[str], links: dict[str, Entry | None]) -> str:
+        git, layer = self.checkout.gits[prefix], self.baseline.layers[prefix]
+        present = [path for path in paths if prefix + path in self.now]
+        entries: dict[str, Entry | None] = {path: None for path in paths if prefix + path not in self.now}
+        kept = {path: self.before[prefix + path] for path in present if prefix + path in self.before}
+        # These two settings are for file systems that cannot do it. Where a mode really changed, this one can.
+        remoded = [
+            path for path, old in kept.items() if (old[scan.MODE] ^ self.now[prefix + path][scan.MODE]) & ~0o7677
+        ]
+        plain = sorted(set(present).difference(remoded))
+        reads = {(): plain, ("core.fileMode=true", "core.symlinks=true"): remoded}
+        tree = restage(git, layer.tree, entries | links, dict(reads))
+        return git.overlay(tree, self._conversion_fixes(prefix, tree, kept))
+
+    def _conversion_fixes(self, prefix: str, tree: str, kept: scan.Manifest) -> dict[str, Entry | None]:
+        """Line-end rules can turn an untouched file into a change, and new attributes can hide a real one."""
+        git, base = self.checkout.gits[prefix], self.baseline.layers[prefix]
+        deltas = self.checkout.diff_one(prefix, base.tree, tree) if tree != base.tree else []
+        same_size = {path for path, old in kept.items() if old[scan.SIZE] == self.now[prefix + path][scan.SIZE]}
+        suspects = {
+            path: (delta.old, delta.new)
+            for delta in deltas
+            if (path := delta.path[len(prefix) :]) in same_size and delta.old and delta.new and delta.new.is_file
+        }
+        fixes: dict[str, Entry | None] = {
+            path: Entry(suspects[path][1].mode, oid)
+            for path, oid in raw_ids(git, suspects, write=False).items()
+            if oid == suspects[path][0].oid != suspects[path][1].oid
+        }
+        if any(path.endswith(".gitattributes") for path in self.touched):
+            seen = {delta.path[len(prefix) :] for delta in deltas}
+            hidden = [path for path in kept.keys() - same_size - seen if stat.S_ISREG(kept[path][scan.MODE])]
+            for path, oid in raw_ids(git, hidden, write=True).items():
+                fixes[path] = Entry("100755" if kept[path][scan.MODE] & stat.S_IXUSR else "100644", oid)
+        return fixes
+
+
+def _new_commits(git: Git, start: RepoState, now: RepoState) -> dict[str, tuple[str, ...]]:
+    if now.head is None or now.head == start.head:
+        return {}
+    since = [f"^{start.head}"] if start.head else []
+    commits = git.text("rev-list", f"--max-count={MAX_COMMITS}", now.head, *since, "--").split()
+    listing = (*DIFF_TREE, "-z", "--stdin", "--root", "-c", "--always")
+    touched: dict[str, list[str]] = {}
+    fields = iter(split(git(*listing, stdin="".join(f"{commit}\n" for commit in commits).encode())))
+    for field in fields:
+        if field.startswith(":"):
+            touched[next(reversed(touched))].append(next(fields))
+        else:
+            touched[field] = []
+    return {commit: tuple(paths) for commit, paths in touched.items()}

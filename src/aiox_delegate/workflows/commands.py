@@ -1,0 +1,125 @@
+"""Running a project's command on code that an executor wrote: confined, and without anyone's keys."""
+
+import os
+import re
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from aiox_delegate import providers
+from aiox_delegate.checklist import leaks
+from aiox_delegate.model.change import Baseline
+from aiox_delegate.model.config import seconds
+from aiox_delegate.model.execution import Confinement
+from aiox_delegate.model.job import Check, Job
+from aiox_delegate.model.review import CheckResult
+from aiox_delegate.model.run import Run
+from aiox_delegate.model.text import slug_of
+from aiox_delegate.system import confine, keeping, process
+from aiox_delegate.system.git import clean_environment
+from aiox_delegate.system.store import Record
+from aiox_delegate.workflows import executor, run_dir
+
+TAIL_LINES, TAIL_CHARACTERS = 60, 6000
+_SECRET_NAME = r"(?i).*(API_?KEY|ACCESS_KEY|_TOKEN|_SECRET|CREDENTIALS).*|SSH_AUTH_SOCK"
+_CACHES = """.cache .npm .yarn/berry .local/share/pnpm/store .pnpm-store .bun/install/cache .cargo go/pkg .m2/repository
+.gradle .nuget/packages .config/go/telemetry Library/Caches Library/pnpm/store""".split()
+_CACHE_VARIABLES = (
+    "XDG_CACHE_HOME npm_config_cache PIP_CACHE_DIR UV_CACHE_DIR CARGO_HOME CARGO_TARGET_DIR GOCACHE GOMODCACHE"
+)
+_MADE_ON_DEMAND = {".cache": "sh", ".npm": "npm", "go/pkg": "go", ".m2/repository": "mvn"}
+# Inside a cache, but run or obeyed later by the user's own commands.
+_NOT_CACHES = ".cargo/bin .cargo/env .cargo/config .cargo/config.toml .gradle/init.d .gradle/init.gradle .gradle/gradle.properties"
+
+
+def confinement_note() -> str:
+    mechanism = confine.mechanism()
+    return f"confined by {mechanism}" if mechanism else f"NOT confined: {confine.FIX}"
+
+
+def run(
+    record: Record, owner: Run, job: Job, check: Check, root: Path, label: str, *, isolate: bool = True
+) -> CheckResult:
+    """With `isolate`, a path into the user's checkout leads to `root`'s code, so an editable install cannot mislead."""
+    workdir = Path(os.path.normpath(root / check.folder))
+    argv = ["sh", "-c", check.command]
+    if confine.mechanism():
+        argv = confine.wrap(argv, _rules(record, owner, job, root, isolate), workdir)
+    name = f"checks/{label}-{slug_of(f'{check.folder} {check.command}').lstrip('.-')[:40]}-{os.urandom(2).hex()}.log"
+    started = time.monotonic()
+    with run_dir.log_file(record, owner, name) as (path, log):
+        ending = process.run(
+            argv,
+            cwd=workdir,
+            environment=_environment(owner, job, root) | executor.push_block(record, owner),
+            token=owner.token,
+            log=log,
+            timeout=seconds(job.config.review.check_timeout, "review.check_timeout"),
+            nests=False,
+        )
+    if ending.stop == "cancelled":
+        raise process.Cancelled
+    code = 124 if ending.stop else ending.exit_code
+    # Redacted before it is cut, since a cut could leave part of a secret that no rule knows.
+    shown = leaks.redact(ending.stdout[-4 * TAIL_CHARACTERS :], private_values(record))
+    tail = "\n".join(re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", shown).splitlines()[-(TAIL_LINES if code else 5) :])[
+        -TAIL_CHARACTERS:
+    ]
+    return CheckResult(
+        command=check.command,
+        folder=check.folder,
+        exit_code=code,
+        timed_out=ending.stop is not None,
+        seconds=round(time.monotonic() - started, 2),
+        log=str(path),
+        tail=tail,
+    )
+
+
+def private_values(record: Record) -> tuple[str, ...]:
+    baseline = record.get("baseline", Baseline)
+    names = [name for path, name in baseline.kept.items() if name and not path.endswith(".md")] if baseline else []
+    copies = (record.folder / keeping.FOLDER / name for name in names)
+    return leaks.private_values(copy.read_bytes() for copy in copies if copy.exists() and copy.stat().st_size < 1 << 20)
+
+
+def _environment(owner: Run, job: Job, root: Path) -> dict[str, str]:
+    def is_secret(name: str) -> bool:
+        return name.startswith(providers.KEY_PREFIXES) or bool(re.fullmatch(_SECRET_NAME, name))
+
+    passed = job.config.review.env
+    variables = {name: value for name, value in clean_environment().items() if name in passed or not is_secret(name)}
+    if root != owner.checkout:
+        for name in {"PATH", "VIRTUAL_ENV", "PYTHONPATH", "NODE_PATH"}.intersection(variables):
+            variables[name] = ":".join(_moved(part, owner.checkout, root) for part in variables[name].split(":"))
+    if root != owner.root:  # A scratch copy's files change faster than Python's cache notices.
+        variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    return variables
+
+
+def _moved(part: str, checkout: Path, root: Path) -> str:
+    twin = root / Path(part).relative_to(checkout) if Path(part).is_relative_to(checkout) else None
+    return str(twin) if twin and twin.exists() else part
+
+
+def _rules(record: Record, owner: Run, job: Job, root: Path, isolate: bool) -> Confinement:
+    home = Path.home()
+    for cache, tool in _MADE_ON_DEMAND.items():  # A confined tool could not make its own.
+        if not (home / cache).exists() and shutil.which(tool):
+            with suppress(OSError):
+                (home / cache).mkdir(parents=True)
+    caches = [home / name for name in _CACHES]
+    caches += [Path(os.environ[name]) for name in _CACHE_VARIABLES.split() if os.environ.get(name)]
+    extra = [owner.checkout / job.project / os.path.expanduser(path) for path in job.config.review.writable]
+    others = {owner.checkout, owner.root} - {root}
+    guarded = (root / ".git", record.store.home.parent, root / job.project / ".aiox", owner.run_dir.parent)
+    return Confinement(
+        writable=(root, *caches, *extra),
+        read_only=(
+            *(path for path in (*guarded, *others) if not root.is_relative_to(path)),
+            *(home / name for name in _NOT_CACHES.split()),
+        ),
+        hidden=(record.store.home, *(home / name for name in providers.CREDENTIAL_FILES)),
+        stand_in=(root, owner.checkout) if isolate and root != owner.checkout else None,
+    )

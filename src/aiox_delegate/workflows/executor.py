@@ -1,0 +1,129 @@
+"""One call of a provider: to implement, to look ahead or to judge."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from aiox_delegate import providers
+from aiox_delegate.model.change import Baseline
+from aiox_delegate.model.errors import InputError, ProviderMissingError
+from aiox_delegate.model.execution import Invocation, Report, Request, Sandbox, Usage
+from aiox_delegate.model.job import Job
+from aiox_delegate.model.run import Run
+from aiox_delegate.providers.base import Provider, Transcript
+from aiox_delegate.system import confine, process, push_guard
+from aiox_delegate.system.files import write_atomic
+from aiox_delegate.system.git import clean_environment
+from aiox_delegate.system.store import Record
+from aiox_delegate.workflows import run_dir
+
+MAX_EVENT_BYTES = 8 * 1024 * 1024
+
+
+class Call(Struct, frozen=True, kw_only=True):
+    provider: str
+    purpose: str = "work"
+    sandbox: Sandbox
+    resume: str | None = None
+    earlier_usage: Usage = Usage()
+    answer_schema: str | None = None
+
+
+def executable(provider: Provider, root: Path) -> str:
+    for name in provider.executables:
+        if found := shutil.which(root / name if "/" in name else name):
+            return os.path.abspath(found)
+    raise ProviderMissingError(f"{provider.executables[0]} is not on PATH", provider.install_hint)
+
+
+def require_fit(provider: Provider, prompt: str) -> None:
+    if provider.prompt_limit and len(prompt) > provider.prompt_limit:
+        problem = f"the prompt has {len(prompt):,} characters, and {provider.name} takes {provider.prompt_limit:,}"
+        raise InputError(problem, "shorten it, and refer to large material by its path")
+
+
+def describe(
+    record: Record, run: Run, job: Job, call: Call, guards: dict[str, str] | None = None
+) -> tuple[Provider, Request, Invocation]:
+    provider = providers.find(call.provider, job.config.providers)
+    is_own = call.provider == run.provider  # A model or profile means nothing to another provider.
+    request = Request(
+        workdir=run.workdir,
+        root=run.root,
+        git_dirs=(run.root / ".git", record.store.home.parent),
+        scratch=record.folder / "calls" / call.purpose,
+        output=run.output,
+        slug=run.slug,
+        sandbox=call.sandbox,
+        model=job.model if is_own else None,
+        profile=job.options.profile if is_own else None,
+        images=job.options.images if is_own and call.purpose != "judge" else (),
+        resume=call.resume,
+        answer_schema=call.answer_schema,
+        environment=clean_environment() | (guards or {}),
+        can_confine=lambda: confine.mechanism() is not None,
+    )
+    return provider, request, provider.invocation(request)
+
+
+def push_block(record: Record, run: Run) -> dict[str, str]:
+    baseline = record.get("baseline", Baseline)
+    states = {prefix: layer.state for prefix, layer in baseline.layers.items()} if baseline else {}
+    return push_guard.environment(states, run.root, run.workdir)
+
+
+def perform(record: Record, run: Run, job: Job, call: Call, prompt: str) -> tuple[process.Ending, Report]:
+    token = run.token if call.purpose != "judge" else os.urandom(8).hex()
+    provider, request, invocation = describe(record, run, job, call, push_block(record, run) | process.marking(token))
+    require_fit(provider, prompt)
+    argv = [executable(provider, run.checkout / job.project), *invocation.argv[1:]]
+    files = {**invocation.files, request.scratch / "prompt.md": prompt + invocation.prompt_suffix}
+    for path, text in files.items():
+        write_atomic(path, text, 0o600)
+    if invocation.confinement:
+        for folder in invocation.confinement.writable:
+            if not folder.exists():
+                folder.mkdir(parents=True, exist_ok=True)
+        argv = confine.wrap(argv, invocation.confinement, run.workdir)
+    changed = {**request.environment, **invocation.environment}
+    transcript = provider.transcript()
+    name = run.log.name if call.purpose == "work" else f"{call.purpose}.log"
+    with run_dir.log_file(record, run, name) as (_, log), (request.scratch / "prompt.md").open("rb") as stdin:
+        ending = process.run(
+            argv,
+            cwd=run.workdir,
+            environment={name: value for name, value in changed.items() if value is not None},
+            token=token,
+            log=log,
+            timeout=job.timeout,
+            idle_timeout=job.idle_timeout,
+            stdin=stdin,
+            on_stdout=(listen := _listener(transcript)),
+        )
+    listen(b"\n")
+    exit_code = 0 if ending.stop == "lingered" else ending.exit_code
+    report = transcript.report(request, exit_code, ending.stdout, ending.stderr, call.earlier_usage)
+    shutil.rmtree(request.scratch, ignore_errors=True)  # A provider's settings file can hold variables' values.
+    return process.Ending(exit_code, ending.stop, "", ""), report
+
+
+def _listener(transcript: Transcript) -> Callable[[bytes], Literal["finished", "hopeless"] | None]:
+    pending = bytearray()
+
+    def listen(chunk: bytes) -> Literal["finished", "hopeless"] | None:
+        whole, newline, rest = chunk.rpartition(b"\n")
+        if newline:
+            lines = b"\n" + pending + whole
+            pending.clear()
+            for line in lines.split(b"\n{")[1:]:  # Lines that are no event cost no Python of their own.
+                transcript.feed(b"{" + line.partition(b"\n")[0])
+        pending.extend(rest)
+        if len(pending) > MAX_EVENT_BYTES or pending[:1] not in b"{":
+            pending[:] = b" "
+        return "hopeless" if transcript.hopeless else "finished" if transcript.finished else None
+
+    return listen

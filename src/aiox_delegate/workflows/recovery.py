@@ -1,0 +1,136 @@
+"""After the executor: the review, the record of attempts, and whether to try again, hand over or block."""
+
+import json
+import os
+import shlex
+import tempfile
+
+import msgspec
+from msgspec.structs import replace
+
+from aiox_delegate.checklist import leaks
+from aiox_delegate.checklist.evidence import Observation
+from aiox_delegate.formats import report
+from aiox_delegate.model import recovery
+from aiox_delegate.model.change import Snapshot
+from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.recovery import Attempt
+from aiox_delegate.model.review import Finding, Review, Rulings
+from aiox_delegate.model.run import Run
+from aiox_delegate.model.task import Blocked, TouchedFile
+from aiox_delegate.model.text import shorten
+from aiox_delegate.system import files, patch, process
+from aiox_delegate.system.store import Record
+from aiox_delegate.workflows import review, run_dir, stories
+from aiox_delegate.workflows.assessment import Assessment
+
+
+def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | None) -> tuple[Record, int] | None:
+    """Gives the next attempt's record and lock, if there is to be one."""
+    fallbacks = [
+        name for name in job.config.external_executors.fallback if name not in (run.provider, *turn.providers_tried)
+    ]
+    may_go_on = turn.last_attempt is not None or (run.failure and fallbacks) or run.status == "blocked"
+    if not (job.config.dev.auto_review or may_go_on):
+        return None
+    with Assessment(record, run, now=end) as assessment:
+        result = review.conclude(assessment, assessment.review(Rulings())).review
+    failures = result.failures
+    if run.batch and not failures and assessment.seen:
+        from aiox_delegate.workflows import integration
+
+        failures = integration.integrate(record, run, job, assessment.seen)
+    attempts = log_attempt(record, run, result, failures, assessment.seen)
+    if not failures:
+        run_dir.note_decision(record, run, f"attempt {run.attempt} fails nothing: {result.verdict}")
+        return None
+    if run.status == "blocked":
+        _block(record, run, job, result, run.reason or "")
+        return None
+    step = recovery.next_step(
+        attempts,
+        streak_from=turn.streak_from,
+        last_attempt=turn.last_attempt,
+        retry=job.retry,
+        fallback=next(iter(fallbacks), None),
+    )
+    run_dir.note_decision(record, run, step.why or f"attempt {run.attempt} failed, and no further one was asked for")
+    if step.action == "block":
+        best = None if run.failure else recovery.best(attempts).attempt
+        record.update(best_attempt=best)
+        _block(record, run, job, result, f"{step.why}. {shorten(report.describe(failures[0]), 500)}")
+    if step.action in ("stop", "block"):
+        return None
+    if process.Supervision.cancelled:
+        raise process.Cancelled
+
+    from aiox_delegate.workflows import iterate
+
+    handed = step.action == "hand-over"
+    following = replace(
+        turn,
+        pause=step.pause,
+        providers_tried=(*turn.providers_tried, *[run.provider] * handed),
+        last_attempt=turn.last_attempt and turn.last_attempt + handed,
+    )
+    new, lock, launched = iterate.prepare(record, run, job, following, provider=fallbacks[0] if handed else None)
+    run_dir.publish(new, new.update(pid=os.getpid(), pid_started=run.pid_started), launched.job, launched.turn)
+    return new, lock
+
+
+def history(record: Record) -> list[Attempt]:
+    return [attempt for each in record.attempts() if (attempt := each.get("attempt", Attempt))]
+
+
+def log_attempt(
+    record: Record, run: Run, result: Review, failures: list[Finding], seen: Observation | None
+) -> list[Attempt]:
+    own_diff = run.run_dir / "diff.patch"
+    started_from = record.read("turn", Turn).started_from
+    if seen and started_from:
+        with tempfile.TemporaryFile() as file, tempfile.TemporaryFile() as clean:
+            paths = list(patch.write(seen.checkout, started_from, seen.trees, file))
+            leaks.copy_redacted(file, paths, (), clean)
+            own_diff = run_dir.put(run, "attempt.patch", clean)
+    record.write(
+        "attempt",
+        Attempt(
+            attempt=run.attempt,
+            run=run.name,
+            run_dir=str(run.run_dir),
+            provider=run.provider,
+            status=run.status,
+            verdict=result.verdict,
+            failure=run.failure,
+            failures=len(failures),
+            checks_ran=bool(result.checks),
+            findings=tuple(shorten(report.describe(finding), 300) for finding in failures[:20]),
+            signature=recovery.signature(failures),
+            diff=str(own_diff),
+            checkpoint=run.ref("reviewed" if seen and seen.trees != seen.end.trees else "result"),
+        ),
+    )
+    attempts = history(record)
+    text = json.dumps({"attempts": msgspec.to_builtins(attempts)}, indent=2) + "\n"
+    for each in record.attempts():
+        run_dir.put(each.stored(), "recovery/attempts.json", text)
+    return attempts
+
+
+def _block(record: Record, run: Run, job: Job, result: Review, reason: str) -> None:
+    run = record.update(status="blocked", reason=reason)
+    review.publish(record, run, result)
+    if run.batch is None and result.status_of("story-state") != "fail":
+        stories.announce(run, job.task, blocked_news(record, run, result, files.now()))
+
+
+def blocked_news(record: Record, run: Run, result: Review | None, at: str) -> Blocked:
+    story = os.path.relpath(run.story, run.checkout) if run.story else run.name
+    return Blocked(
+        at=at,
+        started_at=files.now(record.attempts()[0].stored().created_ns),
+        attempts=run.attempt,
+        reason=run.reason or run.status,
+        files=tuple(TouchedFile(change.path, change.status) for change in result.changes) if result else (),
+        resume_command=f"aiox-delegate resume {shlex.quote(story)}",
+    )
