@@ -119,8 +119,8 @@ def _of_deletion(case: Case, gains: _Gains) -> Weakness:
         return Weakness(case.path, f"{case.title} was deleted, though it may not have run as a test", False)
     if words and len(words & gains.in_tables[case.path]) >= 0.7 * len(words):
         return Weakness(case.path, f"{case.title} seems to be folded into a parametrised test", False)
-    if words and len(features & gains.in_tests[case.path]) >= 0.9 * len(features):
-        return Weakness(case.path, f"{case.title} seems to be merged into another test", False)
+    if words and len(features & gains.in_tests[case.path]) >= (0.75 if len(features) > 40 else 0.9) * len(features):
+        return Weakness(case.path, f"{case.title} seems to live on in other tests", False)
     return Weakness(case.path, f"{case.title} was deleted", True)
 
 

@@ -74,8 +74,10 @@ def _likeness(old: Case, new: Case) -> float:
     # A test that grew is still the same test, so what it kept counts beside what the two share.
     body = (_overlap(before, after) + len(before & after) / max(len(before), 8)) / 2
     old_name, new_name = _name_words(old), _name_words(new)
-    # Unrelated tests often share a one-word name.
-    return body + 0.2 * min(len(old_name & new_name), 2) * _overlap(old_name, new_name) ** 2
+    shared = len(old_name & new_name)
+    name = 0.2 * min(shared, 2) * _overlap(old_name, new_name) ** 2  # Unrelated tests often share a one-word name.
+    is_respelled = old.path == new.path and shared and shared == min(len(old_name), len(new_name))
+    return body + (max(name, 0.2) if is_respelled else name)
 
 
 def _name_words(case: Case) -> set[str]:
