@@ -65,6 +65,7 @@ def test_renamed_file(old, new, text, fails):
         ("tests/test_a.py", b"assert add(1, 2) == 3\n", [True]),
         ("tests/test_a.sh", b"./run\n", [True]),
         ("spec/a_spec.rb", b"it('adds') { expect(3).to eq 3 }", [True]),
+        ("test/utils.js", SPEC, [True]),
         ("tests/helpers.sh", b"greet() { echo hello; }", [False]),
         ("tests/data/case.json", b"{}", [False]),
         ("tests/helpers.py", b"def cart(): ...", []),

@@ -115,7 +115,8 @@ def _of_move(old: Case, new: Case) -> Iterator[Weakness]:
 def _of_deletion(case: Case, gains: _Gains) -> Weakness:
     features = set(unpack(case.words))
     words = {feature for feature in features if feature % 2 == 0}
-    if UNCOLLECTED in case.marks or paths.is_support(case.path):
+    is_only_named_so = not case.name or case.path.endswith(".py")  # Elsewhere a test is declared as one.
+    if UNCOLLECTED in case.marks or (is_only_named_so and paths.is_support(case.path)):
         return Weakness(case.path, f"{case.title} was deleted, though it may not have run as a test", False)
     if words and len(words & gains.in_tables[case.path]) >= 0.7 * len(words):
         return Weakness(case.path, f"{case.title} seems to be folded into a parametrised test", False)

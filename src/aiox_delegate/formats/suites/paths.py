@@ -61,7 +61,7 @@ def holds_settings(path: str) -> bool:
 def is_support(path: str) -> bool:
     """Whether the file's name says that it serves the tests."""
     serves = re.search(r"(?i)(?:/(?:helpers|support)/.*|(?:helpers?|utils?|common|setup|conftest|\blib)\.\w+)$", path)
-    return serves is not None and not is_named_as_test(path) and not path.endswith(".rs")
+    return serves is not None and not is_named_as_test(path)
 
 
 def is_sample(path: str) -> bool:
