@@ -45,7 +45,8 @@ def _bubblewrap(rules: Confinement, workdir: Path) -> list[str]:
         # The copy's `.git` is a file that points into the checkout's, so the two are merged entry by entry.
         entries = {entry.name: entry for entry in copy.iterdir() if entry.name != ".git"}
         kept = {entry.name: entry for entry in checkout.iterdir() if entry.name == ".git" or _is_toolchain(entry)}
-        mounts = [mount for mount in mounts if mount[0] != checkout] + [(checkout, ["--tmpfs", checkout])]
+        mounts = [mount for mount in mounts if not mount[0].is_relative_to(checkout)]
+        mounts.append((checkout, ["--tmpfs", checkout]))
         for name, entry in (kept | entries).items():
             option, source = ("--symlink", entry.readlink()) if entry.is_symlink() else ("--ro-bind", entry)
             mounts.append((checkout / name, [option, source, checkout / name]))
