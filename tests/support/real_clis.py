@@ -2,13 +2,21 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
+from contextlib import closing, contextmanager
 from pathlib import Path
+
+import pytest
 
 from support import model_server
 from support.model_server import MODEL, URL
+from support.project import TASK, Project
 
+CLIS = ("codex", "claude", "gemini", "copilot", "opencode")
+TOOLS = ("node", "bwrap", "socat", "unshare", "nsenter")
 KEY = "made-up"
 CODEX_CONFIG = f"""\
 model = "{MODEL}"
@@ -60,10 +68,6 @@ ENVIRONMENT = {
 }
 
 
-class NoNamespaceError(Exception):
-    pass
-
-
 class ScriptedModel:
     """The model server in a network namespace of its own, and a home folder that points every CLI at it."""
 
@@ -85,9 +89,9 @@ class ScriptedModel:
             text=True,
         )
         if (said := self.server.stdout.readline()) != "listening\n":
-            raise NoNamespaceError(said + self.server.communicate()[0])
+            unavailable(f"no network namespace: {said}{self.server.communicate()[0]}")
         user = [] if as_root else ["--user", "--preserve-credentials"]
-        self.enter = ["nsenter", f"--target={self.server.pid}", *user, "--net", "--"]
+        self.enter = [shutil.which("nsenter"), f"--target={self.server.pid}", *user, "--net", "--"]
 
     def close(self):
         self.server.communicate()
@@ -115,3 +119,54 @@ class ScriptedModel:
         target = Path(self.home, path)
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_text(text)
+
+
+class RealProject(Project):
+    """A project whose every command runs in the scripted model's namespace, with the real CLIs on PATH."""
+
+    def __init__(self, folder, model):
+        self.model, self.outside, self.prefix = model, model.folder / "outside", model.enter
+        super().__init__(folder)
+        shutil.copy(self.home / ".gitconfig", model.home)
+        self.home = model.home
+        self.env |= model.environment
+        for name in (*CLIS, *TOOLS):
+            (self.bin / name).unlink(missing_ok=True)
+            if found := shutil.which(name):
+                (self.bin / name).symlink_to(found)
+
+    def call(self, *argv, **more):
+        return super().call(*self.prefix, *argv, **more)
+
+    def work(self, cli, *steps, options=()):
+        """Delegates the story to a model that takes these steps, and gives the run's status when it has ended."""
+        self.model.script("", *steps)
+        return self.ended(self.delegate(cli, *TASK, *options))
+
+    def iterate(self, run, *steps):
+        self.model.script("", *steps)
+        return self.ended(self.delegate("iterate", run["run_dir"], "-p", "Once more, please."))
+
+    def ended(self, started):
+        assert started.code == 0, started
+        return self.delegate("wait", started["RUN_DIR"], "--json").json
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("AIOX_REQUIRE_REAL") == "1" else pytest.skip)(reason)
+
+
+@contextmanager
+def real_project(folder, *clis):
+    for name in (*clis, *TOOLS):
+        if not shutil.which(name):
+            unavailable(f"{name} is not installed")
+    # Not in the temporary folder, which every sandbox may write to and where codex refuses to keep its home.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as private, closing(ScriptedModel(Path(private))) as model:
+        project = RealProject(folder, model)
+        try:
+            yield project
+        finally:
+            for run in project.delegate("list", "--json").json["runs"]:
+                if run["status"] == "running":
+                    project.delegate("cancel", run["run_dir"])

@@ -1,5 +1,6 @@
 """OpenAI's codex CLI, which brings its own OS sandbox."""
 
+from pathlib import Path
 from typing import Any
 
 from aiox_delegate.model.errors import InputError, choose_from
@@ -90,6 +91,7 @@ class Codex(Provider):
         argv += [*self.model_options(request), *option("--profile", _profile(request))]
         files = {request.scratch / "answer.schema.json": request.answer_schema} if request.answer_schema else {}
         argv += [f"--output-schema={path}" for path in files]
+        files |= {folder / ".keep": "" for folder in _own_temporary_folder(request)}
         argv += ["resume", request.resume] if request.resume else []
         argv += [f"--image={image}" for image in request.images]
         return Invocation(argv=(*argv, "-"), enforced=_ENFORCED[request.sandbox], files=files)
@@ -107,11 +109,23 @@ def _sandbox(request: Request) -> list[str]:
     settings: dict[str, object] = {"approval_policy": "never"}
     if level == "workspace-write":
         settings["sandbox_workspace_write.network_access"] = request.sandbox == "full-auto"
-        settings["sandbox_workspace_write.writable_roots"] = []
+        settings["sandbox_workspace_write.writable_roots"] = [*map(str, temporary := _own_temporary_folder(request))]
+        for folder in temporary:
+            settings["sandbox_workspace_write.exclude_slash_tmp"] = True
+            settings["sandbox_workspace_write.exclude_tmpdir_env_var"] = True
+            settings["shell_environment_policy.set.TMPDIR"] = str(folder)
     settings |= {f"shell_environment_policy.set.{name}": value for name, value in _guards(request).items()}
     argv = ["-s", level, *(word for key, value in settings.items() for word in ("-c", f"{key}={as_json(value)}"))]
     # A command that one of the user's rules allows would run outside the sandbox.
     return argv if level == "danger-full-access" else [*argv, "--ignore-rules"]
+
+
+def _own_temporary_folder(request: Request) -> list[Path]:
+    """One, if the system's holds a git folder. codex protects only the `.git` right in its working directory."""
+    system = [Path(folder).resolve() for folder in ("/tmp", request.environment.get("TMPDIR") or "/tmp")]
+    others = [path.resolve() for path in request.git_dirs if path != request.workdir / ".git"]
+    exposed = any(path.is_relative_to(folder) for path in others for folder in system)
+    return [request.scratch / "tmp"] if exposed else []
 
 
 def _guards(request: Request) -> dict[str, str]:

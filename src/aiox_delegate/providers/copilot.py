@@ -73,6 +73,8 @@ class Copilot(Provider):
     def invocation(self, request: Request) -> Invocation:
         self.refuse(profile=request.profile)
         argv = ["copilot", "--output-format=json", "--no-ask-user", *_PERMISSIONS[granted(request)]]
+        if granted(request) == "workspace-write" and not request.can_confine():
+            argv += [f"--deny-tool=write({path}{below})" for path in request.git_dirs for below in ("", "/**")]
         argv += [f"--usage-output-file={_usage_file(request)}", *option("--model", request.model)]
         argv += [*option("--resume", request.resume), *(f"--attachment={image}" for image in request.images)]
         folder = home(request, ".copilot", "COPILOT_HOME")
