@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import click
 
@@ -14,8 +14,7 @@ from aiox_delegate.cli import exits
 from aiox_delegate.cli.output import emit
 from aiox_delegate.model.errors import AioxError, InputError, nearest
 
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
+Chooser = Callable[[list[str]], tuple[str, str, list[str]]]
 
 # Each is `command` in the module of that name, imported only when it runs.
 COMMANDS = {
@@ -35,63 +34,36 @@ COMMANDS = {
     "gc": "Free the space of decided runs.",
     "mcp": "Serve these commands to an agent over stdio.",
 }
-_LAUNCH = "launch"
 
 
-class Commands(click.Group):
-    """Anything that does not start with a command's name is a launch."""
-
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _load(cmd_name) if cmd_name in (*COMMANDS, _LAUNCH) else None
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if args and args[0] not in COMMANDS:
-            guess = None if args[0].startswith("-") or ctx.resilient_parsing else _mistyped_command(args)
-            if guess:
-                raise InputError(f"no command or provider {args[0]}", f"did you mean `aiox-delegate {guess}`?")
-            args = [_LAUNCH, *args]
-        return super().parse_args(ctx, args or [_LAUNCH] * (not ctx.resilient_parsing))
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        name, command, rest = super().resolve_command(ctx, args)
-        return ("" if name == _LAUNCH else name), command, rest
-
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
-        from click.shell_completion import CompletionItem
-
-        from aiox_delegate.cli.arguments import complete_provider
-
-        if incomplete.startswith("-"):
-            return _load(_LAUNCH).shell_complete(ctx, incomplete)
-        commands = [CompletionItem(name, help=text) for name, text in COMMANDS.items() if name.startswith(incomplete)]
-        return commands + [CompletionItem(name) for name in complete_provider(ctx, None, incomplete)]
-
-
-def _mistyped_command(args: list[str]) -> str | None:
-    if {"-s", "-f", "-p", "-t", "--story", "--story-id", "--prompt", "--prompt-file", "--task"}.intersection(args):
-        return None
-    return nearest(args[0], COMMANDS)
-
-
-def _load(name: str) -> click.Command:
+def load(name: str) -> click.Command:
     command: click.Command = import_module(f"aiox_delegate.cli.{name}").command
     return command
 
 
-def _run(command: Callable[[], click.Command], name: str) -> int:
+def _choose(arguments: list[str]) -> tuple[str, str, list[str]]:
+    """The module, the name to show and the arguments. What does not start with a command's name is a launch."""
+    first = arguments[0] if arguments else "-"
+    if "_AIOX_DELEGATE_COMPLETE" in os.environ:
+        return "completion", "aiox-delegate", arguments
+    if first in COMMANDS:
+        return first, f"aiox-delegate {first}", arguments[1:]
+    names_work = any(word.startswith(("-s", "-f", "-p", "--story", "--prompt")) for word in arguments)
+    if not (names_work or first.startswith("-")) and (guess := nearest(first, COMMANDS)):
+        raise InputError(f"no command or provider {first}", f"did you mean `aiox-delegate {guess}`?")
+    return "launch", "aiox-delegate", arguments
+
+
+def _run(choose: Chooser) -> int:
     try:
-        code = command().main(prog_name=name, standalone_mode=False, help_option_names=["-h", "--help"])
+        module, name, arguments = choose(sys.argv[1:])
+        code = load(module).main(arguments, name, standalone_mode=False, help_option_names=["-h", "--help"])
         return code if isinstance(code, int) else 0
     except AioxError as error:
         return _complain(error.message, error.hint, exits.exit_code(error))
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
-        return _complain(error.format_message(), f"see `{context.command_path.strip() if context else name} --help`", 2)
+        return _complain(error.format_message(), f"see `{context.command_path if context else name} --help`", 2)
     except (click.Abort, KeyboardInterrupt):
         return _complain("interrupted", "a run goes on until `aiox-delegate cancel`", 130)
     except OSError as error:
@@ -111,12 +83,12 @@ def _complain(problem: str, hint: str, code: int) -> int:
     return code
 
 
-def _main(command: Callable[[], click.Command], name: str) -> NoReturn:
+def _main(choose: Chooser) -> NoReturn:
     # Imports make objects, not garbage, and tearing them down at exit takes as long as `status` itself.
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    code = _run(command, name)
+    code = _run(choose)
     try:
         sys.stdout.flush()
     finally:
@@ -124,8 +96,8 @@ def _main(command: Callable[[], click.Command], name: str) -> NoReturn:
 
 
 def delegate() -> NoReturn:
-    _main(lambda: Commands(invoke_without_command=True), "aiox-delegate")
+    _main(_choose)
 
 
 def review() -> NoReturn:
-    _main(lambda: _load("review"), "aiox-review")
+    _main(lambda arguments: ("review", "aiox-review", arguments))

@@ -85,13 +85,13 @@ def feedback(own: Mapping[str, str], attempt: int, findings: Sequence[Finding], 
 
 def blocked_reason(message: str) -> str | None:
     """The tag counts unless it is only quoted: in code with more text after it, or with the prompt's own wording."""
-    start = message.upper().rfind("<BLOCKED")
-    tag = re.match(r"<BLOCKED(?:\s*:|(?=>))(.*)", message[start:], re.IGNORECASE | re.DOTALL) if start >= 0 else None
-    if tag is None:
+    tags = list(re.finditer(r"<BLOCKED(?:\s*:|(?=>))", message, re.IGNORECASE))
+    if not tags:
         return None
-    reason, closed, after = tag[1].rpartition(">")
-    reason = (reason if closed else after).strip()
-    quoted = message[:start].count("`") % 2 == 1 and closed and after.strip("`. \n")
+    rest = message[tags[-1].end() :]
+    close = re.search(r"(?<![-= ])>(?=[\s`.*]|$)|>\s*$", rest)  # An arrow in the reason does not end it.
+    reason, after = (rest[: close.start()].strip(), rest[close.end() :]) if close else (rest.strip(), "")
+    quoted = message.count("`", 0, tags[-1].start()) % 2 == 1 and after.strip("`. \n")
     return None if quoted or reason.lower() == "reason" else shorten(reason, 4000) or "no reason given"
 
 

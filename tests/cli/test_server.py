@@ -1,0 +1,77 @@
+"""The MCP server, through the SDK's own client."""
+
+import json
+from contextlib import asynccontextmanager
+
+import pytest
+from mcp import Client, StdioServerParameters
+
+from support.project import BREACH, EDIT, HANG, STORY
+
+pytestmark = pytest.mark.anyio
+CONTRACT = {"story": STORY, "allow": ["shop/**"]}
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@asynccontextmanager
+async def serving(project):
+    server = StdioServerParameters(
+        command=str(project.bin / "aiox-delegate"), args=["mcp"], env=project.env, cwd=project.root
+    )
+    async with Client(server) as client:
+
+        async def call(tool, **arguments):
+            result = await client.call_tool(tool, arguments)
+            return {"error": result.content[0].text} if result.is_error else result.structured_content
+
+        call.tools = {tool.name for tool in (await client.list_tools()).tools}
+        yield call
+
+
+async def test_the_whole_loop(project):
+    project.script(f"echo pricing; {EDIT}; {BREACH}", "git checkout -q billing; seq 9000 > shop/rates.py")
+    async with serving(project) as call:
+        assert call.tools == set("delegate status wait logs review diff iterate accept reject cancel batch".split())
+        assert "--allow" in (await call("delegate", story=STORY))["error"]
+        first = (await call("delegate", **CONTRACT))["run_dir"]
+        assert (await call("wait", run=first))["verdict"] == "fail"
+        assert "pricing" in (await call("logs", run=first))["log"]
+        assert "billing/ledger.py" in (await call("review", run=first))["finding_1"]
+        assert "scope failed" in (await call("accept", run=first, attest=["all"]))["error"]
+        second = (await call("iterate", run=first, feedback="Leave the ledger"))["run_dir"]
+        assert (await call("wait", run=first))["run_dir"] == second
+        pages = [await call("diff", run=second)]
+        while "next_offset" in pages[-1]:
+            pages.append(await call("diff", run=second, offset=pages[-1]["next_offset"]))
+        assert len(pages) > 1 and "".join(page["diff"] for page in pages) == project.read(f"{second}/diff.patch")
+        assert "rates.py" not in (await call("diff", run=second, path="shop/price.py"))["diff"]
+        assert (await call("accept", run=second, attest=["all"], commit=True))["decision"] == "accepted"
+    assert "[x] AC1" in project.read(STORY) and not project.dirt
+
+
+async def test_a_run_outlives_the_server_and_a_wait_is_bounded(project):
+    project.script(f"{EDIT}; {HANG}")
+    async with serving(project) as call:
+        await call("delegate", **CONTRACT)
+        assert (await call("wait", timeout=0.5))["status"] == "running"
+    async with serving(project) as call:
+        assert (await call("status"))["status"] == "running"
+        assert (await call("cancel", run="last"))["status"] == "cancelled"
+        assert (await call("reject", run="last"))["saved"].startswith("refs/aiox/")
+    assert not project.dirt
+
+
+async def test_a_batch(project):
+    task = {"task_id": "a", "intent": "i", "instructions": "x", "acceptance_criteria": ["c"], "affects_files": ["shop"]}
+    project.commit({"tasks.json": json.dumps([task])})
+    async with serving(project) as call:
+        assert (await call("batch", files=["tasks.json"], dry_run=True))["waves"] == [["a"]]
+        run = (await call("batch", files=["tasks.json"]))["run_dir"]
+        assert (await call("wait", run=run))["tasks"][0]["status"] == "integrated"
+        assert "+weight" in (await call("diff", run=run))["diff"]
+        await call("accept", run=run, attest=["all"])
+    assert "weight" in project.read("shop/price.py")
