@@ -1,0 +1,72 @@
+"""A repository with an instant executor, and the timing of whole commands in it."""
+
+import json
+import statistics
+import subprocess
+import time
+
+from support.project import FILES, TASK, Project
+
+# Appends a line, runs $WORK if it is set, and prints codex's events. It answers both peers too.
+INSTANT = """\
+#!/bin/sh
+case " $* " in *" exec "*) ;; *) echo "codex-cli 0.177.4"; exit 0 ;; esac
+prompt=$(cat)
+eval "${WORK:-echo weight >> shop/price.py}"
+echo '{"type":"thread.started","thread_id":"0199a213-81c0-7800-8aa1-000000000000"}'
+echo '{"type":"item.completed","item":{"id":"1","type":"agent_message","text":"Done."}}'
+echo '{"type":"turn.completed","usage":{"input_tokens":100,"output_tokens":20}}'
+"""
+LAUNCH = ("aiox-delegate", "codex", *TASK)
+
+
+class Bench(Project):
+    def __init__(self, folder, rounds, files=FILES):
+        super().__init__(folder, files)
+        self.rounds = rounds
+        (self.bin / "codex").unlink()
+        (self.bin / "codex").write_text(INSTANT)
+        (self.bin / "codex").chmod(0o755)
+        self.sh("git config gc.auto 0")
+
+    def time(self, *argv, codes=(0,), work=None):
+        """Milliseconds until the command returns."""
+        environment = self.env | ({"WORK": work} if work else {})
+        started = time.perf_counter()
+        done = subprocess.run(argv, cwd=self.root, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+        elapsed = (time.perf_counter() - started) * 1000
+        assert done.returncode in codes, (argv, done.stdout[-2000:], done.stderr[-2000:])
+        return elapsed
+
+    def medians(self, *trials, before=None, rounds=None):
+        """Takes the trials in turn, round after round, so that all meet the same machine. The first round warms up."""
+        times = [[] for _ in trials]
+        for _ in range((rounds or self.rounds) + 1):
+            for trial, own in zip(trials, times, strict=True):
+                (before or self.reset)()
+                own.append(trial())
+        return [statistics.median(own[1:]) for own in times]
+
+    def reset(self):
+        self.delegate("wait", "last")
+        self.sh("git checkout -q . && git clean -dfq")
+
+    def status(self):
+        return json.loads(self.delegate("status", "last", "--json").out)
+
+
+def row(*cells):
+    print(
+        "| " + " | ".join(f"{cell:,.0f} ms" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
+        flush=True,
+    )
+
+
+def table(*titles):
+    print()
+    row(*titles)
+    row(*["---"] * len(titles))
+
+
+def compared(work, ours, peer_name, peer, goal):
+    row(work, ours, f"{peer_name}, {peer:,.0f} ms", f"{ours / peer:.2f}", goal)
