@@ -3,65 +3,78 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-_BLANK = " \t\r\n"
-
-
-def rewrite(text: str, data: Any) -> str:
-    """`text` with `data` for its value. Values that stay keep their characters; new ones follow the file's layout."""
-    start = _skip(text, 0, _BLANK + "\ufeff")
-    old, end = json.JSONDecoder().raw_decode(text, start)
-    indented = re.search(r"\n([ \t]+)\S", text)
-    indent = indented[1] if indented else "" if "\n" in text[start:end] else None
-    layout = _Layout(text, indent, "\r\n" if "\r\n" in text else "\n")
-    return text[:start] + layout.changed(start, end, old, data, 0) + text[end:]
+_decode = json.JSONDecoder().raw_decode
+_SPACE = re.compile(r"[ \t\r\n\ufeff]*+")
 
 
-class _Layout:
-    def __init__(self, text: str, indent: str | None, newline: str) -> None:
-        self.text = text
-        self.indent = indent
-        self.newline = newline
-        self.escaped = text.removeprefix("\ufeff").isascii() and "\\u" in text
+class Member(NamedTuple):
+    """An array's element or an object's field. Its spacing and any name stand between `lead` and `start`."""
 
-    def changed(self, start: int, end: int, old: Any, new: Any, depth: int) -> str:
-        if old == new:
-            return self.text[start:end]
-        if not _extends(old, new):
-            return self.fresh(new, depth, inline=bool(old) and "\n" not in self.text[start:end])
-        parts, done = [], start
-        for key, value, value_start, value_end in self.members(start):
-            # Of a repeated key, only the last value is the data.
-            wanted = new[key] if value == old[key] else value
-            parts += [self.text[done:value_start], self.changed(value_start, value_end, value, wanted, depth + 1)]
-            done = value_end
-        inline = "\n" not in self.text[start:end]
-        gap = ", " if inline else f",{self.line(depth + 1)}"
-        for key in [key for key in new if key not in old] if isinstance(new, dict) else range(len(old), len(new)):
-            label = f"{json.dumps(key)}: " if isinstance(new, dict) else ""
-            parts += [gap, label, self.fresh(new[key], depth + 1, inline=inline)]
-        return "".join(parts) + self.text[done:end]
+    key: str | int
+    value: Any
+    lead: int
+    start: int
+    end: int
 
-    def members(self, start: int) -> Iterator[tuple[str | int, Any, int, int]]:
-        """Key or index, value and span of each member of the object or array that opens at `start`."""
-        decode = json.JSONDecoder().raw_decode
-        position, index = start + 1, 0
-        while self.text[position := _skip(self.text, position, _BLANK + ",")] not in "]}":
-            key: str | int = index
-            if self.text[start] == "{":
-                key, position = decode(self.text, position)
-                position = _skip(self.text, position, _BLANK + ":")
-            value, end = decode(self.text, position)
-            yield key, value, position, end
-            position, index = end, index + 1
 
-    def fresh(self, value: Any, depth: int, *, inline: bool) -> str:
-        written = json.dumps(value, indent=None if inline else self.indent, ensure_ascii=self.escaped)
-        return written.replace("\n", self.line(depth))
+def skip_space(text: str, position: int = 0) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
 
-    def line(self, depth: int) -> str:
-        return self.newline + (self.indent or "") * depth
+
+def members(text: str, start: int) -> Iterator[Member]:
+    """Those of the object or array that opens at `start`, in valid JSON."""
+    lead, index = start + 1, 0
+    while text[position := skip_space(text, lead)] not in "]}":
+        key: str | int = index
+        if text[start] == "{":
+            key, position = _decode(text, position)
+            position = skip_space(text, text.index(":", position) + 1)
+        value, end = _decode(text, position)
+        yield Member(key, value, lead, position, end)
+        lead, index = skip_space(text, end), index + 1
+        lead += text[lead] == ","
+
+
+def rewrite(text: str, data: Any, start: int = 0) -> str:
+    """`text` with `data` for the value at `start`. What stays keeps its characters; what is new follows the layout."""
+    start = skip_space(text, start)
+    old, end = _decode(text, start)
+    return text[:start] + _changed(text, start, end, old, data) + text[end:]
+
+
+def _changed(text: str, start: int, end: int, old: Any, new: Any) -> str:
+    if old == new:
+        return text[start:end]
+    inline = "\n" not in text[start:end]
+    if not _extends(old, new):
+        return _fresh(text, start, new, inline=inline and bool(old))
+    parts, done = [], start
+    for member in members(text, start):
+        # Of a repeated key, only the last value is the data.
+        wanted = new[member.key] if member.value == old[member.key] else member.value
+        parts += [text[done : member.start], _changed(text, member.start, member.end, member.value, wanted)]
+        done = member.end
+    # A new member is spaced like the last one. A first one has no comma before it to tell by.
+    gap = text[member.lead : skip_space(text, member.lead)] or " " * (member.lead == start + 1)
+    colon = text[member.lead : member.start].rpartition('"')[2]
+    for key in [key for key in new if key not in old] if isinstance(new, dict) else range(len(old), len(new)):
+        label = json.dumps(key) + colon if isinstance(new, dict) else ""
+        parts += [",", gap, label, _fresh(text, member.start, new[key], inline=inline)]
+    return "".join(parts) + text[done:end]
+
+
+def _fresh(text: str, beside: int, value: Any, *, inline: bool) -> str:
+    """A new value, indented like the line that holds the position `beside`."""
+    indented = re.search(r"\n([ \t]++)\S", text)
+    indent = indented[1] if indented else "" if "\n" in text.strip() else None
+    escaped = text.removeprefix("\ufeff").isascii() and "\\u" in text
+    line = text[text.rfind("\n", 0, beside) + 1 : beside]
+    margin = line[: len(line) - len(line.lstrip(" \t"))]
+    written = json.dumps(value, indent=None if inline else indent, ensure_ascii=escaped)
+    return written.replace("\n", ("\r\n" if "\r\n" in text else "\n") + margin)
 
 
 def _extends(old: Any, new: Any) -> bool:
@@ -69,9 +82,3 @@ def _extends(old: Any, new: Any) -> bool:
     if isinstance(old, dict) and isinstance(new, dict):
         return bool(old) and old.keys() <= new.keys()
     return isinstance(old, list) and isinstance(new, list) and 0 < len(old) <= len(new)
-
-
-def _skip(text: str, position: int, characters: str) -> int:
-    while text[position] in characters:
-        position += 1
-    return position

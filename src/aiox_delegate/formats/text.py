@@ -41,10 +41,10 @@ def load_json(text: str, source: str) -> Any:
         raise _too_deep(source) from error
     except ValueError as error:
         raise InputError(f"{source}: not valid JSON: {error}", "correct the JSON at that place") from error
-    level = [data]
+    level: list[Any] = [[data]]
     for _ in range(MAX_DEPTH + 1):
-        groups = (node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list))
-        level = [child for group in groups for child in group]
+        groups = (node.values() if isinstance(node, dict) else node for node in level)
+        level = [child for group in groups for child in group if type(child) in (dict, list)]
         if not level:
             return data
     raise _too_deep(source)

@@ -66,10 +66,12 @@ def read(file: JsonFile, index: int) -> Task:
 
 
 def write(file: JsonFile, task_id: str | None, news: News) -> str:
-    ids = [file.convert(index, Entry).task_id for index in range(len(file.objects))]
+    ids = [str(data.get("task_id")) if isinstance(data, dict) else "" for data in file.objects]
     if task_id not in ids and (task_id is not None or len(ids) > 1):
         raise InputError(f"{file.source} has no task {task_id}", choose_from(task_id or "", ids[:50]))
-    return file.with_field(ids.index(task_id) if task_id else 0, "status", _STATUSES[type(news)])
+    index = ids.index(task_id) if task_id else 0
+    file.convert(index, Entry)  # What is no task gets no status.
+    return file.with_field(index, "status", _STATUSES[type(news)])
 
 
 def _provider(tool: str) -> str | None:
