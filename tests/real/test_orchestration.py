@@ -1,0 +1,69 @@
+"""Real codex in a batch, and as the orchestrator that drives the MCP server."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from support.model_server import call, say, shell
+from support.project import EDIT, STORY, eventually
+
+pytestmark = pytest.mark.real
+NEEDS = {"a": [], "b": [], "c": ["a"], "d": ["a", "b"], "e": ["c", "d"], "f": ["e"]}
+
+
+def test_a_batch_is_killed_half_way_resumed_and_accepted(real):
+    tasks = []
+    for name, needs in NEEDS.items():
+        work = f"cat /dev/null {' '.join(f'shop/{each}.txt' for each in needs)} > shop/{name}.txt; echo {name} >> shop/{name}.txt"
+        stall = [shell("touch shop/d.txt; sleep 25")] * (name == "d")
+        real.model.script(f"job-{name}.", *stall, shell(work), say("Done."))
+        fields = {"intent": name, "instructions": f"Do job-{name}.", "acceptance_criteria": ["It is written"]}
+        tasks.append({"task_id": name, **fields, "affects_files": [f"shop/{name}.txt"], "depends_on": needs})
+    real.commit({"tasks.json": json.dumps(tasks)})
+    batch = real.delegate("batch", "tasks.json", "--json").json
+
+    def half_way():
+        now = {task["id"]: task for task in real.delegate("status", batch["run_dir"], "--json").json["tasks"]}
+        stalled = now["d"]["run_dir"] and real.delegate("status", now["d"]["run_dir"], "--json").json
+        return (
+            now["c"]["status"] == "integrated"
+            and stalled
+            and os.path.exists(f"{stalled['workdir']}/shop/d.txt")
+            and stalled
+        )
+
+    for pid in (batch["pid"], eventually(half_way, 120)["pid"]):
+        os.kill(pid, signal.SIGKILL)
+    assert real.delegate("wait", batch["run_dir"])["STATUS"] == "lost"
+
+    resumed = real.delegate("batch", "tasks.json", "--foreground", "--json").json
+    assert resumed["run_dir"] == batch["run_dir"] and {task["status"] for task in resumed["tasks"]} == {"integrated"}
+    assert sorted(run["slug"] for run in real.delegate("list", "--json").json["runs"] if run["batch"]) == list(
+        "abcddef"
+    )
+    assert real.accept(batch["run_dir"]).code == 0
+    assert real.read("shop/f.txt").split() == list("acabdef")
+
+
+def test_a_sandboxed_codex_orchestrates_through_the_server(real):
+    assert real.delegate("init", "--agent", "codex").code == 0
+    server = "mcp_servers.aiox"
+    real.model.configure_codex(
+        f'{server}.command = "aiox-delegate"\n{server}.args = ["mcp"]\n{server}.env_vars = ["OPENAI_API_KEY"]\n'
+        f'{server}.default_tools_approval_mode = "approve"\n{server}.required = true\n{server}.startup_timeout_sec = 60\n'
+    )
+    calls = {
+        "delegate": {"story": STORY, "allow": ["shop/**"]},
+        "wait": {"timeout": 50},
+        "review": {},
+        "diff": {},
+        "accept": {"run": "last", "attest": ["all"]},
+    }
+    real.model.script("Implementation task", shell(EDIT), say("Priced."))
+    real.model.script("Orchestrate.", *(call(tool, arguments, "mcp__aiox") for tool, arguments in calls.items()))
+    orchestrator = real.call("codex", "exec", "-s", "read-only", "--json", "Orchestrate.")
+    assert orchestrator.code == 0 and "needs-review" in orchestrator.out and "+weight" in orchestrator.out, orchestrator
+    assert "[x] AC1" in real.read(STORY) and "weight" in real.read("shop/price.py")
+    assert "aiox-delegate/SKILL.md" in real.model.requests()[0], "codex did not find the skill"
