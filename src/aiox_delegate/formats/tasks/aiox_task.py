@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from aiox_delegate.formats.tasks.blocks import BOX, MARKER, cells, indent_of, split_inline, unmarked
+from aiox_delegate.formats.tasks.blocks import MARKER, box_of, cells, indent_of, split_inline, unmarked
 from aiox_delegate.formats.tasks.contract import read_contract
 from aiox_delegate.formats.tasks.criteria import Entry, entries, numbered
 from aiox_delegate.formats.tasks.document import Document
@@ -63,7 +63,7 @@ def _gates(doc: Document, declared: list[Declaration]) -> list[str]:
     found = [gate["description"] for gate in declared if "description" in gate]
     for section in doc.headed("gates"):
         items = [doc.lines[number] for number in doc.content(section) if number in doc.items]
-        boxes = [unmarked(line) for line in items if BOX.match(MARKER.sub("", line, count=1))]
+        boxes = [unmarked(line) for line in items if box_of(line)]
         is_plain = items and not any(number in doc.headings for number in range(section.start + 1, section.end))
         found += boxes or ([entry.text for entry in entries(doc, section)] if is_plain else [])
     return found

@@ -113,7 +113,7 @@ def _shape(text: str) -> str:
 
 
 def is_divider(row: str) -> bool:
-    return "--" in row.replace(":", "-") and not row.strip("|:- \t")
+    return "-" in row and not row.strip("|:- \t") and ("--" in row.replace(":", "-") or "|-" in row)
 
 
 def cell_spans(row: str) -> list[tuple[int, int]]:
@@ -132,6 +132,17 @@ def unmarked(line: str) -> str:
     text = line[marker.end() if marker else 0 :].strip()
     box = BOX.match(text)
     return text[box.end() :] if box else text
+
+
+def box_of(line: str) -> str:
+    """The checkbox that a line starts with, after any bullet."""
+    marker = MARKER.match(line)
+    box = BOX.match(line, marker.end() if marker else indent_of(line))
+    return box[0].lower() if box else ""
+
+
+def introduces(line: str) -> bool:
+    return line.rstrip("*_ ").endswith(":")
 
 
 def indent_of(line: str) -> int:

@@ -3,47 +3,89 @@
 import re
 from collections.abc import Iterator
 
-from aiox_delegate.formats.tasks.blocks import cells, code_spans, split_inline, unmarked
+from aiox_delegate.formats.tasks.blocks import cells, code_spans, introduces, split_inline, unmarked
 from aiox_delegate.formats.tasks.document import LABEL, Document, Section
-from aiox_delegate.formats.tasks.vocabulary import Role, is_blank
-from aiox_delegate.model.commands import is_known_runner
+from aiox_delegate.formats.tasks.vocabulary import Role, is_blank, key
+from aiox_delegate.model.task import Format
 from aiox_delegate.model.text import shorten
 
 _OTHER_LISTS: tuple[Role, ...] = ("allowed", "forbidden", "non-goals", "criteria", "done", "tasks", "notes")
 _SHELLS = ("", "bash", "sh", "shell", "zsh", "console", "text")
 _REFUSAL = r"(?i)\b(?:do not|don't|never|skip|avoid|n[aã]o (?:rod|execut|us)\w+|no ejecut\w+|nunca)\b"
+_NOT_TO_RUN = r"(?i)(?:\bnot|n't|\bnever|\bn[aã]o|\bno) (?:\w+ ){0,2}(?:run|needed|required|rod[ae]|e[xj]ecut|neces)"
 # How a line starts or ends that describes a check and is none.
 _SENTENCE = (
-    r"(?:make sure|ensure|verify|check|confirm|all|the|no|it|todos|verificar|garantir|tests|lint|build)(?!\S)|"
+    r"(?:make sure|ensure|verify|check|confirm|all|no|it|todos|verificar|garantir|tests|lint|build)(?!\S)|"
     r"[\w/-]++\.(?!sh\b)[a-z]++ [a-z]|[\w ]* (?:pass|passes|passa|passam|pasa|pasan|works|succeeds)\.?$"
 )
+_A_NAME = r"[\w/-]+\.(?!sh)\w+|\S*\(\)|[A-Z]++ .*|"  # A file, a function, or `GET /orders`.
+_GRAMMAR = frozenset("the is are be must should that with when que deve devem debe deben está estão sem sin".split())
+_LAUNCHERS = frozenset("npm npx pnpm yarn bun make just cargo go uv poetry docker gradle mvn dotnet bundle".split())
 
 
-def read_checks(doc: Document, sections: list[Section]) -> tuple[list[str], list[str]]:
+def read_checks(doc: Document, kind: Format) -> tuple[list[str], list[str]]:
     """The commands, and a warning for each line of a list of checks that is no command."""
     commands, warnings = [], []
-    for section in sections:
+    for section in doc.find("checks") + doc.find("testing"):
+        if kind == "aiox-task" and section.level > 2:
+            continue  # What a step of a procedure checks may hold for one branch of it only.
+        declares = section.role == "checks" and (kind == "prompt" or not _is_a_topic(section))
         for text, is_code in _lines(doc, section):
-            if section.role == "testing":
+            if not declares:
                 commands += _runners(text)
             elif found := [text] if is_code else _declared(text):
                 commands += found
-            elif not is_blank(text) and not text.rstrip("*_ ").endswith(":"):
+            elif not is_blank(text) and not introduces(text):
                 warnings.append(f"not run as a check, since it is no command in backticks: {shorten(text, 80)}")
     return commands, warnings[:5]
+
+
+def _is_a_topic(section: Section) -> bool:
+    """Deep in a story's design, "Checks" is what the new code is to check."""
+    parent = section.parent
+    is_deep = parent is not None and 1 < parent.level < LABEL and parent.role in (None, "notes", "tasks", "steps")
+    return is_deep and key(section.title) == "checks" and not section.within({"testing"})
 
 
 def _lines(doc: Document, section: Section) -> Iterator[tuple[str, bool]]:
     """Each line of text, and whether it comes from a block of shell code."""
     if section.level >= LABEL or "`" in section.value:
-        yield from ((part, False) for part in split_inline(section.value, ","))
+        for part in split_inline(section.value, ","):
+            yield part, False
+            if _refuses(part):
+                break
+    refused = False  # Under "Do not run:".
     for number in doc.content(section, _OTHER_LISTS):
-        if number in doc.fences and doc.language(number) in _SHELLS:
-            yield from ((command, True) for command in _script([doc.lines[n].strip() for n in doc.inside(number)]))
+        text = unmarked(doc.lines[number])
+        if doc.kinds[number] == "heading" or (doc.kinds[number] == "text" and introduces(text)):
+            refused = _refuses(text)
+        if refused:
+            continue
+        if number in doc.fences and (language := doc.language(number)) in _SHELLS:
+            for command in _script([doc.lines[n].strip() for n in doc.inside(number)]):
+                yield command, language not in ("", "text") or "\n" in command or _is_command(command)
         elif doc.is_row(number):
-            yield from ((cell, False) for cell in cells(doc.lines[number]) if cell[:1] == "`")
+            row = [] if _refuses(text) else cells(doc.lines[number])
+            yield from ((cell, False) for cell in row if cell[:1] == "`")
         elif doc.kinds[number] == "text":
-            yield unmarked(doc.lines[number]), False
+            yield text, False
+
+
+def _refuses(text: str) -> bool:
+    """Whether the words around a command say not to run it."""
+    before, _, after = re.sub(r"`[^`]*+`|\"[^\"]*+\"", "`", text).partition("`")
+    return bool(re.search(_REFUSAL, before) or re.search(_NOT_TO_RUN, f"{before} {after}"))
+
+
+def _is_command(text: str) -> bool:
+    """Whether a line without backticks reads as shell, and not as a sentence."""
+    if not re.match(r"[a-z./\[!(]|[A-Z_]++=|\$ ", text) or re.match(_SENTENCE, text) or re.match(_REFUSAL, text):
+        return False
+    if re.search(r" -+\w|[\"|&<>$]| '", text):
+        return True
+    said = text.split()
+    is_call = len(said) <= 3 or said[0] in _LAUNCHERS or re.search(r"[/.=]\w", text)
+    return bool(is_call) and _GRAMMAR.isdisjoint(said)
 
 
 def _script(lines: list[str]) -> list[str]:
@@ -60,24 +102,27 @@ def _script(lines: list[str]) -> list[str]:
 def _declared(text: str) -> list[str]:
     """A line under a label that promises commands."""
     if re.match(r"(?i)(?:[\w* -]{1,30}:\**\s*|(?:run|execute|rodar|executar|ejecutar) |\W{0,4})`", text):
+        if _refuses(text):
+            return []
         spans = code_spans(text)
         only_code = not re.sub(r"`[^`]*`|\b(?:and|then|e|y)\b|\W", "", text)
-        first = [
-            span for span in spans[: None if only_code else 1] if not re.fullmatch(r"[\w/-]+\.(?!sh)\w+|\S*\(\)|", span)
-        ]
+        first = [span for span in spans[: None if only_code else 1] if not re.fullmatch(_A_NAME, span)]
         return list(dict.fromkeys(first + _runners(text)))
     text = re.sub(r"^[Rr]un (?=[a-z.])", "", text)
     if is_blank(text) or text.endswith(":") or re.match(_SENTENCE, text) or "`" in text:
         return _runners(re.sub(r" (?:must |should )?pas\w*\.?$", "", text))
-    if labelled := re.fullmatch(r"[\w* -]{1,30}:\**\s+(.*)", text):
-        return _runners(labelled[1]) if "'" not in text and " -" not in text.partition(":")[0] else [text]
-    is_command = re.match(r"[a-z./\[!(]|[A-Z_]+=|\$ ", text)
-    return [re.split(r" [—–] | \([\w ,]*\)$", text.removeprefix("$ "))[0]] if is_command else []
+    if (labelled := re.fullmatch(r"[\w* -]{1,30}:\**\s+(.*)", text)) and " -" not in text.partition(":")[0]:
+        return [] if _refuses(text) else _runners(labelled[1])
+    command = re.split(r" [—–] | \([\w ,]*\)$", text)[0]
+    return [command.removeprefix("$ ")] if _is_command(command) and not _refuses(text[len(command) :]) else []
 
 
 def _runners(text: str) -> list[str]:
+    from aiox_delegate.model.commands import is_known_runner
+
     if "`" not in text:
         # Bare words after a runner are more likely prose, as in "npm test passes".
         bare = re.fullmatch(r"(?:\S+ )?(?:run |-m )?\S+(?: \S*[-/.]\S*)*", text[:300])
         return [text] if bare and is_known_runner(text) and not re.search(r" pas\w*$", text) else []
-    return [] if re.search(_REFUSAL, text) else [span for span in code_spans(text) if is_known_runner(span[:1000])]
+    found = [span for span in code_spans(text) if len(span) < 1000 and is_known_runner(span)]
+    return [] if found and (re.search(_REFUSAL, text) or _refuses(text)) else found

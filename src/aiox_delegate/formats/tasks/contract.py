@@ -8,7 +8,7 @@ from aiox_delegate.formats.tasks.checks import read_checks
 from aiox_delegate.formats.tasks.criteria import entries, find_criteria, numbered
 from aiox_delegate.formats.tasks.document import Document
 from aiox_delegate.formats.tasks.fields import Field, other_role
-from aiox_delegate.formats.tasks.scope import PathList, mentioned
+from aiox_delegate.formats.tasks.scope import PathList, mentioned, prohibitions
 from aiox_delegate.formats.tasks.vocabulary import RECORDS, Role, state_of
 from aiox_delegate.model.task import Format, Task
 
@@ -17,20 +17,24 @@ def unique(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def read_contract(doc: Document, kind: Format) -> Task:
+def read_contract(doc: Document, kind: Format, written: Document | None = None) -> Task:
+    """`written` is the text with its own line numbers, if `doc` was laid out anew."""
+    written = written or doc
     criteria = find_criteria(doc)
     allowed = PathList(doc, doc.find("allowed"), writable=True)
     forbidden = PathList(doc, doc.find("forbidden"), writable=False)
     if not allowed.paths and kind in ("prompt", "aidf-task"):
         # A story's Scope is about features, but a prompt's names files.
-        allowed.paths = PathList(doc, doc.find("scope", "files"), writable=True).paths
-    sections = doc.find("checks") + doc.find("testing")
-    if kind == "aiox-task":
-        # What a step of a procedure checks may hold for one branch of it only.
-        sections = [section for section in sections if section.level <= 2]
-    checks, warnings = read_checks(doc, sections)
-    if doc.end < len(doc.lines):
-        warnings.append(f"the code block or comment at line {doc.end + 1} is never closed, so nothing after it is read")
+        vague = PathList(doc, doc.find("scope", "files"), writable=True)
+        allowed.paths = [] if vague.plain_words and all(map(str.isalpha, vague.paths)) else vague.paths
+        allowed.exceptions += [line for line in vague.exceptions if vague.paths or "/" in line]
+    unsettled = forbidden.prose + forbidden.plain_words + allowed.exceptions
+    if kind == "prompt":
+        unsettled += prohibitions(doc)
+    checks, warnings = read_checks(doc, kind)
+    if written.end < len(written.lines):
+        line = written.end + 1
+        warnings.append(f"the code block or comment at line {line} is never closed, so nothing after it is read")
     return Task(
         format=kind,
         criteria=numbered(entry for listed in criteria.values() for entry in listed),
@@ -38,7 +42,7 @@ def read_contract(doc: Document, kind: Format) -> Task:
         allowed=unique(allowed.paths),
         forbidden=unique(forbidden.paths),
         allowed_prose=unique(allowed.prose),
-        forbidden_prose=unique(forbidden.prose + allowed.exceptions),
+        forbidden_prose=unique(unsettled),
         mentioned=() if allowed.paths else tuple(path for path in mentioned(doc) if path not in forbidden.paths),
         non_goals=_statements(doc, "non-goals"),
         checks=unique(checks),

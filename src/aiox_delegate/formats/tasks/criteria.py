@@ -6,13 +6,14 @@ from textwrap import dedent
 
 from msgspec import Struct
 
-from aiox_delegate.formats.tasks.blocks import BOX, MARKER, cells, indent_of, split_inline, unmarked
+from aiox_delegate.formats.tasks.blocks import BOX, MARKER, box_of, cells, indent_of, split_inline, unmarked
 from aiox_delegate.formats.tasks.document import ITEM_LABEL, LABEL, NUMBERED, SCENARIO, Document, Section
 from aiox_delegate.formats.tasks.vocabulary import Role, is_blank, key, role_of
 from aiox_delegate.model.task import Criterion
 
 # Any other subsection, such as "UI" or "Testing", only groups criteria.
 NOT_CRITERIA: tuple[Role, ...] = ("allowed", "forbidden", "non-goals", "checks", "tasks", "status", "depends", "blocks")
+_OF_A_STORY: tuple[Role, ...] = ("tasks", "story", "status", "file list", "dev record", "change log")
 _BOOKKEEPING = ("", "id", "ac", "ca", "n", "no", "status", "done", "ok", "priority", "prioridade")
 
 
@@ -35,7 +36,7 @@ def find_criteria(doc: Document) -> dict[Section, list[Entry]]:
         found = {section: listed for section in doc.find(role) if (listed := entries(doc, section))}
         if found:
             # In a story, deeper ones belong to its single tasks.
-            level = min(section.level for section in found) if doc.headed("tasks", "story") else ITEM_LABEL
+            level = min(section.level for section in found) if doc.headed(*_OF_A_STORY) else ITEM_LABEL
             return {section: listed for section, listed in found.items() if section.level <= level}
     return {}
 
@@ -98,6 +99,7 @@ class _Reader:
         self.found: list[Entry] = []
         self.open_level = 0  # Of the heading or line that is taking in what follows, or 0.
         self.in_scenario = False
+        self.is_titled = False  # The last criterion is a list item that only names the scenarios under it.
         self.group: list[str] = []  # A sub-heading and its prose, while it has no criteria of its own.
         self.head: list[str] = []
 
@@ -121,7 +123,7 @@ class _Reader:
 
     def _start(self, entry: Entry, level: int = 0, in_scenario: bool = False) -> None:
         self.found.append(entry)
-        self.open_level, self.in_scenario, self.group = level, in_scenario, []
+        self.open_level, self.in_scenario, self.group, self.is_titled = level, in_scenario, [], False
 
     def _extend(self, lines: list[str]) -> None:
         self.found[-1].lines += (re.sub(r"\|[ \t]*+\[[ xX]?\]", "|", _without_box(line)) for line in lines)
@@ -129,7 +131,7 @@ class _Reader:
     def _close_group(self) -> None:
         if len(self.group) > 1 and role_of(self.group[0]) != "notes":
             self.found.append(_entry(self.group[0], self.group[1:]))
-        self.open_level, self.in_scenario, self.group = 0, False, []
+        self.open_level, self.in_scenario, self.group, self.is_titled = 0, False, [], False
 
     def _heading(self, level: int, line: str) -> None:
         title = line.strip().strip("#").strip()
@@ -153,12 +155,15 @@ class _Reader:
             # A step that is an item of its own; a whole scenario in one item is complete.
             is_step = bool(step and step[2]) and not re.search(r"(?i)\b(?:then|ent[aã]o|entonces)\b", "".join(lines))
             self._start(_entry(lines[0], lines[1:]), in_scenario=is_step)
+            self.is_titled = not step and text[:2] == text[-2:] == "**"
 
     def _text(self, line: str, is_label: bool = False) -> None:
         text = line.strip().lstrip("> ")
         step = SCENARIO.match(text)
         if NUMBERED.match(unmarked(text)) or (step and step[1]) or re.match(r"\*\*\d{1,3}[.)]", text):
             self._start(_entry(text), LABEL)
+        elif step and self.is_titled:
+            self._extend([line])
         elif step and step[2] and (not self.open_level or self.in_scenario):
             self._start(Entry([*self.group[:1], text]), LABEL, in_scenario=True)
         elif BOX.match(text) and not self.open_level:
@@ -172,7 +177,7 @@ class _Reader:
 
     def _fence(self, start: int, lines: list[str]) -> None:
         inside = [self.doc.lines[number] for number in self.doc.inside(start)]
-        boxes = [line for line in inside if MARKER.match(line) and BOX.match(MARKER.sub("", line, count=1))]
+        boxes = [line for line in inside if box_of(line)]
         starts = [step for line in inside if (step := SCENARIO.match(line.strip())) and (step[1] or step[2])]
         is_sample = self.found and not self.group and not (starts and starts[0][1])
         if not self.in_scenario and (self.open_level or is_sample):

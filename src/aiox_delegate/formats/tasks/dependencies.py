@@ -7,9 +7,7 @@ from aiox_delegate.formats.tasks.document import LABEL, Document
 from aiox_delegate.formats.tasks.fields import Field
 from aiox_delegate.formats.tasks.vocabulary import RECORDS, Role, is_blank, key, role_of
 
-_NOTE = re.compile(
-    r"[\s>*+_•-]*+(?:(depends on|blocked by|depende d[eao]s?)|blocks|bloqueia|bloquea)[*_]*+ ", re.IGNORECASE
-)
+_NOTE = r"(?i)[\s>*+_•-]*+(?:(depends on|blocked by|depende d[eao]s?)|blocks|bloqueia|bloquea)[*_]*+ "
 _ASIDE = r"relat|relac|enabl|habilit|parallel|paralel|next|follow|after|future|extern|librar|package|npm|blocking"
 _KIND = r"(?:(?:the |a )?(tasks?|story|stories|tarefas?|tareas?|historias?) )?"
 _ID = r"(#)?((?:[A-Za-z]{1,12}-?){0,1}(?:[A-Z]{1,12}-){0,3}\d[\w.-]*+)"
@@ -29,10 +27,13 @@ def read_dependencies(doc: Document, fields: list[Field]) -> tuple[list[str], li
             for block in doc.walk(doc.content(section, found.keys() - {role})):
                 if group := doc.sections.get(block.start):
                     counts = not re.search(_ASIDE, key(group.title))
+                    found[role] += _ids(group.value) if group.role == role else []
                 found[role] += _listed(doc, block.start, is_yaml) if counts else []
     for number in doc.lines_between(0, len(doc.lines), RECORDS | {"tasks", "criteria"}):
-        if doc.kinds[number] == "text" and (note := _NOTE.match(doc.lines[number])):
-            found["depends" if note[1] else "blocks"] += _ids(doc.lines[number][note.end() :])
+        line = doc.lines[number]
+        may_be_note = doc.kinds[number] == "text" and line.lstrip(" \t>*+_•-")[:3].lower() in ("dep", "blo")
+        if may_be_note and (note := re.match(_NOTE, line)):
+            found["depends" if note[1] else "blocks"] += _ids(line[note.end() :])
     return found["depends"], [name for name in found["blocks"] if name not in found["depends"]]
 
 

@@ -5,17 +5,19 @@ from collections.abc import Iterable, Iterator, Set
 
 from msgspec import Struct
 
-from aiox_delegate.formats.tasks.blocks import MARKER, Blocks, indent_of, is_divider, unmarked
+from aiox_delegate.formats.tasks.blocks import MARKER, Blocks, box_of, indent_of, is_divider, unmarked
 from aiox_delegate.formats.tasks.vocabulary import RECORDS, Role, key, role_of
 
 Roles = tuple[Role, ...] | Set[Role]
 LABEL, ITEM_LABEL = 7, 8  # Their levels, below every heading's.
-NUMBERED = re.compile(r"[^\w`]{0,8}+(?:AC|CA)[ _#-]{0,2}+(\d[\w.]*+(?:-\d++)*+)", re.IGNORECASE)
+NUMBERED = re.compile(
+    r"[^\w`]{0,8}+(?i:AC|CA|criterion|crit[eé]rio)(?:[ _#-]{0,2}+|-[A-Z]{1,6}+[.-]?)(\d[\w.]*+(?:-\d++)*+)"
+)
 SCENARIO = re.compile(r"[\W_]{0,8}+(?:(scenario|cen[aá]rio|escenario)|(given|dad[oa]s?)|when|then|and|but|quando|"
                       r"ent[aã]o|cuando|entonces|e|y|mas|pero)(?![^\W_]|-)", re.IGNORECASE)  # fmt: skip
 _LABEL = re.compile(r"([^:`|]{1,100}+):|[^\w*]{0,4}+(\*\*|__)([^*`]{1,100}?)(?<!\.)\2[ \t]*+(?:\([^()]*+\))?\s*+$")
 _ALSO_TOPICS: tuple[Role, ...] = ("tasks", "status", "depends", "blocks", "change log", "qa")
-_LISTS: tuple[Role, ...] = ("criteria", "done", "allowed", "forbidden", "non-goals", "checks")
+LISTS: tuple[Role, ...] = ("criteria", "done", "allowed", "forbidden", "non-goals", "checks")
 
 
 class Section(Struct, eq=False):
@@ -127,6 +129,10 @@ class Document(Blocks):
             return section.level < LABEL and (
                 not parent or parent.level == 1 or parent.role in ("dev record", "status")
             )
+        if section.role == "forbidden" and section.within({"criteria"}):
+            # "No changes to the API" above checkboxes is a group of criteria.
+            first = next((line for line in self.lines[section.start + 1 : section.start + 3] if line.strip()), "")
+            return not (box_of(first) or NUMBERED.match(unmarked(first)))
         if parent and 1 < parent.level < section.level < LABEL and section.role in _ALSO_TOPICS:
             # Among criteria or requirements, "Status" or "Changelog" is what the work is about.
             is_demand = parent.role == "criteria" or key(parent.title) in ("requirements", "requisitos")
@@ -162,7 +168,7 @@ class Document(Blocks):
         if ":" not in line and "**" not in line and "__" not in line:
             heads_list = number not in self.items and (number + 1 in self.items or number + 2 in self.items)
             role = role_of(line) if heads_list and len(line) < 40 and "." not in line else None
-            return (line.strip(), role, "") if role in _LISTS else None
+            return (line.strip(), role, "") if role in LISTS else None
         if not (label := split_label(line)) or NUMBERED.match(label[0]) or unmarked(line[:16])[:1] == "[":
             return None
         role, value = role_of(label[0]), line[label[1] :].strip()
@@ -204,5 +210,5 @@ def _is_only_an_item(section: Section) -> bool:
     """`- Forbidden: answers 403` is a criterion or a note, and no list of paths."""
     if section.within(("criteria", "success", "done", "non-goals", "checks")) or section.role in RECORDS:
         return True
-    vague = section.role in _LISTS and " " not in key(section.title)
+    vague = section.role in LISTS and " " not in key(section.title)
     return vague and section.within(("tasks", "notes", "steps", "story"))

@@ -15,8 +15,8 @@ from aiox_delegate.formats.tasks.vocabulary import key, table
 _NAMED = r"(?i)\W{0,8}+(?:(?:epic[\w.-]{1,9})?story|task)\W{0,3}?(?:$|:|[\w.-]{0,20}?\d)"
 _OWN_GROUPS = ("story", "task", "metadata", "meta", "frontmatter")
 _EXECUTOR_FIELDS = (
-    "executor", "agente executor", "executor agent", "responsavel", "responsable", "orchestrator", "agent", "agente",
-    "primary agent", "assigned agent", "assigned", "assignee",
+    "executor", "agente executor", "executor agent", "responsavel", "agente responsavel", "responsable",
+    "orchestrator", "agent", "agente", "primary agent", "assigned agent", "assigned", "assignee",
 )  # fmt: skip
 _AGENTS = table({
     "dev": "dev, dex, james, developer, desenvolvedor, desarrollador",

@@ -3,30 +3,26 @@
 import re
 
 from aiox_delegate.formats.tasks.blocks import split_inline
-from aiox_delegate.formats.tasks.vocabulary import NEGATIONS, words
+from aiox_delegate.formats.tasks.vocabulary import NEGATIONS, is_hands_off, permits, words
 
 _EXTENSION = re.compile(r"\.(?:[A-Za-z][\w-]{0,15}|\*|\{[\w,.]*\})$")
 _NOTE = re.compile(r"\s(?:[(—–←→⇒]|(?:--?|#|//|<-|->|=>)\s|\[[^\]/]{1,40}\](?:\s|$))|:(?:\s|$)|—|\t|(?<=\S)  ")
-_JOINER = re.compile(
-    r"(?:\s*+\([^()]{0,200}+\))?\s*+(?:[,;+&/]\s*+(?:(?:and|or|e|y)\s++)?|(?:and|or|e|y|ou|→|->)\s++|)"
+_JOINER = r"(?:\s*+\([^()]{0,200}+\))?\s*+(?:[,;+&/]\s*+(?:(?:and|or|e|y)\s++)?|(?:and|or|e|y|ou|→|->)\s++|)"
+_MARKED = re.compile(
+    r"(?:\*\*)?`([^`]++)`(?:\*\*)?|\[`?([^`\]]++(?:\][^`\]()]*+)*?)`?\]\([^\s]*\)|\"([^\"]++)\"|'([^']++)'"
 )
-_MARKED = re.compile(r"(?:\*\*)?`([^`]++)`(?:\*\*)?|\[`?([^`\]]++(?:\][^`\]()]*+)*?)`?\]\([^\s]*\)|\"([^\"]++)\"")
 _EXCEPTIONS = frozenset(
     "except excluding outside other besides unless but beyond apart exceto excepto salvo menos fora fuera alem".split()
 )
 _VAGUE = frozenset("all any anything everything else others rest etc tudo todos todas resto outros otros".split())
+_EXAMPLES = frozenset("example exemplo ejemplo".split())
 _ACTIONS = frozenset(
     "new create created add modify modified mod edit update updated delete remove rename only "
     "novo nova criar modificar alterar editar atualizar remover nuevo crear eliminar".split()
 )
-_READ_ONLY = re.compile(
-    r"(?:^|[(\[|,;:—–-] ?)\W{0,3}(?:read[ -]?only|read|(?:only )?for (?:reading|reference|context)(?: only)?|"
-    r"(?:reading|reference|context)(?: only)?|no changes?(?: needed| required)?|unchanged|"
-    r"(?:do not|don't|never) (?:modify|edit|touch|change)(?: it)?|(?:somente |apenas |s[oó] |para )?"
-    r"(?:leitura|refer[eê]ncia)|(?:s[oó]lo |para )?lectura|n[aã]o (?:alterar|modificar|tocar|editar)|"
-    r"no (?:modificar|tocar)|sem altera[cç](?:[aã]o|[oõ]es))\W{0,3}(?:$|[)\]|,;:—–]| - )|"
-    r"[(\[]\s?(?:read[ -]only|for reading|to read|read (?:for|to))\b",
-    re.IGNORECASE,
+_FOLDERS = frozenset(
+    "src source lib app apps packages docs doc test tests spec scripts bin config dist build public vendor migrations "
+    "templates examples assets tools node_modules backend frontend".split()
 )
 LONGEST = 1024
 MOST_MENTIONS = 200
@@ -38,7 +34,22 @@ def has_exception(text: str) -> bool:
 
 
 def is_for_reading(note: str) -> bool:
-    return bool(note) and bool(_READ_ONLY.search(note[:LONGEST].strip()))
+    """Whether the note beside a path, or the title above it, takes it out of an allowed list."""
+    clauses = re.split(r"[()\[\]|,;:—–]|\. | -+ ", note[:LONGEST].lower()) if note else []
+    return not set("❌🚫⛔✗").isdisjoint(note[:4]) or any(
+        is_hands_off(clause) or clause.startswith(("for reading", "to read", "read for", "read to", "read-only for"))
+        for clause in filter(str.strip, clauses)
+    )
+
+
+def is_permitted(note: str) -> bool:
+    """Whether it takes the path out of a forbidden list. A remark in brackets may be about a part of it."""
+    return "✅" in note[:4] or permits(re.split(r"[(—–]| -+ ", note[:LONGEST])[0])
+
+
+def may_be_a_word(name: str) -> bool:
+    """`billing` is as likely a feature as a folder."""
+    return name.isalpha() and name.islower() and name not in _FOLDERS
 
 
 def looks_like_file(name: str) -> bool:
@@ -54,27 +65,29 @@ def leading_paths(text: str) -> tuple[list[str], str]:
 
 def _without_lead(text: str) -> tuple[str, str]:
     """Parts an emoji, `NEW:`, `Create` or a short label from the path after it."""
-    text = re.sub(r"^[^\w\x00-\x7f]++\s*", "", text)
+    emoji = next((text[:n] for n, char in enumerate(text) if char.isascii() or char.isalnum()), "")
+    text = text[len(emoji) :].lstrip()
     lead = re.match(r"(?:\*\*|[\[(])?([^\W_][\w -]{0,30}?)(:\*\*|\*\*:?|[\]):]| [—–-]|(?=\s[`\w.]))\s++(?=\S)", text)
     if not lead:
-        return "", text
+        return emoji, text
     said = set(words(lead[1]))
     is_label = ":" in lead[2] and not is_path(lead[1]) and not said & (NEGATIONS | _EXCEPTIONS | _VAGUE)
+    is_label = is_label and not said <= _EXAMPLES
     rest = text[lead.end() :]
     names_file = rest[0] == "`" or "/" in rest.split(None, 1)[0] or looks_like_file(rest.split(None, 1)[0])
-    return (lead[1], rest) if names_file and (is_label or said <= _ACTIONS) else ("", text)
+    return (emoji + lead[1], rest) if names_file and (is_label or said <= _ACTIONS) else (emoji, text)
 
 
 def _marked_paths(text: str) -> tuple[list[str], str]:
     found: list[str] = []
     position = end = 0
     while marked := _MARKED.match(text, position):
-        name = _cleaned(marked[1] or marked[2] or marked[3])
+        name = _cleaned(marked[marked.lastindex or 0])
         if not is_path(name) or (found and not ("/" in name or looks_like_file(name))):
             break
         found.append(name)
         end = marked.end()
-        joiner = _JOINER.match(text, end)
+        joiner = re.compile(_JOINER).match(text, end)
         position = joiner.end() if joiner else end
     rest = text[end:]
     unbracketed = _NOTE.split(rest, maxsplit=1)[0]
@@ -118,7 +131,7 @@ def _cleaned(name: str) -> str:
 
 
 def is_path(name: str) -> bool:
-    if not name or len(name) > LONGEST or re.search(r"://|[`<>|\"=;]|\(\)|\.\.\.(?!\w)|\s-|^[-#]|, ", name):
+    if not name or len(name) > LONGEST or re.search(r"://|[`<>|\"=;]|\(\)|\.\.\.(?!\w)|\s-|^[-#!]|~~|, ", name):
         return False
     if " " in name:
         first = name.split()[0]

@@ -1,8 +1,9 @@
 """Writing the account of accepted work: ticks, File List, evidence and Change Log, each in the file's own style."""
 
 import re
+from itertools import count, repeat
 
-from aiox_delegate.formats.tasks.blocks import BOX, MARKER, cells, code_spans, unmarked
+from aiox_delegate.formats.tasks.blocks import MARKER, box_of, cells, code_spans, unmarked
 from aiox_delegate.formats.tasks.criteria import find_criteria, statement_lines
 from aiox_delegate.formats.tasks.document import LABEL, Document, Section
 from aiox_delegate.formats.tasks.edits import Edits, as_code, as_text
@@ -13,12 +14,24 @@ from aiox_delegate.model.task import Accepted, TouchedFile
 from aiox_delegate.model.text import one_line, plural
 
 EVIDENCE = "Delegation Evidence"
-_ACTIONS = table({
-    "added": "new, create, created, add, added, novo, novos, criar, criado, criados, nuevo, nuevos, creado, creados",
-    "modified": "modify, modified, mod, update, updated, edit, edited, changed, modificar, modificado, modificados, "
-    "alterado, alterados, atualizado, editado",
-    "deleted": "delete, deleted, remove, removed, remover, removido, removidos, deletado, deletados, eliminados",
-})  # fmt: skip
+_CHANGES = ("added", "modified", "deleted")
+# The three, in each way that a File List words them.
+_WORDINGS = [
+    wording.split()
+    for wording in (
+        "added modified deleted, created updated removed, create modify delete, new mod delete, add update remove, "
+        "create edit delete, created edited deleted, added changed removed, criar modificar remover, "
+        "criado modificado removido, criados modificados removidos, novo alterado deletado, novos alterados deletados, "
+        "criado atualizado removido, criado editado removido, nuevo modificado eliminado, creado modificado eliminado, "
+        "nuevos modificados eliminados, creados modificados eliminados"
+    ).split(",")
+]
+_ACTIONS = {word: change for wording in _WORDINGS for word, change in zip(wording, _CHANGES, strict=True)}
+# A task that was dropped, or that is QA's or DevOps' to do.
+_NOT_DONE = (
+    r"(?i)^\W*+(?:(?:t|task )?[\d.]++\W*+)?(?<=@)(?:qa|po|pm|sm|devops|architect)\b|^~~|"
+    r"[(\[](?:@(?:qa|po|pm|sm|devops|architect)|deferred|skipped|cancell?ed|adiad[oa])[)\]]"
+)
 _COLUMNS = table({
     "date": "date, data, fecha, when, timestamp",
     "version": "version, versao, ver, rev",
@@ -33,9 +46,9 @@ def tick_work(edits: Edits, others: list[Section]) -> None:
     """Ticks the criteria, the tasks and these other sections."""
     doc = edits.doc
     numbers = [number for section in (*find_criteria(doc), *others) for number in statement_lines(doc, section)]
-    numbers += [
-        number for section in doc.find("tasks") for number in doc.content(section, ("done", "gates", "non-goals"))
-    ]
+    tasks = [n for section in doc.find("tasks") for n in doc.content(section, ("done", "gates", "non-goals"))]
+    left = (number for number in tasks if number in doc.items and re.search(_NOT_DONE, unmarked(doc.lines[number])))
+    numbers += set(tasks).difference(*(range(number, doc.items[number]) for number in left))
     edits.tick(number for number in numbers if doc.kinds[number] in ("text", "heading"))
 
 
@@ -122,11 +135,12 @@ def _extend_file_list(edits: Edits, section: Section, files: tuple[TouchedFile, 
     ]
     groups = [group for number in numbers if (group := doc.sections.get(number)) and _action(group.title)]
     groups = [group for group in groups if group.level < LABEL] or groups
-    for action in ("added", "modified", "deleted") if groups else (None,):
+    for action in _CHANGES if groups else (None,):
         chosen = [file for file in new if action in (None, file.status)]
         group = next((group for group in groups if _action(group.title) == action), None)
         if chosen and action and not group:
-            title = f"{'#' * groups[0].level} {action.title()}" if groups[0].level < LABEL else f"**{action.title()}:**"
+            name = _worded(action, [word for group in groups for word in words(group.title)]).title()
+            title = f"{'#' * groups[0].level} {name}" if groups[0].level < LABEL else f"**{name}:**"
             edits.add_block(numbers.stop, [title, "", *(f"- {as_code(file.path)}" for file in chosen)])
         elif chosen:
             _list_files(edits, group or section, chosen)
@@ -143,6 +157,17 @@ def _action(text: str) -> str | None:
     return meant.pop() if len(meant) == 1 else None
 
 
+def _worded(change: str, used: list[str]) -> str:
+    """A change in the words, and the case, that the author used for others."""
+    known = [word for word in used if word.lower() in _ACTIONS]
+    if not known:
+        return change
+    if same := [word for word in known if _ACTIONS[word.lower()] == change]:
+        return same[-1]
+    word = next(wording for wording in _WORDINGS if known[-1].lower() in wording)[_CHANGES.index(change)]
+    return word.upper() if known[-1].isupper() else word.title() if known[-1].istitle() else word
+
+
 def _list_files(edits: Edits, section: Section, files: list[TouchedFile]) -> None:
     doc = edits.doc
     if rows := _last_table(doc, section):
@@ -154,13 +179,14 @@ def _list_files(edits: Edits, section: Section, files: list[TouchedFile]) -> Non
     ]
     sample = doc.lines[items[-1].start] if items else "- `"
     marker = MARKER.match(sample)
-    bullet = f"{marker[0].rstrip()} " if marker and not marker[1] else "- "
-    box = "[x] " if marker and BOX.match(sample, marker.end()) else ""
+    bullet = marker[0].rstrip() if marker else "-"
+    bullets = (f"{n}{bullet[-1]}" for n in count(int(marker[1]) + 1)) if marker and marker[1] else repeat(bullet)
+    box = "[x] " if box_of(sample) else ""
     is_bare = "`" not in sample and bool(leading_paths(unmarked(sample))[0])
     names = [
         f.path if is_bare and re.fullmatch(r"[A-Za-z0-9./][A-Za-z0-9./-]*", f.path) else as_code(f.path) for f in files
     ]
-    lines = [f"{bullet}{box}{name} ({file.status})" for name, file in zip(names, files, strict=True)]
+    lines = [f"{next(bullets)} {box}{name} ({file.status})" for name, file in zip(names, files, strict=True)]
     if items:
         edits.add_after(items[-1][-1], lines)
     else:
@@ -186,9 +212,9 @@ def _file_rows(head: list[str], body: list[list[str]], files: list[TouchedFile])
     action = next(
         (column for column in others if _COLUMNS.get(key(head[column])) == "action"), next(iter(others), None)
     )
-    used = [row[action] for row in body if action is not None and action < len(row) and len(words(row[action])) == 1]
-    wording = {_action(word): word for word in used}
-    filled = ({action: wording.get(file.status, file.status), path: as_code(file.path)} for file in files)
+    stated = (row[action].partition("(")[0] for row in body[-50:] if action is not None and action < len(row))
+    used = [word for cell in stated if len(words(cell)) == 1 for word in re.findall(r"\w+", cell)]
+    filled = ({action: _worded(file.status, used), path: as_code(file.path)} for file in files)
     return [_row([row.get(column, "") for column in columns]) for row in filled]
 
 

@@ -3,33 +3,28 @@
 import re
 from collections.abc import Iterable
 
-from aiox_delegate.formats.tasks.blocks import cells, split_inline, unmarked
+from aiox_delegate.formats.tasks.blocks import cells, introduces, split_inline, unmarked
 from aiox_delegate.formats.tasks.document import LABEL, Document, Section
 from aiox_delegate.formats.tasks.paths import (
     MOST_MENTIONS,
     has_exception,
     is_for_reading,
+    is_permitted,
     leading_paths,
     looks_like_file,
+    may_be_a_word,
     mentions,
 )
-from aiox_delegate.formats.tasks.vocabulary import RECORDS, Role, is_blank, key, words
+from aiox_delegate.formats.tasks.vocabulary import RECORDS, Role, is_blank, key, prohibits, words
+from aiox_delegate.model.scope import anchor, matcher
 
-_OTHER_LISTS: frozenset[Role] = frozenset(
-    (
-        "allowed",
-        "forbidden",
-        "reading",
-        "non-goals",
-        "criteria",
-        "done",
-        "success",
-        "checks",
-        "tasks",
-        "depends",
-        "blocks",
-    )
-)
+_OTHER_LISTS: frozenset[Role] = frozenset({
+    "allowed", "forbidden", "reading", "non-goals", "criteria", "done", "success", "checks", "tasks",
+    "depends", "blocks",
+})  # fmt: skip
+# An order, and no account of a fault such as "It does not update a/b.json".
+_ORDER = r"(?i)^\W*+(?:please,? )?(?:do\b|don|never|avoid|n[aã]o\b|no\b|nunca)|\b(?:must|without|deve|debe|sem|sin)\b"
+_POINTERS = frozenset("see follow like background example examples veja siga vea sigue".split())
 PATH_COLUMNS = frozenset(
     "file files path paths filename location arquivo arquivos ficheiro caminho archivo ruta directory".split()
 )
@@ -45,9 +40,15 @@ class PathList:
         self.paths: list[str] = []
         self.prose: list[str] = []
         self.exceptions: list[str] = []
+        self.plain_words: list[str] = []  # Those of the paths that may be none.
+        self._read_only: list[tuple[list[str], str]] = []
         for section in sections:
             self._section(section)
-        self.exceptions += [line for line in self.prose if has_exception(line)]
+        self.exceptions += filter(_limits, self.prose)
+        if self._read_only:
+            # Leaving a file out is not enough where a wider entry takes it in.
+            is_allowed = matcher(anchor(self.paths))
+            self.exceptions += [line for paths, line in self._read_only if any(map(is_allowed, anchor(paths)))]
 
     def _section(self, section: Section) -> None:
         inverted = self._inverts(section.title.partition(":")[0])
@@ -72,16 +73,21 @@ class PathList:
         return cut is not None
 
     def _blocks(self, numbers: Iterable[int], inverted: bool = False) -> None:
-        doc, head, about_a_file = self.doc, [], 0
+        doc, head, aside, wraps = self.doc, [], 0, -1
         for block in doc.walk(numbers):
             number, text = block.start, unmarked(doc.lines[block.start])
             level = doc.headings.get(number, LABEL)
-            if about_a_file and level > about_a_file:
-                continue  # Notes on the file that a sub-heading names.
-            if number in doc.headings:
+            is_label = number in doc.sections or (doc.kinds[number] == "text" and introduces(text))
+            is_title = is_label and number not in doc.items
+            if aside and (level > aside or not is_title):
+                continue  # Notes on the file that a sub-heading names, or files to read.
+            aside = 0
+            if is_title and self._heads_reading(text):
+                aside = level
+            elif number in doc.headings:
                 title = unmarked(doc.sections[number].title)
                 is_file = any(looks_like_file(path) for path in leading_paths(title)[0])
-                about_a_file, inverted = level if is_file and self._line(title) else 0, self._inverts(title)
+                aside, inverted = level if is_file and self._line(title) else 0, self._inverts(title)
             elif inverted and self.prose and (number in doc.items or number in doc.fences):
                 self.prose[-1] += " " + " ".join(doc.text(block).split())
             elif number in doc.fences:
@@ -97,37 +103,51 @@ class PathList:
                 self._item(block, text)
             elif has_exception(text) and not leading_paths(text)[0]:
                 self.prose.append(text)
-                inverted = text.rstrip("*_ ").endswith(":")
+                inverted = introduces(text)
+            elif number == wraps and number not in doc.sections:
+                self.prose[-1] += f" {text}"
+                wraps += not text.endswith((".", ":"))
             elif number not in doc.sections or doc.sections[number].value or "." in text or "/" in text:
-                self._line(text, introduces=text.rstrip("*_ ").endswith(":"))
+                self._line(text, introduces(text))
+                wraps = number + 1 if self.prose[-1:] == [text] and text[-1].isalpha() and text.count(" ") > 3 else -1
+
+    def _heads_reading(self, title: str) -> bool:
+        """As do "Unchanged", "Don't:" and "Follow the pattern in:"."""
+        if not self.writable or mentions(title[:2048]) or has_exception(title):
+            return False
+        points_at = introduces(title) and title.count(" ") > 1 and not _POINTERS.isdisjoint(words(title[:300]))
+        return points_at or is_for_reading(title) or is_for_reading(f"{title.rstrip(':*_ ')} change")
 
     def _item(self, block: range, text: str) -> None:
         nested = next((number for number in block[1:] if number in self.doc.items), block.stop)
         more = [self.doc.lines[n].strip() for n in range(block.start + 1, nested) if self.doc.kinds[n] == "text"]
-        if text.rstrip("*_ ").endswith(":") and is_for_reading(text) and self.writable:
+        if introduces(text) and is_for_reading(text) and self.writable:
             return
         if leading_paths(text)[0] and not (nested < block.stop and re.fullmatch(r"\W*\w+\W*:\W*", text)):
             self._line(text)
             self.exceptions += [self.doc.text(block)] if has_exception(self.doc.text(block[1:])) else []
         elif nested < block.stop and not has_exception(text):
-            self._line(text, introduces=len(text.split()) <= 3 or text.rstrip("*_ ").endswith(":"))
+            self._line(text, len(text.split()) <= 3 or introduces(text))
             self._blocks(self.doc.lines_between(nested, block.stop, self.skipped))
         else:
             self._line(
                 " ".join([text, *more, *(unmarked(self.doc.lines[n]) for n in range(nested, block.stop))]), False
             )
 
-    def _line(self, text: str, introduces: bool = False) -> bool:
+    def _line(self, text: str, is_title: bool = False) -> bool:
         if is_blank(text) and text.strip("`") not in ("*", "**", ".", "./", "**/*"):
             return False
         paths, note = leading_paths(text)
-        if introduces and not any("/" in path or "." in path for path in paths):
+        if is_title and not any("/" in path or "." in path for path in paths):
             return False
-        if not paths:
+        if not paths or (not self.writable and is_permitted(note)):
             self.prose.append(text)
-        elif not (self.writable and is_for_reading(note)):
+        elif self.writable and is_for_reading(note):
+            self._read_only.append((paths, text))
+        else:
             self.paths += paths
-            self.exceptions += [text] if has_exception(note) else []
+            self.plain_words += [path for path in paths if may_be_a_word(path) and f"`{path}`" not in text]
+            self.exceptions += [text] if _limits(note) else []
         return bool(paths)
 
     def _row(self, row: list[str], head: list[str]) -> None:
@@ -135,7 +155,9 @@ class PathList:
         for column in named or range(min(len(row), 2)):
             paths = leading_paths(row[column])[0]
             if paths and (named or any("/" in path or looks_like_file(path) for path in paths)):
-                if not (self.writable and any(is_for_reading(cell) for cell in row if cell is not row[column])):
+                if self.writable and any(is_for_reading(cell) for cell in row if cell is not row[column]):
+                    self._read_only.append((paths, " | ".join(row)))
+                else:
                     self._line(row[column])
                 return
         if not all(map(is_blank, row)):
@@ -162,6 +184,21 @@ class PathList:
                 self._line(prefix + text)
             elif not self.writable:
                 self._line(text)
+
+
+def _limits(text: str) -> bool:
+    """Whether this makes an exception, or names a file to leave alone."""
+    is_negative = prohibits(text[:300]) or text.lstrip("( ").lower().startswith(("not ", "não ", "!"))
+    return bool(text) and (has_exception(text) or (is_negative and ("/" in text or bool(mentions(text[:2048])))))
+
+
+def prohibitions(doc: Document) -> list[str]:
+    """Sentences outside any list of paths that forbid changing a file, such as "Do not touch src/core/"."""
+    numbers = doc.lines_between(0, len(doc.lines), RECORDS | {"forbidden", "allowed", "criteria", "done"})
+    lines = (unmarked(doc.lines[n]) for n in numbers if doc.kinds[n] == "text")
+    sentences = (sentence for line in lines if "/" in line or "`" in line for sentence in line.split(". "))
+    orders = (sentence for sentence in sentences if prohibits(sentence[:300]) and re.search(_ORDER, sentence[:300]))
+    return [order for order in orders if mentions(order[:2048])]
 
 
 def mentioned(doc: Document) -> list[str]:

@@ -2,18 +2,21 @@
 
 import json
 import re
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from aiox_delegate.formats.tasks.blocks import BOX, MARKER, unmarked
+from aiox_delegate.formats.tasks.blocks import box_of, unmarked
 from aiox_delegate.formats.tasks.document import LABEL, Document, Section, split_label
-from aiox_delegate.formats.tasks.edits import Edits
 from aiox_delegate.formats.tasks.fields import Field, is_top, line_fields
 from aiox_delegate.formats.tasks.vocabulary import role_of, stage_of, state_of
 from aiox_delegate.model.task import State
 from aiox_delegate.model.text import one_line
 
-_WORDING = re.compile(r"[^\W\d_](?:[^\W_]|[\u0300-\u036f]|[ _'-](?=[^\W\d_]))*+")
+if TYPE_CHECKING:
+    from aiox_delegate.formats.tasks.edits import Edits
+
+_WORDING = re.compile(r"[^\W\d_](?:[^\W_]|[\u0300-\u036f]|[ _'-](?=[^\W\d_])|(?<=for) @)*+")
 _LEAST_READY_FIRST: tuple[State, ...] = ("finished", "draft", "blocked", "ready")
 
 
@@ -56,7 +59,7 @@ def read_status(doc: Document, fields: list[Field]) -> tuple[str | None, list[st
     return safest.wording, [f"the statuses disagree: {listed}; {safest.wording} counts"]
 
 
-def write_status(edits: Edits, found: list[Place], status: str) -> None:
+def write_status(edits: "Edits", found: list[Place], status: str) -> None:
     status = one_line(status)
     for place in found:
         line = edits.lines[place.line]
@@ -93,11 +96,13 @@ def _under(doc: Document, section: Section) -> Place | None:
     if inline and (place := _place(doc, section.start, inline.end(), len(line))):
         return place
     blocks = [block.start for block in doc.walk(doc.content(section))]
-    ladder = tuple(number for number in blocks if _box(doc.lines[number]))
+    ladder = tuple(number for number in blocks if box_of(doc.lines[number]))
     if len(ladder) > 1 and ladder[0] == blocks[0]:
-        current = next((number for number in reversed(ladder) if "x" in _box(doc.lines[number])), ladder[0])
+        current = next((number for number in reversed(ladder) if "x" in box_of(doc.lines[number])), ladder[0])
         place = _on_line(doc, current)
         return place and Place(current, place.start, place.end, place.wording, ladder=ladder)
+    if blocks and blocks[0] in doc.fences and len(inside := doc.inside(blocks[0])) == 1:
+        return _on_line(doc, inside[0]) if stage_of(doc.lines[inside[0]]) else None
     if not blocks or doc.kinds[blocks[0]] != "text" or doc.is_row(blocks[0]):
         return None
     label = split_label(doc.lines[blocks[0]])
@@ -112,13 +117,7 @@ def _on_line(doc: Document, number: int) -> Place | None:
     return _place(doc, number, len(line) - len(unmarked(line)), len(line))
 
 
-def _box(line: str) -> str:
-    marker = MARKER.match(line)
-    box = marker and BOX.match(line, marker.end())
-    return box[0].lower() if box else ""
-
-
-def _climb(edits: Edits, place: Place, status: str) -> None:
+def _climb(edits: "Edits", place: Place, status: str) -> None:
     """Ticks the step that means `status`, or adds one after the current step."""
     stage = stage_of(status)
     step = next((n for n in place.ladder if stage and stage_of(unmarked(edits.lines[n])) == stage), None)

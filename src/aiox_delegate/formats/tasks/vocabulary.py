@@ -30,7 +30,7 @@ def words(text: str) -> list[str]:
 
 def key(text: str) -> str:
     """The form in which phrases are compared: `✅ Critérios de Aceite:` is `criterios aceite`."""
-    return " ".join(word for word in words(text) if word not in _FILLERS)
+    return " ".join([word for word in words(text) if word not in _FILLERS])
 
 
 def table(phrases: dict[Meaning, str]) -> dict[str, Meaning]:
@@ -43,6 +43,7 @@ def _set(listed: str) -> frozenset[str]:
 
 _ROLES: dict[str, Role] = table({
     "criteria": "acceptance criteria, acceptance criterion, acceptance, criteria, acs, ac, done when, "
+    "it is done when, pronto quando, terminado cuando, "
     "criterios de aceite, criterio de aceite, criterios de aceitacao, criterio de aceitacao, criterios, "
     "criterios de aceptacion, criterio de aceptacion",
     "success": "success criteria, pass criteria, exit criteria, completion criteria, acceptance tests, "
@@ -52,22 +53,25 @@ _ROLES: dict[str, Role] = table({
     "criterio de pronto, criterios de pronto, definicion de hecho, definicion de terminado, definicion de done",
     "gates": "quality gate, quality gates",
     "allowed": "allowed, allow, allowed scope, may modify, may edit, may change, only modify, only edit, only touch, "
-    "writable, permitido, permitidos, escopo permitido, alcance permitido",
+    "modify only, edit only, change only, can modify, can edit, write scope, writable, pode alterar, pode modificar, "
+    "pode editar, puedes modificar, puedes editar, permitido, permitidos, escopo permitido, alcance permitido",
     "forbidden": "forbidden, forbid, forbidden scope, disallowed, not allowed, off limits, ask before, proibido, "
     "proibidos, prohibido, prohibidos, nao permitido, no permitido",
     "reading": "read only, readonly, for reading, reference, references, referencia, referencias, somente leitura, "
-    "apenas leitura, solo lectura",
+    "apenas leitura, solo lectura, related, related files, see also",
     "scope": "scope, in scope, in, escopo, no escopo, dentro do escopo, alcance, ambito",
     "files": "files, paths, affected files, files affected, arquivos, arquivos afetados, ficheiros, archivos, "
     "archivos afectados",
     "non-goals": "non goals, non goal, nongoals, out of scope, scope out, out, not in scope, not included, excluded, "
     "fora do escopo, escopo out, fora, nao objetivos, nao inclui, nao incluido, nao fazer, o que nao fazer, "
-    "nao fazer nesta story, fuera de alcance, no objetivos, no incluye, what this story does not include",
+    "nao fazer nesta story, fuera de alcance, "
+    "no objetivos, no incluye, what this story does not include",
     "checks": "checks, check commands, validation commands, validation command, verification commands, test command, "
     "test commands, required checks, checks to run, comandos de validacao, comando de validacao, comandos de teste, "
     "comandos de verificacao, comandos de validacion, comandos de verificacion, comandos de prueba",
     "testing": "testing, tests, test, test plan, testing strategy, testing requirements, testing standards, "
-    "testing checklist, how to test, validation, verification, verify, testes, plano de testes, como testar, "
+    "testing expectations, testing checklist, how to test, validation, verification, verify, testes, "
+    "plano de testes, como testar, "
     "estrategia de testes, validacao, validacoes, verificacao, pruebas, validacion, verificacion",
     "tasks": "tasks, subtasks, tasks subtasks, task breakdown, task list, technical tasks, implementation tasks, "
     "implementation checklist, tarefas, subtarefas, tarefas subtarefas, tarefas tecnicas, tasks tecnicas, "
@@ -97,16 +101,33 @@ _ROLES: dict[str, Role] = table({
     "history": "execution history, resume attempt history",
 })  # fmt: skip
 
-NEGATIONS = _set("not never don dont nao no nunca")
+NEGATIONS = _set("not never dont t cannot nao no nunca")  # `t` is what is left of "n't".
+_QUALIFIERS = r"^(?:[\d ]++|(?:explicit|expected|strict) |(?:this|esta) (?:story|task|historia) )++"
 _FILES = _set("file files path paths directories folders arquivo arquivos ficheiro ficheiros caminhos archivos rutas")
 _TOUCH = _set("touch modify change edit alter update tocar modificar alterar editar mexer mudar cambiar atualizar")
 _TOUCHED = _set("touched modified changed edited updated tocados modificados alterados editados atualizados")
+_CHANGING = (
+    "touch", "modif", "chang", "edit", "alter", "updat", "toc", "toqu", "mex", "mud", "cambi", "atualiz", "actualiz",
+)  # fmt: skip
+_WITHOUT = _set("without avoid sem sin evitar evite nenhuma ningun")
+_UNCHANGED = _set("unchanged untouched unmodified intact inalterado inalterados intacto intactos")
+_AUXILIARIES = _FILLERS | _FILES | _set(
+    "is are must should shall may can will don doesn mustn shouldn won stay stays remain remains make any it this "
+    "these them please only just needed required deve devem pode podem ser se este esse so somente apenas es debe "
+    "debes deben puede puedes pueden solo"
+)  # fmt: skip
 _MAKE = _set("create add delete remove criar adicionar remover deletar excluir apagar crear eliminar borrar")
 _MADE = _set("created added deleted removed criados removidos deletados creados eliminados")
 _FUTURE = _set("to will may can should must serem ser serao podem")
 _ALLOWED = _set("allowed scope writable editable target permitidos permitidas escopo alcance")
-_FORBIDDEN = _set("forbidden protected disallowed avoid limits proibidos protegidos prohibidos prohibidas")
-_READING = _set("read reading readonly reference references ler leitura referencia leer lectura")
+_FORBIDDEN = _set("forbidden protected disallowed avoid limits excluded proibidos protegidos prohibidos prohibidas")
+_READING = _set("read reading readonly reference references context ler leitura referencia leer lectura")
+_HANDS_OFF = table({
+    True: "not change, read, reading, readonly, read reference, read context, reference, context, see, keep, leave, "
+    "keep not change, leave not change, leave alone, avoid, forbidden, protected, excluded, off limits, out scope, "
+    "not allowed, leitura, referencia, contexto, lectura, manter, mantener, proibido, prohibido, fora escopo"
+})  # fmt: skip
+_GO_AHEAD = _set("ok fine allowed freely exception only permitido excecao excepcion apenas somente solo")
 _VERDICTS = _set(
     "verification validation verified review results result status coverage mapping traceability check met assessment "
     "report evidence verificacao validacao revisao resultados resultado cobertura rastreabilidade verificacion"
@@ -121,11 +142,11 @@ def role_of(title: str) -> Role | None:
 @lru_cache(maxsize=4096)
 def _role_of(title: str) -> Role | None:
     head = re.split(r"[:(\[—–]| - ", title, maxsplit=1)[0]
-    name = key(head).lstrip("0123456789 ")
-    said, remarked = set(words(head)), set(words(" ".join(re.findall(r"\([^()]*\)", title))))
+    name = re.sub(_QUALIFIERS, "", key(head))
+    said, remark = set(words(head)), " ".join(re.findall(r"\([^()]*\)", title))
     if name == "scope" and (side := _ROLES.get(key(title[len(head) :]))) in ("allowed", "forbidden", "non-goals"):
         return side
-    if name in _ROLES and not (_ROLES[name] == "files" and remarked):
+    if name in _ROLES and not (_ROLES[name] == "files" and remark):
         return _ROLES[name]
     if "`" in head or re.match(r"(?:ac|ca|task|step|story|tarefa|phase|fase) ?\d", name):
         return None
@@ -133,14 +154,46 @@ def _role_of(title: str) -> Role | None:
         return "qa"
     if any(phrase in name for phrase in ("acceptance criteria", "criterios aceit", "criterios acept")):
         return "qa" if said & _VERDICTS else "criteria"
-    return _role_of_files(said, remarked) or _ROLES.get(name)
+    return _role_of_files(head.rpartition("; ")[2], remark) or _ROLES.get(name)
 
 
-def _role_of_files(said: set[str], remarked: set[str]) -> Role | None:
+def _gist(text: str) -> str:
+    """What a phrase comes down to: `must not be modified`, `não mexer` and `untouched` are all `not change`."""
+    said, gist = words(text), []
+    for before, word in zip(["", *said], said, strict=False):
+        if word in _UNCHANGED:
+            gist.append("not change")
+        elif word in NEGATIONS or word in _WITHOUT:
+            # After a verb, the Portuguese "no" means "in the".
+            gist += [] if word == "no" and before in _TOUCH | _MAKE else ["not"]
+        elif word not in _AUXILIARIES:
+            gist.append("change" if word.startswith(_CHANGING) else word)
+    return " ".join(gist)
+
+
+def is_hands_off(clause: str) -> bool:
+    """Whether a remark says only that a file is not to change. `Do not change the exports` says less."""
+    return _gist(clause) in _HANDS_OFF or key(clause) in _HANDS_OFF
+
+
+def prohibits(text: str) -> bool:
+    """Whether this forbids a change, as `Do not forget to update` does not."""
+    return " not change " in f" {_gist(text)} "
+
+
+def permits(clause: str) -> bool:
+    said = set(words(clause))
+    is_leave = said & _GO_AHEAD or (said & {"may", "can", "pode", "puede"} and "change" in _gist(clause))
+    return bool(is_leave) and not said & (NEGATIONS | _READING)
+
+
+def _role_of_files(head: str, remark: str) -> Role | None:
     """Lists of files go by too many names for a table, but their names are made of few words."""
-    for phrase in (said, remarked):
-        if phrase & NEGATIONS and (phrase & _TOUCH or (phrase & _TOUCHED and said & _FILES)):
-            return "forbidden"
+    said, remarked = set(words(head)), set(words(remark))
+    # "No changes needed" and "Schema unchanged" are reports, unless they speak of files.
+    is_order = (said | remarked) & _TOUCH or said & _FILES or " changes to " in head.lower()
+    if is_order and (prohibits(head) or prohibits(remark)):
+        return "forbidden"
     if not said & _FILES:
         return "allowed" if {"components", "to", "touch"} <= said else None
     said = said | remarked
@@ -148,7 +201,7 @@ def _role_of_files(said: set[str], remarked: set[str]) -> Role | None:
         return "forbidden"
     if said & _READING:
         return "reading"
-    if len(said) > 9 or said & (NEGATIONS - {"no"}):
+    if len(said) > 9 or "not" in _gist(f"{head} {remark}".replace(" no ", " ")).split():
         return None
     if said & (_TOUCHED | _MADE):
         return "allowed" if said & _FUTURE else "file list"
@@ -164,6 +217,7 @@ _STAGES: dict[str, Stage] = table({
     "blocked": "blocked, on hold, bloqueado, bloqueada",
     "review": "review, ready for review, readyforreview, in review, inreview, under review, code review, "
     "needs review, awaiting review, pending review, ready for qa, in qa, qa, em revisao, em review, revisao, "
+    "awaiting qa, pending qa, em qa, aguardando qa, aguardando review, aguardando revisao, pendente de revisao, "
     "pronto para revisao, pronta para revisao, pronto para review, en revision, listo para revision",
     "finished": "done, complete, completed, finished, implemented, merged, closed, shipped, released, deployed, "
     "ready for done, ready for merge, ready for deploy, cancelled, canceled, superseded, obsolete, archived, "
