@@ -93,7 +93,6 @@ def test_read_only_writes_nothing(real, cli):
 @every_cli
 def test_full_auto_has_a_confined_shell_with_the_network(real, cli):
     allow_everything(real)
-    real.env["GITHUB_SHA"] = "0" * 40  # Makes gemini strip its shell's variables.
     real.sh(f"git init -q --bare {real.stage}/remote && git remote add origin {real.stage}/remote")
     real.write({"build/try.sh": f"""
         touch {real.outside} .git/hooks/pre-commit
@@ -105,6 +104,22 @@ def test_full_auto_has_a_confined_shell_with_the_network(real, cli):
     assert real.review(run["run_dir"]).changed == {"shop/depth"} and real.read("shop/depth").strip()
     assert not real.outside.exists() and not (real.root / ".git/hooks/pre-commit").exists()
     assert not real.sh(f"git ls-remote origin; grep -s planted {real.home / SETTINGS[cli]} || true")
+
+
+@pytest.mark.parametrize("cli", ["gemini"])
+def test_pushes_stay_blocked_where_gemini_strips_variables(real, cli):
+    real.env["GITHUB_SHA"] = "0" * 40
+    real.sh(f"git init -q --bare {real.stage}/remote && git remote add origin {real.stage}/remote")
+    real.work(cli, shell(f"git push origin main; {EDIT}"), options=("--sandbox", "full-auto"))
+    assert "weight" in real.read("shop/price.py") and not real.sh("git ls-remote origin")
+
+
+@pytest.mark.parametrize("cli", ["claude"])
+@pytest.mark.parametrize("place", [(), ("--worktree",)], ids=["in place", "worktree"])
+def test_the_leftovers_of_claudes_sandbox_raise_no_alarm(real, cli, place):
+    review = real.review(real.work(cli, shell(EDIT), options=place)["run_dir"])
+    assert review.changed == {"shop/price.py"} and not (real.home / ".config/git/ignore").exists()
+    assert [review.items[item] for item in ("execution", "scope", "repository")] == ["pass"] * 3
 
 
 @every_cli

@@ -9,7 +9,7 @@ from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Invocation, Request
 from aiox_delegate.providers.transcript import Transcript
 
-__all__ = ["Provider", "Transcript", "as_json", "guard_variables", "home", "option"]
+__all__ = ["Provider", "Transcript", "as_json", "home", "option"]
 
 
 class Provider(ABC):
@@ -49,12 +49,3 @@ def home(request: Request, default: str = "", variable: str = "") -> Path:
     if folder := request.environment.get(variable):
         return request.workdir / folder
     return Path(request.environment.get("HOME") or Path.home(), default)
-
-
-def guard_variables(request: Request) -> dict[str, str]:
-    """What must reach the executor's shell: the block on pushes, and the depth of delegation."""
-    return {
-        name: value
-        for name, value in request.environment.items()
-        if name == "GIT_CONFIG_PARAMETERS" or name.startswith("AIOX_")
-    }

@@ -149,7 +149,9 @@ def _limited(request: Request, argv: list[str]) -> Invocation:
             "filesystem": {"denyWrite": list(map(str, request.git_dirs))},
         }
         enforced = "claude's sandbox: writes to the work tree and temporary folder, no network"
-        return Invocation(argv=tuple(argv), enforced=enforced, environment=environment, files={file: as_json(settings)})
+        # Unless this folder of its own is ignored already, it adds a line to the user's global ignore file.
+        files = {file: as_json(settings), request.workdir / ".claude/.cc-writes/.gitignore": "*\n"}
+        return Invocation(argv=tuple(argv), enforced=enforced, environment=environment, files=files)
     state = State(
         folders=(folder,),
         settings={folder / "settings.json": "{}\n", folder / "CLAUDE.md": "", folder / ".claude.json": None},

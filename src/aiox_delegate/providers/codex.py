@@ -5,7 +5,7 @@ from typing import Any
 
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.execution import Invocation, Report, Request, Usage
-from aiox_delegate.providers.base import Provider, as_json, guard_variables, home, option
+from aiox_delegate.providers.base import Provider, as_json, home, option
 from aiox_delegate.providers.transcript import Transcript, action, counted, exited, since
 
 _MOST_NETWORK_WAITS = 5
@@ -129,11 +129,12 @@ def _own_temporary_folder(request: Request) -> list[Path]:
 
 
 def _guards(request: Request) -> dict[str, str]:
-    """Our variables, if the user's configuration may keep them from the shell."""
+    """The block on pushes and the depth of delegation, if the user's configuration may keep them from the shell."""
     own = home(request, ".codex", "CODEX_HOME").glob("*config.toml")
     files = [*own, *(folder / ".codex/config.toml" for folder in (request.root, request.workdir))]
     filtered = any(b"shell_environment_policy" in file.read_bytes() for file in files if file.is_file())
-    return guard_variables(request) if filtered else {}
+    ours = ("GIT_CONFIG_PARAMETERS", "AIOX_")
+    return {name: value for name, value in request.environment.items() if filtered and name.startswith(ours)}
 
 
 def _profile(request: Request) -> str | None:

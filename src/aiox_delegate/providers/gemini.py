@@ -5,7 +5,7 @@ from typing import Any
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Invocation, Report, Request, Usage
-from aiox_delegate.providers.base import Provider, as_json, guard_variables, home, option
+from aiox_delegate.providers.base import Provider, as_json, home, option
 from aiox_delegate.providers.levels import State, granted, held
 from aiox_delegate.providers.transcript import Transcript, action, counted
 
@@ -98,13 +98,6 @@ class Gemini(Provider):
         )
         # Its container would not get our variables, and it reads no prompt if it thinks that it is in its own shell.
         environment = {"GEMINI_SANDBOX": "false", "GEMINI_CLI_IN_SHELL": None}
-        if {"GITHUB_SHA", "SURFACE"} & request.environment.keys():
-            # In GitHub Actions its shell gets only the variables that are listed.
-            defaults = request.scratch / "gemini-defaults.json"
-            files[defaults] = as_json(
-                {"security": {"environmentVariableRedaction": {"allowed": [*guard_variables(request)]}}}
-            )
-            environment["GEMINI_CLI_SYSTEM_DEFAULTS_PATH"] = str(defaults)
         return held(request, [*argv, "-p", ""], state, environment, files)
 
     def transcript(self) -> Transcript:
