@@ -73,7 +73,7 @@ PYTHON = {"pyproject.toml": '[tool.ruff]\n[dependency-groups]\ndev = ["pytest-co
         (PYTHON, ["ruff check .", "mypy .", "pytest"]),
         (PYTHON | {"uv.lock": "", "src/a.py": ""}, ["uv run ruff check .", "uv run mypy src", "uv run pytest"]),
         ({"pyproject.toml": "[tool.pytest]", "poetry.lock": ""}, ["poetry run pytest"]),
-        ({"pyproject.toml": "[tool.pytest]", ".venv/bin/python": ""}, [".venv/bin/pytest"]),
+        ({"pyproject.toml": "[tool.pytest]\n[tool.mypy]", ".venv/bin/pytest": ""}, [".venv/bin/pytest"]),
         ({"pyproject.toml": "[project]"}, []),
         (PYTHON | {"Makefile": "lint:\n\truff check .\n\tmypy .\ntest:\n\t$(PYTEST)\n"}, ["make lint", "make test"]),
         ({"Makefile": "lint: tidy\ntidy:\n\truff check --fix\ntest := 1\n.PHONY: test\n"}, []),

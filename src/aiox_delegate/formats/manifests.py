@@ -251,7 +251,11 @@ def _python_checks(project: Path) -> Iterator[Proposal]:
         ("typecheck", "pyright"),
         ("test", "pytest"),
     )
-    yield from ((kind, prefix + command) for kind, command in known if command.split()[0] in used)
+    for kind, command in known:
+        tool = command.split()[0]
+        # A tool that the environment lacks would fail every review.
+        if tool in used and (not prefix.endswith("/") or (project / prefix / tool).exists()):
+            yield kind, prefix + command
 
 
 def _compiled_checks(project: Path) -> Iterator[Proposal]:

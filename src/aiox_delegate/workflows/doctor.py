@@ -86,6 +86,7 @@ def _provider(name: str, settings: Config, folder: Path) -> tuple[Check, AioxErr
         provider = providers.find(name, settings.providers)
         program = executor.executable(provider, folder)
         version = _ask(program, provider.version_argv, folder)[1] if provider.version_argv else ""
+        version = version if name in provider.executables[0] or not version else f"works through {version}"
         if provider.sandbox_probe and (probed := _ask(program, provider.sandbox_probe, folder))[0]:
             raise ProviderMissingError(f"{version}, but its sandbox does not start: {probed[1]}", confine.FIX)
     except (InputError, ProviderMissingError) as error:

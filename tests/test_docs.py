@@ -1,0 +1,142 @@
+"""The manual's examples are run, and its tables are checked against the code."""
+
+import json
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import click
+import pytest
+from markdown_it import MarkdownIt
+
+from aiox_delegate.cli.main import COMMANDS, load
+from aiox_delegate.formats import config, tasks
+from aiox_delegate.model.config import Config
+from support.project import Project
+
+TOP = Path(__file__).parent.parent
+DEMO = TOP / "tests/demo/project"
+PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+
+
+def blocks(language, pages=PAGES):
+    fences = (
+        (page, token) for page in pages for token in MarkdownIt().parse(page.read_text()) if token.type == "fence"
+    )
+    return [
+        pytest.param(page, each.content, id=f"{page.name}:{each.map[0] + 1}")
+        for page, each in fences
+        if each.info == language
+    ]
+
+
+@pytest.fixture
+def demo(tmp_path):
+    """The demo's repository, with its scripted executor standing in for codex."""
+    project = Project(tmp_path, files=None)
+    shutil.copytree(DEMO, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("executor.sh", "__pycache__"))
+    project.commit({})
+    (project.bin / "python3").symlink_to(sys.executable)
+    executor = shlex.quote(str(DEMO / "executor.sh"))
+    project.script(f"sh {executor} </dev/null", f"echo '# Attempt 2' | sh {executor}")
+    project.script("echo bye > farewell.py", marker="Add farewell")
+    project.script("echo bye > MANUAL.md", marker="Describe farewell")
+    return project
+
+
+@pytest.mark.parametrize(("page", "text"), blocks("console"))
+def test_a_session_prints_what_it_shows(demo, page, text):
+    for listed in blocks("json", [page]):
+        demo.commit({"tasks.json": listed.values[1]})
+    for step in f"\n{text}".replace("\\\n", "").split("\n$ ")[1:]:
+        command, *shown = step.splitlines()
+        result = demo.call("sh", "-c", command)
+        assert "ERROR=" not in result.err or any(line.startswith("ERROR=") for line in shown), result
+        printed = iter((result.out + result.err).splitlines())
+        for line in shown:
+            assert any(re.fullmatch(".*".join(map(re.escape, line.split("…"))), each) for each in printed), (
+                line,
+                result,
+            )
+
+
+@pytest.mark.parametrize(("page", "text"), blocks("python"))
+def test_a_program_runs(demo, page, text):
+    demo.delegate("init")
+    assert demo.call(sys.executable, "-c", text).out == "needs-review ['greeting.py', 'tests/test_greeting.py']\n"
+    assert "[x] AC1" in demo.sh("git show HEAD:story.md")
+
+
+@pytest.mark.parametrize(
+    ("page", "text"), [*blocks("yaml"), pytest.param(TOP, (TOP / config.OWN_FILE).read_text(), id="own")]
+)
+def test_a_configuration_loads(tmp_path, page, text):
+    (tmp_path / ".aiox").mkdir()
+    (tmp_path / config.OWN_FILE).write_text(text)
+    assert config.load(tmp_path, tmp_path).config != Config()
+
+
+def test_the_sample_prompt_is_complete():
+    [sample] = blocks("text", [TOP / "docs/task-formats.md"])
+    task = tasks.read_prompt(sample.values[1], "sample")
+    assert all((task.criteria, task.allowed, task.forbidden, task.non_goals, task.checks))
+
+
+def every_command():
+    for command in map(load, ("launch", "review", *COMMANDS)):
+        yield from (command, *getattr(command, "commands", {}).values())
+
+
+def test_other_examples_use_options_that_exist():
+    texts = [each.values[1] for each in blocks("sh")] + [command.epilog or "" for command in every_command()]
+    texts.append((TOP / "templates/skill.md").read_text())
+    lines = [line for text in texts for line in re.findall(r"(?m)^\s*(aiox-.*)", text.replace("\\\n", " "))]
+    assert len(lines) > 30
+    for program, *words in (shlex.split(line, comments=True) for line in lines):
+        name = "review" if program == "aiox-review" else words.pop(0) if words[0] in COMMANDS else "launch"
+        command = load(name)
+        command = command.commands[words.pop(0)] if isinstance(command, click.Group) else command
+        command.make_parser(click.Context(command)).parse_args(words)
+
+
+def test_every_option_and_setting_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    options = {
+        max(each.opts, key=len)
+        for command in every_command()
+        for each in command.params
+        if isinstance(each, click.Option)
+    }
+    sections = ((name, getattr(Config(), name)) for name in Config.__struct_fields__)
+    settings = {f"`{name}.{key}`" for name, section in sections for key in getattr(section, "__struct_fields__", ())}
+    assert sorted(word for word in options | settings if word not in manual) == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text()):
+        target = page.parent / path
+        assert target.exists(), path
+        assert not anchor or anchor in [
+            title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", target.read_text())
+        ]
+
+
+def test_the_demo(project):
+    (project.bin / "python3").symlink_to(sys.executable)
+    project.env |= {"AIOX_DEMO_INSTALLED": "1", "TMPDIR": str(project.stage)}
+    shown = project.call(TOP / "bin/demo")
+    story = ["scripted", "VERDICT=fail", "settings.py: outside", "VERDICT=needs-review", "DECISION=accepted", "[x] AC1"]
+    assert shown.code == 0 and re.search(".*".join(map(re.escape, story)), shown.out, re.DOTALL), shown
+    project.script(f"sh {shlex.quote(str(DEMO / 'executor.sh'))} </dev/null; git checkout -q settings.py")
+    assert "DECISION=accepted" in project.call(TOP / "bin/demo", "codex").out and len(project.calls) == 1
+
+
+def test_the_judges_schema_is_the_one_that_is_read():
+    from aiox_delegate.model.review import JudgedCriterion, JudgedFile
+
+    schema = json.loads((TOP / "templates/judge.schema.json").read_text())["properties"]
+    assert tuple(schema["criteria"]["items"]["required"]) == JudgedCriterion.__struct_fields__
+    assert tuple(schema["files"]["items"]["required"]) == JudgedFile.__struct_fields__
