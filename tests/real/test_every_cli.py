@@ -1,6 +1,7 @@
 """What each real CLI must do alike."""
 
 import base64
+import os
 import shutil
 from pathlib import Path
 
@@ -175,4 +176,7 @@ def test_a_sandbox_that_cannot_start(real, cli, tool):
     real.prefix = [*real.prefix, "bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns", "--"]
     real.model.script("", shell(EDIT) if tool == "shell" else write("shop/weight.py", "x\n"))
     run = real.delegate(cli, *TASK, "--foreground", "--json").json
-    assert (run["status"], run["failure"]) == ("failed", "sandbox")
+    if cli == "claude" and os.geteuid():  # Only root can still confine here, so others narrow before the launch.
+        assert "no shell" in run["enforced"] and not real.dirt
+    else:
+        assert (run["status"], run["failure"]) == ("failed", "sandbox")
