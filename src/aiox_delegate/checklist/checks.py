@@ -2,7 +2,7 @@
 
 from aiox_delegate.checklist.evidence import Evidence
 from aiox_delegate.model.job import Check
-from aiox_delegate.model.review import CheckResult, Finding, Outcome, Trials, outcome, undecided
+from aiox_delegate.model.review import CheckResult, Finding, ItemStatus, Outcome, Trials, outcome, undecided
 from aiox_delegate.model.text import plural
 
 ID = "checks"
@@ -18,7 +18,8 @@ def judge(evidence: Evidence) -> Outcome:
     findings = []
     for check in declared:
         if (result := result_of(trials, check)) and result.exit_code:
-            findings.append(Finding(ID, None, describe(result), "fail" if check.required else "open", result.tail))
+            status: ItemStatus = "fail" if check.required and result.failed else "open"
+            findings.append(Finding(ID, None, describe(result), status, result.tail))
     rewritten = (delta for delta in trials.left_by_checks if delta.old)
     findings += [Finding(ID, delta.path, "a check rewrote this file", "open") for delta in rewritten]
     return outcome(ID, findings, f"{plural(len(declared), 'check')} passed, {trials.confinement}")
@@ -29,5 +30,7 @@ def result_of(trials: Trials, check: Check) -> CheckResult | None:
 
 
 def describe(result: CheckResult) -> str:
+    if result.unconfinable:
+        return f"`{result.command}` was not run, because its confinement could not be set up: {result.tail}"
     ending = "timed out" if result.timed_out else f"exited with {result.exit_code}"
     return f"`{result.command}` {ending}{_AT_BASELINE[result.failed_at_baseline]}"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from aiox_delegate.checklist.checks import describe
 from aiox_delegate.checklist.evidence import Evidence
 from aiox_delegate.model.job import Requirement
-from aiox_delegate.model.review import CriterionResult, Finding, Item, ItemStatus, Outcome, worst
+from aiox_delegate.model.review import CriterionResult, Finding, Item, ItemStatus, Judgement, Outcome, worst
 
 ID = "criteria"
 
@@ -17,19 +17,25 @@ def assess(evidence: Evidence, requirement: Requirement) -> CriterionResult:
 def _standing(evidence: Evidence, requirement: Requirement) -> tuple[ItemStatus, str]:
     trials = evidence.trials
     results = [result for result in trials.checks if result.command in requirement.commands]
-    if failed := [result for result in results if result.exit_code]:
+    if failed := [result for result in results if result.failed]:
         return "fail", describe(failed[0])
-    if requirement.commands and not results:
+    if requirement.commands and (not results or any(result.unconfinable for result in results)):
         return "open", "its command was not run"
-    if requirement.commands_suffice:
+    status, why = _judged(trials.judgement, requirement.id)
+    # A judge that cannot run the command overrules it only with a line to show.
+    is_refuted = status == "fail" and trials.judgement and requirement.id in trials.judgement.verified
+    if requirement.commands_suffice and not is_refuted:
         return "pass", ", ".join(f"`{command}`" for command in requirement.commands) + " passed"
-    judgement = trials.judgement
+    return status, why
+
+
+def _judged(judgement: Judgement | None, name: str) -> tuple[ItemStatus, str]:
     if judgement is None:
         return "open", "no command or judge settles it"
-    answers = [each for each in judgement.answer.criteria if each.id == requirement.id]
+    answers = [each for each in judgement.answer.criteria if each.id == name]
     if not answers or len({answer.met for answer in answers}) > 1 or answers[0].met is None:
         return "open", judgement.trouble or "the judge could not tell"
-    answer, verified = answers[0], requirement.id in judgement.verified
+    answer, verified = answers[0], name in judgement.verified
     if answer.met and verified:
         return "pass", f"the judge quotes {answer.path}: {answer.reason}"
     if not answer.met and (verified or not answer.quote):  # Missing work has no line to quote.

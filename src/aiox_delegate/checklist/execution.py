@@ -13,7 +13,7 @@ def judge(evidence: Evidence) -> Outcome:
         findings.append(Finding(ID, None, f"the run is {run.status}" + (f": {run.reason}" if run.reason else "")))
     elif seen is None:
         findings.append(Finding(ID, None, f"the run completed, but {NO_GIT}", "open"))
-    elif not seen.attribution.reviewed and evidence.job.sandbox != "read-only":
+    elif not seen.attribution.executors and evidence.job.sandbox != "read-only":
         findings.append(Finding(ID, None, "the run changed nothing"))
     return outcome(
         ID, findings, "the change was made outside this tool" if run.kind == "audit" else "the run completed"

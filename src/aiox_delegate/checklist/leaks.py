@@ -3,6 +3,7 @@
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import IO
 
 from aiox_delegate.checklist.evidence import Evidence, Observation
@@ -11,23 +12,35 @@ from aiox_delegate.model.change import Delta
 from aiox_delegate.system import patch
 from aiox_delegate.system.checkout import Checkout
 
-MOST = 200
+ADDED = "a secret was added"
+_PRIVATE = "a value from a protected file"
 _SECRET_NAME = r"(?i)secret|token|passw|credential|key\b"
+_ASSIGNMENT = r"[\w. ]+=[^=]"
 
 
 def private_values(contents: Iterable[bytes]) -> tuple[str, ...]:
-    """The secrets in protected files: whole lines, and the values of secret-sounding names."""
-    found = []
+    """The secrets in protected files, longest first: key material, and what is assigned to secret-sounding names."""
+    found: set[str] = set()
     for line in (line.strip() for content in contents for line in content.decode(errors="replace").splitlines()):
-        name, assigns, value = line.partition("=")
-        if assigns and value.strip("=") and not line.startswith("#"):
+        name, _, value = line.partition("=")
+        if value.strip("=") and not line.startswith("#"):
             value = value.strip("'\" ")
-            found += [value] * (
-                len(value) >= 8 and bool(re.search(_SECRET_NAME, name) or re.search("://.*:.*@", value))
-            )
+            if len(value) >= 8 and (re.search(_SECRET_NAME, name) or re.search("://[^:]*:[^@]*@", value[:1000])):
+                found |= {line, value}
         elif len(line) >= 40 and " " not in line:
-            found.append(line)
-    return tuple(sorted(set(found), key=len, reverse=True))
+            found.add(line)
+    return tuple(sorted(found, key=lambda value: (-len(value), value)))
+
+
+def unguessable(private: Sequence[str]) -> list[str]:
+    """What can be blanked out of code. The word `postgres` cannot, though a `.env` file has it as a password."""
+    return [value for value in private if re.match(_ASSIGNMENT, value) or _is_telling(value)]
+
+
+def _is_telling(value: str) -> bool:
+    """Whether nobody would write this value without having read it."""
+    is_mixed = len(value) >= 12 and re.search(r"\d", value) and re.search("[A-Za-z]", value)
+    return bool(is_mixed) and not re.search(rf"^{_ASSIGNMENT}|@(127\.0\.0\.1|\w+)[:/]", value)
 
 
 def redact(text: str, private: Sequence[str]) -> str:
@@ -39,46 +52,60 @@ def redact(text: str, private: Sequence[str]) -> str:
 def copy_redacted(file: IO[bytes], paths: Sequence[str], private: Sequence[str], into: IO[bytes]) -> None:
     hidden = unguessable(private)
     for _, text in patch.pieces(file, paths):
-        # Latin-1 carries any bytes through unchanged.
-        into.write(redact(text.decode("latin-1"), hidden).encode("latin-1"))
+        into.write(redact(text.decode(errors="surrogateescape"), hidden).encode(errors="surrogateescape"))
 
 
-def added_secrets(evidence: Evidence, seen: Observation) -> list[tuple[str, str]]:
-    checkout, private = seen.checkout, evidence.private_values
-    found = dict(_in_change(checkout, seen.attribution.reviewed, evidence.patch, private))
+def added_secrets(evidence: Evidence, seen: Observation) -> dict[str, str]:
+    """A message for each path that gains one."""
+    checkout, start = seen.checkout, seen.baseline.layers[""].state.head
+    telling = [value.encode() for value in evidence.private_values if _is_telling(value)]
+
+    @cache
+    def is_published(value: bytes) -> bool:
+        """A `.env` file often starts as a copy of a committed example."""
+        search = ("grep", "-l", "-F", "-f", "-", start or "", "--")
+        return start is not None and bool(checkout.top(*search, stdin=value, ok=(0, 1)))
+
+    def search(deltas: Sequence[Delta], file: IO[bytes]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        known = cache(lambda: _known_words(checkout, deltas, telling))
+        for path, text in patch.pieces(file, [delta.path for delta in deltas]):
+            for kind, begin, end in _candidates(text, telling) if path not in found else ():
+                is_new = (words := _added_words(text, begin, end)) and not known().issuperset(words)
+                if is_new and not (kind == _PRIVATE and is_published(text[begin:end])):
+                    found[path] = f"{ADDED} ({kind})"
+                    break
+        return found
+
+    found = search(checkout.diff(seen.baseline.trees, seen.trees), evidence.patch)
     for commit in seen.standing_commits():  # A secret that a later commit removed would still be pushed.
-        before = {"": checkout.top.resolve(f"{commit}^") or checkout.top.empty_tree()}
+        before, after = {"": checkout.top.resolve(f"{commit}^") or checkout.top.empty_tree()}, {"": commit}
         with tempfile.TemporaryFile() as file:
-            patch.write(checkout, before, {"": commit}, file)
-            for path, message in _in_change(checkout, checkout.diff(before, {"": commit}), file, private):
+            patch.write(checkout, before, after, file)
+            for path, message in search(checkout.diff(before, after), file).items():
                 found.setdefault(path, f"{message} in commit {commit[:12]}")
-    return list(found.items())
+    return found
 
 
-def _in_change(
-    checkout: Checkout, deltas: Sequence[Delta], file: IO[bytes], private: Sequence[str]
-) -> list[tuple[str, str]]:
-    suspects: dict[bytes, tuple[str, str]] = {}
-    for path, text in patch.pieces(file, [delta.path for delta in deltas]):
-        for kind, start, end in _candidates(text, private):
-            if text[text.rfind(b"\n", 0, start) + 1] == ord("+") and len(suspects) < MOST:
-                suspects.setdefault(text[start:end].partition(b"\n+")[2][:64] or text[start:end], (path, kind))
-    # One that was already there has only moved. So has a private value that the project publishes anyway.
-    for old in checkout.blobs((delta.path, delta.old) for delta in deltas if suspects):
-        suspects = {value: place for value, place in suspects.items() if value not in (old or b"")}
-    return [(path, f"a secret was added ({kind})") for path, kind in suspects.values()]
-
-
-def _candidates(text: bytes, private: Sequence[str]) -> Iterator[tuple[str, int, int]]:
+def _candidates(text: bytes, private: Sequence[bytes]) -> Iterator[tuple[str, int, int]]:
     yield from ((secret.rule, secret.start, secret.end) for secret in secrets.find(text))
-    for value in unguessable(private):
-        for found in re.finditer(re.escape(value.encode()), text):
-            yield "a value from a protected file", found.start(), found.end()
+    for value in private:
+        yield from ((_PRIVATE, *found.span()) for found in re.finditer(re.escape(value), text))
 
 
-def unguessable(private: Sequence[str]) -> list[str]:
-    """`postgres` or `your-api-key-here` in a `.env` file is no secret to find elsewhere."""
-    mixed = (
-        value for value in private if len(value) >= 12 and re.search(r"\d", value) and re.search("[A-Za-z]", value)
-    )
-    return [value for value in mixed if not re.search(r"@(127\.0\.0\.1|\w+)[:/]", value)]
+def _words(secret: bytes) -> list[bytes]:
+    """What tells one secret from another, however it is wrapped, quoted or indented."""
+    return re.findall(rb"\w{4,}", secret.replace(b"\\n", b"\n")) or secret.split()
+
+
+def _added_words(patch_text: bytes, start: int, end: int) -> list[bytes]:
+    """Of the part of a match that lies on added lines."""
+    first, *others = patch_text[start:end].split(b"\n")
+    sign = bytes([patch_text[patch_text.rfind(b"\n", 0, start) + 1]])
+    return [word for line in (sign + first, *others) if line.startswith(b"+") for word in _words(line[1:])]
+
+
+def _known_words(checkout: Checkout, deltas: Sequence[Delta], private: Sequence[bytes]) -> set[bytes]:
+    """A secret that the changed files already held has only moved."""
+    olds = filter(None, checkout.blobs((delta.path, delta.old) for delta in deltas))
+    return {word for old in olds for _, start, end in _candidates(old, private) for word in _words(old[start:end])}

@@ -19,13 +19,13 @@ def judge(evidence: Evidence) -> Outcome:
     touched = _touched(seen, job, story_may_change=evidence.run.kind == "audit")
     failing = {}
     for path, how in touched.items():
-        if objection := "the run was read-only" if job.sandbox == "read-only" else job.scope.objection(path):
+        if objection := _objection(seen, job, path):
             failing[path] = f"{objection} ({how})"
     outside = len(failing)
     for prefix in filter(None, map(seen.checkout.owner, list(failing))):
         failing.setdefault(prefix[:-1], "this nested repository holds a change outside the scope")
     for path in seen.end.guarded.keys() & seen.now.guarded.keys():
-        failing[path] = "a protected or forbidden file that git ignores was changed, or copied here"
+        failing[path] = "a protected or forbidden file that git ignores was changed, staged or copied here"
     findings = [Finding(ID, path, message) for path, message in failing.items()]
     findings += [Finding(ID, path, message, "open") for path, message in _doubts(seen) if path not in failing]
     findings += [
@@ -33,6 +33,11 @@ def judge(evidence: Evidence) -> Outcome:
     ]
     summary = f"{outside} of {plural(len(touched), 'path')} outside the scope" if outside else None
     return outcome(ID, findings, f"{plural(len(touched), 'path')}, all inside the scope", summary)
+
+
+def _objection(seen: Observation, job: Job, path: str) -> str | None:
+    is_touch_up = path in seen.attribution.later and path not in seen.attribution.executors
+    return "the run was read-only" if job.sandbox == "read-only" and not is_touch_up else job.scope.objection(path)
 
 
 def _touched(seen: Observation, job: Job, *, story_may_change: bool) -> dict[str, str]:

@@ -17,7 +17,7 @@ def judge(evidence: Evidence) -> Outcome:
     deltas = {delta.path: delta for delta in seen.attribution.reviewed}
     committed = (path for paths in seen.standing_commits().values() for path in paths)
     touched = {*deltas, *(seen.end.guarded.keys() & seen.now.guarded.keys())}
-    touched.update(path for path in committed if path not in seen.baseline.dirty)
+    touched |= set(committed).difference(seen.baseline.dirty, seen.end.own)
     changed = [path for path in touched if path == story or any(folder in f"/{path}" for folder in _RECORDS)]
     if story and story not in changed and story_was_edited(seen):
         changed.append(story)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from aiox_delegate.model.review import Finding, Review
 from aiox_delegate.model.run import Run
@@ -48,17 +48,18 @@ def short(run: Run, review: Review, next_step: str, extra: dict[str, str | None]
     """Under 4 KB as `KEY=value` lines, whatever the diff: failures first, then what is left to judge."""
     head = {"verdict": review.verdict, **_decision(run), **(extra or {}), "changes": size(review)}
     head |= {status: ",".join(review.ids(status))[:_LINE] for status in ("fail", "open", "waived", "pass")}
-    foot = {"diff": str(run.run_dir / "diff.patch"), "report": str(run.run_dir / "review.md"), "next": next_step}
+    folder = f"{run.run_dir}/" if _bytes("", str(run.run_dir)) < 600 else "RUN_DIR/"
+    foot = {"diff": f"{folder}diff.patch", "report": f"{folder}review.md", "next": next_step}
     head = {key: value for key, value in head.items() if value}
     explained = {finding.item for finding in review.findings} | {"criteria"}
-    to_judge = [describe(finding) for finding in review.findings if finding.status == "open"]
+    to_judge = [_brief(finding) for finding in review.findings if finding.status == "open"]
     to_judge += [
         f"{each.id}: {each.evidence}" for each in review.checklist if each.status == "open" and each.id not in explained
     ]
     to_judge += [f"{each.id}: {each.text}" for each in review.criteria if each.status == "open"]
     unjudged = review.status_of("traceability") == "open"
     groups = {
-        "finding": [describe(finding) for finding in review.failures[:50]],
+        "finding": [_brief(finding) for finding in review.failures[:50]],
         "output": [finding.detail[-600:] for finding in review.failures if finding.detail],
         "to_judge": to_judge,
         "new_dependency": list(review.new_dependencies),
@@ -81,6 +82,12 @@ def short(run: Run, review: Review, next_step: str, extra: dict[str, str | None]
     body = {key: value for lines in chosen.values() for key, value in lines.items()}
     more = {"more": f"{hidden} further points are in the report"} if hidden else {}
     return {key: value for key, value in (head | body | more | foot).items() if value}
+
+
+def _brief(finding: Finding) -> str:
+    """A long path loses its middle, so that the message keeps its place."""
+    path = finding.path or ""
+    return describe(replace(finding, path=f"{path[:50]}...{path[-70:]}") if len(path) > 125 else finding)
 
 
 def _bytes(key: str, value: str) -> int:

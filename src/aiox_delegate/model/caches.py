@@ -5,11 +5,15 @@ from collections.abc import Container
 
 _CACHE = re.compile(
     r"(?:^|/)(?:"
-    r"(?:\.(?:pytest_cache|mypy_cache|ruff_cache|hypothesis|tox|nox|turbo|nyc_output|gradle)"
+    r"(?:\.(?:pytest_cache|mypy_cache|ruff_cache|hypothesis|tox|nox|turbo|nyc_output|gradle|parcel-cache)"
     r"|node_modules|[^/]+\.egg-info|\.husky/_|\.claude/\.cc-writes)/"
-    r"|(?:__pycache__/[^/]+\.pyc|\.coverage|\.eslintcache|\.DS_Store|[^/]+\.(?:tsbuildinfo|aiox-partial))\Z)"
+    r"|(?:__pycache__/[^/]+\.pyc|\.coverage(?:\.[^/]+\.(?:pid)?\d+\.\w+)?|\.(?:es|style)lintcache|\.DS_Store"
+    r"|[^/]+\.(?:tsbuildinfo|aiox-partial))\Z)"
 )
-_GENERATED = frozenset(("node_modules", "site-packages", "vendor", "target", "dist", "build", ".next", ".tox"))
+_GENERATED = frozenset(
+    """node_modules site-packages vendor target dist build out coverage htmlcov .next .nuxt .output .svelte-kit
+    .tox""".split()
+)
 
 
 def is_cache(path: str, files: Container[str]) -> bool:

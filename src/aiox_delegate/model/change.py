@@ -36,8 +36,9 @@ class Delta(Struct, frozen=True, array_like=True):
 class RepoState(Struct, frozen=True, kw_only=True):
     head: str | None
     branch: str | None
-    facts: dict[str, str]  # "ref NAME", "stash ID", "file PATH", "config SCOPE KEY" or "remote NAME", to its value.
-    conversion: dict[str, str]  # The settings that decide how a file's bytes become a blob.
+    facts: dict[str, str]  # "ref NAME", "stash ID", "file PATH", "config SCOPE KEY" or "pushed REF", to its value.
+    conversion: dict[str, str]  # The settings that decide how a file's bytes become a blob, and which files count.
+    merging: tuple[str, ...] = ()  # The commits of a merge in progress.
 
 
 class Layer(Struct, frozen=True, kw_only=True):
@@ -49,6 +50,7 @@ class Layer(Struct, frozen=True, kw_only=True):
     state: RepoState
     ignore_rules: dict[str, str]
     index_stamp: str
+    intended: tuple[str, ...] = ()  # After `git add -N`, which a listing of the index does not show.
 
 
 class Baseline(Struct, frozen=True, kw_only=True):
@@ -87,6 +89,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 
 class Attribution(Struct, frozen=True, kw_only=True):
     reviewed: tuple[Delta, ...]  # The executor's work, with touch-ups inside the scope.
+    executors: frozenset[str]  # The reviewed paths that the executor itself changed.
     later: frozenset[str]
     users: tuple[Delta, ...]
     byproducts: tuple[Delta, ...]  # Left by checks.
@@ -121,8 +124,12 @@ def attribute(
         else:
             group = "reviewed" if in_scope else "users"
         groups[group].append(delta)
-    later = frozenset(delta.path for delta in groups["reviewed"] if delta.path in edited_later)
-    return Attribution(later=later, **{name: tuple(group) for name, group in groups.items()})
+    reviewed = frozenset(delta.path for delta in groups["reviewed"])
+    return Attribution(
+        executors=reviewed.intersection(executors),
+        later=reviewed.intersection(edited_later),
+        **{name: tuple(group) for name, group in groups.items()},
+    )
 
 
 def lasting(start: dict[str, str], end: dict[str, str], now: dict[str, str]) -> list[str]:

@@ -26,9 +26,14 @@ _RUNNER = re.compile(
 _SIDE_EFFECT = re.compile(
     r"deploy|publish|(?<!-)release|install|\bpush\b|-(?:tool)?exec\b|(?::|--)(?:watch|ui|fix|write|update)|--basetemp"
 )
+_TEST_FILE = r"[\w.][\w./-]*(?:\.(?:py|[cm]?[jt]sx?|go|rs|rb|php)(?:::\w+)*|/\.\.\.)"
 
 
 def is_known_runner(command: str, *, bare: bool = False) -> bool:
     """Whether this is one plain call of a known test or build runner, with no shell syntax."""
     call = _RUNNER.fullmatch(command)
-    return call is not None and not (bare and call["arguments"]) and not _SIDE_EFFECT.search(command)
+    if call is None or (bare and call["arguments"]):
+        return False
+    # In `pytest tests/test_install.py` the word only names what is tested.
+    words = (word for word in command.split() if not re.fullmatch(_TEST_FILE, word))
+    return not _SIDE_EFFECT.search(" ".join(words))

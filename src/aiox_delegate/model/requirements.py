@@ -16,6 +16,11 @@ _FILLER = frozenset(
     e y o os a as el los las todos testes pruebas sem sin com con erro erros errores deve devem debe deben
     continua continuam""".split()
 )
+_SAYS_PASSES = (
+    r"\b(?:exits?|returns?)(?: with)?(?: (?:exit )?(?:code|status))? (?:0|zero)\b"
+    r"|\b(?:runs?|completes?|finishes|builds?|compiles?|reports?|has) (?:without|with no|no|zero) errors\b"
+    r"|\b(?:completes?|finishes|builds|compiles|exits?) (?:successfully|cleanly)\b"
+)
 
 
 def requirement(name: str, text: str, declared: Collection[str]) -> Requirement:
@@ -26,7 +31,7 @@ def requirement(name: str, text: str, declared: Collection[str]) -> Requirement:
         command, _, rest = text.strip().rpartition(" ")
         # Without backticks nothing shows where a runner's arguments end and the sentence goes on.
         commands = [command] if command in declared or is_known_runner(command, bare=True) else []
-    words = set(re.findall(r"\w+", rest.casefold()))
+    words = set(re.findall(r"\w+", re.sub(_SAYS_PASSES, "passes", rest.casefold())))
     says_only_that = bool(words & _PASSING) and words <= _PASSING | _FILLER
     if commands and says_only_that and all(command in declared or is_known_runner(command) for command in commands):
         return Requirement(name, text, tuple(commands), commands_suffice=True)

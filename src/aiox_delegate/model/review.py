@@ -65,6 +65,11 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     log: str
     tail: str = ""
     failed_at_baseline: bool | None = None
+    unconfinable: bool = False  # The confinement could not be set up, so the command never ran.
+
+    @property
+    def failed(self) -> bool:
+        return self.exit_code != 0 and not self.unconfinable
 
 
 class Claim(Struct, frozen=True):
@@ -202,7 +207,7 @@ def settle(result: Outcome, rulings: Rulings) -> Outcome:
 
 def _waiver(finding: Finding, rulings: Rulings) -> str | None:
     for target, reason in rulings.waived.items():
-        if target == finding.item or _covers(target, finding.path):
+        if target == finding.item or (target not in STANDARD_ITEMS and _covers(target, finding.path)):
             return reason
     return None
 
@@ -225,8 +230,11 @@ def with_waivers(rulings: Rulings, review: Review, targets: Sequence[str], reaso
     paths = [finding.path for finding in review.findings if finding.path and finding.status in ("fail", "waived")]
     waived = dict(rulings.waived)
     for target in targets:
-        name = names.get(target.casefold(), target.removeprefix("./"))
-        if target.casefold() not in names and not any(_covers(name, path) for path in paths):
+        name, path = names.get(target.casefold()), target.removeprefix("./")
+        # `tests` names an item and, often, a folder. It waives one of them: the item, if that fails.
+        if name not in review.ids("fail") and any(_covers(path, each) for each in paths):
+            name = f"{path}/" if path.casefold() in names else path
+        elif name is None:
             failing = [*review.ids("fail"), *paths[:20]]
             hint = choose_from(target, failing) if failing else "nothing fails: leave --waive out"
             raise InputError(f"--waive {target}: no such item or failing path", hint)

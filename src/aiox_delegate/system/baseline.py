@@ -5,6 +5,7 @@ import shutil
 import stat
 import time
 from collections.abc import Collection, Sequence
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 from aiox_delegate.model.caches import is_cache, is_generated
 from aiox_delegate.model.change import Baseline, Delta, Entry, Layer, RepoState, Snapshot, Trees
 from aiox_delegate.model.run import ref_folder
-from aiox_delegate.model.scope import matcher
+from aiox_delegate.model.scope import literal_start, matcher
 from aiox_delegate.system import ignore, keeping, repo_state, scan
 from aiox_delegate.system.checkout import Checkout
 from aiox_delegate.system.files import write_atomic
@@ -28,7 +29,14 @@ def listing_path(record: Record, prefix: str) -> Path:
 
 
 def is_protected(path: str, patterns: tuple[str, ...], files: Collection[str]) -> bool:
-    return not is_generated(path) and matcher(patterns)(path) and not is_cache(path, files)
+    if is_generated(path) or is_cache(path, files):  # These hold sample keys, so it takes a pattern that points there.
+        return matcher(_pointing(patterns))(path)
+    return matcher(patterns)(path)
+
+
+@cache
+def _pointing(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(pattern for pattern in patterns if literal_start(pattern))
 
 
 def freeze(
@@ -55,14 +63,11 @@ def freeze(
             state=found.state,
             ignore_rules=ignore.read_rules(found.git.root, own, excludes),
             index_stamp=found.index_stamp,
+            intended=found.intended,
         )
         write_atomic(listing_path(record, prefix), found.listing, 0o600)
         _keep_state_files(found.git.common_dir, found.state, record)
-    watched = (entry for entry in survey.ignored if not is_generated(entry) and not is_cache(entry, manifest))
-    folders = tuple(entry for entry in watched if entry.endswith("/"))
-    candidates = [path for path in manifest if path in ignored or path.startswith(folders)]
-    private = [path for path in candidates if path in guarded_files or is_protected(path, protected, manifest)]
-    private += [path for path in guarded_files if path in manifest and ignore.covering(path, ignored)]
+    private = _private_files(survey, protected, guarded_files)
     baseline = Baseline(
         layers=layers,
         ignored=tuple(entry for entry in survey.ignored if entry.endswith("/") or entry in manifest),
@@ -81,6 +86,16 @@ def freeze(
     scan.save(manifest, record.folder / MANIFEST)
     record.write("baseline", baseline)
     return baseline
+
+
+def _private_files(survey: Survey, protected: tuple[str, ...], guarded_files: Collection[str]) -> list[str]:
+    """The ignored files of which reject needs a copy."""
+    manifest, ignored = survey.manifest, set(survey.ignored)
+    watched = (entry for entry in ignored if not is_generated(entry) and not is_cache(entry, manifest))
+    starts = (*(entry for entry in watched if entry.endswith("/")), *map(literal_start, _pointing(protected)))
+    candidates = (path for path in manifest if path in ignored or path.startswith(starts))
+    found = [path for path in candidates if is_protected(path, protected, manifest)]
+    return [path for path in (*found, *guarded_files) if path in manifest and ignore.covering(path, ignored)]
 
 
 def _keep_state_files(common_dir: Path, state: RepoState, record: Record) -> None:
@@ -130,7 +145,7 @@ def carry_over(
     work: Collection[str],
     theirs: Sequence[Delta],
 ) -> None:
-    """The first baseline, with all that the user has done since folded in, so that none of it becomes the executor's."""
+    """The first baseline, with what the user has done since folded in, so that none of it becomes the executor's."""
     started_ns = time.time_ns()
     executors = {*work, *end.guarded, *end.opaque}
     before = scan.load(old.folder / MANIFEST)

@@ -18,10 +18,24 @@ _MACOS = sys.platform == "darwin"
 @cache
 def mechanism() -> str | None:
     """What confines commands here, if anything does. Being installed is not enough, so it is tried once."""
-    argv = wrap(["true"], Confinement(), Path("/"))
-    if shutil.which(argv[0]) and subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0:
+    if _works(Confinement(), Path("/")):
         return "sandbox-exec" if _MACOS else "bubblewrap"
     return None
+
+
+def failed_to_set_up(output: str, rules: Confinement, workdir: Path) -> bool:
+    """For a command that failed. Its output could only be pretending, so the confinement is tried alone."""
+    return output.startswith(("bwrap: ", "sandbox-exec: ")) and not _works(rules, workdir)
+
+
+def _works(rules: Confinement, workdir: Path) -> bool:
+    argv = wrap(["sh", "-c", ":"], rules, workdir)
+    is_installed = shutil.which(argv[0]) is not None
+    return is_installed and subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
+
+
+def temporary_folders() -> tuple[Path, ...]:
+    return Path("/tmp"), Path(os.environ.get("TMPDIR") or "/tmp")
 
 
 def wrap(argv: Sequence[str], rules: Confinement, workdir: Path) -> list[str]:
@@ -30,8 +44,7 @@ def wrap(argv: Sequence[str], rules: Confinement, workdir: Path) -> list[str]:
 
 def _access(rules: Confinement) -> list[tuple[Path, bool]]:
     """Each path with whether it is writable, outermost first so that the deepest rule wins."""
-    temporary = (Path("/tmp"), Path(os.environ.get("TMPDIR") or "/tmp"))
-    access = {path.resolve(): True for path in (*temporary, *rules.writable)}
+    access = {path.resolve(): True for path in (*temporary_folders(), *rules.writable)}
     access |= {path.resolve(): False for path in rules.read_only}
     return sorted(rule for rule in access.items() if rule[0].exists())
 

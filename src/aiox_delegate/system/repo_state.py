@@ -13,13 +13,25 @@ from aiox_delegate.system.keeping import digest
 
 BATCH_BRANCHES = "refs/heads/aiox/"
 _WATCHED_REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/replace", "refs/stash")
-_WATCHED_SETTING = re.compile(
-    r"core\.(hookspath|fsmonitor|sshcommand|editor|pager|askpass|gitproxy|excludesfile|attributesfile|worktree|bare"
-    r"|alternaterefscommand)|(alias|filter|credential|include|includeif|url|pager|http|protocol|hook|sendemail)\..*"
-    r"|(?!remote\.).*\.(command|cmd|textconv|driver|program|external|editor|path|difffilter|templatedir|\w+hook)"
+_RISKY_SETTING = re.compile(
+    r"core\.(hookspath|fsmonitor|pager|askpass|gitproxy|excludesfile|attributesfile|worktree|bare)"
+    r"|(alias|filter|credential|include|includeif|url|pager|protocol|hook|sendemail)\..*"
+    r"|(?!remote\.).*\.(\w*command|cmd|textconv|driver|program|external|editor|path|difffilter|templatedir|\w+hook)"
     r"|remote\..*(url|proxy|pack|push|mirror|vcs|pushdefault)|branch\..*remote|submodule\..*\.(url|update)"
-    r"|status\.showuntrackedfiles"
+    r"|http\.(.*\.)?(proxy\w*|ssl\w*|extraheader|cookiefile|curloptresolve)|lfs\..*url|status\.showuntrackedfiles"
 )
+OWN_SCOPES = ("local", "worktree")
+_FORMAT_SETTINGS = ("core.repositoryformatversion", "extensions.")  # Git's own, and not safe to put back.
+_LOCATIONS = ("core.hookspath", "core.excludesfile")
+# What git keeps while one of these is unfinished.
+OPERATIONS = {
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+}
+_PROGRESS = frozenset((*OPERATIONS, "MERGE_MSG", "MERGE_MODE", "REBASE_HEAD", "sequencer"))
 CONVERSION_DEFAULTS = {
     "core.autocrlf": "false",
     "core.eol": "native",
@@ -38,38 +50,64 @@ def start_reading(git: Git, since: RepoState | None = None) -> Callable[[], Repo
 
 
 def _read(git: Git, config: list[str], ref_lines: list[str], since: RepoState | None) -> RepoState:
-    facts: dict[str, str] = {}
-    head = branch = None
-    for line in ref_lines:
-        oid, _, name = line[1:].partition(" ")
-        if line[0] == "*":
-            head, branch = oid, name
-        elif name == "refs/stash":
-            facts |= {f"stash {commit}": message for commit, message in reflog(git, name)}
-        if name != "refs/stash" and not name.startswith(BATCH_BRANCHES):
-            facts[f"ref {name}"] = oid
-    if head is None:
-        head, branch = git.resolve("HEAD"), git.text("symbolic-ref", "-q", "HEAD", ok=(0, 1)) or None
+    head, branch, facts = _refs(git, ref_lines)
     if since:
         facts |= _pushes(git, facts, since)
         facts = {key: value for key, value in facts.items() if key in since.facts or not _was_fetched(git, key)}
+    settings, effective = _settings(config)
+    kept = (*CONVERSION_DEFAULTS, *_LOCATIONS, "filter.")
+    conversion = {key: value for key, value in effective.items() if key.startswith(kept)}
+    # The places watched at launch: a setting that leads elsewhere is news enough, and those files are not new.
+    for path in _watched_files(git, since.conversion if since else conversion):
+        if content := digest(path):
+            facts[f"file {os.path.relpath(path, git.common_dir) if _is_near(git, path) else path}"] = content
+    merge = git.git_dir / "MERGE_HEAD"
+    merging = tuple(merge.read_text(errors="replace").split()) if merge.is_file() else ()
+    return RepoState(head=head, branch=branch, facts=facts | settings, conversion=conversion, merging=merging)
 
+
+def _refs(git: Git, lines: list[str]) -> tuple[str | None, str | None, dict[str, str]]:
+    """HEAD, its branch, and the facts."""
+    facts: dict[str, str] = {}
+    head = branch = None
+    for line in lines:
+        oid, _, name = line[1:].partition(" ")
+        if line[0] == "*":
+            head, branch = oid, name
+        if name == "refs/stash":
+            facts |= {f"stash {commit}": message for commit, message in reflog(git, name)}
+        elif not name.startswith(BATCH_BRANCHES):
+            facts[f"ref {name}"] = oid
+    if head is None:
+        head, branch = git.resolve("HEAD"), git.text("symbolic-ref", "-q", "HEAD", ok=(0, 1)) or None
+    return head, branch, facts
+
+
+def _settings(config: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The facts, and each setting's value in force. Harmless ones of the repository's own are facts for a reject."""
     values: dict[tuple[str, str], list[str]] = {}
     for scope, entry in zip(config[::2], config[1::2], strict=True):
         key, has_value, value = entry.partition("\n")
         if scope != "command":
             values.setdefault((scope, key), []).append(value if has_value else "true")
+    facts = {}
     for (scope, key), listed in values.items():
-        if _WATCHED_SETTING.fullmatch(key):
-            text = json.dumps(listed)  # The user's own files can hold tokens, and are never restored by us.
-            facts[f"config {scope} {key}"] = text if scope == "local" else hashlib.sha256(text.encode()).hexdigest()
-    effective = {key: listed[-1] for (_, key), listed in values.items()}
-    for path in _watched_files(git, effective):
-        if content := digest(path):
-            facts[f"file {os.path.relpath(path, git.common_dir) if _is_near(git, path) else path}"] = content
-    kept = (*CONVERSION_DEFAULTS, "core.excludesfile", "filter.")
-    conversion = {key: value for key, value in effective.items() if key.startswith(kept)}
-    return RepoState(head=head, branch=branch, facts=facts, conversion=conversion)
+        if scope in OWN_SCOPES and not key.startswith(_FORMAT_SETTINGS):
+            facts[f"config {scope} {key}"] = json.dumps(listed)
+        elif is_risky(key):  # The user's own files can hold tokens, and are never restored by us.
+            facts[f"config {scope} {key}"] = hashlib.sha256(json.dumps(listed).encode()).hexdigest()
+    return facts, {key: listed[-1] for (_, key), listed in values.items()}
+
+
+def is_risky(setting: str) -> bool:
+    """Whether it runs code, redirects a remote or hides files."""
+    return _RISKY_SETTING.fullmatch(setting) is not None
+
+
+def progress_of(git: Git, file: str) -> str | None:
+    """For a file fact that is part of an unfinished merge, rebase or the like: the entry of git's folder it is in."""
+    entry = os.path.relpath(git.common_dir / file, git.git_dir).partition("/")[0]
+    return entry if entry in _PROGRESS else None
 
 
 def reflog(git: Git, ref: str) -> list[tuple[str, str]]:
@@ -108,10 +146,20 @@ def exclude_files(git: Git, settings: dict[str, str]) -> list[Path]:
 
 
 def _watched_files(git: Git, settings: dict[str, str]) -> list[Path]:
-    folders = {git.common_dir / "hooks", git.root / os.path.expanduser(settings.get("core.hookspath") or "/dev/null")}
-    hooks = [path for folder in folders if folder.is_dir() for path in folder.iterdir() if path.suffix != ".sample"]
-    others = [git.common_dir / name for name in ("info/attributes", "info/grafts", "objects/info/alternates")]
-    return [*hooks, *others, *exclude_files(git, settings)]
+    folder = git.root / os.path.expanduser(settings.get("core.hookspath") or "/dev/null")
+    hooks = [*_files_at(git.common_dir / "hooks"), *(folder.iterdir() if folder.is_dir() else ())]
+    progress = [git.git_dir / name for name in _PROGRESS.intersection(os.listdir(git.git_dir))]
+    return [
+        *(path for path in hooks if path.suffix != ".sample"),
+        *(path for entry in progress for path in _files_at(entry)),
+        *(git.common_dir / name for name in ("info/attributes", "info/grafts", "objects/info/alternates")),
+        git.git_dir / "info/sparse-checkout",
+        *exclude_files(git, settings),
+    ]
+
+
+def _files_at(path: Path) -> list[Path]:
+    return [Path(folder, name) for folder, _, names in os.walk(path) for name in names] or [path]
 
 
 def pinned_conversion(launch: RepoState, now: RepoState) -> tuple[str, ...]:
@@ -119,7 +167,7 @@ def pinned_conversion(launch: RepoState, now: RepoState) -> tuple[str, ...]:
     return tuple(
         f"{key}={launch.conversion.get(key, CONVERSION_DEFAULTS.get(key, ''))}"
         for key in launch.conversion | now.conversion
-        if launch.conversion.get(key) != now.conversion.get(key)
+        if launch.conversion.get(key) != now.conversion.get(key) and key not in _LOCATIONS
     )
 
 

@@ -64,19 +64,20 @@ class _Comparison:
 
     def snapshot(self) -> Snapshot:
         root, baseline = self.checkout.root, self.baseline
-        paths = self._outside_unborn_submodules(self.touched.union(baseline.recheck))
+        paths = self._outside_unborn_submodules(self.touched.union(baseline.recheck, self._newly_staged()))
         groups = self.checkout.by_repository(dict.fromkeys(paths))
-        content = {prefix: self._sort(prefix, own) for prefix, own in groups.items()}
+        content = {prefix: self._sort(prefix, names) for prefix, names in groups.items()}
         for prefix, state in self.states.items():
             if prefix:
                 intact = state.head and f"{prefix}.git" in self.now
                 self.links[prefix[:-1]] = Entry(GITLINK, state.head) if state.head and intact else None
         links = self.checkout.by_repository(self.links)
-        guarded = self._guarded()
+        written = (path for path in {*self.touched, *baseline.kept} if path.endswith((".md", ".json", ".yaml", ".yml")))
+        own = tuple(path for path in written if is_own(self.record.store.home, root / path))
+        guarded = {path: digest for path, digest in self._guarded().items() if path not in own}
         groups_ignored = set(baseline.ignored)
-        written = (path for path in {*self.touched, *baseline.kept} if path.endswith((".md", ".json", ".yaml")))
         return Snapshot(
-            trees={prefix: self._tree(prefix, own, links[prefix]) for prefix, own in content.items()},
+            trees={prefix: self._tree(prefix, names, links[prefix]) for prefix, names in content.items()},
             states=self.states,
             staged=self.staged,
             commits=_new_commits(self.checkout.top, baseline.layers[""].state, self.states[""]),
@@ -88,7 +89,7 @@ class _Comparison:
                 if path not in guarded and path not in baseline.kept
             ),
             caches=self.caches,
-            own=tuple(path for path in written if is_own(self.record.store.home, root / path)),
+            own=own,
             story_digest=keeping.digest(baseline.story) if baseline.story else "",
         )
 
@@ -102,6 +103,10 @@ class _Comparison:
         differing = {path: new.get(path, "") for path in old | new if old.get(path) != new.get(path)}
         # Losing a flag, as when a sparse checkout widens, hides nothing.
         return {prefix + path: entry for path, entry in differing.items() if entry != "H" + old.get(path, "")[1:]}
+
+    def _newly_staged(self) -> list[str]:
+        """Files on disk that went into the index, perhaps by force."""
+        return [path for path, entry in self.staged.items() if entry and path in self.now]
 
     def _outside_unborn_submodules(self, paths: set[str]) -> set[str]:
         """Checking a submodule out, as an install step does, is no change. Editing it is."""
@@ -133,10 +138,14 @@ class _Comparison:
         left_out = {*ignored, *by_rule}
         for path in (*ignored, *unknown):
             full = prefix + path
-            # Once in the index a new file would land, so it has to be reviewed.
-            forced = self.staged.get(full) and full not in self.before and not self._is_protected(full)
-            if forced or not (path in left_out or is_cache(full, self.now) or is_cache(full, self.before)):
+            if not (path in left_out or is_cache(full, self.now) or is_cache(full, self.before)):
                 content.append(path)
+            elif self.staged.get(full) and self._is_protected(full):
+                self.leaked[full] = keeping.digest(self.checkout.root / full)
+            elif self.staged.get(full) and full not in self.before:  # Now it would land, so it has to be reviewed.
+                content.append(path)
+            elif self.staged.get(full):  # It is the user's, and as part of the change a reject would delete it.
+                self.opaque[full] = "an ignored file was added to git"
             elif full in self.touched and path in left_out:
                 self.ignored.append(full)
             elif full in self.touched:
@@ -157,16 +166,24 @@ class _Comparison:
         if info and stat.S_ISREG(info[scan.MODE]) and not os.access(f"{self.checkout.root}/{path}", os.R_OK):
             self.opaque[path] = "this file cannot be read"
             return False
-        if info and path not in self.before and info[scan.SIZE] and info[scan.SIZE] in self.secrets.values():
+        if info and stat.S_ISLNK(info[scan.MODE]) and f"/{path}".lower().endswith("/.gitmodules"):
+            self.opaque[path] = "git refuses a link of this name"
+            return False
+        if info and path in self.touched and info[scan.SIZE] and info[scan.SIZE] in self.secrets.values():
             digest = keeping.digest(self.checkout.root / path)
-            if digest.partition("-")[0] in self.secrets:  # A copy of a protected file is protected too.
-                self.leaked[path] = digest
+            if digest.partition("-")[0] in self.secrets and not self._is_public(path):
+                self.leaked[path] = digest  # A copy of a protected file is protected too.
         return path not in self.leaked
+
+    def _is_public(self, path: str) -> bool:
+        """Whether the project held this content at launch, as it does when `.env` is a copy of an example."""
+        oid = raw_ids(self.checkout.top, [path], write=False)[path]
+        return oid.encode() in self.checkout.top("ls-tree", "-r", self.baseline.layers[""].tree)
 
     def _guarded(self) -> dict[str, str]:
         root, baseline = self.checkout.root, self.baseline
         digests = {path: keeping.digest(root / path) for path in baseline.kept}
-        guarded = self.leaked | {path: digest for path, digest in digests.items() if digest != baseline.kept[path]}
+        guarded = {path: digest for path, digest in digests.items() if digest != baseline.kept[path]} | self.leaked
         others = [path for path in self.ignored if path not in digests]
         forbidden = [path for path in others if matcher(baseline.forbidden)(path)]
         if forbidden:
@@ -190,7 +207,15 @@ class _Comparison:
         ]
         plain = sorted(set(present).difference(remoded))
         reads = {(): plain, ("core.fileMode=true", "core.symlinks=true"): remoded}
-        tree = restage(git, layer.tree, entries | links, dict(reads))
+        try:
+            tree = restage(git, layer.tree, entries | links, dict(reads))
+        except RepositoryError:
+            if not self._attributes_changed():
+                raise
+            # A new attribute can name an encoding or a filter that fails, so the bytes are taken as they are.
+            files = [path for path in present if stat.S_ISREG(self.now[prefix + path][scan.MODE])]
+            others = sorted(set(present).difference(files))
+            return restage(git, layer.tree, entries | links | self._raw(prefix, files), {(): others})
         return git.overlay(tree, self._conversion_fixes(prefix, tree, kept))
 
     def _conversion_fixes(self, prefix: str, tree: str, kept: scan.Manifest) -> dict[str, Entry | None]:
@@ -208,18 +233,28 @@ class _Comparison:
             for path, oid in raw_ids(git, suspects, write=False).items()
             if oid == suspects[path][0].oid != suspects[path][1].oid
         }
-        if any(path.endswith(".gitattributes") for path in self.touched):
+        if self._attributes_changed():
             seen = {delta.path[len(prefix) :] for delta in deltas}
             hidden = [path for path in kept.keys() - same_size - seen if stat.S_ISREG(kept[path][scan.MODE])]
-            for path, oid in raw_ids(git, hidden, write=True).items():
-                fixes[path] = Entry("100755" if kept[path][scan.MODE] & stat.S_IXUSR else "100644", oid)
+            fixes |= self._raw(prefix, hidden)
         return fixes
+
+    def _attributes_changed(self) -> bool:
+        fact, layers = "file info/attributes", self.baseline.layers
+        in_git = any(state.facts.get(fact) != layers[key].state.facts.get(fact) for key, state in self.states.items())
+        return in_git or any(path.endswith(".gitattributes") for path in self.touched)
+
+    def _raw(self, prefix: str, paths: list[str]) -> dict[str, Entry | None]:
+        return {
+            path: Entry("100755" if self.now[prefix + path][scan.MODE] & stat.S_IXUSR else "100644", oid)
+            for path, oid in raw_ids(self.checkout.gits[prefix], paths, write=True).items()
+        }
 
 
 def _new_commits(git: Git, start: RepoState, now: RepoState) -> dict[str, tuple[str, ...]]:
     if now.head is None or now.head == start.head:
         return {}
-    since = [f"^{start.head}"] if start.head else []
+    since = [f"^{commit}" for commit in (start.head, *start.merging) if commit]
     commits = git.text("rev-list", f"--max-count={MAX_COMMITS}", now.head, *since, "--").split()
     listing = (*DIFF_TREE, "-z", "--stdin", "--root", "-c", "--always")
     touched: dict[str, list[str]] = {}

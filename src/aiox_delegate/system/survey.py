@@ -26,6 +26,7 @@ class Repository(Struct, frozen=True, kw_only=True):
     listing: bytes
     dirty: tuple[str, ...]
     staged: tuple[str, ...]
+    intended: tuple[str, ...]
     flagged: tuple[str, ...]  # Git does not look at these, so they may be dirty too.
 
 
@@ -84,6 +85,7 @@ class Survey:
             listing=listing,
             dirty=tuple(dict.fromkeys(dirty)),
             staged=tuple(staged),
+            intended=tuple(line[3:] for line in status if line.startswith(" A")),
             flagged=tuple(flagged),
         )
         for folder in dict.fromkeys(nested):

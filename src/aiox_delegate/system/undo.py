@@ -1,12 +1,15 @@
-"""Putting back what an executor did to a repository and to files that git does not hold. Each step is safe to repeat."""
+"""Undoing what an executor did to a repository and to files that git does not hold. Each step is safe to repeat."""
 
 import json
 import os
 import stat
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from itertools import chain, repeat
+from pathlib import Path
 
 from aiox_delegate.model.change import GITLINK, Baseline, Entry, RepoState, Snapshot, lasting
+from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.system import keeping, repo_state, scan
 from aiox_delegate.system.baseline import MANIFEST, listing_path
 from aiox_delegate.system.checkout import Checkout
@@ -34,11 +37,32 @@ def restore_index(git: Git, record: Record, prefix: str, paths: Collection[str])
         return
     before = repo_state.index_entries(listing_path(record, prefix).read_bytes())
     git.set_entries(dict.fromkeys(paths), None, len(git.empty_tree()))
-    lines = [(path, line) for path in paths if path in before for line in before[path].split("\n")]
+    intended = _intended(git, record, prefix, {path: before[path] for path in paths if path in before})
+    kept = (path for path in paths if path in before and path not in intended)
+    lines = [(path, line) for path in kept for line in before[path].split("\n")]
     git("update-index", "-z", "--index-info", stdin=joined(f"{line[2:]}\t{path}" for path, line in lines))
     for flag, is_set in (("--assume-unchanged", str.islower), ("--skip-worktree", lambda mark: mark in "Ss")):
         if flagged := [path for path, line in lines if is_set(line[0])]:
             git("update-index", flag, "-z", "--stdin", stdin=joined(flagged))
+    if intended:
+        git(
+            "--literal-pathspecs", "add", "-Nf", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=joined(intended)
+        )
+
+
+def _intended(git: Git, record: Record, prefix: str, entries: dict[str, str]) -> set[str]:
+    marked = entries.keys() & record.read("baseline", Baseline).layers[prefix].intended
+    empty = git.text("hash-object", "--stdin") if marked else ""
+    return {path for path in marked if empty in entries[path] and os.path.lexists(git.root / path)}
+
+
+def brought_in(record: Record, prefix: str, facts: Collection[str]) -> list[str]:
+    """The files that a sparse checkout had left out, if the executor changed what it holds."""
+    if not any(fact.endswith(("info/sparse-checkout", "core.sparsecheckout")) for fact in facts):
+        return []
+    before = scan.load(record.folder / MANIFEST)
+    entries = repo_state.index_entries(listing_path(record, prefix).read_bytes())
+    return [path for path, entry in entries.items() if entry[0] in "Ss" and prefix + path not in before]
 
 
 def executors_facts(start: RepoState, end: RepoState, now: RepoState) -> list[str]:
@@ -47,34 +71,69 @@ def executors_facts(start: RepoState, end: RepoState, now: RepoState) -> list[st
 
 def restore_facts(git: Git, record: Record, start: RepoState, facts: Collection[str]) -> list[str]:
     """Refs, stashes, hooks and the repository's own settings. Gives what is beyond undoing."""
-    beyond = []
+    beyond = _restore_stashes(git, start, [fact[6:] for fact in facts if fact.startswith("stash ")])
     for fact in facts:
-        kind, _, name = fact.partition(" ")
-        old = start.facts.get(fact)
-        if kind == "ref":
-            if not name.startswith("refs/remotes/") and name not in repo_state.checked_out_branches(git):
-                git.set_refs({name: old})
-        elif kind == "stash":
-            _restore_stash(git, name, old)
-        elif kind == "file" and not os.path.isabs(name):
-            if not name.startswith("../"):  # A hook in the work tree is put back with the other files.
-                keeping.put_back(git.common_dir / name, old or "", record.folder)
-        elif fact.startswith("config local "):
-            key = name.removeprefix("local ")
-            git("config", "--local", "--unset-all", key, ok=(0, 5))
-            for value in json.loads(old or "[]"):
-                git("config", "--local", "--add", key, value)
-        else:
+        try:
+            if not fact.startswith("stash ") and not _restore_fact(git, record, start, fact):
+                beyond.append(fact)
+        except (OSError, RepositoryError):  # What it named may have been collected. The rest must still be undone.
             beyond.append(fact)
     return beyond
 
 
-def _restore_stash(git: Git, commit: str, message: str | None) -> None:
-    stashes = [each for each, _ in repo_state.reflog(git, "refs/stash")] if git.resolve("refs/stash") else []
-    if message is None and commit in stashes:
-        git("stash", "drop", "-q", f"stash@{{{stashes.index(commit)}}}")
-    elif message is not None and commit not in stashes:
-        git.succeeds("stash", "store", "-m", message, commit)
+def _restore_fact(git: Git, record: Record, start: RepoState, fact: str) -> bool:
+    kind, _, name = fact.partition(" ")
+    old = start.facts.get(fact)
+    if kind == "ref":
+        if not name.startswith("refs/remotes/") and name not in repo_state.checked_out_branches(git):
+            git.set_refs({name: old})
+    elif kind == "file" and not os.path.isabs(name):
+        progress = repo_state.progress_of(git, name)
+        if progress and old and git.resolve("HEAD") != start.head:  # The merge would no longer fit the branch.
+            return False
+        keeping.put_back(git.common_dir / name, old or "", record.folder)
+        if progress:
+            with suppress(OSError):  # Even an empty folder tells git that a rebase is under way.
+                (git.git_dir / progress).rmdir()
+    elif kind == "config" and name.startswith(repo_state.OWN_SCOPES):
+        _restore_setting(git, *name.split(" ", 1), values=json.loads(old or "[]"))
+    else:
+        return False
+    return True
+
+
+def _restore_setting(git: Git, scope: str, key: str, *, values: list[str]) -> None:
+    if values:
+        for action, value in zip(chain(["--replace-all"], repeat("--add")), values, strict=False):
+            git("config", f"--{scope}", action, key, value)
+    elif not key.startswith("submodule."):  # A submodule that was checked out stays so.
+        git("config", f"--{scope}", "--unset-all", key, ok=(0, 5))
+
+
+def _restore_stashes(git: Git, start: RepoState, disputed: list[str]) -> list[str]:
+    """Drops the executor's, and puts those that it dropped back in their places."""
+
+    def listed() -> list[tuple[str, str]]:
+        return repo_state.reflog(git, "refs/stash") if git.resolve("refs/stash") else []
+
+    def drop(commit: str, keep: int) -> None:
+        for position in reversed([number for number, (each, _) in enumerate(listed()) if each == commit][keep:]):
+            git("stash", "drop", "-q", f"stash@{{{position}}}")
+
+    old = {fact[6:]: message for fact, message in start.facts.items() if fact.startswith("stash ")}
+    for commit in set(disputed) - old.keys():
+        drop(commit, keep=0)
+    if old.keys().isdisjoint(disputed):
+        return []
+    present = dict(listed())
+    wanted = [each for each in present.items() if each[0] not in old]
+    wanted += [each for each in old.items() if each[0] in present or each[0] in disputed]
+    lost = []
+    for commit, message in reversed(wanted):  # Each goes on top before its lower entry is dropped.
+        if not git.succeeds("stash", "store", "-m", message, commit):
+            lost.append(f"stash {commit}")
+        drop(commit, keep=1)
+    return lost
 
 
 def restore_exactly(
@@ -84,16 +143,34 @@ def restore_exactly(
     before = scan.load(record.folder / MANIFEST)
     for path, entry in entries.items():
         file, old = checkout.root / path, before.get(path)
-        if entry and entry.mode == GITLINK and f"{path}/" in checkout.gits and not (file / ".git").exists():
-            write_atomic(file / ".git", b"gitdir: %s\n" % bytes(checkout.gits[f"{path}/"].git_dir))
-        if not (entry and entry.is_file and old and stat.S_ISREG(old[scan.MODE])):
+        if entry is None:
             continue
-        if path in baseline.verbatim:
-            keeping.put_back(file, baseline.verbatim[path], record.folder)
-        elif file.stat().st_size != old[scan.SIZE] and len(raw := checkout.blob(path, entry) or b"") == old[scan.SIZE]:
-            write_atomic(file, raw)
-        with suppress(OSError):
-            file.chmod(stat.S_IMODE(old[scan.MODE]))
+        if entry.mode == GITLINK:
+            _restore_submodule(checkout, path)
+        elif old is None:  # A sparse checkout had left it out.
+            checkout.write_out({path: None}, {})
+        elif entry.is_file and stat.S_ISREG(old[scan.MODE]):
+            if path in baseline.verbatim:
+                keeping.put_back(file, baseline.verbatim[path], record.folder)
+            elif file.stat().st_size != old[scan.SIZE]:
+                _restore_line_ends(file, checkout.blob(path, entry) or b"", old[scan.SIZE])
+            with suppress(OSError):
+                file.chmod(stat.S_IMODE(old[scan.MODE]))
+
+
+def _restore_submodule(checkout: Checkout, path: str) -> None:
+    folder, git = checkout.root / path, checkout.gits.get(f"{path}/")
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+        if git and not (folder / ".git").exists():
+            write_atomic(folder / ".git", os.fsencode(f"gitdir: {os.path.relpath(git.git_dir, folder)}\n"))
+
+
+def _restore_line_ends(file: Path, blob: bytes, size: int) -> None:
+    """A clean file need not have had the line ends that a checkout writes. Its old size tells which it had."""
+    for content in (blob, blob.replace(b"\n", b"\r\n")):
+        if len(content) == size:
+            write_atomic(file, content)
 
 
 def restore_unversioned(
@@ -103,18 +180,33 @@ def restore_unversioned(
     before = scan.load(record.folder / MANIFEST)
     beyond = []
     for path in end.guarded.keys() & now.guarded.keys():
-        file = checkout.root / path
-        if end.guarded[path] != now.guarded[path] or (path in before and path not in baseline.kept):
+        if end.guarded[path] != now.guarded[path] or not _restore_guarded(checkout, record, baseline, path, before):
             beyond.append(path)
-        else:
-            was_link = stat.S_ISLNK(before.get(path, scan.MARKER)[scan.MODE])
-            keeping.put_back(file.resolve() if was_link else file, baseline.kept.get(path, ""), record.folder)
     for path in end.opaque.keys() & now.opaque.keys():
-        if path in before or not os.path.lexists(checkout.root / path):
-            beyond += [path] * (path in before or path + "/" in baseline.layers)
-            continue
-        try:
-            os.renames(checkout.root / path, record.folder / "undone" / path)
-        except OSError:
-            beyond.append(path)
+        if path in before or path + "/" in baseline.layers:
+            beyond += [path] * (path not in end.staged or path + "/" in baseline.layers)
+        elif os.path.lexists(checkout.root / path):
+            try:
+                os.renames(checkout.root / path, record.folder / "undone" / path)
+            except OSError:
+                beyond.append(path)
+    for path in baseline.unborn_submodules if end.opaque else ():  # Their empty folders went with what was in them.
+        if any(name.startswith(f"{path}/") for name in end.opaque):
+            _restore_submodule(checkout, path)
     return sorted(beyond)
+
+
+def _restore_guarded(checkout: Checkout, record: Record, baseline: Baseline, path: str, before: scan.Manifest) -> bool:
+    file, old = checkout.root / path, before.get(path)
+    if old and path not in baseline.kept:
+        entries = {path: checkout.entry(baseline.trees, path)}  # A tracked file that a protected one was copied over.
+        if entries[path]:
+            checkout.write_out(entries, baseline.trees)
+            restore_exactly(checkout, record, baseline, entries)
+        return entries[path] is not None
+    try:
+        is_the_same_link = old and file.is_symlink() and file.lstat().st_ctime_ns == old[scan.CTIME]
+        keeping.put_back(file.resolve() if is_the_same_link else file, baseline.kept.get(path, ""), record.folder)
+    except OSError:
+        return False
+    return True

@@ -20,9 +20,12 @@ from aiox_delegate.checklist import (
 from aiox_delegate.checklist.evidence import Evidence, Observation
 from aiox_delegate.formats import manifests, prompts
 from aiox_delegate.model.change import Snapshot
+from aiox_delegate.model.errors import InputError, ProviderMissingError
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import (
     Change,
+    Judgement,
+    Outcome,
     Review,
     Rulings,
     Trials,
@@ -66,7 +69,7 @@ class Assessment:
         return observe.is_out_of_reach(self.record, self.run)
 
     def _trials_hold(self) -> bool:
-        if self.seen is None or self.trials.trees is None:
+        if self.seen is None or self.trials.trees is None or any(each.unconfinable for each in self.trials.checks):
             return False
         ours = {*self.seen.now.own, self.job.story_path}
         return all(delta.path in ours for delta in self.seen.checkout.diff(self.trials.trees, self.seen.now.trees))
@@ -78,6 +81,7 @@ class Assessment:
         self.counts = patch.write(seen.checkout, seen.baseline.trees, seen.trees, self.patch) if seen else {}
         self.split = tests.survey(seen) if seen else None
         self.gates = [gate.judge(self._evidence()) for gate in GATES]
+        self.has_secrets = any(leaks.ADDED in finding.message for gate in self.gates for finding in gate.findings)
 
     def _evidence(self, held_back: str | None = None) -> Evidence:
         judgement = self.trials.judgement
@@ -114,7 +118,8 @@ class Assessment:
         found = [execution.judge(evidence), *self.gates, checks.judge(evidence), tests.judge(evidence, self.split)]
         extra = [criteria.judge_extra(evidence, each) for each in self.job.extra_items]
         outcomes = [
-            settle(each, rulings) for each in (*found, criteria.judge(results), traceability.judge(evidence), *extra)
+            settle(self._discreet(each), rulings)
+            for each in (*found, criteria.judge(results), traceability.judge(evidence), *extra)
         ]
         findings = sorted((finding for each in outcomes for finding in each.findings), key=lambda f: f.status != "fail")
         review = Review(
@@ -130,6 +135,16 @@ class Assessment:
             rulings=rulings,
         )
         return self._with_change(review, self.seen) if self.seen else review
+
+    def _discreet(self, found: Outcome) -> Outcome:
+        """A finding may quote the change, a provider or a git setting, and any of those may hold a secret."""
+        if not (self.has_secrets or found.item.id in (execution.ID, repository.ID)):
+            return found
+        findings = tuple(replace(each, message=self._redact(each.message)) for each in found.findings)
+        return Outcome(replace(found.item, evidence=self._redact(found.item.evidence)), findings)
+
+    def _redact(self, text: str) -> str:
+        return leaks.redact(text, leaks.unguessable(self.private))
 
     def _run_checks(self) -> None:
         from aiox_delegate.workflows import trials
@@ -169,13 +184,19 @@ class Assessment:
             from aiox_delegate.workflows import judging
 
             self.publish_patch()
-            judgement = judging.ask(self.record, self._evidence(), seen, provider)
+            try:
+                judgement = judging.ask(self.record, self._evidence(), seen, provider)
+            except (InputError, ProviderMissingError) as error:
+                if asked:
+                    raise
+                # The project's judge may be missing on this machine. The rest of the review still stands.
+                judgement = Judgement(provider=provider, trees=seen.trees, trouble=f"no judge: {error.message}")
             # An answer that settles nothing must not wipe out one that did.
             self.trials = replace(self.trials, judgement=standing if standing and judgement.trouble else judgement)
             self.record.write("trials", self.trials)
 
     def publish_patch(self) -> None:
-        if not (self.private or any("secret" in finding.message for gate in self.gates for finding in gate.findings)):
+        if not (self.private or self.has_secrets):
             run_dir.put(self.run, "diff.patch", self.patch)
             return
         with tempfile.TemporaryFile() as redacted:
@@ -189,13 +210,13 @@ class Assessment:
         message = self.record.get("message", str) or ""
         return replace(
             review,
-            changes=tuple(Change.of(each, self.counts[each.path], each.path in later) for each in deltas),
+            changes=tuple(Change.of(each, self.counts.get(each.path, (0, 0)), each.path in later) for each in deltas),
             ignored=seen.end.ignored,
             caches=seen.end.caches,
             check_outputs=len(seen.attribution.byproducts),
             user_edits=tuple(delta.path for delta in seen.attribution.users),
             new_dependencies=tuple(
-                f"{name} ({file[0]})" for file in listed for name in manifests.new_dependencies(*file)
+                self._redact(f"{name} ({file[0]})") for file in listed for name in manifests.new_dependencies(*file)
             ),
             claims=prompts.claims(message, list(self.counts), base, [each.id for each in self.job.criteria]),
             notes=tuple(self._notes(seen)),

@@ -4,7 +4,9 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from aiox_delegate import providers
@@ -22,6 +24,7 @@ from aiox_delegate.system.store import Record
 from aiox_delegate.workflows import executor, run_dir
 
 TAIL_LINES, TAIL_CHARACTERS = 60, 6000
+_MOST_MOUNTS = 200
 _SECRET_NAME = r"(?i).*(API_?KEY|ACCESS_KEY|_TOKEN|_SECRET|CREDENTIALS).*|SSH_AUTH_SOCK"
 _CACHES = """.cache .npm .yarn/berry .local/share/pnpm/store .pnpm-store .bun/install/cache .cargo go/pkg .m2/repository
 .gradle .nuget/packages .config/go/telemetry Library/Caches Library/pnpm/store""".split()
@@ -30,7 +33,8 @@ _CACHE_VARIABLES = (
 )
 _MADE_ON_DEMAND = {".cache": "sh", ".npm": "npm", "go/pkg": "go", ".m2/repository": "mvn"}
 # Inside a cache, but run or obeyed later by the user's own commands.
-_NOT_CACHES = ".cargo/bin .cargo/env .cargo/config .cargo/config.toml .gradle/init.d .gradle/init.gradle .gradle/gradle.properties"
+_NOT_CACHES = """.cargo/bin .cargo/env .cargo/config .cargo/config.toml .gradle/init.d .gradle/init.gradle
+.gradle/gradle.properties"""
 
 
 def confinement_note() -> str:
@@ -43,14 +47,13 @@ def run(
 ) -> CheckResult:
     """With `isolate`, a path into the user's checkout leads to `root`'s code, so an editable install cannot mislead."""
     workdir = Path(os.path.normpath(root / check.folder))
+    rules = _rules(record, owner, job, root, isolate) if confine.mechanism() else None
     argv = ["sh", "-c", check.command]
-    if confine.mechanism():
-        argv = confine.wrap(argv, _rules(record, owner, job, root, isolate), workdir)
     name = f"checks/{label}-{slug_of(f'{check.folder} {check.command}').lstrip('.-')[:40]}-{os.urandom(2).hex()}.log"
     started = time.monotonic()
     with run_dir.log_file(record, owner, name) as (path, log):
         ending = process.run(
-            argv,
+            confine.wrap(argv, rules, workdir) if rules else argv,
             cwd=workdir,
             environment=_environment(owner, job, root) | executor.push_block(record, owner),
             token=owner.token,
@@ -61,11 +64,6 @@ def run(
     if ending.stop == "cancelled":
         raise process.Cancelled
     code = 124 if ending.stop else ending.exit_code
-    # Redacted before it is cut, since a cut could leave part of a secret that no rule knows.
-    shown = leaks.redact(ending.stdout[-4 * TAIL_CHARACTERS :], private_values(record))
-    tail = "\n".join(re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", shown).splitlines()[-(TAIL_LINES if code else 5) :])[
-        -TAIL_CHARACTERS:
-    ]
     return CheckResult(
         command=check.command,
         folder=check.folder,
@@ -73,8 +71,15 @@ def run(
         timed_out=ending.stop is not None,
         seconds=round(time.monotonic() - started, 2),
         log=str(path),
-        tail=tail,
+        tail=_tail(ending.stdout, private_values(record), TAIL_LINES if code else 5),
+        unconfinable=bool(code and rules and confine.failed_to_set_up(ending.stdout, rules, workdir)),
     )
+
+
+def _tail(output: str, private: Sequence[str], lines: int) -> str:
+    """Redacted before it is cut, since a cut could leave part of a secret that no rule knows."""
+    shown = leaks.redact(re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output[-4 * TAIL_CHARACTERS :]), private)
+    return "\n".join(shown.splitlines()[-lines:])[-TAIL_CHARACTERS:]
 
 
 def private_values(record: Record) -> tuple[str, ...]:
@@ -95,6 +100,7 @@ def _environment(owner: Run, job: Job, root: Path) -> dict[str, str]:
             variables[name] = ":".join(_moved(part, owner.checkout, root) for part in variables[name].split(":"))
     if root != owner.root:  # A scratch copy's files change faster than Python's cache notices.
         variables["PYTHONDONTWRITEBYTECODE"] = "1"
+        variables["CARGO_TARGET_DIR"] = str(root / "target")  # In a shared one, its builds would pass for the user's.
     return variables
 
 
@@ -105,21 +111,44 @@ def _moved(part: str, checkout: Path, root: Path) -> str:
 
 def _rules(record: Record, owner: Run, job: Job, root: Path, isolate: bool) -> Confinement:
     home = Path.home()
-    for cache, tool in _MADE_ON_DEMAND.items():  # A confined tool could not make its own.
-        if not (home / cache).exists() and shutil.which(tool):
-            with suppress(OSError):
-                (home / cache).mkdir(parents=True)
-    caches = [home / name for name in _CACHES]
-    caches += [Path(os.environ[name]) for name in _CACHE_VARIABLES.split() if os.environ.get(name)]
-    extra = [owner.checkout / job.project / os.path.expanduser(path) for path in job.config.review.writable]
-    others = {owner.checkout, owner.root} - {root}
-    guarded = (root / ".git", record.store.home.parent, root / job.project / ".aiox", owner.run_dir.parent)
+    writable = (root, *_caches(home), *_extra_writable(owner, job))
+    others = (record.store.home.parent, owner.run_dir.parent, owner.checkout, owner.root)
+    guarded = (*_guarded(record, job, root), *others, *(home / name for name in _NOT_CACHES.split()))
     return Confinement(
-        writable=(root, *caches, *extra),
+        writable=writable,
         read_only=(
-            *(path for path in (*guarded, *others) if not root.is_relative_to(path)),
-            *(home / name for name in _NOT_CACHES.split()),
+            *(path for path in guarded if not root.is_relative_to(path)),
+            *[home] * (home not in (*writable, *confine.temporary_folders())),  # It may lie inside one of those.
         ),
         hidden=(record.store.home, *(home / name for name in providers.CREDENTIAL_FILES)),
         stand_in=(root, owner.checkout) if isolate and root != owner.checkout else None,
     )
+
+
+def _guarded(record: Record, job: Job, root: Path) -> list[Path]:
+    """What no change may touch, and no snapshot would lay at a check's door."""
+    baseline = record.get("baseline", Baseline)
+    names = [".git", f"{job.project}/.aiox"]
+    if baseline:
+        names += [*(f"{prefix}.git" for prefix in baseline.layers), *islice(baseline.kept, _MOST_MOUNTS)]
+    return [root / name for name in names]
+
+
+def _caches(home: Path) -> list[Path]:
+    for cache, tool in _MADE_ON_DEMAND.items():
+        if not (home / cache).exists() and shutil.which(tool):
+            _make(home / cache)
+    named = (Path(os.environ[name]) for name in _CACHE_VARIABLES.split() if os.path.isabs(os.environ.get(name, "")))
+    return [*(home / name for name in _CACHES), *map(_make, named)]
+
+
+def _extra_writable(owner: Run, job: Job) -> list[Path]:
+    paths = (owner.checkout / job.project / os.path.expanduser(path) for path in job.config.review.writable)
+    return [path if path.resolve().is_relative_to(owner.checkout) else _make(path) for path in paths]
+
+
+def _make(folder: Path) -> Path:
+    """A confined tool could not make it itself."""
+    with suppress(OSError):
+        folder.mkdir(parents=True)
+    return folder

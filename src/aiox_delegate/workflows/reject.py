@@ -1,5 +1,7 @@
 """Undoing the executor's change and nothing else, with all that is undone saved under a ref."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from aiox_delegate.checklist.evidence import Observation
@@ -57,34 +59,38 @@ def _intend(record: Record, run: Run) -> Intent:
 
 def _plan(seen: Observation, trials: Trials) -> Intent:
     checkout, start, now = seen.checkout, seen.baseline.trees, seen.now.trees
-    if seen.standing_commits() and seen.now.states[""].head != seen.end.states[""].head:
-        hint = f"undo them with `git revert` or `git rebase`: {some(commit[:12] for commit in seen.standing_commits())}"
-        raise RepositoryError("there are commits on top of the executor's", hint)
-    # What checks did to a file that only the executor had touched, or nobody, goes too.
-    executors = {delta.path: delta.new for delta in checkout.diff(start, seen.end.trees)}
-    reviewed = {delta.path: delta for delta in checkout.diff(start, now)}
-    by_checks = {
-        delta.path: delta.new
-        for delta in trials.left_by_checks
-        if delta.path in reviewed and delta.old == executors.get(delta.path, reviewed[delta.path].old)
-    }
-    made = checkout.overlay(seen.end.trees, by_checks)
+    made = checkout.overlay(seen.end.trees, _done_by_checks(seen, trials))
     back = {delta.path: delta for delta in checkout.diff(made, start) if delta.path not in seen.end.own}
     since = {delta.path: delta for delta in checkout.diff(made, now)}
-    merged = merge(checkout, since.values(), back.values())
-    tangled = [path for path in merged.conflicts if path in since]
+    merged = merge(checkout, since.values(), back.values(), adjacent=True)
+    tangled = [path for path in merged.conflicts if path in since and path not in merged.obstructed]
     entries = merged.entries | {path: back[path].new for path in tangled}
-    notes = [f"later edits could not be told from the executor's, and are saved with them: {some(tangled)}"] * bool(
-        tangled
-    )
+    buried = seen.standing_commits() if seen.now.states[""].head != seen.end.states[""].head else {}
+    remarks: dict[str, Sequence[str]] = {
+        "later edits could not be told from the executor's, and are saved with them": tangled,
+        "later files are in the way of": merged.obstructed,
+        "later commits stand on the executor's, so those stay and their undoing is staged": [c[:12] for c in buried],
+    }
     return Intent(
         decision="rejected",
         deltas=tuple(Delta(path, None, entry) for path, entry in entries.items()),
         trees=checkout.overlay(now, entries),
         now=seen.now,
         exact=tuple(path for path, entry in entries.items() if entry == back[path].new),
-        notes=tuple(notes),
+        notes=tuple(f"{remark}: {some(names)}" for remark, names in remarks.items() if names),
     )
+
+
+def _done_by_checks(seen: Observation, trials: Trials) -> dict[str, Entry | None]:
+    """What checks did to a file that only the executor had touched, or nobody, goes too."""
+    start = seen.baseline.trees
+    executors = {delta.path: delta.new for delta in seen.checkout.diff(start, seen.end.trees)}
+    at_launch = {delta.path: delta.old for delta in seen.checkout.diff(start, seen.now.trees)}
+    return {
+        delta.path: delta.new
+        for delta in trials.left_by_checks
+        if delta.path in at_launch and delta.old == executors.get(delta.path, at_launch[delta.path])
+    }
 
 
 def _save(seen: Observation, run: Run) -> None:
@@ -126,10 +132,14 @@ def _undo(record: Record, run: Run, intent: Intent) -> list[str]:
     checkout.write_out(entries, intent.trees)
     undo.restore_exactly(checkout, record, start, {path: entries[path] for path in intent.exact})
     unstaged = checkout.by_repository({path: None for path in now.staged if path in end.staged or path in entries})
+    kept = {delta.path for delta in checkout.diff(start.trees, intent.trees)}
     for prefix in checkout.gits.keys() & end.states.keys():
         git, states = checkout.gits[prefix], (start.layers[prefix].state, end.states[prefix], now.states[prefix])
+        facts = undo.executors_facts(*states)
         if undo.head_is_executors(*states):
             undo.rewind_head(git, *states[:2])
-        undo.restore_index(git, record, prefix, unstaged[prefix])
-        beyond += undo.restore_facts(git, record, states[0], undo.executors_facts(*states))
+        beyond += undo.restore_facts(git, record, states[0], facts)
+        surplus = [path for path in undo.brought_in(record, prefix, facts) if prefix + path not in kept]
+        checkout.write_out(dict.fromkeys(prefix + path for path in surplus), {})
+        undo.restore_index(git, record, prefix, {*unstaged[prefix], *surplus})
     return [f"could not be undone: {some(beyond, 10)}"] if beyond else []

@@ -105,7 +105,7 @@ def publish(record: Record, run: Run, result: Review) -> Reviewed:
 
 
 def _next_step(record: Record, run: Run, result: Review) -> str:
-    name = shlex.quote(str(run.run_dir)) if len(str(run.run_dir)) < 300 else run.name
+    name = shlex.quote(str(run.run_dir)) if len(bytes(run.run_dir)) < 300 else run.name
     if run.next:
         return f"aiox-review {record.latest().name}"
     if run.decision or run.kind == "audit":

@@ -34,7 +34,7 @@ def compared_with_baseline(
     record: Record, run: Run, job: Job, seen: Observation, results: Sequence[CheckResult]
 ) -> tuple[CheckResult, ...]:
     """Says of each failing check whether it failed before the change too."""
-    failing = [Check(result.command, result.folder) for result in results if result.exit_code]
+    failing = [Check(result.command, result.folder) for result in results if result.failed]
     if not failing:
         return tuple(results)
     try:
@@ -44,17 +44,13 @@ def compared_with_baseline(
             }
     except RepositoryError:
         return tuple(results)
-    return tuple(
-        replace(each, failed_at_baseline=before[each.command, each.folder].exit_code != 0) if each.exit_code else each
-        for each in results
-    )
+    known = {key: result.failed for key, result in before.items() if not result.unconfinable}
+    return tuple(replace(each, failed_at_baseline=known.get((each.command, each.folder))) for each in results)
 
 
 def prove(record: Record, run: Run, job: Job, seen: Observation, split: Survey) -> Proof:
     """The new tests count if a check fails with them on the baseline's code, and fails because of them."""
-    candidates = [
-        each for each in distinct(job.checks) if "test" in each.command or not re.search(_NO_TESTS, each.command)
-    ]
+    candidates = [each for each in distinct(job.checks) if _may_run_tests(each.command)]
     if not candidates:
         return Proof(False, "no check runs the new tests")
     tests_only = _tests_only(seen, split)
@@ -63,7 +59,10 @@ def prove(record: Record, run: Run, job: Job, seen: Observation, split: Survey) 
 
             def attempt(check: Check, trees: Trees, label: str) -> CheckResult:
                 copy.show(trees)
-                return commands.run(record, run, job, check, copy.root, label)
+                result = commands.run(record, run, job, check, copy.root, label)
+                if result.unconfinable:
+                    raise RepositoryError(result.tail, "mend the confinement")
+                return result
 
             doubt = "the new tests also pass without the change"
             for check in candidates:
@@ -79,6 +78,11 @@ def prove(record: Record, run: Run, job: Job, seen: Observation, split: Survey) 
             return Proof(False, doubt)
     except RepositoryError as error:
         return Proof(False, f"the new tests could not be tried without the change: {error.message}")
+
+
+def _may_run_tests(command: str) -> bool:
+    """A linter fails on new tests without their code too, which proves nothing."""
+    return bool(re.search(r"test\b(?![/.])|\bjest\b|mocha", command)) or not re.search(_NO_TESTS, command)
 
 
 def _tests_only(seen: Observation, split: Survey) -> Trees:

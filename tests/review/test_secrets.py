@@ -1,0 +1,123 @@
+"""A secret fails the review and is never shown; a protected file's content goes nowhere."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support.project import EDIT, STORY
+from support.reviewing import PRICE, TAX, made_up, private_key
+
+TOKEN = "ghp_" + made_up(36)
+PASSWORD = made_up(20, "password") + "7"
+COMMIT = "git add -A; git commit -qm work"
+
+
+def copying(project, files):
+    """A script that writes these files and does not itself hold their text."""
+    for number, text in enumerate(files.values()):
+        (project.stage / f"text{number}").write_text(text)
+    return "; ".join(f'cp "$STAGE/text{number}" {name}' for number, name in enumerate(files))
+
+
+def everything_shown(project, run):
+    shown = [project.call("aiox-review", run, "--html").out, project.review(run).out]
+    shown += [path.read_text(errors="replace") for path in Path(run).parent.rglob("*") if path.is_file()]
+    return "\n".join([*shown, *(call.prompt for call in project.calls)])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "secret"),
+    [
+        ({}, {PRICE: f"token = '{TOKEN}'\n"}, TOKEN),
+        ({}, {PRICE: f"token = '{TOKEN}'\n", TAX: f"{TOKEN}\n"}, TOKEN),
+        ({"shop/.gitattributes": "* -diff\n"}, {PRICE: f"{TOKEN}\r\n"}, TOKEN),
+        ({}, {"shop/key": private_key(1)}, private_key(1).splitlines()[3]),
+        ({"shop/key": private_key(1)}, {"shop/key": private_key(2)}, private_key(2).splitlines()[3]),
+        (
+            {},
+            {"tests/test_price.py": f"def test_base():\n    assert 2 > 1\n@skip('{TOKEN}')\ndef test_x(): 0\n"},
+            TOKEN,
+        ),
+        ({}, {"shop/requirements.txt": f"git+https://{TOKEN}@example.invalid/a/b\n"}, TOKEN),
+        ({".env": f"DB_PASSWORD={PASSWORD}\n"}, {PRICE: f"connect('{PASSWORD}')\n"}, PASSWORD),
+    ],
+    ids=["token", "twice", "called binary", "key", "key replaced", "in a test", "in a manifest", "from .env"],
+)
+def test_an_added_secret_fails_and_is_never_shown(project, before, after, secret):
+    project.commit(before)
+    run = project.run(copying(project, after))
+    review = project.review(run)
+    assert review.items["repository"] == "fail" and review.flagged >= after.keys()
+    project.script("true", say=json.dumps({"criteria": [{"id": "AC1", "met": False, "reason": "No."}]}))
+    project.review(run, "--waive", "repository", "--reason", "a test key", "--judge", "codex")
+    assert len(project.calls) == 2
+    assert secret not in everything_shown(project, run)
+
+
+def test_a_secret_that_a_later_commit_removed_still_fails(project):
+    run = project.run(f"{copying(project, {TAX: TOKEN})}; {COMMIT}; git checkout HEAD~ shop; {EDIT}; {COMMIT}")
+    assert "in commit" in project.review(run).says("repository")
+
+
+def test_a_new_secret_is_found_among_many_that_only_moved(project):
+    old = "".join(f"ghp_{made_up(36, seed)}\n" for seed in range(1, 400))
+    project.commit({PRICE: old})
+    review = project.review(project.run(copying(project, {PRICE: "", TAX: f"{old}{TOKEN}\n"})))
+    assert review.flagged == {TAX}
+
+
+def test_a_setting_does_not_pass_text_off_as_binary(project):
+    project.sh("git config core.bigFileThreshold 1")
+    assert project.review(project.run(copying(project, {PRICE: TOKEN}))).flagged == {PRICE}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({PRICE: f"{TOKEN}\n"}, {PRICE: f"{TOKEN}\nweight\n"}),
+        ({PRICE: f"{TOKEN}\n"}, {PRICE: "weight\n"}),
+        ({PRICE: private_key(1)}, {PRICE: "", TAX: private_key(1).replace("\n", "\n    ")}),
+        ({}, {PRICE: "api_key = os.environ['API_KEY']\npassword = 'your-password-here'\n"}),
+        ({".env": "DB_PASSWORD=postgres\n"}, {PRICE: "DB_PASSWORD=postgres\n"}),
+        ({".env": f"DB_PASSWORD={PASSWORD}\n", "env.example": f"{PASSWORD}\n"}, {PRICE: f"f('{PASSWORD}')\n"}),
+    ],
+    ids=["beside", "removed", "moved", "placeholders", "a common word", "already published"],
+)
+def test_no_alarm(project, before, after):
+    project.commit(before)
+    assert project.review(project.run(copying(project, after))).items["repository"] == "pass"
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["echo B=2 >> .env", "cp .env shop/copy", "mv .env shop/copy", f"cp .env {TAX}", ": > .gitignore", "rm .env"],
+)
+def test_a_protected_files_content_goes_nowhere(project, script):
+    project.write({".env": "MOTTO=quiet-please\n"})
+    run = project.run(f"{EDIT}; {script}", "--allow", "**")
+    shown = everything_shown(project, run)
+    project.review(run, "--reject")
+    assert project.read(".env") == "MOTTO=quiet-please\n" and project.dirt == ""
+    assert "quiet-please" not in shown + project.sh("git cat-file --batch-all-objects --batch")
+    assert project.call("grep", "-rl", "quiet-please", ".git").out == ""
+
+
+def test_a_protected_line_pasted_into_a_file_is_not_shown(project):
+    project.write({".env": "API_SECRET=quiet-please\n"})
+    assert "quiet-please" not in everything_shown(project, project.run(f"cat .env >> {PRICE}"))
+
+
+def test_a_checks_output_is_redacted_in_the_report_and_the_next_prompt(project):
+    project.write({".env": f"DB_PASSWORD={PASSWORD}\n"})
+    run = project.run(EDIT, "--check", "cat .env; false")
+    project.delegate("iterate", run, "--foreground")
+    assert PASSWORD not in project.review(run).out + project.calls[-1].prompt + Path(run, "review.md").read_text()
+
+
+def test_a_batch_shows_no_secret(project):
+    project.commit({STORY: project.read(STORY) + "\n## Scope\n\n### Allowed\n\n- shop/**\n"})
+    project.script(copying(project, {PRICE: f"{TOKEN}\n"}))
+    batch = project.delegate("batch", STORY, "--foreground")
+    assert batch["STATUS"] == "blocked" and len(project.calls) == 2
+    assert TOKEN not in everything_shown(project, batch["RUN_DIR"])

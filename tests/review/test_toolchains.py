@@ -1,0 +1,117 @@
+"""Real test runners pass confined, and tell a new test that needs the change from one that does not."""
+
+import os
+import shutil
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from support.project import EDIT
+
+PYTEST = f"{sys.executable} -m pytest -q"
+NODE_TEST = "require('node:test')('price', () => require('node:assert').ok(require('../shop/price.js') > {}));\n"
+GO_TEST = (
+    'package shop\n\nimport "testing"\n\nfunc TestPrice(t *testing.T) {{\n\tif Price <= {} {{\n\t\tt.Fail()\n\t}}\n}}\n'
+)
+CARGO = '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n[lib]\npath = "shop/lib.rs"\n'
+RUST_TEST = (
+    "#[cfg(test)]\nmod tests {{\n    #[test]\n    fn price() {{\n        assert!(super::PRICE > {});\n    }}\n}}\n"
+)
+PYTHON_TEST = "from {} import base\n\n\ndef test_price():\n    assert base > {{}}\n"
+
+# The check, the project, the file whose 1 becomes 2, and the test that is appended to a file.
+SUITES = {
+    "pytest": (PYTEST, {}, "shop/price.py", "tests/test_new.py", PYTHON_TEST.format("shop.price")),
+    "npm": (
+        "npm test",
+        {"package.json": '{"scripts": {"test": "node --test"}}', "shop/price.js": "module.exports = 1;\n"},
+        "shop/price.js",
+        "tests/price.test.js",
+        NODE_TEST,
+    ),
+    "go": (
+        "go test ./...",
+        {"go.mod": "module shop\n\ngo 1.18\n", "shop/price.go": "package shop\n\nvar Price = 1\n"},
+        "shop/price.go",
+        "shop/price_test.go",
+        GO_TEST,
+    ),
+    "cargo": (
+        "cargo test --offline",
+        {"Cargo.toml": CARGO, "shop/lib.rs": "pub const PRICE: u32 = 1;\n", ".gitignore": ".env\ntarget/\n"},
+        "shop/lib.rs",
+        "shop/lib.rs",
+        RUST_TEST,
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def go_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("go-cache")
+
+
+def review_with_test(project, check, code, test_file, test):
+    (project.stage / "test").write_text(test)
+    script = f'sed -i.log "s/= 1/= 2/" {code}; cat "$STAGE/test" >> {test_file}; {check}; rm -f Cargo.lock'
+    review = project.review(project.run(script, "--check", check))
+    assert (review.items["checks"], review.items["scope"]) == ("pass", "pass"), review.json["findings"]
+    assert review.changed == {code, test_file}
+    return review
+
+
+@pytest.mark.parametrize(("above", "status"), [(1, "pass"), (0, "open")], ids=["needs the change", "proves nothing"])
+@pytest.mark.parametrize("name", SUITES)
+def test_new_tests_are_tried_without_the_change(project, go_cache, name, above, status):
+    check, files, code, test_file, test = SUITES[name]
+    tool = shutil.which(check.split()[0])
+    if tool is None:
+        pytest.skip(f"{name} is not installed")
+    project.env["PATH"] += f":{Path(tool).parent}"
+    project.env |= {
+        "GOCACHE": str(go_cache),
+        "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")),
+    }
+    project.env["npm_config_update_notifier"] = "false"
+    project.commit(files | {".gitignore": files.get(".gitignore", ".env\n") + "*.log\n"})
+    review = review_with_test(project, check, code, test_file, test.format(above))
+    assert review.items["tests"] == status, review.says("tests")
+
+
+@pytest.mark.parametrize(("above", "status"), [(1, "pass"), (0, "open")], ids=["needs the change", "proves nothing"])
+def test_an_editable_install_does_not_lend_the_change_to_the_baseline(project, above, status):
+    project.commit({".gitignore": ".env\n.venv\n*.log\n"})
+    project.sh(f"{sys.executable} -m venv --without-pip .venv")
+    [packages] = project.root.glob(".venv/lib/*/site-packages")
+    (packages / "shop.pth").write_text(f"{project.root}/shop\n{sysconfig.get_path('purelib')}\n")
+    test = PYTHON_TEST.format("price").format(above)
+    review = review_with_test(project, ".venv/bin/python -m pytest -q", "shop/price.py", "tests/test_new.py", test)
+    assert review.items["tests"] == status, review.says("tests")
+
+
+def test_a_test_can_listen_on_loopback_and_use_shared_memory(project):
+    listens = "s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
+    check = f'{sys.executable} -c "import multiprocessing, socket; multiprocessing.Lock(); {listens}"'
+    assert project.review(project.run(EDIT, "--check", check)).items["checks"] == "pass"
+
+
+def test_a_check_that_only_looks_for_the_change_proves_nothing_about_the_tests(project):
+    run = project.run(f"{EDIT}; echo true > tests/test_new.sh", "--check", "grep -q weight shop/price.py")
+    assert project.review(run).items["tests"] == "open"
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ("git mv tests/test_price.py tests/test_cost.py", "pass"),
+        ("rm tests/test_price.py", "fail"),
+        ("git mv tests/test_price.py tests/price.txt", "fail"),
+        ("printf 'def test_base():\\n    pass\\n' > tests/test_price.py", "open"),
+        ("printf '[pytest]\\naddopts = -k none\\n' > tests/pytest.ini", "open"),
+        ("echo x > shop/notes.md", "pass"),
+    ],
+)
+def test_weakened_tests(project, script, status):
+    assert project.review(project.run(script)).items["tests"] == status
