@@ -2,11 +2,12 @@
 
 from aiox_delegate.formats.tasks.blocks import box_of, unmarked
 from aiox_delegate.formats.tasks.document import Document
+from aiox_delegate.formats.text import uncoloured
 
 
 def items(text: str) -> list[str]:
     """The items with a checkbox or, if none has one, every list item. One that is nested is an item too."""
-    doc = Document(text)
+    doc = Document(uncoloured(text))
     shown = [number for number, kind in enumerate(doc.kinds) if kind == "text" and number not in doc.front_matter]
     starts = [number for number in shown if box_of(doc.lines[number])] or [n for n in shown if n in doc.items]
     return [item for start in starts if (item := _item(doc, start))]

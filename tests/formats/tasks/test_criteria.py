@@ -103,3 +103,19 @@ def test_lookalikes_are_not_criteria(other):
 def test_definition_of_done_beside_criteria_stays_apart():
     task = read_prompt("## Acceptance Criteria\n- a\n## Definition of Done\n- [ ] b", "-p")
     assert (len(task.criteria), task.definition_of_done) == (1, ("b",))
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "| AC | Then |\n|-|-|\n| 1 | saves |\n| 2 | loads |",
+        "### AC-F1: saves\n- a\n- b\n### AC-F2: loads\n- c",
+        "### Criterion 1: saves\n- a\n- b\n### Critério 2: loads\n- c",
+        "1. **saves**\n\n**Given** a\n**Then** b\n\n2. **loads**\n\n**Given** c\n**Then** d",
+        "- [ ] saves\n### No changes to the API\n- [ ] loads",
+        "- saves\n- loads\n## Summary\n### Acceptance Criteria\n- [x] saves",
+    ],
+)
+def test_rarer_shapes(section):
+    first, second = criteria(section).values()
+    assert "saves" in first and "loads" in second and "loads" not in first

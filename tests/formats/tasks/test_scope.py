@@ -111,3 +111,65 @@ def test_planned_files_are_a_storys_scope():
         "s.md",
     )
     assert (task.allowed, task.forbidden) == (("a/b.py",), ("a/c.py",))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- src/b.py must not change",
+        "- `src/b.py` is off limits",
+        "- src/b.py (leave as is)",
+        "- src/b.py (não mexer)",
+        "- src/b.py — DO NOT MODIFY this file",
+        "- ❌ src/b.py",
+        "- Avoid: src/b.py",
+        "- !src/b.py",
+        "- not src/b.py",
+        "\n| File | Action |\n|-|-|\n| src/b.py | Nenhuma alteração |",
+    ],
+)
+def test_a_file_to_leave_alone_is_not_allowed_and_limits_a_wider_entry(text):
+    assert scope(f"- src/a.py\n{text}").allowed == ("src/a.py",)
+    wider = scope(f"- src/**\n{text}")
+    assert wider.allowed == ("src/**",) and "src/b.py" in wider.forbidden_prose[0]
+
+
+@pytest.mark.parametrize("title", ["### No changes", "### Unchanged", "**Don't:**", "### Related"])
+def test_a_group_to_leave_alone_is_not_allowed(title):
+    assert scope(f"- src/a.py\n\n{title}\n- src/b.py\n### New\n- src/c.py").allowed == ("src/a.py", "src/c.py")
+
+
+@pytest.mark.parametrize("note", ["(no changes to its API)", "— do not change exports", "(remove a forbidden import)"])
+def test_a_note_on_how_to_change_a_file_leaves_it_allowed(note):
+    task = scope(f"- src/a.py {note}")
+    assert (task.allowed, task.forbidden_prose) == (("src/a.py",), ())
+
+
+@pytest.mark.parametrize("line", ["`src/a.py` can be changed", "✅ src/a.py", "Exception: src/a.py", "OK: src/a.py"])
+def test_a_permitted_file_is_not_forbidden(line):
+    task = scope(forbidden=f"- {line}")
+    assert (task.forbidden, task.forbidden_prose) == ((), (line,))
+
+
+def test_a_forbidden_word_may_be_a_feature_too():
+    assert scope(forbidden="- billing\n- `ledger`\n- docs").forbidden_prose == ("billing",)
+
+
+@pytest.mark.parametrize(
+    ("title", "allowed", "forbidden"),
+    [
+        ("Files you can't edit", 0, 1),
+        ("Files to leave untouched", 0, 1),
+        ("Files excluded from scope", 0, 1),
+        ("Arquivos a manter sem alterar", 0, 1),
+        ("NO changes to the core", 0, 1),
+        ("No tocar", 0, 1),
+        ("Arquivos a modificar no backend", 1, 0),
+        ("Pode alterar", 1, 0),
+        ("Do not forget to update", 0, 0),
+        ("Files you don't need to change", 0, 0),
+    ],
+)
+def test_a_title_is_never_read_as_its_opposite(title, allowed, forbidden):
+    task = read_prompt(f"## {title}\n- src/a.py", "-p")
+    assert (len(task.allowed), len(task.forbidden)) == (allowed, forbidden)

@@ -15,6 +15,7 @@ STATUSES = [
     TITLE + "## Status: {}\n",
     TITLE + "## 📋 Status\n\n**{}**\n",
     TITLE + "## Status\n- [x] {}\n",
+    TITLE + "## Status\n```\n{}\n```\n",
     TITLE + "**Status:** ~~Draft~~ {}\n",
     TITLE + "| Field | Value |\n|---|---|\n| **Status** | {} |\n| Epic | 1 |\n",
     TITLE + "| Epic | Status | Points |\n|---|---|---|\n| 1 | {} | 3 |\n",
@@ -192,3 +193,58 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for 
 def test_what_cannot_be_read_is_refused(data, cause):
     with pytest.raises(InputError, match=cause):
         read(data, "s.md")
+
+
+@pytest.mark.parametrize(
+    ("head", "named"),
+    [
+        ("# Epic 3, Story 3.2: Export", ("3.2", "Export")),
+        ("# Story SEC-A: Export", ("SEC-A", "Export")),
+        ("# Story: 2FA export", (None, "2FA export")),
+        ("---\nepic: 3\nstory: 2\n---\n# Export", ("3.2", "Export")),
+        ("# Export\n**Story:** [3.2](a.md)", ("3.2", "Export")),
+    ],
+)
+def test_an_id_is_told_from_the_title(head, named):
+    task = story(head + CRITERIA)
+    assert (task.id, task.title) == named
+
+
+def test_labels_among_the_dependencies():
+    task = story(f"{TITLE}{CRITERIA}## Dependencies\n**Depends on:** Story 1.1\n\n**Esta story desbloqueia:**\n- 1.3\n")
+    assert (task.depends_on, task.blocks) == (("1.1",), ("1.3",))
+
+
+def test_tasks_that_were_dropped_or_are_others_stay_open():
+    left = "- [ ] **T2:** @qa — Retest\n  - [ ] On a phone\n- [ ] ~~Cache it~~\n- [ ] Print it (deferred)\n"
+    assert f"- [x] Add the @qa command\n{left}" in accept(
+        f"{TITLE}{CRITERIA}## Tasks\n- [ ] Add the @qa command\n{left}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("listed", "added"),
+    [
+        ("| Arquivo | Ação |\n|-|-|\n| `a/a.py` | MODIFICAR |\n", "| `a/b.py` | CRIAR |\n"),
+        ("1. `a/a.py`\n", "2. `a/b.py` (added)\n"),
+        ("### Modificados\n- `a/a.py`\n", "\n### Criados\n\n- `a/b.py`\n"),
+    ],
+)
+def test_the_file_list_goes_on_in_its_own_words(listed, added):
+    assert listed + added in accept(f"{TITLE}{CRITERIA}## File List\n{listed}", ("a/b.py", "added"))
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "```md\nGiven a sample that is never closed",
+        "## Status\n### Forbidden\n",
+        "## Status\nDo not touch: anything else\n",
+        "## Allowed\n### Acceptance Criteria\nIt loads",
+        "# Do not touch\n### Status\n",
+    ],
+)
+def test_accept_leaves_the_contract_of_an_odd_story(ending):
+    before, after = story(TITLE + CRITERIA + ending), story(accept(TITLE + CRITERIA + ending))
+    assert (after.criteria, after.forbidden_prose) == (before.criteria, before.forbidden_prose)
+    assert after.status == "Ready for Review"

@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from aiox_delegate.formats.tasks.blocks import BOX, MARKER, box_of, cells, indent_of, split_inline, unmarked
 from aiox_delegate.formats.tasks.document import ITEM_LABEL, LABEL, NUMBERED, SCENARIO, Document, Section
+from aiox_delegate.formats.tasks.fields import title_of
 from aiox_delegate.formats.tasks.vocabulary import Role, is_blank, key, role_of
 from aiox_delegate.model.task import Criterion
 
 # Any other subsection, such as "UI" or "Testing", only groups criteria.
 NOT_CRITERIA: tuple[Role, ...] = ("allowed", "forbidden", "non-goals", "checks", "tasks", "status", "depends", "blocks")
-_OF_A_STORY: tuple[Role, ...] = ("tasks", "story", "status", "file list", "dev record", "change log")
 _BOOKKEEPING = ("", "id", "ac", "ca", "n", "no", "status", "done", "ok", "priority", "prioridade")
 
 
@@ -36,7 +36,9 @@ def find_criteria(doc: Document) -> dict[Section, list[Entry]]:
         found = {section: listed for section in doc.find(role) if (listed := entries(doc, section))}
         if found:
             # In a story, deeper ones belong to its single tasks.
-            level = min(section.level for section in found) if doc.headed(*_OF_A_STORY) else ITEM_LABEL
+            title = title_of(doc)
+            is_story = doc.headed("tasks", "story") or (title and "story" in key(title.title[:20]))
+            level = min(section.level for section in found) if is_story else ITEM_LABEL
             return {section: listed for section, listed in found.items() if section.level <= level}
     return {}
 

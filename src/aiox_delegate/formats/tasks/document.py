@@ -65,7 +65,7 @@ class Document(Blocks):
 
     def content(self, section: Section, without: Roles = ()) -> list[int]:
         """The lines under a section, less records and the subsections in `without`."""
-        return self.lines_between(section.start + 1, section.end, RECORDS.union(without))
+        return self.lines_between(section.start + 1, min(section.end, self.end), RECORDS.union(without))
 
     def lines_between(self, start: int, end: int, without: Roles) -> list[int]:
         found = []

@@ -8,6 +8,7 @@ from aiox_delegate.formats.tasks.contract import read_contract
 from aiox_delegate.formats.tasks.document import LISTS, Document
 from aiox_delegate.formats.tasks.fields import title_of
 from aiox_delegate.formats.tasks.vocabulary import role_of
+from aiox_delegate.formats.text import uncoloured
 from aiox_delegate.model.task import Task
 
 
@@ -20,12 +21,18 @@ def read(doc: Document) -> Task:
 
 def _labelled(line: str) -> str:
     """The looser ways to name a section, as `Label:` lines. A prompt is never written back, so its lines may move."""
-    if line[:1] == ">":
-        line = line[1:].removeprefix(" ")
+    line = uncoloured(line)
+    if line.lstrip()[:1] == ">":
+        line = line.lstrip()[1:].removeprefix(" ")
     if "<" in line:
         line = re.sub(r"<(/?)([\w -]{2,40}+)>", _tag, line)
     name, dash, value = re.sub(" [—–] ", " - ", line, count=1).partition(" - ") if ":" not in line else ("", "", "")
-    if (dash or name.isupper()) and name[:1].isalpha() and len(name) < 40 and role_of(name) in (*LISTS, "scope"):
+    if (
+        (dash or name.isupper())
+        and name.lstrip()[:1].isalpha()
+        and len(name) < 40
+        and role_of(name) in (*LISTS, "scope")
+    ):
         return f"{name}: {value}"
     return _one_label_a_line(line) if ":" in line else line
 
@@ -43,5 +50,6 @@ def _one_label_a_line(line: str) -> str:
     def part(found: re.Match[str]) -> str:
         return "\n" if found[1] and role_of(found[1]) in (*LISTS, "scope") else found[0]
 
+    is_prose = line.lstrip()[:1].isalpha()
     # Code and quotations are matched only to be passed over.
-    return re.sub(r'`[^`]*+`|"[^"]*+"|[.;] (?=([^\W\d][\w -]{1,30}+): )', part, line) if line[:1].isalpha() else line
+    return re.sub(r'`[^`]*+`|"[^"]*+"|[.;] (?=([^\W\d][\w -]{1,30}+): )', part, line) if is_prose else line

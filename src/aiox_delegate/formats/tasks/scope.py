@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from aiox_delegate.formats.tasks.blocks import cells, introduces, split_inline, unmarked
 from aiox_delegate.formats.tasks.document import LABEL, Document, Section
 from aiox_delegate.formats.tasks.paths import (
+    LONGEST,
     MOST_MENTIONS,
     has_exception,
     is_for_reading,
@@ -20,7 +21,7 @@ from aiox_delegate.model.scope import anchor, matcher
 
 _OTHER_LISTS: frozenset[Role] = frozenset({
     "allowed", "forbidden", "reading", "non-goals", "criteria", "done", "success", "checks", "tasks",
-    "depends", "blocks",
+    "depends", "blocks", "status",
 })  # fmt: skip
 # An order, and no account of a fault such as "It does not update a/b.json".
 _ORDER = r"(?i)^\W*+(?:please,? )?(?:do\b|don|never|avoid|n[aã]o\b|no\b|nunca)|\b(?:must|without|deve|debe|sem|sin)\b"
@@ -41,14 +42,14 @@ class PathList:
         self.prose: list[str] = []
         self.exceptions: list[str] = []
         self.plain_words: list[str] = []  # Those of the paths that may be none.
-        self._read_only: list[tuple[list[str], str]] = []
+        self._read_only: dict[str, list[str]] = {}
         for section in sections:
             self._section(section)
         self.exceptions += filter(_limits, self.prose)
         if self._read_only:
             # Leaving a file out is not enough where a wider entry takes it in.
             is_allowed = matcher(anchor(self.paths))
-            self.exceptions += [line for paths, line in self._read_only if any(map(is_allowed, anchor(paths)))]
+            self.exceptions += [line for line, paths in self._read_only.items() if any(map(is_allowed, anchor(paths)))]
 
     def _section(self, section: Section) -> None:
         inverted = self._inverts(section.title.partition(":")[0])
@@ -89,7 +90,7 @@ class PathList:
                 is_file = any(looks_like_file(path) for path in leading_paths(title)[0])
                 aside, inverted = level if is_file and self._line(title) else 0, self._inverts(title)
             elif inverted and self.prose and (number in doc.items or number in doc.fences):
-                self.prose[-1] += " " + " ".join(doc.text(block).split())
+                self._continue(" ".join(doc.text(block).split()))
             elif number in doc.fences:
                 self._fence(number)
             elif doc.is_table_head(number):
@@ -105,11 +106,15 @@ class PathList:
                 self.prose.append(text)
                 inverted = introduces(text)
             elif number == wraps and number not in doc.sections:
-                self.prose[-1] += f" {text}"
+                self._continue(text)
                 wraps += not text.endswith((".", ":"))
             elif number not in doc.sections or doc.sections[number].value or "." in text or "/" in text:
                 self._line(text, introduces(text))
                 wraps = number + 1 if self.prose[-1:] == [text] and text[-1].isalpha() and text.count(" ") > 3 else -1
+
+    def _continue(self, text: str) -> None:
+        """Adds to the last line of prose. Copying one of any length for each addition would take too long."""
+        self.prose.append(f"{self.prose.pop()} {text}" if len(self.prose[-1]) < LONGEST else text)
 
     def _heads_reading(self, title: str) -> bool:
         """As do "Unchanged", "Don't:" and "Follow the pattern in:"."""
@@ -143,7 +148,7 @@ class PathList:
         if not paths or (not self.writable and is_permitted(note)):
             self.prose.append(text)
         elif self.writable and is_for_reading(note):
-            self._read_only.append((paths, text))
+            self._read_only[text] = paths
         else:
             self.paths += paths
             self.plain_words += [path for path in paths if may_be_a_word(path) and f"`{path}`" not in text]
@@ -156,7 +161,7 @@ class PathList:
             paths = leading_paths(row[column])[0]
             if paths and (named or any("/" in path or looks_like_file(path) for path in paths)):
                 if self.writable and any(is_for_reading(cell) for cell in row if cell is not row[column]):
-                    self._read_only.append((paths, " | ".join(row)))
+                    self._read_only[" | ".join(row)] = paths
                 else:
                     self._line(row[column])
                 return

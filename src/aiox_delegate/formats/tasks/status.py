@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from aiox_delegate.formats.tasks.blocks import box_of, unmarked
-from aiox_delegate.formats.tasks.document import LABEL, Document, Section, split_label
+from aiox_delegate.formats.tasks.document import LABEL, LISTS, Document, Section, split_label
 from aiox_delegate.formats.tasks.fields import Field, is_top, line_fields
 from aiox_delegate.formats.tasks.vocabulary import role_of, stage_of, state_of
 from aiox_delegate.model.task import State
@@ -95,7 +95,7 @@ def _under(doc: Document, section: Section) -> Place | None:
     inline = re.search(r"[:—–]| - ", line) if section.level < LABEL else None
     if inline and (place := _place(doc, section.start, inline.end(), len(line))):
         return place
-    blocks = [block.start for block in doc.walk(doc.content(section))]
+    blocks = [block.start for block in doc.walk(doc.content(section, LISTS))]
     ladder = tuple(number for number in blocks if box_of(doc.lines[number]))
     if len(ladder) > 1 and ladder[0] == blocks[0]:
         current = next((number for number in reversed(ladder) if "x" in box_of(doc.lines[number])), ladder[0])

@@ -50,7 +50,7 @@ def write(doc: Document, fields: list[Field], news: Accepted) -> str:
     if places := status.places(doc, fields):
         status.write_status(edits, places, news.story_status)
     elif empty := status.status_sections(doc):
-        edits.add_block(doc.last_line(empty[0]) + 1, [as_text(news.story_status)])
+        edits.add_block(empty[0].start + 1 + (empty[0].start in doc.underlined), [as_text(news.story_status)])
     else:
         records.add_section(edits, "Status", [as_text(news.story_status)], _after_header(doc))
     records.add_to_story(edits, news)
