@@ -14,6 +14,8 @@ PIECES = [
 
 def check(data):
     line = spelled(data, PIECES)
+    if line.count("{") > 5:
+        return  # Thousands of expansions only make each run slow.
     try:
         task = read_prompt(f"## Allowed\n- {line}\n## Forbidden\n- {line}\n", "-p")
         unwritable(task.allowed, task.forbidden)

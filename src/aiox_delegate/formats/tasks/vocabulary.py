@@ -121,7 +121,7 @@ _MADE = _set("created added deleted removed criados removidos deletados creados 
 _FUTURE = _set("to will may can should must serem ser serao podem")
 _ALLOWED = _set("allowed scope writable editable target permitidos permitidas escopo alcance")
 _FORBIDDEN = _set("forbidden protected disallowed avoid limits excluded proibidos protegidos prohibidos prohibidas")
-_READING = _set("read reading readonly reference references context ler leitura referencia leer lectura")
+_READING = _set("read reading readonly reference references ler leitura referencia leer lectura")
 _HANDS_OFF = table({
     True: "not change, read, reading, readonly, read reference, read context, reference, context, see, keep, leave, "
     "keep not change, leave not change, leave alone, avoid, forbidden, protected, excluded, off limits, out scope, "
