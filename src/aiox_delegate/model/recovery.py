@@ -38,7 +38,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
 class Step(Struct, frozen=True):
     action: Literal["stop", "block", "retry", "hand-over"]
-    why: str = ""
+    why: str
     pause: float = 0.0
 
 
@@ -69,7 +69,7 @@ def next_step(
             )
         return Step("block" if last_attempt else "stop", f"a failure of {current.failure}, which no retry mends")
     if last_attempt is None or current.failure == "sandbox":
-        return Step("stop")
+        return Step("stop", f"attempt {current.attempt} failed, and no further one is due")
     streak = [each for each in attempts if each.attempt >= streak_from]
     offer = f"the best checkpoint is attempt {best(attempts).attempt}"
     alike = [each for each in streak[-STUCK_AFTER:] if each.signature == current.signature]
@@ -81,4 +81,5 @@ def next_step(
         (retry or Retry(0)).pause(len(streak)),
         RATE_LIMIT_BACKOFF.pause(len(streak)) * (current.failure == "rate-limit"),
     )
-    return Step("retry", f"attempt {current.attempt} failed: trying again in {pause:g} s", min(pause, LONGEST_PAUSE))
+    pause = min(pause, LONGEST_PAUSE)
+    return Step("retry", f"attempt {current.attempt} failed: trying again in {pause:g} s", pause)

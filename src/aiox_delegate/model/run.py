@@ -8,6 +8,7 @@ from msgspec import Struct
 from aiox_delegate.model.execution import FailureClass, Usage
 
 FORMAT_VERSION = 1
+TRAILER = "Delegated-Run: "  # In a commit message, before the name of the run that the commit holds.
 
 Status = Literal["running", "completed", "failed", "blocked", "timed-out", "cancelled", "lost"]
 Verdict = Literal["pass", "fail", "needs-review"]
@@ -48,6 +49,7 @@ class Run(Struct, frozen=True, kw_only=True):
     usage: Usage = Usage()
     session_usage: Usage = Usage()
     attempt: int = 1
+    looping: bool = False  # The executor has ended, and the supervisor has yet to decide on a further attempt.
     previous: str | None = None
     next: str | None = None
     best_attempt: int | None = None  # The checkpoint to offer when the attempts ran out.

@@ -13,11 +13,17 @@ from aiox_delegate.system.git import Git, clean_environment, joined, split
 _UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
 
+class CommitRefusedError(RepositoryError):
+    """No commit was made."""
+
+
 def require_possible(git: Git) -> None:
     if any((git.git_dir / name).exists() for name in _UNDER_WAY):
         raise RepositoryError(
             "a merge is under way, and a commit would conclude it", "finish it, or leave --commit out"
         )
+    if (git.git_dir / "index.lock").exists():
+        raise RepositoryError(f"{git.git_dir / 'index.lock'} exists", "let that git command end, or delete the file")
     if not git.succeeds("var", "GIT_COMMITTER_IDENT"):
         raise RepositoryError("git does not know who is committing", "set user.name and user.email with `git config`")
 
@@ -27,12 +33,20 @@ def unignored(git: Git, paths: Collection[str]) -> list[str]:
     return [path for path in paths if f"./{path}" not in ignored]
 
 
+def find(git: Git, since: str | None, text: str) -> str | None:
+    """The commit after `since` whose message holds this text."""
+    search = ("rev-list", "--max-count=1", "--fixed-strings", f"--grep={text}", f"{since}..HEAD" if since else "HEAD")
+    return git.text(*search, "--", ok=(0, 128)) or None
+
+
 def commit(
-    git: Git, entries: dict[str, Entry | None], from_disk: Collection[str], message: str
+    git: Git, entries: dict[str, Entry | None], from_disk: Collection[str], message: str, made: str | None = None
 ) -> tuple[str | None, list[str]]:
-    """Gives the commit, and the paths that a hook changed in it. What else the user has staged stays staged."""
-    head = git.resolve("HEAD")
-    before = git.resolve("HEAD^{tree}") or git.empty_tree()
+    """Gives the commit, and the paths that a hook changed in it. What else the user has staged stays staged.
+
+    With `made`, an earlier try got as far as that commit, and only the user's index is left to bring in line.
+    """
+    before = git.resolve(f"{made}^^{{tree}}" if made else "HEAD^{tree}") or git.empty_tree()
     with tempfile.TemporaryDirectory(prefix="aiox-") as folder:
         index = Path(folder, "index")
         if (git.git_dir / "index").exists():  # Keeps file times and a sparse checkout's flags, which hooks rely on.
@@ -41,15 +55,15 @@ def commit(
         git.set_entries(entries, index, len(before))
         git("update-index", "--add", "--remove", "-z", "--stdin", stdin=joined(from_disk), index=index)
         intended = git.write_tree(index)
-        if intended != before:
+        if intended != before and not made:
             _commit_with_hooks(git, index, message)
-            head = git.resolve("HEAD")
-    checkout, made = Checkout({"": git}), {"": git.resolve("HEAD^{tree}") or before}
-    by_hooks = [delta.path for delta in checkout.diff({"": intended}, made)]
+    made = made or git.resolve("HEAD")
+    committed = git.resolve(f"{made}^{{tree}}") or before
+    by_hooks = [delta.path for delta in Checkout({"": git}).diff({"": intended}, {"": committed})]
     if paths := [*entries, *from_disk, *by_hooks]:
         reset = ("reset", "-q", "--pathspec-from-file=-", "--pathspec-file-nul")
         git(*reset, stdin=joined(f":(literal){path}" for path in paths))
-    return head, by_hooks
+    return made, by_hooks
 
 
 def _commit_with_hooks(git: Git, index: Path, message: str) -> None:
@@ -67,4 +81,4 @@ def _commit_with_hooks(git: Git, index: Path, message: str) -> None:
     )
     if status:
         said = f"{output}\n{errors}".strip()[-1500:]
-        raise RepositoryError(f"the commit was refused: {said}", "mend that and accept again, or leave --commit out")
+        raise CommitRefusedError(f"the commit was refused: {said}", "mend that and accept again, or leave --commit out")

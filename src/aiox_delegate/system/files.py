@@ -24,18 +24,31 @@ def state_home() -> Path:
 @contextmanager
 def replacing(path: Path, mode: int | None = None) -> Iterator[BinaryIO]:
     """A file that takes `path`'s place only once it is whole. Without `mode`, an existing file keeps its own."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.urandom(6).hex()}{PARTIAL_SUFFIX}")
-    try:
-        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode or 0o666)) as file:
+    path.parent.mkdir(0o700 if mode == 0o600 else 0o777, parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name[:50]}{PARTIAL_SUFFIX}")
+    with _claim(partial, mode or 0o666) as file:
+        try:
+            file.truncate()
             if mode is None:
                 with suppress(FileNotFoundError):
                     os.fchmod(file.fileno(), path.stat().st_mode)
             yield file
-        partial.replace(path)
-    except BaseException:
-        partial.unlink(missing_ok=True)
-        raise
+            file.flush()
+            partial.replace(path)
+        except BaseException:
+            partial.unlink(missing_ok=True)
+            raise
+
+
+def _claim(partial: Path, mode: int) -> BinaryIO:
+    """Writers share one name and take turns, so that the next one clears away what a killed one left."""
+    while True:
+        descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, mode)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        with suppress(FileNotFoundError):
+            if os.path.samestat(os.fstat(descriptor), partial.lstat()):
+                return open(descriptor, "wb")
+        os.close(descriptor)
 
 
 def write_atomic(path: Path, data: bytes | str, mode: int | None = None) -> None:
@@ -64,7 +77,7 @@ def _try_lock(descriptor: int, kind: int) -> bool:
 
 def acquire(path: Path, seconds: float | None = None) -> int:
     """An exclusive lock, held until every copy of the returned descriptor is closed."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     if not until(lambda: _try_lock(descriptor, fcntl.LOCK_EX), seconds):
         os.close(descriptor)

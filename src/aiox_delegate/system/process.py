@@ -52,6 +52,7 @@ def become_supervisor() -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, cancel)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # A caller that ignores it would make every exit code read as 0.
     if sys.platform == "linux":
         import ctypes
 
@@ -99,12 +100,12 @@ def run(
         return Ending(127, None, complaint, complaint)
     with child, _Streams(child, log, on_stdout) as streams:
         try:
-            stop = _watch(child, streams, timeout, idle_timeout)
+            cause = _watch(child, streams, timeout, idle_timeout)
         finally:
             _end_family(child, token)
         while streams.pump(0):
             pass
-        return Ending(child.returncode, stop, *streams.tails())
+        return Ending(child.returncode, cause, *streams.tails())
 
 
 def _watch(child: "subprocess.Popen[bytes]", streams: "_Streams", timeout: float, idle_timeout: float) -> Stop | None:
@@ -263,10 +264,11 @@ def is_alive(pid: int | None, started: float | None) -> bool:
         return False
 
 
-def ask_to_stop(pid: int, started: float | None) -> None:
-    if is_alive(pid, started):
+def stop(pid: int | None, started: float | None, *, by_force: bool = False) -> None:
+    if pid and is_alive(pid, started):
         with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGTERM)
+            os.kill(pid, signal.SIGKILL if by_force else signal.SIGTERM)
+            os.kill(pid, signal.SIGCONT)  # A suspended process would not hear it.
 
 
 @contextmanager

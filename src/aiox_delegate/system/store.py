@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,7 +38,11 @@ class Record:
         return files.is_locked(self.life_lock)
 
     def stored(self) -> Run:
-        return self.read("run", Run)
+        """A run is superseded from the moment that its successor is saved, which is after it is told so."""
+        run = self.read("run", Run)
+        return (
+            replace(run, next=None, decision=None) if run.next and not self.store.record(run.next).has("run") else run
+        )
 
     def load(self) -> Run:
         """The run with its true status. The lock is tried first: a supervisor saves before it lets go."""
@@ -48,6 +52,8 @@ class Record:
             return run if run.status == "running" else replace(run, status="running")
         if run.status == "running":
             return replace(run, status="lost", reason="the supervisor died before the run ended")
+        if run.status == "completed" and run.looping and run.next is None:
+            return replace(run, status="lost", reason="the supervisor died between attempts")
         return run
 
     def update(self, **changes: Any) -> Run:
@@ -82,6 +88,14 @@ class Record:
     def discard(self, document: str) -> None:
         (self.folder / f"{document}.json").unlink(missing_ok=True)
 
+    def enlist(self, name: str) -> None:
+        """Notes a run as a member of this batch."""
+        files.write_atomic(self.folder / "members" / name, b"", 0o600)
+
+    def members(self) -> list["Record"]:
+        found = (self.store.record(path.name) for path in self.folder.glob("members/[0-9]*"))
+        return [member for member in found if member.has("run")]
+
     def latest(self) -> "Record":
         """The last attempt that continues this run."""
         record = self
@@ -91,9 +105,12 @@ class Record:
 
     def attempts(self) -> list["Record"]:
         """This run and those that it continues, first to last."""
-        chain = [self]
-        while (previous := chain[-1].stored().previous) and self.store.record(previous).has("run"):
-            chain.append(self.store.record(previous))
+        chain, previous = [self], self.stored().previous
+        with suppress(InputError):  # A damaged attempt costs the history before it, and no more.
+            while previous:
+                record = self.store.record(previous)
+                previous = record.stored().previous
+                chain.append(record)
         return chain[::-1]
 
 
@@ -120,11 +137,12 @@ class Store:
         """Newest first, to the second."""
         return sorted(os.listdir(self.runs), reverse=True) if self.runs.is_dir() else []
 
-    def newest_first(self, containing: str = "") -> Iterator[Run | InputError]:
+    def newest_first(self, slug: str | None = None) -> Iterator[Run | InputError]:
         """A damaged record is given as its error, so that it hides no other."""
-        for _, names in groupby(self.names(), key=lambda name: name[:_STAMP]):
+        wanted = (name for name in self.names() if slug is None or _may_have_slug(name, slug))
+        for _, names in groupby(wanted, key=lambda name: name[:_STAMP]):
             runs = []
-            for record in (self.record(name) for name in names if containing in name):
+            for record in map(self.record, names):
                 try:
                     runs.append(record.load())
                 except InputError as error:
@@ -141,12 +159,12 @@ class Store:
         return self.lock(self._tree_key(root), seconds)
 
     def occupant(self, root: Path) -> Record | None:
-        """The run that last started in this tree."""
-        try:
+        """The run that last started in this tree, even if its record is damaged or gone."""
+        record = None
+        with suppress(FileNotFoundError, ValueError, InputError):
             record = self.record((self.home / "trees" / self._tree_key(root)).read_text())
-            return record.latest()
-        except (FileNotFoundError, InputError):
-            return None
+            record = record.latest()
+        return record
 
     def occupy(self, root: Path, name: str) -> None:
         files.write_atomic(self.home / "trees" / self._tree_key(root), name, 0o600)
@@ -163,7 +181,7 @@ def find(reference: str, folder: Path) -> Record:
         if reference and store.record(path.name).has("run"):
             return store.record(path.name)
     if "/" not in reference:
-        slug = "" if reference == "last" else slug_of(reference)
+        slug = None if reference == "last" else slug_of(reference)
         for run in near.newest_first(slug):
             if isinstance(run, InputError):
                 raise run
@@ -172,6 +190,11 @@ def find(reference: str, folder: Path) -> Record:
     guess = nearest(path.name, {name[_STAMP + 1 :] for name in near.names()[:200]})
     hint = f"did you mean {guess}?" if guess else "`aiox-delegate list` shows this repository's runs"
     raise InputError(f"no run {reference}", hint)
+
+
+def _may_have_slug(name: str, slug: str) -> bool:
+    stem, _, suffix = name[_STAMP + 1 :].rpartition("-")
+    return name[_STAMP + 1 :] == slug or (stem == slug and suffix.isdecimal())
 
 
 def _stores_for(run_dir: Path, near: Store) -> Iterator[Store]:

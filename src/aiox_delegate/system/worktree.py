@@ -1,11 +1,12 @@
 """Linked worktrees, and the ignored files that make them work."""
 
 import os
+import re
 import shutil
 import stat
 import subprocess
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -14,27 +15,51 @@ from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.system import ignore
 from aiox_delegate.system.files import write_atomic
 from aiox_delegate.system.git import Git, split
+from aiox_delegate.system.location import records_home, worktrees_home
 from aiox_delegate.system.store import Store
 
 INCLUDE_FILE = ".worktreeinclude"
 _COPY = ("cp", "-cRPp") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 _PER_COPY = 500
+_SCRATCH = "scratch"
 
 
-def add(store: Store, path: Path, commit: str) -> Git:
-    """Makes a detached worktree or, if it is there, brings it to `commit` and drops all but its ignored files."""
-    shared = _shared(store)
-    with store.lock("worktrees"):  # Git stumbles over another worktree that is half registered.
-        if (path / ".git").is_file():
-            shared("worktree", "repair", str(path), ok=(0, 1))
-        else:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            shared("worktree", "add", "--force", "--detach", "--no-checkout", str(path), commit)
+def add(store: Store, path: Path, commit: str, *, reuse: bool = False) -> Git:
+    """Makes a detached worktree at `commit`. One that is reused keeps its ignored files, and nothing else."""
+    if reuse and (path / ".git").is_file():
+        reconnect(store, path)
+    else:
+        remove_tree(path)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with store.lock("worktrees"):  # Git stumbles over another worktree that is half registered.
+            _shared(store)("worktree", "add", "--force", "--force", "--detach", "--no-checkout", str(path), commit)
     git = Git.discover(path)
     git.set_refs({"HEAD": commit})
     git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
-    git("clean", "-dfq")
+    if reuse:
+        git("clean", "-dfq")
     return git
+
+
+def reconnect(store: Store, path: Path) -> None:
+    """A worktree loses sight of its repository when that is moved."""
+    if (path / ".git").is_file() and records_home(path) != store.home:
+        with store.lock("worktrees"):
+            _shared(store)("worktree", "repair", str(path), ok=(0, 1))
+
+
+def scratch_path(store: Store) -> Path:
+    return worktrees_home(store.home) / f"{_SCRATCH}-{os.getpid()}-{os.urandom(4).hex()}"
+
+
+def abandoned(store: Store) -> list[Path]:
+    """Scratch worktrees whose makers were killed."""
+    found = list(worktrees_home(store.home).glob(f"{_SCRATCH}-*"))
+    if not found:
+        return []
+    import psutil
+
+    return [path for path in found if not psutil.pid_exists(int(path.name.split("-")[1]))]
 
 
 def _shared(store: Store) -> Git:
@@ -43,9 +68,14 @@ def _shared(store: Store) -> Git:
 
 def remove(store: Store, path: Path) -> None:
     """Forgets this worktree alone: `git worktree prune` would also drop the user's on a drive that is not mounted."""
-    remove_tree(path)
+    for folder in path.glob("*/"):
+        if not folder.is_symlink():
+            remove_tree(folder)  # The bulk goes without the lock. The top goes last, so that a kill leaves a trace.
     with store.lock("worktrees"):
-        _shared(store).succeeds("worktree", "remove", "--force", "--force", str(path))
+        forget = ("worktree", "remove", "--force", "--force", str(path))
+        if not _shared(store).succeeds(*forget):
+            remove_tree(path)
+            _shared(store).succeeds(*forget)
 
 
 def remove_tree(path: Path) -> None:
@@ -78,12 +108,23 @@ def copy_in(source: Path, target: Path, entries: Collection[str]) -> None:
         sources = [source / path for path in group]
         (target / folder).mkdir(parents=True, exist_ok=True)
         for start in range(0, len(sources), _PER_COPY):
-            argv: list[str | Path] = [*_COPY, *sources[start : start + _PER_COPY], target / folder]
-            done = subprocess.run(argv, capture_output=True, text=True, errors="replace")
-            if done.returncode:
-                raise RepositoryError(f"cannot copy into {target}: {done.stderr[-300:]}", "check the free space")
+            _copy(sources[start : start + _PER_COPY], target / folder)
     for path in wanted:
         _relocate(target / path, source, target)
+
+
+def unshare(root: Path, entries: Collection[str]) -> None:
+    """Puts a copy in the place of each entry that is a link out of the worktree."""
+    for link in (root / entry for entry in entries):
+        if link.is_symlink() and link.exists() and not (original := link.resolve()).is_relative_to(root):
+            link.unlink()
+            _copy([original], link)
+
+
+def _copy(sources: Sequence[Path], target: Path) -> None:
+    done = subprocess.run([*_COPY, *sources, target], capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise RepositoryError(f"cannot copy to {target}: {done.stderr[-300:]}", "check the free space")
 
 
 def _relocate(copy: Path, source: Path, target: Path) -> None:
@@ -97,7 +138,7 @@ def _relocate(copy: Path, source: Path, target: Path) -> None:
                     path.unlink()
                     path.symlink_to(moved)
             elif path.stat().st_size < 1 << 20 and bytes(source) in (text := path.read_bytes()) and b"\0" not in text:
-                write_atomic(path, text.replace(bytes(source), bytes(target)))
+                write_atomic(path, bytes(target).join(re.split(re.escape(bytes(source)) + rb"(?![\w.-])", text)))
 
 
 def _pointers(copy: Path) -> Iterator[Path]:

@@ -27,7 +27,7 @@ from aiox_delegate.system import patch
 from aiox_delegate.system.checkout import Checkout
 from aiox_delegate.system.git import Git
 from aiox_delegate.system.store import Record
-from aiox_delegate.workflows import batch_state, run_dir
+from aiox_delegate.workflows import batch_state, landing, run_dir
 from aiox_delegate.workflows import review as reviewing
 from aiox_delegate.workflows.batch_state import Batch, TaskState
 from aiox_delegate.workflows.completion import Member
@@ -45,7 +45,7 @@ def review(
     parts = {name: task.read("review", Review) for name, task in tasks.items()}
     git = Git.discover(run.checkout)
     checkout, base = Checkout({"": git}), {"": record.read("batch", Batch).base}
-    trees = {"": git.text("rev-parse", f"{batch_state.branch_head(git, run.name)}^{{tree}}")}
+    trees = landing.trees_of(git, batch_state.branch_head(git, run.name))
     with tempfile.TemporaryFile() as file:
         counts = patch.write(checkout, base, trees, file)
         run_dir.put(run, "diff.patch", file)
@@ -127,13 +127,14 @@ def members(record: Record, result: Review) -> list[Member]:
     """Merged tasks in the order of their merging, which puts dependencies first; then the blocked."""
     merged = batch_state.integrated_runs(record, record.read("batch", Batch).base)
     blocked = [state.run.name for state in batch_state.states(record) if state.run and state.status == "blocked"]
-    found = []
-    for landed, names in ((True, merged), (False, blocked)):
-        for task in map(record.store.record, names):
-            own = task.get("review", Review)
-            own = own and replace(own, rulings=result.rulings)
-            found.append(Member(record=task, run=task.stored(), job=task.read("job", Job), review=own, landed=landed))
-    return found
+
+    def member(name: str, landed: bool) -> Member:
+        task = record.store.record(name)
+        own = task.get("review", Review)
+        own = own and replace(own, rulings=result.rulings)
+        return Member(record=task, run=task.load(), job=task.read("job", Job), review=own, landed=landed)
+
+    return [member(name, True) for name in merged] + [member(name, False) for name in blocked]
 
 
 def save(record: Record, run: Run) -> str:

@@ -6,13 +6,12 @@ from msgspec import Struct
 
 from aiox_delegate.model import graph
 from aiox_delegate.model.errors import InputError, RepositoryError
-from aiox_delegate.model.run import Run, ref_folder
+from aiox_delegate.model.run import TRAILER, Run, ref_folder
 from aiox_delegate.system.git import Git
-from aiox_delegate.system.repo_state import BATCH_BRANCHES
+from aiox_delegate.system.repo_state import BATCH_BRANCHES, checked_out_branches
 from aiox_delegate.system.store import Record
 
 TaskStatus = Literal["pending", "running", "integrated", "blocked", "skipped"]
-_TRAILER = "Delegated-Run: "
 
 
 class Batch(Struct, frozen=True, kw_only=True):
@@ -35,50 +34,58 @@ def branch(batch: str) -> str:
     return BATCH_BRANCHES + ref_folder(batch).split("/")[2]
 
 
+def integrated_ref(batch: str) -> str:
+    return f"{ref_folder(batch)}integrated"
+
+
 def branch_head(git: Git, batch: str) -> str:
-    head = git.resolve(f"{ref_folder(batch)}integrated")
+    head = git.resolve(integrated_ref(batch))
     if head is None:
         raise RepositoryError(f"the refs of the batch {batch} are gone", "reject it, and start the batch again")
     return head
 
 
 def move_branch(git: Git, batch: str, commit: str) -> None:
-    """The branch is for people to look at. The ref beside it is the one that counts."""
-    git.set_refs({f"{ref_folder(batch)}integrated": commit, branch(batch): commit})
+    """The branch is for people to look at, and stands still while they do. The ref beside it is the one that counts."""
+    shown = {} if branch(batch) in checked_out_branches(git) else {branch(batch): commit}
+    git.set_refs({integrated_ref(batch): commit, **shown})
 
 
 def commit_message(run: Run, title: str) -> str:
-    return f"{' '.join(title.split())}\n\n{_TRAILER}{run.name}\n"
+    return f"{' '.join(title.split())}\n\n{TRAILER}{run.name}\n"
 
 
 def integrated_runs(record: Record, base: str) -> list[str]:
     """In the order of their merging."""
-    span = f"{base}..{ref_folder(record.name)}integrated"
+    span = f"{base}..{integrated_ref(record.name)}"
     bodies = Git(record.store.home.parent).text(
         "log", "--reverse", "--no-show-signature", "--format=%b", span, "--", ok=(0, 128)
     )
-    return [line.removeprefix(_TRAILER) for line in bodies.split("\n") if line.startswith(_TRAILER)]
+    return [line.removeprefix(TRAILER) for line in bodies.split("\n") if line.startswith(TRAILER)]
 
 
 def task_runs(record: Record) -> list[Run]:
-    """Every attempt at any of the batch's tasks, newest first."""
-    created_ns, found = record.stored().created_ns, []
-    for run in record.store.newest_first():
-        if not isinstance(run, InputError):
-            if run.created_ns < created_ns:
+    """Every attempt at any of the batch's tasks, oldest first. A damaged one counts as never made."""
+    found: dict[str, Run] = {}
+    for member in record.members():
+        name: str | None = member.name
+        while name and name not in found:  # An attempt may have ended, and the next begun, since they were listed.
+            try:
+                found[name] = record.store.record(name).load()
+            except InputError:
                 break
-            found += [run] * (run.batch == record.name)
-    return found
+            name = found[name].next
+    return sorted(found.values(), key=lambda run: run.created_ns)
 
 
-def task_records(record: Record) -> dict[str, Record]:
-    """Each task's latest attempt."""
-    return {run.task_id or "": record.store.record(run.name) for run in reversed(task_runs(record))}
+def given_up(record: Record) -> dict[str, str]:
+    """Runs that ended with no verdict on their task, which the scheduler will not start again, and why."""
+    return record.get("given-up", dict[str, str]) or {}
 
 
 def states(record: Record) -> list[TaskState]:
-    batch = record.read("batch", Batch)
-    runs = {run.task_id: run for run in reversed(task_runs(record))}
+    batch, abandoned = record.read("batch", Batch), given_up(record)
+    runs = {run.task_id: run for run in task_runs(record)}
     merged = set(integrated_runs(record, batch.base))
     known = {name: TaskState(name, status, None, why) for name, (status, why) in batch.set_aside.items()}
     for name in batch.needs.keys() - known.keys():
@@ -87,8 +94,8 @@ def states(record: Record) -> list[TaskState]:
             known[name] = TaskState(name, "integrated", run)
         elif run and run.status == "running":
             known[name] = TaskState(name, "running", run)
-        elif run and run.status == "blocked" and run.decision != "superseded":
-            known[name] = TaskState(name, "blocked", run, run.reason)
+        elif run and (run.name in abandoned or (run.status == "blocked" and run.decision != "superseded")):
+            known[name] = TaskState(name, "blocked", run, abandoned.get(run.name, run.reason))
     stopped = graph.stopped_by(batch.needs, {name for name, state in known.items() if state.status == "blocked"})
     skipped = {name: TaskState(name, "skipped", None, "a task that it depends on is blocked") for name in stopped}
     return [known.get(name) or skipped.get(name) or TaskState(name, "pending", runs.get(name)) for name in batch.order]

@@ -6,17 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-import psutil
 from msgspec import Struct
 
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.run import Run, ref_folder
 from aiox_delegate.system import worktree
 from aiox_delegate.system.git import Git
-from aiox_delegate.system.location import worktrees_home
 from aiox_delegate.system.store import Store
 from aiox_delegate.workflows import observe
-from aiox_delegate.workflows.provision import SCRATCH_PREFIX
 
 DEFAULT_AGE = "30d"
 _HUSK_SECONDS = 3600
@@ -53,13 +50,14 @@ def gc(folder: Path, older_than: float, *, dry_run: bool = False) -> list[Garbag
 
 
 def _garbage(store: Store, runs: dict[str, Run], older_than: float) -> Iterator[Garbage]:
-    for run in runs.values():
+    for run in reversed(runs.values()):  # Oldest first: an attempt that outlived its successor would seem undecided.
         last = run
         while last.next and last.next in runs:
             last = runs[last.next]
         batch = runs.get(run.batch or "")
-        decided = last.decision is not None or last.kind == "audit"
-        if "running" in (run.status, last.status) or not decided or (batch and batch.decision is None):
+        # A damaged successor or batch may still hold undecided work.
+        decided = (last.decision and not last.next) or last.kind == "audit"
+        if "running" in (run.status, last.status) or not decided or (run.batch and not (batch and batch.decision)):
             continue
         if run is last and run.in_worktree and run.root.exists():
             yield _item("worktree", run.name, run.root)
@@ -68,9 +66,7 @@ def _garbage(store: Store, runs: dict[str, Run], older_than: float) -> Iterator[
     for record in map(store.record, set(store.names()).difference(runs)):
         if not (record.has("run") or record.is_live()) and time.time() - record.folder.stat().st_mtime > _HUSK_SECONDS:
             yield _item("run", record.name, record.folder)
-    for path in worktrees_home(store.home).glob(f"{SCRATCH_PREFIX}*"):
-        if not psutil.pid_exists(int(path.name.split("-")[1])):
-            yield _item("worktree", path.name, path)
+    yield from (_item("worktree", path.name, path) for path in worktree.abandoned(store))
 
 
 def _item(kind: Literal["worktree", "run"], name: str, *paths: Path) -> Garbage:
@@ -81,6 +77,8 @@ def _item(kind: Literal["worktree", "run"], name: str, *paths: Path) -> Garbage:
 def _keep_last_edits(store: Store, run: Run | None) -> None:
     """Someone may have gone on working in the worktree after the decision."""
     try:
+        if run:
+            worktree.reconnect(store, run.root)
         git = Git.discover(run.root) if run else None
     except RepositoryError:
         return

@@ -10,7 +10,8 @@ from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Accepted, News, TouchedFile
-from aiox_delegate.system.store import Record
+from aiox_delegate.system.own_writes import write_own
+from aiox_delegate.system.store import Record, Store
 from aiox_delegate.workflows import recovery, stories
 
 
@@ -26,6 +27,11 @@ class Member(Struct, frozen=True, kw_only=True):
     @property
     def gate(self) -> Path | None:
         return stories.gated(self.run, self.job.task)
+
+    @property
+    def has_news(self) -> bool:
+        """A prompt or a reusable task definition has no state to update."""
+        return self.job.task.format not in ("prompt", "aiox-task")
 
     @property
     def passing_checks(self) -> list[Check]:
@@ -53,6 +59,9 @@ class Member(Struct, frozen=True, kw_only=True):
         )
 
 
+Members = Sequence[Member]
+
+
 def members(record: Record, run: Run, result: Review) -> list[Member]:
     if run.kind == "batch":
         from aiox_delegate.workflows import batch_review
@@ -72,51 +81,86 @@ def _evidence(result: Review) -> Iterator[str]:
     yield from (f"Waived {target}: {reason}" for target, reason in result.rulings.waived.items())
 
 
-def require_possible(tasks: Sequence[Member], at: str) -> None:
+def require_possible(tasks: Members, at: str) -> None:
     """Each story still asks for what was reviewed, and can take the news."""
-    current = {
-        story: {task.id: task for task in stories.read(story)}
-        for story in {each.run.story for each in tasks}
-        if story and story.exists()
-    }
+    for story, own in _by_story(tasks).items():
+        current = {task.id: task for task in stories.read(story)} if story.exists() else {}
+        for member in (member for member in own if member.landed):
+            run, job = member.run, member.job
+            if job.task.id not in current or current[job.task.id].criteria != job.story_criteria:
+                hint = f"put them back, or have the work redone: aiox-delegate iterate {run.name}"
+                raise RepositoryError(f"the criteria in {story} changed since the launch, or it is gone", hint)
+            if member.gate:
+                from aiox_delegate.workflows import pipeline
+
+                pipeline.check_complete(member.gate, waived_validation=member.waived_validation, run=run.name)
+            elif len(current) == 1:
+                stories.updated(run, job.task, member.news(at))
+
+
+def _by_story(tasks: Members) -> dict[Path, list[Member]]:
+    groups: dict[Path, list[Member]] = {}
     for member in tasks:
-        run, job = member.run, member.job
-        if run.story is None or not member.landed:
-            continue
-        task = current.get(run.story, {}).get(job.task.id)
-        if task is None or task.criteria != job.story_criteria:
-            hint = f"put them back, or have the work redone: aiox-delegate iterate {run.name}"
-            raise RepositoryError(f"the criteria in {run.story} changed since the launch, or it is gone", hint)
-        if len(current[run.story]) == 1:
-            stories.updated(run, job.task, member.news(at))
-        if member.gate:
-            from aiox_delegate.workflows import pipeline
-
-            pipeline.check_complete(member.gate, waived_validation=member.waived_validation, run=run.name)
+        if member.run.story:
+            groups.setdefault(member.run.story, []).append(member)
+    return groups
 
 
-def write(tasks: Sequence[Member], at: str) -> list[Path]:
+def write(store: Store, tasks: Members, at: str) -> list[Path]:
     """Gives the files that hold the news. Safe to repeat with the same `at`."""
-    written: dict[Path, None] = {}
-    for member in tasks:
-        if member.run.story is None:
-            continue
-        if member.gate and member.landed and member.review:
-            written |= dict.fromkeys(_complete_gates(member, member.gate, member.review))
-        else:
-            stories.announce(member.run, member.job.task, member.news(at))
-            written |= {} if member.job.task.format in ("prompt", "aiox-task") else {member.run.story: None}
-    return list(written)
+    with store.lock("stories"):
+        for story, own in _by_story(tasks).items():
+            if own[0].has_news and story.exists():
+                _write_one(story, own, at)
+    return _files(tasks)
 
 
-def _complete_gates(member: Member, gate: Path, result: Review) -> list[Path]:
+def _write_one(story: Path, own: Members, at: str) -> None:
+    first = own[0]
+    if first.job.task.format == "foundry":
+        from aiox_delegate.formats.tasks import lists
+
+        news = {member.job.task.id: member.news(at) for member in own}
+        write_own(story, lists.write_back(story.read_bytes(), str(story), news))
+    elif first.gate and first.landed and first.review:
+        _complete_gates(first, first.gate, first.review)
+    else:
+        stories.announce(first.run, first.job.task, first.news(at))
+
+
+def _files(tasks: Members) -> list[Path]:
+    found: list[Path] = []
+    for story, (first, *_) in _by_story(tasks).items():
+        if first.gate and story.exists():
+            from aiox_delegate.workflows.task_files import TaskFiles
+
+            found += TaskFiles(story).paths()
+        elif first.has_news and story.exists():
+            found.append(story)
+    return list(dict.fromkeys(found))
+
+
+def contents(tasks: Members) -> dict[Path, bytes]:
+    return {path: path.read_bytes() for path in _files(tasks)}
+
+
+def put_back(tasks: Members, before: dict[Path, bytes]) -> None:
+    """Undoes `write`, given the `contents` from before it."""
+    added = set(_files(tasks)).difference(before)
+    for path, content in before.items():
+        write_own(path, content)
+    for path in added:
+        path.unlink()
+
+
+def _complete_gates(member: Member, gate: Path, result: Review) -> None:
     from aiox_delegate.workflows import pipeline
 
     run, job, rulings = member.run, member.job, result.rulings
     if run.batch:
         pipeline.start(gate, run=run.name, allowed=job.task.allowed, checks=[check.command for check in job.checks])
     stories.record_evidence(run, job.task, result)
-    return pipeline.complete(
+    pipeline.complete(
         gate,
         run=run.name,
         summary="; ".join(_evidence(result)),

@@ -9,10 +9,10 @@ from aiox_delegate.model.change import Delta, Entry, Snapshot, Trees
 from aiox_delegate.model.errors import InputError, RepositoryError
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Decision, Run
-from aiox_delegate.system import baseline
+from aiox_delegate.system import baseline, repo_state, worktree
 from aiox_delegate.system.git import Git
 from aiox_delegate.system.store import Record
-from aiox_delegate.workflows import observe, review
+from aiox_delegate.workflows import observe, review, runs
 
 
 class Intent(Struct, frozen=True, kw_only=True):
@@ -23,6 +23,8 @@ class Intent(Struct, frozen=True, kw_only=True):
     deltas: tuple[Delta, ...] = ()  # To carry out in the user's tree.
     trees: Trees = {}  # Where their new entries can be found.
     committed: dict[str, Entry | None] = {}  # What a commit of the change holds.
+    may_commit: bool = False  # Whether it was checked that a commit takes none of the user's work.
+    head: str | None = None  # Where the branch stood, if so.
     now: Snapshot | None = None
     exact: tuple[str, ...] = ()  # Paths that go back to just what the baseline had.
     notes: tuple[str, ...] = ()
@@ -35,7 +37,9 @@ def exclusively(record: Record) -> Iterator[Run]:
     with ExitStack() as locks:
         for root in dict.fromkeys((run.root, run.checkout)):
             locks.enter_context(record.store.lock_tree(root))
-        yield observe.seal(record)
+        if run.in_worktree:
+            worktree.reconnect(record.store, run.root)
+        yield runs.clear_leftovers(record, observe.seal(record))
 
 
 def require_undecided(record: Record, run: Run, wanted: Decision) -> Intent | None:
@@ -78,8 +82,12 @@ def tidy(record: Record) -> review.Reviewed:
 
         for task in batch_state.task_runs(record):
             members.append(member := record.store.record(task.name))
+            if task.status == "lost":
+                runs.clear_leftovers(member, observe.seal(member))
             member.update(decision=task.decision or run.decision)
-        Git.discover(run.checkout).set_refs({batch_state.branch(run.name): None})
+        git = Git.discover(run.checkout)
+        if batch_state.branch(run.name) not in repo_state.checked_out_branches(git):
+            git.set_refs({batch_state.branch(run.name): None})
     for member in members:
         baseline.forget(member)
     record.discard("intent")

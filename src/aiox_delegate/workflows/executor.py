@@ -20,6 +20,7 @@ from aiox_delegate.system.files import write_atomic
 from aiox_delegate.system.git import clean_environment
 from aiox_delegate.system.store import Record
 from aiox_delegate.workflows import run_dir
+from aiox_delegate.workflows.runs import CALLS
 
 MAX_EVENT_BYTES = 8 * 1024 * 1024
 
@@ -55,7 +56,7 @@ def describe(
         workdir=run.workdir,
         root=run.root,
         git_dirs=(run.root / ".git", record.store.home.parent),
-        scratch=record.folder / "calls" / call.purpose,
+        scratch=record.folder / CALLS / call.purpose,
         output=run.output,
         slug=run.slug,
         sandbox=call.sandbox,
@@ -77,11 +78,16 @@ def push_block(record: Record, run: Run) -> dict[str, str]:
 
 
 def perform(record: Record, run: Run, job: Job, call: Call, prompt: str) -> tuple[process.Ending, Report]:
-    token = run.token if call.purpose != "judge" else os.urandom(8).hex()
-    provider, request, invocation = describe(record, run, job, call, push_block(record, run) | process.marking(token))
+    guards = push_block(record, run) | process.marking(run.token)
+    if run.in_worktree:
+        from aiox_delegate.system import editable
+
+        guards |= editable.redirection(os.environ, run.checkout, run.root)
+    provider, request, invocation = describe(record, run, job, call, guards)
     require_fit(provider, prompt)
     argv = [executable(provider, run.checkout / job.project), *invocation.argv[1:]]
     files = {**invocation.files, request.scratch / "prompt.md": prompt + invocation.prompt_suffix}
+    request.scratch.parent.mkdir(0o700, exist_ok=True)
     for path, text in files.items():
         write_atomic(path, text, 0o600)
     if invocation.confinement:
@@ -97,7 +103,7 @@ def perform(record: Record, run: Run, job: Job, call: Call, prompt: str) -> tupl
             argv,
             cwd=run.workdir,
             environment={name: value for name, value in changed.items() if value is not None},
-            token=token,
+            token=run.token,
             log=log,
             timeout=job.timeout,
             idle_timeout=job.idle_timeout,

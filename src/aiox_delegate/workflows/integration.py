@@ -11,23 +11,22 @@ from aiox_delegate.workflows import batch_state, landing
 def integrate(record: Record, run: Run, job: Job, seen: Observation) -> list[Finding]:
     """Gives what kept the task out, for its next attempt."""
     assert run.batch
-    checkout, batch = seen.checkout, record.store.record(run.batch)
+    git, batch = seen.checkout.top, record.store.record(run.batch)
     with record.store.lock(run.batch):
-        head, base = batch_state.branch_head(checkout.top, run.batch), record.read("turn", Turn).base or ""
-        planned = landing.plan(
-            checkout, base, seen.attribution.reviewed, {"": checkout.top.text("rev-parse", f"{head}^{{tree}}")}
-        )
+        head, base = batch_state.branch_head(git, run.batch), record.read("turn", Turn).base or ""
+        planned = landing.plan(seen.checkout, base, seen.attribution.reviewed, landing.trees_of(git, head))
+        # The tasks that are already in must go on passing too. Their checks are filed under the commit that holds them.
+        promised = (batch.get("checks", dict[str, list[Check]]) or {}).get(head, [])
+        passed_here = () if planned.moved else {(check.command, check.folder) for check in job.checks}
+        due = [check for check in (*job.checks, *promised) if (check.command, check.folder) not in passed_here]
         problems = list(planned.conflicts)
-        if not problems:
-            # The tasks that are already in must go on passing too.
-            promised = batch.get("checks", list[Check]) or []
-            passed_here = () if planned.moved else {(check.command, check.folder) for check in job.checks}
-            due = [check for check in (*job.checks, *promised) if (check.command, check.folder) not in passed_here]
-            problems = landing.failing_checks(record, run, job, due, checkout, planned.trees, run.root)
-        if problems:
+        if problems := problems or landing.failing_checks(
+            record, run, job, due, seen.checkout, planned.trees, run.root
+        ):
             record.write("integration", problems)
             return problems
-        commit = checkout.top.commit(planned.trees[""], [head], batch_state.commit_message(run, job.task.title))
-        batch_state.move_branch(checkout.top, run.batch, commit)
-        batch.write("checks", list(dict.fromkeys((*promised, *job.checks))))
+        commit = git.commit(planned.trees[""], [head], batch_state.commit_message(run, job.task.title))
+        batch.write("checks", {head: promised, commit: list(dict.fromkeys((*promised, *job.checks)))})
+        record.update(looping=False)
+        batch_state.move_branch(git, run.batch, commit)
     return []

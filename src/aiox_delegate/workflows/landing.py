@@ -11,6 +11,7 @@ from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import Finding
 from aiox_delegate.model.run import Run
 from aiox_delegate.system.checkout import Checkout
+from aiox_delegate.system.git import Git
 from aiox_delegate.system.merge import merge
 from aiox_delegate.system.store import Record
 from aiox_delegate.workflows import provision, trials
@@ -23,6 +24,10 @@ class Landing(Struct, frozen=True, kw_only=True):
     deltas: tuple[Delta, ...]  # From the target to it.
     moved: tuple[str, ...]  # The paths in which the target has left the base.
     conflicts: tuple[Finding, ...]
+
+
+def trees_of(git: Git, commit: str) -> Trees:
+    return {"": git.text("rev-parse", f"{commit}^{{tree}}")}
 
 
 def plan(checkout: Checkout, base: str, work: Sequence[Delta], target: Trees) -> Landing:

@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -16,14 +16,14 @@ from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
 from aiox_delegate.model.job import Job, Options, Turn
 from aiox_delegate.model.run import Run
-from aiox_delegate.model.task import Resumed
+from aiox_delegate.model.task import News, Resumed
 from aiox_delegate.system import baseline, files, process
 from aiox_delegate.system.detach import detach
 from aiox_delegate.system.location import worktrees_home
 from aiox_delegate.system.own_writes import is_own
 from aiox_delegate.system.store import Record, Store
 from aiox_delegate.system.survey import Survey
-from aiox_delegate.workflows import executor, observe, planning, run_dir, stories
+from aiox_delegate.workflows import executor, observe, planning, run_dir, runs, stories
 from aiox_delegate.workflows.planning import Plan, Site
 
 DANGER = "danger-full-access gives the executor an unconfined shell: use it only inside a sandbox of your own"
@@ -142,7 +142,7 @@ def require_ready(job: Job, provider: str, root: Path) -> None:
 @contextmanager
 def reserved(store: Store, prototype: Run, *, own_worktree: bool = False) -> Iterator[tuple[Record, Run, int]]:
     """A record and a run directory that no other run has, with the lock that shows the run to be alive."""
-    store.runs.mkdir(parents=True, exist_ok=True)
+    store.runs.mkdir(0o700, parents=True, exist_ok=True)
     store.home.chmod(0o700)
     for number in count(1):
         run = _named(prototype, store, f"-{number}" * (number > 1), own_worktree=own_worktree)
@@ -174,6 +174,8 @@ def save(record: Record, launched: Launched) -> None:
     record.write("turn", launched.turn)
     for name in (launched.run.log.name, launched.run.output.name):
         run_dir.put(launched.run, name, "")
+    if launched.run.batch:
+        record.store.record(launched.run.batch).enlist(record.name)
     record.write("run", launched.run)
 
 
@@ -186,9 +188,15 @@ def hand_over(record: Record, lock: int, launched: Launched) -> Launched:
     return replace(launched, run=run)
 
 
+def announce(run: Run, job: Job, news: News) -> None:
+    """Runs in several worktrees may have news for one list of tasks at once."""
+    with Store.near(run.checkout).lock("stories"):
+        stories.announce(run, job.task, news)
+
+
 def open_gate(run: Run, job: Job) -> None:
     if run.batch is None and run.previous is None and job.task.state == "blocked":
-        stories.announce(run, job.task, Resumed(at=files.now()))
+        announce(run, job, Resumed(at=files.now()))
     if run.batch is None and (gate := stories.gated(run, job.task)):
         from aiox_delegate.workflows import pipeline
 
@@ -214,7 +222,8 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
     with store.lock_tree(site.root, seconds=10):
         occupant = require_vacant(store, site.root)
         if occupant:
-            observe.seal(occupant)
+            with suppress(InputError):  # A damaged record must not keep the tree from being used.
+                runs.clear_leftovers(occupant, observe.seal(occupant))
         survey = observe.survey(store, prototype, site.git) if site.git else None
         must_be_clean = not (job.options.allow_dirty or job.options.skip_git_check)
         if survey and must_be_clean and (dirty := users_dirt(survey, store, job.guarded_files)):
@@ -243,8 +252,10 @@ def _in_worktree(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Lau
 
     assert planned.site.git
     base = provision.starting_commit(store, prototype, planned.site.git, uncommitted=planned.job.options.allow_dirty)
-    stamp = provision.checkout_stamp(store, planned.site.git)
-    return start_in_worktree(store, prototype, planned.job, replace(turn, base=base, checkout_stamp=stamp))
+    turn = replace(turn, base=base, checkout_stamp=provision.checkout_stamp(store, planned.site.git))
+    job = planned.job
+    left_out = () if job.options.allow_dirty else provision.left_behind(store, planned.site.git, job.guarded_files)
+    return start_in_worktree(store, prototype, replace(job, warnings=(*job.warnings, *left_out)), turn)
 
 
 def start_in_worktree(store: Store, prototype: Run, job: Job, turn: Turn) -> Launched:

@@ -17,7 +17,7 @@ _TAIL_BYTES = 256 * 1024
 
 
 def _open(record: Record, run: Run) -> IO[bytes]:
-    places = (run.log, record.folder / run.log.name)
+    places = (record.folder / run.log.name, run.log)
     return open(next((path for path in places if path.is_file()), "/dev/null"), "rb")
 
 

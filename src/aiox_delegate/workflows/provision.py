@@ -1,25 +1,24 @@
 """Trees to work in: a run's worktree, and scratch copies for trying checks on other code."""
 
-import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from aiox_delegate.model.caches import is_dependency
 from aiox_delegate.model.change import Trees
-from aiox_delegate.model.errors import InputError, RepositoryError
+from aiox_delegate.model.errors import InputError, RepositoryError, some
 from aiox_delegate.model.job import Check, Job, Turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.system import worktree
 from aiox_delegate.system.checkout import Checkout
 from aiox_delegate.system.git import Git, split
-from aiox_delegate.system.location import worktrees_home
 from aiox_delegate.system.own_writes import is_own
 from aiox_delegate.system.store import Record, Store
 from aiox_delegate.system.survey import stamp
 from aiox_delegate.workflows import commands, observe
 
-SCRATCH_PREFIX = "scratch-"
 _MOST_COPIED_BYTES = 200 * 1024 * 1024  # For each ignored entry that is no installed dependency.
 
 
@@ -37,11 +36,24 @@ def checkout_stamp(store: Store, git: Git) -> str:
     return stamp(git, lambda path: is_own(store.home, git.root / path))
 
 
+def left_behind(store: Store, git: Git, exempt: Collection[str]) -> tuple[str, ...]:
+    """A warning, if the checkout holds work that a worktree made from HEAD will lack."""
+    paths = (line[3:] for line in split(git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")))
+    missed = [path for path in paths if path not in exempt and not is_own(store.home, git.root / path)]
+    return (f"work starts from HEAD, without your changes to {some(missed)}; --allow-dirty takes them in",) * bool(
+        missed
+    )
+
+
 def prepare_worktree(record: Record, run: Run, job: Job, turn: Turn) -> None:
     """Checks out the base, sets it up, takes the baseline, and only then lays earlier work on top."""
     assert turn.base
-    git = worktree.add(record.store, run.root, turn.base)
-    worktree.copy_in(run.checkout, run.root, worktree.included(Git.discover(run.checkout)))
+    was_set_up = run.previous is not None and record.store.record(run.previous).has("baseline")
+    git = worktree.add(record.store, run.root, turn.base, reuse=was_set_up)
+    if (run.checkout / worktree.INCLUDE_FILE).is_file():
+        included = worktree.included(Git.discover(run.checkout))
+        worktree.copy_in(run.checkout, run.root, included)
+        worktree.unshare(run.root, included)
     run.workdir.mkdir(parents=True, exist_ok=True)
     set_up(record, run, job, run.root)
     surveyed = observe.survey(record.store, run, git)
@@ -49,6 +61,7 @@ def prepare_worktree(record: Record, run: Run, job: Job, turn: Turn) -> None:
     if turn.carry:
         deltas = surveyed.checkout.diff({"": turn.base}, {"": turn.carry})
         surveyed.checkout.write_out({delta.path: delta.new for delta in deltas}, {"": turn.carry})
+        record.write("turn", replace(turn, carry=None))
 
 
 def set_up(record: Record, run: Run, job: Job, root: Path) -> None:
@@ -77,13 +90,14 @@ class Scratch:
 @contextmanager
 def scratch(store: Store, source: Checkout, trees: Trees, furnished_from: Path | None) -> Iterator[Scratch]:
     """A throwaway worktree that holds `trees`, with copies of the ignored files that checks are likely to need."""
-    root = worktrees_home(store.home) / f"{SCRATCH_PREFIX}{os.getpid()}-{os.urandom(4).hex()}"
+    root = worktree.scratch_path(store)
     try:
         commit = source.top.commit(trees[""], [source.top.resolve("HEAD")], "Scratch copy")
         worktree.add(store, root, commit)
         copy = Scratch(root, source, trees[""])
         copy.show(trees)
         if furnished_from:
+            worktree.reconnect(store, furnished_from)
             worktree.copy_in(furnished_from, root, _furniture(Git.discover(furnished_from)))
         yield copy
     except OSError as error:

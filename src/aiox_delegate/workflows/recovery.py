@@ -4,34 +4,34 @@ import json
 import os
 import shlex
 import tempfile
+from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
 
+from aiox_delegate import providers
 from aiox_delegate.checklist import leaks
 from aiox_delegate.checklist.evidence import Observation
 from aiox_delegate.formats import report
 from aiox_delegate.model import recovery
 from aiox_delegate.model.change import Snapshot
+from aiox_delegate.model.errors import ProviderMissingError
 from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.recovery import Attempt
+from aiox_delegate.model.recovery import Attempt, Step
 from aiox_delegate.model.review import Finding, Review, Rulings
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Blocked, TouchedFile
-from aiox_delegate.model.text import shorten
+from aiox_delegate.model.text import one_line, shorten
 from aiox_delegate.system import files, patch, process
 from aiox_delegate.system.store import Record
-from aiox_delegate.workflows import review, run_dir, stories
+from aiox_delegate.workflows import executor, launch, review, run_dir
 from aiox_delegate.workflows.assessment import Assessment
 
 
 def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | None) -> tuple[Record, int] | None:
     """Gives the next attempt's record and lock, if there is to be one."""
-    fallbacks = [
-        name for name in job.config.external_executors.fallback if name not in (run.provider, *turn.providers_tried)
-    ]
-    may_go_on = turn.last_attempt is not None or (run.failure and fallbacks) or run.status == "blocked"
-    if not (job.config.dev.auto_review or may_go_on):
+    fallback = _fallback(run, job, turn) if run.failure else None
+    if not (job.config.dev.auto_review or run.looping or run.batch or fallback or run.status == "blocked"):
         return None
     with Assessment(record, run, now=end) as assessment:
         result = review.conclude(assessment, assessment.review(Rulings())).review
@@ -42,38 +42,47 @@ def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | No
         failures = integration.integrate(record, run, job, assessment.seen)
     attempts = log_attempt(record, run, result, failures, assessment.seen)
     if not failures:
-        run_dir.note_decision(record, run, f"attempt {run.attempt} fails nothing: {result.verdict}")
-        return None
-    if run.status == "blocked":
-        _block(record, run, job, result, run.reason or "")
-        return None
-    step = recovery.next_step(
-        attempts,
-        streak_from=turn.streak_from,
-        last_attempt=turn.last_attempt,
-        retry=job.retry,
-        fallback=next(iter(fallbacks), None),
-    )
-    run_dir.note_decision(record, run, step.why or f"attempt {run.attempt} failed, and no further one was asked for")
+        step = Step("stop", f"attempt {run.attempt} fails nothing: {result.verdict}")
+    elif run.status == "blocked":
+        step = Step("block", run.reason or "")
+    else:
+        step = recovery.next_step(
+            attempts, streak_from=turn.streak_from, last_attempt=turn.last_attempt, retry=job.retry, fallback=fallback
+        )
+    run_dir.note_decision(record, run, f"{step.action}: {one_line(step.why)}")
+    if step.action in ("retry", "hand-over"):
+        return _go_on(record, run, job, turn, step, fallback if step.action == "hand-over" else None)
     if step.action == "block":
-        best = None if run.failure else recovery.best(attempts).attempt
-        record.update(best_attempt=best)
-        _block(record, run, job, result, f"{step.why}. {shorten(report.describe(failures[0]), 500)}")
-    if step.action in ("stop", "block"):
-        return None
+        if run.status != "blocked":
+            reason = f"{step.why}. {shorten(report.describe(failures[0]), 500)}"
+            best = None if run.failure else recovery.best(attempts).attempt
+            run = record.update(status="blocked", reason=reason, best_attempt=best)
+        _announce_block(record, job, result)
+    elif run.looping:
+        record.update(looping=False)
+    return None
+
+
+def _fallback(run: Run, job: Job, turn: Turn) -> str | None:
+    """The first one that is installed and has not had its turn."""
+    for name in job.config.external_executors.fallback:
+        if name not in (run.provider, *turn.providers_tried):
+            with suppress(ProviderMissingError):
+                executor.executable(providers.find(name, job.config.providers), run.checkout / job.project)
+                return name
+    return None
+
+
+def _go_on(record: Record, run: Run, job: Job, turn: Turn, step: Step, successor: str | None) -> tuple[Record, int]:
+    from aiox_delegate.workflows import next_attempt
+
     if process.Supervision.cancelled:
         raise process.Cancelled
-
-    from aiox_delegate.workflows import iterate
-
-    handed = step.action == "hand-over"
-    following = replace(
-        turn,
-        pause=step.pause,
-        providers_tried=(*turn.providers_tried, *[run.provider] * handed),
-        last_attempt=turn.last_attempt and turn.last_attempt + handed,
-    )
-    new, lock, launched = iterate.prepare(record, run, job, following, provider=fallbacks[0] if handed else None)
+    turn = replace(turn, pause=step.pause)
+    if successor:  # The attempt that the provider could not make is not counted.
+        last_attempt = turn.last_attempt and turn.last_attempt + 1
+        turn = replace(turn, providers_tried=(*turn.providers_tried, run.provider), last_attempt=last_attempt)
+    new, lock, launched = next_attempt.prepare(record, run, job, turn, next_attempt.Wishes(provider=successor))
     run_dir.publish(new, new.update(pid=os.getpid(), pid_started=run.pid_started), launched.job, launched.turn)
     return new, lock
 
@@ -117,11 +126,11 @@ def log_attempt(
     return attempts
 
 
-def _block(record: Record, run: Run, job: Job, result: Review, reason: str) -> None:
-    run = record.update(status="blocked", reason=reason)
+def _announce_block(record: Record, job: Job, result: Review) -> None:
+    run = record.stored()
     review.publish(record, run, result)
     if run.batch is None and result.status_of("story-state") != "fail":
-        stories.announce(run, job.task, blocked_news(record, run, result, files.now()))
+        launch.announce(run, job, blocked_news(record, run, result, files.now()))
 
 
 def blocked_news(record: Record, run: Run, result: Review | None, at: str) -> Blocked:

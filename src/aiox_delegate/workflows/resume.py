@@ -3,44 +3,63 @@
 from pathlib import Path
 
 from aiox_delegate.model.errors import InputError, some
-from aiox_delegate.model.job import Options
+from aiox_delegate.model.job import Job, Options
 from aiox_delegate.model.run import Run
 from aiox_delegate.system.store import Store
 from aiox_delegate.workflows import launch, observe, planning, stories
 from aiox_delegate.workflows.iterate import iterate
 from aiox_delegate.workflows.launch import Launched
 
+Key = tuple[Path | None, str | None]  # A task's file and id; without a file, its slug.
+
 
 def resume(folder: Path, story: Path | None = None, guidance: str = "", *, foreground: bool = False) -> Launched:
-    """Continues the blocked task in `story` or, without one, the only blocked task of the repository."""
+    """Continues a blocked task in `story` or, without one, the only blocked task of the repository."""
     store = Store.near(folder)
-    undecided = (run for run in store.newest_first() if isinstance(run, Run) and run.decision is None and not run.batch)
-    blocked = [
-        run
-        for run in undecided
-        if run.status == "blocked" and run.kind == "task" and not observe.is_displaced(store.record(run.name), run)
-    ]
-    if story is None:
-        found = {str(run.story or run.name): run.story for run in blocked}
-        found |= {
-            str(path): path for path in stories.blocked_files(planning.find_site(folder, git_required=False).project)
-        }
-        if len(found) != 1:
-            problem = f"{len(found)} tasks are blocked: {some(found, 20)}" if found else "no task is blocked"
-            raise InputError(problem, "name one: aiox-delegate resume FILE" if found else "see `aiox-delegate list`")
-        [story] = found.values()
-    for run in blocked:
-        if run.story == (story and story.resolve()):
-            return iterate(store.record(run.name), guidance, foreground=foreground)
-    waiting = [task for task in stories.read(story) if task.state == "blocked"] if story else []
-    if not waiting:
-        raise InputError(f"{story} is not blocked", f"delegate it as new work: aiox-delegate -s {story}")
-    options = Options(
-        story=story,
-        story_id=waiting[0].id,
-        prompt=guidance or None,
-        workdir=folder,
-        allow_dirty=True,
-        foreground=foreground,
+    found = _blocked(store, folder, story and story.resolve())
+    if story and not found:
+        raise InputError(f"{story} is not blocked", f"see `aiox-delegate list`, or delegate it anew with -s {story}")
+    if not found:
+        raise InputError("no task is blocked", "see `aiox-delegate list`")
+    if story is None and len(found) > 1:
+        names = dict.fromkeys(str(path or name) for path, name in found)
+        hint = "name one: aiox-delegate resume FILE, or aiox-delegate iterate SLUG"
+        raise InputError(f"{len(found)} tasks are blocked: {some(names, 20)}", hint)
+    (path, task_id), run = next(iter(found.items()))
+    if run:
+        record = store.record(run.name)
+        return iterate(record, guidance, attempts=record.read("job", Job).attempts, foreground=foreground)
+    return launch.delegate(
+        Options(
+            story=path,
+            story_id=task_id,
+            prompt=guidance or None,
+            workdir=folder,
+            allow_dirty=True,
+            foreground=foreground,
+        )
     )
-    return launch.delegate(options)
+
+
+def _blocked(store: Store, folder: Path, story: Path | None) -> dict[Key, Run | None]:
+    """Each blocked task, with the run to build on if there is one. A run knows better than the task's file."""
+    runs = _open_runs(store)
+    found: dict[Key, Run | None] = {
+        key: run for key, run in runs.items() if run.status == "blocked" and story in (None, run.story)
+    }
+    paths = [story] if story else stories.blocked_files(planning.find_site(folder, git_required=False).project)
+    for key in ((path, task.id) for path in paths for task in stories.read(path) if task.state == "blocked"):
+        run = runs.get(key)
+        if run is None or run.status not in ("running", "completed"):
+            found[key] = run
+    return found
+
+
+def _open_runs(store: Store) -> dict[Key, Run]:
+    """Each task's newest run, if it can still be continued."""
+    newest: dict[Key, Run] = {}
+    for run in store.newest_first():
+        if isinstance(run, Run) and run.kind == "task" and not run.batch:
+            newest.setdefault((run.story, run.task_id if run.story else run.slug), run)
+    undecided = ((key, run) for key, run in newest.items() if run.decision is None)
+    return {key: run for key, run in undecided if not observe.is_displaced(store.record(run.name), run)}

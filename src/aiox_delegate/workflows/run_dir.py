@@ -19,10 +19,22 @@ def prepare(folder: Path) -> None:
     """Makes a run directory that git does not see. The folder above is hidden too, if it is ours alone."""
     if not folder.parent.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
-        (folder.parent / ".gitignore").write_text("*\n")
+        _hide(folder.parent)
     folder.mkdir(mode=0o700, exist_ok=True)
     if not (folder / ".gitignore").exists():
+        _hide(folder)
+
+
+def _hide(folder: Path) -> None:
+    """Written in place, since git would see a partial file beside it."""
+    try:
+        (folder / ".gitignore").touch(0o600)
         (folder / ".gitignore").write_text("*\n")
+    except OSError:  # So that the next try starts over.
+        (folder / ".gitignore").unlink(missing_ok=True)
+        with suppress(OSError):
+            folder.rmdir()
+        raise
 
 
 def put(run: Run, name: str, content: bytes | str | IO[bytes]) -> Path:
@@ -87,7 +99,7 @@ def log_file(record: Record, run: Run, name: str) -> Iterator[tuple[Path, IO[byt
     """Goes into the record if RUN_DIR cannot take it, and comes back if `git clean` takes it away meanwhile."""
 
     def opened(path: Path) -> IO[bytes]:
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(0o700, exist_ok=True)
         return open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o600))
 
     try:

@@ -9,6 +9,9 @@ from aiox_delegate.system import store
 from aiox_delegate.system.files import until
 from aiox_delegate.system.store import Record
 
+CALLS = "calls"  # In a record: a private folder for each call of a provider, for as long as that lasts.
+_PATIENCE_SECONDS = 20
+
 
 def find(run: Run | Path | str) -> Record:
     """The handle that the other functions take, for a run, a run directory, its name, a slug or `last`."""
@@ -41,8 +44,8 @@ def interrupt(record: Record) -> None:
     record = record.latest()
     until(lambda: record.stored().pid is not None or not record.is_live(), 10)
     run = record.stored()
-    if record.is_live() and run.pid:
-        process.ask_to_stop(run.pid, run.pid_started)
+    if record.is_live():
+        process.stop(run.pid, run.pid_started)
 
 
 def cancel(record: Record) -> Run:
@@ -51,15 +54,32 @@ def cancel(record: Record) -> Run:
     from aiox_delegate.workflows import observe
 
     interrupt(record)
-    run = wait(record, 60)
+    run = wait(record, _PATIENCE_SECONDS)
     record = record.store.record(run.name)
-    if run.kind == "batch":
-        from aiox_delegate.workflows.batch_state import task_records
-
-        for task in task_records(record).values():
+    if run.status == "running":
+        process.stop(run.pid, run.pid_started, by_force=True)
+        if wait(record, _PATIENCE_SECONDS).status == "lost":
+            record.update(status="cancelled", reason="cancelled", ended_ns=time.time_ns())
+    for task in record.members():
+        if task.load().status in ("running", "lost"):
             cancel(task)
-    if run.status != "running":
-        until(lambda: not process.is_alive(run.pid, run.pid_started), 5)
-        with record.store.lock_tree(run.root):
-            return observe.seal(record)
+    until(lambda: not process.is_alive(run.pid, run.pid_started), 5)
+    observe.ended(record)
+    with record.store.lock_tree(run.root):
+        process.end(lambda: process.marked(run.token))
+        return clear_leftovers(record, observe.seal(record))
+
+
+def clear_leftovers(record: Record, run: Run) -> Run:
+    """Removes what a killed supervisor or review left behind. The caller holds the run's tree."""
+    from aiox_delegate.system import process, worktree
+
+    calls = list(record.folder.glob(f"{CALLS}/*"))
+    scratches = worktree.abandoned(record.store)
+    if calls or scratches or run.status == "lost":
+        process.end(lambda: process.marked(run.token))
+    for call in calls:
+        worktree.remove_tree(call)
+    for scratch in scratches:
+        worktree.remove(record.store, scratch)
     return run

@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from aiox_delegate.model import graph
 from aiox_delegate.model.errors import AioxError, some
-from aiox_delegate.model.job import Turn
+from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run, total
+from aiox_delegate.model.text import one_line
 from aiox_delegate.system import detach, files, process
 from aiox_delegate.system.git import Git
 from aiox_delegate.system.store import Record, Store
@@ -26,9 +27,11 @@ from aiox_delegate.workflows import (  # noqa: F401
     run_dir,
     runs,
 )
-from aiox_delegate.workflows.batch import Ticket
+from aiox_delegate.workflows.batch_plan import Ticket
 from aiox_delegate.workflows.batch_state import Batch
 from aiox_delegate.workflows.supervise import supervise
+
+_PATIENCE_SECONDS = 15
 
 
 def schedule(record: Record, life_lock: int) -> None:
@@ -50,6 +53,7 @@ class _Scheduler:
         self.live = {
             state.id: record.store.record(state.run.name) for state in states if state.run and state.status == "running"
         }
+        self.restarted: set[str] = set()
         pending = {state.id for state in states if state.status == "pending"}
         self.waiting = [name for name in graph.longest_chain_first(self.batch.needs) if name in pending]
 
@@ -57,6 +61,8 @@ class _Scheduler:
         run_dir.note_decision(self.record, self.run, text, self.run.log.name)
 
     def run_to_the_end(self) -> None:
+        with self.record.store.lock(self.run.name):  # Only now is there a batch to remove the branch again.
+            batch_state.move_branch(self.git, self.run.name, batch_state.branch_head(self.git, self.run.name))
         while not process.Supervision.cancelled:
             self._start_what_is_ready()
             if not self.live:
@@ -66,7 +72,7 @@ class _Scheduler:
         for task in self.live.values():
             runs.interrupt(task)
         for task in self.live.values():
-            runs.wait(task)
+            runs.wait(task, _PATIENCE_SECONDS)
         self._finish()
 
     def _start_what_is_ready(self) -> None:
@@ -84,15 +90,13 @@ class _Scheduler:
         store, ticket, earlier = self.record.store, self.tickets[name], self.earlier[name]
         if earlier and earlier.decision is None:
             task = store.record(earlier.name)
-            observe.seal(task)
-            if earlier.status == "completed" and earlier.root.is_dir():  # Only its review or its merge was cut short.
+            runs.clear_leftovers(task, observe.seal(task))
+            is_current = ticket.asks_for(task.read("job", Job).task) and earlier.root.is_dir()
+            if task.stored().status == "completed" and is_current:  # Only its review or its merge was cut short.
                 detach.detach(task, files.acquire(task.life_lock), supervise)
                 return task
             task.update(decision="superseded")
-        turn = Turn(
-            base=batch_state.branch_head(self.git, self.run.name),
-            last_attempt=ticket.job.attempts,
-        )
+        turn = Turn(base=batch_state.branch_head(self.git, self.run.name), last_attempt=ticket.job.attempts)
         launched = launch.start_in_worktree(store, replace(ticket.run, batch=self.run.name), ticket.job, turn)
         return store.record(launched.run.name)
 
@@ -110,10 +114,23 @@ class _Scheduler:
                 self.integrated.add(name)
                 self.say(f"{name}: integrated")
             else:
-                run = observe.seal(task)
-                self.say(f"{name}: blocked: {task.update(status='blocked', reason=run.reason or run.status).reason}")
+                self._settle(name, task)
         process.reap_orphans()
         return bool(ended)
+
+    def _settle(self, name: str, task: Record) -> None:
+        """A task whose supervisor was killed is not to blame, and gets one more start."""
+        run = runs.clear_leftovers(task, observe.seal(task))
+        reason = run.reason or run.status
+        if run.status in ("lost", "completed") and name not in self.restarted:
+            self.restarted.add(name)
+            self.earlier[name] = run
+            self.waiting.insert(0, name)
+            self.say(f"{name}: its supervisor died")
+            return
+        if run.status != "blocked":
+            self.record.write("given-up", batch_state.given_up(self.record) | {run.name: reason})
+        self.say(f"{name}: blocked: {one_line(reason)}")
 
     def _finish(self) -> None:
         blocked = [state.id for state in batch_state.states(self.record) if state.status == "blocked"]

@@ -9,12 +9,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from aiox_delegate.formats import prompts
-from aiox_delegate.model.errors import AioxError
+from aiox_delegate.model.errors import AioxError, RepositoryError
 from aiox_delegate.model.execution import Report
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run, total
 from aiox_delegate.model.text import shorten
-from aiox_delegate.system import detach, process
+from aiox_delegate.system import baseline, detach, process
 from aiox_delegate.system.files import until
 from aiox_delegate.system.store import Record, Store
 from aiox_delegate.workflows import executor, observe, recovery, run_dir
@@ -32,56 +32,65 @@ def _guarded_attempt(record: Record) -> tuple[Record, int] | None:
     except process.Cancelled:
         record.update(status="cancelled", reason="cancelled", ended_ns=time.time_ns())
     except Exception as error:
-        run = record.stored()
-        reason = (
-            f"{error.message} ({error.hint})" if isinstance(error, AioxError) else f"{type(error).__name__}: {error}"
-        )
-        if run.status == "running":
-            record.update(status="failed", reason=reason, failure="other", ended_ns=time.time_ns())
-        else:
-            record.update(reason=f"after the executor ended: {reason}")
+        _record_trouble(record, error)
         if not isinstance(error, AioxError | OSError):
             raise
     return None
+
+
+def _record_trouble(record: Record, error: Exception) -> None:
+    run = record.stored()
+    said = f"{error.message} ({error.hint})" if isinstance(error, AioxError) else f"{type(error).__name__}: {error}"
+    if run.status == "running" or (run.status == "completed" and run.looping):
+        record.update(status="failed", reason=said, failure="other", ended_ns=time.time_ns())
+    else:
+        record.update(reason=f"{run.reason}; then: {said}" if run.reason else f"after the executor ended: {said}")
 
 
 def _attempt(record: Record) -> tuple[Record, int] | None:
     run, job, turn = record.stored(), record.read("job", Job), record.read("turn", Turn)
     if record.has("end"):  # A batch has taken up a task whose executor had already finished.
         return recovery.follow_up(record, run, job, turn, None)
+    if run.previous:
+        baseline.forget(record.store.record(run.previous))
     if until(lambda: process.Supervision.cancelled, turn.pause):
         raise process.Cancelled
     if run.in_worktree and not record.has("baseline"):
         from aiox_delegate.workflows import provision
 
         provision.prepare_worktree(record, run, job, turn)
-    outcome = _look_ahead(record, run, job) if job.mode == "preflight" and not turn.feedback else {}
+    must_look = job.mode == "preflight" and not any(each.has("preflight") for each in record.attempts())
+    outcome = _look_ahead(record, run, job) if must_look else {}
     if "status" not in outcome:
         turn, worked = _work(record, run, job, turn)
         outcome = worked | {"usage": total([worked["usage"], *outcome.values()])}
+    if run.in_worktree and not (run.root / ".git").exists():
+        raise RepositoryError(f"the worktree {run.root} was deleted during the run", "iterate to work in a new one")
     try:
         end = observe.record_end(record, run)
     finally:
-        run = record.update(ended_ns=time.time_ns(), **outcome)
+        run = record.update(ended_ns=time.time_ns(), looping=turn.last_attempt is not None, **outcome)
         run_dir.publish(record, run, job, turn)
-    if run.status == "cancelled" or process.Supervision.cancelled:
-        return None
-    return recovery.follow_up(record, run, job, turn, end)
+    if process.Supervision.cancelled and run.looping:
+        raise process.Cancelled
+    return None if process.Supervision.cancelled else recovery.follow_up(record, run, job, turn, end)
 
 
 def _look_ahead(record: Record, run: Run, job: Job) -> dict[str, Any]:
     """The outcome if the run must stop here; else only what the pass used."""
     call = executor.Call(provider=run.provider, purpose="preflight", sandbox="read-only")
-    ending, report = executor.perform(
-        record, run, job, call, prompts.render("preflight.md", job.templates, brief=job.brief)
-    )
+    prompt = prompts.render("preflight.md", job.templates, brief=job.brief)
+    ending, report = executor.perform(record, run, job, call, prompt)
     outcome = _outcome(job, ending, report) | {"session": None}
-    questions = prompts.open_questions(report.message)
-    if outcome["status"] in ("completed", "blocked") and not questions:
-        run_dir.note_decision(record, run, "preflight found no open question")
-        return {"usage": report.usage}
+    if outcome["status"] in ("completed", "blocked"):
+        questions = prompts.open_questions(report.message)
+        record.write("preflight", questions)
+        run_dir.note_decision(record, run, f"preflight found {'open questions' if questions else 'no open question'}")
+        if not questions:
+            return {"usage": report.usage}
+        outcome |= {"status": "blocked", "reason": _redacted(questions)}
     _keep_message(record, run, report)
-    return outcome | ({"status": "blocked", "reason": questions} if outcome["status"] == "completed" else {})
+    return outcome
 
 
 def _work(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, dict[str, Any]]:
@@ -121,16 +130,18 @@ def _outcome(job: Job, ending: process.Ending, report: Report) -> dict[str, Any]
         )
         return facts | {"status": "timed-out", "reason": reason, "exit_code": 124}
     if report.failure:
-        from aiox_delegate.formats.secrets import redact
-
-        return facts | {
-            "status": "failed",
-            "reason": shorten(redact(report.failure.message), 2000),
-            "failure": report.failure.kind,
-        }
+        reason = shorten(_redacted(report.failure.message), 2000)
+        return facts | {"status": "failed", "reason": reason, "failure": report.failure.kind}
     if reason_given := prompts.blocked_reason(report.message):
-        return facts | {"status": "blocked", "reason": reason_given}
+        return facts | {"status": "blocked", "reason": _redacted(reason_given)}
     return facts | {"status": "completed"}
+
+
+def _redacted(reason: str) -> str:
+    """A reason is printed, and may be written into a task file."""
+    from aiox_delegate.formats.secrets import redact
+
+    return redact(reason)
 
 
 if __name__ == "__main__":
