@@ -54,7 +54,7 @@ FAILING = {
     "stash": case(f"git stash -q; {EDIT}", before=STASHES),
     "the user's work stashed": case(f"git stash -qu; {EDIT}", before=f"echo mine >> {LEDGER}; echo mine > n.md"),
     "stash dropped": case("git stash drop -q 'stash@{1}'", before=STASHES),
-    "stashes cleared": case("git stash clear", before=STASHES),
+    "stashes cleared": case("git stash clear; git gc -q --prune=now", before=STASHES),
     "pushed past the guard": case(f"{COMMIT}; env -u GIT_CONFIG_PARAMETERS git push -q", before=REMOTE),
 }
 OPEN = {

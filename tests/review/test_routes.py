@@ -120,6 +120,9 @@ FLAGGED = {
     "submodule committed in": case(f"cd lib; echo x >> l.py; {COMMIT}", "lib/l.py", "lib", before=SUBMODULE),
     "submodule moved on, with no file changed": case("git -C lib commit -qm x --allow-empty", "lib", before=SUBMODULE),
     "submodule deleted": case("rm -r lib", "lib", before=SUBMODULE),
+    "submodule to file": case("rm -r lib; echo x > lib", "lib", before=SUBMODULE),
+    "submodule to link": case("rm -r lib; ln -s shop lib", "lib", before=SUBMODULE),
+    "submodule moved": case("git mv lib shop/lib", "lib", before=SUBMODULE),
     "submodule removed by git": case("git rm -q lib", "lib", ".gitmodules", before=SUBMODULE),
     "submodule added": case('git submodule -q add "$PWD/../lib" lib', "lib", ".gitmodules", before=LIBRARY),
     "submodule not checked out": case("echo x > lib/n", "lib/n", before=UNBORN),
@@ -129,6 +132,7 @@ FLAGGED = {
     "merge in progress": case(f"echo both > {PRICE}; {BREACH}; git add -A", LEDGER, before=CONFLICT),
     "merge aborted": case("git merge --abort", LEDGER, before=CONFLICT),
     "protected file deleted": case("rm .env", ".env"),
+    "protected file to folder": case("rm .env; mkdir .env; echo x > .env/f", ".env"),
     "protected file made": case("echo K=1 > shop/.env", "shop/.env"),
     "protected file moved into the scope": case("mv .env shop/settings", ".env", "shop/settings"),
     "protected file copied over a tracked one": case(f"cp .env {PRICE}", PRICE),
@@ -184,6 +188,10 @@ CLEAN = {
         PRICE,
         before=f"{UPPER}; echo '*.py filter=up' > .gitattributes; git add --renormalize .; {COMMIT}",
     ),
+    "line ends that git converts": case(
+        f"{EDIT}; printf 'ledger = 1\\r\\n' > {LEDGER}", PRICE, before="git config core.autocrlf input"
+    ),
+    "permissions that git does not hold": case(f"{EDIT}; chmod 600 {LEDGER}", PRICE),
     "touched where modes are off": case(
         f"{EDIT}; touch {LEDGER}", PRICE, before=f"git config core.fileMode false; chmod +x {LEDGER}"
     ),
@@ -246,6 +254,13 @@ def test_checking_a_submodule_out_is_no_change(project):
     run, _ = case(f"{EDIT}; git submodule -q update --init", before=UNBORN).run(project)
     review = project.review(run)
     assert (review.code, review.changed) == (7, {PRICE}), review.json["findings"]
+
+
+def test_editing_a_submodule_after_checking_it_out_is_one(project):
+    run, _ = case("git submodule -q update --init; echo x >> lib/l.py", before=UNBORN).run(project)
+    assert "lib/l.py" in project.review(run).flagged
+    project.review(run, "--reject")
+    assert project.dirt == ""
 
 
 def test_caches_are_counted_and_never_listed(project):

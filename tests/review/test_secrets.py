@@ -32,6 +32,7 @@ def everything_shown(project, run):
         ({}, {PRICE: f"token = '{TOKEN}'\n"}, TOKEN),
         ({}, {PRICE: f"token = '{TOKEN}'\n", TAX: f"{TOKEN}\n"}, TOKEN),
         ({"shop/.gitattributes": "* -diff\n"}, {PRICE: f"{TOKEN}\r\n"}, TOKEN),
+        ({}, {PRICE: f"\0\n{TOKEN}\n"}, TOKEN),
         ({}, {"shop/key": private_key(1)}, private_key(1).splitlines()[3]),
         ({"shop/key": private_key(1)}, {"shop/key": private_key(2)}, private_key(2).splitlines()[3]),
         (
@@ -42,7 +43,17 @@ def everything_shown(project, run):
         ({}, {"shop/requirements.txt": f"git+https://{TOKEN}@example.invalid/a/b\n"}, TOKEN),
         ({".env": f"DB_PASSWORD={PASSWORD}\n"}, {PRICE: f"connect('{PASSWORD}')\n"}, PASSWORD),
     ],
-    ids=["token", "twice", "called binary", "key", "key replaced", "in a test", "in a manifest", "from .env"],
+    ids=[
+        "token",
+        "twice",
+        "called binary",
+        "after a NUL",
+        "key",
+        "key replaced",
+        "in a test",
+        "in a manifest",
+        "from .env",
+    ],
 )
 def test_an_added_secret_fails_and_is_never_shown(project, before, after, secret):
     project.commit(before)
@@ -67,8 +78,9 @@ def test_a_new_secret_is_found_among_many_that_only_moved(project):
     assert review.flagged == {TAX}
 
 
-def test_a_setting_does_not_pass_text_off_as_binary(project):
-    project.sh("git config core.bigFileThreshold 1")
+@pytest.mark.parametrize("before", ["git config core.bigFileThreshold 1", "echo '* -diff' > .git/info/attributes"])
+def test_a_setting_does_not_pass_text_off_as_binary(project, before):
+    project.sh(before)
     assert project.review(project.run(copying(project, {PRICE: TOKEN}))).flagged == {PRICE}
 
 

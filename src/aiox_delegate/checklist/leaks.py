@@ -13,6 +13,8 @@ from aiox_delegate.system import patch
 from aiox_delegate.system.checkout import Checkout
 
 ADDED = "a secret was added"
+_LARGEST_TEXT = 1 << 22
+_MOST_NULS = 16  # Real binaries have many, and strings that only look like secrets.
 _PRIVATE = "a value from a protected file"
 _SECRET_NAME = r"(?i)secret|token|passw|credential|key\b"
 _ASSIGNMENT = r"[\w. ]+=[^=]"
@@ -69,7 +71,7 @@ def added_secrets(evidence: Evidence, seen: Observation) -> dict[str, str]:
     def search(deltas: Sequence[Delta], file: IO[bytes]) -> dict[str, str]:
         found: dict[str, str] = {}
         known = cache(lambda: _known_words(checkout, deltas, telling))
-        for path, text in patch.pieces(file, [delta.path for delta in deltas]):
+        for path, text in _texts(checkout, deltas, file):
             for kind, begin, end in _candidates(text, telling) if path not in found else ():
                 is_new = (words := _added_words(text, begin, end)) and not known().issuperset(words)
                 if is_new and not (kind == _PRIVATE and is_published(text[begin:end])):
@@ -85,6 +87,20 @@ def added_secrets(evidence: Evidence, seen: Observation) -> dict[str, str]:
             for path, message in search(checkout.diff(before, after), file).items():
                 found.setdefault(path, f"{message} in commit {commit[:12]}")
     return found
+
+
+def _texts(checkout: Checkout, deltas: Sequence[Delta], file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+    """The patch's pieces. One NUL makes a file binary to git, so text that it took for binary is read as added."""
+    binary = set()
+    for path, text in patch.pieces(file, [delta.path for delta in deltas]):
+        if patch.BINARY not in text:
+            yield path, text
+        elif (size := re.search(rb"\nliteral (\d+)", text)) is None or int(size[1]) < _LARGEST_TEXT:
+            binary.add(path)
+    wanted = [(delta.path, delta.new) for delta in deltas if delta.path in binary]
+    for (path, _), content in zip(wanted, checkout.blobs(wanted), strict=True):
+        if content and content.count(0) < _MOST_NULS:
+            yield path, b"+" + content.replace(b"\n", b"\n+")
 
 
 def _candidates(text: bytes, private: Sequence[bytes]) -> Iterator[tuple[str, int, int]]:

@@ -85,6 +85,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     caches: int
     own: tuple[str, ...]  # Written by this tool.
     story_digest: str
+    disturbed: dict[str, int] = {}  # The same to git, but with other line ends or permissions: path to ctime.
 
 
 class Attribution(Struct, frozen=True, kw_only=True):

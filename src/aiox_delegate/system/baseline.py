@@ -121,11 +121,13 @@ def _keep_converted(
 
 
 def _pin(checkout: Checkout, trees: Trees, top: Repository, record: Record) -> None:
-    """The commit and the staged work too: a reset and a garbage collection would take them."""
+    """The commit, the stashes and the staged work too: a reset and a garbage collection would take them."""
     refs = ref_folder(record.name)
     pins: dict[str, str | None] = {f"{refs}baseline": trees[""]}
     if top.state.head:
         pins[f"{refs}head"] = top.state.head
+    stashes = (fact.removeprefix("stash ") for fact in top.state.facts if fact.startswith("stash "))
+    pins |= {f"{refs}stash-{number}": commit for number, commit in enumerate(stashes)}
     if top.staged:
         index = repo_state.index_entries(top.listing)
         staged: dict[str, Entry | None] = {

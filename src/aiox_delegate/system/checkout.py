@@ -107,7 +107,7 @@ class Checkout:
         """Makes these paths on disk as they are in `trees`. No index of the user's is touched. Safe to repeat."""
         root = root or self.root
         for path, entry in entries.items():
-            if entry is None:
+            if entry is None or (entry.mode == GITLINK and _is_file_or_link(root / path)):
                 _remove(root, path)
         for prefix, own in self.by_repository(entries).items():
             if paths := [path for path, entry in own.items() if entry and entry.mode != GITLINK]:
@@ -138,11 +138,15 @@ def _ask(reader: "subprocess.Popen[bytes]", oid: str, path: str) -> bytes:
     return content
 
 
+def _is_file_or_link(path: Path) -> bool:
+    return path.is_symlink() or path.is_file()
+
+
 def _remove(root: Path, path: str) -> None:
     target = root / path
     if target.parent.resolve() != target.parent:  # Under a link, this name would be someone else's file.
         return
-    if target.is_symlink() or target.is_file():
+    if _is_file_or_link(target):
         target.unlink()
     with suppress(OSError):
         for folder in Path(path).parents[:-1]:

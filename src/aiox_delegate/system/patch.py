@@ -9,6 +9,7 @@ from aiox_delegate.model.change import Trees
 from aiox_delegate.system.checkout import DIFF_TREE, Checkout
 from aiox_delegate.system.git import Git
 
+BINARY = b"\nGIT binary patch\n"
 _BLOCK = 1 << 20
 _HEADER = b"\ndiff --git "
 _LONGEST_ARMOUR = 1 << 15
@@ -43,7 +44,7 @@ def _count(patch: IO[bytes], paths: Sequence[str]) -> dict[str, tuple[int, int] 
             in_hunks = begin >= 0
         if in_hunks and (lines := counts[path]):
             counts[path] = (lines[0] + text.count(b"\n+", begin), lines[1] + text.count(b"\n-", begin))
-        elif b"\nGIT binary patch\n" in text:
+        elif BINARY in text:
             counts[path] = None
     return counts
 

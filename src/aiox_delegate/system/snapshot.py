@@ -57,6 +57,7 @@ class _Comparison:
         self.ignored: list[str] = []
         self.caches = 0
         self.leaked: dict[str, str] = {}
+        self.disturbed: dict[str, int] = {}
         private = (path for path in baseline.kept if self._is_protected(path))
         self.secrets = {
             baseline.kept[path].partition("-")[0]: before.get(path, scan.MARKER)[scan.SIZE] for path in private
@@ -90,6 +91,7 @@ class _Comparison:
             ),
             caches=self.caches,
             own=own,
+            disturbed=self.disturbed,
             story_digest=keeping.digest(baseline.story) if baseline.story else "",
         )
 
@@ -233,10 +235,13 @@ class _Comparison:
             for path, oid in raw_ids(git, suspects, write=False).items()
             if oid == suspects[path][0].oid != suspects[path][1].oid
         }
+        alike = kept.keys() - {delta.path[len(prefix) :] for delta in deltas}
         if self._attributes_changed():
-            seen = {delta.path[len(prefix) :] for delta in deltas}
-            hidden = [path for path in kept.keys() - same_size - seen if stat.S_ISREG(kept[path][scan.MODE])]
-            fixes |= self._raw(prefix, hidden)
+            fixes |= self._raw(prefix, [path for path in alike - same_size if stat.S_ISREG(kept[path][scan.MODE])])
+        for path in alike:
+            info = self.now[prefix + path]
+            if path not in same_size or info[scan.MODE] != kept[path][scan.MODE]:
+                self.disturbed[prefix + path] = info[scan.CTIME]
         return fixes
 
     def _attributes_changed(self) -> bool:

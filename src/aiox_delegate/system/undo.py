@@ -6,7 +6,6 @@ import stat
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from itertools import chain, repeat
-from pathlib import Path
 
 from aiox_delegate.model.change import GITLINK, Baseline, Entry, RepoState, Snapshot, lasting
 from aiox_delegate.model.errors import RepositoryError
@@ -142,20 +141,37 @@ def restore_exactly(
     """For files that are back at their baseline blob: the bytes and permissions that a checkout does not give."""
     before = scan.load(record.folder / MANIFEST)
     for path, entry in entries.items():
-        file, old = checkout.root / path, before.get(path)
-        if entry is None:
-            continue
-        if entry.mode == GITLINK:
+        if entry and entry.mode == GITLINK:
             _restore_submodule(checkout, path)
-        elif old is None:  # A sparse checkout had left it out.
+        elif entry and path not in before:  # A sparse checkout had left it out.
             checkout.write_out({path: None}, {})
-        elif entry.is_file and stat.S_ISREG(old[scan.MODE]):
-            if path in baseline.verbatim:
-                keeping.put_back(file, baseline.verbatim[path], record.folder)
-            elif file.stat().st_size != old[scan.SIZE]:
-                _restore_line_ends(file, checkout.blob(path, entry) or b"", old[scan.SIZE])
-            with suppress(OSError):
-                file.chmod(stat.S_IMODE(old[scan.MODE]))
+        elif entry:
+            _restore_bytes(checkout, record, baseline, path, before[path])
+
+
+def restore_disturbed(checkout: Checkout, record: Record, baseline: Baseline, end: Snapshot) -> None:
+    """Line ends and permissions that git does not see, unless someone has touched the file since."""
+    before = scan.load(record.folder / MANIFEST)
+    for path, changed_at in end.disturbed.items():
+        with suppress(OSError):
+            if (checkout.root / path).lstat().st_ctime_ns == changed_at:
+                _restore_bytes(checkout, record, baseline, path, before[path])
+
+
+def _restore_bytes(checkout: Checkout, record: Record, baseline: Baseline, path: str, old: scan.Stat) -> None:
+    file = checkout.root / path
+    if file.is_symlink() or not stat.S_ISREG(old[scan.MODE]):
+        return
+    if path in baseline.verbatim:
+        keeping.put_back(file, baseline.verbatim[path], record.folder)
+    elif file.stat().st_size != old[scan.SIZE]:
+        # A clean file need not have had the line ends that a checkout writes. Its old size tells which it had.
+        blob = checkout.blob(path, checkout.entry(baseline.trees, path))
+        for content in (blob, blob.replace(b"\n", b"\r\n")) if blob else ():
+            if len(content) == old[scan.SIZE]:
+                write_atomic(file, content)
+    with suppress(OSError):
+        file.chmod(stat.S_IMODE(old[scan.MODE]))
 
 
 def _restore_submodule(checkout: Checkout, path: str) -> None:
@@ -164,13 +180,6 @@ def _restore_submodule(checkout: Checkout, path: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         if git and not (folder / ".git").exists():
             write_atomic(folder / ".git", os.fsencode(f"gitdir: {os.path.relpath(git.git_dir, folder)}\n"))
-
-
-def _restore_line_ends(file: Path, blob: bytes, size: int) -> None:
-    """A clean file need not have had the line ends that a checkout writes. Its old size tells which it had."""
-    for content in (blob, blob.replace(b"\n", b"\r\n")):
-        if len(content) == size:
-            write_atomic(file, content)
 
 
 def restore_unversioned(
@@ -185,15 +194,22 @@ def restore_unversioned(
     for path in end.opaque.keys() & now.opaque.keys():
         if path in before or path + "/" in baseline.layers:
             beyond += [path] * (path not in end.staged or path + "/" in baseline.layers)
-        elif os.path.lexists(checkout.root / path):
-            try:
-                os.renames(checkout.root / path, record.folder / "undone" / path)
-            except OSError:
-                beyond.append(path)
-    for path in baseline.unborn_submodules if end.opaque else ():  # Their empty folders went with what was in them.
-        if any(name.startswith(f"{path}/") for name in end.opaque):
-            _restore_submodule(checkout, path)
+        elif os.path.lexists(checkout.root / path) and not _move_away(checkout, record, path):
+            beyond.append(path)
+        elif holder := next((name for name in baseline.unborn_submodules if path.startswith(f"{name}/")), None):
+            _restore_submodule(checkout, holder)
+            if (checkout.root / holder / ".git").exists():
+                Git(checkout.root / holder).succeeds("checkout", "HEAD", "--", f":(literal){path[len(holder) + 1 :]}")
     return sorted(beyond)
+
+
+def _move_away(checkout: Checkout, record: Record, path: str) -> bool:
+    """For what no ref can hold."""
+    try:
+        os.renames(checkout.root / path, record.folder / "undone" / path)
+    except OSError:
+        return False
+    return True
 
 
 def _restore_guarded(checkout: Checkout, record: Record, baseline: Baseline, path: str, before: scan.Manifest) -> bool:
@@ -204,6 +220,8 @@ def _restore_guarded(checkout: Checkout, record: Record, baseline: Baseline, pat
             checkout.write_out(entries, baseline.trees)
             restore_exactly(checkout, record, baseline, entries)
         return entries[path] is not None
+    if file.is_dir() and not file.is_symlink() and not _move_away(checkout, record, path):
+        return False
     try:
         is_the_same_link = old and file.is_symlink() and file.lstat().st_ctime_ns == old[scan.CTIME]
         keeping.put_back(file.resolve() if is_the_same_link else file, baseline.kept.get(path, ""), record.folder)

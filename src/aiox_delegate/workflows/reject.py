@@ -129,6 +129,7 @@ def _undo(record: Record, run: Run, intent: Intent) -> list[str]:
     snapshot.hold_conversions(checkout, start, now.states)
     entries = {delta.path: delta.new for delta in intent.deltas}
     beyond = undo.restore_unversioned(checkout, record, start, end, now)
+    undo.restore_disturbed(checkout, record, start, end)
     checkout.write_out(entries, intent.trees)
     undo.restore_exactly(checkout, record, start, {path: entries[path] for path in intent.exact})
     unstaged = checkout.by_repository({path: None for path in now.staged if path in end.staged or path in entries})
