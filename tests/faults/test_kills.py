@@ -3,6 +3,7 @@
 import pytest
 
 from support.batches import filed, listed, statuses, task, times_run
+from support.gated import planned, record_path, stored
 from support.killing import sweep
 from support.project import BREACH, EDIT, STORY, STORY_TEXT, TASK
 
@@ -128,6 +129,18 @@ def test_supervisor_that_moves_work_to_a_new_base(tmp_path):
         assert project.read("shop/price.py").startswith("base = 2\nredone\n")
 
     sweep(tmp_path, scenario, 12)
+
+
+def test_accept_of_a_gated_task(tmp_path):
+    def scenario(project):
+        planned(project, "T-1")
+        project.call("aiox-delegate", "-s", record_path("T-1"), "--allow", "shop", "--foreground")
+        project.killing("command", *ACCEPT, "--commit")
+        assert project.call(*ACCEPT, "--commit").code == 0 and project.dirt == ""
+        record = stored(project, "T-1")
+        assert record["stage"] == "done" and [each["kind"] for each in record["artifacts"]].count("review") == 1
+
+    sweep(tmp_path, scenario, 10)
 
 
 def two_tasks(project):

@@ -1,32 +1,10 @@
 """A staged task record, from delegation to done."""
 
-import json
-
 import pytest
 
 from support.batches import batch, statuses
+from support.gated import planned, record_path, stored
 from support.project import EDIT
-
-CHECK = "grep -q weight shop/price.py"
-
-
-def path(name):
-    return f".agent/tasks/{name}.json"
-
-
-def planned(project, name, check=CHECK, **fields):
-    record = {
-        "task_id": name, "title": f"Part {name}", "description": f"Build part {name}.", "status": "active",
-        "stage": "plan", "priority": "P1", "acceptance_criteria": ["It is there"], "dependencies": [], "subtasks": [],
-        "required_artifacts": [], "gates": [], "validation_commands": [check],
-        "artifacts": [{"kind": kind, "ref": "README.md", "status": "final"} for kind in ("spec", "plan")],
-        "created_at": "2026-01-01T00:00:00Z", "updated_at": "2026-01-01T00:00:00Z",
-    }  # fmt: skip
-    project.commit({path(name): json.dumps(record | fields)})
-
-
-def stored(project, name):
-    return json.loads(project.read(path(name)))
 
 
 def evidence(record, kind):
@@ -35,7 +13,7 @@ def evidence(record, kind):
 
 def delegate(project, script, *arguments):
     project.script(script)
-    return project.delegate("codex", "-s", path("T-1"), "--allow", "shop", "--foreground", *arguments)
+    return project.delegate("codex", "-s", record_path("T-1"), "--allow", "shop", "--foreground", *arguments)
 
 
 @pytest.mark.parametrize("place", [(), ("--worktree",)], ids=["in place", "worktree"])

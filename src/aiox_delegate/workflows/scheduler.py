@@ -4,6 +4,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil  # noqa: F401
 from msgspec.structs import replace
 
 from aiox_delegate.model import graph
@@ -11,11 +12,11 @@ from aiox_delegate.model.errors import AioxError, some
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run, total
 from aiox_delegate.model.text import one_line
-from aiox_delegate.system import detach, files, process
+from aiox_delegate.system import confine, detach, files, process
 from aiox_delegate.system.git import Git
 from aiox_delegate.system.store import Record, Store
 
-# `integration` and `recovery` are loaded here so that no task's supervisor, forked from this one, has to.
+# psutil, `integration` and `recovery` are loaded here so that no task's supervisor, forked from this one, has to.
 from aiox_delegate.workflows import (  # noqa: F401
     batch_review,
     batch_state,
@@ -63,6 +64,8 @@ class _Scheduler:
     def run_to_the_end(self) -> None:
         with self.record.store.lock(self.run.name):  # Only now is there a batch to remove the branch again.
             batch_state.move_branch(self.git, self.run.name, batch_state.branch_head(self.git, self.run.name))
+        if any(ticket.job.checks for ticket in self.tickets.values()):
+            confine.mechanism()  # Tried once here, and not by each task.
         while not process.Supervision.cancelled:
             self._start_what_is_ready()
             if not self.live:
