@@ -97,6 +97,16 @@ def test_a_test_can_listen_on_loopback_and_use_shared_memory(project):
     assert project.review(project.run(EDIT, "--check", check)).items["checks"] == "pass"
 
 
+@pytest.mark.parametrize(
+    ("test", "status"),
+    [("grep -q weight shop/price.py || { echo \\  at $0:1; exit 1; }", "pass"), ("echo ok $0", "open")],
+)
+def test_a_check_that_fails_at_the_baseline_counts_if_it_blames_the_new_test(project, test, status):
+    check = "sh tests/test_new.sh 2>/dev/null && grep -q weight shop/price.py || exit 1"
+    run = project.run(f"{EDIT}; echo '{test}' > tests/test_new.sh", "--check", check)
+    assert project.review(run).items["tests"] == status
+
+
 def test_a_check_that_only_looks_for_the_change_proves_nothing_about_the_tests(project):
     run = project.run(f"{EDIT}; echo true > tests/test_new.sh", "--check", "grep -q weight shop/price.py")
     assert project.review(run).items["tests"] == "open"

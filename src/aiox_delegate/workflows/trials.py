@@ -18,6 +18,7 @@ from aiox_delegate.system.store import Record
 from aiox_delegate.workflows import commands, provision
 
 _NO_TESTS = r"lint|ruff|mypy|pyright|flake8|\btsc\b|type-?check|format|\bfmt\b|prettier|black|\bbuild\b|\bvet\b|clippy"
+_BLAME = r"(?i)fail|error|not ok|[✕✖×]|^\s+at "  # A verdict, or a frame of a stack trace.
 
 
 def distinct(checks: Iterable[Check]) -> list[Check]:
@@ -99,6 +100,4 @@ def _blames_new_tests(with_tests: CheckResult, before: CheckResult, split: Surve
         return True
     names = [*split.new_tests, *(delta.path.rpartition("/")[2] for delta in split.tests if delta.old is None)]
     fresh = set(with_tests.tail.splitlines()).difference(before.tail.splitlines())
-    return any(
-        re.search(r"(?i)fail|error|not ok|[✕✖×]", line) and any(name in line for name in names) for line in fresh
-    )
+    return any(re.search(_BLAME, line) and any(name in line for name in names) for line in fresh)
