@@ -153,3 +153,15 @@ def test_the_projects_own_items(project):
     assert (items["priced"], items["taxed"], items["project-3"]) == ("pass", "fail", "open")
     assert project.accept(run).code == 1
     assert project.accept(run, "--waive", "taxed", "--reason", "later").code == 0
+
+
+@bubblewrap
+def test_a_tool_that_needs_a_new_hidden_folder_at_home_gets_a_throwaway_one(project):
+    review = checked(project, "mkdir ~/.tool-$$ && echo x > ~/.tool-$$/state && ! (echo x >> ~/.gitconfig)")
+    assert review.items["checks"] == "pass" and not list(project.home.glob(".tool-*"))
+
+
+def test_the_projects_own_tools_come_first_on_the_path(project):
+    project.write({".venv/pyvenv.cfg": "", ".venv/bin/pytest": "exit 0", "node_modules/.bin/vitest": "exit 0"})
+    project.sh("chmod +x .venv/bin/pytest node_modules/.bin/vitest")
+    assert checked(project, "pytest", "vitest").items["checks"] == "pass"

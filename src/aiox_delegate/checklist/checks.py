@@ -33,4 +33,6 @@ def describe(result: CheckResult) -> str:
     if result.unconfinable:
         return f"`{result.command}` was not run, because its confinement could not be set up: {result.tail}"
     ending = "timed out" if result.timed_out else f"exited with {result.exit_code}"
-    return f"`{result.command}` {ending}{_AT_BASELINE[result.failed_at_baseline]}"
+    confined = "read-only file system" in result.tail.lower()
+    advice = "; it wrote outside its confinement, which review.writable can widen" * confined
+    return f"`{result.command}` {ending}{_AT_BASELINE[result.failed_at_baseline]}{advice}"

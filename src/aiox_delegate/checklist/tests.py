@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from aiox_delegate.checklist.evidence import NO_GIT, Evidence, Observation
-from aiox_delegate.formats import suites
+from aiox_delegate.formats.suites.paths import role, wants_content
 from aiox_delegate.model.change import Delta
 from aiox_delegate.model.review import Finding, Outcome, outcome, undecided
 
@@ -15,9 +15,9 @@ class Survey(Struct, frozen=True, kw_only=True):
 
     code: tuple[Delta, ...]
     tests: tuple[Delta, ...]
-    inline: dict[str, bytes]  # Source files that hold tests too: the baseline's code with the new tests.
-    new_tests: tuple[str, ...]
-    findings: tuple[Finding, ...]
+    inline: dict[str, bytes] = {}  # Source files that hold tests too: the baseline's code with the new tests.
+    new_tests: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
     @property
     def has_new_tests(self) -> bool:
@@ -26,24 +26,29 @@ class Survey(Struct, frozen=True, kw_only=True):
 
 def survey(seen: Observation) -> Survey:
     deltas = seen.attribution.reviewed
-    roles = {delta.path: suites.role(delta.path) for delta in deltas}
-    read = [delta for delta in deltas if suites.wants_content(delta.path)]
-    comparison = suites.compare(seen.versions(read)) if read else None
-    mixed = [
-        delta for delta in read if comparison and delta.path in comparison.test_paths and roles[delta.path] == "code"
-    ]
-    inline = {}
-    for path, before, after in seen.versions(mixed):
-        if after and (old_code := suites.baseline_with_tests(path, before, after)) is not None:
+    roles = {delta.path: role(delta.path) for delta in deltas}
+    code, tests = (tuple(delta for delta in deltas if roles[delta.path] == kind) for kind in ("code", "test"))
+    read = [delta for delta in deltas if wants_content(delta.path)]
+    if not read:
+        return Survey(code=code, tests=tests)
+
+    from aiox_delegate.formats.suites.comparison import compare
+    from aiox_delegate.formats.suites.rust import baseline_with_tests
+
+    comparison = compare(seen.versions(read))
+    inline, only_tests = {}, set()
+    for path, before, after in seen.versions([delta for delta in code if delta.path in comparison.test_paths]):
+        if after and (old_code := baseline_with_tests(path, before, after)) is not None:
             inline[path] = old_code
-            roles[path] = "test" if old_code == after else "code"
-    weaknesses = comparison.weaknesses if comparison else ()
+            only_tests |= {path} if old_code == after else set()
     return Survey(
-        code=tuple(delta for delta in deltas if roles[delta.path] == "code"),
-        tests=tuple(delta for delta in deltas if roles[delta.path] == "test"),
+        code=tuple(delta for delta in code if delta.path not in only_tests),
+        tests=tests,
         inline=inline,
-        new_tests=comparison.new_tests if comparison else (),
-        findings=tuple(Finding(ID, each.path, each.message, "fail" if each.fails else "open") for each in weaknesses),
+        new_tests=comparison.new_tests,
+        findings=tuple(
+            Finding(ID, each.path, each.message, "fail" if each.fails else "open") for each in comparison.weaknesses
+        ),
     )
 
 

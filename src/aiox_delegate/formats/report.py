@@ -39,7 +39,8 @@ def remarks(review: Review) -> Iterator[str]:
     if review.ignored:
         yield "ignored files changed: " + ", ".join(f"{name} ({count})" for name, count in review.ignored.items())
     if review.caches or review.check_outputs:
-        yield f"left out: {plural(review.caches, 'cache file')} and {review.check_outputs} that checks wrote"
+        counts = {"cache file": review.caches, "check output": review.check_outputs}
+        yield "left out: " + " and ".join(plural(count, noun) for noun, count in counts.items() if count)
     if review.user_edits:
         yield f"your own later edits: {', '.join(review.user_edits[:20])}"
 

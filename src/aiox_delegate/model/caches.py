@@ -7,7 +7,7 @@ _CACHE = re.compile(
     r"(?:^|/)(?:"
     r"(?:\.(?:pytest_cache|mypy_cache|ruff_cache|hypothesis|tox|nox|turbo|nyc_output|gradle|parcel-cache)"
     r"|node_modules|[^/]+\.egg-info|\.husky/_|\.claude/\.cc-writes)/"
-    r"|(?:__pycache__/[^/]+\.pyc|\.coverage(?:\.[^/]+\.(?:pid)?\d+\.\w+)?|\.(?:es|style)lintcache|\.DS_Store"
+    r"|(?:__pycache__/[^/]+\.pyc|\.coverage(?:\.[^/]+\.(?:pid)?\d+\.\w+(?:\.H\w+h)?)?|\.(?:es|style)lintcache|\.DS_Store"
     r"|[^/]+\.(?:tsbuildinfo|aiox-partial))\Z)"
 )
 _GENERATED = frozenset(
@@ -22,6 +22,10 @@ def is_cache(path: str, files: Container[str]) -> bool:
         return True
     folder, name, _ = f"/{path}".partition("/.venv/") if ".venv/" in path else f"/{path}".partition("/venv/")
     return bool(name) and f"{folder}{name}pyvenv.cfg"[1:] in files
+
+
+def is_bytecode(path: str) -> bool:
+    return path.endswith(".pyc") and "__pycache__/" in path
 
 
 def is_generated(path: str) -> bool:

@@ -12,7 +12,7 @@ Duration = float | str
 PROTECTED = tuple(
     f"**/{name}"
     for name in """.env* *.env *.pem *.key *.p12 *.pfx *.jks *.keystore id_rsa* id_ecdsa* id_ed25519* .npmrc .pypirc
-    .netrc credentials.json secrets.*""".split()
+    .netrc credentials.json secrets.json secrets.toml secrets.yaml secrets.yml""".split()
 )
 
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from aiox_delegate.model.errors import InputError
 
 STANDING = (".aiox/", ".agent/tasks/", ".agent/artifacts/")
-MAX_EXPANSIONS = 10_000
+MAX_EXPANSIONS = 500
 
 
 class Scope(Struct, frozen=True, kw_only=True):

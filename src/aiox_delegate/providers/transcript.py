@@ -134,9 +134,10 @@ def counted(input_tokens: object = None, output_tokens: object = None, cost_usd:
     """Figures from an event. If one is not a number, none is trusted."""
     figures = {"input_tokens": input_tokens, "output_tokens": output_tokens, "cost_usd": cost_usd}
     try:
-        return convert(figures, Usage)
+        usage = convert(figures, Usage)
     except ValidationError:
         return Usage()
+    return usage if all(0 <= (figure or 0) < 2**63 for figure in astuple(usage)) else Usage()  # NaN fails too.
 
 
 def plus(first: Usage, second: Usage) -> Usage:

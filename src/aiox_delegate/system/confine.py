@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from aiox_delegate.model.execution import Confinement
 
 FIX = "install bubblewrap (apt install bubblewrap) and allow unprivileged user namespaces"
 _MACOS = sys.platform == "darwin"
+
+Mount = tuple[Path, list[str | Path]]
 
 
 @cache
@@ -39,7 +41,8 @@ def temporary_folders() -> tuple[Path, ...]:
 
 
 def wrap(argv: Sequence[str], rules: Confinement, workdir: Path) -> list[str]:
-    return [*(seatbelt(rules) if _MACOS else _bubblewrap(rules, workdir)), *argv]
+    tool, *options = seatbelt(rules) if _MACOS else _bubblewrap(rules, workdir)
+    return [shutil.which(tool) or tool, *options, *argv]  # The command's own PATH may lead into the executor's files.
 
 
 def _access(rules: Confinement) -> list[tuple[Path, bool]]:
@@ -50,8 +53,9 @@ def _access(rules: Confinement) -> list[tuple[Path, bool]]:
 
 
 def _bubblewrap(rules: Confinement, workdir: Path) -> list[str]:
-    mounts: list[tuple[Path, list[str | Path]]]
-    mounts = [(path, ["--bind" if writable else "--ro-bind", path, path]) for path, writable in _access(rules)]
+    mounts = _rebuilt(rules.throwaway, rules.throwaway.iterdir()) if rules.throwaway else []
+    access = (rule for rule in _access(rules) if rule[0] != rules.throwaway)
+    mounts += [(path, ["--bind" if writable else "--ro-bind", path, path]) for path, writable in access]
     last: list[str | Path] = []
     if rules.stand_in:
         copy, checkout = rules.stand_in
@@ -59,10 +63,7 @@ def _bubblewrap(rules: Confinement, workdir: Path) -> list[str]:
         entries = {entry.name: entry for entry in copy.iterdir() if entry.name != ".git"}
         kept = {entry.name: entry for entry in checkout.iterdir() if entry.name == ".git" or _is_toolchain(entry)}
         mounts = [mount for mount in mounts if not mount[0].is_relative_to(checkout)]
-        mounts.append((checkout, ["--tmpfs", checkout]))
-        for name, entry in (kept | entries).items():
-            option, source = ("--symlink", entry.readlink()) if entry.is_symlink() else ("--ro-bind", entry)
-            mounts.append((checkout / name, [option, source, checkout / name]))
+        mounts += _rebuilt(checkout, (kept | entries).values())
         last += ["--remount-ro", checkout]
     for path in filter(Path.exists, rules.hidden):
         last += ["--tmpfs", path.resolve()] if path.is_dir() else ["--ro-bind", "/dev/null", path.resolve()]
@@ -70,6 +71,15 @@ def _bubblewrap(rules: Confinement, workdir: Path) -> list[str]:
     isolation = ["--unshare-pid", "--cap-drop", "ALL", "--die-with-parent", "--new-session"]
     system = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     return ["bwrap", *system, *map(str, ordered + last), *isolation, "--chdir", str(workdir), "--"]
+
+
+def _rebuilt(folder: Path, entries: Iterable[Path]) -> list[Mount]:
+    """An empty folder in memory in place of `folder`, showing these entries read-only."""
+    mounts: list[Mount] = [(folder, ["--tmpfs", folder])]
+    for entry in entries:
+        option, source = ("--symlink", entry.readlink()) if entry.is_symlink() else ("--ro-bind", entry)
+        mounts.append((folder / entry.name, [option, source, folder / entry.name]))
+    return mounts
 
 
 def _is_toolchain(entry: Path) -> bool:

@@ -58,6 +58,8 @@ class Git:
             lines = cls(folder)("rev-parse", *asked).splitlines()
         except RepositoryError as error:
             hint = "run `git init`, or pass --skip-git-check to work without a review of the diff"
+            if "dubious ownership" in error.message:
+                hint = "git distrusts a repository that another user owns: change its owner, or set safe.directory"
             raise RepositoryError(f"{folder} is not in a usable git work tree: {error.message}", hint) from error
         return cls(*(Path(os.fsdecode(line)).resolve() for line in lines))
 

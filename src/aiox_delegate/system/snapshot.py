@@ -5,7 +5,7 @@ import stat
 from collections import Counter
 from collections.abc import Iterable
 
-from aiox_delegate.model.caches import is_cache
+from aiox_delegate.model.caches import is_bytecode, is_cache
 from aiox_delegate.model.change import GITLINK, Baseline, Entry, RepoState, Snapshot
 from aiox_delegate.model.errors import InputError, RepositoryError
 from aiox_delegate.model.scope import literal_start, matcher
@@ -148,7 +148,7 @@ class _Comparison:
                 content.append(path)
             elif self.staged.get(full):  # It is the user's, and as part of the change a reject would delete it.
                 self.opaque[full] = "an ignored file was added to git"
-            elif full in self.touched and path in left_out:
+            elif full in self.touched and path in left_out and not is_bytecode(full):
                 self.ignored.append(full)
             elif full in self.touched:
                 self.caches += 1

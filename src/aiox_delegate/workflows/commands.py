@@ -9,6 +9,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from aiox_delegate import providers
 from aiox_delegate.checklist import leaks
 from aiox_delegate.model.change import Baseline
@@ -48,19 +50,25 @@ def run(
     """With `isolate`, a path into the user's checkout leads to `root`'s code, so an editable install cannot mislead."""
     workdir = Path(os.path.normpath(root / check.folder))
     rules = _rules(record, owner, job, root, isolate) if confine.mechanism() else None
-    argv = ["sh", "-c", check.command]
+    argv = ["/bin/sh", "-c", check.command]
     name = f"checks/{label}-{slug_of(f'{check.folder} {check.command}').lstrip('.-')[:40]}-{os.urandom(2).hex()}.log"
     started = time.monotonic()
     with run_dir.log_file(record, owner, name) as (path, log):
-        ending = process.run(
-            confine.wrap(argv, rules, workdir) if rules else argv,
-            cwd=workdir,
-            environment=_environment(owner, job, root) | executor.push_block(record, owner),
-            token=owner.token,
-            log=log,
-            timeout=seconds(job.config.review.check_timeout, "review.check_timeout"),
-            nests=False,
-        )
+
+        def attempt(rules: Confinement | None) -> process.Ending:
+            return process.run(
+                confine.wrap(argv, rules, workdir) if rules else argv,
+                cwd=workdir,
+                environment=_environment(owner, job, root, workdir) | executor.push_block(record, owner),
+                token=owner.token,
+                log=log,
+                timeout=seconds(job.config.review.check_timeout, "review.check_timeout"),
+                nests=False,
+            )
+
+        ending = attempt(rules)
+        if rules and ending.exit_code and not ending.stop and _needs_folder_at_home(ending.stdout):
+            ending = attempt(rules := replace(rules, throwaway=Path.home().resolve()))
     if ending.stop == "cancelled":
         raise process.Cancelled
     code = 124 if ending.stop else ending.exit_code
@@ -76,6 +84,12 @@ def run(
     )
 
 
+def _needs_folder_at_home(output: str) -> bool:
+    """No list can name every tool that keeps its scratch files in a new hidden folder there, as nyc does."""
+    refusals = (line for line in output.lower().splitlines() if "read-only file system" in line)
+    return any(f"{Path.home()}/.".lower() in line and re.search("mkdir|director|errno 30", line) for line in refusals)
+
+
 def _tail(output: str, private: Sequence[str], lines: int) -> str:
     """Redacted before it is cut, since a cut could leave part of a secret that no rule knows."""
     shown = leaks.redact(re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output[-4 * TAIL_CHARACTERS :]), private)
@@ -89,7 +103,7 @@ def private_values(record: Record) -> tuple[str, ...]:
     return leaks.private_values(copy.read_bytes() for copy in copies if copy.exists() and copy.stat().st_size < 1 << 20)
 
 
-def _environment(owner: Run, job: Job, root: Path) -> dict[str, str]:
+def _environment(owner: Run, job: Job, root: Path, workdir: Path) -> dict[str, str]:
     def is_secret(name: str) -> bool:
         return name.startswith(providers.KEY_PREFIXES) or bool(re.fullmatch(_SECRET_NAME, name))
 
@@ -98,6 +112,14 @@ def _environment(owner: Run, job: Job, root: Path) -> dict[str, str]:
     if root != owner.checkout:
         for name in {"PATH", "VIRTUAL_ENV", "PYTHONPATH", "NODE_PATH"}.intersection(variables):
             variables[name] = ":".join(_moved(part, owner.checkout, root) for part in variables[name].split(":"))
+    # A criterion's plain `pytest` or `vitest` means the project's own, whether or not the caller has activated it.
+    homes = dict.fromkeys((workdir, root / job.project))
+    python = [
+        f"{home}/{name}/bin" for home in homes for name in (".venv", "venv") if (home / name / "pyvenv.cfg").exists()
+    ]
+    node = [f"{home}/node_modules/.bin" for home in homes if (home / "node_modules").is_dir()]
+    activated = [] if "VIRTUAL_ENV" in variables else python[:1]
+    variables["PATH"] = ":".join([*activated, variables.get("PATH", os.defpath), *node])
     if root != owner.root:  # A scratch copy's files change faster than Python's cache notices.
         variables["PYTHONDONTWRITEBYTECODE"] = "1"
         variables["CARGO_TARGET_DIR"] = str(root / "target")  # In a shared one, its builds would pass for the user's.

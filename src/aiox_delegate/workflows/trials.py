@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.checklist.evidence import Observation
 from aiox_delegate.checklist.tests import Survey
-from aiox_delegate.formats.suites import role
+from aiox_delegate.formats.suites.paths import role
 from aiox_delegate.model.change import Entry, Trees
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Check, Job

@@ -2,7 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aiox_delegate.formats.suites import baseline_with_tests, compare, role, wants_content
+from aiox_delegate.formats.suites.comparison import compare
+from aiox_delegate.formats.suites.paths import role, wants_content
+from aiox_delegate.formats.suites.rust import baseline_with_tests
 
 TOTAL = b"def test_total():\n    assert Cart(['apple']).total() == 30\n"
 LOGIN = b"def test_login():\n    assert login('ann', 'open sesame').ok\n"

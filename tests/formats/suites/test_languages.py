@@ -2,7 +2,7 @@
 
 import pytest
 
-from aiox_delegate.formats.suites import compare
+from aiox_delegate.formats.suites.comparison import compare
 
 PYTHON = """import unittest
 import pytest
