@@ -32,7 +32,7 @@ def filed(project):
 
 
 def times_run(project, name):
-    return sum(f"Build part {name}." in call.prompt for call in project.calls)
+    return sum(f"Build part {name}." in prompt.read_text() for prompt in project.stage.glob("calls/*/prompt"))
 
 
 def gate(name):

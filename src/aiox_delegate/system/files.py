@@ -17,6 +17,12 @@ def now(nanoseconds: int | None = None) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(nanoseconds and nanoseconds // 10**9))
 
 
+def moment(nanoseconds: int | None = None) -> str:
+    """To the millisecond, since news for a task file is told from a repeat by its time."""
+    nanoseconds = nanoseconds or time.time_ns()
+    return f"{now(nanoseconds)[:-1]}.{nanoseconds // 10**6 % 1000:03}Z"
+
+
 def state_home() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state").resolve() / "aiox-delegate"
 

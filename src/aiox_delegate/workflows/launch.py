@@ -196,7 +196,7 @@ def announce(run: Run, job: Job, news: News) -> None:
 
 def open_gate(run: Run, job: Job) -> None:
     if run.batch is None and run.previous is None and job.task.state == "blocked":
-        announce(run, job, Resumed(at=files.now()))
+        announce(run, job, Resumed(at=files.moment()))
     if run.batch is None and (gate := stories.gated(run, job.task)):
         from aiox_delegate.workflows import pipeline
 

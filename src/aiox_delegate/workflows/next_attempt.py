@@ -63,7 +63,7 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: Wishes) -> t
         launched = launch.vet(record.store, new_run, job, turn)
         if run.batch is None and result.status_of(story_state.ID) != "fail":
             if run.status == "blocked":
-                launch.announce(run, job, Resumed(at=files.now()))
+                launch.announce(run, job, Resumed(at=files.moment()))
             launch.open_gate(new_run, job)
         if seen and not moves:
             started_from = carrying.in_same_tree(record, new, run, previous_job, seen, checkpoint)

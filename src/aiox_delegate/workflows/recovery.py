@@ -130,14 +130,14 @@ def _announce_block(record: Record, job: Job, result: Review) -> None:
     run = record.stored()
     review.publish(record, run, result)
     if run.batch is None and result.status_of("story-state") != "fail":
-        launch.announce(run, job, blocked_news(record, run, result, files.now()))
+        launch.announce(run, job, blocked_news(record, run, result, files.moment()))
 
 
 def blocked_news(record: Record, run: Run, result: Review | None, at: str) -> Blocked:
     story = os.path.relpath(run.story, run.checkout) if run.story else run.name
     return Blocked(
         at=at,
-        started_at=files.now(record.attempts()[0].stored().created_ns),
+        started_at=files.moment(record.attempts()[0].stored().created_ns),
         attempts=run.attempt,
         reason=run.reason or run.status,
         files=tuple(TouchedFile(change.path, change.status) for change in result.changes) if result else (),

@@ -11,7 +11,7 @@ from typing import IO
 
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run
-from aiox_delegate.system.files import now, replacing, write_atomic
+from aiox_delegate.system.files import moment, now, replacing, write_atomic
 from aiox_delegate.system.store import Record
 
 
@@ -60,7 +60,7 @@ def publish(record: Record, run: Run, job: Job, turn: Turn) -> None:
     metadata = {
         "provider": run.provider,
         "slug": run.slug,
-        "created_at": f"{now(run.created_ns)[:-1]}.{run.created_ns // 10**6 % 1000:03}Z",
+        "created_at": moment(run.created_ns),
         "workdir": run.workdir,
         "sandbox": job.sandbox,
         "enforced": run.enforced,
