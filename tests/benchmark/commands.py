@@ -9,7 +9,9 @@ from benchmark.bench import LAUNCH, Bench, row, table
 from support.project import STORY, STORY_TEXT
 
 RUN = (*LAUNCH, "--foreground")
-PEAK = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], capture_output=True); print(resource.getrusage(-1)[2])"
+PEAK = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 def small(folder, rounds, peers):

@@ -12,7 +12,7 @@ import psutil
 from benchmark.bench import LAUNCH, Bench, compared, row, table
 from support.project import eventually
 
-PROMPT = "Price parcels by weight.\n\n## Acceptance Criteria\n- Parcels are priced by weight\n\n## Allowed files\n- shop/**\n"
+PROMPT = "Price parcels.\n\n## Acceptance Criteria\n- They are priced by weight\n\n## Allowed files\n- shop/**\n"
 
 
 def measure(folder, rounds, peers):

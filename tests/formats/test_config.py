@@ -26,7 +26,7 @@ def test_later_layers_win_key_by_key(load):
     project = load(
         {
             ".aiox-core/core-config.yaml": "dev: {delegate_to: gemini}\nunrelated: 1",
-            ".aiox-core/framework-config.yaml": "dev: {delegate_to: codex, fast_path: {}}\nexternal_executors: {enabled: no}",
+            ".aiox-core/framework-config.yaml": "dev: {delegate_to: codex}\nexternal_executors: {enabled: no}",
             ".aiox-core/project-config.yaml": "external_executors: {enabled: true, run_dir: a, unknown: 1}",
             ".aiox-core/local-config.yaml": "external_executors: {run_dir: b, default_sandbox: read-only}",
             "../home/.aiox/user-config.yaml": "external_executors: {run_dir: c}",

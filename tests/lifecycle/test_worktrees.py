@@ -57,9 +57,7 @@ def test_failed_setup_fails_the_run_before_the_executor_starts(project):
 
 
 @pytest.mark.parametrize("venv", ["included", "left out", "elsewhere"])
-def test_editable_install_does_not_pass_broken_work(project, either_way, venv, request):
-    if either_way == "unconfined" and venv != "included":
-        request.applymarker(pytest.mark.xfail(strict=True, reason="checks do not get editable.redirection yet"))
+def test_editable_install_does_not_pass_broken_work(project, either_way, venv):
     include = {".worktreeinclude": ".venv/\n"} if venv == "included" else {}
     project.commit({".gitignore": ".venv/\n.env\n", "pyproject.toml": PACKAGE, "shop/rates/__init__.py": "", **include})
     place = project.stage / "venv" if venv == "elsewhere" else project.root / ".venv"

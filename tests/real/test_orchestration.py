@@ -16,7 +16,8 @@ NEEDS = {"a": [], "b": [], "c": ["a"], "d": ["a", "b"], "e": ["c", "d"], "f": ["
 def test_a_batch_is_killed_half_way_resumed_and_accepted(real):
     tasks = []
     for name, needs in NEEDS.items():
-        work = f"cat /dev/null {' '.join(f'shop/{each}.txt' for each in needs)} > shop/{name}.txt; echo {name} >> shop/{name}.txt"
+        inputs = " ".join(f"{each}.txt" for each in needs)
+        work = f"cd shop; cat /dev/null {inputs} > {name}.txt; echo {name} >> {name}.txt"
         stall = [shell("touch shop/d.txt; sleep 25")] * (name == "d")
         real.model.script(f"job-{name}.", *stall, shell(work), say("Done."))
         fields = {"intent": name, "instructions": f"Do job-{name}.", "acceptance_criteria": ["It is written"]}
@@ -52,7 +53,8 @@ def test_a_sandboxed_codex_orchestrates_through_the_server(real):
     server = "mcp_servers.aiox"
     real.model.configure_codex(
         f'{server}.command = "aiox-delegate"\n{server}.args = ["mcp"]\n{server}.env_vars = ["OPENAI_API_KEY"]\n'
-        f'{server}.default_tools_approval_mode = "approve"\n{server}.required = true\n{server}.startup_timeout_sec = 60\n'
+        f'{server}.default_tools_approval_mode = "approve"\n{server}.required = true\n'
+        f"{server}.startup_timeout_sec = 60\n"
     )
     calls = {
         "delegate": {"story": STORY, "allow": ["shop/**"]},

@@ -264,7 +264,8 @@ def test_editing_a_submodule_after_checking_it_out_is_one(project):
 
 
 def test_caches_are_counted_and_never_listed(project):
-    made = "billing/__pycache__/l.pyc .mypy_cache/f shop.egg-info/f .venv/pyvenv.cfg .venv/bin/f .coverage.host.pid12.XaBx.HcDh"
+    made = "billing/__pycache__/l.pyc .mypy_cache/f shop.egg-info/f .venv/pyvenv.cfg .venv/bin/f"
+    made += " .coverage.host.pid12.XaBx.HcDh"
     review = project.review(project.run(f"{EDIT}; for f in {made}; do mkdir -p $(dirname $f); echo x > $f; done"))
     assert (review.code, review.changed, review.json["caches"]) == (7, {PRICE}, 6)
 

@@ -9,11 +9,6 @@ from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import CustomProvider, Sandbox
 
 Duration = float | str
-PROTECTED = tuple(
-    f"**/{name}"
-    for name in """.env* *.env *.pem *.key *.p12 *.pfx *.jks *.keystore id_rsa* id_ecdsa* id_ed25519* .npmrc .pypirc
-    .netrc credentials.json secrets.json secrets.toml secrets.yaml secrets.yml""".split()
-)
 
 
 class Dev(Struct, frozen=True):

@@ -76,7 +76,7 @@ def next_step(
     if len(alike) == STUCK_AFTER and current.failure != "rate-limit":
         return Step("block", f"stuck: {STUCK_AFTER} attempts in a row had the same findings; {offer}")
     if current.attempt >= last_attempt:
-        return Step("block", f"all {len(streak)} attempts are spent; {offer}")
+        return Step("block", f"the attempts are spent ({len(streak)}); {offer}")
     pause = max(
         (retry or Retry(0)).pause(len(streak)),
         RATE_LIMIT_BACKOFF.pause(len(streak)) * (current.failure == "rate-limit"),

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aiox_delegate.model.caches import is_cache, is_generated
 from aiox_delegate.model.change import Baseline, Delta, Entry, Layer, RepoState, Snapshot, Trees
 from aiox_delegate.model.run import ref_folder
 from aiox_delegate.model.scope import literal_start, matcher
+from aiox_delegate.model.untracked import holds_secrets, is_cache, is_generated
 from aiox_delegate.system import ignore, keeping, repo_state, scan
 from aiox_delegate.system.checkout import Checkout
 from aiox_delegate.system.files import write_atomic
@@ -31,7 +31,7 @@ def listing_path(record: Record, prefix: str) -> Path:
 def is_protected(path: str, patterns: tuple[str, ...], files: Collection[str]) -> bool:
     if is_generated(path) or is_cache(path, files):  # These hold sample keys, so it takes a pattern that points there.
         return matcher(_pointing(patterns))(path)
-    return matcher(patterns)(path)
+    return holds_secrets(path) or matcher(patterns)(path)
 
 
 @cache

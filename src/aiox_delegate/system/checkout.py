@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,7 +22,6 @@ class Checkout:
         self.top = gits[""]
         self.root = self.top.root
         self._deepest_first = sorted(gits, key=len, reverse=True)
-        self._diffs: dict[tuple[str, str, str], list[Delta]] = {}
 
     @classmethod
     def of(cls, root: Path, layers: Mapping[str, Layer]) -> "Checkout":
@@ -54,13 +54,7 @@ class Checkout:
         return [delta for prefix in self.changed(old, new) for delta in self.diff_one(prefix, old[prefix], new[prefix])]
 
     def diff_one(self, prefix: str, old: str, new: str) -> list[Delta]:
-        if (prefix, old, new) not in self._diffs:
-            git = self.gits[prefix]
-            fields = split(git(*DIFF_TREE, "-z", old, new, index=git.no_index))
-            self._diffs[prefix, old, new] = [
-                _delta(prefix + path, meta) for meta, path in zip(fields[::2], fields[1::2], strict=True)
-            ]
-        return self._diffs[prefix, old, new]
+        return _diff(self.gits[prefix].git_dir, prefix, old, new)
 
     def overlay(self, trees: Trees, entries: Mapping[str, Entry | None]) -> Trees:
         groups = self.by_repository(entries)
@@ -117,6 +111,14 @@ class Checkout:
                 git.overrides = source.overrides
                 with git.private_index(trees[prefix]) as index:
                     git("checkout-index", "-f", "-z", "--stdin", stdin=joined(paths), index=index)
+
+
+@lru_cache(maxsize=16)
+def _diff(git_dir: Path, prefix: str, old: str, new: str) -> list[Delta]:
+    """Two trees never change, and one review asks about the same pair several times."""
+    git = Git(git_dir, git_dir)
+    fields = split(git(*DIFF_TREE, "-z", old, new, index=git.no_index))
+    return [_delta(prefix + path, meta) for meta, path in zip(fields[::2], fields[1::2], strict=True)]
 
 
 def _delta(path: str, meta: str) -> Delta:

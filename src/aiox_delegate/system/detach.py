@@ -6,62 +6,72 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.system import process
-from aiox_delegate.system.store import Record
+from aiox_delegate.system.store import Record, Store
 
-Work = Callable[[Record, int], None]
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
-def detach(record: Record, life_lock: int, work: Work) -> None:
-    """Hands the lock over, and returns once the supervisor's PID is in the record."""
-    try:
-        if threading.active_count() == 1:  # A fork saves starting Python again, but is safe only without threads.
-            sys.stdout.flush()
-            sys.stderr.flush()
-            if (middle := os.fork()) == 0:
-                become(record, life_lock, work)
-            failed = os.waitpid(middle, 0)[1]
-        else:
-            argv = [sys.executable, "-P", "-m", work.__module__, str(record.store.home), record.name, str(life_lock)]
-            failed = subprocess.call(argv, pass_fds=[life_lock], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-    finally:
-        os.close(life_lock)
-    if failed:
-        raise RepositoryError(
-            "the supervisor could not start", f"check the free space and permissions of {record.folder}"
-        )
+def detach(record: Record, life_lock: int, work: str) -> int:
+    """Hands the lock to a new process that calls `work`, a `module:function` that only it has to import.
+
+    Gives that process's PID.
+    """
+    announced, announce = os.pipe()
+    with open(announced, "rb", buffering=0) as answer:
+        try:
+            if threading.active_count() == 1:  # A fork saves starting Python again, but is safe only without threads.
+                sys.stdout.flush()
+                sys.stderr.flush()
+                if (middle := os.fork()) == 0:
+                    _become(record, work, life_lock, announce)
+                os.waitpid(middle, 0)
+            else:
+                passed = (life_lock, announce)
+                argv = [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    __name__,
+                    *map(str, (record.store.home, record.name, work, *passed)),
+                ]
+                subprocess.call(argv, pass_fds=passed, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        finally:
+            os.close(life_lock)
+            os.close(announce)
+        if pid := answer.read(32):
+            return int(pid)
+    raise RepositoryError("the supervisor could not start", f"check the free space and permissions of {record.folder}")
 
 
-def become(record: Record, life_lock: int, work: Work) -> NoReturn:
+def _become(record: Record, work: str, life_lock: int, announce: int) -> NoReturn:
     """Forks once more, so that the supervisor is nobody's child and leaves no zombie with a caller."""
-    code = 1
     try:
         os.setsid()
         signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)  # Until there is a handler.
-        go_ahead, told = os.pipe()
-        if supervisor := os.fork():
-            record.update(pid=supervisor, pid_started=process.start_time(supervisor))
-            os.write(told, b"!")
-        else:
-            os.close(told)
-            _let_go_of_caller(record, keep=(life_lock, go_ahead))
-            process.become_supervisor()
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-            if os.read(go_ahead, 1):
-                work(record, life_lock)
-        code = 0
+        if os.fork():
+            os._exit(0)
+        _let_go_of_caller(record, keep=(life_lock, announce))
+        record.update(pid=os.getpid(), pid_started=process.start_time(os.getpid()))
+        with suppress(BrokenPipeError):  # The run goes on without its caller.
+            os.write(announce, b"%d" % os.getpid())
+        os.close(announce)
+        process.become_supervisor()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
+        module, _, function = work.partition(":")
+        getattr(import_module(module), function)(record, life_lock)
     except BaseException:
         import traceback
 
-        if os.getsid(0) != os.getpid():
-            traceback.print_exc()
+        traceback.print_exc()
     finally:
-        os._exit(code)
+        os._exit(0)
 
 
 def _let_go_of_caller(record: Record, keep: tuple[int, int]) -> None:
@@ -77,3 +87,7 @@ def _let_go_of_caller(record: Record, keep: tuple[int, int]) -> None:
     for descriptor in set(map(int, os.listdir("/dev/fd"))) - {0, 1, 2, *keep}:
         os.closerange(descriptor, descriptor + 1)
     os.set_inheritable(keep[0], False)
+
+
+if __name__ == "__main__":
+    _become(Store(Path(sys.argv[1])).record(sys.argv[2]), sys.argv[3], int(sys.argv[4]), int(sys.argv[5]))

@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -47,6 +47,7 @@ class Git:
         self.common_dir = common_dir or self.git_dir
         self.no_index = self.git_dir / "aiox-no-index"  # Never made. Spares a diff of trees from loading the index.
         self.overrides: tuple[str, ...] = ()
+        self._read_ahead: dict[str, tuple[Path, Callable[[], bytes]]] = {}
         # Named outright, since an executor can rewrite `.git` or `core.worktree` to lead elsewhere.
         located = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(root)} if git_dir else {}
         self.environment = clean_environment() | _OURS | located
@@ -86,15 +87,15 @@ class Git:
         return process.returncode == 0
 
     def start(
-        self, *arguments: str, settings: Iterable[str] = (), into: IO[bytes] | None = None, ok: Collection[int] = (0,)
+        self, *arguments: str, settings: Iterable[str] = (), into: IO[bytes] | None = None, index: Path | None = None
     ) -> Callable[[], bytes]:
         """Runs beside the caller. The function that it returns waits, and gives the output not sent `into` a file."""
         output = into or tempfile.TemporaryFile()  # noqa: SIM115
-        process = self.spawn(arguments, subprocess.DEVNULL, output, None, settings)
+        process = self.spawn(arguments, subprocess.DEVNULL, output, index, settings)
 
         def result() -> bytes:
             errors = process.communicate()[1]
-            if process.returncode not in ok:
+            if process.returncode:
                 raise self._failure(arguments, errors)
             if into:
                 return b""
@@ -149,13 +150,24 @@ class Git:
         self("update-ref", "--no-deref", "-m", "aiox-delegate", "--stdin", stdin=os.fsencode(orders))
 
     @contextmanager
-    def private_index(self, tree: str | None) -> Iterator[Path]:
+    def private_index(self, tree: str) -> Iterator[Path]:
         """An index that knows no file times, so git reads whatever it is asked to stage."""
+        with nullcontext() if tree in self._read_ahead else self.reading_ahead(tree):
+            index, wait = self._read_ahead.pop(tree)
+            wait()
+            yield index
+
+    @contextmanager
+    def reading_ahead(self, tree: str) -> Iterator[None]:
+        """Loads the next private index of this tree beside the caller. For a large tree that is most of its cost."""
         with tempfile.TemporaryDirectory(prefix="aiox-") as folder:
             index = Path(folder, "index")
-            if tree:
-                self("read-tree", tree, index=index)
-            yield index
+            self._read_ahead[tree] = index, self.start("read-tree", tree, index=index)
+            try:
+                yield
+            finally:
+                if unused := self._read_ahead.pop(tree, None):
+                    unused[1]()
 
     def set_entries(self, entries: dict[str, Entry | None], index: Path | None, id_length: int) -> None:
         removals = [f"0 {'0' * id_length}\t{path}" for path, entry in entries.items() if entry is None]

@@ -13,7 +13,7 @@ from aiox_delegate.system.keeping import digest
 
 BATCH_BRANCHES = "refs/heads/aiox/"
 _WATCHED_REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/replace", "refs/stash")
-_RISKY_SETTING = re.compile(
+_RISKY_SETTING = (
     r"core\.(hookspath|fsmonitor|pager|askpass|gitproxy|excludesfile|attributesfile|worktree|bare)"
     r"|(alias|filter|credential|include|includeif|url|pager|protocol|hook|sendemail)\..*"
     r"|(?!remote\.).*\.(\w*command|cmd|textconv|driver|program|external|editor|path|difffilter|templatedir|\w+hook)"
@@ -101,7 +101,7 @@ def _settings(config: list[str]) -> tuple[dict[str, str], dict[str, str]]:
 
 def is_risky(setting: str) -> bool:
     """Whether it runs code, redirects a remote or hides files."""
-    return _RISKY_SETTING.fullmatch(setting) is not None
+    return re.fullmatch(_RISKY_SETTING, setting) is not None
 
 
 def progress_of(git: Git, file: str) -> str | None:

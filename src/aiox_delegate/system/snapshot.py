@@ -5,10 +5,10 @@ import stat
 from collections import Counter
 from collections.abc import Iterable
 
-from aiox_delegate.model.caches import is_bytecode, is_cache
 from aiox_delegate.model.change import GITLINK, Baseline, Entry, RepoState, Snapshot
 from aiox_delegate.model.errors import InputError, RepositoryError
 from aiox_delegate.model.scope import literal_start, matcher
+from aiox_delegate.model.untracked import is_bytecode, is_cache
 from aiox_delegate.system import ignore, keeping, repo_state, scan
 from aiox_delegate.system.baseline import MANIFEST, is_protected, listing_path
 from aiox_delegate.system.checkout import DIFF_TREE, Checkout
@@ -28,7 +28,8 @@ def take(checkout: Checkout, baseline: Baseline, record: Record) -> Snapshot:
         listings = {prefix: listing_path(record, prefix).read_bytes() for prefix in checkout.gits}
     except (OSError, ValueError) as error:
         raise InputError(f"the record {record.folder} is damaged: {error}", "start a new run") from error
-    return _Comparison(checkout, baseline, record, before, listings).snapshot()
+    with checkout.top.reading_ahead(baseline.layers[""].tree):
+        return _Comparison(checkout, baseline, record, before, listings).snapshot()
 
 
 def hold_conversions(checkout: Checkout, baseline: Baseline, states: dict[str, RepoState]) -> None:

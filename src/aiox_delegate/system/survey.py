@@ -8,8 +8,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from aiox_delegate.model.caches import is_cache
 from aiox_delegate.model.change import GITLINK, Entry, RepoState, Trees
+from aiox_delegate.model.untracked import is_cache
 from aiox_delegate.system import ignore, repo_state, scan
 from aiox_delegate.system.checkout import Checkout
 from aiox_delegate.system.git import Git, joined, split

@@ -20,8 +20,6 @@ __all__ = ["DEFAULT_PARALLEL", "BatchPlan", "plan_batch", "start_batch"]
 
 def start_batch(planned: BatchPlan) -> Run:
     """Returns at once. The same files, while their batch is undecided, continue it."""
-    from aiox_delegate.workflows.scheduler import schedule
-
     site, store = planned.site, Store.near(planned.site.workdir)
     launch.require_enabled(site.project.config)
     for ticket in {ticket.run.provider: ticket for ticket in planned.tickets.values()}.values():
@@ -31,7 +29,7 @@ def start_batch(planned: BatchPlan) -> Run:
         if record and record.is_live():
             return record.load()
         record, lock = (record, _take_up(record, planned)) if record else _begin(store, planned)
-        detach(record, lock, schedule)
+        detach(record, lock, "aiox_delegate.workflows.scheduler:schedule")
     run = replace(record.stored(), status="running")
     run_dir.publish_batch(record, run)
     return run

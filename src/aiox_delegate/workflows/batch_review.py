@@ -93,9 +93,9 @@ def _judged(whole: Review, run: Run, states: list[TaskState], parts: dict[str, R
         ]
         status = worst(statuses.values()) if items else "open"
         those = [name for name in statuses if statuses[name] == status]
-        evidence = f"in {len(those)} of {plural(len(parts), 'task')}" + (
-            f"; {those[0]}: {items[those[0]].evidence}" if those else ""
-        )
+        evidence = "no task was integrated"
+        if those:
+            evidence = f"in {len(those)} of {plural(len(parts), 'task')}; {those[0]}: {items[those[0]].evidence}"
         # An item may be open with no finding; one is made, so that waiving another task's failure does not settle it.
         if "open" in statuses.values() and findings and all(finding.status != "open" for finding in findings):
             findings.append(Finding(item_id, None, "left open in a task", "open"))

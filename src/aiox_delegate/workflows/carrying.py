@@ -16,7 +16,7 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.system import baseline, patch, undo
 from aiox_delegate.system.git import Git
 from aiox_delegate.system.store import Record
-from aiox_delegate.workflows import batch_state, landing, observe, provision
+from aiox_delegate.workflows import batch_state, commands, landing, observe, provision
 
 Checkpoint = tuple[Trees, Trees]  # An attempt's baseline, and its reviewed trees.
 _MOST_QUOTED_BYTES = 30_000
@@ -80,14 +80,15 @@ def onto_new_base(record: Record, run: Run, turn: Turn, seen: Observation, back:
     note = "The tree has moved to a newer base, which holds other people's changes. Keep those."
     if conflicts := {finding.path for finding in planned.conflicts}:
         note += " Your change to the conflicting files was taken out. Make it again on the new base:\n\n"
-        note += _quoted(seen, [delta for delta in work if delta.path in conflicts])
+        note += _quoted(record, seen, [delta for delta in work if delta.path in conflicts])
     stamp = turn.checkout_stamp and provision.checkout_stamp(record.store, git)
     return replace(turn, base=base, carry=carry, started_from={"": carry}, checkout_stamp=stamp), note
 
 
-def _quoted(seen: Observation, deltas: Sequence[Delta]) -> str:
+def _quoted(record: Record, seen: Observation, deltas: Sequence[Delta]) -> str:
     start = seen.baseline.trees
     with tempfile.TemporaryFile() as file:
         patch.write(seen.checkout, start, seen.checkout.overlay(start, {each.path: each.new for each in deltas}), file)
         file.seek(0)
-        return prompts.fenced(leaks.redact(file.read(_MOST_QUOTED_BYTES).decode(errors="replace"), ()))
+        text = file.read(_MOST_QUOTED_BYTES).decode(errors="replace")
+    return prompts.fenced(leaks.redact(text, leaks.unguessable(commands.private_values(record))))

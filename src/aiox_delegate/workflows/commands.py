@@ -20,7 +20,7 @@ from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import CheckResult
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import slug_of
-from aiox_delegate.system import confine, keeping, process
+from aiox_delegate.system import confine, editable, keeping, process
 from aiox_delegate.system.git import clean_environment
 from aiox_delegate.system.store import Record
 from aiox_delegate.workflows import executor, run_dir
@@ -112,6 +112,7 @@ def _environment(owner: Run, job: Job, root: Path, workdir: Path) -> dict[str, s
     if root != owner.checkout:
         for name in {"PATH", "VIRTUAL_ENV", "PYTHONPATH", "NODE_PATH"}.intersection(variables):
             variables[name] = ":".join(_moved(part, owner.checkout, root) for part in variables[name].split(":"))
+        variables |= editable.redirection(variables, owner.checkout, root)
     # A criterion's plain `pytest` or `vitest` means the project's own, whether or not the caller has activated it.
     homes = dict.fromkeys((workdir, root / job.project))
     python = [

@@ -26,6 +26,7 @@ from aiox_delegate.system.survey import Survey
 from aiox_delegate.workflows import executor, observe, planning, run_dir, runs, stories
 from aiox_delegate.workflows.planning import Plan, Site
 
+SUPERVISE = "aiox_delegate.workflows.supervise:supervise"
 DANGER = "danger-full-access gives the executor an unconfined shell: use it only inside a sandbox of your own"
 
 
@@ -180,10 +181,7 @@ def save(record: Record, launched: Launched) -> None:
 
 
 def hand_over(record: Record, lock: int, launched: Launched) -> Launched:
-    from aiox_delegate.workflows.supervise import supervise
-
-    detach(record, lock, supervise)
-    run = replace(launched.run, pid=record.stored().pid)
+    run = replace(launched.run, pid=detach(record, lock, SUPERVISE))
     run_dir.publish(record, run, launched.job, launched.turn)
     return replace(launched, run=run)
 

@@ -15,7 +15,7 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Resumed
 from aiox_delegate.system import files
 from aiox_delegate.system.store import Record
-from aiox_delegate.workflows import carrying, launch, observe, review
+from aiox_delegate.workflows import carrying, commands, launch, observe, review
 from aiox_delegate.workflows.launch import Launched
 
 _INHERITED = "name slug created_ns run_dir checkout root workdir story task_id batch".split()
@@ -96,6 +96,6 @@ def _failed_approaches(record: Record, from_attempt: int | None) -> Iterator[str
         run, result = each.stored(), each.get("review", Review)
         if result and (result.failures or (from_attempt is not None and run.attempt > from_attempt)):
             failures = "; ".join(f"{found.path or found.item}: {found.message}" for found in result.failures[:5])
-            said = " ".join(leaks.redact(each.get("message", str) or "", ()).split())[:400]
+            said = " ".join(leaks.redact(each.get("message", str) or "", commands.private_values(each)).split())[:400]
             changed = some(change.path for change in result.changes) or "nothing"
             yield f"Attempt {run.attempt} changed {changed}. It said: {said} It failed: {failures or 'set aside'}"

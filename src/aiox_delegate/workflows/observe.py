@@ -3,7 +3,6 @@
 from aiox_delegate.checklist.evidence import Observation
 from aiox_delegate.model import scope
 from aiox_delegate.model.change import Baseline, Snapshot, attribute
-from aiox_delegate.model.config import PROTECTED
 from aiox_delegate.model.errors import StillRunningError
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Trials
@@ -25,7 +24,7 @@ def freeze(surveyed: Survey, record: Record, run: Run, job: Job) -> Baseline:
     return baseline.freeze(
         surveyed,
         record,
-        protected=(*PROTECTED, *scope.anchor(job.config.review.protected, job.project, forbidding=True)),
+        protected=scope.anchor(job.config.review.protected, job.project, forbidding=True),
         forbidden=job.scope.forbidden,
         story=None if run.in_worktree else run.story,  # The user may go on editing it beside a worktree.
         guarded_files=job.guarded_files,

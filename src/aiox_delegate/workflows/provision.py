@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aiox_delegate.model.caches import is_dependency
 from aiox_delegate.model.change import Trees
 from aiox_delegate.model.errors import InputError, RepositoryError, some
 from aiox_delegate.model.job import Check, Job, Turn
 from aiox_delegate.model.run import Run
+from aiox_delegate.model.untracked import is_dependency
 from aiox_delegate.system import worktree
 from aiox_delegate.system.checkout import Checkout
 from aiox_delegate.system.git import Git, split

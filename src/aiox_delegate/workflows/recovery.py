@@ -24,7 +24,7 @@ from aiox_delegate.model.task import Blocked, TouchedFile
 from aiox_delegate.model.text import one_line, shorten
 from aiox_delegate.system import files, patch, process
 from aiox_delegate.system.store import Record
-from aiox_delegate.workflows import executor, launch, review, run_dir
+from aiox_delegate.workflows import commands, executor, launch, review, run_dir
 from aiox_delegate.workflows.assessment import Assessment
 
 
@@ -99,7 +99,7 @@ def log_attempt(
     if seen and started_from:
         with tempfile.TemporaryFile() as file, tempfile.TemporaryFile() as clean:
             paths = list(patch.write(seen.checkout, started_from, seen.trees, file))
-            leaks.copy_redacted(file, paths, (), clean)
+            leaks.copy_redacted(file, paths, commands.private_values(record), clean)
             own_diff = run_dir.put(run, "attempt.patch", clean)
     record.write(
         "attempt",

@@ -47,6 +47,10 @@ def review(record: Record, ruling: Ruling | None = None, *, judge: str | None = 
     """Judges the tree as it is now. The review of a decided run is final, and is given again."""
     run = observe.ended(record)
     with record.store.lock_tree(run.root):
+        if run.in_worktree:
+            from aiox_delegate.system import worktree
+
+            worktree.reconnect(record.store, run.root)
         run = observe.seal(record)
         if is_final(record, run):
             return stored(record)

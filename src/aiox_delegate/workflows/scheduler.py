@@ -1,8 +1,6 @@
 """A batch's supervisor. It only starts tasks; each task's own supervisor retries it and merges it."""
 
-import sys
 import time
-from pathlib import Path
 
 import psutil  # noqa: F401
 from msgspec.structs import replace
@@ -14,23 +12,22 @@ from aiox_delegate.model.run import Run, total
 from aiox_delegate.model.text import one_line
 from aiox_delegate.system import confine, detach, files, process
 from aiox_delegate.system.git import Git
-from aiox_delegate.system.store import Record, Store
+from aiox_delegate.system.store import Record
 
-# psutil, `integration` and `recovery` are loaded here so that no task's supervisor, forked from this one, has to.
+# psutil, `integration` and `supervise` are loaded here so that no task's supervisor, forked from this one, has to.
 from aiox_delegate.workflows import (  # noqa: F401
     batch_review,
     batch_state,
     integration,
     launch,
     observe,
-    recovery,
     review,
     run_dir,
     runs,
+    supervise,
 )
 from aiox_delegate.workflows.batch_plan import Ticket
 from aiox_delegate.workflows.batch_state import Batch
-from aiox_delegate.workflows.supervise import supervise
 
 _PATIENCE_SECONDS = 15
 
@@ -96,7 +93,7 @@ class _Scheduler:
             runs.clear_leftovers(task, observe.seal(task))
             is_current = ticket.asks_for(task.read("job", Job).task) and earlier.root.is_dir()
             if task.stored().status == "completed" and is_current:  # Only its review or its merge was cut short.
-                detach.detach(task, files.acquire(task.life_lock), supervise)
+                detach.detach(task, files.acquire(task.life_lock), launch.SUPERVISE)
                 return task
             task.update(decision="superseded")
         turn = Turn(base=batch_state.branch_head(self.git, self.run.name), last_attempt=ticket.job.attempts)
@@ -147,7 +144,3 @@ class _Scheduler:
         self.say(f"the batch is {run.status}")
         if not cancelled:
             review.keep(self.record, batch_review.review(self.record, run, review.Ruling()))
-
-
-if __name__ == "__main__":
-    detach.become(Store(Path(sys.argv[1])).record(sys.argv[2]), int(sys.argv[3]), schedule)

@@ -1,9 +1,7 @@
 """The supervisor: a detached process that sees each attempt through and records how it ended."""
 
 import os
-import sys
 import time
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,9 +12,9 @@ from aiox_delegate.model.execution import Report
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run, total
 from aiox_delegate.model.text import shorten
-from aiox_delegate.system import baseline, detach, process
+from aiox_delegate.system import baseline, process
 from aiox_delegate.system.files import until
-from aiox_delegate.system.store import Record, Store
+from aiox_delegate.system.store import Record
 from aiox_delegate.workflows import executor, observe, recovery, run_dir
 
 
@@ -24,6 +22,7 @@ def supervise(record: Record, life_lock: int) -> None:
     while following := _guarded_attempt(record):
         os.close(life_lock)
         record, life_lock = following
+    os.close(life_lock)  # Waiters need not wait for this process to be torn down.
 
 
 def _guarded_attempt(record: Record) -> tuple[Record, int] | None:
@@ -142,7 +141,3 @@ def _redacted(reason: str) -> str:
     from aiox_delegate.formats.secrets import redact
 
     return redact(reason)
-
-
-if __name__ == "__main__":
-    detach.become(Store(Path(sys.argv[1])).record(sys.argv[2]), int(sys.argv[3]), supervise)

@@ -1,4 +1,4 @@
-"""The closed list of untracked files that tools leave behind. They are no violation and never land."""
+"""What an untracked file is, by its path: a cache, an installed dependency, build output or a secret."""
 
 import re
 from collections.abc import Container
@@ -14,10 +14,13 @@ _GENERATED = frozenset(
     """node_modules site-packages vendor target dist build out coverage htmlcov .next .nuxt .output .svelte-kit
     .tox""".split()
 )
+_SECRET_STARTS = (".env", "id_rsa", "id_ecdsa", "id_ed25519")
+_SECRET_ENDS = (".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore")
+_SECRET_NAMES = ".npmrc .pypirc .netrc credentials.json secrets.json secrets.toml secrets.yaml secrets.yml".split()
 
 
 def is_cache(path: str, files: Container[str]) -> bool:
-    """`files` is all that the tree holds: a virtual environment is known by its marker, not by its name alone."""
+    """A closed list. `files` is all that the tree holds, since a virtual environment is known by its marker."""
     if _CACHE.search(path):
         return True
     folder, name, _ = f"/{path}".partition("/.venv/") if ".venv/" in path else f"/{path}".partition("/venv/")
@@ -26,6 +29,12 @@ def is_cache(path: str, files: Container[str]) -> bool:
 
 def is_bytecode(path: str) -> bool:
     return path.endswith(".pyc") and "__pycache__/" in path
+
+
+def holds_secrets(path: str) -> bool:
+    """By its name, if git ignores it."""
+    name = path.rpartition("/")[2]
+    return name.startswith(_SECRET_STARTS) or name.endswith(_SECRET_ENDS) or name in _SECRET_NAMES
 
 
 def is_generated(path: str) -> bool:
