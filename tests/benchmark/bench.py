@@ -4,8 +4,10 @@ import json
 import statistics
 import subprocess
 import time
+from dataclasses import dataclass
+from pathlib import Path
 
-from support.project import FILES, TASK, Project
+from support.project import TASK, Project
 
 # Appends a line, runs $WORK if it is set, and prints codex's events. It answers both peers too.
 INSTANT = """\
@@ -21,9 +23,12 @@ LAUNCH = ("aiox-delegate", "codex", *TASK)
 
 
 class Bench(Project):
-    def __init__(self, folder, rounds, files=FILES):
-        super().__init__(folder, files)
-        self.rounds = rounds
+    def __init__(self, folder, rounds, tools):
+        super().__init__(folder)
+        self.rounds, self.tools = rounds, tools
+        for name in ("aiox-delegate", "aiox-review"):
+            (self.bin / name).unlink()
+            (self.bin / name).symlink_to(tools / "ours/bin" / name)
         (self.bin / "codex").unlink()
         (self.bin / "codex").write_text(INSTANT)
         (self.bin / "codex").chmod(0o755)
@@ -53,6 +58,16 @@ class Bench(Project):
 
     def status(self):
         return json.loads(self.delegate("status", "last", "--json").out)
+
+
+@dataclass
+class Maker:
+    folder: Path
+    rounds: int
+    tools: Path
+
+    def __call__(self, name, rounds=None):
+        return Bench(self.folder / name, rounds or self.rounds, self.tools)
 
 
 def row(*cells):

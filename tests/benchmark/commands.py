@@ -5,7 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmark.bench import LAUNCH, Bench, row, table
+from benchmark.bench import LAUNCH, row, table
 from support.project import STORY, STORY_TEXT
 
 RUN = (*LAUNCH, "--foreground")
@@ -14,8 +14,8 @@ subprocess.run(sys.argv[1:], capture_output=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
-def small(folder, rounds, peers):
-    bench = Bench(folder / "commands", rounds)
+def small(make):
+    bench = make("commands")
 
     def after_a_run(*options):
         return lambda: (bench.reset(), bench.time(*RUN, *options))
@@ -41,10 +41,10 @@ def small(folder, rounds, peers):
     row("`iterate`, with its review", *iterated)
 
 
-def large(folder, rounds, peers):
+def large(make):
     table("Large input", "Work", "Time")
     for case in (node_modules, stored_runs, long_story, large_diffs):
-        case(Bench(folder / case.__name__, min(rounds, 3)))
+        case(make(case.__name__, rounds=3))
 
 
 def node_modules(bench):

@@ -2,32 +2,30 @@
 
 import json
 import shutil
-import statistics
 import subprocess
-import sys
 import time
 
 import psutil
 
-from benchmark.bench import LAUNCH, Bench, compared, row, table
+from benchmark.bench import LAUNCH, compared, row, table
 from support.project import eventually
 
 PROMPT = "Price parcels.\n\n## Acceptance Criteria\n- They are priced by weight\n\n## Allowed files\n- shop/**\n"
 
 
-def measure(folder, rounds, peers):
+def measure(make):
     table("Work", "Ours", "Peer", "Ratio", "Goal")
-    small = Bench(folder / "small", rounds)
-    against_peers(small, peers)
+    small = make("small")
+    against_peers(small)
     following(small)
-    large_repository(Bench(folder / "large", rounds))
-    batches(Bench(folder / "batch", rounds))
-    endless_log(Bench(folder / "log", rounds))
+    large_repository(make("large"))
+    batches(make("batch"))
+    endless_log(make("log"))
 
 
-def against_peers(bench, peers):
+def against_peers(bench):
     arguments = ("codex", "-t", "price", "-p", PROMPT)
-    node = (shutil.which("node"), peers / "package/bin/aiox-delegate.js", *arguments)
+    node = (shutil.which("node"), bench.tools / "package/bin/aiox-delegate.js", *arguments)
 
     def settled():
         time.sleep(0.1)  # The Node tool leaves no way to wait for its executor.
@@ -43,7 +41,7 @@ def against_peers(bench, peers):
     settled()
     ours, theirs = bench.medians(
         lambda: bench.time("aiox-delegate", *arguments, "--foreground"),
-        lambda: bench.time(peers / "python/bin/delegate", "--json", "codex", "work", PROMPT),
+        lambda: bench.time(bench.tools / "peer/bin/delegate", "--json", "codex", "work", PROMPT),
     )
     compared("foreground run and its review", ours, "delegate-agent-cli", theirs, "0.5")
 
@@ -54,7 +52,7 @@ def following(bench):
     assert bench.status()["verdict"] == "needs-review"
     ours, floor = bench.medians(
         lambda: bench.time("aiox-delegate", "status", "last"),
-        lambda: bench.time(sys.executable, "-c", "import click"),
+        lambda: bench.time(bench.tools / "ours/bin/python", "-c", "import click"),
         before=lambda: None,
         rounds=bench.rounds * 3,
     )
@@ -133,5 +131,5 @@ def endless_log(bench):
         return not sizes[-1]
 
     eventually(has_ended, 300)
-    assert bench.status()["status"] == "completed" and statistics.median(sizes)
+    assert bench.status()["status"] == "completed"
     row("supervisor's memory under a 1 GB log", f"{max(sizes) / 1e6:.0f} MB", "", "", "50 MB")

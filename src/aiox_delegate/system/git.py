@@ -133,6 +133,9 @@ class Git:
     def resolve(self, revision: str) -> str | None:
         return self.text("rev-parse", "-q", "--verify", "--end-of-options", revision, ok=(0, 1)) or None
 
+    def tree_of(self, commit: str) -> str:
+        return self.text("rev-parse", f"{commit}^{{tree}}")
+
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.succeeds("merge-base", "--is-ancestor", older, newer)
 

@@ -99,7 +99,7 @@ class Survey:
 
     def _tree(self, prefix: str, found: Repository) -> str:
         git, ignored = found.git, set(self.ignored)
-        head = git.text("rev-parse", f"{found.state.head}^{{tree}}") if found.state.head else git.empty_tree()
+        head = git.tree_of(found.state.head) if found.state.head else git.empty_tree()
         entries: dict[str, Entry | None] = {}
         present = []
         for path in (*found.dirty, *found.flagged):

@@ -36,7 +36,7 @@ def review_branch(
     with store.lock_tree(git.root), launch.reserved(store, prototype) as (record, run, lock):
         surveyed = observe.survey(store, run, git)
         now = observe.freeze(surveyed, record, run, job)
-        top, tree = now.layers[""], git.text("rev-parse", f"{fork}^{{tree}}")
+        top, tree = now.layers[""], git.tree_of(fork)
         differing = tuple(delta.path for delta in surveyed.checkout.diff({"": tree}, {"": top.tree}))
         start = replace(top, tree=tree, state=replace(top.state, head=fork))
         record.write("baseline", replace(now, layers=now.layers | {"": start}, recheck=differing, dirty=differing))
@@ -53,7 +53,7 @@ def review_branch(
 
 
 def _plan_at(commit: str, store: Store, git: Git, workdir: Path, options: Options) -> Plan:
-    trees = {"": git.text("rev-parse", f"{commit}^{{tree}}")}
+    trees = {"": git.tree_of(commit)}
     with provision.scratch(store, Checkout({"": git}), trees, None) as copy:
 
         def at_base(path: Path | None) -> Path | None:

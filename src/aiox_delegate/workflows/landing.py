@@ -27,7 +27,7 @@ class Landing(Struct, frozen=True, kw_only=True):
 
 
 def trees_of(git: Git, commit: str) -> Trees:
-    return {"": git.text("rev-parse", f"{commit}^{{tree}}")}
+    return {"": git.tree_of(commit)}
 
 
 def plan(checkout: Checkout, base: str, work: Sequence[Delta], target: Trees) -> Landing:

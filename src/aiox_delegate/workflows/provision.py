@@ -27,7 +27,7 @@ def starting_commit(store: Store, run: Run, git: Git, *, uncommitted: bool) -> s
     if head and not uncommitted:
         return head
     tree = observe.survey(store, run, git).trees()[""]
-    if head and tree == git.resolve(f"{head}^{{tree}}"):
+    if head and tree == git.tree_of(head):
         return head
     return git.commit(tree, [head], "Uncommitted work at launch")
 
