@@ -5,7 +5,7 @@ import pytest
 from aiox_delegate.model.errors import InputError, PolicyError
 from aiox_delegate.system.location import records_home
 from aiox_delegate.system.own_writes import is_own
-from aiox_delegate.workflows import pipeline, task_commands
+from aiox_delegate.workflows.gates import pipeline, task_commands
 from support.tasks import Staged
 
 RELEASE_NOTE = [{"kind": "release-note", "required_for_stage": "done", "conditional": True}]

@@ -1,8 +1,8 @@
 import pytest
 
 from aiox_delegate.model.errors import InputError, PolicyError
-from aiox_delegate.workflows import task_commands
-from aiox_delegate.workflows.task_files import TaskFiles
+from aiox_delegate.workflows.gates import task_commands
+from aiox_delegate.workflows.gates.task_files import TaskFiles
 from support.tasks import FAILING, PASSING, WORK, Staged
 
 FIELDS = {"title": "Login", "description": "Let users sign in.", "criteria": ["It works"]}

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aiox_delegate.model.errors import InputError, PolicyError
-from aiox_delegate.workflows import pipeline, task_commands, task_files
+from aiox_delegate.workflows.gates import pipeline, task_commands, task_files
 from support.tasks import FAILING, PASSING, STAGES, WORK, Staged
 
 OWNERS = dict(zip(STAGES, ["plan", "plan", "plan", "start-task", "ship", "ship", "ship"], strict=True))

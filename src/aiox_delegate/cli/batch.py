@@ -8,7 +8,9 @@ import click
 from aiox_delegate.cli import exits, following, job_options
 from aiox_delegate.cli.arguments import complete_provider
 from aiox_delegate.cli.output import emit, examples, json_option
-from aiox_delegate.workflows import batch, facts, launch, runs
+from aiox_delegate.workflows import facts, runs
+from aiox_delegate.workflows.batches import batch
+from aiox_delegate.workflows.launching import launch
 
 
 @click.command(

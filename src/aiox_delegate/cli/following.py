@@ -10,7 +10,7 @@ from aiox_delegate.system.store import Record
 from aiox_delegate.workflows import facts, runs
 
 if TYPE_CHECKING:
-    from aiox_delegate.workflows.launch import Launched
+    from aiox_delegate.workflows.launching.launch import Launched
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -11,7 +11,11 @@ from aiox_delegate.model.errors import AioxError
 from aiox_delegate.model.job import Options
 from aiox_delegate.model.text import one_line, printable
 from aiox_delegate.system.store import Record
-from aiox_delegate.workflows import accept, iterate, launch, reject, review, runs, showing
+from aiox_delegate.workflows import runs
+from aiox_delegate.workflows.attempts import iterate
+from aiox_delegate.workflows.decisions import accept, reject
+from aiox_delegate.workflows.launching import launch
+from aiox_delegate.workflows.reviewing import review, showing
 
 _CHOICES = {"d": "diff", "a": "accept", "i": "iterate", "b": "roll back", "r": "reject", "q": "quit"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}

@@ -9,7 +9,7 @@ from aiox_delegate.cli import following, job_options
 from aiox_delegate.cli.arguments import complete_provider, run_argument
 from aiox_delegate.cli.output import examples, json_option
 from aiox_delegate.system.store import Record
-from aiox_delegate.workflows import iterate
+from aiox_delegate.workflows.attempts import iterate
 
 _EXAMPLES = (
     "aiox-delegate iterate last -p 'Handle an empty name too'",

@@ -11,7 +11,8 @@ from aiox_delegate.cli.main import COMMANDS
 from aiox_delegate.cli.output import emit, examples, json_option
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Mode
-from aiox_delegate.workflows import facts, launch
+from aiox_delegate.workflows import facts
+from aiox_delegate.workflows.launching import launch
 
 _EPILOG = "\b\nCommands:\n" + "".join(f"  {name:8} {text}\n" for name, text in COMMANDS.items())
 _EPILOG += "\nJudge a run with `aiox-review RUN`.\n\n" + examples(

@@ -12,7 +12,7 @@ from aiox_delegate.formats import report
 from aiox_delegate.model.text import one_line, printable, shorten
 
 if TYPE_CHECKING:
-    from aiox_delegate.workflows.review import Reviewed
+    from aiox_delegate.workflows.reviewing.review import Reviewed
 
 _COLOURS = {
     "green": "pass ok completed accepted integrated",

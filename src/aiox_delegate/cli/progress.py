@@ -14,7 +14,8 @@ from aiox_delegate.cli.output import console
 from aiox_delegate.model.run import total
 from aiox_delegate.model.text import one_line
 from aiox_delegate.system.store import Record
-from aiox_delegate.workflows import batch_state, facts, logs
+from aiox_delegate.workflows import facts, logs
+from aiox_delegate.workflows.batches import batch_state
 
 _EVERY_SECONDS = 0.25
 

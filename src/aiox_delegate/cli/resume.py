@@ -7,7 +7,7 @@ import click
 from aiox_delegate.cli import following, job_options
 from aiox_delegate.cli.arguments import FILE
 from aiox_delegate.cli.output import examples, json_option
-from aiox_delegate.workflows import resume
+from aiox_delegate.workflows.attempts import resume
 
 
 @click.command(epilog=examples("aiox-delegate resume", "aiox-delegate resume .ai/tasks/greet.md -p 'Use English'"))

@@ -10,7 +10,8 @@ from aiox_delegate.cli.output import emit, examples, for_a_person, json_option
 from aiox_delegate.formats import report
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.system.store import Record
-from aiox_delegate.workflows import review, runs
+from aiox_delegate.workflows import runs
+from aiox_delegate.workflows.reviewing import review
 
 _EXAMPLES = (
     "aiox-review last",
@@ -61,7 +62,7 @@ def command(
     if (commit and not accept) or (reject and (accept or attest or waive or judge or rerun)):
         raise InputError("these options do not go together", "--commit needs --accept, and --reject stands alone")
     if base is not None and record is None and not (accept or reject):
-        from aiox_delegate.workflows.audit import review_branch
+        from aiox_delegate.workflows.reviewing.audit import review_branch
 
         reviewed = review_branch(base, job_options.to_options(contract), ruling, judge)
         record = runs.find(reviewed.run)
@@ -69,11 +70,11 @@ def command(
         hint = "run `aiox-review last`; or `aiox-review --base REV -s STORY`, which only reviews"
         raise InputError("give a RUN, whose contract was frozen at launch, or else --base with a contract", hint)
     elif reject:
-        from aiox_delegate.workflows import reject as rejecting
+        from aiox_delegate.workflows.decisions import reject as rejecting
 
         reviewed = rejecting.reject(record)
     elif accept:
-        from aiox_delegate.workflows import accept as accepting
+        from aiox_delegate.workflows.decisions import accept as accepting
 
         try:
             reviewed = accepting.accept(record, ruling, make_commit=commit, judge=judge, rerun=rerun)
@@ -89,7 +90,7 @@ def command(
 def _show(record: Record, reviewed: review.Reviewed, html: bool, as_json: bool) -> None:
     page = None
     if html:
-        from aiox_delegate.workflows.showing import write_html
+        from aiox_delegate.workflows.reviewing.showing import write_html
 
         page = str(write_html(record, reviewed))
     if as_json:

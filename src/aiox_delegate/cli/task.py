@@ -13,8 +13,8 @@ from aiox_delegate.model.errors import InputError, PolicyError
 from aiox_delegate.model.gates import DELIVERY_KINDS
 from aiox_delegate.model.task_record import KINDS, PRIORITIES, STAGES, Kind, Stage
 from aiox_delegate.system.process import depth
-from aiox_delegate.workflows import task_commands
-from aiox_delegate.workflows.task_files import TaskFiles, find
+from aiox_delegate.workflows.gates import task_commands
+from aiox_delegate.workflows.gates.task_files import TaskFiles, find
 
 
 def _choice(names: tuple[str, ...]) -> click.Choice[str]:

@@ -13,7 +13,7 @@ from aiox_delegate.model.run import Run, ref_folder
 from aiox_delegate.system import worktree
 from aiox_delegate.system.git import Git
 from aiox_delegate.system.store import Store
-from aiox_delegate.workflows import observe
+from aiox_delegate.workflows.reviewing import observe
 
 DEFAULT_AGE = "30d"
 _HUSK_SECONDS = 3600

@@ -16,7 +16,7 @@ from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import AioxError, InputError, PolicyError, ProviderMissingError, RepositoryError
 from aiox_delegate.system import confine
 from aiox_delegate.system.git import Git
-from aiox_delegate.workflows import executor
+from aiox_delegate.workflows.launching import executor
 
 OLDEST_GIT = (2, 31)
 

@@ -8,8 +8,8 @@ from aiox_delegate.model.run import Run, total
 from aiox_delegate.system.store import Record, Store
 
 if TYPE_CHECKING:
-    from aiox_delegate.workflows.batch import BatchPlan
-    from aiox_delegate.workflows.launch import Launched
+    from aiox_delegate.workflows.batches.batch import BatchPlan
+    from aiox_delegate.workflows.launching.launch import Launched
 
 Facts = dict[str, Any]
 
@@ -56,7 +56,7 @@ def status(record: Record, run: Run | None = None) -> Facts:
     if run.previous:
         facts |= usage(total([each.stored().usage for each in record.store.record(run.name).attempts()]), "total_")
     if run.kind == "batch":
-        from aiox_delegate.workflows import batch_state
+        from aiox_delegate.workflows.batches import batch_state
 
         facts["tasks"] = [
             {

@@ -51,7 +51,7 @@ def interrupt(record: Record) -> None:
 def cancel(record: Record) -> Run:
     """Returns when no process of the run is left. Its work so far is kept."""
     from aiox_delegate.system import process
-    from aiox_delegate.workflows import observe
+    from aiox_delegate.workflows.reviewing import observe
 
     interrupt(record)
     run = wait(record, _PATIENCE_SECONDS)

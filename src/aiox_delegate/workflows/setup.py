@@ -11,7 +11,7 @@ from aiox_delegate.formats import config, manifests, templates
 from aiox_delegate.formats.text import load_yaml, read_bytes, read_text
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.system.own_writes import write_own
-from aiox_delegate.workflows import planning
+from aiox_delegate.workflows.launching import planning
 
 SKILL_FOLDERS = {"claude": ".claude/skills", "codex": ".agents/skills", "gemini": ".gemini/skills"}
 

@@ -76,7 +76,7 @@ def announce(run: Run, task: Task, news: News) -> None:
     if run.story and (text := updated(run, task, news)):
         write_own(run.story, text)
     if (record := gated(run, task)) and isinstance(news, Blocked):
-        from aiox_delegate.workflows import pipeline
+        from aiox_delegate.workflows.gates import pipeline
 
         pipeline.block(record, reason=news.reason)
 
@@ -88,7 +88,7 @@ def gated(run: Run, task: Task) -> Path | None:
 
 def record_evidence(run: Run, task: Task, review: Review, commits: Sequence[str] = ()) -> None:
     if record := gated(run, task):
-        from aiox_delegate.workflows import pipeline
+        from aiox_delegate.workflows.gates import pipeline
 
         pipeline.record_review(
             record,

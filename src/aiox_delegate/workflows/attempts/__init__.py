@@ -1,0 +1,1 @@
+"""Trying again: by hand, by itself, and after a block."""

@@ -1,0 +1,1 @@
+"""Many tasks in worktrees, merged one at a time."""

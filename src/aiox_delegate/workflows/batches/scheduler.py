@@ -1,0 +1,139 @@
+"""A batch's supervisor. It only starts tasks; each task's own supervisor retries it and merges it."""
+
+import time
+
+import psutil  # noqa: F401
+from msgspec.structs import replace
+
+from aiox_delegate.model import graph
+from aiox_delegate.model.errors import AioxError, some
+from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.run import Run, total
+from aiox_delegate.model.text import one_line
+from aiox_delegate.system import confine, detach, files, process
+from aiox_delegate.system.git import Git
+from aiox_delegate.system.store import Record
+from aiox_delegate.workflows import run_dir, runs
+
+# psutil, `integration` and `supervise` are loaded here so that no task's supervisor, forked from this one, has to.
+from aiox_delegate.workflows.batches import batch_review, batch_state, integration  # noqa: F401
+from aiox_delegate.workflows.batches.batch_plan import Ticket
+from aiox_delegate.workflows.batches.batch_state import Batch
+from aiox_delegate.workflows.launching import launch, supervise  # noqa: F401
+from aiox_delegate.workflows.reviewing import observe, review
+
+_PATIENCE_SECONDS = 15
+
+
+def schedule(record: Record, life_lock: int) -> None:
+    try:
+        _Scheduler(record).run_to_the_end()
+    except (AioxError, OSError) as error:
+        record.update(status="failed", reason=str(error), ended_ns=time.time_ns())
+
+
+class _Scheduler:
+    def __init__(self, record: Record) -> None:
+        self.record, self.run = record, record.stored()
+        self.batch = record.read("batch", Batch)
+        self.tickets = record.read("tickets", dict[str, Ticket])
+        self.git = Git.discover(self.run.checkout)
+        states = batch_state.states(record)
+        self.earlier = {state.id: state.run for state in states}
+        self.integrated = {state.id for state in states if state.status == "integrated"}
+        self.live = {
+            state.id: record.store.record(state.run.name) for state in states if state.run and state.status == "running"
+        }
+        self.restarted: set[str] = set()
+        pending = {state.id for state in states if state.status == "pending"}
+        self.waiting = [name for name in graph.longest_chain_first(self.batch.needs) if name in pending]
+
+    def say(self, text: str) -> None:
+        run_dir.note_decision(self.record, self.run, text, self.run.log.name)
+
+    def run_to_the_end(self) -> None:
+        with self.record.store.lock(self.run.name):  # Only now is there a batch to remove the branch again.
+            batch_state.move_branch(self.git, self.run.name, batch_state.branch_head(self.git, self.run.name))
+        if any(ticket.job.checks for ticket in self.tickets.values()):
+            confine.mechanism()  # Tried once here, and not by each task.
+        while not process.Supervision.cancelled:
+            self._start_what_is_ready()
+            if not self.live:
+                break
+            while not (process.Supervision.cancelled or self._collect()):
+                time.sleep(0.005)
+        for task in self.live.values():
+            runs.interrupt(task)
+        for task in self.live.values():
+            runs.wait(task, _PATIENCE_SECONDS)
+        self._finish()
+
+    def _start_what_is_ready(self) -> None:
+        for name in list(self.waiting):
+            if len(self.live) >= self.batch.parallel:
+                return
+            scope = self.tickets[name].job.scope.allowed
+            is_locked = (graph.collide(scope, self.tickets[other].job.scope.allowed) for other in self.live)
+            if self.integrated.issuperset(self.batch.needs[name]) and not any(is_locked):
+                self.waiting.remove(name)
+                self.live[name] = self._start(name)
+                self.say(f"{name}: started as {self.live[name].name}")
+
+    def _start(self, name: str) -> Record:
+        store, ticket, earlier = self.record.store, self.tickets[name], self.earlier[name]
+        if earlier and earlier.decision is None:
+            task = store.record(earlier.name)
+            runs.clear_leftovers(task, observe.seal(task))
+            is_current = ticket.asks_for(task.read("job", Job).task) and earlier.root.is_dir()
+            if task.stored().status == "completed" and is_current:  # Only its review or its merge was cut short.
+                detach.detach(task, files.acquire(task.life_lock), launch.SUPERVISE)
+                return task
+            task.update(decision="superseded")
+        turn = Turn(base=batch_state.branch_head(self.git, self.run.name), last_attempt=ticket.job.attempts)
+        launched = launch.start_in_worktree(store, replace(ticket.run, batch=self.run.name), ticket.job, turn)
+        return store.record(launched.run.name)
+
+    def _collect(self) -> bool:
+        """Whether a task has ended."""
+        ended = {}
+        for name, task in list(self.live.items()):
+            if not task.is_live():
+                self.live[name] = task.latest()
+                if self.live[name].name == task.name:
+                    ended[name] = self.live.pop(name)
+        merged = batch_state.integrated_runs(self.record, self.batch.base) if ended else []
+        for name, task in ended.items():
+            if task.name in merged:
+                self.integrated.add(name)
+                self.say(f"{name}: integrated")
+            else:
+                self._settle(name, task)
+        process.reap_orphans()
+        return bool(ended)
+
+    def _settle(self, name: str, task: Record) -> None:
+        """A task whose supervisor was killed is not to blame, and gets one more start."""
+        run = runs.clear_leftovers(task, observe.seal(task))
+        reason = run.reason or run.status
+        if run.status in ("lost", "completed") and name not in self.restarted:
+            self.restarted.add(name)
+            self.earlier[name] = run
+            self.waiting.insert(0, name)
+            self.say(f"{name}: its supervisor died")
+            return
+        if run.status != "blocked":
+            self.record.write("given-up", batch_state.given_up(self.record) | {run.name: reason})
+        self.say(f"{name}: blocked: {one_line(reason)}")
+
+    def _finish(self) -> None:
+        blocked = [state.id for state in batch_state.states(self.record) if state.status == "blocked"]
+        cancelled = process.Supervision.cancelled
+        run: Run = self.record.update(
+            status="cancelled" if cancelled else "blocked" if blocked else "completed",
+            reason="cancelled" if cancelled else f"blocked: {some(blocked, 20)}" if blocked else None,
+            usage=total([each.usage for each in batch_state.task_runs(self.record)]),
+            ended_ns=time.time_ns(),
+        )
+        self.say(f"the batch is {run.status}")
+        if not cancelled:
+            review.keep(self.record, batch_review.review(self.record, run, review.Ruling()))

@@ -1,0 +1,1 @@
+"""Accepting and rejecting, in steps that a crash cannot leave half made."""

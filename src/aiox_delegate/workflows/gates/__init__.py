@@ -1,0 +1,1 @@
+"""Staged task records."""

@@ -1,0 +1,267 @@
+"""Starting a run: the pre-conditions, the record, the baseline and the supervisor."""
+
+import os
+import shutil
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aiox_delegate import providers
+from aiox_delegate.model.config import Config
+from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
+from aiox_delegate.model.job import Job, Options, Turn
+from aiox_delegate.model.run import Run
+from aiox_delegate.model.task import News, Resumed
+from aiox_delegate.system import baseline, files, process
+from aiox_delegate.system.detach import detach
+from aiox_delegate.system.location import worktrees_home
+from aiox_delegate.system.own_writes import is_own
+from aiox_delegate.system.store import Record, Store
+from aiox_delegate.system.survey import Survey
+from aiox_delegate.workflows import run_dir, runs, stories
+from aiox_delegate.workflows.launching import executor, planning
+from aiox_delegate.workflows.launching.planning import Plan, Site
+from aiox_delegate.workflows.reviewing import observe
+
+SUPERVISE = "aiox_delegate.workflows.launching.supervise:supervise"
+DANGER = "danger-full-access gives the executor an unconfined shell: use it only inside a sandbox of your own"
+
+
+class Launched(Struct, frozen=True):
+    run: Run
+    job: Job
+    turn: Turn
+
+    @property
+    def prompt(self) -> str:
+        return run_dir.prompt_of(self.job, self.turn)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return warnings(self.job)
+
+
+def warnings(job: Job) -> tuple[str, ...]:
+    return (*job.warnings, *[DANGER] * (job.sandbox == "danger-full-access"))
+
+
+def delegate(options: Options, *, dry_run: bool = False) -> Launched:
+    """Starts a run in the background and returns at once. A dry run writes nothing."""
+    site = planning.find_site(options.workdir, git_required=not (options.skip_git_check or dry_run))
+    options = absolute(options, site)
+    planned = planning.plan(options, site)
+    store = Store.near(planned.site.workdir)
+    run = new_run(planned, store)
+    turn = Turn(last_attempt=planned.job.attempts)
+    preview = vet(store, run, planned.job, turn)
+    planning.require_delegable(planned)
+    gate = stories.gated(run, planned.job.task)
+    if dry_run:
+        if gate:
+            from aiox_delegate.workflows.gates import pipeline
+
+            pipeline.check_start(gate, checks=[check.command for check in planned.job.checks])
+        return preview
+    require_ready(planned.job, planned.provider, planned.site.root)
+    return _in_worktree(planned, store, run, turn) if options.worktree else _in_place(planned, store, run, turn)
+
+
+def absolute(options: Options, site: Site) -> Options:
+    images = tuple(site.workdir / image for image in options.images)
+    if missing := [str(image) for image in images if not image.is_file()]:
+        raise InputError(f"no such image: {some(missing)}", "an --image path starts from the working directory")
+    if options.worktree and site.git is None and options.skip_git_check:
+        raise RepositoryError("a worktree needs a git repository", "leave --worktree out")
+    prompt_file = options.prompt_file and Path(os.path.abspath(options.prompt_file))
+    return replace(options, images=images, prompt_file=prompt_file)
+
+
+def run_base(site: Site, options: Options) -> Path:
+    return (
+        site.workdir / (options.run_dir or os.path.expanduser(site.project.config.external_executors.run_dir))
+    ).resolve()
+
+
+def new_run(planned: Plan, store: Store) -> Run:
+    site, options = planned.site, planned.job.options
+    prototype = Run(
+        name="",
+        slug=planned.slug,
+        created_ns=0,
+        provider=planned.provider,
+        run_dir=run_base(site, options) / "unnamed",
+        checkout=site.root,
+        root=site.root,
+        workdir=site.workdir,
+        story=planned.story,
+        task_id=planned.job.task.id,
+    )
+    return _named(prototype, store, "", own_worktree=options.worktree)
+
+
+def _named(run: Run, store: Store, suffix: str, *, own_worktree: bool) -> Run:
+    created_ns = time.time_ns()
+    name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(created_ns // 10**9))}-{run.slug}{suffix}"
+    root = worktrees_home(store.home) / name if own_worktree else run.root
+    return replace(
+        run,
+        name=name,
+        created_ns=created_ns,
+        token=os.urandom(8).hex(),
+        run_dir=run.run_dir.with_name(name),
+        root=root,
+        workdir=root / run.workdir.relative_to(run.root),
+    )
+
+
+def vet(store: Store, run: Run, job: Job, turn: Turn) -> Launched:
+    """Raises for what the provider cannot honour, and gives the command that would be run."""
+    call = executor.Call(provider=run.provider, sandbox=job.sandbox, resume=turn.resume)
+    provider, _, invocation = executor.describe(store.record(run.name), run, job, call)
+    executor.require_fit(provider, run_dir.prompt_of(job, replace(turn, resume=None)))
+    for other in filter(None, (job.config.review.judge, *job.config.external_executors.fallback)):
+        providers.find(other, job.config.providers)
+    return Launched(replace(run, enforced=invocation.enforced), job, replace(turn, argv=invocation.argv))
+
+
+def require_enabled(config: Config) -> None:
+    if not config.external_executors.enabled:
+        raise PolicyError("delegation is off in this project", "run `aiox-delegate init` to turn it on")
+    if process.depth() >= config.external_executors.max_depth:
+        problem = f"delegation is already nested {process.depth()} deep"
+        raise PolicyError(problem, "do this work yourself; external_executors.max_depth sets the limit")
+
+
+def require_ready(job: Job, provider: str, root: Path) -> None:
+    require_enabled(job.config)
+    executor.executable(providers.find(provider, job.config.providers), root / job.project)
+
+
+@contextmanager
+def reserved(store: Store, prototype: Run, *, own_worktree: bool = False) -> Iterator[tuple[Record, Run, int]]:
+    """A record and a run directory that no other run has, with the lock that shows the run to be alive."""
+    store.runs.mkdir(0o700, parents=True, exist_ok=True)
+    store.home.chmod(0o700)
+    for number in count(1):
+        run = _named(prototype, store, f"-{number}" * (number > 1), own_worktree=own_worktree)
+        record = store.record(run.name)
+        try:
+            if not run.run_dir.exists():
+                record.folder.mkdir(mode=0o700)
+                break
+        except FileExistsError:
+            continue
+    lock = files.acquire(record.life_lock)
+    try:
+        try:
+            run_dir.prepare(run.run_dir)
+        except OSError as error:
+            problem = f"cannot make the run directory {run.run_dir}: {error.strerror}"
+            raise InputError(problem, "choose another place with --run-dir") from error
+        yield record, run, lock
+    except BaseException:
+        os.close(lock)
+        shutil.rmtree(record.folder, ignore_errors=True)
+        shutil.rmtree(run.run_dir, ignore_errors=True)
+        raise
+
+
+def save(record: Record, launched: Launched) -> None:
+    """The run itself comes last: a record without it is no run."""
+    record.write("job", launched.job)
+    record.write("turn", launched.turn)
+    for name in (launched.run.log.name, launched.run.output.name):
+        run_dir.put(launched.run, name, "")
+    if launched.run.batch:
+        record.store.record(launched.run.batch).enlist(record.name)
+    record.write("run", launched.run)
+
+
+def hand_over(record: Record, lock: int, launched: Launched) -> Launched:
+    run = replace(launched.run, pid=detach(record, lock, SUPERVISE))
+    run_dir.publish(record, run, launched.job, launched.turn)
+    return replace(launched, run=run)
+
+
+def announce(run: Run, job: Job, news: News) -> None:
+    """Runs in several worktrees may have news for one list of tasks at once."""
+    with Store.near(run.checkout).lock("stories"):
+        stories.announce(run, job.task, news)
+
+
+def open_gate(run: Run, job: Job) -> None:
+    if run.batch is None and run.previous is None and job.task.state == "blocked":
+        announce(run, job, Resumed(at=files.moment()))
+    if run.batch is None and (gate := stories.gated(run, job.task)):
+        from aiox_delegate.workflows.gates import pipeline
+
+        pipeline.start(gate, run=run.name, allowed=job.task.allowed, checks=[check.command for check in job.checks])
+
+
+def require_vacant(store: Store, root: Path) -> Record | None:
+    """Gives the run that last worked in this tree."""
+    occupant = store.occupant(root)
+    if occupant and occupant.is_live():
+        problem = f"the run {occupant.name} is working in this tree"
+        if occupant.stored().token in os.environ.get(process.TOKENS, "").split():
+            raise PolicyError(f"{problem}, and this command is nested inside it", "do this work yourself")
+        raise RepositoryError(problem, f"use --worktree, or wait for it: aiox-delegate wait {occupant.name}")
+    if occupant and occupant.has("intent"):
+        hint = f"finish it by running the same aiox-review command on {occupant.name} again"
+        raise RepositoryError(f"a decision on {occupant.name} was cut short", hint)
+    return occupant
+
+
+def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launched:
+    site, job = planned.site, planned.job
+    with store.lock_tree(site.root, seconds=10):
+        occupant = require_vacant(store, site.root)
+        if occupant:
+            with suppress(InputError):  # A damaged record must not keep the tree from being used.
+                runs.clear_leftovers(occupant, observe.seal(occupant))
+        survey = observe.survey(store, prototype, site.git) if site.git else None
+        must_be_clean = not (job.options.allow_dirty or job.options.skip_git_check)
+        if survey and must_be_clean and (dirty := users_dirt(survey, store, job.guarded_files)):
+            hint = "commit or stash it, or pass --allow-dirty or --worktree"
+            raise RepositoryError(f"the tree has uncommitted work: {some(dirty)}", hint)
+        with reserved(store, prototype) as (record, run, lock):
+            open_gate(run, job)
+            if survey and site.git:
+                outdated = stories.gated(run, job.task) or job.task.state == "blocked"
+                observe.freeze(observe.survey(store, run, site.git) if outdated else survey, record, run, job)
+            launched = vet(store, run, job, turn)
+            save(record, launched)
+            store.occupy(site.root, run.name)
+    if occupant:
+        baseline.forget(occupant, copies_too=False)
+    return hand_over(record, lock, launched)
+
+
+def users_dirt(survey: Survey, store: Store, exempt: Collection[str]) -> list[str]:
+    root = survey.checkout.root
+    return [path for path in survey.dirty if path not in exempt and not is_own(store.home, root / path)]
+
+
+def _in_worktree(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launched:
+    from aiox_delegate.workflows.launching import provision
+
+    assert planned.site.git
+    base = provision.starting_commit(store, prototype, planned.site.git, uncommitted=planned.job.options.allow_dirty)
+    turn = replace(turn, base=base, checkout_stamp=provision.checkout_stamp(store, planned.site.git))
+    job = planned.job
+    left_out = () if job.options.allow_dirty else provision.left_behind(store, planned.site.git, job.guarded_files)
+    return start_in_worktree(store, prototype, replace(job, warnings=(*job.warnings, *left_out)), turn)
+
+
+def start_in_worktree(store: Store, prototype: Run, job: Job, turn: Turn) -> Launched:
+    """The supervisor makes the worktree, so that any number can start at once."""
+    with reserved(store, prototype, own_worktree=True) as (record, run, lock):
+        open_gate(run, job)
+        launched = vet(store, run, job, turn)
+        save(record, launched)
+    return hand_over(record, lock, launched)
