@@ -52,6 +52,7 @@ def test_the_foreground_exit_code(project, script, error, code):
         ((), 2, "-s FILE"),
         (("codx", *TASK), 2, "did you mean codex"),
         (("stauts", "last"), 2, "aiox-delegate status"),
+        (("review", "last"), 2, "aiox-review RUN"),
         (("-p", PROMPT), 2, "-t SLUG"),
         (("-t", "///", "-p", PROMPT), 2, "slug"),
         (("-t", "x", "-f", "missing.md"), 2, "missing.md"),

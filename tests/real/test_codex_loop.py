@@ -1,12 +1,14 @@
 """The whole job on real codex."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from support.model_server import MODEL, say, shell
-from support.project import BREACH, EDIT, STORY, TASK
+from support.project import BREACH, EDIT, STORY, TASK, eventually
 
 pytestmark = pytest.mark.real
 
@@ -69,3 +71,16 @@ def test_ollama_edits_and_resumes_through_codex(real):
 def test_ollama_without_a_server(real):
     real.env["OLLAMA_HOST"] = "127.0.0.1:1"
     assert real.ended(real.delegate("ollama", *TASK, "--model", MODEL))["failure"] == "network"
+
+
+def test_a_sandbox_that_is_killed_in_a_subfolder_leaves_no_false_alarm(real):
+    real.model.script("", shell("echo weight >> price.py; sleep 25"))
+    started = real.delegate("codex", "-s", STORY, "-d", "shop", "--allow", "price.py")
+    eventually(lambda: "weight" in real.read("shop/price.py"))
+    supervisor = psutil.Process(int(started["PID"]))
+    for process in (*supervisor.children(recursive=True), supervisor):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    assert real.delegate("wait", "last")["STATUS"] in ("lost", "failed")
+    review = real.review("last")
+    assert (review.changed, review.items["scope"]) == ({"shop/price.py"}, "pass")

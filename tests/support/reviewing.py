@@ -73,7 +73,7 @@ def assert_reject_restores(project, run, start):
     assert rejected.code == 0, rejected
     after = state(project)
     for part in start:
-        assert after[part] == start[part], rejected.json["notes"]
+        assert after[part] == start[part], (part, start[part], after[part], rejected.json["notes"])
     return rejected
 
 

@@ -59,7 +59,8 @@ def _read(git: Git, config: list[str], ref_lines: list[str], since: RepoState | 
     conversion = {key: value for key, value in effective.items() if key.startswith(kept)}
     # The places watched at launch: a setting that leads elsewhere is news enough, and those files are not new.
     for path in _watched_files(git, since.conversion if since else conversion):
-        if (content := digest(path)) and path.stat().st_size:  # claude's sandbox leaves empty placeholders.
+        # claude's sandbox leaves empty placeholders. A rebase's empty files do mean something.
+        if (content := digest(path)) and (path.stat().st_size or progress_of(git, str(path))):
             facts[f"file {os.path.relpath(path, git.common_dir) if _is_near(git, path) else path}"] = content
     merge = git.git_dir / "MERGE_HEAD"
     merging = tuple(merge.read_text(errors="replace").split()) if merge.is_file() else ()

@@ -35,7 +35,8 @@ def scan(root: Path, runs: Path, run_base: str | None) -> Manifest:
             for entry in entries:
                 name = entry.name
                 if len(name) == 4 and name.lower() == ".git":
-                    found[folder + name] = MARKER
+                    if not _is_empty_folder(f"{root}/{folder}{name}"):  # codex's sandbox can leave one behind.
+                        found[folder + name] = MARKER
                 elif entry.is_dir(follow_symlinks=False):
                     if not is_run_dir(folder, name):
                         pending.append(f"{folder}{name}/")
@@ -52,6 +53,13 @@ def scan(root: Path, runs: Path, run_base: str | None) -> Manifest:
         os.close(descriptor)
     found.pop(f"{run_base}.gitignore", None)
     return found
+
+
+def _is_empty_folder(path: str) -> bool:
+    try:
+        return not os.listdir(path)
+    except OSError:
+        return False
 
 
 def _run_dir_test(runs: Path, run_base: str | None) -> Callable[[str, str], bool]:

@@ -26,8 +26,11 @@ MAX_ID_BYTES = 200
 
 def project_of(folder: Path) -> Path:
     """The nearest folder that holds `.agent/` or is a repository's root."""
-    upwards = (folder, *folder.parents)
-    return next((each for each in upwards if (each / ".agent").is_dir() or (each / ".git").exists()), folder)
+    for each in (folder, *folder.parents):
+        # An empty `.git` folder is no repository: codex's sandbox puts one in each folder that it may write to.
+        if (each / ".agent").is_dir() or (each / ".git/HEAD").exists() or (each / ".git").is_file():
+            return each
+    return folder
 
 
 def is_plain_name(name: str) -> bool:
