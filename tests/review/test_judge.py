@@ -83,7 +83,7 @@ def test_the_projects_judge_may_be_missing_on_this_machine(project):
     project.configure("review: {judge: absent}\nproviders: {absent: {command: [no-such-judge]}}\n")
     run = project.run(EDIT)
     review = project.review(run)
-    assert review.code == 7 and "no-such-judge" in review.says("traceability")
+    assert review.code == 7 and "no judge: " in review.says("traceability")
     assert project.review(run, "--judge", "absent").code == 3
 
 
