@@ -1,5 +1,6 @@
 """Installed as a user would, both commands work outside the checkout, with their templates."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -57,3 +58,11 @@ def test_install(project, source, tmp_path, route):
     project.sh("git rm -qr .aiox; git commit -qm off")
     assert project.delegate("init", "--agent", "codex").code == 0 and project.delegate("new", "bugfix").code == 0
     assert project.accept(project.run(EDIT), "--html").code == 0 and "[x] AC1" in project.read(STORY)
+
+
+def test_no_group_is_repeated_possessively():
+    """Python before 3.11.5, which Debian 12 ships, matches those wrongly. `(?>(?:…)*)` is safe."""
+    files = list((TOP / "src").rglob("*.py"))
+    assert (
+        files and [path.name for path in files if re.search(r"(?<!\\)\)(?:[*+?]|\{[\d,{}]+)\+", path.read_text())] == []
+    )

@@ -32,7 +32,8 @@ def test_sample_of_each_version_can_be_taken_up(tmp_path, version):
     project = Project(tmp_path, files={})
     project.sh("rm -r .git")
     with tarfile.open(SAMPLES / f"version-{version}.tar.xz") as sample:
-        sample.extractall(project.root, filter="data")
+        sample.extraction_filter = getattr(tarfile, "data_filter", None)  # Not in every 3.11.
+        sample.extractall(project.root)
     status = project.delegate("status", "last")
     assert (status["STATUS"], status["ATTEMPT"], status["VERDICT"]) == ("completed", "2", "needs-review")
     listing = project.delegate("list", "--json").json

@@ -80,7 +80,7 @@ def _entry(line: str, detail: Iterable[str] = ()) -> Entry:
         number, rest = label[1].rstrip("."), text[label.end() :]
         # The label's bold may end after its number, or after a title that follows.
         rest = rest.replace("**", "", 1) if "**" in label[0] else rest
-        text = re.sub(r"^(?:[\s:.)\]—–·]|-(?!-?\w))++", "", rest)
+        text = re.sub(r"^(?:[\s:.)\]—–·]++|-(?!-?\w))+", "", rest)
     return Entry([text, *map(_without_box, detail)], number)
 
 

@@ -11,7 +11,7 @@ from aiox_delegate.formats.tasks.vocabulary import RECORDS, Role, key, role_of
 Roles = tuple[Role, ...] | Set[Role]
 LABEL, ITEM_LABEL = 7, 8  # Their levels, below every heading's.
 NUMBERED = re.compile(
-    r"[^\w`]{0,8}+(?i:AC|CA|criterion|crit[eé]rio)(?:[ _#-]{0,2}+|-[A-Z]{1,6}+[.-]?)(\d[\w.]*+(?:-\d++)*+)"
+    r"[^\w`]{0,8}+(?i:AC|CA|criterion|crit[eé]rio)(?:[ _#-]{0,2}+|-[A-Z]{1,6}+[.-]?)(\d[\w.]*+(?>(?:-\d++)*))"
 )
 SCENARIO = re.compile(r"[\W_]{0,8}+(?:(scenario|cen[aá]rio|escenario)|(given|dad[oa]s?)|when|then|and|but|quando|"
                       r"ent[aã]o|cuando|entonces|e|y|mas|pero)(?![^\W_]|-)", re.IGNORECASE)  # fmt: skip

@@ -16,7 +16,7 @@ from aiox_delegate.model.text import one_line
 if TYPE_CHECKING:
     from aiox_delegate.formats.tasks.edits import Edits
 
-_WORDING = re.compile(r"[^\W\d_](?:[^\W_]|[\u0300-\u036f]|[ _'-](?=[^\W\d_])|(?<=for) @)*+")
+_WORDING = re.compile(r"[^\W\d_](?:[^\W_]++|[\u0300-\u036f]|[ _'-](?=[^\W\d_])|(?<=for) @)*")
 _LEAST_READY_FIRST: tuple[State, ...] = ("finished", "draft", "blocked", "ready")
 
 

@@ -102,7 +102,7 @@ _ROLES: dict[str, Role] = table({
 })  # fmt: skip
 
 NEGATIONS = _set("not never dont t cannot nao no nunca")  # `t` is what is left of "n't".
-_QUALIFIERS = r"^(?:[\d ]++|(?:explicit|expected|strict) |(?:this|esta) (?:story|task|historia) )++"
+_QUALIFIERS = r"^(?:[\d ]++|(?:explicit|expected|strict) |(?:this|esta) (?:story|task|historia) )+"
 _FILES = _set("file files path paths directories folders arquivo arquivos ficheiro ficheiros caminhos archivos rutas")
 _TOUCH = _set("touch modify change edit alter update tocar modificar alterar editar mexer mudar cambiar atualizar")
 _TOUCHED = _set("touched modified changed edited updated tocados modificados alterados editados atualizados")
