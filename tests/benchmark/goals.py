@@ -103,7 +103,12 @@ def batches(bench):
 
     def batch():
         elapsed = bench.time(
-            "aiox-delegate", "batch", "tasks.json", "--foreground", work='w=${prompt#*work: }; eval "${w%%.py;*}.py"'
+            "aiox-delegate",
+            "batch",
+            "tasks.json",
+            "-j8",
+            "--foreground",
+            work='w=${prompt#*work: }; eval "${w%%.py;*}.py"',
         )
         bench.time("aiox-review", "last", "--reject")
         return elapsed
@@ -112,6 +117,9 @@ def batches(bench):
     compared(
         "batch of eight 2 to 10 s tasks", *bench.medians(batch, rounds=2), "critical path", path("h") * 1000.0, "1.15"
     )
+    seconds = dict.fromkeys("abcdef", 2)
+    bench.commit({"tasks.json": json.dumps(list(map(task, seconds)))})
+    compared("batch of six 2 s tasks, all at once", *bench.medians(batch, rounds=3), "critical path", 2000.0, "1.15")
     many = [task(f"t{n}", depends_on=[f"t{n // 2}"] * (n > 0)) for n in range(1000)]
     bench.commit({"many.json": json.dumps(many)})
     planning = bench.medians(lambda: bench.time("aiox-delegate", "batch", "many.json", "--dry-run"), rounds=5)

@@ -40,10 +40,17 @@ def test_later_layers_win_key_by_key(load):
 
 
 @pytest.mark.parametrize(
-    "save", [lambda text: text.replace("\n", "\r\n"), lambda text: "\ufeff" + text, "---\n# mine\n{}".format]
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: "\ufeff" + text,
+        "---\n# mine\n{}".format,
+        lambda text: text.replace(" ", "\xa0"),
+        lambda text: text.replace("read-only", "Read-Only"),
+    ],
 )
 def test_a_file_saved_another_way_reads_the_same(load, save):
-    text = "external_executors:\n  enabled: true\nreview:\n  checks:\n    - make test\n"
+    text = "external_executors:\n  enabled: true\n  default_sandbox: read-only\nreview:\n  checks:\n    - make test\n"
     assert load({".aiox/config.yaml": save(text)}).config == load({".aiox/config.yaml": text}).config
 
 

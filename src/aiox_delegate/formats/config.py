@@ -83,7 +83,7 @@ def _aiox_layers(core: Path | None, workdir: Path) -> list[Path]:
 
 
 def _read(path: Path) -> Table:
-    text = read_text(path)
+    text = read_text(path).replace("\xa0", " ")  # Settings pasted from a web page are indented with these.
     data = load_json(text, str(path)) if path.suffix == ".json" else load_yaml(text, str(path))
     if data is not None and not isinstance(data, dict):
         raise InputError(f"{path}: expected settings as `key: value` lines", "see docs/configuration.md")
@@ -152,6 +152,8 @@ def _apply(settings: dict[str, Table], sources: dict[str, Path], layer: dict[str
         for key, value in section.items():
             if value is None:
                 continue
+            if isinstance(value, str) and key in ("execution_mode", "default_sandbox"):
+                value = value.lower()
             try:
                 msgspec.convert({name: {key: value}}, Config)
             except msgspec.ValidationError as error:
