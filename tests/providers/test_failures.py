@@ -47,3 +47,8 @@ def test_last_words_start_at_the_error_rather_than_the_advice():
 
 def test_a_warning_is_better_than_nothing():
     assert last_words("Warning: low on disk\n") == "Warning: low on disk"
+
+
+def test_a_rust_backtrace_does_not_bury_the_cause():
+    stream = "Error: Not logged in.\n\nStack backtrace:\n" + "".join(f"{n:4}: <unknown>\n" for n in range(12))
+    assert last_words(stream) == "Error: Not logged in." and classify(last_words(stream)).kind == "authentication"

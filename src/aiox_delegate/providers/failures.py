@@ -21,7 +21,7 @@ _SIGNS: dict[FailureClass, str] = {
 _STATUS = r"\b(?:status|code|error|http)[\s:\"=(]{1,4}(\d{3})\b"
 _PATH = r"(?:/[\w.~-]+){2,}"  # A folder may be called anything.
 _ESCAPE = r"\x1b\[[0-9;?]{0,20}[A-Za-z]"
-_NOISE = r"\s+at |\W*$|\W*warn(?:ing)?\b|note: |Node\.js v|For more information|Usage: "
+_NOISE = r"\s+\d+: |stack backtrace|\s+at |\W*$|\W*warn(?:ing)?\b|note: |Node\.js v|For more information|Usage: "
 
 
 def classify(message: str, status: object = None) -> Failure:
