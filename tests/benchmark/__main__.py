@@ -7,10 +7,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmark import commands, goals
+from benchmark import commands, goals, start_up
 from benchmark.bench import Maker
 
-PARTS = {"goals": goals.measure, "small": commands.small, "large": commands.large}
+PARTS = {"goals": goals.measure, "start-up": start_up.measure, "small": commands.small, "large": commands.large}
 
 parser = argparse.ArgumentParser(prog="bin/bench")
 parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; all by default")
