@@ -177,6 +177,15 @@ def test_a_story_is_found_by_its_id_and_a_task_picked_from_a_list(project):
     assert project.delegate("-s", "tasks.json", "--story-id", "b", "--dry-run")["COMMAND"].startswith("gemini ")
 
 
+def test_a_project_id_must_exist_only_where_there_is_a_sandbox_folder(project):
+    task = {"task_id": "a", "project_id": "store", "instructions": "x", "acceptance_criteria": ["c"]}
+    project.commit({"task.json": json.dumps(task)})
+    plan = ("-s", "task.json", "--allow", "a.py", "--dry-run")
+    assert project.delegate(*plan)["WORKDIR"] == str(project.root)
+    project.commit({"sandbox/shop/a.py": ""})
+    assert "correct project_id" in project.delegate(*plan).err
+
+
 def test_paths_are_anchored_at_the_working_directory_and_reported_from_the_root(project):
     project.script("echo weight >> price.py; echo x >> ../README.md")
     ended = project.delegate("-d", "shop", "-s", STORY, "--allow", project.root / "shop/price.py", "--foreground")

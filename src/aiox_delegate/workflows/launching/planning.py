@@ -79,8 +79,9 @@ def task_site(site: Site, task: Task) -> Site:
     for folder in ((site.workdir / "sandbox" / name).resolve(), (site.workdir / name).resolve()):
         if folder.is_dir() and folder.is_relative_to(site.root):
             return site if folder == site.workdir else find_site(folder, git_required=site.git is not None)
-    if task.working_directory and name.strip("/") != site.workdir.name:
-        hint = "create it, or correct working_directory"
+    must_exist = task.working_directory or (site.workdir / "sandbox").is_dir()
+    if must_exist and name.strip("/") != site.workdir.name:
+        hint = f"create it, or correct {'working_directory' if task.working_directory else 'project_id'}"
         raise InputError(f"task {task.id}: no folder {name} in {site.workdir} or its sandbox/", hint)
     return site
 
