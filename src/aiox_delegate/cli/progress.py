@@ -11,7 +11,7 @@ from rich.text import Text
 
 from aiox_delegate.cli.layout import coloured
 from aiox_delegate.cli.output import console
-from aiox_delegate.model.run import total
+from aiox_delegate.model.execution import total
 from aiox_delegate.model.text import one_line
 from aiox_delegate.system.store import Record
 from aiox_delegate.workflows import facts, logs

@@ -1,10 +1,11 @@
 """What a provider is asked for, how it says to start it, and what it reports while it works."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 Sandbox = Literal["read-only", "workspace-write", "full-auto", "danger-full-access"]
 FailureClass = Literal["authentication", "quota", "rate-limit", "network", "sandbox", "other"]
@@ -54,6 +55,14 @@ class Usage(Struct, frozen=True):
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost_usd: float | None = None
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    """A figure stays unknown only if it is unknown in all."""
+    figures = zip(*map(astuple, usages), strict=True)
+    return Usage(
+        *(sum(known) if (known := [each for each in figure if each is not None]) else None for figure in figures)
+    )
 
 
 class Failure(Struct, frozen=True):

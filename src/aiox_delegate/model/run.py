@@ -78,16 +78,3 @@ class Run(Struct, frozen=True, kw_only=True):
 def ref_folder(name: str) -> str:
     # Git refuses `..`, `.lock` and a final dot, all of which a slug may hold.
     return f"refs/aiox/{name}/".replace("..", "++").replace(".lock/", "+lock/").replace("./", "+/")
-
-
-def total(usages: list[Usage]) -> Usage:
-    def known_sum(field: str) -> float | None:
-        known = [value for usage in usages if (value := getattr(usage, field)) is not None]
-        return sum(known) if known else None
-
-    tokens_in, tokens_out = known_sum("input_tokens"), known_sum("output_tokens")
-    return Usage(
-        None if tokens_in is None else int(tokens_in),
-        None if tokens_out is None else int(tokens_out),
-        known_sum("cost_usd"),
-    )

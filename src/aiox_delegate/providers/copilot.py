@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec import DecodeError, json
 
-from aiox_delegate.model.execution import Failure, Invocation, Report, Request, Usage
+from aiox_delegate.model.execution import Failure, Invocation, Report, Request, Usage, total
 from aiox_delegate.providers.base import Provider, home, option
 from aiox_delegate.providers.levels import State, granted, held, left_in, outbox
-from aiox_delegate.providers.transcript import Transcript, action, counted, plus, since
+from aiox_delegate.providers.transcript import Transcript, action, counted, since
 
 # Its built-in GitHub server could open pull requests.
 _NO_SHELL = (
@@ -55,7 +55,7 @@ class CopilotTranscript(Transcript):
     def report(self, request: Request, exit_code: int, stdout: str, stderr: str, earlier: Usage) -> Report:
         try:
             for model in json.decode(left_in(_usage_file(request)))["modelMetrics"].values():
-                self.usage = plus(self.usage, counted(model["usage"]["inputTokens"], model["usage"]["outputTokens"]))
+                self.usage = total([self.usage, counted(model["usage"]["inputTokens"], model["usage"]["outputTokens"])])
         except (DecodeError, LookupError, TypeError, AttributeError):
             self.usage = Usage()
         return super().report(request, exit_code, stdout, stderr, earlier)

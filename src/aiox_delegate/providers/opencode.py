@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import DecodeError, json
 
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.execution import Invocation, Report, Request, Usage
+from aiox_delegate.model.execution import Invocation, Report, Request, Usage, total
 from aiox_delegate.providers.base import Provider, as_json, home, option
 from aiox_delegate.providers.levels import State, granted, held
-from aiox_delegate.providers.transcript import Transcript, action, counted, exited, plus
+from aiox_delegate.providers.transcript import Transcript, action, counted, exited
 
 _AGENT = "aiox-delegate"
 _CONFIG = "OPENCODE_CONFIG_CONTENT"
@@ -48,7 +48,7 @@ class OpencodeTranscript(Transcript):
                 tokens_in = tokens["input"] + sum((tokens.get("cache") or {}).values())
                 # A model with no known price costs 0.
                 spent = counted(tokens_in, tokens["output"] + tokens.get("reasoning", 0), part.get("cost") or None)
-                self.usage = plus(self.usage, spent)
+                self.usage = total([self.usage, spent])
             case "error", _:
                 data = event["error"].get("data") or {}
                 self._stopped = False

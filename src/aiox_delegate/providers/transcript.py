@@ -140,11 +140,6 @@ def counted(input_tokens: object = None, output_tokens: object = None, cost_usd:
     return usage if all(0 <= (figure or 0) < 2**63 for figure in astuple(usage)) else Usage()  # NaN fails too.
 
 
-def plus(first: Usage, second: Usage) -> Usage:
-    pairs = zip(astuple(first), astuple(second), strict=True)
-    return Usage(*(a if b is None else b if a is None else a + b for a, b in pairs))
-
-
 def since(total: Usage, earlier: Usage) -> tuple[Usage, Usage]:
     """Splits running totals as `split_usage` does. A total that fell was started afresh."""
     pairs = list(zip(astuple(total), astuple(earlier), strict=True))

@@ -3,8 +3,8 @@
 import time
 from typing import TYPE_CHECKING, Any
 
-from aiox_delegate.model.execution import Usage
-from aiox_delegate.model.run import Run, total
+from aiox_delegate.model.execution import Usage, total
+from aiox_delegate.model.run import Run
 from aiox_delegate.system.store import Record, Store
 
 if TYPE_CHECKING:

@@ -40,17 +40,8 @@ def start_batch(planned: BatchPlan) -> Run:
 def _begin(store: Store, planned: BatchPlan) -> tuple[Record, int]:
     site = planned.site
     assert site.git
-    prototype = Run(
-        kind="batch",
-        name="",
-        slug=slug_of(planned.options.slug or f"batch-{Path(planned.batch.sources[0]).stem}") or "batch",
-        created_ns=0,
-        provider="batch",
-        run_dir=launch.run_base(site, planned.options) / "unnamed",
-        checkout=site.root,
-        root=site.root,
-        workdir=site.workdir,
-    )
+    slug = slug_of(planned.options.slug or f"batch-{Path(planned.batch.sources[0]).stem}") or "batch"
+    prototype = replace(launch.unnamed_run(site, planned.options, slug, "batch"), kind="batch")
     with launch.reserved(store, prototype) as (record, run, lock):
         base = provision.starting_commit(store, run, site.git, uncommitted=planned.options.allow_dirty)
         site.git.set_refs({batch_state.integrated_ref(run.name): base})

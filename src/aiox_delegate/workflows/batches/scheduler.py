@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from aiox_delegate.model import graph
 from aiox_delegate.model.errors import AioxError, some
+from aiox_delegate.model.execution import total
 from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.run import Run, total
+from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line
 from aiox_delegate.system import confine, detach, files, process
 from aiox_delegate.system.git import Git

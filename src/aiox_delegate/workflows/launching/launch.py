@@ -81,27 +81,32 @@ def absolute(options: Options, site: Site) -> Options:
     return replace(options, images=images, prompt_file=prompt_file)
 
 
-def run_base(site: Site, options: Options) -> Path:
+def _run_base(site: Site, options: Options) -> Path:
     return (
         site.workdir / (options.run_dir or os.path.expanduser(site.project.config.external_executors.run_dir))
     ).resolve()
 
 
-def new_run(planned: Plan, store: Store) -> Run:
-    site, options = planned.site, planned.job.options
-    prototype = Run(
+def unnamed_run(site: Site, options: Options, slug: str, provider: str) -> Run:
+    """A run in the user's tree, which `reserved` has yet to give its name and its directory."""
+    return Run(
         name="",
-        slug=planned.slug,
+        slug=slug,
         created_ns=0,
-        provider=planned.provider,
-        run_dir=run_base(site, options) / "unnamed",
+        provider=provider,
+        run_dir=_run_base(site, options) / "unnamed",
         checkout=site.root,
         root=site.root,
         workdir=site.workdir,
-        story=planned.story,
-        task_id=planned.job.task.id,
     )
-    return _named(prototype, store, "", own_worktree=options.worktree)
+
+
+def new_run(planned: Plan, store: Store) -> Run:
+    options = planned.job.options
+    run = unnamed_run(planned.site, options, planned.slug, planned.provider)
+    return _named(
+        replace(run, story=planned.story, task_id=planned.job.task.id), store, "", own_worktree=options.worktree
+    )
 
 
 def _named(run: Run, store: Store, suffix: str, *, own_worktree: bool) -> Run:

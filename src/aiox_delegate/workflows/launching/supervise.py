@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from aiox_delegate.formats import prompts
 from aiox_delegate.model.errors import AioxError, RepositoryError
-from aiox_delegate.model.execution import Report
+from aiox_delegate.model.execution import Report, total
 from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.run import Run, total
+from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import shorten
 from aiox_delegate.system import baseline, process
 from aiox_delegate.system.files import until
