@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support.project import EDIT, STORY
+from support.project import EDIT, STORY, TASK
 from support.reviewing import PRICE, TAX, made_up, private_key
 
 TOKEN = "ghp_" + made_up(36)
@@ -133,3 +133,12 @@ def test_a_batch_shows_no_secret(project):
     batch = project.delegate("batch", STORY, "--foreground")
     assert batch["STATUS"] == "blocked" and len(project.calls) == 2
     assert TOKEN not in everything_shown(project, batch["RUN_DIR"])
+
+
+def test_a_blocked_reason_hides_a_value_from_a_protected_file(project):
+    value = made_up(24, "reason")
+    project.write({".env": f"SHOP_TOKEN={value}\n"})
+    project.script(EDIT, say=f"<BLOCKED: the server refuses {value}>")
+    assert project.delegate(*TASK, "--foreground")["REASON"] == "the server refuses [redacted]"
+    project.delegate("iterate", "last", "--foreground")
+    assert "the server refuses" in project.calls[1].prompt and value not in project.calls[1].prompt

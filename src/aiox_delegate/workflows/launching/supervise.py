@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from aiox_delegate.checklist import leaks
 from aiox_delegate.formats import prompts
 from aiox_delegate.model.errors import AioxError, RepositoryError
 from aiox_delegate.model.execution import Report, total
@@ -18,7 +19,7 @@ from aiox_delegate.system.store import Record
 from aiox_delegate.workflows import run_dir
 from aiox_delegate.workflows.attempts import recovery
 from aiox_delegate.workflows.launching import executor
-from aiox_delegate.workflows.reviewing import observe
+from aiox_delegate.workflows.reviewing import commands, observe
 
 
 def supervise(record: Record, life_lock: int) -> None:
@@ -83,14 +84,14 @@ def _look_ahead(record: Record, run: Run, job: Job) -> dict[str, Any]:
     call = executor.Call(provider=run.provider, purpose="preflight", sandbox="read-only")
     prompt = prompts.render("preflight.md", job.templates, brief=job.brief)
     ending, report = executor.perform(record, run, job, call, prompt)
-    outcome = _outcome(job, ending, report) | {"session": None}
+    outcome = _outcome(record, job, ending, report) | {"session": None}
     if outcome["status"] in ("completed", "blocked"):
         questions = prompts.open_questions(report.message)
         record.write("preflight", questions)
         run_dir.note_decision(record, run, f"preflight found {'open questions' if questions else 'no open question'}")
         if not questions:
             return {"usage": report.usage}
-        outcome |= {"status": "blocked", "reason": _redacted(questions)}
+        outcome |= {"status": "blocked", "reason": _redacted(record, questions)}
     _keep_message(record, run, report)
     return outcome
 
@@ -108,7 +109,7 @@ def _work(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, dict[st
         fresh = executor.describe(record, run, job, replace(call, resume=None))[2]
         return _work(record, run, job, replace(turn, resume=None, argv=fresh.argv))
     _keep_message(record, run, report)
-    return turn, _outcome(job, ending, report)
+    return turn, _outcome(record, job, ending, report)
 
 
 def _keep_message(record: Record, run: Run, report: Report) -> None:
@@ -116,7 +117,7 @@ def _keep_message(record: Record, run: Run, report: Report) -> None:
     run_dir.put(run, run.output.name, report.message)
 
 
-def _outcome(job: Job, ending: process.Ending, report: Report) -> dict[str, Any]:
+def _outcome(record: Record, job: Job, ending: process.Ending, report: Report) -> dict[str, Any]:
     facts = {
         "exit_code": ending.exit_code if ending.exit_code >= 0 else 128 - ending.exit_code,
         "session": report.session,
@@ -132,15 +133,13 @@ def _outcome(job: Job, ending: process.Ending, report: Report) -> dict[str, Any]
         )
         return facts | {"status": "timed-out", "reason": reason, "exit_code": 124}
     if report.failure:
-        reason = shorten(_redacted(report.failure.message), 2000)
+        reason = shorten(_redacted(record, report.failure.message), 2000)
         return facts | {"status": "failed", "reason": reason, "failure": report.failure.kind}
     if reason_given := prompts.blocked_reason(report.message):
-        return facts | {"status": "blocked", "reason": _redacted(reason_given)}
+        return facts | {"status": "blocked", "reason": _redacted(record, reason_given)}
     return facts | {"status": "completed"}
 
 
-def _redacted(reason: str) -> str:
-    """A reason is printed, and may be written into a task file."""
-    from aiox_delegate.formats.secrets import redact
-
-    return redact(reason)
+def _redacted(record: Record, reason: str) -> str:
+    """A reason is printed, goes into the next prompt, and may be written into a task file."""
+    return leaks.redact(reason, leaks.unguessable(commands.private_values(record)))
