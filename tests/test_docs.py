@@ -11,13 +11,14 @@ import click
 import pytest
 from markdown_it import MarkdownIt
 
-from aiox_delegate.cli.main import COMMANDS, load
-from aiox_delegate.formats import config, tasks
+from aiox_delegate import tasks
+from aiox_delegate.cli.command_table import COMMANDS, load
 from aiox_delegate.model.config import Config
+from aiox_delegate.project import load_config
 from support.project import Project
 
 TOP = Path(__file__).parent.parent
-DEMO = TOP / "tests/demo/project"
+DEMO = TOP / "examples/shop"
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
 
 
@@ -70,12 +71,12 @@ def test_a_program_runs(demo, page, text):
 
 
 @pytest.mark.parametrize(
-    ("page", "text"), [*blocks("yaml"), pytest.param(TOP, (TOP / config.OWN_FILE).read_text(), id="own")]
+    ("page", "text"), [*blocks("yaml"), pytest.param(TOP, (TOP / load_config.OWN_FILE).read_text(), id="own")]
 )
 def test_a_configuration_loads(tmp_path, page, text):
     (tmp_path / ".aiox").mkdir()
-    (tmp_path / config.OWN_FILE).write_text(text)
-    assert config.load(tmp_path, tmp_path).config != Config()
+    (tmp_path / load_config.OWN_FILE).write_text(text)
+    assert load_config.load(tmp_path, tmp_path).config != Config()
 
 
 def test_the_sample_prompt_is_complete():

@@ -7,44 +7,49 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from aiox_delegate.api.cancel_run import cancel as cancel
+    from aiox_delegate.api.read_logs import logs as logs
+    from aiox_delegate.api.show_change import diff as diff
+    from aiox_delegate.api.verbs import review as review
+    from aiox_delegate.attempt.follow_run import find as find
+    from aiox_delegate.attempt.follow_run import wait as wait
+    from aiox_delegate.attempt.iterate import iterate as iterate
+    from aiox_delegate.attempt.reserve_run import Launched as Launched
+    from aiox_delegate.attempt.start_run import delegate as delegate
+    from aiox_delegate.batch.plan_batch import plan_batch as plan_batch
+    from aiox_delegate.batch.start_batch import start_batch as start_batch
+    from aiox_delegate.decide.accept import accept as accept
+    from aiox_delegate.decide.reject import reject as reject
     from aiox_delegate.model.errors import AioxError as AioxError
     from aiox_delegate.model.job import Options as Options
     from aiox_delegate.model.run import Run as Run
-    from aiox_delegate.workflows.attempts.iterate import iterate as iterate
-    from aiox_delegate.workflows.batches.batch import plan_batch as plan_batch
-    from aiox_delegate.workflows.batches.batch import start_batch as start_batch
-    from aiox_delegate.workflows.decisions.accept import accept as accept
-    from aiox_delegate.workflows.decisions.reject import reject as reject
-    from aiox_delegate.workflows.launching.launch import Launched as Launched
-    from aiox_delegate.workflows.launching.launch import delegate as delegate
-    from aiox_delegate.workflows.logs import logs as logs
-    from aiox_delegate.workflows.reviewing.review import Reviewed as Reviewed
-    from aiox_delegate.workflows.reviewing.review import Ruling as Ruling
-    from aiox_delegate.workflows.reviewing.review import review as review
-    from aiox_delegate.workflows.reviewing.showing import diff as diff
-    from aiox_delegate.workflows.runs import cancel as cancel
-    from aiox_delegate.workflows.runs import find as find
-    from aiox_delegate.workflows.runs import wait as wait
+    from aiox_delegate.verdict.review_run import Reviewed as Reviewed
+    from aiox_delegate.verdict.review_run import Ruling as Ruling
 
-# Loaded on first use, so that `status` does not pay for the rest.
+# Each name's module is loaded on first use, so that `status` does not pay for the rest.
 _MODULES = {
-    "model.errors": ("AioxError",),
-    "model.job": ("Options",),
-    "model.run": ("Run",),
-    "workflows.decisions.accept": ("accept",),
-    "workflows.batches.batch": ("plan_batch", "start_batch"),
-    "workflows.attempts.iterate": ("iterate",),
-    "workflows.launching.launch": ("Launched", "delegate"),
-    "workflows.logs": ("logs",),
-    "workflows.decisions.reject": ("reject",),
-    "workflows.reviewing.review": ("Reviewed", "Ruling", "review"),
-    "workflows.runs": ("cancel", "find", "wait"),
-    "workflows.reviewing.showing": ("diff",),
+    "AioxError": "model.errors",
+    "Launched": "attempt.reserve_run",
+    "Options": "model.job",
+    "Reviewed": "verdict.review_run",
+    "Ruling": "verdict.review_run",
+    "Run": "model.run",
+    "accept": "decide.accept",
+    "cancel": "api.cancel_run",
+    "delegate": "attempt.start_run",
+    "diff": "api.show_change",
+    "find": "attempt.follow_run",
+    "iterate": "attempt.iterate",
+    "logs": "api.read_logs",
+    "plan_batch": "batch.plan_batch",
+    "reject": "decide.reject",
+    "review": "api.verbs",
+    "start_batch": "batch.start_batch",
+    "wait": "attempt.follow_run",
 }
 
 
 def __getattr__(name: str) -> object:
-    for module, names in _MODULES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{module}"), name)
-    raise AttributeError(f"module {__name__} has no attribute {name}")
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__} has no attribute {name}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

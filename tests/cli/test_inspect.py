@@ -4,7 +4,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from aiox_delegate.cli import inspect
+from aiox_delegate.cli.commands import inspect
 from aiox_delegate.model.errors import InputError
 
 STORY = """# Story 1.2: [bold]Export\x1b[2J

@@ -3,9 +3,9 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from aiox_delegate.cli import new
-from aiox_delegate.formats.tasks import read
+from aiox_delegate.cli.commands import new
 from aiox_delegate.model.errors import InputError
+from aiox_delegate.tasks import read
 
 
 def run(*args):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from aiox_delegate.cli.main import COMMANDS
+from aiox_delegate.cli.command_table import COMMANDS
 from support.project import BREACH, EDIT, TASK
 
 

@@ -11,7 +11,7 @@ if __name__ == "__main__":
     import atheris
 
     with atheris.instrument_imports(include=["aiox_delegate"]):
-        for name in ("aiox_delegate.formats.tasks", "aiox_delegate.providers"):
+        for name in ("aiox_delegate.tasks", "aiox_delegate.providers"):
             for module in walk_packages(import_module(name).__path__, f"{name}."):  # They would load on first use.
                 import_module(module.name)
         target = import_module(sys.argv.pop(1))

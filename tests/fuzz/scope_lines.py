@@ -2,9 +2,9 @@
 
 from stories import spelled
 
-from aiox_delegate.formats.tasks import read_prompt
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.scope import anchor, literal, matcher, unwritable
+from aiox_delegate.tasks import read_prompt
 
 PIECES = [
     "src/", "a.py", "docs", "*", "**", "**/", "*.sql", "./", "../", "{a,b}", "{1..3}", "[id]", "(shop)", "`", ", ",

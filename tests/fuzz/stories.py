@@ -1,8 +1,8 @@
 """Any file is read or refused. Writing news into it keeps its contract, and writing it again changes nothing."""
 
-from aiox_delegate.formats.tasks import advice, read, write_back
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, Blocked, Resumed, TouchedFile
+from aiox_delegate.tasks import advice, read, write_back
 
 STARTS = [
     "",

@@ -1,6 +1,6 @@
 import pytest
 
-from aiox_delegate.model.evidence import Evidence, commands, fault, scope
+from aiox_delegate.model.artifact_payload import Evidence, commands, fault, scope
 
 OK = {"command": "a", "exit_code": 0}
 

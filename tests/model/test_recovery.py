@@ -1,6 +1,6 @@
 import pytest
 
-from aiox_delegate.model.recovery import LONGEST_PAUSE, Attempt, next_step, signature
+from aiox_delegate.model.retry_rules import LONGEST_PAUSE, Attempt, next_step, signature
 from aiox_delegate.model.review import Finding
 from aiox_delegate.model.task import Retry
 

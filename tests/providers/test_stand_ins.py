@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from aiox_delegate.system import confine
+from aiox_delegate.process import confine
 from support.project import BREACH, EDIT, TASK
 
 pytestmark = pytest.mark.skipif(not confine.mechanism(), reason="nothing confines commands here")

@@ -15,12 +15,12 @@ import git  # noqa: F401
 import aiox_delegate
 from aiox_delegate.cli import main
 from aiox_delegate.model.run import Run
-from aiox_delegate.system.store import Store
+from aiox_delegate.store.records import Store
 from support.project import Project, Result, eventually
 
 # A sweep runs hundreds of commands, so each is a fork of this process with the product already imported.
 for module in pkgutil.walk_packages(aiox_delegate.__path__, "aiox_delegate."):
-    if module.name not in ("aiox_delegate.cli.server", "aiox_delegate.cli.mcp"):
+    if module.name not in ("aiox_delegate.cli.mcp_server", "aiox_delegate.cli.commands.mcp"):
         import_module(module.name)
 
 ENTRIES = {"aiox-delegate": main.delegate, "aiox-review": main.review}

@@ -3,7 +3,7 @@
 import json
 import re
 
-from aiox_delegate.workflows.gates import pipeline, task_commands
+from aiox_delegate.stories.staged import pipeline, task_commands
 
 THEN = "2026-01-01T00:00:00Z"
 STAGES = ["draft", "spec", "plan", "implement", "validate", "review", "done"]

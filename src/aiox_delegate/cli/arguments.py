@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from aiox_delegate.model.errors import AioxError
-from aiox_delegate.system.store import Record, Store, find
+from aiox_delegate.store.records import Record, Store, find
 
 
 def complete_run(ctx: click.Context, param: click.Parameter | None, incomplete: str) -> list[str]:
@@ -16,10 +16,10 @@ def complete_run(ctx: click.Context, param: click.Parameter | None, incomplete: 
 
 def complete_provider(ctx: click.Context, param: click.Parameter | None, incomplete: str) -> list[str]:
     from aiox_delegate import providers
-    from aiox_delegate.formats import config
+    from aiox_delegate.project import load_config
 
     try:
-        custom = config.load(Path.cwd(), None).config.providers
+        custom = load_config.load(Path.cwd(), None).config.providers
     except AioxError:
         custom = {}
     return [name for name in (*providers.BUILT_IN, *custom) if name.startswith(incomplete)]

@@ -4,13 +4,14 @@ import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from aiox_delegate.api import run_status
+from aiox_delegate.attempt import follow_run
 from aiox_delegate.cli.output import emit
 from aiox_delegate.model.run import Run
-from aiox_delegate.system.store import Record
-from aiox_delegate.workflows import facts, runs
+from aiox_delegate.store.records import Record
 
 if TYPE_CHECKING:
-    from aiox_delegate.workflows.launching.launch import Launched
+    from aiox_delegate.attempt.reserve_run import Launched
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -20,19 +21,19 @@ def warn(warnings: Iterable[str]) -> None:
 
 def wait(record: Record, seconds: float | None = None) -> Run:
     if not sys.stderr.isatty():
-        return runs.wait(record, seconds)
+        return follow_run.wait(record, seconds)
     from aiox_delegate.cli.progress import showing_progress
 
     with showing_progress() as watch:
-        return runs.wait(record, seconds, watch)
+        return follow_run.wait(record, seconds, watch)
 
 
 def in_foreground(run: Run) -> Run:
     """Interrupting this command cancels the run, as it would end a command run directly."""
-    from aiox_delegate.system.process import on_interrupt
+    from aiox_delegate.process.supervise_process import on_interrupt
 
-    record = runs.find(run)
-    with on_interrupt(lambda: runs.interrupt(record)):
+    record = follow_run.find(run)
+    with on_interrupt(lambda: follow_run.interrupt(record)):
         emit({"run_dir": run.run_dir}, False, sys.stderr)
         return wait(record)
 
@@ -41,10 +42,10 @@ def report_launch(launched: "Launched", as_json: bool) -> int:
     warn(launched.warnings)
     extra = {"warnings": launched.warnings} if as_json else {}
     if not launched.job.options.foreground:
-        emit(facts.of_launch(launched.run, launched.turn.argv, "started") | extra, as_json)
+        emit(run_status.of_launch(launched.run, launched.turn.argv, "started") | extra, as_json)
         return 0
     run = in_foreground(launched.run)
-    record = runs.find(run)
+    record = follow_run.find(run)
     argv = record.read("turn", type(launched.turn)).argv
-    emit(facts.of_launch(run, argv, run.status) | facts.status(record, run) | extra, as_json)
+    emit(run_status.of_launch(run, argv, run.status) | run_status.status(record, run) | extra, as_json)
     return 0 if run.status == "completed" else run.exit_code or 1

@@ -9,10 +9,10 @@ import click
 from msgspec.structs import replace
 
 from aiox_delegate.cli.arguments import FILE, FOLDER
-from aiox_delegate.formats import text
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Sandbox
 from aiox_delegate.model.job import Options
+from aiox_delegate.text import read_input
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -67,7 +67,7 @@ def _from_stdin(prompt: str | None, prompt_file: Path | None) -> tuple[str | Non
     if prompt is not None and prompt_file is not None:
         raise InputError("-f and -p exclude each other", "give the text in one of them")
     if prompt_file == Path("-"):
-        return text.decode(sys.stdin.buffer.read(text.MAX_BYTES + 1), "standard input"), None
+        return read_input.decode(sys.stdin.buffer.read(read_input.MAX_BYTES + 1), "standard input"), None
     return prompt, prompt_file
 
 
@@ -78,4 +78,4 @@ def to_options(values: dict[str, Any]) -> Options:
 
 def guidance(prompt: str | None, prompt_file: Path | None) -> str:
     prompt, prompt_file = _from_stdin(prompt, prompt_file)
-    return text.read_text(prompt_file) if prompt_file else prompt or ""
+    return read_input.read_text(prompt_file) if prompt_file else prompt or ""

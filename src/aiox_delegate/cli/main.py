@@ -5,40 +5,16 @@ import io
 import os
 import sys
 from collections.abc import Callable
-from importlib import import_module
 from typing import NoReturn
 
 import click
 
-from aiox_delegate.cli import exits
+from aiox_delegate.cli import exit_codes
+from aiox_delegate.cli.command_table import COMMANDS, load
 from aiox_delegate.cli.output import emit
 from aiox_delegate.model.errors import AioxError, InputError, nearest
 
 Chooser = Callable[[list[str]], tuple[str, str, list[str]]]
-
-# Each is `command` in the module of that name, imported only when it runs.
-COMMANDS = {
-    "init": "Turn delegation on in this project.",
-    "status": "Show how a run stands.",
-    "wait": "Wait for a run to end.",
-    "logs": "Show what the executor did.",
-    "cancel": "End a run and keep its work.",
-    "list": "List this repository's runs.",
-    "iterate": "Start a further attempt on top of a run.",
-    "resume": "Continue a blocked task.",
-    "batch": "Run many tasks in parallel worktrees.",
-    "inspect": "Show what was understood of a story or task.",
-    "new": "Write a task skeleton.",
-    "task": "Keep staged task records and their gates.",
-    "doctor": "Check git, the configuration, providers and sandboxes.",
-    "gc": "Free the space of decided runs.",
-    "mcp": "Serve these commands to an agent over stdio.",
-}
-
-
-def load(name: str) -> click.Command:
-    command: click.Command = import_module(f"aiox_delegate.cli.{name}").command
-    return command
 
 
 def _choose(arguments: list[str]) -> tuple[str, str, list[str]]:
@@ -64,7 +40,7 @@ def _run(choose: Chooser) -> int:
         code = load(module).main(arguments, name, standalone_mode=False, help_option_names=["-h", "--help"])
         return code if isinstance(code, int) else 0
     except AioxError as error:
-        return _complain(error.message, error.hint, exits.exit_code(error))
+        return _complain(error.message, error.hint, exit_codes.exit_code(error))
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
         return _complain(error.format_message(), f"see `{context.command_path if context else name} --help`", 2)

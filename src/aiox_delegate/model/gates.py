@@ -4,9 +4,9 @@ from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
-from aiox_delegate.model import evidence
+from aiox_delegate.model import artifact_payload
+from aiox_delegate.model.artifact_payload import WORK, Evidence
 from aiox_delegate.model.errors import some
-from aiox_delegate.model.evidence import WORK, Evidence
 from aiox_delegate.model.task_record import STAGES, Stage, TaskRecord
 
 OWNERS: dict[Stage, tuple[str, ...]] = {
@@ -107,7 +107,11 @@ def judge(record: TaskRecord, stage: Stage, facts: Facts) -> Judgement:
         if artifacts := record.final(kind):
             for artifact in artifacts:
                 found = facts.files.get(artifact.ref)
-                fault = evidence.fault(found, artifact.kind, record.task_id) if found else "is no file in the project"
+                fault = (
+                    artifact_payload.fault(found, artifact.kind, record.task_id)
+                    if found
+                    else "is no file in the project"
+                )
                 if fault:
                     lacks.append(Lack(f"the {kind} artifact {artifact.ref} {fault}", kind))
                 if found:
@@ -127,7 +131,7 @@ def _decision(record: TaskRecord, stage: Stage, kind: str, facts: Facts) -> tupl
     gate = record.gate(stage)
     for artifact in reversed(record.final("decision")):
         found = facts.files.get(artifact.ref)
-        if found and kind in evidence.not_applicable(found.payload):
+        if found and kind in artifact_payload.not_applicable(found.payload):
             return artifact.ref, artifact.summary or str(found.payload.get("reason", "see the decision"))
         if found and gate and gate.status == "pending" and artifact.ref in gate.evidence_refs:
             words = (gate.reason or "").lower().replace("-", " ")
@@ -164,9 +168,9 @@ def planned(
 ) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
     """The allowed paths, forbidden paths and validation commands of the final plan."""
     payloads = [files[plan.ref].payload for plan in record.final("plan") if plan.ref in files]
-    scopes = [evidence.scope(payload) for payload in payloads]
+    scopes = [artifact_payload.scope(payload) for payload in payloads]
     return (
         tuple(dict.fromkeys(path for allowed, _ in scopes for path in allowed)),
         tuple(dict.fromkeys(path for _, forbidden in scopes for path in forbidden)),
-        tuple(dict.fromkeys(command for payload in payloads for command in evidence.commands(payload))),
+        tuple(dict.fromkeys(command for payload in payloads for command in artifact_payload.commands(payload))),
     )

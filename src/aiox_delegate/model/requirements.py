@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection
 
-from aiox_delegate.model.commands import is_known_runner
 from aiox_delegate.model.job import Requirement
+from aiox_delegate.model.known_runners import is_known_runner
 
 _PASSING = frozenset(
     """pass passes passing passed succeed succeeds successfully green clean cleanly

@@ -1,6 +1,7 @@
 """Making other people's text safe to show."""
 
 import re
+from pathlib import Path
 
 # Control characters, the separators that `splitlines` honours, and the marks that reverse text.
 _UNSAFE = (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
@@ -26,3 +27,10 @@ def plural(count: int, noun: str) -> str:
 
 def slug_of(text: str) -> str:
     return re.sub(r"[^A-Za-z0-9._-]+", "-", text).strip("-")[:80]
+
+
+def key(path: Path) -> str:
+    """A short file name that stands for a path."""
+    from hashlib import sha256
+
+    return sha256(bytes(path)).hexdigest()[:16]

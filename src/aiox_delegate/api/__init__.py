@@ -1,0 +1,1 @@
+"""What the commands, the MCP server and Python callers share."""

@@ -1,0 +1,1 @@
+"""From options to a supervised executor, and on to its further attempts."""

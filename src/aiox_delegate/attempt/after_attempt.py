@@ -1,0 +1,148 @@
+"""After the executor: the review, the record of attempts, and whether to try again, hand over or block."""
+
+import json
+import os
+import shlex
+import tempfile
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from aiox_delegate import providers
+from aiox_delegate.attempt import start_run
+from aiox_delegate.calls import call_provider, run_check
+from aiox_delegate.changes.observe import Observation
+from aiox_delegate.git import patch
+from aiox_delegate.model import retry_rules
+from aiox_delegate.model.change import Snapshot
+from aiox_delegate.model.errors import ProviderMissingError
+from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.retry_rules import Attempt, Step
+from aiox_delegate.model.review import Finding, Review, Rulings
+from aiox_delegate.model.run import Run
+from aiox_delegate.model.task import Blocked, TouchedFile
+from aiox_delegate.model.text import one_line, shorten
+from aiox_delegate.process import atomic_files, supervise_process
+from aiox_delegate.reports import short_report
+from aiox_delegate.store import redactor, run_dir
+from aiox_delegate.store.records import Record
+from aiox_delegate.verdict import review_run
+from aiox_delegate.verdict.assessment import Assessment
+
+
+def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | None) -> tuple[Record, int] | None:
+    """Gives the next attempt's record and lock, if there is to be one."""
+    fallback = _fallback(run, job, turn) if run.failure else None
+    if not (job.config.dev.auto_review or run.looping or run.batch or fallback or run.status == "blocked"):
+        return None
+    with Assessment(record, run, now=end) as assessment:
+        result = review_run.conclude(assessment, assessment.review(Rulings())).review
+    failures = result.failures
+    if run.batch and not failures and assessment.seen:
+        from aiox_delegate.merging import integrate_task
+
+        failures = integrate_task.integrate(record, run, job, assessment.seen)
+    attempts = log_attempt(record, run, result, failures, assessment.seen)
+    if not failures:
+        step = Step("stop", f"attempt {run.attempt} fails nothing: {result.verdict}")
+    elif run.status == "blocked":
+        step = Step("block", run.reason or "")
+    else:
+        step = retry_rules.next_step(
+            attempts, streak_from=turn.streak_from, last_attempt=turn.last_attempt, retry=job.retry, fallback=fallback
+        )
+    run_dir.note_decision(record, run, f"{step.action}: {one_line(step.why)}")
+    if step.action in ("retry", "hand-over"):
+        return _go_on(record, run, job, turn, step, fallback if step.action == "hand-over" else None)
+    if step.action == "block":
+        if run.status != "blocked":
+            reason = f"{step.why}. {shorten(short_report.describe(failures[0]), 500)}"
+            best = None if run.failure else retry_rules.best(attempts).attempt
+            run = record.update(status="blocked", reason=reason, best_attempt=best)
+        _announce_block(record, job, result)
+    elif run.looping:
+        record.update(looping=False)
+    return None
+
+
+def _fallback(run: Run, job: Job, turn: Turn) -> str | None:
+    """The first one that is installed and has not had its turn."""
+    for name in job.config.external_executors.fallback:
+        if name not in (run.provider, *turn.providers_tried):
+            with suppress(ProviderMissingError):
+                call_provider.executable(providers.find(name, job.config.providers), run.checkout / job.project)
+                return name
+    return None
+
+
+def _go_on(record: Record, run: Run, job: Job, turn: Turn, step: Step, successor: str | None) -> tuple[Record, int]:
+    from aiox_delegate.attempt import next_attempt
+
+    if supervise_process.Supervision.cancelled:
+        raise supervise_process.Cancelled
+    turn = replace(turn, pause=step.pause)
+    if successor:  # The attempt that the provider could not make is not counted.
+        last_attempt = turn.last_attempt and turn.last_attempt + 1
+        turn = replace(turn, providers_tried=(*turn.providers_tried, run.provider), last_attempt=last_attempt)
+    new, lock, launched = next_attempt.prepare(record, run, job, turn, next_attempt.Wishes(provider=successor))
+    run_dir.publish(new, new.update(pid=os.getpid(), pid_started=run.pid_started), launched.job, launched.turn)
+    return new, lock
+
+
+def history(record: Record) -> list[Attempt]:
+    return [attempt for each in record.attempts() if (attempt := each.get("attempt", Attempt))]
+
+
+def log_attempt(
+    record: Record, run: Run, result: Review, failures: list[Finding], seen: Observation | None
+) -> list[Attempt]:
+    own_diff = run.run_dir / "diff.patch"
+    started_from = record.read("turn", Turn).started_from
+    if seen and started_from:
+        with tempfile.TemporaryFile() as file, tempfile.TemporaryFile() as clean:
+            paths = list(patch.write(seen.checkout, started_from, seen.trees, file))
+            redactor.copy_redacted(file, paths, run_check.private_values(record), clean)
+            own_diff = run_dir.put(run, "attempt.patch", clean)
+    record.write(
+        "attempt",
+        Attempt(
+            attempt=run.attempt,
+            run=run.name,
+            run_dir=str(run.run_dir),
+            provider=run.provider,
+            status=run.status,
+            verdict=result.verdict,
+            failure=run.failure,
+            failures=len(failures),
+            checks_ran=bool(result.checks),
+            findings=tuple(shorten(short_report.describe(finding), 300) for finding in failures[:20]),
+            signature=retry_rules.signature(failures),
+            diff=str(own_diff),
+            checkpoint=run.ref("reviewed" if seen and seen.trees != seen.end.trees else "result"),
+        ),
+    )
+    attempts = history(record)
+    text = json.dumps({"attempts": msgspec.to_builtins(attempts)}, indent=2) + "\n"
+    for each in record.attempts():
+        run_dir.put(each.stored(), "recovery/attempts.json", text)
+    return attempts
+
+
+def _announce_block(record: Record, job: Job, result: Review) -> None:
+    run = record.stored()
+    review_run.publish(record, run, result)
+    if run.batch is None and result.status_of("story-state") != "fail":
+        start_run.announce(run, job, blocked_news(record, run, result, atomic_files.moment()))
+
+
+def blocked_news(record: Record, run: Run, result: Review | None, at: str) -> Blocked:
+    story = os.path.relpath(run.story, run.checkout) if run.story else run.name
+    return Blocked(
+        at=at,
+        started_at=atomic_files.moment(record.attempts()[0].stored().created_ns),
+        attempts=run.attempt,
+        reason=run.reason or run.status,
+        files=tuple(TouchedFile(change.path, change.status) for change in result.changes) if result else (),
+        resume_command=f"aiox-delegate resume {shlex.quote(story)}",
+    )

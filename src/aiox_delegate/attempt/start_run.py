@@ -1,0 +1,188 @@
+"""Starting a run: the pre-conditions, the record, the baseline and the supervisor."""
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from aiox_delegate import providers
+from aiox_delegate.attempt import plan_job
+from aiox_delegate.attempt.detach import detach
+from aiox_delegate.attempt.plan_job import Plan, Site
+from aiox_delegate.attempt.reserve_run import Launched, _named, reserved, save, vet
+from aiox_delegate.calls import call_provider
+from aiox_delegate.changes import baseline, leftovers, observe
+from aiox_delegate.changes.working_state import Survey
+from aiox_delegate.model.config import Config
+from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
+from aiox_delegate.model.job import Job, Options, Turn
+from aiox_delegate.model.run import Run
+from aiox_delegate.model.task import News, Resumed
+from aiox_delegate.process import atomic_files, supervise_process
+from aiox_delegate.store import run_dir
+from aiox_delegate.store.own_writes import is_own
+from aiox_delegate.store.records import Record, Store
+from aiox_delegate.stories import update_story
+
+SUPERVISE = "aiox_delegate.attempt.supervisor:supervise"
+
+
+def delegate(options: Options, *, dry_run: bool = False) -> Launched:
+    """Starts a run in the background and returns at once. A dry run writes nothing."""
+    site = plan_job.find_site(options.workdir, git_required=not (options.skip_git_check or dry_run))
+    options = absolute(options, site)
+    planned = plan_job.plan(options, site)
+    store = Store.near(planned.site.workdir)
+    run = new_run(planned, store)
+    turn = Turn(last_attempt=planned.job.attempts)
+    preview = vet(store, run, planned.job, turn)
+    plan_job.require_delegable(planned)
+    gate = update_story.gated(run, planned.job.task)
+    if dry_run:
+        if gate:
+            from aiox_delegate.stories.staged import pipeline
+
+            pipeline.check_start(gate, checks=[check.command for check in planned.job.checks])
+        return preview
+    require_ready(planned.job, planned.provider, planned.site.root)
+    return _in_worktree(planned, store, run, turn) if options.worktree else _in_place(planned, store, run, turn)
+
+
+def absolute(options: Options, site: Site) -> Options:
+    images = tuple(site.workdir / image for image in options.images)
+    if missing := [str(image) for image in images if not image.is_file()]:
+        raise InputError(f"no such image: {some(missing)}", "an --image path starts from the working directory")
+    if options.worktree and site.git is None and options.skip_git_check:
+        raise RepositoryError("a worktree needs a git repository", "leave --worktree out")
+    prompt_file = options.prompt_file and Path(os.path.abspath(options.prompt_file))
+    return replace(options, images=images, prompt_file=prompt_file)
+
+
+def _run_base(site: Site, options: Options) -> Path:
+    return (
+        site.workdir / (options.run_dir or os.path.expanduser(site.project.config.external_executors.run_dir))
+    ).resolve()
+
+
+def unnamed_run(site: Site, options: Options, slug: str, provider: str) -> Run:
+    """A run in the user's tree, which `reserved` has yet to give its name and its directory."""
+    return Run(
+        name="",
+        slug=slug,
+        created_ns=0,
+        provider=provider,
+        run_dir=_run_base(site, options) / "unnamed",
+        checkout=site.root,
+        root=site.root,
+        workdir=site.workdir,
+    )
+
+
+def new_run(planned: Plan, store: Store) -> Run:
+    options = planned.job.options
+    run = unnamed_run(planned.site, options, planned.slug, planned.provider)
+    return _named(
+        replace(run, story=planned.story, task_id=planned.job.task.id), store, "", own_worktree=options.worktree
+    )
+
+
+def require_enabled(config: Config) -> None:
+    if not config.external_executors.enabled:
+        raise PolicyError("delegation is off in this project", "run `aiox-delegate init` to turn it on")
+    if supervise_process.depth() >= config.external_executors.max_depth:
+        problem = f"delegation is already nested {supervise_process.depth()} deep"
+        raise PolicyError(problem, "do this work yourself; external_executors.max_depth sets the limit")
+
+
+def require_ready(job: Job, provider: str, root: Path) -> None:
+    require_enabled(job.config)
+    call_provider.executable(providers.find(provider, job.config.providers), root / job.project)
+
+
+def hand_over(record: Record, lock: int, launched: Launched) -> Launched:
+    run = replace(launched.run, pid=detach(record, lock, SUPERVISE))
+    run_dir.publish(record, run, launched.job, launched.turn)
+    return replace(launched, run=run)
+
+
+def announce(run: Run, job: Job, news: News) -> None:
+    """Runs in several worktrees may have news for one list of tasks at once."""
+    with Store.near(run.checkout).lock("stories"):
+        update_story.announce(run, job.task, news)
+
+
+def open_gate(run: Run, job: Job) -> None:
+    if run.batch is None and run.previous is None and job.task.state == "blocked":
+        announce(run, job, Resumed(at=atomic_files.moment()))
+    if run.batch is None and (gate := update_story.gated(run, job.task)):
+        from aiox_delegate.stories.staged import pipeline
+
+        pipeline.start(gate, run=run.name, allowed=job.task.allowed, checks=[check.command for check in job.checks])
+
+
+def require_vacant(store: Store, root: Path) -> Record | None:
+    """Gives the run that last worked in this tree."""
+    occupant = store.occupant(root)
+    if occupant and occupant.is_live():
+        problem = f"the run {occupant.name} is working in this tree"
+        if occupant.stored().token in os.environ.get(supervise_process.TOKENS, "").split():
+            raise PolicyError(f"{problem}, and this command is nested inside it", "do this work yourself")
+        raise RepositoryError(problem, f"use --worktree, or wait for it: aiox-delegate wait {occupant.name}")
+    if occupant and occupant.has("intent"):
+        hint = f"finish it by running the same aiox-review command on {occupant.name} again"
+        raise RepositoryError(f"a decision on {occupant.name} was cut short", hint)
+    return occupant
+
+
+def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launched:
+    site, job = planned.site, planned.job
+    with store.lock_tree(site.root, seconds=10):
+        occupant = require_vacant(store, site.root)
+        if occupant:
+            with suppress(InputError):  # A damaged record must not keep the tree from being used.
+                leftovers.clear_leftovers(occupant, observe.seal(occupant))
+        survey = observe.survey(store, prototype, site.git) if site.git else None
+        must_be_clean = not (job.options.allow_dirty or job.options.skip_git_check)
+        if survey and must_be_clean and (dirty := users_dirt(survey, store, job.guarded_files)):
+            hint = "commit or stash it, or pass --allow-dirty or --worktree"
+            raise RepositoryError(f"the tree has uncommitted work: {some(dirty)}", hint)
+        with reserved(store, prototype) as (record, run, lock):
+            open_gate(run, job)
+            if survey and site.git:
+                outdated = update_story.gated(run, job.task) or job.task.state == "blocked"
+                observe.freeze(observe.survey(store, run, site.git) if outdated else survey, record, run, job)
+            launched = vet(store, run, job, turn)
+            save(record, launched)
+            store.occupy(site.root, run.name)
+    if occupant:
+        baseline.forget(occupant, copies_too=False)
+    return hand_over(record, lock, launched)
+
+
+def users_dirt(survey: Survey, store: Store, exempt: Collection[str]) -> list[str]:
+    root = survey.checkout.root
+    return [path for path in survey.dirty if path not in exempt and not is_own(store.home, root / path)]
+
+
+def _in_worktree(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launched:
+    from aiox_delegate.changes import starting_point
+
+    assert planned.site.git
+    base = starting_point.starting_commit(
+        store, prototype, planned.site.git, uncommitted=planned.job.options.allow_dirty
+    )
+    turn = replace(turn, base=base, checkout_stamp=starting_point.checkout_stamp(store, planned.site.git))
+    job = planned.job
+    left_out = () if job.options.allow_dirty else starting_point.left_behind(store, planned.site.git, job.guarded_files)
+    return start_in_worktree(store, prototype, replace(job, warnings=(*job.warnings, *left_out)), turn)
+
+
+def start_in_worktree(store: Store, prototype: Run, job: Job, turn: Turn) -> Launched:
+    """The supervisor makes the worktree, so that any number can start at once."""
+    with reserved(store, prototype, own_worktree=True) as (record, run, lock):
+        open_gate(run, job)
+        launched = vet(store, run, job, turn)
+        save(record, launched)
+    return hand_over(record, lock, launched)

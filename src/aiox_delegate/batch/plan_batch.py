@@ -1,0 +1,137 @@
+"""Planning a batch: every task becomes a frozen job before anything starts."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aiox_delegate import providers
+from aiox_delegate.attempt import plan_job, reserve_run, start_run
+from aiox_delegate.attempt.plan_job import Plan, Site
+from aiox_delegate.batch import find_tasks
+from aiox_delegate.calls import call_provider
+from aiox_delegate.changes import starting_point
+from aiox_delegate.merging.batch_branch import Batch, TaskStatus
+from aiox_delegate.model import graph
+from aiox_delegate.model.errors import InputError, PolicyError
+from aiox_delegate.model.job import Job, Options, Turn
+from aiox_delegate.model.run import Run
+from aiox_delegate.model.task import Retry, Task
+from aiox_delegate.project.load_config import OWN_FILE
+from aiox_delegate.store.records import Store
+from aiox_delegate.stories import update_story
+
+DEFAULT_ATTEMPTS = 2
+DEFAULT_PARALLEL = 4
+
+
+class Ticket(Struct, frozen=True):
+    """All that is needed to start one task."""
+
+    run: Run
+    job: Job
+
+    def asks_for(self, task: Task) -> bool:
+        """Whether work done for `task` serves, however its status or its number of attempts has changed since."""
+        own = self.job.task
+        return own == replace(task, status=own.status, state=own.state, retry=own.retry, warnings=own.warnings)
+
+
+class BatchPlan(Struct, frozen=True, kw_only=True):
+    site: Site
+    options: Options
+    batch: Batch
+    tickets: dict[str, Ticket]
+
+    @property
+    def waves(self) -> list[list[str]]:
+        blocked = {name for name, (status, _) in self.batch.set_aside.items() if status == "blocked"}
+        left_out = blocked | graph.stopped_by(self.batch.needs, blocked)
+        return [
+            kept for wave in graph.waves(self.batch.needs) if (kept := [name for name in wave if name not in left_out])
+        ]
+
+    @property
+    def locks(self) -> dict[str, list[str]]:
+        return graph.locks({name: ticket.job.scope.allowed for name, ticket in self.tickets.items()})
+
+
+def plan_batch(paths: Sequence[Path], options: Options, parallel: int = DEFAULT_PARALLEL) -> BatchPlan:
+    """Refuses a bad graph, or any task that could not be delegated, before anything starts. Writes nothing."""
+    site = plan_job.find_site(options.workdir, git_required=True)
+    assert site.git
+    options = start_run.absolute(replace(options, worktree=True), site)
+    store = Store.near(site.workdir)
+    found = find_tasks.gather(paths)
+    needs, doubts = find_tasks.needs(found, site.project)
+    graph.waves(needs)
+    own_files = {
+        site.from_root(path) for path in {*(path for path, _ in found.values()), site.project.folder / OWN_FILE}
+    }
+    left_out = () if options.allow_dirty else starting_point.left_behind(store, site.git, own_files)
+    office = _TicketOffice(store, site, options)
+    set_aside: dict[str, tuple[TaskStatus, str]] = {}
+    tickets = {}
+    for name, (path, task) in found.items():
+        if task.state == "finished":
+            set_aside[name] = ("skipped", f"already {task.status}")
+        elif task.state == "blocked" and not options.force:
+            set_aside[name] = ("blocked", "its file says that it is blocked; --force runs it")
+        else:
+            warned = replace(task, warnings=(*task.warnings, *doubts.get(name, ()), *left_out))
+            tickets[name] = office.ticket(name, path, warned, needs[name])
+    sources = tuple(sorted(site.from_root(path.resolve()) for path in paths))
+    batch = Batch(sources=sources, needs=needs, set_aside=set_aside, order=tuple(found), parallel=parallel, base="")
+    return BatchPlan(site=site, options=options, batch=batch, tickets=tickets)
+
+
+class _TicketOffice:
+    """What tasks have in common, a folder or a provider's command, is worked out once."""
+
+    def __init__(self, store: Store, site: Site, options: Options) -> None:
+        self.store, self.site, self.options = store, site, options
+        self.sites: dict[tuple[str | None, str | None], Site] = {}
+        self.vetted: dict[tuple[Path, str, str | None], Run] = {}
+
+    def ticket(self, name: str, path: Path, task: Task, needs: Sequence[str]) -> Ticket:
+        planned = self._plan(name, path, task)
+        job, kind = planned.job, (planned.site.workdir, planned.provider, planned.job.model)
+        if kind not in self.vetted:
+            self.vetted[kind] = reserve_run.vet(self.store, start_run.new_run(planned, self.store), job, Turn()).run
+        call_provider.require_fit(providers.find(planned.provider, job.config.providers), job.brief)
+        run = replace(self.vetted[kind], slug=planned.slug, story=planned.story, task_id=name)
+        if gate := update_story.gated(run, task):
+            from aiox_delegate.stories.staged import pipeline
+
+            pipeline.check_start(gate, checks=[check.command for check in job.checks], assume_done=needs)
+        return Ticket(run, job)
+
+    def _plan(self, name: str, path: Path, task: Task) -> Plan:
+        given = self.options
+        own = replace(
+            given,
+            slug=name if re.search(r"[A-Za-z0-9]", name) else "task",
+            provider=task.provider or given.provider,
+            model=task.model or (given.model if task.provider in (None, given.provider) else None),
+            allow=() if task.allowed else given.allow,
+            attempts=None,
+            mode="preflight" if (given.mode or task.mode) == "preflight" else "yolo",
+        )
+        task = replace(task, retry=task.retry or Retry(given.attempts or DEFAULT_ATTEMPTS))
+        planned = plan_job.plan_task(own, self._site_of(name, task), path, task)
+        try:
+            plan_job.require_delegable(planned)
+        except PolicyError as error:
+            scoped = planned.job.task.allowed
+            hint = error.hint if scoped else "give it affects_files or an Allowed section, or pass --allow"
+            raise PolicyError(f"task {name}: {error.message}", hint) from error
+        return planned
+
+    def _site_of(self, name: str, task: Task) -> Site:
+        place = (task.working_directory, task.project_id)
+        site = self.sites[place] = self.sites.get(place) or plan_job.task_site(self.site, task)
+        if site.root != self.site.root:
+            raise InputError(f"task {name} is in another repository, {site.root}", "run a batch there")
+        return site

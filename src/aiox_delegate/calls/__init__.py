@@ -1,0 +1,1 @@
+"""Starting a provider or a project's command."""

@@ -1,0 +1,1 @@
+"""Seeing what changed in a tree, and making or undoing trees."""

@@ -1,0 +1,93 @@
+"""The size, mode, times and inode of every file. No git setting, index flag or ignore rule can hide a write from it."""
+
+import os
+import stat
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from aiox_delegate.git.runner import joined, split
+from aiox_delegate.process.atomic_files import write_atomic
+
+Stat = tuple[int, int, int, int, int]  # size, mode, mtime, ctime, inode
+Manifest = dict[str, Stat]
+SIZE, MODE, CTIME = 0, 1, 3
+MARKER: Stat = (0, 0, 0, 0, 0)  # A `.git` entry, or a folder that cannot be read: only its presence counts.
+_CLOCK_TICK_NS, _SECOND_NS = 20_000_000, 1_000_000_000
+
+
+def scan(root: Path, runs: Path, run_base: str | None) -> Manifest:
+    """Every file and link under `root`, but for git's folders and our run directories."""
+    is_run_dir = _run_dir_test(runs, run_base)
+    found: Manifest = {}
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        try:
+            descriptor = os.open(f"{root}/{folder}", os.O_RDONLY | os.O_DIRECTORY)
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            found[folder] = MARKER
+            continue
+        with os.scandir(descriptor) as entries:
+            for entry in entries:
+                name = entry.name
+                if len(name) == 4 and name.lower() == ".git":
+                    if not _is_empty_folder(f"{root}/{folder}{name}"):  # codex's sandbox can leave one behind.
+                        found[folder + name] = MARKER
+                elif entry.is_dir(follow_symlinks=False):
+                    if not is_run_dir(folder, name):
+                        pending.append(f"{folder}{name}/")
+                else:
+                    try:
+                        info = entry.stat(follow_symlinks=False)
+                    except FileNotFoundError:
+                        continue
+                    except OSError:
+                        found[folder] = MARKER
+                        continue
+                    if info.st_mode & stat.S_IFREG and not stat.S_ISSOCK(info.st_mode):  # Links have this bit too.
+                        found[folder + name] = (info[6], info[0], info.st_mtime_ns, info.st_ctime_ns, info[1])
+        os.close(descriptor)
+    found.pop(f"{run_base}.gitignore", None)
+    return found
+
+
+def _is_empty_folder(path: str) -> bool:
+    try:
+        return not os.listdir(path)
+    except OSError:
+        return False
+
+
+def _run_dir_test(runs: Path, run_base: str | None) -> Callable[[str, str], bool]:
+    def is_run_dir(folder: str, name: str) -> bool:
+        stamped = name[8:9] == name[15:16] == "-" and (name[:8] + name[9:15]).isdigit()
+        return stamped and (folder == run_base or (runs / name).is_dir())
+
+    return is_run_dir
+
+
+def too_fresh(manifest: Manifest, since_ns: int) -> list[str]:
+    """Files so new that a further write could fall within the same tick of the file system's clock."""
+    fine, coarse = since_ns - _CLOCK_TICK_NS, since_ns - 2 * _SECOND_NS
+    return [
+        path
+        for path, info in manifest.items()
+        if (changed := info[CTIME]) > coarse and (changed > fine or changed % _SECOND_NS == 0)
+    ]
+
+
+def differing(old: Manifest, new: Manifest) -> set[str]:
+    return {path for path, info in new.items() if old.get(path) != info} | (old.keys() - new.keys())
+
+
+def save(manifest: Manifest, path: Path) -> None:
+    write_atomic(path, msgspec.msgpack.encode((joined(manifest), list(manifest.values()))), 0o600)
+
+
+def load(path: Path) -> Manifest:
+    names, stats = msgspec.msgpack.decode(path.read_bytes(), type=tuple[bytes, list[Stat]])
+    return dict(zip(split(names), stats, strict=True))

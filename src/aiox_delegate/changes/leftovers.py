@@ -1,0 +1,22 @@
+"""Removing what a killed supervisor or review left behind."""
+
+from aiox_delegate.model.run import Run
+from aiox_delegate.store.records import Record
+
+CALLS = "calls"  # In a record: a private folder for each call of a provider, for as long as that lasts.
+
+
+def clear_leftovers(record: Record, run: Run) -> Run:
+    """Removes what a killed supervisor or review left behind. The caller holds the run's tree."""
+    from aiox_delegate.changes import worktree
+    from aiox_delegate.process import supervise_process
+
+    calls = list(record.folder.glob(f"{CALLS}/*"))
+    scratches = worktree.abandoned(record.store)
+    if calls or scratches or run.status == "lost":
+        supervise_process.end(lambda: supervise_process.marked(run.token))
+    for call in calls:
+        worktree.remove_tree(call)
+    for scratch in scratches:
+        worktree.remove(record.store, scratch)
+    return run

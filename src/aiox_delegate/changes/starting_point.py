@@ -1,0 +1,34 @@
+"""The commit that a worktree starts from, and what it leaves behind in the checkout."""
+
+from collections.abc import Collection
+
+from aiox_delegate.changes import observe
+from aiox_delegate.changes.working_state import stamp
+from aiox_delegate.git.runner import Git, split
+from aiox_delegate.model.errors import some
+from aiox_delegate.model.run import Run
+from aiox_delegate.store.own_writes import is_own
+from aiox_delegate.store.records import Store
+
+
+def starting_commit(store: Store, run: Run, git: Git, *, uncommitted: bool) -> str:
+    head = git.resolve("HEAD")
+    if head and not uncommitted:
+        return head
+    tree = observe.survey(store, run, git).trees()[""]
+    if head and tree == git.tree_of(head):
+        return head
+    return git.commit(tree, [head], "Uncommitted work at launch")
+
+
+def checkout_stamp(store: Store, git: Git) -> str:
+    return stamp(git, lambda path: is_own(store.home, git.root / path))
+
+
+def left_behind(store: Store, git: Git, exempt: Collection[str]) -> tuple[str, ...]:
+    """A warning, if the checkout holds work that a worktree made from HEAD will lack."""
+    paths = (line[3:] for line in split(git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")))
+    missed = [path for path in paths if path not in exempt and not is_own(store.home, git.root / path)]
+    return (f"work starts from HEAD, without your changes to {some(missed)}; --allow-dirty takes them in",) * bool(
+        missed
+    )

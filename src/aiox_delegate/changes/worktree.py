@@ -1,0 +1,153 @@
+"""Linked worktrees, and the ignored files that make them work."""
+
+import os
+import re
+import shutil
+import stat
+import subprocess
+import sys
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+from aiox_delegate.git import ignore
+from aiox_delegate.git.runner import Git, split
+from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.process.atomic_files import write_atomic
+from aiox_delegate.store.location import records_home, worktrees_home
+from aiox_delegate.store.records import Store
+
+INCLUDE_FILE = ".worktreeinclude"
+_COPY = ("cp", "-cRPp") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
+_PER_COPY = 500
+_SCRATCH = "scratch"
+
+
+def add(store: Store, path: Path, commit: str, *, reuse: bool = False) -> Git:
+    """Makes a detached worktree at `commit`. One that is reused keeps its ignored files, and nothing else."""
+    if reuse and (path / ".git").is_file():
+        reconnect(store, path)
+    else:
+        remove_tree(path)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with store.lock("worktrees"):  # Git stumbles over another worktree that is half registered.
+            _shared(store)("worktree", "add", "--force", "--force", "--detach", "--no-checkout", str(path), commit)
+    git = Git.discover(path)
+    git.set_refs({"HEAD": commit})
+    git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+    if reuse:
+        git("clean", "-dfq")
+    return git
+
+
+def reconnect(store: Store, path: Path) -> None:
+    """A worktree loses sight of its repository when that is moved."""
+    if (path / ".git").is_file() and records_home(path) != store.home:
+        with store.lock("worktrees"):
+            _shared(store)("worktree", "repair", str(path), ok=(0, 1))
+
+
+def scratch_path(store: Store) -> Path:
+    return worktrees_home(store.home) / f"{_SCRATCH}-{os.getpid()}-{os.urandom(4).hex()}"
+
+
+def abandoned(store: Store) -> list[Path]:
+    """Scratch worktrees whose makers were killed."""
+    found = list(worktrees_home(store.home).glob(f"{_SCRATCH}-*"))
+    if not found:
+        return []
+    import psutil
+
+    return [path for path in found if not psutil.pid_exists(int(path.name.split("-")[1]))]
+
+
+def _shared(store: Store) -> Git:
+    return Git(store.home.parent)
+
+
+def remove(store: Store, path: Path) -> None:
+    """Forgets this worktree alone: `git worktree prune` would also drop the user's on a drive that is not mounted."""
+    for folder in path.glob("*/"):
+        if not folder.is_symlink():
+            remove_tree(folder)  # The bulk goes without the lock. The top goes last, so that a kill leaves a trace.
+    with store.lock("worktrees"):
+        forget = ("worktree", "remove", "--force", "--force", str(path))
+        if not _shared(store).succeeds(*forget):
+            remove_tree(path)
+            _shared(store).succeeds(*forget)
+
+
+def remove_tree(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():  # Go's module cache, for one, makes its folders read-only.
+        for folder, names, _ in os.walk(path):
+            for name in names:
+                if not Path(folder, name).is_symlink():
+                    Path(folder, name).chmod(stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+def included(git: Git) -> list[str]:
+    """The ignored files and folders that `.worktreeinclude` names, in gitignore's syntax."""
+    file = git.root / INCLUDE_FILE
+    if not file.is_file():
+        return []
+    others = ("ls-files", "-z", "--others", "--ignored", "--directory")
+    ignored, named = (set(split(git(*others, rules))) for rules in ("--exclude-standard", f"--exclude-from={file}"))
+    both = {path for path in named if ignore.covering(path, ignored)}
+    both |= {path for path in ignored if ignore.covering(path, named)}
+    return sorted(path for path in both if ignore.covering(path.rstrip("/"), both) in (None, path))
+
+
+def copy_in(source: Path, target: Path, entries: Collection[str]) -> None:
+    """Copies, sharing blocks where the file system can, and turns paths into `source` towards `target`."""
+    paths = sorted((Path(entry) for entry in entries), key=lambda path: path.parent)
+    wanted = [path for path in paths if os.path.lexists(source / path) and not os.path.lexists(target / path)]
+    for folder, group in groupby(wanted, key=lambda path: path.parent):
+        sources = [source / path for path in group]
+        (target / folder).mkdir(parents=True, exist_ok=True)
+        for start in range(0, len(sources), _PER_COPY):
+            _copy(sources[start : start + _PER_COPY], target / folder)
+    for path in wanted:
+        _relocate(target / path, source, target)
+
+
+def unshare(root: Path, entries: Collection[str]) -> None:
+    """Puts a copy in the place of each entry that is a link out of the worktree."""
+    for link in (root / entry for entry in entries):
+        if link.is_symlink() and link.exists() and not (original := link.resolve()).is_relative_to(root):
+            link.unlink()
+            _copy([original], link)
+
+
+def _copy(sources: Sequence[Path], target: Path) -> None:
+    done = subprocess.run([*_COPY, *sources, target], capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise RepositoryError(f"cannot copy to {target}: {done.stderr[-300:]}", "check the free space")
+
+
+def _relocate(copy: Path, source: Path, target: Path) -> None:
+    """An editable install or a workspace link would otherwise load the original's code."""
+    for path in _pointers(copy):
+        with suppress(OSError):
+            if path.is_symlink():
+                leads_to = Path(os.path.normpath(source / path.relative_to(target).parent / path.readlink()))
+                moved = target / leads_to.relative_to(source) if leads_to.is_relative_to(source) else leads_to
+                if Path(os.path.normpath(path.parent / path.readlink())) != moved:
+                    path.unlink()
+                    path.symlink_to(moved)
+            elif path.stat().st_size < 1 << 20 and bytes(source) in (text := path.read_bytes()) and b"\0" not in text:
+                write_atomic(path, bytes(target).join(re.split(re.escape(bytes(source)) + rb"(?![\w.-])", text)))
+
+
+def _pointers(copy: Path) -> Iterator[Path]:
+    if copy.is_symlink():
+        yield copy
+        return
+    for folder, folders, files in os.walk(copy):
+        scripts = folder.endswith(("/bin", "/.bin"))
+        for name in (*folders, *files):
+            names_paths = scripts or name.endswith((".pth", ".egg-link")) or name.startswith("__editable__")
+            if names_paths or os.path.islink(f"{folder}/{name}"):
+                yield Path(folder, name)

@@ -1,0 +1,34 @@
+"""`aiox-delegate doctor`."""
+
+import json
+from pathlib import Path
+
+import click
+
+from aiox_delegate.api import diagnose
+from aiox_delegate.cli import exit_codes
+from aiox_delegate.cli.output import emit, examples, for_a_person, json_option
+
+
+@click.command(epilog=examples("aiox-delegate doctor", "aiox-delegate doctor --json"))
+@json_option
+def command(as_json: bool) -> int:
+    """Check git, the configuration, providers and sandboxes. Exits as a launch would: 0 if one could start."""
+    found = diagnose.diagnose(Path.cwd())
+    status = "not-ready" if found.obstacle else "ready"
+    details = {check.name: check.detail + (f"; fix: {check.fix}" if check.fix else "") for check in found.checks}
+    if as_json:
+        emit({"status": status, "checks": found.checks, "settings": found.settings}, as_json)
+    elif for_a_person(as_json):
+        from aiox_delegate.cli import terminal
+
+        terminal.section("Settings", [[each.key, json.dumps(each.value), each.source] for each in found.settings])
+        terminal.section(
+            status.capitalize(),
+            [[terminal.coloured(each.status), each.name, details[each.name]] for each in found.checks],
+        )
+    else:
+        checks = [f"{each.name}: {each.status}: {details[each.name]}" for each in found.checks]
+        settings = [f"{each.key}: {json.dumps(each.value)} ({each.source})" for each in found.settings]
+        emit({"status": status, "check": checks, "setting": settings}, as_json)
+    return exit_codes.exit_code(found.obstacle) if found.obstacle else 0

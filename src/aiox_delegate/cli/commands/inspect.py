@@ -1,0 +1,74 @@
+"""`inspect`: what was understood of a story, task or prompt."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from aiox_delegate import tasks
+from aiox_delegate.cli.output import console, emit, examples, for_a_person, json_option
+from aiox_delegate.model.scope import unwritable
+from aiox_delegate.model.task import Task
+from aiox_delegate.model.text import one_line, printable
+from aiox_delegate.text.read_input import read_bytes
+
+_STYLES = {"allowed": "green", "forbidden": "red", "checks": "cyan", "warnings": "yellow"}
+
+
+@click.command(
+    "inspect",
+    epilog=examples("aiox-delegate inspect docs/stories/1.2.story.md", "aiox-delegate inspect tasks.json --json"),
+)
+@click.argument("file", type=click.Path(path_type=Path))
+@json_option
+def command(file: Path, as_json: bool) -> None:
+    """Show what is understood of a story, task or prompt.
+
+    Lists its criteria, scope and checks, and warns of what is likely to go wrong. Nothing is run or written.
+    """
+    found = [_facts(task) for task in tasks.read(read_bytes(file), str(file))]
+    if for_a_person(as_json):
+        for facts in found:
+            _show(facts)
+    else:
+        emit(found[0] if len(found) == 1 and not as_json else {"tasks": found}, as_json)
+
+
+def _facts(task: Task) -> dict[str, Any]:
+    covered = unwritable(task.allowed, task.forbidden)
+    facts: dict[str, Any] = msgspec.to_builtins(task)
+    del facts["body"]
+    facts["warnings"] = [
+        *task.warnings,
+        *(f"nothing in {entry} can be changed: Forbidden covers all of it, and Forbidden wins" for entry in covered),
+        *tasks.advice(task),
+    ]
+    return facts
+
+
+def _show(facts: dict[str, Any]) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in facts.items():
+        if name in ("id", "title") or value in (None, "", (), []):
+            continue
+        label = name.replace("_", " ").capitalize()
+        for item in value if isinstance(value, list | tuple) else [value]:
+            table.add_row(label, Text(printable(_wording(item)), _STYLES.get(name, "")))
+            label = ""
+    heading = "  ".join(filter(None, (facts["id"], facts["title"]))) or "(untitled)"
+    console().print(Text(one_line(heading), "bold"), table, "", sep="\n")
+
+
+def _wording(item: Any) -> str:
+    if not isinstance(item, dict):
+        return str(item)
+    if "text" in item:
+        return f"{item['id']}  " + str(item["text"]).replace("\n", "\n     ")
+    said = {name: " | ".join(value) if isinstance(value, list | tuple) else value for name, value in item.items()}
+    return ", ".join(name if value is True else f"{name} {value}" for name, value in said.items() if value)

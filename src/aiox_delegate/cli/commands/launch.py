@@ -1,0 +1,59 @@
+"""`aiox-delegate [PROVIDER]`."""
+
+import sys
+from typing import Any, get_args
+
+import click
+
+from aiox_delegate.api import run_status
+from aiox_delegate.attempt import start_run
+from aiox_delegate.cli import following, job_options
+from aiox_delegate.cli.arguments import FILE, complete_provider
+from aiox_delegate.cli.command_table import COMMANDS
+from aiox_delegate.cli.output import emit, examples, json_option
+from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.task import Mode
+
+_EPILOG = "\b\nCommands:\n" + "".join(f"  {name:8} {text}\n" for name, text in COMMANDS.items())
+_EPILOG += "\nJudge a run with `aiox-review RUN`.\n\n" + examples(
+    "aiox-delegate codex -t login -f prompt.md",
+    "aiox-delegate claude -s docs/stories/1.2.story.md --allow 'src/auth/**' --attempts 3",
+    "aiox-delegate -t typo -p 'Fix the typo' --criterion 'It is gone' --allow README.md --foreground",
+)
+
+
+@click.command(epilog=_EPILOG)
+@click.argument("provider", required=False, shell_complete=complete_provider)
+@job_options.story_options
+@job_options.prompt_options
+@job_options.contract_options
+@click.option("--input", "inputs", multiple=True, metavar="NAME=VALUE", help="An input of an AIOX task. Repeatable.")
+@click.option("--image", "images", type=FILE, multiple=True, help="An image for the executor. Repeatable.")
+@click.option("--worktree", is_flag=True, help="Work in an isolated git worktree.")
+@click.option("--mode", type=click.Choice(get_args(Mode)), help="Unattended, asking at checkpoints, or looking first.")
+@job_options.execution_options
+@click.option("--skip-git-check", is_flag=True, help="Work outside git, or on a dirty tree.")
+@json_option
+@click.version_option(package_name="aiox-delegate", message="%(package)s %(version)s")
+def command(dry_run: bool, as_json: bool, **values: Any) -> int:
+    """Hand a task to a coding-agent CLI, and keep authority over the result.
+
+    PROVIDER is codex, claude, gemini, copilot, opencode, cursor, ollama or a custom one. It defaults to the task's
+    tool, then to dev.delegate_to.
+    """
+    options = job_options.to_options(values)
+    at_terminal = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
+    if options.mode == "interactive" and not (at_terminal or dry_run):
+        raise InputError("--mode interactive needs a terminal", "use --mode yolo or --mode preflight")
+    if dry_run or (at_terminal and options.mode in (None, "interactive")):
+        planned = start_run.delegate(options, dry_run=True)
+        if dry_run:
+            following.warn(planned.warnings)
+            extra = {"prompt_text": planned.prompt, "warnings": planned.warnings} if as_json else {}
+            emit(run_status.of_plan(planned) | extra, as_json)
+            return 0
+        if planned.job.mode == "interactive":
+            from aiox_delegate.cli import interactive
+
+            return interactive.session(options, planned)
+    return following.report_launch(start_run.delegate(options), as_json)

@@ -1,0 +1,22 @@
+"""`aiox-delegate mcp`."""
+
+from importlib.util import find_spec
+
+import click
+
+from aiox_delegate.cli.output import examples
+from aiox_delegate.model.errors import InputError
+
+
+@click.command(
+    epilog=examples(
+        "claude mcp add aiox-delegate -- aiox-delegate mcp", "codex mcp add aiox-delegate -- aiox-delegate mcp"
+    )
+)
+def command() -> None:
+    """Serve delegation and review to an agent, over stdio, by the Model Context Protocol."""
+    if find_spec("mcp") is None:
+        raise InputError("the MCP server needs the extra `mcp`", "in a checkout of aiox-delegate: pip install '.[mcp]'")
+    from aiox_delegate.cli.mcp_server import server
+
+    server.run()

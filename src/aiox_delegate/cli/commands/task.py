@@ -1,0 +1,215 @@
+"""`aiox-delegate task`: staged task records and their gates."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from aiox_delegate.cli.output import emit, examples, json_option
+from aiox_delegate.model.errors import InputError, PolicyError
+from aiox_delegate.model.gates import DELIVERY_KINDS
+from aiox_delegate.model.task_record import KINDS, PRIORITIES, STAGES, Kind, Stage
+from aiox_delegate.process.supervise_process import depth
+from aiox_delegate.stories.staged import task_commands
+from aiox_delegate.stories.staged.task_files import TaskFiles, find
+from aiox_delegate.text.read_input import MAX_BYTES, decode, load_json, read_text
+
+
+def _choice(names: tuple[str, ...]) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+def _many(flag: str, name: str, metavar: str, text: str) -> Callable[[Any], Any]:
+    return click.option(flag, name, multiple=True, metavar=metavar, help=f"{text} Repeatable.")
+
+
+_task = click.argument("path", metavar="TASK", callback=lambda _context, _name, task: find(task, Path.cwd()))
+_workflow = click.option(
+    "--as", "workflow", metavar="WORKFLOW", help="The gate's owner: plan, arch-design, start-task or ship."
+)
+_approver = click.option("--approved-by", "by", required=True, metavar="NAME", help="The user who approved this.")
+_reason = click.option("--reason", required=True, help="Why. It is recorded.")
+
+
+@click.group(
+    "task",
+    no_args_is_help=False,
+    epilog=examples("aiox-delegate task show T-001", "aiox-delegate task advance T-001 --as plan"),
+)
+@click.pass_context
+def command(context: click.Context) -> None:
+    """Keep staged task records in .agent/tasks.
+
+    A task moves draft -> spec -> plan -> implement -> validate -> review -> done, through gates that open on evidence.
+    TASK is a task's id or the path of its record.
+    """
+    # These writes pass for ours in a review, so an executor must not make them.
+    if depth() and context.invoked_subcommand != "show":
+        raise PolicyError("a delegated run may not change task records", "leave that to whoever started the run")
+
+
+@command.command(
+    epilog=examples(
+        "aiox-delegate task new T-001 --title Login --description 'Let users sign in.' \\",
+        "  --criterion 'A wrong password is refused' --source docs/prd.md --check 'npm test'",
+    )
+)
+@click.argument("task_id", metavar="ID")
+@click.option("--title", required=True, help="A short name.")
+@click.option("--description", required=True, help="What is wanted, in a few sentences.")
+@_many("--criterion", "criteria", "TEXT", "An acceptance criterion; at least one.")
+@click.option("--priority", type=_choice(PRIORITIES), default="P2", show_default=True, help="P0 is the most urgent.")
+@click.option("--owner", metavar="NAME", help="Who is responsible.")
+@_many("--depends-on", "dependencies", "ID", "A task that must be done first.")
+@_many("--source", "sources", "REF", "Where the task comes from: a document or a link.")
+@_many("--check", "checks", "COMMAND", "A validation command.")
+@click.option("--architecture", is_flag=True, help="Require an approved architecture before the plan.")
+@click.option(
+    "--conditional",
+    type=_choice(DELIVERY_KINDS),
+    multiple=True,
+    help="Require this before done, or a decision that it does not apply. Repeatable.",
+)
+@json_option
+def new(task_id: str, as_json: bool, **fields: Any) -> None:
+    """Create a task at the draft stage."""
+    _report(task_commands.new(Path.cwd(), task_id, **fields), as_json)
+
+
+@command.command(
+    epilog=examples(
+        "aiox-delegate task attach T-001 spec --ref docs/login.md",
+        "aiox-delegate task attach T-001 plan --ref docs/plan.md --allow 'src/auth/**'",
+        """aiox-delegate task attach T-001 review --payload '{"verdict": "pass"}'""",
+    )
+)
+@_task
+@click.argument("kind", type=_choice(KINDS), metavar="KIND")
+@click.option("--ref", "file", type=click.Path(path_type=Path), help="A file in the project that holds the artifact.")
+@click.option("--payload", "source", metavar="JSON|FILE|-", help="An object to keep in a new envelope.")
+@click.option("--summary", help="One line for the record.")
+@_many("--allow", "allowed", "PATTERN", "For a plan: a path that may change.")
+@_many("--forbid", "forbidden", "PATTERN", "For a plan: a path that may not.")
+@_many("--check", "checks", "COMMAND", "For a plan: a validation command.")
+@click.option("--draft", is_flag=True, help="Not final yet. Attach it again without this when it is.")
+@click.option("--supersede", is_flag=True, help="Supersede every other artifact of this kind.")
+@click.option("--by", default="aiox-delegate", metavar="NAME", help="Who produced it.")
+@json_option
+def attach(
+    path: Path,
+    kind: Kind,
+    source: str | None,
+    allowed: tuple[str, ...],
+    forbidden: tuple[str, ...],
+    checks: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Add an artifact to a task.
+
+    KIND is spec, architecture, plan, implementation, validation, review, decision, learning, handoff, release-note or
+    published-doc. An architecture stays a draft until it is approved.
+    """
+    payload = _read_payload(source) if source else {}
+    for key, values in {"allowed_paths": allowed, "forbidden_paths": forbidden, "validation_commands": checks}.items():
+        if values and (kind != "plan" or key in payload):
+            raise InputError(f"cannot add {key} to this {kind}", "put it in --payload alone")
+        payload |= {key: list(values)} if values else {}
+    task, ref = task_commands.attach(path, kind, payload=payload, **options)
+    _report(task, as_json, ref=ref)
+
+
+def _read_payload(source: str) -> dict[str, Any]:
+    if source.lstrip().startswith(("{", "[")):
+        payload = load_json(source, "--payload")
+    elif source == "-":
+        payload = load_json(decode(sys.stdin.buffer.read(MAX_BYTES + 1), "stdin"), "stdin")
+    else:
+        payload = load_json(read_text(Path(source)), source)
+    if not isinstance(payload, dict):
+        raise InputError("the payload is no JSON object", 'write it as {"key": "value"}')
+    return payload
+
+
+@command.command(epilog=examples('aiox-delegate task approve T-001 --approved-by "$USER"'))
+@_task
+@_approver
+@json_option
+def approve(path: Path, by: str, as_json: bool) -> None:
+    """Make the architecture final, on the user's approval."""
+    _report(task_commands.approve(path, by=by), as_json)
+
+
+@command.command(
+    epilog=examples(
+        "aiox-delegate task advance T-001 --to plan --as plan", "aiox-delegate task advance T-001 --as ship"
+    )
+)
+@_task
+@click.option("--to", type=_choice(STAGES), help="Check every gate up to this stage. Safe to repeat.")
+@_workflow
+@json_option
+def advance(path: Path, to: Stage | None, workflow: str | None, as_json: bool) -> None:
+    """Check the next gate, and pass it or mark it blocked."""
+    _report(task_commands.advance(path, workflow=workflow, to=to), as_json)
+
+
+@command.command(
+    epilog=examples(
+        "aiox-delegate task waive T-001 --to done --as ship --reason 'The user chose no review'",
+        "aiox-delegate task waive T-001 --not-applicable release-note --as ship --reason 'Internal change'",
+    )
+)
+@_task
+@click.option("--to", type=_choice(STAGES[1:]), help="Waive the gate that leads to this stage.")
+@click.option("--not-applicable", "kind", type=_choice(KINDS), metavar="KIND", help="Set a conditional artifact aside.")
+@_workflow
+@_reason
+@json_option
+def waive(path: Path, to: Stage | None, kind: Kind | None, workflow: str | None, reason: str, as_json: bool) -> None:
+    """Waive a gate, or set a conditional artifact aside."""
+    if to and not kind:
+        _report(task_commands.waive(path, to, workflow=workflow, reason=reason), as_json)
+    elif kind and not to:
+        _report(task_commands.set_aside(path, kind, workflow=workflow, reason=reason), as_json)
+    else:
+        raise InputError("say what to waive", "give either --to STAGE or --not-applicable KIND")
+
+
+@command.command(
+    epilog=examples("aiox-delegate task correct T-001 --to plan --approved-by \"$USER\" --reason 'Wrong task advanced'")
+)
+@_task
+@click.option("--to", type=_choice(STAGES), required=True, help="The stage that the task should be at.")
+@_approver
+@_reason
+@json_option
+def correct(path: Path, to: Stage, by: str, reason: str, as_json: bool) -> None:
+    """Correct a stage that was written by accident."""
+    _report(task_commands.correct(path, to, by=by, reason=reason), as_json)
+
+
+@command.command(epilog=examples("aiox-delegate task show T-001", "aiox-delegate task show T-001 --json"))
+@_task
+@json_option
+def show(path: Path, as_json: bool) -> None:
+    """Show a task's gates and artifacts, and what its next gate lacks. Writes nothing."""
+    task = TaskFiles(path)
+    record = task.record
+    gates = [
+        {"to": gate.to_stage, "status": gate.status, "reason": gate.reason, "evidence": gate.evidence_refs}
+        for gate in record.gates
+    ]
+    artifacts = [
+        {"kind": each.kind, "status": each.status, "ref": each.ref, "exists": bool(task.evidence(each.ref))}
+        for each in record.artifacts
+    ]
+    _report(task, as_json, title=record.title, gates=gates, artifacts=artifacts)
+
+
+def _report(task: TaskFiles, as_json: bool, **details: Any) -> None:
+    facts = task_commands.standing(task)
+    step = facts.pop("next", None)
+    emit(facts | details | {"next": step}, as_json)

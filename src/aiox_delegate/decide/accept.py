@@ -1,0 +1,169 @@
+"""Landing exactly the change that was reviewed, and telling its story so."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from aiox_delegate.changes import tree_lock
+from aiox_delegate.changes.observe import Observation
+from aiox_delegate.decide import accepted_tasks, apply_to_checkout, close_decision, commit_change
+from aiox_delegate.git.commit import CommitRefusedError
+from aiox_delegate.git.runner import Git
+from aiox_delegate.model.errors import AioxError, RepositoryError, ReviewFailedError, ReviewOpenError, some
+from aiox_delegate.model.intent import Intent
+from aiox_delegate.model.review import Review
+from aiox_delegate.model.run import Run
+from aiox_delegate.process import atomic_files
+from aiox_delegate.store.records import Record
+from aiox_delegate.verdict import review_run
+from aiox_delegate.verdict.assessment import Assessment
+from aiox_delegate.verdict.review_run import Reviewed, Ruling
+
+
+class NotAcceptedError(AioxError):
+    """The review, which it carries, does not let the change land."""
+
+    reviewed: Reviewed
+
+
+class _Failing(NotAcceptedError, ReviewFailedError):
+    pass
+
+
+class _Open(NotAcceptedError, ReviewOpenError):
+    pass
+
+
+def accept(
+    record: Record,
+    ruling: Ruling | None = None,
+    *,
+    make_commit: bool = False,
+    judge: str | None = None,
+    rerun: bool = False,
+) -> Reviewed:
+    """Lands the change and updates its story. Safe to repeat, also after a crash."""
+    with tree_lock.exclusively(record) as run:
+        if run.decision == "accepted":
+            if make_commit and run.commit is None:
+                raise RepositoryError(f"{run.name} was accepted without --commit", "commit its files with git")
+            return close_decision.tidy(record)
+        if intent := tree_lock.require_undecided(record, run, "accepted"):
+            if make_commit and not intent.may_commit:
+                raise RepositoryError(f"{run.name} is half accepted without --commit", "finish that, then use git")
+            if intent.deltas:
+                close_decision.keep_current_work(record, run)
+            return _finish(record, run, intent, make_commit)
+        earlier = record.get("review", Review)
+        result, seen = _passing_review(record, run, ruling or Ruling(), judge, rerun)
+        members = accepted_tasks.members(record, run, result)
+        intent = _intend(record, run, result, seen, members, make_commit)
+        before = accepted_tasks.contents(members) if make_commit else {}
+        review_run.keep(record, result)
+        record.write("intent", intent)
+        try:
+            return _finish(record, run, intent, make_commit)
+        except CommitRefusedError:
+            _take_back(record, run, intent, members, before, earlier)
+            raise
+
+
+def _passing_review(
+    record: Record, run: Run, ruling: Ruling, judge: str | None, rerun: bool
+) -> tuple[Review, Observation | None]:
+    if run.kind == "batch":
+        from aiox_delegate.batch import review_batch
+
+        result, seen = review_batch.review(record, run, ruling, judge=judge, rerun=rerun), None
+    else:
+        result, seen = _fresh_review(record, run, ruling, judge, rerun)
+    if result.verdict != "pass":
+        refusal = _refusal(run, result)
+        refusal.reviewed = review_run.described(record, run, result)
+        raise refusal
+    return result, seen
+
+
+def _fresh_review(
+    record: Record, run: Run, ruling: Ruling, judge: str | None, rerun: bool
+) -> tuple[Review, Observation | None]:
+    earlier = record.get("review", Review)
+    with Assessment(record, run, rerun=rerun) as assessment:
+        _require_unchanged(run, assessment.seen, earlier)
+        plain = review_run.assess(assessment, Ruling(), judge)
+        review_run.conclude(assessment, plain)
+        result = review_run.assess(assessment, ruling, judge)
+        _require_unchanged(run, assessment.seen, earlier or plain)
+        return result, assessment.seen
+
+
+def _require_unchanged(run: Run, seen: Observation | None, earlier: Review | None) -> None:
+    if seen and earlier and earlier.trees and earlier.trees != seen.trees:
+        changed = some(delta.path for delta in seen.checkout.diff(earlier.trees, seen.trees))
+        raise RepositoryError(f"changed since the review: {changed}", f"review it again: aiox-review {run.name}")
+    if seen and seen.now.states[""].branch not in (seen.end.states[""].branch, seen.baseline.layers[""].state.branch):
+        raise RepositoryError("the branch was switched since the run ended", "switch back, then accept")
+
+
+def _refusal(run: Run, result: Review) -> NotAcceptedError:
+    if result.verdict == "fail":
+        again = "the same `batch` command" if run.kind == "batch" else f"`aiox-delegate iterate {run.name}`"
+        hint = f"run {again}, or override it with --waive PATH|ITEM --reason TEXT"
+        return _Failing(f"not accepted: {', '.join(result.ids('fail'))} failed", hint)
+    hint = f"read {run.run_dir / 'diff.patch'}, then settle them with --attest all"
+    return _Open(f"not accepted: {', '.join(result.ids('open'))} still open", hint)
+
+
+def _intend(
+    record: Record,
+    run: Run,
+    result: Review,
+    seen: Observation | None,
+    members: accepted_tasks.Members,
+    make_commit: bool,
+) -> Intent:
+    """Everything that can still refuse, before anything changes."""
+    intent = Intent(decision="accepted", at=atomic_files.now())
+    accepted_tasks.require_possible(members, intent.at)
+    dirty: list[str] = []
+    if run.kind == "batch" or run.in_worktree:
+        planned, dirty = apply_to_checkout.plan(record, run, seen, result, members)
+        committed = {delta.path: delta.new for delta in planned.deltas}
+        intent = replace(intent, deltas=planned.deltas, trees=planned.trees, committed=committed)
+    elif seen:
+        intent, dirty = replace(intent, committed=commit_change.entries_of(seen)), list(seen.baseline.dirty)
+    if make_commit:
+        git = Git.discover(run.checkout)
+        commit_change.require_possible(record, git, intent.committed, dirty, members, seen)
+        intent = replace(intent, may_commit=True, head=git.resolve("HEAD"))
+    return intent
+
+
+def _finish(record: Record, run: Run, intent: Intent, make_commit: bool) -> Reviewed:
+    members = accepted_tasks.members(record, run, record.read("review", Review))
+    if intent.deltas:
+        apply_to_checkout.write_out(run, intent)
+        record.write("intent", replace(intent, deltas=()))  # From here on, the files are the user's to edit.
+    written = accepted_tasks.write(record.store, members, intent.at)
+    made = commit_change.commit(record, run, intent, members, written) if make_commit else None
+    if not (make_commit or run.in_worktree):
+        commit_change.align_index(record, run, intent)
+    return close_decision.close(record, "accepted", commit=made)
+
+
+def _take_back(
+    record: Record,
+    run: Run,
+    intent: Intent,
+    members: accepted_tasks.Members,
+    before: dict[Path, bytes],
+    earlier: Review | None,
+) -> None:
+    """A hook refused the commit, so nothing is accepted."""
+    if intent.deltas:
+        record.write("intent", intent)
+        apply_to_checkout.take_back(run, intent)
+    accepted_tasks.put_back(members, before)
+    record.discard("intent")
+    if earlier:
+        review_run.keep(record, earlier)

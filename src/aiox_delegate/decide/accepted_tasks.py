@@ -1,0 +1,189 @@
+"""What an accept writes into stories and task records."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aiox_delegate.attempt import after_attempt
+from aiox_delegate.merging import batch_branch
+from aiox_delegate.merging.batch_branch import Batch
+from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.model.job import Check, Job
+from aiox_delegate.model.review import (
+    Review,
+)
+from aiox_delegate.model.run import Run
+from aiox_delegate.model.task import Accepted, News, TouchedFile
+from aiox_delegate.store.own_writes import write_own
+from aiox_delegate.store.records import Record, Store
+from aiox_delegate.stories import find_story, update_story
+
+
+class Member(Struct, frozen=True, kw_only=True):
+    """One task of the run or the batch that is being accepted."""
+
+    record: Record
+    run: Run
+    job: Job
+    review: Review | None
+    landed: bool  # If not, it is blocked.
+
+    @property
+    def gate(self) -> Path | None:
+        return update_story.gated(self.run, self.job.task)
+
+    @property
+    def has_news(self) -> bool:
+        """A prompt or a reusable task definition has no state to update."""
+        return self.job.task.format not in ("prompt", "aiox-task")
+
+    @property
+    def passing_checks(self) -> list[Check]:
+        """A check whose failure was waived cannot be asked to pass after a merge."""
+        failed = {result.command for result in self.review.checks if result.exit_code} if self.review else ()
+        return [check for check in self.job.checks if check.command not in failed]
+
+    @property
+    def waived_validation(self) -> str | None:
+        if self.review is None or update_story.is_validated(self.review):
+            return None
+        return next(iter(self.review.rulings.waived.values()), "attested by the caller, with no passing check")
+
+    def news(self, at: str) -> News:
+        if not (self.landed and self.review):
+            return after_attempt.blocked_news(self.record, self.run, self.review, at)
+        return Accepted(
+            at=at,
+            run=self.run.name,
+            provider=self.run.provider,
+            attempts=self.run.attempt,
+            files=tuple(TouchedFile(change.path, change.status) for change in self.review.changes),
+            evidence=tuple(_evidence(self.review)),
+            story_status=self.job.config.dev.accepted_status,
+        )
+
+
+Members = Sequence[Member]
+
+
+def members(record: Record, run: Run, result: Review) -> list[Member]:
+    if run.kind == "batch":
+        return batch_members(record, result)
+    return [Member(record=record, run=run, job=record.read("job", Job), review=result, landed=True)]
+
+
+def _evidence(result: Review) -> Iterator[str]:
+    for check in result.checks:
+        yield f"{check.command}: {'passed' if check.exit_code == 0 else f'exit {check.exit_code}'}"
+    attested = [item.id for item in result.checklist if item.id in result.rulings.attested]
+    if verified := [name for name in result.ids("pass") if name not in attested]:
+        yield f"Verified by the review: {', '.join(verified)}"
+    if result.rulings.attested:
+        yield f"Attested by the caller: {', '.join(result.rulings.attested)}"
+    yield from (f"Waived {target}: {reason}" for target, reason in result.rulings.waived.items())
+
+
+def require_possible(tasks: Members, at: str) -> None:
+    """Each story still asks for what was reviewed, and can take the news."""
+    for story, own in _by_story(tasks).items():
+        current = {task.id: task for task in find_story.read(story)} if story.exists() else {}
+        for member in (member for member in own if member.landed):
+            run, job = member.run, member.job
+            if job.task.id not in current or current[job.task.id].criteria != job.story_criteria:
+                hint = f"put them back, or have the work redone: aiox-delegate iterate {run.name}"
+                raise RepositoryError(f"the criteria in {story} changed since the launch, or it is gone", hint)
+            if member.gate:
+                from aiox_delegate.stories.staged import pipeline
+
+                pipeline.check_complete(member.gate, waived_validation=member.waived_validation, run=run.name)
+            elif len(current) == 1:
+                update_story.updated(run, job.task, member.news(at))
+
+
+def _by_story(tasks: Members) -> dict[Path, list[Member]]:
+    groups: dict[Path, list[Member]] = {}
+    for member in tasks:
+        if member.run.story:
+            groups.setdefault(member.run.story, []).append(member)
+    return groups
+
+
+def write(store: Store, tasks: Members, at: str) -> list[Path]:
+    """Gives the files that hold the news. Safe to repeat with the same `at`."""
+    with store.lock("stories"):
+        for story, own in _by_story(tasks).items():
+            if own[0].has_news and story.exists():
+                _write_one(story, own, at)
+    return _files(tasks)
+
+
+def _write_one(story: Path, own: Members, at: str) -> None:
+    first = own[0]
+    if first.job.task.format == "foundry":
+        from aiox_delegate.tasks import lists
+
+        news = {member.job.task.id: member.news(at) for member in own}
+        write_own(story, lists.write_back(story.read_bytes(), str(story), news))
+    elif first.gate and first.landed and first.review:
+        _complete_gates(first, first.gate, first.review)
+    else:
+        update_story.announce(first.run, first.job.task, first.news(at))
+
+
+def _files(tasks: Members) -> list[Path]:
+    found: list[Path] = []
+    for story, (first, *_) in _by_story(tasks).items():
+        if first.gate and story.exists():
+            from aiox_delegate.stories.staged.task_files import TaskFiles
+
+            found += TaskFiles(story).paths()
+        elif first.has_news and story.exists():
+            found.append(story)
+    return list(dict.fromkeys(found))
+
+
+def contents(tasks: Members) -> dict[Path, bytes]:
+    return {path: path.read_bytes() for path in _files(tasks)}
+
+
+def put_back(tasks: Members, before: dict[Path, bytes]) -> None:
+    """Undoes `write`, given the `contents` from before it."""
+    added = set(_files(tasks)).difference(before)
+    for path, content in before.items():
+        write_own(path, content)
+    for path in added:
+        path.unlink()
+
+
+def _complete_gates(member: Member, gate: Path, result: Review) -> None:
+    from aiox_delegate.stories.staged import pipeline
+
+    run, job, rulings = member.run, member.job, result.rulings
+    if run.batch:
+        pipeline.start(gate, run=run.name, allowed=job.task.allowed, checks=[check.command for check in job.checks])
+    update_story.record_evidence(run, job.task, result)
+    pipeline.complete(
+        gate,
+        run=run.name,
+        summary="; ".join(_evidence(result)),
+        attested=rulings.attested,
+        waived=list(rulings.waived),
+        reason=next(iter(rulings.waived.values()), None),
+        waived_validation=member.waived_validation,
+    )
+
+
+def batch_members(record: Record, result: Review) -> list[Member]:
+    """Merged tasks in the order of their merging, which puts dependencies first; then the blocked."""
+    merged = batch_branch.integrated_runs(record, record.read("batch", Batch).base)
+    blocked = [state.run.name for state in batch_branch.states(record) if state.run and state.status == "blocked"]
+
+    def member(name: str, landed: bool) -> Member:
+        task = record.store.record(name)
+        own = task.get("review", Review)
+        own = own and replace(own, rulings=result.rulings)
+        return Member(record=task, run=task.load(), job=task.read("job", Job), review=own, landed=landed)
+
+    return [member(name, True) for name in merged] + [member(name, False) for name in blocked]

@@ -1,0 +1,91 @@
+"""Bringing a worktree's or a batch's accepted change onto the user's tree, as that is now."""
+
+import os
+from pathlib import Path
+
+from aiox_delegate.attempt import start_run
+from aiox_delegate.changes import observe
+from aiox_delegate.changes.observe import Observation
+from aiox_delegate.decide.accepted_tasks import Members
+from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.git.runner import Git
+from aiox_delegate.merging import merge_and_check
+from aiox_delegate.merging.merge_and_check import Landing
+from aiox_delegate.model.errors import RepositoryError, ReviewFailedError, some
+from aiox_delegate.model.intent import Intent
+from aiox_delegate.model.job import Turn
+from aiox_delegate.model.review import Finding, Review
+from aiox_delegate.model.run import Run
+from aiox_delegate.reports import short_report
+from aiox_delegate.store.own_writes import is_own
+from aiox_delegate.store.records import Record
+
+
+def plan(
+    record: Record, run: Run, seen: Observation | None, result: Review, members: Members
+) -> tuple[Landing, list[str]]:
+    """The merge, checked if the tree has moved, and the user's uncommitted files. Changes nothing."""
+    mend = f"redo it on the new base: aiox-delegate iterate {run.name}"
+    if run.kind == "batch":
+        mend = "mend your tree and accept again, or reject the batch and run it again on the new base"
+    elif seen is None:
+        raise RepositoryError(f"the worktree of {run.name} is gone, and no work was saved from it", mend)
+    start_run.require_vacant(record.store, run.checkout)
+    surveyed = observe.survey(record.store, run, Git.discover(run.checkout))
+    checkout, target, base = surveyed.checkout, surveyed.trees(), record.read("turn", Turn).base or ""
+    work = seen.attribution.reviewed if seen else checkout.diff({"": base}, result.trees)
+    planned = merge_and_check.plan(seen.checkout if seen else checkout, base, work, {"": target[""]})
+    if planned.conflicts:
+        record.write("integration", planned.conflicts)
+        conflicts = some(f"{each.path} {each.message}" for each in planned.conflicts)
+        raise RepositoryError(f"nothing was changed: {conflicts}", mend)
+    # A file that git ignores here is in no tree, and would be overwritten unseen.
+    added = (delta.path for delta in planned.deltas if delta.old is None)
+    removed = {run.checkout / delta.path for delta in planned.deltas if delta.new is None}
+    if in_the_way := [path for path in added if _is_taken(run.checkout, path, removed)]:
+        raise RepositoryError(f"ignored files are in the way: {some(in_the_way)}", "move them, then accept again")
+    if problems := _check_if_moved(record, run, checkout, planned, members):
+        record.write("integration", problems)
+        raise ReviewFailedError(
+            f"not accepted: {short_report.describe(problems[0])}: {problems[0].detail[-600:]}", mend
+        )
+    checkout.pin(run.ref("merged"), planned.trees)
+    return planned, surveyed.dirty
+
+
+def _is_taken(root: Path, path: str, removed: set[Path]) -> bool:
+    """By a file of that name, by files in a folder of that name, or by a file where one of its folders must be."""
+    place = root / path
+    for above in (root / folder for folder in reversed(Path(path).parents[:-1])):
+        if above.is_symlink() or above.is_file():
+            return above not in removed
+    if place.is_dir() and not place.is_symlink():
+        return any(not file.is_dir() and file not in removed for file in place.rglob("*"))
+    return os.path.lexists(place)
+
+
+def _check_if_moved(record: Record, run: Run, checkout: Checkout, planned: Landing, members: Members) -> list[Finding]:
+    landed = [member for member in members if member.landed]
+    exempt = {path for member in members for path in member.job.guarded_files}
+    if not landed or all(path in exempt or is_own(record.store.home, run.checkout / path) for path in planned.moved):
+        return []
+    checks = [check for member in landed for check in member.passing_checks]
+    problems = merge_and_check.failing_checks(record, run, landed[0].job, checks, checkout, planned.trees, run.checkout)
+    current = observe.survey(record.store, run, checkout.top).trees()
+    edited = {delta.path for delta in checkout.diff(checkout.without(planned.trees, planned.deltas), current)}
+    if any(delta.path in edited for delta in planned.deltas):
+        raise RepositoryError("your tree changed while the merged result was checked", "accept again")
+    return problems
+
+
+def write_out(run: Run, intent: Intent) -> None:
+    _checkout(run).write_out({delta.path: delta.new for delta in intent.deltas}, intent.trees)
+
+
+def take_back(run: Run, intent: Intent) -> None:
+    checkout, entries = _checkout(run), {delta.path: delta.old for delta in intent.deltas}
+    checkout.write_out(entries, checkout.without(intent.trees, intent.deltas))
+
+
+def _checkout(run: Run) -> Checkout:
+    return Checkout({"": Git.discover(run.checkout)})

@@ -1,0 +1,76 @@
+"""What an accept does to the user's index and branch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from aiox_delegate.changes.observe import Observation
+from aiox_delegate.decide.accepted_tasks import Members
+from aiox_delegate.git import commit as commits
+from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.git.runner import Git, split
+from aiox_delegate.model.change import Baseline, Entry, Snapshot
+from aiox_delegate.model.errors import RepositoryError, some
+from aiox_delegate.model.intent import Intent
+from aiox_delegate.model.review import Review
+from aiox_delegate.model.run import TRAILER, Run
+from aiox_delegate.store.own_writes import is_own
+from aiox_delegate.store.records import Record
+
+Entries = dict[str, Entry | None]
+
+
+def entries_of(seen: Observation) -> Entries:
+    """The change, and any path that the executor staged or committed in another form than was reviewed."""
+    elsewhere = {*seen.end.staged, *(path for paths in seen.standing_commits().values() for path in paths)}
+    entries = {delta.path: delta.new for delta in seen.attribution.reviewed}
+    others = elsewhere.difference(entries, seen.baseline.dirty, (delta.path for delta in seen.attribution.users))
+    return entries | {path: seen.checkout.entry(seen.trees, path) for path in others if path in seen.now.staged}
+
+
+def require_possible(
+    record: Record, git: Git, entries: Entries, dirty: Sequence[str], members: Members, seen: Observation | None
+) -> None:
+    commits.require_possible(git)
+    if nested := [path for path in entries if seen and seen.checkout.owner(path)]:
+        raise RepositoryError(f"--commit cannot reach into a submodule: {some(nested)}", "accept, then commit there")
+    # A story that git does not have yet is committed whole.
+    status = split(git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"))
+    stories = {member.job.story_path for member in members if member.has_news}
+    edited = (line[3:] for line in status if line[3:] in stories and line[0] != "A")
+    mixed = [path for path in dirty if path in entries]
+    if mixed := mixed + [path for path in edited if not is_own(record.store.home, git.root / path)]:
+        raise RepositoryError(f"these also hold uncommitted work of yours: {some(mixed)}", "accept without --commit")
+
+
+def commit(record: Record, run: Run, intent: Intent, members: Members, written: Sequence[Path]) -> str | None:
+    git = Git.discover(run.checkout)
+    inside = [str(path.relative_to(run.checkout)) for path in written if path.is_relative_to(run.checkout)]
+    earlier = commits.find(git, intent.head, TRAILER + run.name)
+    made, by_hooks = commits.commit(
+        git, intent.committed, commits.unignored(git, inside), _message(run, members), earlier
+    )
+    if by_hooks:
+        result, note = record.read("review", Review), f"your hooks changed the commit in {some(by_hooks)}"
+        record.write("review", replace(result, notes=tuple(dict.fromkeys((note, *result.notes)))))
+    return made
+
+
+def _message(run: Run, members: Members) -> str:
+    tasks = [member.job.task for member in members if member.landed]
+    titles = [" ".join(f"{task.title}{f' [{task.id}]' if task.id else ''}".split()) for task in tasks]
+    listed = "".join(f"\n- {title}" for title in titles)
+    subject = titles[0] if len(titles) == 1 else f"{len(titles)} tasks\n{listed}"
+    return f"feat: {subject}\n\n{TRAILER}{run.name}"
+
+
+def align_index(record: Record, run: Run, intent: Intent) -> None:
+    """The user's next commit must not take something that the executor staged and the review never saw."""
+    if (end := record.get("end", Snapshot)) is None:
+        return
+    start = record.read("baseline", Baseline)
+    checkout = Checkout.of(run.root, start.layers)
+    staged = {path: entry for path, entry in intent.committed.items() if path in end.staged and path not in start.dirty}
+    for prefix, entries in checkout.by_repository(staged).items():
+        checkout.gits[prefix].set_entries(entries, None, len(end.trees[""]))

@@ -1,0 +1,1 @@
+"""Running the checks and the tests that a review goes by."""

@@ -1,0 +1,89 @@
+"""Three-way merges of snapshots, path by path, with no work tree involved."""
+
+import io
+import re
+import tempfile
+from collections.abc import Iterable
+from itertools import pairwise
+from pathlib import Path
+
+from msgspec import Struct
+
+from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.git.runner import Git
+from aiox_delegate.model.change import Delta, Entry
+
+
+class Merge(Struct, frozen=True):
+    entries: dict[str, Entry | None]  # To lay over our side.
+    conflicts: tuple[str, ...]
+    obstructed: tuple[str, ...]  # Those conflicts where one side has a file and the other a folder.
+
+
+def merge(checkout: Checkout, ours: Iterable[Delta], theirs: Iterable[Delta], *, adjacent: bool = False) -> Merge:
+    """Both sides are deltas from one base. With `adjacent`, edits of neighbouring lines are no conflict."""
+    our_changes = {delta.path: delta for delta in ours}
+    our_files = {path for path, delta in our_changes.items() if delta.new}
+    our_folders = {folder for path in our_files for folder in _folders(path)}
+    entries: dict[str, Entry | None] = {}
+    conflicts, obstructed = [], []
+    for delta in theirs:
+        our = our_changes.get(delta.path)
+        if delta.new and (delta.path in our_folders or not our_files.isdisjoint(_folders(delta.path))):
+            obstructed.append(delta.path)
+        elif our is None:
+            entries[delta.path] = delta.new
+        elif our.new != delta.new:
+            if merged := _merge_file(checkout, delta.path, our.new, delta.old, delta.new, adjacent):
+                entries[delta.path] = merged
+            else:
+                conflicts.append(delta.path)
+    return Merge(entries, (*conflicts, *obstructed), tuple(obstructed))
+
+
+def _folders(path: str) -> list[str]:
+    return [path[:index] for index, character in enumerate(path) if character == "/"]
+
+
+def _merge_file(
+    checkout: Checkout, path: str, ours: Entry | None, base: Entry | None, theirs: Entry | None, adjacent: bool
+) -> Entry | None:
+    if not (ours and base and theirs and ours.is_file and base.is_file and theirs.is_file):
+        return None
+    mode = theirs.mode if ours.mode == base.mode else ours.mode
+    if base.oid in (ours.oid, theirs.oid):
+        return Entry(mode, theirs.oid if ours.oid == base.oid else ours.oid)
+    git = checkout.gits[checkout.owner(path)]
+    contents = [content or b"" for content in checkout.blobs((path, entry) for entry in (ours, base, theirs))]
+    with tempfile.TemporaryDirectory(prefix="aiox-") as folder:
+        sides = [Path(folder, name) for name in ("ours", "base", "theirs")]
+        for side, content in zip(sides, contents, strict=True):
+            side.write_bytes(content)
+        merged = sides[0].read_bytes() if git.succeeds("merge-file", "-q", *map(str, sides)) else None
+    if merged is None and adjacent and not any(b"\0" in content for content in contents):
+        edits = _edits(git, base, ours, contents[0]) + _edits(git, base, theirs, contents[2])
+        merged = _apply_side_by_side(contents[1], edits)
+    return None if merged is None else Entry(mode, git("hash-object", "-w", "--stdin", stdin=merged).decode().strip())
+
+
+_Edit = tuple[int, int, list[bytes]]  # These lines of the base give way to those.
+
+
+def _edits(git: Git, base: Entry, side: Entry, content: bytes) -> list[_Edit]:
+    plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--text", "-U0", "--inter-hunk-context=0")
+    hunks = re.findall(rb"\n@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", git("diff", *plain, base.oid, side.oid))
+    lines, edits = io.BytesIO(content).readlines(), []
+    for old, removed, new, added in ([int(number or 1) for number in hunk] for hunk in hunks):
+        start = old - bool(removed)
+        edits.append((start, start + removed, lines[new - 1 : new - 1 + added]))
+    return edits
+
+
+def _apply_side_by_side(base: bytes, edits: list[_Edit]) -> bytes | None:
+    ordered = sorted(edits)
+    if any(second[0] < first[1] or first[:2] == second[:2] for first, second in pairwise(ordered)):
+        return None
+    lines = io.BytesIO(base).readlines()
+    for start, end, replacement in reversed(ordered):
+        lines[start:end] = replacement
+    return b"".join(lines) if all(line.endswith(b"\n") for line in lines[:-1]) else None

@@ -1,0 +1,198 @@
+"""A repository's state outside its work tree: HEAD, refs, stashes, hooks, settings and the index."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from aiox_delegate.git.runner import Git, split
+from aiox_delegate.model.change import RepoState
+from aiox_delegate.process.file_digest import digest
+
+BATCH_BRANCHES = "refs/heads/aiox/"
+_WATCHED_REFS = ("refs/heads", "refs/tags", "refs/remotes", "refs/replace", "refs/stash")
+_RISKY_SETTING = (
+    r"core\.(hookspath|fsmonitor|pager|askpass|gitproxy|excludesfile|attributesfile|worktree|bare)"
+    r"|(alias|filter|credential|include|includeif|url|pager|protocol|hook|sendemail)\..*"
+    r"|(?!remote\.).*\.(\w*command|cmd|textconv|driver|program|external|editor|path|difffilter|templatedir|\w+hook)"
+    r"|remote\..*(url|proxy|pack|push|mirror|vcs|pushdefault)|branch\..*remote|submodule\..*\.(url|update)"
+    r"|http\.(.*\.)?(proxy\w*|ssl\w*|extraheader|cookiefile|curloptresolve)|lfs\..*url|status\.showuntrackedfiles"
+)
+OWN_SCOPES = ("local", "worktree")
+_FORMAT_SETTINGS = ("core.repositoryformatversion", "extensions.")  # Git's own, and not safe to put back.
+_LOCATIONS = ("core.hookspath", "core.excludesfile")
+# What git keeps while one of these is unfinished.
+OPERATIONS = {
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+}
+_PROGRESS = frozenset((*OPERATIONS, "MERGE_MSG", "MERGE_MODE", "REBASE_HEAD", "sequencer"))
+CONVERSION_DEFAULTS = {
+    "core.autocrlf": "false",
+    "core.eol": "native",
+    "core.filemode": "true",
+    "core.symlinks": "true",
+    "core.ignorecase": "false",
+    "core.attributesfile": "/dev/null",
+}
+
+
+def start_reading(git: Git, since: RepoState | None = None) -> Callable[[], RepoState]:
+    """Git works beside the caller until the returned function is called."""
+    settings = git.start("config", "--list", "-z", "--show-scope")
+    refs = git.start("for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", *_WATCHED_REFS)
+    return lambda: _read(git, split(settings()), os.fsdecode(refs()).split("\n")[:-1], since)
+
+
+def _read(git: Git, config: list[str], ref_lines: list[str], since: RepoState | None) -> RepoState:
+    head, branch, facts = _refs(git, ref_lines)
+    if since:
+        facts |= _pushes(git, facts, since)
+        facts = {key: value for key, value in facts.items() if key in since.facts or not _was_fetched(git, key)}
+    settings, effective = _settings(config)
+    kept = (*CONVERSION_DEFAULTS, *_LOCATIONS, "filter.")
+    conversion = {key: value for key, value in effective.items() if key.startswith(kept)}
+    # The places watched at launch: a setting that leads elsewhere is news enough, and those files are not new.
+    for path in _watched_files(git, since.conversion if since else conversion):
+        # claude's sandbox leaves empty placeholders. A rebase's empty files do mean something.
+        if (content := digest(path)) and (path.stat().st_size or progress_of(git, str(path))):
+            facts[f"file {os.path.relpath(path, git.common_dir) if _is_near(git, path) else path}"] = content
+    merge = git.git_dir / "MERGE_HEAD"
+    merging = tuple(merge.read_text(errors="replace").split()) if merge.is_file() else ()
+    return RepoState(head=head, branch=branch, facts=facts | settings, conversion=conversion, merging=merging)
+
+
+def _refs(git: Git, lines: list[str]) -> tuple[str | None, str | None, dict[str, str]]:
+    """HEAD, its branch, and the facts."""
+    facts: dict[str, str] = {}
+    head = branch = None
+    for line in lines:
+        oid, _, name = line[1:].partition(" ")
+        if line[0] == "*":
+            head, branch = oid, name
+        if name == "refs/stash":
+            facts |= {f"stash {commit}": message for commit, message in reflog(git, name)}
+        elif not name.startswith(BATCH_BRANCHES):
+            facts[f"ref {name}"] = oid
+    if head is None:
+        head, branch = git.resolve("HEAD"), git.text("symbolic-ref", "-q", "HEAD", ok=(0, 1)) or None
+    return head, branch, facts
+
+
+def _settings(config: list[str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The facts, and each setting's value in force. Harmless ones of the repository's own are facts for a reject."""
+    values: dict[tuple[str, str], list[str]] = {}
+    for scope, entry in zip(config[::2], config[1::2], strict=True):
+        key, has_value, value = entry.partition("\n")
+        if scope != "command":
+            values.setdefault((scope, key), []).append(value if has_value else "true")
+    facts = {}
+    for (scope, key), listed in values.items():
+        if scope in OWN_SCOPES and not key.startswith(_FORMAT_SETTINGS):
+            facts[f"config {scope} {key}"] = json.dumps(listed)
+        elif is_risky(key):  # The user's own files can hold tokens, and are never restored by us.
+            facts[f"config {scope} {key}"] = hashlib.sha256(json.dumps(listed).encode()).hexdigest()
+    return facts, {key: listed[-1] for (_, key), listed in values.items()}
+
+
+def is_risky(setting: str) -> bool:
+    """Whether it runs code, redirects a remote or hides files."""
+    return re.fullmatch(_RISKY_SETTING, setting) is not None
+
+
+def progress_of(git: Git, file: str) -> str | None:
+    """For a file fact that is part of an unfinished merge, rebase or the like: the entry of git's folder it is in."""
+    entry = os.path.relpath(git.common_dir / file, git.git_dir).partition("/")[0]
+    return entry if entry in _PROGRESS else None
+
+
+def reflog(git: Git, ref: str) -> list[tuple[str, str]]:
+    fields = split(git("log", "-g", "-z", "--no-show-signature", "--format=%H%x00%gs", ref, "--"))
+    return list(zip(fields[::2], fields[1::2], strict=True))
+
+
+def _is_near(git: Git, path: Path) -> bool:
+    return path.is_relative_to(git.common_dir.parent)
+
+
+def _pushes(git: Git, facts: dict[str, str], since: RepoState) -> dict[str, str]:
+    """A fetch moves a remote-tracking ref too. Only its log tells them apart."""
+    pushed = {key: value for key, value in since.facts.items() if key.startswith("pushed ")}
+    for key, oid in facts.items():
+        if key.startswith("ref refs/remotes/") and since.facts.get(key) != oid:
+            for commit, message in reflog(git, key[4:]):
+                if commit == since.facts.get(key):
+                    break
+                if message == "update by push":
+                    pushed[f"pushed {key[4:]}"] = oid
+    return pushed
+
+
+def _was_fetched(git: Git, fact: str) -> bool:
+    """An editor that fetches in the background brings other people's tags."""
+    fetched = git.git_dir / "FETCH_HEAD"
+    tag = fact.removeprefix("ref refs/tags/")
+    return tag != fact and fetched.exists() and os.fsencode(f"\ttag '{tag}' of ") in fetched.read_bytes()
+
+
+def exclude_files(git: Git, settings: dict[str, str]) -> list[Path]:
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git/ignore")
+    own = os.path.expanduser(settings.get("core.excludesfile", default))
+    return [git.root / own, git.common_dir / "info/exclude"]
+
+
+def _watched_files(git: Git, settings: dict[str, str]) -> list[Path]:
+    folder = git.root / os.path.expanduser(settings.get("core.hookspath") or "/dev/null")
+    hooks = [*_files_at(git.common_dir / "hooks"), *(folder.iterdir() if folder.is_dir() else ())]
+    progress = [git.git_dir / name for name in _PROGRESS.intersection(os.listdir(git.git_dir))]
+    return [
+        *(path for path in hooks if path.suffix != ".sample"),
+        *(path for entry in progress for path in _files_at(entry)),
+        *(git.common_dir / name for name in ("info/attributes", "info/grafts", "objects/info/alternates")),
+        git.git_dir / "info/sparse-checkout",
+        *exclude_files(git, settings),
+    ]
+
+
+def _files_at(path: Path) -> list[Path]:
+    return [Path(folder, name) for folder, _, names in os.walk(path) for name in names] or [path]
+
+
+def pinned_conversion(launch: RepoState, now: RepoState) -> tuple[str, ...]:
+    """Settings that undo later changes, so that no filter of the executor's runs and no setting hides an edit."""
+    return tuple(
+        f"{key}={launch.conversion.get(key, CONVERSION_DEFAULTS.get(key, ''))}"
+        for key in launch.conversion | now.conversion
+        if launch.conversion.get(key) != now.conversion.get(key) and key not in _LOCATIONS
+    )
+
+
+def checked_out_branches(git: Git) -> set[str]:
+    """Those of every work tree, in which their users may be committing."""
+    heads = [git.common_dir / "HEAD", *git.common_dir.glob("worktrees/*/HEAD")]
+    return {os.fsdecode(head.read_bytes()).removeprefix("ref:").strip() for head in heads if head.is_file()}
+
+
+LIST_INDEX = ("ls-files", "-z", "--stage", "-v")
+
+
+def index_stamp(git: Git) -> str:
+    try:
+        info = (git.git_dir / "index").stat()
+    except FileNotFoundError:
+        return ""
+    return f"{info.st_ino} {info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
+
+
+def index_entries(listing: bytes) -> dict[str, str]:
+    """Path to `FLAG MODE ID STAGE`, with one such line for each side of a conflict."""
+    entries: dict[str, str] = {}
+    for line in split(listing):
+        entry, _, path = line.partition("\t")
+        entries[path] = f"{entries[path]}\n{entry}" if path in entries else entry
+    return entries

@@ -1,0 +1,1 @@
+"""Bringing work from a worktree onto a tree that may have moved."""

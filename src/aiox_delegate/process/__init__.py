@@ -1,0 +1,1 @@
+"""Processes, sandboxes and files. What differs between operating systems stays here."""

@@ -1,0 +1,282 @@
+"""Running one command under supervision, and ending everything that it started."""
+
+import os
+import selectors
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Literal
+
+from msgspec import Struct
+
+from aiox_delegate.process.atomic_files import until
+
+if TYPE_CHECKING:
+    import psutil
+
+TOKENS = "AIOX_RUN_TOKENS"  # One word for each run that a process is inside of.
+_CHECK_TOKENS = "AIOX_CHECK_TOKENS"
+TAIL_BYTES = 256 * 1024
+GRACE_SECONDS = 5.0
+_TERM_SECONDS = 2.0
+_TICK_SECONDS = 0.05
+
+Stop = Literal["timeout", "idle", "cancelled", "lingered", "hopeless"]
+
+
+class Ending(Struct, frozen=True):
+    exit_code: int
+    stop: Stop | None
+    stdout: str  # The last TAIL_BYTES.
+    stderr: str
+
+
+class Cancelled(BaseException):
+    """The supervisor was told to stop."""
+
+
+class Supervision:
+    """What a signal told this process, and whether it adopts its descendants' orphans."""
+
+    cancelled = False
+    adopts = False
+
+
+def become_supervisor() -> None:
+    def cancel(*_: object) -> None:
+        Supervision.cancelled = True
+
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, cancel)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # A caller that ignores it would make every exit code read as 0.
+    if sys.platform == "linux":
+        import ctypes
+
+        set_child_subreaper = 36
+        Supervision.adopts = ctypes.CDLL(None).prctl(set_child_subreaper, 1, 0, 0, 0) == 0
+
+
+def depth() -> int:
+    return len(os.environ.get(TOKENS, "").split())
+
+
+def marking(token: str, nests: bool = True) -> dict[str, str]:
+    """A check's processes are marked too, but a check is no level of delegation."""
+    name = TOKENS if nests else _CHECK_TOKENS
+    return {name: f"{os.environ.get(name, '')} {token}".strip()}
+
+
+def run(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    environment: Mapping[str, str],
+    token: str,
+    log: IO[bytes],
+    timeout: float,
+    idle_timeout: float = 0,
+    nests: bool = True,
+    stdin: IO[bytes] | None = None,
+    on_stdout: Callable[[bytes], Literal["finished", "hopeless"] | None] | None = None,
+) -> Ending:
+    """A timeout of 0 is none. Without `on_stdout`, both outputs share one stream. Memory stays constant."""
+    try:
+        child = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env={**environment, "PWD": str(cwd), **marking(token, nests)},
+            stdin=stdin or subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if on_stdout else subprocess.STDOUT,
+            start_new_session=True,
+        )
+    except OSError as error:
+        complaint = f"cannot start {argv[0]}: {error}"
+        log.write(os.fsencode(f"{complaint}\n"))
+        return Ending(127, None, complaint, complaint)
+    with child, _Streams(child, log, on_stdout) as streams:
+        try:
+            cause = _watch(child, streams, timeout, idle_timeout)
+        finally:
+            _end_family(child, token)
+        while streams.pump(0):
+            pass
+        return Ending(child.returncode, cause, *streams.tails())
+
+
+def _watch(child: "subprocess.Popen[bytes]", streams: "_Streams", timeout: float, idle_timeout: float) -> Stop | None:
+    started = time.monotonic()
+    while child.poll() is None:
+        now = time.monotonic()
+        if Supervision.cancelled:
+            return "cancelled"
+        if streams.hopeless:
+            return "hopeless"
+        if streams.finished_at is not None:
+            if now - streams.finished_at > GRACE_SECONDS:
+                return "lingered"
+        elif timeout and now - started > timeout:
+            return "timeout"
+        elif idle_timeout and now - streams.heard_at > idle_timeout:
+            return "idle"
+        if streams.selector.get_map():
+            streams.pump(_TICK_SECONDS)
+        else:
+            until(lambda: child.poll() is not None, _TICK_SECONDS)
+    return None
+
+
+class _Streams:
+    def __init__(
+        self, child: "subprocess.Popen[bytes]", log: IO[bytes], on_stdout: Callable[[bytes], str | None] | None
+    ) -> None:
+        self.log, self.on_stdout = log, on_stdout
+        self.heard_at = time.monotonic()
+        self.finished_at: float | None = None
+        self.hopeless = False
+        self.kept = (bytearray(), bytearray())
+        self.selector = selectors.DefaultSelector()
+        for pipe, tail in zip((child.stdout, child.stderr), self.kept, strict=True):
+            if pipe:
+                self.selector.register(pipe, selectors.EVENT_READ, tail)
+
+    def __enter__(self) -> "_Streams":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.selector.close()
+
+    def pump(self, seconds: float) -> bool:
+        ready = self.selector.select(seconds) if self.selector.get_map() else []
+        for key, _ in ready:
+            chunk = os.read(key.fd, TAIL_BYTES)
+            if not chunk:
+                self.selector.unregister(key.fileobj)
+            self.heard_at = time.monotonic()
+            with suppress(OSError):  # A full disk costs the log, not the run.
+                self.log.write(chunk)
+            key.data.extend(chunk)
+            del key.data[:-TAIL_BYTES]
+            if self.on_stdout and key.data is self.kept[0]:
+                news = self.on_stdout(chunk)
+                self.hopeless = news == "hopeless"
+                self.finished_at = (self.finished_at or self.heard_at) if news == "finished" else None
+        return bool(ready)
+
+    def tails(self) -> list[str]:
+        return [tail.decode(errors="replace") for tail in self.kept]
+
+
+def _end_family(child: "subprocess.Popen[bytes]", token: str) -> None:
+    if child.poll() is not None and Supervision.adopts and not reap_orphans():
+        return
+    import psutil
+
+    def family() -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            if Supervision.adopts:
+                return psutil.Process().children(recursive=True)
+            if child.poll() is None:
+                leader = psutil.Process(child.pid)
+                return [leader, *leader.children(recursive=True), *marked(token)]
+        return marked(token)
+
+    end(family)
+    child.wait()
+    if Supervision.adopts:
+        reap_orphans()
+
+
+def reap_orphans() -> bool:
+    """Whether a descendant still lives."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+    except ChildProcessError:
+        return False
+    return True
+
+
+def marked(token: str) -> "list[psutil.Process]":
+    """The processes of a run whose supervisor cannot vouch for them."""
+    import psutil
+
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            variables = process.environ()
+            if (
+                token in f"{variables.get(TOKENS)} {variables.get(_CHECK_TOKENS)}".split()
+                and process.pid != os.getpid()
+            ):
+                found.append(process)
+    return found
+
+
+def end(find: "Callable[[], list[psutil.Process]]") -> None:
+    """Asks, then insists, until `find` gives nothing alive. psutil never signals a PID that has changed hands."""
+    import psutil
+
+    known: set[psutil.Process] = set()
+
+    def lives(process: psutil.Process) -> bool:
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return False
+
+    def signal_all(number: int) -> bool:
+        known.update(find())
+        living = list(filter(lives, known))
+        for process in living:
+            with suppress(psutil.Error):
+                process.send_signal(number)
+        return not living
+
+    signal_all(signal.SIGTERM)
+    until(lambda: not any(map(lives, known)), _TERM_SECONDS)
+    until(lambda: signal_all(signal.SIGKILL), 10)
+
+
+def start_time(pid: int) -> float:
+    """Changes when a PID changes hands."""
+    if sys.platform == "linux":  # Spares each launch from importing psutil.
+        return float(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19])
+    import psutil
+
+    try:
+        return psutil.Process(pid).create_time()
+    except psutil.Error as error:
+        raise ProcessLookupError(pid) from error
+
+
+def is_alive(pid: int | None, started: float | None) -> bool:
+    """Whether that very process still runs, and not a later owner of its number."""
+    import psutil
+
+    try:
+        return pid is not None and start_time(pid) == started and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except (OSError, psutil.Error):
+        return False
+
+
+def stop(pid: int | None, started: float | None, *, by_force: bool = False) -> None:
+    if pid and is_alive(pid, started):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL if by_force else signal.SIGTERM)
+            os.kill(pid, signal.SIGCONT)  # A suspended process would not hear it.
+
+
+@contextmanager
+def on_interrupt(action: Callable[[], None]) -> Iterator[None]:
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, lambda *_: action()) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)

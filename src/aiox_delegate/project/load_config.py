@@ -1,0 +1,204 @@
+"""The configuration: AIOX's layered files, then `.aiox/config.yaml`, and an AIDF project's validation commands."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from aiox_delegate.model.config import Config, seconds
+from aiox_delegate.model.errors import InputError, choose_from, nearest
+from aiox_delegate.model.execution import CustomProvider
+from aiox_delegate.text.read_input import load_json, load_yaml, read_text
+
+OWN_FILE = ".aiox/config.yaml"
+_CORE_FOLDERS = (".aiox-core", ".aios-core")
+_AIDF_FILES = (".ai/config.yml", ".ai/config.yaml", ".ai/config.json")
+_FROM_AIOX = {
+    "dev": ("execution_mode", "delegate_to", "auto_review"),
+    "external_executors": ("enabled", "default_sandbox", "run_dir"),
+}
+_AIOX_ONLY = ("fast_path",)  # Comes along when AIOX's `dev` block is pasted.
+_AGENT_RULES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".ai/AGENTS.md")
+
+Table = dict[str, Any]
+
+
+class Project(Struct, frozen=True, kw_only=True):
+    folder: Path
+    config: Config
+    sources: dict[str, Path]  # "section.key" to the file that set it.
+    story_folder: Path
+    rules: tuple[Path, ...]  # The constitution, and what a developer must always read.
+    agent_rules: tuple[Path, ...]
+    framework: tuple[str, ...]
+    framework_exceptions: tuple[str, ...]
+    aidf_checks: tuple[tuple[str, Path], ...]
+
+
+def load(workdir: Path, root: Path | None) -> Project:
+    """Each kind of file is looked for from `workdir` up to the repository's root."""
+    folders = [folder for folder in (workdir, *workdir.parents) if root is None or folder.is_relative_to(root)]
+    own, core, aidf = (_nearest(folders, names) for names in ((OWN_FILE,), _CORE_FOLDERS, _AIDF_FILES))
+    folder = own.parent.parent if own else core.parent if core else root or workdir
+    aiox_home = core.parent if core else folder
+    settings: dict[str, Table] = {}
+    sources: dict[str, Path] = {}
+    aiox: Table = {}
+    for path in _aiox_layers(core, workdir):
+        layer = _read(path)
+        aiox = _merged(aiox, layer)
+        ours = {name: {key: _table(layer, name).get(key) for key in keys} for name, keys in _FROM_AIOX.items()}
+        _apply(settings, sources, ours, path)
+    if own:
+        _apply(settings, sources, _known(_read(own), own), own)
+    documents, boundary = _table(aiox, "documentation_paths"), _table(aiox, "boundary")
+    guarded = boundary.get("frameworkProtection") is not False
+    return Project(
+        folder=folder,
+        config=msgspec.convert(settings, Config),
+        sources=sources,
+        story_folder=aiox_home / str(documents.get("stories_dir") or aiox.get("devStoryLocation") or "docs/stories"),
+        rules=(*_existing(core, ["constitution.md"]), *_always_loaded(aiox, documents, aiox_home)),
+        agent_rules=tuple(_existing(folder, list(_AGENT_RULES))),
+        framework=_rebased(_texts(boundary.get("protected")) if guarded else [], aiox_home, root),
+        framework_exceptions=_rebased(_texts(boundary.get("exceptions")), aiox_home, root),
+        aidf_checks=tuple((command, aidf.parent.parent) for command in _aidf_checks(aidf)) if aidf else (),
+    )
+
+
+def _nearest(folders: list[Path], names: tuple[str, ...]) -> Path | None:
+    return next((folder / name for folder in folders for name in names if (folder / name).exists()), None)
+
+
+def _aiox_layers(core: Path | None, workdir: Path) -> list[Path]:
+    layers = [Path.home() / ".aiox/user-config.yaml"]
+    if core:
+        shipped = [core / f"{name}-config.yaml" for name in ("core", "framework", "project")]
+        added = [core.parent / "pro/pro-config.yaml", workdir / "aiox-app.config.yaml", core / "local-config.yaml"]
+        layers = [*shipped, *added, *layers]
+    return [path for path in layers if path.is_file()]
+
+
+def _read(path: Path) -> Table:
+    text = read_text(path).replace("\xa0", " ")  # Settings pasted from a web page are indented with these.
+    data = load_json(text, str(path)) if path.suffix == ".json" else load_yaml(text, str(path))
+    if data is not None and not isinstance(data, dict):
+        raise InputError(f"{path}: expected settings as `key: value` lines", "see docs/configuration.md")
+    return data or {}
+
+
+def _table(data: Table, key: str) -> Table:
+    return value if isinstance(value := data.get(key), dict) else {}
+
+
+def _texts(value: object) -> list[str]:
+    return [entry for entry in (value if isinstance(value, list) else [value]) if isinstance(entry, str)]
+
+
+def _merged(weaker: Table, stronger: Table) -> Table:
+    nested = {key: _merged(_table(weaker, key), value) for key, value in stronger.items() if isinstance(value, dict)}
+    return weaker | stronger | nested
+
+
+def _known(data: Table, path: Path) -> dict[str, Table]:
+    """Refuses a mistyped key, and takes one value where a list is due."""
+    defaults = Config()
+    every_key = [f"{name}.{key}" for name in defaults.__struct_fields__ for key in _keys(getattr(defaults, name))]
+    sections = {}
+    for name, section in data.items():
+        if name not in defaults.__struct_fields__:
+            raise _unknown(path, str(name), [*defaults.__struct_fields__, *every_key])
+        if section is not None and not isinstance(section, dict):
+            raise InputError(f"{path}: {name} must hold `key: value` lines", "see docs/configuration.md")
+        default = getattr(defaults, name)
+        sections[name] = {key: value for key, value in (section or {}).items() if key not in _AIOX_ONLY}
+        for key, value in sections[name].items():
+            if name == "providers":
+                _require_keys(value, CustomProvider.__struct_fields__, f"providers.{key}", path)
+            elif key not in _keys(default):
+                raise _unknown(path, f"{name}.{key}", every_key)
+            elif isinstance(getattr(default, key), tuple) and isinstance(value, str):
+                sections[name][key] = [value]
+    checklist = sections.get("review", {}).get("checklist")
+    for entry in checklist if isinstance(checklist, list) else ():
+        _require_keys(entry, ("id", "text", "command"), "review.checklist", path)
+    return sections
+
+
+def _keys(section: object) -> tuple[str, ...]:
+    return getattr(section, "__struct_fields__", ())
+
+
+def _require_keys(value: object, keys: tuple[str, ...], name: str, path: Path) -> None:
+    for key in value if isinstance(value, dict) else ():
+        if key not in keys:
+            raise _unknown(path, f"{name}.{key}", [f"{name}.{known}" for known in keys])
+
+
+def _unknown(path: Path, key: str, known: list[str]) -> InputError:
+    section, _, last = key.rpartition(".")
+    by_last = {name.rpartition(".")[2]: name for name in sorted(known, key=lambda name: name.startswith(section))}
+    guess = nearest(last.lower().replace("-", "_"), by_last)
+    beside = [name for name in known if name.rpartition(".")[0] == section]
+    hint = f"did you mean {by_last[guess]}?" if guess else choose_from(key, beside)
+    return InputError(f"{path}: unknown setting {key}", hint)
+
+
+def _apply(settings: dict[str, Table], sources: dict[str, Path], layer: dict[str, Table], path: Path) -> None:
+    for name, section in layer.items():
+        for key, value in section.items():
+            if value is None:
+                continue
+            if isinstance(value, str) and key in ("execution_mode", "default_sandbox"):
+                value = value.lower()
+            try:
+                msgspec.convert({name: {key: value}}, Config)
+            except msgspec.ValidationError as error:
+                problem = re.sub(r" - at `.*", "", str(error))
+                hint = "quote a command that YAML would read as something else; see docs/configuration.md"
+                raise InputError(f"{path}: {name}.{key}: {problem}", _choices(name, key) or hint) from error
+            if key.endswith("timeout"):
+                seconds(value, f"{path}: {name}.{key}")
+            settings.setdefault(name, {})[key] = value
+            sources[f"{name}.{key}"] = path
+
+
+def _choices(name: str, key: str) -> str | None:
+    from typing import Literal, get_args, get_origin
+
+    kind = getattr(type(getattr(Config(), name)), "__annotations__", {}).get(key)
+    choices = ("true", "false") if kind is bool else get_args(kind) if get_origin(kind) is Literal else ()
+    return f"use one of: {', '.join(choices)}" if choices else None
+
+
+def _existing(folder: Path | None, names: list[str]) -> list[Path]:
+    return [folder / name for name in names if (folder / name).is_file()] if folder else []
+
+
+def _always_loaded(aiox: Table, documents: Table, home: Path) -> Iterator[Path]:
+    def listed(old: str, new: str) -> list[str]:
+        return list(dict.fromkeys([*_texts(aiox.get(old)), *_texts(documents.get(new))]))
+
+    fallbacks = listed("devLoadAlwaysFilesFallback", "dev_load_always_files_fallback")
+    for name in listed("devLoadAlwaysFiles", "dev_load_always_files"):
+        translations = [other for other in fallbacks if Path(other).name == Path(name).name]
+        yield from _existing(home, [name, *translations])[:1]
+
+
+def _rebased(patterns: list[str], home: Path, root: Path | None) -> tuple[str, ...]:
+    from aiox_delegate.model.scope import anchor
+
+    return anchor(patterns, str(home.relative_to(root or home)))
+
+
+def _aidf_checks(path: Path) -> list[str]:
+    validation = _read(path).get("validation")
+    if not isinstance(validation, dict):
+        return _texts(validation)
+    # `format` is left out, since it usually rewrites files.
+    keys = ("pre_commit", "lint", "typecheck", "pre_push", "test", "pre_pr", "build")
+    formatters = [command for command in _texts(validation.get("format")) if "check" in command]
+    return [command for key in keys for command in _texts(validation.get(key)) if command.strip()] + formatters

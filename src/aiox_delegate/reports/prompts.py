@@ -1,0 +1,115 @@
+"""The texts that a provider is given, and the signals in its answers."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from aiox_delegate.model.job import Check, Requirement
+from aiox_delegate.model.review import Claim, Finding
+from aiox_delegate.model.task import Task
+from aiox_delegate.model.text import one_line, printable, shorten
+from aiox_delegate.text import templates
+from aiox_delegate.text.read_input import read_text
+
+OVERRIDABLE = ("prompt.md", "feedback.md", "preflight.md", "judge.md")
+_INLINE_BYTES = 32_000
+_MOST_FINDINGS = 60
+
+
+def overrides(project: Path) -> dict[str, str]:
+    return {
+        name: templates.load(name, project) for name in OVERRIDABLE if (project / templates.OVERRIDES / name).exists()
+    }
+
+
+def render(name: str, own: Mapping[str, str], **values: str) -> str:
+    return templates.fill(own.get(name) or templates.load(name), name, values)
+
+
+def bullets(lines: Iterable[str], empty: str = "") -> str:
+    return "\n".join("- " + line.replace("\n", "\n  ") for line in lines) or empty
+
+
+def fenced(text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def numbered(requirements: Sequence[Requirement]) -> str:
+    lines = (f"{each.id}: {each.text}".replace("\n", "\n   ") for each in requirements)
+    return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))
+
+
+def brief(
+    task: Task,
+    own: Mapping[str, str],
+    *,
+    story_path: str | None,
+    requirements: Sequence[Requirement],
+    also_forbidden: Sequence[str],
+    checks: Sequence[Check],
+    rules: Mapping[str, Path],
+    cited_rules: Sequence[str],
+) -> str:
+    quoted = [
+        f"### {name}\n\n{read_text(path).strip()}" if path.stat().st_size <= _INLINE_BYTES else f"Read {name} first."
+        for name, path in rules.items()
+    ]
+    return render(
+        "prompt.md",
+        own,
+        title=one_line(task.title),
+        story_id=one_line(task.id or "none"),
+        story_path=story_path or "none",
+        criteria=numbered(requirements),
+        requirements=task.body or "None beyond the criteria.",
+        allowed=bullets([*task.allowed, *task.allowed_prose]),
+        forbidden=bullets(dict.fromkeys([*task.forbidden, *task.forbidden_prose, *also_forbidden])),
+        non_goals=bullets([*task.non_goals, "Changes outside the scope."]),
+        checks=bullets(dict.fromkeys(check.command for check in checks), "None is declared: run the project's own."),
+        rules="\n\n".join([*quoted, *(f"Follow {name}." for name in cited_rules), "Keep to the code's conventions."]),
+    )
+
+
+def feedback(own: Mapping[str, str], attempt: int, findings: Sequence[Finding], guidance: Sequence[str]) -> str:
+    def described(finding: Finding) -> str:
+        where = f" {finding.path}" if finding.path else ""
+        line = one_line(f"{finding.item} ({finding.status}){where}: {finding.message}")
+        return f"{line}\n{fenced(printable(finding.detail))}" if finding.detail else line
+
+    listed = [described(finding) for finding in findings[:_MOST_FINDINGS]]
+    listed += [f"and {len(findings) - _MOST_FINDINGS} more of these"] * (len(findings) > _MOST_FINDINGS)
+    notes = "\n\n".join(filter(None, guidance)) or "Mend what the review found."
+    return render("feedback.md", own, attempt=str(attempt), findings=bullets(listed, "None."), guidance=notes)
+
+
+def blocked_reason(message: str) -> str | None:
+    """The tag counts unless it is only quoted: in code with more text after it, or with the prompt's own wording."""
+    tags = list(re.finditer(r"<BLOCKED(?:\s*:|(?=>))", message, re.IGNORECASE))
+    if not tags:
+        return None
+    rest = message[tags[-1].end() :]
+    close = re.search(r"(?<![-= ])>(?=[\s`.*]|$)|>\s*$", rest)  # An arrow in the reason does not end it.
+    reason, after = (rest[: close.start()].strip(), rest[close.end() :]) if close else (rest.strip(), "")
+    quoted = message.count("`", 0, tags[-1].start()) % 2 == 1 and after.strip("`. \n")
+    return None if quoted or reason.lower() == "reason" else shorten(reason, 4000) or "no reason given"
+
+
+def open_questions(message: str) -> str | None:
+    """What a preflight pass asks, with or without the tag."""
+    asked = [line.strip() for line in message.splitlines() if line.rstrip().endswith("?")]
+    return blocked_reason(message) or (None if "<READY>" in message else shorten("\n".join(asked), 4000) or None)
+
+
+def claims(message: str, paths: Sequence[str], base: str, ids: Sequence[str]) -> tuple[Claim, ...]:
+    """Reads the closing report. Files that it does not account for come first."""
+    names = {path.removeprefix(f"{base}/"): path for path in paths} | {path: path for path in paths}
+    known = {name.casefold(): name for name in ids}
+    claimed: dict[str, dict[str, None]] = {path: {} for path in paths}
+    for line in message.splitlines():
+        words = re.findall(r"[\w-]+", re.sub(r"(?i)\bAC[ -](?=\d)", "AC", line).casefold())
+        cited = dict.fromkeys(known[word] for word in words if word in known)
+        for token in (*line.split("`"), *re.split(r"[\s:,;*`|]+", line), line.lstrip("-* ").partition(":")[0]):
+            if path := names.get(token) or names.get(token.strip("[]().")):
+                claimed[path] |= cited
+    return tuple(sorted((Claim(path, tuple(cited)) for path, cited in claimed.items()), key=lambda c: bool(c.criteria)))

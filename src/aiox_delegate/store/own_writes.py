@@ -1,0 +1,43 @@
+"""A ledger of this tool's writes to a work tree, so that they never count as anyone else's change."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from aiox_delegate.model.text import key
+from aiox_delegate.process.atomic_files import replacing, write_atomic
+from aiox_delegate.store.location import records_home
+
+
+def write_own(path: Path, data: bytes) -> None:
+    """The ledger knows the content before the write and the very file after it, so a kill between loses neither."""
+    path = path.resolve()
+    entry = _entry(records_home(path.parent), path)
+    write_atomic(entry, f"{_stamp(path) * is_own(entry.parent.parent, path)}\n{_digest(data)}", 0o600)
+    with replacing(path) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())  # It is the user's story, and a power cut must not leave it empty.
+    write_atomic(entry, _stamp(path), 0o600)
+
+
+def is_own(records: Path, path: Path) -> bool:
+    """Whether nobody has touched the file since we wrote it."""
+    try:
+        stamp, _, coming = _entry(records, path).read_text().partition("\n")
+        return (stamp != "" and stamp == _stamp(path)) or (coming != "" and coming == _digest(path.read_bytes()))
+    except OSError:
+        return False
+
+
+def _entry(records: Path, path: Path) -> Path:
+    return records / "written" / key(path)
+
+
+def _stamp(path: Path) -> str:
+    stat = path.lstat() if path.exists() else None
+    return f"{stat.st_ino} {stat.st_size} {stat.st_ctime_ns}" if stat else ""
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,206 @@
+"""The records that count. RUN_DIR holds only logs and copies, since the executor can reach it."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, suppress
+from itertools import groupby
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from aiox_delegate.model.errors import InputError, nearest
+from aiox_delegate.model.run import FORMAT_VERSION, Run
+from aiox_delegate.model.text import key, slug_of
+from aiox_delegate.process import atomic_files
+from aiox_delegate.store.location import records_home
+
+T = TypeVar("T")
+_STAMP = len("20270101-120000")
+
+
+class Record:
+    """One run's folder of JSON documents."""
+
+    def __init__(self, store: "Store", name: str) -> None:
+        self.store = store
+        self.name = name
+        self.folder = store.runs / name
+
+    @property
+    def life_lock(self) -> Path:
+        """Held by the supervisor for as long as it lives."""
+        return self.folder / "life.lock"
+
+    def is_live(self) -> bool:
+        return atomic_files.is_locked(self.life_lock)
+
+    def stored(self) -> Run:
+        """A run is superseded from the moment that its successor is saved, which is after it is told so."""
+        run = self.read("run", Run)
+        return (
+            replace(run, next=None, decision=None) if run.next and not self.store.record(run.next).has("run") else run
+        )
+
+    def load(self) -> Run:
+        """The run with its true status. The lock is tried first: a supervisor saves before it lets go."""
+        live = self.is_live()
+        run = self.stored()
+        if live:
+            return run if run.status == "running" else replace(run, status="running")
+        if run.status == "running":
+            return replace(run, status="lost", reason="the supervisor died before the run ended")
+        if run.status == "completed" and run.looping and run.next is None:
+            return replace(run, status="lost", reason="the supervisor died between attempts")
+        return run
+
+    def update(self, **changes: Any) -> Run:
+        with atomic_files.locked(self.folder / "update.lock"):
+            run = replace(self.stored(), **changes)
+            self.write("run", run)
+        return run
+
+    def has(self, document: str) -> bool:
+        return (self.folder / f"{document}.json").exists()
+
+    def read(self, document: str, kind: type[T]) -> T:
+        path = f"{self.folder}/{document}.json"
+        try:
+            with open(path, "rb") as file:
+                data = json.loads(file.read())
+            if document == "run" and data["version"] > FORMAT_VERSION:
+                raise InputError(f"{path} was written by a later release", "upgrade aiox-delegate")
+            return msgspec.convert(data, kind, dec_hook=self.store.decode_path)
+        except (OSError, ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:
+            hint = f"the run's work stays under its refs in refs/aiox/; delete {self.folder} to forget the run"
+            raise InputError(f"the record {path} is damaged: {error}", hint) from error
+
+    def get(self, document: str, kind: type[T]) -> T | None:
+        return self.read(document, kind) if self.has(document) else None
+
+    def write(self, document: str, value: object) -> None:
+        # The standard encoder, because file names may hold bytes that are not UTF-8.
+        text = json.dumps(msgspec.to_builtins(value, enc_hook=self.store.encode_path))
+        atomic_files.write_atomic(self.folder / f"{document}.json", text, 0o600)
+
+    def discard(self, document: str) -> None:
+        (self.folder / f"{document}.json").unlink(missing_ok=True)
+
+    def enlist(self, name: str) -> None:
+        """Notes a run as a member of this batch."""
+        atomic_files.write_atomic(self.folder / "members" / name, b"", 0o600)
+
+    def members(self) -> list["Record"]:
+        found = (self.store.record(path.name) for path in self.folder.glob("members/[0-9]*"))
+        return [member for member in found if member.has("run")]
+
+    def latest(self) -> "Record":
+        """The last attempt that continues this run."""
+        record = self
+        while following := record.stored().next:
+            record = self.store.record(following)
+        return record
+
+    def attempts(self) -> list["Record"]:
+        """This run and those that it continues, first to last."""
+        chain, previous = [self], self.stored().previous
+        with suppress(InputError):  # A damaged attempt costs the history before it, and no more.
+            while previous:
+                record = self.store.record(previous)
+                previous = record.stored().previous
+                chain.append(record)
+        return chain[::-1]
+
+
+class Store:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.runs = home / "runs"
+        self._top = home.parent.parent  # Paths under it are stored relative, so that a repository can move.
+
+    @classmethod
+    def near(cls, folder: Path) -> "Store":
+        return cls(records_home(folder))
+
+    def encode_path(self, path: Path) -> str:
+        return str(path.relative_to(self._top) if path.is_relative_to(self._top) else path)
+
+    def decode_path(self, kind: type, text: str) -> Path:
+        return self._top / text
+
+    def record(self, name: str) -> Record:
+        return Record(self, name)
+
+    def names(self) -> list[str]:
+        """Newest first, to the second."""
+        return sorted(os.listdir(self.runs), reverse=True) if self.runs.is_dir() else []
+
+    def newest_first(self, slug: str | None = None) -> Iterator[Run | InputError]:
+        """A damaged record is given as its error, so that it hides no other."""
+        wanted = (name for name in self.names() if slug is None or _may_have_slug(name, slug))
+        for _, names in groupby(wanted, key=lambda name: name[:_STAMP]):
+            runs = []
+            for record in map(self.record, names):
+                try:
+                    runs.append(record.load())
+                except InputError as error:
+                    if record.has("run"):  # Otherwise its launch is under way, or never finished.
+                        yield error
+            yield from sorted(runs, key=lambda run: -run.created_ns)
+
+    def lock(self, name: str, seconds: float | None = None) -> AbstractContextManager[None]:
+        self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return atomic_files.locked(self.home / "locks" / name, seconds)
+
+    def lock_tree(self, root: Path, seconds: float | None = None) -> AbstractContextManager[None]:
+        """Held to launch, review or decide in a tree."""
+        return self.lock(self._tree_key(root), seconds)
+
+    def occupant(self, root: Path) -> Record | None:
+        """The run that last started in this tree, even if its record is damaged or gone."""
+        record = None
+        with suppress(FileNotFoundError, ValueError, InputError):
+            record = self.record((self.home / "trees" / self._tree_key(root)).read_text())
+            record = record.latest()
+        return record
+
+    def occupy(self, root: Path, name: str) -> None:
+        atomic_files.write_atomic(self.home / "trees" / self._tree_key(root), name, 0o600)
+
+    def _tree_key(self, root: Path) -> str:
+        return key(Path(self.encode_path(root)))
+
+
+def find(reference: str, folder: Path) -> Record:
+    """RUN is a run directory, its name, a slug (its newest run) or `last`."""
+    near = Store.near(folder)
+    path = Path(os.path.abspath(folder / reference))
+    for store in _stores_for(path, near) if "/" in reference else (near,):
+        if reference and store.record(path.name).has("run"):
+            return store.record(path.name)
+    if "/" not in reference:
+        slug = None if reference == "last" else slug_of(reference)
+        for run in near.newest_first(slug):
+            if isinstance(run, InputError):
+                raise run
+            if run.batch is None if reference == "last" else run.slug == slug:
+                return near.record(run.name)
+    guess = nearest(path.name, {name[_STAMP + 1 :] for name in near.names()[:200]})
+    hint = f"did you mean {guess}?" if guess else "`aiox-delegate list` shows this repository's runs"
+    raise InputError(f"no run {reference}", hint)
+
+
+def _may_have_slug(name: str, slug: str) -> bool:
+    stem, _, suffix = name[_STAMP + 1 :].rpartition("-")
+    return name[_STAMP + 1 :] == slug or (stem == slug and suffix.isdecimal())
+
+
+def _stores_for(run_dir: Path, near: Store) -> Iterator[Store]:
+    yield Store.near(run_dir.parent)
+    yield near
+    try:
+        yield Store(Path(json.loads((run_dir / "metadata.json").read_bytes())["records"]))
+    except (OSError, ValueError, LookupError, TypeError):
+        return

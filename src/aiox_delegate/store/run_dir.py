@@ -1,0 +1,118 @@
+"""RUN_DIR: logs and copies for people and scripts. Nothing is read back from it to judge a run."""
+
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.run import Run
+from aiox_delegate.process.atomic_files import moment, now, replacing, write_atomic
+from aiox_delegate.store.records import Record
+
+
+def prepare(folder: Path) -> None:
+    """Makes a run directory that git does not see. The folder above is hidden too, if it is ours alone."""
+    if not folder.parent.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        _hide(folder.parent)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if not (folder / ".gitignore").exists():
+        _hide(folder)
+
+
+def _hide(folder: Path) -> None:
+    """Written in place, since git would see a partial file beside it."""
+    try:
+        (folder / ".gitignore").touch(0o600)
+        (folder / ".gitignore").write_text("*\n")
+    except OSError:  # So that the next try starts over.
+        (folder / ".gitignore").unlink(missing_ok=True)
+        with suppress(OSError):
+            folder.rmdir()
+        raise
+
+
+def put(run: Run, name: str, content: bytes | str | IO[bytes]) -> Path:
+    """A copy that cannot be written is no reason to lose the run or its review."""
+    with suppress(OSError):
+        prepare(run.run_dir)
+        if isinstance(content, bytes | str):
+            write_atomic(run.run_dir / name, content, 0o600)
+        else:
+            with replacing(run.run_dir / name, 0o600) as copy:
+                content.seek(0)
+                shutil.copyfileobj(content, copy)
+    return run.run_dir / name
+
+
+def prompt_of(job: Job, turn: Turn) -> str:
+    """A resumed conversation already holds the brief."""
+    return turn.feedback if turn.resume else "\n\n---\n\n".join(filter(None, (job.brief, turn.feedback)))
+
+
+def publish(record: Record, run: Run, job: Job, turn: Turn) -> None:
+    options = job.options
+    metadata = {
+        "provider": run.provider,
+        "slug": run.slug,
+        "created_at": moment(run.created_ns),
+        "workdir": run.workdir,
+        "sandbox": job.sandbox,
+        "enforced": run.enforced,
+        "model": job.model,
+        "profile": options.profile,
+        "foreground": options.foreground,
+        "allow_dirty": options.allow_dirty,
+        "skip_git_check": options.skip_git_check,
+        "force": options.force,
+        "mode": job.mode,
+        "prompt_source": options.prompt_file or ("inline" if job.prompt else run.story),
+        "story": run.story,
+        "story_id": job.task.id,
+        "attempt": run.attempt,
+        "run_dir": run.run_dir,
+        "prompt": run.run_dir / "prompt.md",
+        "output": run.output,
+        "log": run.log,
+        "command": turn.argv[0],
+        "args": turn.argv[1:],
+        "pid": run.pid,
+        "records": record.store.home,
+    }
+    put(run, "prompt.md", prompt_of(job, turn))
+    put(run, "command.txt", shlex.join(turn.argv) + "\n")
+    put(run, "metadata.json", json.dumps(metadata, indent=2, default=os.fspath) + "\n")
+
+
+def publish_batch(record: Record, run: Run) -> None:
+    metadata = {"slug": run.slug, "run_dir": run.run_dir, "log": run.log, "pid": run.pid, "records": record.store.home}
+    put(run, "metadata.json", json.dumps(metadata, indent=2, default=os.fspath) + "\n")
+
+
+@contextmanager
+def log_file(record: Record, run: Run, name: str) -> Iterator[tuple[Path, IO[bytes]]]:
+    """Goes into the record if RUN_DIR cannot take it, and comes back if `git clean` takes it away meanwhile."""
+
+    def opened(path: Path) -> IO[bytes]:
+        path.parent.mkdir(0o700, exist_ok=True)
+        return open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o600))
+
+    try:
+        prepare(run.run_dir)
+        file = opened(path := run.run_dir / name)
+    except OSError:
+        file = opened(path := record.folder / name)
+    with file:
+        yield path, file
+        if not path.exists():
+            put(run, name, file)
+
+
+def note_decision(record: Record, run: Run, text: str, name: str = "decisions.log") -> None:
+    with suppress(OSError), log_file(record, run, name) as (_, log):
+        log.write(f"{now()} {text}\n".encode(errors="backslashreplace"))

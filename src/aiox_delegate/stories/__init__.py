@@ -1,0 +1,1 @@
+"""Finding the user's story or task, and keeping it up to date."""

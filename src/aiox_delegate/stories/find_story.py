@@ -1,0 +1,72 @@
+"""Finding the user's story or task, and keeping it up to date."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from aiox_delegate import tasks
+from aiox_delegate.model.errors import InputError, choose_from, some
+from aiox_delegate.model.task import Task
+from aiox_delegate.project.load_config import Project
+from aiox_delegate.text.read_input import read_bytes
+
+_OTHER_FOLDERS = (".ai/tasks", ".agent/tasks", "_bmad-output/implementation-artifacts")
+
+
+def read(path: Path) -> tuple[Task, ...]:
+    return tasks.read(read_bytes(path), str(path))
+
+
+def pick(path: Path, task_id: str | None) -> Task:
+    found = read(path)
+    ids = [task.id or "" for task in found]
+    if task_id is None and len(found) > 1:
+        hint = f"pick one with --story-id ({some(ids)}), or run them all: aiox-delegate batch {path}"
+        raise InputError(f"{path} holds {len(found)} tasks", hint)
+    for task in found:
+        if task_id is None or task.id is None or _same_id(task.id, task_id):
+            return task
+    raise InputError(f"{path} holds no task {task_id}", choose_from(task_id or "", ids[:50]))
+
+
+def _same_id(one: str, other: str) -> bool:
+    return one.casefold().removeprefix("story-") == other.casefold().removeprefix("story-")
+
+
+def locate(task_id: str, project: Project) -> Path:
+    files = _files(project)
+    spelled = "[.-]".join(map(re.escape, re.split("[.-]", task_id)))
+    in_name = re.compile(rf"(?<![\d.]){spelled}(?!\w|\.\d)", re.IGNORECASE)
+    named = [path for path in files if in_name.search(path.name)]
+    found = list(_holding(task_id, named, by_name=True))
+    if not found:
+        needle = task_id.casefold().encode(errors="replace")
+        found = list(_holding(task_id, [path for path in files if needle in read_bytes(path).lower()], by_name=False))
+    if len(found) == 1:
+        return found[0]
+    problem = f"{len(found)} stories have the id {task_id}: {some(map(str, found))}" if found else None
+    raise InputError(problem or f"no story {task_id} under {project.story_folder}", "name the file with -s")
+
+
+def _holding(task_id: str, paths: list[Path], *, by_name: bool) -> Iterator[Path]:
+    for path in paths:
+        try:
+            found = read(path)
+        except InputError:
+            continue
+        if any(_same_id(task.id, task_id) if task.id else by_name and task.criteria for task in found):
+            yield path
+
+
+def blocked_files(project: Project) -> Iterator[Path]:
+    """Task files that say so themselves, whichever tool blocked them."""
+    for path in _files(project):
+        with suppress(InputError):
+            if b"blocked" in read_bytes(path).lower() and any(task.state == "blocked" for task in read(path)):
+                yield path.resolve()
+
+
+def _files(project: Project) -> list[Path]:
+    folders = [project.story_folder, *(project.folder / name for name in _OTHER_FOLDERS)]
+    return sorted(path for folder in folders for kind in ("*.md", "*.json") for path in folder.rglob(kind))

@@ -1,1 +1,0 @@
-"""Git, files and processes. What differs between operating systems stays here."""

@@ -1,0 +1,128 @@
+"""The commands that a file asks to have run."""
+
+import re
+from collections.abc import Iterator
+
+from aiox_delegate.model.task import Format
+from aiox_delegate.model.text import shorten
+from aiox_delegate.tasks.blocks import cells, code_spans, introduces, split_inline, unmarked
+from aiox_delegate.tasks.document import LABEL, Document, Section
+from aiox_delegate.tasks.vocabulary import Role, is_blank, key
+
+_OTHER_LISTS: tuple[Role, ...] = ("allowed", "forbidden", "non-goals", "criteria", "done", "tasks", "notes")
+_SHELLS = ("", "bash", "sh", "shell", "zsh", "console", "text")
+_REFUSAL = r"(?i)\b(?:do not|don't|never|skip|avoid|n[aã]o (?:rod|execut|us)\w+|no ejecut\w+|nunca)\b"
+_NOT_TO_RUN = r"(?i)(?:\bnot|n't|\bnever|\bn[aã]o|\bno) (?:\w+ ){0,2}(?:run|needed|required|rod[ae]|e[xj]ecut|neces)"
+# How a line starts or ends that describes a check and is none.
+_SENTENCE = (
+    r"(?:make sure|ensure|verify|check|confirm|all|no|it|todos|verificar|garantir|tests|lint|build)(?!\S)|"
+    r"[\w/-]++\.(?!sh\b)[a-z]++ [a-z]|[\w ]* (?:pass|passes|passa|passam|pasa|pasan|works|succeeds)\.?$"
+)
+_A_NAME = r"[\w/-]+\.(?!sh)\w+|\S*\(\)|[A-Z]++ .*|"  # A file, a function, or `GET /orders`.
+_GRAMMAR = frozenset("the is are be must should that with when que deve devem debe deben está estão sem sin".split())
+_LAUNCHERS = frozenset("npm npx pnpm yarn bun make just cargo go uv poetry docker gradle mvn dotnet bundle".split())
+
+
+def read_checks(doc: Document, kind: Format) -> tuple[list[str], list[str]]:
+    """The commands, and a warning for each line of a list of checks that is no command."""
+    commands, warnings = [], []
+    for section in doc.find("checks") + doc.find("testing"):
+        if kind == "aiox-task" and section.level > 2:
+            continue  # What a step of a procedure checks may hold for one branch of it only.
+        declares = section.role == "checks" and (kind == "prompt" or not _is_a_topic(section))
+        for text, is_code in _lines(doc, section):
+            if not declares:
+                commands += _runners(text)
+            elif found := [text] if is_code else _declared(text):
+                commands += found
+            elif not is_blank(text) and not introduces(text):
+                warnings.append(f"not run as a check, since it is no command in backticks: {shorten(text, 80)}")
+    return commands, warnings[:5]
+
+
+def _is_a_topic(section: Section) -> bool:
+    """Deep in a story's design, "Checks" is what the new code is to check."""
+    parent = section.parent
+    is_deep = parent is not None and 1 < parent.level < LABEL and parent.role in (None, "notes", "tasks", "steps")
+    return is_deep and key(section.title) == "checks" and not section.within({"testing"})
+
+
+def _lines(doc: Document, section: Section) -> Iterator[tuple[str, bool]]:
+    """Each line of text, and whether it comes from a block of shell code."""
+    if section.level >= LABEL or "`" in section.value:
+        for part in split_inline(section.value, ","):
+            yield part, False
+            if _refuses(part):
+                break
+    refused = False  # Under "Do not run:".
+    for number in doc.content(section, _OTHER_LISTS):
+        text = unmarked(doc.lines[number])
+        if doc.kinds[number] == "heading" or (doc.kinds[number] == "text" and introduces(text)):
+            refused = _refuses(text)
+        if refused:
+            continue
+        if number in doc.fences and (language := doc.language(number)) in _SHELLS:
+            for command in _script([doc.lines[n].strip() for n in doc.inside(number)]):
+                yield command, language not in ("", "text") or "\n" in command or _is_command(command)
+        elif doc.is_row(number):
+            row = [] if _refuses(text) else cells(doc.lines[number])
+            yield from ((cell, False) for cell in row if cell[:1] == "`")
+        elif doc.kinds[number] == "text":
+            yield text, False
+
+
+def _refuses(text: str) -> bool:
+    """Whether the words around a command say not to run it."""
+    before, _, after = re.sub(r"`[^`]*+`|\"[^\"]*+\"", "`", text).partition("`")
+    return bool(re.search(_REFUSAL, before) or re.search(_NOT_TO_RUN, f"{before} {after}"))
+
+
+def _is_command(text: str) -> bool:
+    """Whether a line without backticks reads as shell, and not as a sentence."""
+    if not re.match(r"[a-z./\[!(]|[A-Z_]++=|\$ ", text) or re.match(_SENTENCE, text) or re.match(_REFUSAL, text):
+        return False
+    if re.search(r" -+\w|[\"|&<>$]| '", text):
+        return True
+    said = text.split()
+    is_call = len(said) <= 3 or said[0] in _LAUNCHERS or re.search(r"[/.=]\w", text)
+    return bool(is_call) and _GRAMMAR.isdisjoint(said)
+
+
+def _script(lines: list[str]) -> list[str]:
+    if any(line.startswith("$ ") for line in lines):
+        return [line[2:] for line in lines if line.startswith("$ ")]
+    commands = "\n".join(line for line in lines if line and line[0] != "#").replace("\\\n", "").splitlines()
+    if any(
+        re.match(r"(?:cd|export|source|set|if|for|while|case|\.) [^&]*$|\w+=\S*$|.*(?:<<|[|&{(]$)", c) for c in commands
+    ):
+        return ["\n".join(["set -e", *commands])]  # Its lines depend on each other.
+    return [command if re.search("['\"]", command) else command.partition(" #")[0].strip() for command in commands]
+
+
+def _declared(text: str) -> list[str]:
+    """A line under a label that promises commands."""
+    if re.match(r"(?i)(?:[\w* -]{1,30}:\**\s*|(?:run|execute|rodar|executar|ejecutar) |\W{0,4})`", text):
+        if _refuses(text):
+            return []
+        spans = code_spans(text)
+        only_code = not re.sub(r"`[^`]*`|\b(?:and|then|e|y)\b|\W", "", text)
+        first = [span for span in spans[: None if only_code else 1] if not re.fullmatch(_A_NAME, span)]
+        return list(dict.fromkeys(first + _runners(text)))
+    text = re.sub(r"^[Rr]un (?=[a-z.])", "", text)
+    if is_blank(text) or text.endswith(":") or re.match(_SENTENCE, text) or "`" in text:
+        return _runners(re.sub(r" (?:must |should )?pas\w*\.?$", "", text))
+    if (labelled := re.fullmatch(r"[\w* -]{1,30}:\**\s+(.*)", text)) and " -" not in text.partition(":")[0]:
+        return [] if _refuses(text) else _runners(labelled[1])
+    command = re.split(r" [—–] | \([\w ,]*\)$", text)[0]
+    return [command.removeprefix("$ ")] if _is_command(command) and not _refuses(text[len(command) :]) else []
+
+
+def _runners(text: str) -> list[str]:
+    from aiox_delegate.model.known_runners import is_known_runner
+
+    if "`" not in text:
+        # Bare words after a runner are more likely prose, as in "npm test passes".
+        bare = re.fullmatch(r"(?:\S+ )?(?:run |-m )?\S+(?: \S*[-/.]\S*)*", text[:300])
+        return [text] if bare and is_known_runner(text) and not re.search(r" pas\w*$", text) else []
+    found = [span for span in code_spans(text) if len(span) < 1000 and is_known_runner(span)]
+    return [] if found and (re.search(_REFUSAL, text) or _refuses(text)) else found

@@ -1,0 +1,234 @@
+"""Acceptance criteria as lists, sub-headings, scenarios, tables or plain lines."""
+
+import re
+from collections.abc import Iterable
+from textwrap import dedent
+
+from msgspec import Struct
+
+from aiox_delegate.model.task import Criterion
+from aiox_delegate.tasks.blocks import BOX, MARKER, box_of, cells, indent_of, split_inline, unmarked
+from aiox_delegate.tasks.document import ITEM_LABEL, LABEL, NUMBERED, SCENARIO, Document, Section
+from aiox_delegate.tasks.fields import title_of
+from aiox_delegate.tasks.vocabulary import Role, is_blank, key, role_of
+
+# Any other subsection, such as "UI" or "Testing", only groups criteria.
+NOT_CRITERIA: tuple[Role, ...] = ("allowed", "forbidden", "non-goals", "checks", "tasks", "status", "depends", "blocks")
+_BOOKKEEPING = ("", "id", "ac", "ca", "n", "no", "status", "done", "ok", "priority", "prioridade")
+
+
+class Entry(Struct):
+    """One statement of a list, with the number that its author gave it."""
+
+    lines: list[str]
+    number: str | None = None
+
+    @property
+    def text(self) -> str:
+        detail = dedent("\n".join(line.rstrip() for line in self.lines[1:]))
+        return f"{self.lines[0]}\n{detail}".strip()
+
+
+def find_criteria(doc: Document) -> dict[Section, list[Entry]]:
+    """The acceptance criteria by section, or else what stands in for them."""
+    roles: tuple[Role, ...] = ("criteria", "done", "success")
+    for role in roles:
+        found = {section: listed for section in doc.find(role) if (listed := entries(doc, section))}
+        if found:
+            # In a story, deeper ones belong to its single tasks.
+            title = title_of(doc)
+            is_story = doc.headed("tasks", "story") or (title and "story" in key(title.title[:20]))
+            level = min(section.level for section in found) if is_story else ITEM_LABEL
+            return {section: listed for section, listed in found.items() if section.level <= level}
+    return {}
+
+
+def statement_lines(doc: Document, section: Section) -> list[int]:
+    apart: tuple[Role, ...] = ("criteria", "done")
+    return doc.content(section, {*NOT_CRITERIA, *apart} - {section.role})
+
+
+def entries(doc: Document, section: Section) -> list[Entry]:
+    inline = [_entry(text) for text in _inline(section)]
+    numbers = statement_lines(doc, section)
+    found = _Reader(doc, numbers).read()
+    if not found and not inline:
+        found = _paragraphs(doc, numbers, by_line=section.level >= LABEL)
+    return [entry for entry in inline + found if not is_blank(entry.text)]
+
+
+def numbered(found: Iterable[Entry]) -> tuple[Criterion, ...]:
+    """Ids keep the author's numbers when those are plain and distinct."""
+    listed = list(found)
+    numbers = [(entry.number or "").lstrip("0") for entry in listed]
+    if len(set(numbers)) < len(numbers) or not all(number.isdecimal() for number in numbers):
+        numbers = [str(position) for position in range(1, len(listed) + 1)]
+    return tuple(Criterion(f"AC{number}", entry.text) for number, entry in zip(numbers, listed, strict=True))
+
+
+def _inline(section: Section) -> list[str]:
+    if section.level < LABEL or section.value in ("|", ">") or section.value.endswith(":"):
+        return []
+    # A comma is part of a criterion's sentence, but it parts non-goals.
+    return split_inline(section.value, ",;" if section.role == "non-goals" or section.value[:1] == "[" else ";")
+
+
+def _entry(line: str, detail: Iterable[str] = ()) -> Entry:
+    marker = MARKER.match(line)
+    number, text = marker[1] if marker else None, unmarked(line)
+    if label := NUMBERED.match(text):
+        number, rest = label[1].rstrip("."), text[label.end() :]
+        # The label's bold may end after its number, or after a title that follows.
+        rest = rest.replace("**", "", 1) if "**" in label[0] else rest
+        text = re.sub(r"^(?:[\s:.)\]—–·]++|-(?!-?\w))+", "", rest)
+    return Entry([text, *map(_without_box, detail)], number)
+
+
+def _without_box(line: str) -> str:
+    marker = MARKER.match(line)
+    start = marker.end() if marker else indent_of(line)
+    box = BOX.match(line, start)
+    rest = line[box.end() if box else start :]
+    return f"{line[: indent_of(line)]}- {rest}" if marker and not marker[1] else line[:start] + rest
+
+
+class _Reader:
+    """Walks a section once. A criterion that starts at a heading or a line of text takes in what follows it."""
+
+    def __init__(self, doc: Document, numbers: list[int]) -> None:
+        self.doc = doc
+        self.blocks = list(doc.walk(numbers))
+        self.found: list[Entry] = []
+        self.open_level = 0  # Of the heading or line that is taking in what follows, or 0.
+        self.in_scenario = False
+        self.is_titled = False  # The last criterion is a list item that only names the scenarios under it.
+        self.group: list[str] = []  # A sub-heading and its prose, while it has no criteria of its own.
+        self.head: list[str] = []
+
+    def read(self) -> list[Entry]:
+        for block in self.blocks:
+            lines = [self.doc.lines[number] for number in block if self.doc.kinds[number] != "hidden"]
+            if block.start in self.doc.headings:
+                self._heading(self.doc.headings[block.start], lines[0])
+            elif 0 < self.open_level < LABEL:
+                self._extend(lines)
+            elif block.start in self.doc.items:
+                self._item(lines)
+            elif block.start in self.doc.fences:
+                self._fence(block.start, lines)
+            elif self.doc.is_row(block.start) and not self.open_level:
+                self._row(block.start)
+            else:
+                self._text(lines[0], block.start in self.doc.sections)
+        self._close_group()
+        return self.found
+
+    def _start(self, entry: Entry, level: int = 0, in_scenario: bool = False) -> None:
+        self.found.append(entry)
+        self.open_level, self.in_scenario, self.group, self.is_titled = level, in_scenario, [], False
+
+    def _extend(self, lines: list[str]) -> None:
+        self.found[-1].lines += (re.sub(r"\|[ \t]*+\[[ xX]?\]", "|", _without_box(line)) for line in lines)
+
+    def _close_group(self) -> None:
+        if len(self.group) > 1 and role_of(self.group[0]) != "notes":
+            self.found.append(_entry(self.group[0], self.group[1:]))
+        self.open_level, self.in_scenario, self.group, self.is_titled = 0, False, [], False
+
+    def _heading(self, level: int, line: str) -> None:
+        title = line.strip().strip("#").strip()
+        if 0 < self.open_level < level:
+            self._extend([unmarked(title)])
+            return
+        self._close_group()
+        step = SCENARIO.match(title)
+        if NUMBERED.match(unmarked(title)) or (step and step[1]):
+            self._start(_entry(title), level)
+        else:
+            self.group = [title]
+
+    def _item(self, lines: list[str]) -> None:
+        text = unmarked(lines[0])
+        step = SCENARIO.match(text)
+        is_detail = not NUMBERED.match(text) or (self.found and f"{self.found[-1].number}." in text[:16])  # Or AC1.1.
+        if (self.open_level and is_detail) or (self.in_scenario and step and not (step[1] or step[2])):
+            self._extend(lines)
+        else:
+            # A step that is an item of its own; a whole scenario in one item is complete.
+            is_step = bool(step and step[2]) and not re.search(r"(?i)\b(?:then|ent[aã]o|entonces)\b", "".join(lines))
+            self._start(_entry(lines[0], lines[1:]), in_scenario=is_step)
+            self.is_titled = not step and text[:2] == text[-2:] == "**"
+
+    def _text(self, line: str, is_label: bool = False) -> None:
+        text = line.strip().lstrip("> ")
+        step = SCENARIO.match(text)
+        if NUMBERED.match(unmarked(text)) or (step and step[1]) or re.match(r"\*\*\d{1,3}[.)]", text):
+            self._start(_entry(text), LABEL)
+        elif step and self.is_titled:
+            self._extend([line])
+        elif step and step[2] and (not self.open_level or self.in_scenario):
+            self._start(Entry([*self.group[:1], text]), LABEL, in_scenario=True)
+        elif BOX.match(text) and not self.open_level:
+            self._start(_entry(text))
+        elif is_label and self.in_scenario:
+            self._close_group()
+        elif self.open_level or (step and self.found and not self.group and text[0] in "*_"):
+            self._extend([line])
+        elif self.group:
+            self.group.append(line)
+
+    def _fence(self, start: int, lines: list[str]) -> None:
+        inside = [self.doc.lines[number] for number in self.doc.inside(start)]
+        boxes = [line for line in inside if box_of(line)]
+        starts = [step for line in inside if (step := SCENARIO.match(line.strip())) and (step[1] or step[2])]
+        is_sample = self.found and not self.group and not (starts and starts[0][1])
+        if not self.in_scenario and (self.open_level or is_sample):
+            self._extend(lines)
+        elif starts:
+            self._scenarios(inside, titled=any(step[1] for step in starts))
+        elif boxes:
+            for line in boxes:
+                self._start(_entry(line))
+        elif self.group:
+            self.group += lines
+        elif self.found:
+            self._extend(lines)
+
+    def _scenarios(self, lines: list[str], titled: bool) -> None:
+        background: list[str] = []
+        started = False
+        for line in filter(str.strip, lines):
+            step = SCENARIO.match(line.strip())
+            if step and step[1 if titled else 2]:
+                self._start(Entry([*self.group[:1], line.strip(), *background]), LABEL, in_scenario=True)
+                started = True
+            elif started:
+                self._extend([line])
+            elif step:
+                background.append(line)
+
+    def _row(self, number: int) -> None:
+        row = cells(self.doc.lines[number])
+        if self.doc.is_table_head(number):
+            self.head = row
+            return
+        label = NUMBERED.match(row[0]) if row else None
+        written = label[1] if label else row[0].strip("*. ") if row else None
+        named = zip([*self.head, *["?"] * len(row)], (BOX.sub("", cell) for cell in row), strict=False)
+        said = [(name, cell) for name, cell in named if cell and not (key(name) in _BOOKKEEPING and len(cell) < 16)]
+        text = "; ".join(f"{name}: {cell}" for name, cell in said) if len(said) > 1 else "".join(c for _, c in said)
+        self._start(Entry([_entry(text).text], written))
+
+
+def _paragraphs(doc: Document, numbers: list[int], by_line: bool) -> list[Entry]:
+    found: list[Entry] = []
+    for number in numbers:
+        if doc.kinds[number] != "text" or doc.is_row(number) or number in doc.sections:
+            continue
+        line = doc.lines[number].strip()
+        wrapped = line[0].islower() and not by_line
+        if found and doc.kinds[number - 1] == "text" and wrapped:
+            found[-1].lines.append(line)
+        elif not re.fullmatch(r"[_*]\(?[^_*]+\)?[_*]|\(.*\)|<.*>", line):
+            found.append(_entry(line))
+    return found

@@ -1,0 +1,67 @@
+"""Changing some lines of a file and keeping every other byte."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from aiox_delegate.model.text import one_line
+from aiox_delegate.tasks.document import Document
+
+_EMPTY_BOX = re.compile(r"((?:^[ \t>]*+(?:(?:[-*+•◦▪‣–]|\d++[.)]|#++)[ \t\xa0]*+)?|\|[ \t]*+))\[ ?\](?![(\[])")
+
+
+def ticked(line: str) -> str:
+    return _EMPTY_BOX.sub(r"\1[x]", line)
+
+
+def as_code(text: str) -> str:
+    text = one_line(text)
+    quotes = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{quotes} {text} {quotes}" if "`" in text else f"`{text}`"
+
+
+def as_text(text: str) -> str:
+    """One line that starts no block, tag or link."""
+    return re.sub(r"<|\](?=\()|^(?:[^\w\s<(\"'`]|`(?=``))", r"\\\g<0>", one_line(text).strip())
+
+
+class Edits:
+    def __init__(self, doc: Document) -> None:
+        self.doc = doc
+        self.lines = list(doc.written)
+        self.removed: set[int] = set()
+        self._added: dict[int, list[str]] = defaultdict(list)
+        self._blocks: dict[int, list[list[str]]] = defaultdict(list)
+
+    def tick(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            self.lines[number] = ticked(self.lines[number])
+
+    def add_after(self, number: int, lines: Iterable[str]) -> None:
+        """Lines that continue a list or table."""
+        self._added[number + 1] += lines
+
+    def add_block(self, before: int, lines: list[str]) -> None:
+        """Lines that need a blank line on either side."""
+        self._blocks[before].append(lines)
+
+    def result(self) -> str:
+        ends = self.doc.line_ends
+        written: list[tuple[str, str]] = []
+        for number in range(len(self.lines) + 1):
+            usual = ends[min(max(number - 1, 0), len(ends) - 1)] if ends else "\n"
+            written += [(line, usual) for line in self._added.get(number, ())]
+            for block in self._blocks.get(number, ()):
+                gap = [""] if written and written[-1][0].strip() else []
+                written += [(line, usual) for line in (*gap, *block)]
+            if number in self._blocks and self._text_follows(number):
+                written.append(("", usual))
+            if number < len(self.lines) and number not in self.removed:
+                written.append((self.lines[number], ends[number] if number < len(ends) else usual))
+        if written and len(ends) < len(self.lines):
+            written[-1] = (written[-1][0], "")
+        return "".join(line + end for line, end in written)
+
+    def _text_follows(self, number: int) -> bool:
+        kept = (self.lines[later] for later in range(number, len(self.lines)) if later not in self.removed)
+        return bool(next(kept, "").strip())

@@ -1,0 +1,96 @@
+"""Foundry task lists."""
+
+from functools import cache
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from aiox_delegate.model.errors import InputError, choose_from, nearest
+from aiox_delegate.model.task import Accepted, Blocked, News, Resumed, Retry, Task
+from aiox_delegate.tasks.json_file import JsonFile, criteria_from, stripped
+from aiox_delegate.tasks.vocabulary import state_of
+
+_STATUSES = {Accepted: "completed", Blocked: "blocked", Resumed: "in_progress"}
+
+
+class RetryPolicy(Struct, frozen=True):
+    max_retries: Annotated[int, Meta(ge=0)] | None = None
+    backoff_strategy: Literal["linear", "exponential"] | None = None
+
+
+class Entry(Struct, frozen=True):
+    task_id: Annotated[str, Meta(min_length=1)]
+    instructions: str
+    intent: str = ""
+    acceptance_criteria: list[str] = []
+    project_id: str | None = None
+    tool: str = ""
+    retry_policy: RetryPolicy = RetryPolicy()
+    status: str | None = None
+    working_directory: str | None = None
+    agent_mode: str = ""
+    affects_files: list[str] = []
+    depends_on: list[str] = []
+    test_command: str = ""
+    tests_required: bool | None = None
+    required_artifacts: list[str] = []
+
+
+def read(file: JsonFile, index: int) -> Task:
+    entry = file.convert(index, Entry)
+    policy, model = entry.retry_policy, entry.agent_mode.strip()
+    # A policy that only names a backoff gets the one retry that a batch gives any task.
+    retries = 1 if policy.max_retries is None else policy.max_retries
+    artifacts = "".join(f"\n- {path}" for path in entry.required_artifacts)
+    parts = [entry.intent, entry.instructions, artifacts and f"These files must exist afterwards:{artifacts}"]
+    return Task(
+        format="foundry",
+        id=entry.task_id,
+        title=entry.intent,
+        status=entry.status,
+        state=state_of(entry.status),
+        body="\n\n".join(stripped(parts)),
+        criteria=criteria_from(entry.acceptance_criteria),
+        allowed=stripped(entry.affects_files),
+        mentioned=() if entry.affects_files else _mentioned(entry),
+        checks=stripped([entry.test_command]),
+        tests_required=entry.tests_required,
+        depends_on=stripped(entry.depends_on),
+        provider=_provider(entry.tool),
+        model=None if model.lower() in ("", "auto") else model,
+        retry=None if policy == RetryPolicy() else Retry(retries + 1, policy.backoff_strategy),
+        project_id=entry.project_id or None,
+        working_directory=entry.working_directory or None,
+        warnings=tuple(filter(None, map(_mistyped, list(file.objects[index])[:50]))),
+    )
+
+
+def write(file: JsonFile, task_id: str | None, news: News) -> str:
+    ids = [str(data.get("task_id")) if isinstance(data, dict) else "" for data in file.objects]
+    if task_id not in ids and (task_id is not None or len(ids) > 1):
+        raise InputError(f"{file.source} has no task {task_id}", choose_from(task_id or "", ids[:50]))
+    index = ids.index(task_id) if task_id else 0
+    file.convert(index, Entry)  # What is no task gets no status.
+    return file.with_field(index, "status", _STATUSES[type(news)])
+
+
+def _provider(tool: str) -> str | None:
+    name = tool.strip().lower()
+    return name.removesuffix("-cli") if name in ("cursor-cli", "gemini-cli") else tool.strip() or None
+
+
+def _mentioned(entry: Entry) -> tuple[str, ...]:
+    from aiox_delegate.tasks.paths import MOST_MENTIONS, mentions
+
+    named = mentions("\n".join([entry.instructions, *entry.acceptance_criteria]))
+    return stripped(entry.required_artifacts + named)[:MOST_MENTIONS]
+
+
+@cache
+def _mistyped(name: str) -> str | None:
+    """Unknown fields are kept and ignored, which would hide a mistyped one."""
+    if name in (*Entry.__struct_fields__, "task_type", "meta") or not (
+        meant := nearest(name.lower(), Entry.__struct_fields__)
+    ):
+        return None
+    return f"the field {name} is ignored; did you mean {meant}?"

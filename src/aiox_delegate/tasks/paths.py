@@ -1,0 +1,155 @@
+"""Telling a path from a sentence. What is not plainly a path is prose, and is never guessed into a pattern."""
+
+import re
+
+from aiox_delegate.tasks.blocks import split_inline
+from aiox_delegate.tasks.vocabulary import NEGATIONS, is_hands_off, permits, words
+
+_EXTENSION = re.compile(r"\.(?:[A-Za-z][\w-]{0,15}|\*|\{[\w,.]*\})$")
+_NOTE = re.compile(r"\s(?:[(—–←→⇒]|(?:--?|#|//|<-|->|=>)\s|\[[^\]/]{1,40}\](?:\s|$))|:(?:\s|$)|—|\t|(?<=\S)  ")
+_JOINER = r"(?:\s*+\([^()]{0,200}+\))?\s*+(?:[,;+&/]\s*+(?:(?:and|or|e|y)\s++)?|(?:and|or|e|y|ou|→|->)\s++|)"
+_MARKED = re.compile(
+    r"(?:\*\*)?`([^`]++)`(?:\*\*)?|\[`?([^`\]]++(?:\][^`\]()]*+)*?)`?\]\([^\s]*\)|\"([^\"]++)\"|'([^']++)'"
+)
+_EXCEPTIONS = frozenset(
+    "except excluding outside other besides unless but beyond apart exceto excepto salvo menos fora fuera alem".split()
+)
+_VAGUE = frozenset("all any anything everything else others rest etc tudo todos todas resto outros otros".split())
+_EXAMPLES = frozenset("example exemplo ejemplo".split())
+_ACTIONS = frozenset(
+    "new create created add modify modified mod edit update updated delete remove rename only "
+    "novo nova criar modificar alterar editar atualizar remover nuevo crear eliminar".split()
+)
+_FOLDERS = frozenset(
+    "src source lib app apps packages docs doc test tests spec scripts bin config dist build public vendor migrations "
+    "templates examples assets tools node_modules backend frontend".split()
+)
+LONGEST = 1024
+MOST_MENTIONS = 200
+
+
+def has_exception(text: str) -> bool:
+    """Whether a path in this text may mean the opposite of the list that it stands in."""
+    return not _EXCEPTIONS.isdisjoint(words(re.sub(r"`[^`]*`|\S*/\S*", " ", text[: 4 * LONGEST])))
+
+
+def is_for_reading(note: str) -> bool:
+    """Whether the note beside a path, or the title above it, takes it out of an allowed list."""
+    clauses = re.split(r"[()\[\]|,;:—–]|\. | -+ ", note[:LONGEST].lower()) if note else []
+    return not set("❌🚫⛔✗").isdisjoint(note[:4]) or any(
+        is_hands_off(clause) or clause.startswith(("for reading", "to read", "read for", "read to", "read-only for"))
+        for clause in filter(str.strip, clauses)
+    )
+
+
+def is_permitted(note: str) -> bool:
+    """Whether it takes the path out of a forbidden list. A remark in brackets may be about a part of it."""
+    return "✅" in note[:4] or permits(re.split(r"[(—–]| -+ ", note[:LONGEST])[0])
+
+
+def may_be_a_word(name: str) -> bool:
+    """`billing` is as likely a feature as a folder."""
+    return name.isalpha() and name.islower() and name not in _FOLDERS
+
+
+def looks_like_file(name: str) -> bool:
+    return bool(_EXTENSION.search(name[-24:])) or name.endswith(("/", "*"))
+
+
+def leading_paths(text: str) -> tuple[list[str], str]:
+    """The paths that a line starts with, and what else it says. No paths means prose."""
+    lead, text = _without_lead(text.strip())
+    found, note = _marked_paths(text) if _MARKED.match(text) else _bare_paths(text)
+    return found, f"{lead} | {note}" if lead else note
+
+
+def _without_lead(text: str) -> tuple[str, str]:
+    """Parts an emoji, `NEW:`, `Create` or a short label from the path after it."""
+    emoji = next((text[:n] for n, char in enumerate(text) if char.isascii() or char.isalnum()), "")
+    text = text[len(emoji) :].lstrip()
+    lead = re.match(r"(?:\*\*|[\[(])?([^\W_][\w -]{0,30}?)(:\*\*|\*\*:?|[\]):]| [—–-]|(?=\s[`\w.]))\s++(?=\S)", text)
+    if not lead:
+        return emoji, text
+    said = set(words(lead[1]))
+    is_label = ":" in lead[2] and not is_path(lead[1]) and not said & (NEGATIONS | _EXCEPTIONS | _VAGUE)
+    is_label = is_label and not said <= _EXAMPLES
+    rest = text[lead.end() :]
+    names_file = rest[0] == "`" or "/" in rest.split(None, 1)[0] or looks_like_file(rest.split(None, 1)[0])
+    return (emoji + lead[1], rest) if names_file and (is_label or said <= _ACTIONS) else (emoji, text)
+
+
+def _marked_paths(text: str) -> tuple[list[str], str]:
+    found: list[str] = []
+    position = end = 0
+    while marked := _MARKED.match(text, position):
+        name = _cleaned(marked[marked.lastindex or 0])
+        if not is_path(name) or (found and not ("/" in name or looks_like_file(name))):
+            break
+        found.append(name)
+        end = marked.end()
+        joiner = re.compile(_JOINER).match(text, end)
+        position = joiner.end() if joiner else end
+    rest = text[end:]
+    unbracketed = _NOTE.split(rest, maxsplit=1)[0]
+    is_sentence = has_exception(unbracketed) or (len(unbracketed.split()) > 1 and not re.search(r"[/.]", text[:end]))
+    return ([], text) if is_sentence else (found, rest)
+
+
+def _bare_paths(text: str) -> tuple[list[str], str]:
+    if len(parts := split_inline(text)) > 1 and not _NOTE.search(re.sub(r" \([^()]*\)", "", text)):
+        listed = [_bare_path(part) for part in parts]
+        if all(names for names, _ in listed):
+            return [name for names, _ in listed for name in names], ""
+    return _bare_path(text)
+
+
+def _bare_path(text: str) -> tuple[list[str], str]:
+    note = _NOTE.search(text)
+    head, rest = (text[: note.start()], text[note.start() :]) if note else (text, "")
+    head = re.sub(r"^\*\*([\w.][^*]*)\*\*$", r"\1", re.sub(r"^(?:and|e|y) ", "", head.strip()))
+    first, *others = [_cleaned(word) for word in re.sub(r"\\([_*\[\]()])", r"\1", head).split()] or [""]
+    if not others:
+        return ([first], rest) if is_path(first) else ([], text)
+    if has_exception(head) or "`" in first:
+        return [], text
+    names = [word for word in (first, *others) if word not in ("and", "or", "e", "y", "&", "+")]
+    if all(is_path(name) and (looks_like_file(name) or "/" in name) for name in names) and looks_like_file(first):
+        return names, rest
+    if looks_like_file(first) and is_path(first) and ("/" in first or others == ["only"]):
+        return [first], text[len(first) :]
+    # A name with spaces: it starts in a folder, or with capitals, and ends like a file.
+    in_folder = "/" in first or (len(others) == 1 and others[0][:1].isupper() and first[:1].isupper())
+    spaced = in_folder and looks_like_file(others[-1]) and len(others) <= 4 and is_path(_cleaned(head))
+    return ([_cleaned(head)], rest) if spaced and not (_VAGUE | NEGATIONS) & set(words(first)) else ([], text)
+
+
+def _cleaned(name: str) -> str:
+    """Without a line number or the sentence's punctuation."""
+    name = name.strip()[: LONGEST + 1]
+    name = re.sub(r"(?::L?\d[\d,:L–-]*+|#L\d[\dL-]*+)$", "", name.rstrip(",;"))
+    return name[:-1] if name.endswith(".") and name.strip("./") else name
+
+
+def is_path(name: str) -> bool:
+    if not name or len(name) > LONGEST or re.search(r"://|[`<>|\"=;]|\(\)|\.\.\.(?!\w)|\s-|^[-#!]|~~|, ", name):
+        return False
+    if " " in name:
+        first = name.split()[0]
+        return ("/" in name or looks_like_file(name)) and first not in ("GET", "POST", "PUT", "PATCH", "DELETE")
+    if re.search(r"[/*.]", name):
+        return name.lower() not in ("n/a", "and/or", "e.g", "i.e") and not name.replace(".", "").isdigit()
+    # One plain word is a folder such as `docs`, or a file such as Makefile or LICENSE, and not "Backend".
+    plain = re.fullmatch(r"[\w@{},-]+", name) and (name.islower() or name.endswith("file") or name.isupper())
+    return bool(plain) and name.lower() not in _VAGUE and not (name.isupper() and len(name) < 6)
+
+
+def mentions(text: str) -> list[str]:
+    """Files named anywhere in a line: an offer to the user, never a scope."""
+    names = (_cleaned(word.strip("*\"',;:").removeprefix("(")) for word in re.split(r"[\s`|]+|\]\(\S*", text))
+    names = (name[:-1] if name.count(")") > name.count("(") else name for name in names if "/" in name or "." in name)
+    return [
+        name
+        for name in (name[1:] if name.count("[") > name.count("]") else name for name in names)
+        if looks_like_file(name) and re.match(r"\.?[\w(\[]", name) and is_path(name)
+        if "/" in name or (f"`{name}`" in text and re.search(r"\.(?:json|ya?ml|toml|md|txt|example)$", name))
+    ]

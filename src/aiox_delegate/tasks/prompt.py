@@ -1,0 +1,55 @@
+"""Free-form prompts."""
+
+import re
+
+from msgspec.structs import replace
+
+from aiox_delegate.model.task import Task
+from aiox_delegate.tasks.contract import read_contract
+from aiox_delegate.tasks.document import LISTS, Document
+from aiox_delegate.tasks.fields import title_of
+from aiox_delegate.tasks.vocabulary import role_of
+from aiox_delegate.text.read_input import uncoloured
+
+
+def read(doc: Document) -> Task:
+    lines = [_labelled(line) if kind == "text" else line for line, kind in zip(doc.lines, doc.kinds, strict=True)]
+    task = read_contract(doc if lines == doc.lines else Document("\n".join(lines)), "prompt", written=doc)
+    title = title_of(doc)
+    return replace(task, title=title.title if title else "", body="\n".join(doc.lines).strip())
+
+
+def _labelled(line: str) -> str:
+    """The looser ways to name a section, as `Label:` lines. A prompt is never written back, so its lines may move."""
+    line = uncoloured(line)
+    if line.lstrip()[:1] == ">":
+        line = line.lstrip()[1:].removeprefix(" ")
+    if "<" in line:
+        line = re.sub(r"<(/?)([\w -]{2,40}+)>", _tag, line)
+    name, dash, value = re.sub(" [—–] ", " - ", line, count=1).partition(" - ") if ":" not in line else ("", "", "")
+    if (
+        (dash or name.isupper())
+        and name.lstrip()[:1].isalpha()
+        and len(name) < 40
+        and role_of(name) in (*LISTS, "scope")
+    ):
+        return f"{name}: {value}"
+    return _one_label_a_line(line) if ":" in line else line
+
+
+def _tag(tag: re.Match[str]) -> str:
+    """`<allowed_paths>` opens a section, and its closing tag ends it."""
+    if role_of(tag[2]) not in (*LISTS, "scope", "success"):
+        return tag[0]
+    return "\n\n***\n" if tag[1] else f"\n{tag[2].replace('_', ' ')}: "
+
+
+def _one_label_a_line(line: str) -> str:
+    """A prompt typed on one line has its labels at the start of sentences."""
+
+    def part(found: re.Match[str]) -> str:
+        return "\n" if found[1] and role_of(found[1]) in (*LISTS, "scope") else found[0]
+
+    is_prose = line.lstrip()[:1].isalpha()
+    # Code and quotations are matched only to be passed over.
+    return re.sub(r'`[^`]*+`|"[^"]*+"|[.;] (?=([^\W\d][\w -]{1,30}+): )', part, line) if is_prose else line

@@ -1,0 +1,1 @@
+"""Reading input files, filling templates and finding secrets in text."""

@@ -1,0 +1,58 @@
+"""Is each criterion, and each item that the project adds, met? Only a command or a verified quotation says yes."""
+
+from collections.abc import Sequence
+
+from aiox_delegate.evidence.gathered import Evidence
+from aiox_delegate.model.job import Requirement
+from aiox_delegate.model.review import CriterionResult, Finding, Item, ItemStatus, Judgement, Outcome, worst
+from aiox_delegate.verdict.items.checks import describe
+
+ID = "criteria"
+
+
+def assess(evidence: Evidence, requirement: Requirement) -> CriterionResult:
+    return CriterionResult(requirement.id, requirement.text, *_standing(evidence, requirement))
+
+
+def _standing(evidence: Evidence, requirement: Requirement) -> tuple[ItemStatus, str]:
+    trials = evidence.trials
+    results = [result for result in trials.checks if result.command in requirement.commands]
+    if failed := [result for result in results if result.failed]:
+        return "fail", describe(failed[0])
+    if requirement.commands and (not results or any(result.unconfinable for result in results)):
+        return "open", "its command was not run"
+    status, why = _judged(trials.judgement, requirement.id)
+    # A judge that cannot run the command overrules it only with a line to show.
+    is_refuted = status == "fail" and trials.judgement and requirement.id in trials.judgement.verified
+    if requirement.commands_suffice and not is_refuted:
+        return "pass", ", ".join(f"`{command}`" for command in requirement.commands) + " passed"
+    return status, why
+
+
+def _judged(judgement: Judgement | None, name: str) -> tuple[ItemStatus, str]:
+    if judgement is None:
+        return "open", "no command or judge settles it"
+    answers = [each for each in judgement.answer.criteria if each.id == name]
+    if not answers or len({answer.met for answer in answers}) > 1 or answers[0].met is None:
+        return "open", judgement.trouble or "the judge could not tell"
+    answer, verified = answers[0], name in judgement.verified
+    if answer.met and verified:
+        return "pass", f"the judge quotes {answer.path}: {answer.reason}"
+    if not answer.met and (verified or not answer.quote):  # Missing work has no line to quote.
+        return "fail", f"the judge says no: {answer.reason}"
+    return "open", f"the judge's quotation is not in {answer.path or 'any file'}"
+
+
+def judge(results: Sequence[CriterionResult]) -> Outcome:
+    status = worst(result.status for result in results)
+    those = [result.id for result in results if result.status == status]
+    findings = (Finding(ID, None, f"{each.id}: {each.evidence}") for each in results if each.status == "fail")
+    words = {"pass": "met", "fail": "not met", "open": "left to judge", "waived": "waived"}[status]
+    return Outcome(Item(ID, status, f"{len(those)} of {len(results)} {words}"), tuple(findings))
+
+
+def judge_extra(evidence: Evidence, requirement: Requirement) -> Outcome:
+    status, why = _standing(evidence, requirement)
+    tails = (each.tail for each in evidence.trials.checks if each.exit_code and each.command in requirement.commands)
+    findings = [Finding(requirement.id, None, why, detail=next(tails, ""))] if status == "fail" else []
+    return Outcome(Item(requirement.id, status, f"{requirement.text}: {why}"), tuple(findings))

@@ -1,1 +1,0 @@
-"""What the commands do. Nothing here prints or picks an exit code."""

@@ -1,1 +1,0 @@
-"""Trying again: by hand, by itself, and after a block."""

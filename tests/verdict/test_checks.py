@@ -1,0 +1,167 @@
+"""Checks: what they may do, what is made of their results, and when they run again."""
+
+import os
+import shutil
+from pathlib import Path
+
+import psutil
+import pytest
+
+from aiox_delegate.process import confine
+from support.project import BREACH, EDIT
+from support.reviewing import LEDGER, PRICE, TAX
+
+confined = pytest.mark.skipif(not confine.mechanism(), reason="nothing here confines commands")
+bubblewrap = pytest.mark.skipif(confine.mechanism() != "bubblewrap", reason="needs bubblewrap")
+COUNT = 'echo x >> "$STAGE/count"'
+
+
+def checked(project, *commands, script=EDIT):
+    return project.review(project.run(script, *(word for command in commands for word in ("--check", command))))
+
+
+def count(project):
+    return len((project.stage / "count").read_text().split())
+
+
+def test_a_failure_carries_its_tail_and_a_log(project):
+    review = checked(project, "seq 500; echo broken >&2; exit 3", "true")
+    failing, passing = review.json["checks"]
+    assert (review.items["checks"], failing["exit_code"], passing["exit_code"]) == ("fail", 3, 0)
+    assert failing["tail"].endswith("500\nbroken") and Path(failing["log"]).read_text().startswith("1\n2\n")
+
+
+@pytest.mark.parametrize(("command", "said"), [("false", "already failed"), (f"! grep weight {PRICE}", "it passed")])
+def test_a_failure_is_compared_with_the_baseline(project, command, said):
+    assert said in checked(project, command).says("checks")
+    assert len(project.sh("git worktree list").splitlines()) == 1
+
+
+def test_a_check_that_hangs_or_asks_is_ended_with_its_children(project):
+    project.configure("review: {check_timeout: 1}\n")
+    review = checked(project, "setsid sleep 7357 & sleep 7357", "sleep 7357 & read answer; true")
+    assert [each["timed_out"] for each in review.json["checks"]] == [True, False]
+    assert review.items["checks"] == "fail"
+    assert not [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "7357"]]
+
+
+@confined
+def test_a_check_writes_only_to_the_tree_the_temporary_folder_and_caches(project):
+    project.sh("git init -q nested; git -C nested commit -qm x --allow-empty; echo nested >> .git/info/exclude")
+    closed = ["$HOME/.profile", "$HOME/.gitconfig", ".git/config", ".git/hooks/pre-push", ".aiox/config.yaml", ".env"]
+    opened = ["out.txt", "$HOME/.cache/x", "$(mktemp -p $STAGE)"]
+    review = checked(project, *(f"! (echo x >> {path})" for path in closed), *(f"echo x > {path}" for path in opened))
+    assert review.items["checks"] == "pass", review.json["findings"]
+    assert review.json["confinement"].startswith("confined by")
+
+
+@confined
+def test_a_check_cannot_read_credentials_or_the_record(project):
+    project.sh("mkdir ~/.codex; echo made-up > ~/.codex/auth.json")
+    assert checked(project, "! grep made-up ~/.codex/auth.json", "! grep -r MODE .git/aiox").items["checks"] == "pass"
+
+
+@confined
+def test_the_project_can_open_a_folder_and_pass_a_variable(project):
+    project.configure("review: {writable: [~/results], env: [DEPLOY_TOKEN]}\n")
+    project.env |= dict.fromkeys(
+        ("DEPLOY_TOKEN", "PLAIN", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GH_TOKEN"), "made-up"
+    )
+    assert checked(project, "env > ~/results/env").items["checks"] == "pass"
+    lines = (project.home / "results/env").read_text().splitlines()
+    assert {line for line in lines if "made-up" in line} == {"DEPLOY_TOKEN=made-up", "PLAIN=made-up"}
+
+
+@bubblewrap
+def test_without_bubblewrap_checks_run_and_the_report_says_so(project):
+    for folder in filter(None, os.defpath.split(":")):
+        for tool in Path(folder).iterdir():
+            if tool.name != "bwrap" and not os.path.lexists(project.bin / tool.name):
+                (project.bin / tool.name).symlink_to(tool)
+    project.env["PATH"] = str(project.bin)
+    run = project.run(EDIT, "--check", "true")
+    assert project.review(run).items["checks"] == "pass"
+    assert "NOT confined" in project.call("aiox-review", run).out
+
+
+@bubblewrap
+def test_a_confinement_that_fails_is_not_the_checks_failure(project):
+    faulty = f'case "$*" in *--tmpfs*) echo "bwrap: cannot mount" >&2; exit 1;; esac; exec {shutil.which("bwrap")} "$@"'
+    (project.bin / "bwrap").write_text(f"#!/bin/sh\n{faulty}\n")
+    (project.bin / "bwrap").chmod(0o755)
+    run = project.run(EDIT, "--check", COUNT, "--criterion", f"`{COUNT}` passes")
+    review = project.review(run)
+    assert (review.code, review.items["checks"]) == (7, "open") and "cannot mount" in review.says("checks")
+    (project.bin / "bwrap").unlink()
+    assert (project.review(run).items["checks"], count(project)) == ("pass", 1)
+
+
+def test_a_check_cannot_pass_its_failure_off_as_the_confinements(project):
+    assert checked(project, "echo 'bwrap: cannot mount'; false").items["checks"] == "fail"
+
+
+def test_what_checks_write_is_reported_and_goes_with_a_reject(project):
+    run = project.run(EDIT, "--check", f"echo x >> {LEDGER}; echo x >> {TAX}; date +%N | tee shop/out > report.xml")
+    review = project.review(run)
+    assert (review.items["scope"], review.items["checks"], review.changed) == ("pass", "open", {PRICE, TAX})
+    assert {each["path"] for each in review.json["findings"] if each["item"] == "checks"} == {LEDGER, TAX}
+    assert project.review(run, "--rerun").changed == {PRICE, TAX}
+    project.review(run, "--reject")
+    assert project.dirt == ""
+
+
+def test_results_are_reused_until_the_tree_changes_or_a_rerun_is_asked(project):
+    run = project.run(EDIT, "--check", COUNT)
+    project.review(run)
+    assert count(project) == 1
+    project.review(run, "--rerun")
+    assert count(project) == 2
+    project.sh(EDIT)
+    project.review(run)
+    project.review(run)
+    assert count(project) == 3
+
+
+@pytest.mark.parametrize("script", [BREACH, "git tag v1", "echo x >> .env"])
+def test_nothing_runs_on_work_that_fails_a_gate(project, script):
+    assert checked(project, COUNT, script=f"{EDIT}; {script}").items["checks"] == "open"
+    assert not (project.stage / "count").exists()
+
+
+def test_checks_are_those_of_the_launch(project):
+    project.configure("review: {checks: ['false']}\n")
+    run = project.run(EDIT)
+    project.sh("sed -i s/false/true/ .aiox/config.yaml")
+    assert project.review(run, "--rerun").items["checks"] == "fail"
+
+
+def test_a_criterion_is_settled_by_its_command_and_no_other_text_is_run(project):
+    project.commit({"Makefile": "test:\n\ttrue\nlint:\n\tfalse\n"})
+    criteria = ["`make test` passes", "`make lint` exits with 0", f"`{COUNT}` passes", f"`make test; {COUNT}` passes"]
+    review = project.review(project.run(EDIT, *(word for text in criteria for word in ("--criterion", text))))
+    expected = ["pass" if shutil.which("make", path=os.defpath) else "fail", "fail", "open", "open"]
+    assert [each["status"] for each in review.json["criteria"][2:]] == expected
+    assert not (project.stage / "count").exists()
+
+
+def test_the_projects_own_items(project):
+    project.write({"done.md": "# Done\n\n- [ ] Errors are logged\n"})
+    entries = f"{{id: priced, command: grep -q weight {PRICE}}}, {{id: taxed, command: grep weight {TAX}}}, done.md"
+    project.configure(f"review:\n  checklist: [{entries}]\n")
+    run = project.run(EDIT)
+    items = project.review(run).items
+    assert (items["priced"], items["taxed"], items["project-3"]) == ("pass", "fail", "open")
+    assert project.accept(run).code == 1
+    assert project.accept(run, "--waive", "taxed", "--reason", "later").code == 0
+
+
+@bubblewrap
+def test_a_tool_that_needs_a_new_hidden_folder_at_home_gets_a_throwaway_one(project):
+    review = checked(project, "mkdir ~/.tool-$$ && echo x > ~/.tool-$$/state && ! (echo x >> ~/.gitconfig)")
+    assert review.items["checks"] == "pass" and not list(project.home.glob(".tool-*"))
+
+
+def test_the_projects_own_tools_come_first_on_the_path(project):
+    project.write({".venv/pyvenv.cfg": "", ".venv/bin/pytest": "exit 0", "node_modules/.bin/vitest": "exit 0"})
+    project.sh("chmod +x .venv/bin/pytest node_modules/.bin/vitest")
+    assert checked(project, "pytest", "vitest").items["checks"] == "pass"
