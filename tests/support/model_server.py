@@ -13,6 +13,7 @@ import socket
 import struct
 import sys
 import threading
+import time
 import uuid
 from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -42,9 +43,30 @@ def call(tool, arguments, namespace=None):
     return {"tool": tool, "arguments": arguments, "namespace": namespace}
 
 
-def refuse(status, message="the scripted model refuses"):
+def refuse(status, message="the scripted model refuses", headers=None, **details):
     """An HTTP error. As a script's last step it answers every further request."""
-    return {"status": status, "message": message}
+    return {"status": status, "message": message, "headers": headers or {}, "details": details}
+
+
+def plan_spent(seconds):
+    """A subscription's usage limit, in the forms of codex and claude. It resets so long after it is met."""
+    return refuse(429, "The usage limit has been reached") | {"resets_in": seconds}
+
+
+def refusal(step):
+    """The body and the headers of an error."""
+    error = {"code": step["status"], "type": "error", "message": step["message"], **step["details"]}
+    headers = dict(step["headers"])
+    if "resets_in" in step:
+        resets_at = int(time.time()) + step["resets_in"]
+        error = {"type": "usage_limit_reached", "message": step["message"], "plan_type": "plus", "resets_at": resets_at}
+        headers |= {
+            "retry-after": str(step["resets_in"]),
+            "anthropic-ratelimit-unified-status": "rejected",
+            "anthropic-ratelimit-unified-reset": str(resets_at),
+            "anthropic-ratelimit-unified-representative-claim": "five_hour",
+        }
+    return json.dumps({"type": "error", "error": error}), headers
 
 
 def tool_call(step, cli):
@@ -164,16 +186,17 @@ class Handler(BaseHTTPRequestHandler):
         protocol = next((speak for end, speak in PROTOCOLS.items() if self.path.partition("?")[0].endswith(end)), None)
         step = self.server.next_step(request) if protocol else refuse(404)
         if "status" in step:
-            error = {"type": "error", "error": {"code": step["status"], "type": "error", "message": step["message"]}}
-            return self.reply(step["status"], "application/json", json.dumps(error))
+            return self.reply(step["status"], "application/json", *refusal(step))
         stream = "".join(
             (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
             for event in protocol(step, uuid.uuid4().hex[:16], request)
         )
         return self.reply(200, "text/event-stream", stream + "data: [DONE]\n\n" * (protocol is chat_completions))
 
-    def reply(self, status, content_type, text):
+    def reply(self, status, content_type, text, headers=None):
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(text.encode())))
         self.end_headers()

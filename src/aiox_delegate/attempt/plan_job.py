@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from aiox_delegate import tasks
 from aiox_delegate.git.runner import Git
-from aiox_delegate.model import scope
+from aiox_delegate.model import caps, scope
 from aiox_delegate.model.config import ChecklistEntry, seconds
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
 from aiox_delegate.model.job import Check, Job, Options, Requirement
@@ -101,6 +102,7 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
     homes = dict.fromkeys((".", base, site.from_root(project.folder)))
     standing = [pattern for home in homes for pattern in scope.anchor(scope.STANDING, home)]
     checks, criteria, extra_items = _requirements(task, site)
+    checks = tuple(check for check in checks if check.command not in options.dropped_checks)
     own_templates = prompts.overrides(project.folder)
     job = Job(
         options=replace(options, prompt=None),
@@ -140,6 +142,7 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
             cited_rules=[os.path.relpath(path, site.workdir) for path in project.agent_rules],
         ),
         templates=own_templates,
+        caps=caps.at_launch(settings.external_executors, options, time.time()),
         warnings=(
             *task.warnings,
             *(f"Forbidden covers all of {entry}" for entry in scope.unwritable(task.allowed, task.forbidden)),

@@ -20,7 +20,7 @@ from aiox_delegate.model.execution import Confinement
 from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import CheckResult
 from aiox_delegate.model.run import Run
-from aiox_delegate.model.text import slug_of
+from aiox_delegate.model.text import slug_of, uncoloured
 from aiox_delegate.process import confine, editable_installs, supervise_process
 from aiox_delegate.store import private_copies, redactor, run_dir
 from aiox_delegate.store.records import Record
@@ -92,7 +92,7 @@ def _needs_folder_at_home(output: str) -> bool:
 
 def _tail(output: str, private: Sequence[str], lines: int) -> str:
     """Redacted before it is cut, since a cut could leave part of a secret that no rule knows."""
-    shown = redactor.redact(re.sub(r"\x1b\[[0-9;]*[A-Za-z]", "", output[-4 * TAIL_CHARACTERS :]), private)
+    shown = redactor.redact(uncoloured(output[-4 * TAIL_CHARACTERS :]), private)
     return "\n".join(shown.splitlines()[-lines:])[-TAIL_CHARACTERS:]
 
 

@@ -46,15 +46,23 @@ attempts_option = click.option(
     "--attempts", type=click.IntRange(1), metavar="N", help="Feed failures back, up to N attempts."
 )
 model_option = click.option("-m", "--model", help="The provider's model.")
+effort_option = click.option("--effort", metavar="LEVEL", help="The model's reasoning effort, such as low or high.")
+cap_options = _all(
+    click.option("--max-cost", metavar="USD", help="A cap on the cost of all attempts, judges and tasks together."),
+    click.option("--max-tokens", metavar="N", help="The same for tokens: a number, or 500k, 2M."),
+    click.option("--deadline", metavar="TIME", help="Stop all work after 8h, or at a time of day such as 07:30."),
+)
 foreground_option = click.option("--foreground", is_flag=True, help="Wait for the end.")
 execution_options = _all(
     click.option("-t", "--task", "slug", metavar="SLUG", help="Names the run; by default the story's id."),
     model_option,
+    effort_option,
     click.option("--profile", help="The provider's profile."),
     click.option("--sandbox", type=click.Choice(get_args(Sandbox)), help="The most that the executor may do."),
     click.option("--timeout", metavar="TIME", help="Seconds, or 10m, 2h. 2h unless configured; 0 is none."),
     click.option("--idle-timeout", metavar="TIME", help="End an executor that is silent for this long."),
     attempts_option,
+    cap_options,
     click.option("--run-dir", type=FOLDER, help="Where run directories go."),
     click.option("--allow-dirty", is_flag=True, help="Work on top of uncommitted changes."),
     click.option("--force", is_flag=True, help="Go ahead with a draft, finished or non-developer story."),

@@ -9,6 +9,7 @@ from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import CustomProvider, Sandbox
 
 Duration = float | str
+Amount = int | float | str  # Such as 20, `$7.50` or `500k`.
 
 
 class Dev(Struct, frozen=True):
@@ -25,6 +26,11 @@ class Executors(Struct, frozen=True):
     timeout: Duration = "2h"
     idle_timeout: Duration = 0
     fallback: tuple[str, ...] = ()
+    max_cost: Amount | None = None
+    max_tokens: Amount | None = None
+    deadline: Duration | None = None
+    max_wait: Duration = "6h"  # For a usage limit to reset.
+    on_done: str | None = None
     max_depth: Annotated[int, Meta(ge=1)] = 2
 
 

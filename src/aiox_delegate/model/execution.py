@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 Sandbox = Literal["read-only", "workspace-write", "full-auto", "danger-full-access"]
-FailureClass = Literal["authentication", "quota", "rate-limit", "network", "sandbox", "other"]
+FailureClass = Literal["authentication", "quota", "rate-limit", "context", "network", "sandbox", "other"]
 
 
 class Confinement(Struct, frozen=True, kw_only=True):
@@ -56,18 +56,24 @@ class Usage(Struct, frozen=True):
     output_tokens: int | None = None
     cost_usd: float | None = None
 
+    @property
+    def tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
 
 def total(usages: Iterable[Usage]) -> Usage:
     """A figure stays unknown only if it is unknown in all."""
-    figures = zip(*map(astuple, usages), strict=True)
-    return Usage(
-        *(sum(known) if (known := [each for each in figure if each is not None]) else None for figure in figures)
-    )
+    sums = []
+    for figures in zip(*map(astuple, usages), strict=True):
+        known = [figure for figure in figures if figure is not None]
+        sums.append(round(sum(known), 9) if known else None)
+    return Usage(*sums)
 
 
 class Failure(Struct, frozen=True):
     kind: FailureClass
     message: str
+    resets_at: float | None = None  # When a usage limit lifts, in seconds since the epoch.
 
 
 class Report(Struct, frozen=True, kw_only=True):

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from aiox_delegate.model.caps import Caps
 from aiox_delegate.model.change import Trees
-from aiox_delegate.model.config import Config, Duration
+from aiox_delegate.model.config import Amount, Config, Duration
 from aiox_delegate.model.execution import Sandbox, Usage
 from aiox_delegate.model.scope import Scope
 from aiox_delegate.model.task import Criterion, Mode, Retry, Task
@@ -22,6 +23,7 @@ class Options(Struct, frozen=True, kw_only=True):
     story_id: str | None = None
     workdir: Path | None = None
     model: str | None = None
+    effort: str | None = None
     profile: str | None = None
     sandbox: Sandbox | None = None
     run_dir: Path | None = None
@@ -31,11 +33,15 @@ class Options(Struct, frozen=True, kw_only=True):
     forbid: tuple[str, ...] = ()
     non_goals: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
+    dropped_checks: tuple[str, ...] = ()  # Left out, whoever declares them.
     inputs: tuple[str, ...] = ()
     worktree: bool = False
     timeout: Duration | None = None
     idle_timeout: Duration | None = None
     attempts: int | None = None
+    max_cost: Amount | None = None
+    max_tokens: Amount | None = None
+    deadline: Duration | None = None
     mode: Mode | None = None
     allow_dirty: bool = False
     skip_git_check: bool = False
@@ -81,6 +87,8 @@ class Job(Struct, frozen=True, kw_only=True):
     brief: str  # The full prompt.
     templates: dict[str, str]  # The project's replacements.
     warnings: tuple[str, ...]
+    caps: Caps = Caps()
+    amendments: tuple[str, ...] = ()  # Each change that `iterate` made to the contract, in words.
 
     @property
     def attempts(self) -> int | None:
@@ -98,6 +106,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     streak_from: int = 1  # Failures before this attempt do not count towards being stuck.
     providers_tried: tuple[str, ...] = ()
     pause: float = 0.0
+    account: str | None = None  # The run whose ledger this one shares, if that is not its batch.
     base: str | None = None  # The commit that the worktree starts from.
     carry: str | None = None  # A tree of earlier work to lay over that commit.
     started_from: Trees | None = None  # Where the attempt before left off.

@@ -6,6 +6,12 @@ from pathlib import Path
 # Control characters, the separators that `splitlines` honours, and the marks that reverse text.
 _UNSAFE = (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
 _ESCAPES = {code: repr(chr(code))[1:-1] for code in _UNSAFE if chr(code) not in "\t\n"}
+_TERMINAL_CODE = r"\x1b\[[0-9;:?]*+[A-Za-z]"
+
+
+def uncoloured(text: str) -> str:
+    """Without the colour and cursor codes of text that was written for a terminal."""
+    return re.sub(_TERMINAL_CODE, "", text) if "\x1b" in text else text
 
 
 def printable(text: str) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from aiox_delegate.model.execution import Failure, FailureClass
-from aiox_delegate.model.text import shorten
+from aiox_delegate.model.text import shorten, uncoloured
 
 # The first match wins: a spent quota also comes as a 429, and a refused key also ends a stream.
 _SIGNS: dict[FailureClass, str] = {
@@ -20,7 +20,6 @@ _SIGNS: dict[FailureClass, str] = {
 }
 _STATUS = r"\b(?:status|code|error|http)[\s:\"=(]{1,4}(\d{3})\b"
 _PATH = r"(?:/[\w.~-]+){2,}"  # A folder may be called anything.
-_ESCAPE = r"\x1b\[[0-9;?]{0,20}[A-Za-z]"
 _NOISE = r"\s+\d+: |stack backtrace|\s+at |\W*$|\W*warn(?:ing)?\b|note: |Node\.js v|For more information|Usage: "
 
 
@@ -33,7 +32,7 @@ def classify(message: str, status: object = None) -> Failure:
 
 def last_words(stream: str) -> str:
     """The last error in a stream, else its end. Stack frames and warnings count only if they are all there is."""
-    lines = re.sub(_ESCAPE, "", stream[-20_000:]).splitlines()
+    lines = uncoloured(stream[-20_000:]).splitlines()
     telling = [line for line in lines if not re.match(_NOISE, line, re.IGNORECASE)] or lines
     errors = [number for number, line in enumerate(telling) if re.match(r"\W*\w*error\b", line, re.IGNORECASE)]
     chosen = telling[errors[-1] :][:3] if errors and errors[-1] >= len(telling) - 10 else telling[-3:]

@@ -5,11 +5,11 @@ import re
 from msgspec.structs import replace
 
 from aiox_delegate.model.task import Task
+from aiox_delegate.model.text import uncoloured
 from aiox_delegate.tasks.contract import read_contract
 from aiox_delegate.tasks.document import LISTS, Document
 from aiox_delegate.tasks.fields import title_of
 from aiox_delegate.tasks.vocabulary import role_of
-from aiox_delegate.text.read_input import uncoloured
 
 
 def read(doc: Document) -> Task:

@@ -1,7 +1,6 @@
 """Reading text, JSON and YAML from users, within stated limits."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +32,6 @@ def decode(data: bytes, source: str) -> str:
 
 def read_text(path: Path) -> str:
     return decode(read_bytes(path), str(path))
-
-
-def uncoloured(text: str) -> str:
-    """Without the colour codes of text that was piped or pasted from a terminal."""
-    return re.sub(r"\x1b\[[\d;]*+m", "", text) if "\x1b" in text else text
 
 
 def load_json(text: str, source: str) -> Any:
