@@ -2,7 +2,8 @@
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, Blocked, Resumed, TouchedFile
-from aiox_delegate.tasks import advice, read, write_back
+from aiox_delegate.tasks import advice, read
+from aiox_delegate.tasks.write_back.by_format import write_back
 
 STARTS = [
     "",
@@ -47,8 +48,8 @@ def check(data):
         return
     advice(task)
     for news in NEWS:
-        written = write_back(file, "task", task.id, news)
+        written = write_back(file, "task", {task.id: news})
         if task.criteria:  # Without any it is never delegated.
             assert contract(read(written, "task")[0]) == contract(task), (file, written)
-            assert write_back(written, "task", task.id, news) == written, (file, written)
+            assert write_back(written, "task", {task.id: news}) == written, (file, written)
         file = written

@@ -2,7 +2,8 @@ import pytest
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, TaskInput
-from aiox_delegate.tasks import bind_inputs, read, write_back
+from aiox_delegate.tasks import bind_inputs, read
+from aiox_delegate.tasks.write_back.by_format import write_back
 
 HEAD = "# Task: Tidy\n\n**Task ID:** tidy\n**Orchestrator:** @dev\n**Mode:** Pre-Flight\n\n"
 DEFINITION = """## Task Definition
@@ -111,4 +112,4 @@ def test_bad_inputs(given, message, hint):
 
 def test_a_procedure_is_never_written_to():
     news = Accepted(at="T", run="r", provider="p", attempts=1, files=(), evidence=())
-    assert write_back(TEXT.encode(), "tidy.md", "tidy", news) == TEXT.encode()
+    assert write_back(TEXT.encode(), "tidy.md", {"tidy": news}) == TEXT.encode()

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, Blocked, Criterion, Resumed, Retry, Task
-from aiox_delegate.tasks import read, write_back
+from aiox_delegate.tasks import read
+from aiox_delegate.tasks.write_back.by_format import write_back
 
 ENTRY = {"task_id": "a", "intent": "Export", "instructions": "Save it.", "acceptance_criteria": ["It saves"]}
 RECORD = {"task_id": "T-1", "title": "Export", "description": "Save it.", "status": "active", "stage": "plan"}
@@ -63,7 +64,7 @@ def test_only_the_status_value_changes():
     )
     blocked = Blocked(at="T", started_at="T", attempts=1, reason="", files=(), resume_command="")
     for news, status in ((ACCEPTED, "completed"), (blocked, "blocked"), (Resumed(at="T"), "in_progress")):
-        assert write_back((text % "pending").encode(), "t", "a", news) == (text % status).encode()
+        assert write_back((text % "pending").encode(), "t", {"a": news}) == (text % status).encode()
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -72,16 +73,15 @@ def test_writing_equals_saving_the_changed_list_in_the_same_style(note, indent, 
     tasks = [ENTRY | {"task_id": name} | ({"status": "pending"} if has_status else {}) | {"x": [note]} for name in "ab"]
     before = json.dumps(tasks, indent=indent, ensure_ascii=escaped).encode()
     tasks[1]["status"] = "completed"
-    assert write_back(before, "t", "b", ACCEPTED) == json.dumps(tasks, indent=indent, ensure_ascii=escaped).encode()
+    assert write_back(before, "t", {"b": ACCEPTED}) == json.dumps(tasks, indent=indent, ensure_ascii=escaped).encode()
 
 
-def test_writing_to_a_task_that_is_gone():
-    with pytest.raises(InputError, match="has no task b"):
-        write_back(saved([ENTRY]), "t", "b", ACCEPTED)
+def test_news_for_a_task_that_is_gone_is_dropped():
+    assert write_back(saved([ENTRY]), "t", {"b": ACCEPTED}) == saved([ENTRY])
 
 
 def test_pipeline_records_are_read_and_not_written():
     data = saved(RECORD | {"acceptance_criteria": ["a"], "dependencies": ["T-0"], "validation_commands": ["make"]})
     (task,) = read(data, "t")
     assert (task.format, task.state, task.depends_on, task.checks) == ("pipeline-task", "ready", ("T-0",), ("make",))
-    assert write_back(data, "t", "T-1", ACCEPTED) == data
+    assert write_back(data, "t", {"T-1": ACCEPTED}) == data

@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aiox_delegate.model.task import Accepted, Blocked, Resumed, TouchedFile
-from aiox_delegate.tasks import advice, read, read_prompt, write_back
+from aiox_delegate.tasks import advice, read, read_prompt
+from aiox_delegate.tasks.write_back.by_format import write_back
 
 SEEDED = settings(derandomize=True, max_examples=150, deadline=None)
 SECTIONS = [
@@ -74,21 +75,21 @@ def contract(data):
 def test_news_never_changes_the_contract_and_is_told_once(text, block, accept):
     data = text.encode()
     for news in (block, Resumed(at="T3"), accept):
-        data = write_back(data, "t.md", None, news)
+        data = write_back(data, "t.md", {None: news})
         assert contract(data) == contract(text.encode())
-        assert write_back(data, "t.md", None, news) == data
+        assert write_back(data, "t.md", {None: news}) == data
     assert read(data, "t.md")[0].state == "finished"
 
 
 @SEEDED
 @given(documents(), accepted)
 def test_accept_keeps_every_other_line_and_the_way_the_file_was_saved(text, news):
-    after = write_back(text.encode(), "t.md", None, news).decode()
+    after = write_back(text.encode(), "t.md", {None: news}).decode()
     remaining = iter(after.replace("[x]", "[ ]").split("\n"))
     assert all(line in remaining for line in text.split("\n") if line not in ("Ready", "## Status"))
     assert after.endswith("\n") == text.endswith("\n")
     assert all(box in after for box in ("- [ ] Retest", "- [ ] sample") if box in text)
-    windows = write_back(text.replace("\n", "\r\n").encode("utf-8-sig"), "t.md", None, news)
+    windows = write_back(text.replace("\n", "\r\n").encode("utf-8-sig"), "t.md", {None: news})
     assert windows == after.replace("\n", "\r\n").encode("utf-8-sig")
 
 
@@ -106,4 +107,4 @@ def test_any_markdown_can_be_read_and_written(head, text, block, accept):
         (task,) = read(data, "t.md")
         assert len({criterion.id for criterion in task.criteria}) == len(task.criteria)
         assert all(task.allowed + task.forbidden + task.checks + advice(task))
-        data = write_back(data, "t.md", None, news)
+        data = write_back(data, "t.md", {None: news})

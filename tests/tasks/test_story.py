@@ -2,7 +2,8 @@ import pytest
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, Resumed, TouchedFile
-from aiox_delegate.tasks import read, write_back
+from aiox_delegate.tasks import read
+from aiox_delegate.tasks.write_back.by_format import write_back
 
 TITLE = "# Story 1.10: Export\n"
 CRITERIA = "\n## Acceptance Criteria\n\n1. It saves\n"
@@ -34,7 +35,7 @@ def accept(text, *files, run="r1", **more):
     news = Accepted(
         at="2030-05-06T07:08:09Z", run=run, provider="codex", attempts=1, files=files, evidence=("ok",), **more
     )
-    return write_back(text.encode(), "s.md", None, news).decode()
+    return write_back(text.encode(), "s.md", {None: news}).decode()
 
 
 @pytest.mark.parametrize("head", STATUSES)
@@ -172,7 +173,7 @@ def test_a_later_run_adds_to_the_records():
 
 def test_other_news_leaves_a_story_alone():
     data = (TITLE + CRITERIA).encode()
-    assert write_back(data, "s.md", None, Resumed(at="2030-01-01T00:00:00Z")) == data
+    assert write_back(data, "s.md", {None: Resumed(at="2030-01-01T00:00:00Z")}) == data
 
 
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))

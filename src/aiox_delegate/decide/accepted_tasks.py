@@ -19,6 +19,7 @@ from aiox_delegate.model.task import Accepted, News, TouchedFile
 from aiox_delegate.store.own_writes import write_own
 from aiox_delegate.store.records import Record, Store
 from aiox_delegate.stories import find_story, update_story
+from aiox_delegate.tasks.write_back.by_format import write_back
 
 
 class Member(Struct, frozen=True, kw_only=True):
@@ -122,10 +123,8 @@ def write(store: Store, tasks: Members, at: str) -> list[Path]:
 def _write_one(story: Path, own: Members, at: str) -> None:
     first = own[0]
     if first.job.task.format == "foundry":
-        from aiox_delegate.tasks import lists
-
         news = {member.job.task.id: member.news(at) for member in own}
-        write_own(story, lists.write_back(story.read_bytes(), str(story), news))
+        write_own(story, write_back(story.read_bytes(), str(story), news))
     elif first.gate and first.landed and first.review:
         _complete_gates(first, first.gate, first.review)
     else:

@@ -1,8 +1,8 @@
 """A project's own review checklist, as a markdown file."""
 
 from aiox_delegate.model.text import uncoloured
-from aiox_delegate.tasks.blocks import box_of, unmarked
-from aiox_delegate.tasks.document import Document
+from aiox_delegate.tasks.markdown.blocks import box_of, unmarked
+from aiox_delegate.tasks.markdown.document import Document
 
 
 def items(text: str) -> list[str]:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from aiox_delegate import tasks
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Blocked, News, Task
@@ -14,10 +13,12 @@ from aiox_delegate.text.read_input import read_bytes
 
 def updated(run: Run, task: Task, news: News) -> bytes | None:
     """The story file with the news in it, or None if that changes nothing."""
+    from aiox_delegate.tasks.write_back.by_format import write_back  # A launch seldom needs the writers.
+
     if run.story is None:
         return None
     before = read_bytes(run.story)
-    after = tasks.write_back(before, str(run.story), task.id, news)
+    after = write_back(before, str(run.story), {task.id: news})
     return None if after == before else after
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import shorten
-from aiox_delegate.tasks.document import Document
-from aiox_delegate.tasks.vocabulary import words
+from aiox_delegate.tasks.markdown.document import Document
+from aiox_delegate.tasks.markdown.vocabulary import words
 
 _WHOLE_TREES = ("", "src", "source", "lib", "app", "apps", "packages")
 _SUBJECTIVE = (

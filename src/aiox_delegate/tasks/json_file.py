@@ -21,7 +21,7 @@ class JsonFile:
 
     def __init__(self, text: str, source: str) -> None:
         self.text, self.source = text, source
-        data = load_json(text, source)
+        self.data = data = load_json(text, source)
         self.is_wrapped = isinstance(data, dict) and "task_id" not in data and isinstance(data.get("tasks"), list)
         self.is_list = self.is_wrapped or isinstance(data, list)
         self.objects: list[Any] = data["tasks"] if self.is_wrapped else data if self.is_list else [data]
@@ -58,8 +58,9 @@ class JsonFile:
         hint = hint or "correct it; docs/task-formats.md lists the fields of a task"
         return InputError(f"{self.source}, line {line}: task {name}: {problem}", hint)
 
-    def with_field(self, index: int, name: str, value: str) -> str:
-        return rewrite(self.text, self.objects[index] | {name: value}, self.start_of(index))
+    def rewritten(self) -> str:
+        """The text with the changes that were made to `objects`."""
+        return rewrite(self.text, self.data)
 
 
 def stripped(texts: list[str]) -> tuple[str, ...]:

@@ -16,8 +16,8 @@ from aiox_delegate.model.text import shorten
 from aiox_delegate.process.atomic_files import locked, now
 from aiox_delegate.store.location import records_home
 from aiox_delegate.store.own_writes import write_own
-from aiox_delegate.tasks import pipeline_files
-from aiox_delegate.tasks.pipeline_files import Envelope
+from aiox_delegate.tasks.write_back import pipeline_files
+from aiox_delegate.tasks.write_back.pipeline_files import Envelope
 from aiox_delegate.text.read_input import MAX_BYTES, read_bytes
 
 TASKS = ".agent/tasks"

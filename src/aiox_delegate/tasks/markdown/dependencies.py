@@ -2,10 +2,10 @@
 
 import re
 
-from aiox_delegate.tasks.blocks import cells, unmarked
-from aiox_delegate.tasks.document import LABEL, Document
-from aiox_delegate.tasks.fields import Field
-from aiox_delegate.tasks.vocabulary import RECORDS, Role, is_blank, key, role_of
+from aiox_delegate.tasks.markdown.blocks import cells, unmarked
+from aiox_delegate.tasks.markdown.document import LABEL, Document
+from aiox_delegate.tasks.markdown.fields import Field
+from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, is_blank, key, role_of
 
 _NOTE = r"(?i)[\s>*+_•-]*+(?:(depends on|blocked by|depende d[eao]s?)|blocks|bloqueia|bloquea)[*_]*+ "
 _ASIDE = r"relat|relac|enabl|habilit|parallel|paralel|next|follow|after|future|extern|librar|package|npm|blocking"

@@ -4,10 +4,10 @@ import re
 
 from msgspec.structs import replace
 
-from aiox_delegate.model.task import Accepted, Task
-from aiox_delegate.tasks.contract import read_work_item
-from aiox_delegate.tasks.document import Document
-from aiox_delegate.tasks.fields import Field, title_of, value_of
+from aiox_delegate.model.task import Task
+from aiox_delegate.tasks.markdown.contract import read_work_item
+from aiox_delegate.tasks.markdown.document import Document
+from aiox_delegate.tasks.markdown.fields import Field, title_of, value_of
 
 _OPENING = r"(?i)[\W_]*+(?:epic[ \w.-]{1,9}?[\s,:—–·|-]++(?=story))?(?:(?:user )?(story|hist[oó]ria)(?![\w-])[\s#]*+)?"
 _SEPARATORS = " \t:—–·|*-"
@@ -37,26 +37,3 @@ def _split_title(heading: str) -> tuple[str | None, str]:
         if (is_set_off and (has_number or (name.isupper() and "-" in name))) or re.search(r"[.-]\d|^\d+$", name):
             return name, rest[first.end() :].lstrip(_SEPARATORS).rstrip("* ")
     return None, rest.rstrip("* ")
-
-
-def write(doc: Document, fields: list[Field], news: Accepted) -> str:
-    from aiox_delegate.tasks import records, status
-    from aiox_delegate.tasks.edits import Edits, as_text
-
-    edits = Edits(doc)
-    if records.has_evidence(doc, news):
-        return edits.result()
-    records.tick_work(edits, [])  # A Definition of Done beside the criteria holds steps for QA and DevOps.
-    if places := status.places(doc, fields):
-        status.write_status(edits, places, news.story_status)
-    elif empty := status.status_sections(doc):
-        edits.add_block(empty[0].start + 1 + (empty[0].start in doc.underlined), [as_text(news.story_status)])
-    else:
-        records.add_section(edits, "Status", [as_text(news.story_status)], _after_header(doc))
-    records.add_to_story(edits, news)
-    return edits.result()
-
-
-def _after_header(doc: Document) -> int:
-    title = title_of(doc)
-    return min((number for number in doc.headings if not title or number > title.start), default=doc.end)

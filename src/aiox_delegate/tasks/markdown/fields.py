@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from aiox_delegate.tasks.blocks import cell_spans, indent_of
-from aiox_delegate.tasks.document import LABEL, Document, Section, split_label
-from aiox_delegate.tasks.vocabulary import key, table
+from aiox_delegate.tasks.markdown.blocks import cell_spans, indent_of
+from aiox_delegate.tasks.markdown.document import LABEL, Document, Section, split_label
+from aiox_delegate.tasks.markdown.vocabulary import key, table
 
 _NAMED = r"(?i)\W{0,8}+(?:(?:epic[\w.-]{1,9})?story|task)\W{0,3}?(?:$|:|[\w.-]{0,20}?\d)"
 _OWN_GROUPS = ("story", "task", "metadata", "meta", "frontmatter")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from aiox_delegate.model.text import one_line
-from aiox_delegate.tasks.document import Document
+from aiox_delegate.tasks.markdown.document import Document
 
 _EMPTY_BOX = re.compile(r"((?:^[ \t>]*+(?:(?:[-*+•◦▪‣–]|\d++[.)]|#++)[ \t\xa0]*+)?|\|[ \t]*+))\[ ?\](?![(\[])")
 

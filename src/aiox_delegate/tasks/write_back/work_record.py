@@ -5,13 +5,13 @@ from itertools import count, repeat
 
 from aiox_delegate.model.task import Accepted, TouchedFile
 from aiox_delegate.model.text import one_line, plural
-from aiox_delegate.tasks.blocks import MARKER, box_of, cells, code_spans, unmarked
-from aiox_delegate.tasks.criteria import find_criteria, statement_lines
-from aiox_delegate.tasks.document import LABEL, Document, Section
-from aiox_delegate.tasks.edits import Edits, as_code, as_text
-from aiox_delegate.tasks.paths import leading_paths
-from aiox_delegate.tasks.scope import PATH_COLUMNS
-from aiox_delegate.tasks.vocabulary import Role, key, table, words
+from aiox_delegate.tasks.markdown.blocks import MARKER, box_of, cells, code_spans, unmarked
+from aiox_delegate.tasks.markdown.criteria import find_criteria, statement_lines
+from aiox_delegate.tasks.markdown.document import LABEL, Document, Section
+from aiox_delegate.tasks.markdown.path_lists import PATH_COLUMNS
+from aiox_delegate.tasks.markdown.path_or_prose import leading_paths
+from aiox_delegate.tasks.markdown.vocabulary import Role, key, table, words
+from aiox_delegate.tasks.write_back.line_edits import Edits, as_code, as_text
 
 EVIDENCE = "Delegation Evidence"
 _CHANGES = ("added", "modified", "deleted")

@@ -5,12 +5,12 @@ import re
 from msgspec.structs import replace
 
 from aiox_delegate.model.task import Mode, Task, TaskInput
-from aiox_delegate.tasks.blocks import MARKER, box_of, cells, indent_of, split_inline, unmarked
-from aiox_delegate.tasks.contract import read_contract
-from aiox_delegate.tasks.criteria import Entry, entries, numbered
-from aiox_delegate.tasks.document import Document
-from aiox_delegate.tasks.fields import Field, other_role, title_of, value_of
-from aiox_delegate.tasks.vocabulary import key, table, words
+from aiox_delegate.tasks.markdown.blocks import MARKER, box_of, cells, indent_of, split_inline, unmarked
+from aiox_delegate.tasks.markdown.contract import read_contract
+from aiox_delegate.tasks.markdown.criteria import Entry, entries, numbered
+from aiox_delegate.tasks.markdown.document import Document
+from aiox_delegate.tasks.markdown.fields import Field, other_role, title_of, value_of
+from aiox_delegate.tasks.markdown.vocabulary import key, table, words
 
 Declaration = dict[str, str]
 _LISTS = table(

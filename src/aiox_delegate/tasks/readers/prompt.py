@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import uncoloured
-from aiox_delegate.tasks.contract import read_contract
-from aiox_delegate.tasks.document import LISTS, Document
-from aiox_delegate.tasks.fields import title_of
-from aiox_delegate.tasks.vocabulary import role_of
+from aiox_delegate.tasks.markdown.contract import read_contract
+from aiox_delegate.tasks.markdown.document import LISTS, Document
+from aiox_delegate.tasks.markdown.fields import title_of
+from aiox_delegate.tasks.markdown.vocabulary import role_of
 
 
 def read(doc: Document) -> Task:

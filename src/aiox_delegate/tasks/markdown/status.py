@@ -1,22 +1,16 @@
-"""Every place where a file states its own status, for reading and for writing."""
+"""Every place where a file states its own status."""
 
-import json
 import re
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from aiox_delegate.model.task import State
-from aiox_delegate.model.text import one_line
-from aiox_delegate.tasks.blocks import box_of, unmarked
-from aiox_delegate.tasks.document import LABEL, LISTS, Document, Section, split_label
-from aiox_delegate.tasks.fields import Field, is_top, line_fields
-from aiox_delegate.tasks.vocabulary import role_of, stage_of, state_of
+from aiox_delegate.tasks.markdown.blocks import box_of, unmarked
+from aiox_delegate.tasks.markdown.document import LABEL, LISTS, Document, Section, split_label
+from aiox_delegate.tasks.markdown.fields import Field, is_top, line_fields
+from aiox_delegate.tasks.markdown.vocabulary import role_of, stage_of, state_of
 
-if TYPE_CHECKING:
-    from aiox_delegate.tasks.edits import Edits
-
-_WORDING = re.compile(r"[^\W\d_](?:[^\W_]++|[\u0300-\u036f]|[ _'-](?=[^\W\d_])|(?<=for) @)*")
+WORDING = re.compile(r"[^\W\d_](?:[^\W_]++|[\u0300-\u036f]|[ _'-](?=[^\W\d_])|(?<=for) @)*")
 _LEAST_READY_FIRST: tuple[State, ...] = ("finished", "draft", "blocked", "ready")
 
 
@@ -59,19 +53,6 @@ def read_status(doc: Document, fields: list[Field]) -> tuple[str | None, list[st
     return safest.wording, [f"the statuses disagree: {listed}; {safest.wording} counts"]
 
 
-def write_status(edits: "Edits", found: list[Place], status: str) -> None:
-    status = one_line(status)
-    for place in found:
-        line = edits.lines[place.line]
-        if place.ladder:
-            _climb(edits, place, status)
-        elif place.is_yaml and not _WORDING.fullmatch(status):
-            edits.lines[place.line] = f"{line.partition(':')[0]}: {json.dumps(status, ensure_ascii=False)}"
-        else:
-            wording = status.replace("|", "\\|") if edits.doc.is_row(place.line) else status
-            edits.lines[place.line] = line[: place.start] + wording + line[place.end :]
-
-
 def _is_status(field: Field) -> bool:
     return role_of(field.name) == "status" and (field.name != "estado" or stage_of(field.value) is not None)
 
@@ -80,7 +61,7 @@ def _place(doc: Document, number: int, start: int, end: int, is_yaml: bool = Fal
     line = doc.lines[number]
     end = min(end, start + 300)
     start += _last_step(line[start:end])
-    wording = _WORDING.search(line, start, end)
+    wording = WORDING.search(line, start, end)
     return Place(number, *wording.span(), wording[0], is_yaml) if wording else None
 
 
@@ -115,16 +96,3 @@ def _under(doc: Document, section: Section) -> Place | None:
 def _on_line(doc: Document, number: int) -> Place | None:
     line = doc.lines[number].rstrip()
     return _place(doc, number, len(line) - len(unmarked(line)), len(line))
-
-
-def _climb(edits: "Edits", place: Place, status: str) -> None:
-    """Ticks the step that means `status`, or adds one after the current step."""
-    stage = stage_of(status)
-    step = next((n for n in place.ladder if stage and stage_of(unmarked(edits.lines[n])) == stage), None)
-    if step is None:
-        marker = edits.lines[place.line].partition("[")[0]
-        edits.add_after(edits.doc.items.get(place.line, place.line + 1) - 1, [f"{marker}[x] {status}"])
-        return
-    edits.tick([step])
-    for later in place.ladder[place.ladder.index(step) + 1 :]:
-        edits.lines[later] = re.sub(r"\[[xX]\]", "[ ]", edits.lines[later], count=1)

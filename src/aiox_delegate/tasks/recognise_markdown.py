@@ -3,9 +3,9 @@
 import re
 
 from aiox_delegate.model.task import Format
-from aiox_delegate.tasks.document import Document
-from aiox_delegate.tasks.fields import Field, header_fields, title_of, value_of
-from aiox_delegate.tasks.vocabulary import words
+from aiox_delegate.tasks.markdown.document import Document
+from aiox_delegate.tasks.markdown.fields import Field, header_fields, title_of, value_of
+from aiox_delegate.tasks.markdown.vocabulary import words
 from aiox_delegate.text.read_input import MAX_DEPTH, load_yaml
 
 _ANCHOR = r"(?m)(?:^|[:,\[-] ?)&\w++\s++[\[{\w-]"

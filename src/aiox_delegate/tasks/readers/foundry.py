@@ -5,12 +5,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from aiox_delegate.model.errors import InputError, choose_from, nearest
-from aiox_delegate.model.task import Accepted, Blocked, News, Resumed, Retry, Task
+from aiox_delegate.model.errors import nearest
+from aiox_delegate.model.task import Retry, Task
 from aiox_delegate.tasks.json_file import JsonFile, criteria_from, stripped
-from aiox_delegate.tasks.vocabulary import state_of
-
-_STATUSES = {Accepted: "completed", Blocked: "blocked", Resumed: "in_progress"}
+from aiox_delegate.tasks.markdown.vocabulary import state_of
 
 
 class RetryPolicy(Struct, frozen=True):
@@ -65,22 +63,13 @@ def read(file: JsonFile, index: int) -> Task:
     )
 
 
-def write(file: JsonFile, task_id: str | None, news: News) -> str:
-    ids = [str(data.get("task_id")) if isinstance(data, dict) else "" for data in file.objects]
-    if task_id not in ids and (task_id is not None or len(ids) > 1):
-        raise InputError(f"{file.source} has no task {task_id}", choose_from(task_id or "", ids[:50]))
-    index = ids.index(task_id) if task_id else 0
-    file.convert(index, Entry)  # What is no task gets no status.
-    return file.with_field(index, "status", _STATUSES[type(news)])
-
-
 def _provider(tool: str) -> str | None:
     name = tool.strip().lower()
     return name.removesuffix("-cli") if name in ("cursor-cli", "gemini-cli") else tool.strip() or None
 
 
 def _mentioned(entry: Entry) -> tuple[str, ...]:
-    from aiox_delegate.tasks.paths import MOST_MENTIONS, mentions
+    from aiox_delegate.tasks.markdown.path_or_prose import MOST_MENTIONS, mentions
 
     named = mentions("\n".join([entry.instructions, *entry.acceptance_criteria]))
     return stripped(entry.required_artifacts + named)[:MOST_MENTIONS]

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from aiox_delegate.model.task import Task
 from aiox_delegate.tasks.json_file import JsonFile, criteria_from, stripped
-from aiox_delegate.tasks.vocabulary import state_of
+from aiox_delegate.tasks.markdown.vocabulary import state_of
 
 
 class Record(Struct, frozen=True):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from aiox_delegate.model.task import Format
 from aiox_delegate.model.text import shorten
-from aiox_delegate.tasks.blocks import cells, code_spans, introduces, split_inline, unmarked
-from aiox_delegate.tasks.document import LABEL, Document, Section
-from aiox_delegate.tasks.vocabulary import Role, is_blank, key
+from aiox_delegate.tasks.markdown.blocks import cells, code_spans, introduces, split_inline, unmarked
+from aiox_delegate.tasks.markdown.document import LABEL, Document, Section
+from aiox_delegate.tasks.markdown.vocabulary import Role, is_blank, key
 
 _OTHER_LISTS: tuple[Role, ...] = ("allowed", "forbidden", "non-goals", "criteria", "done", "tasks", "notes")
 _SHELLS = ("", "bash", "sh", "shell", "zsh", "console", "text")

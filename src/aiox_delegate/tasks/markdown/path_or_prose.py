@@ -2,8 +2,8 @@
 
 import re
 
-from aiox_delegate.tasks.blocks import split_inline
-from aiox_delegate.tasks.vocabulary import NEGATIONS, is_hands_off, permits, words
+from aiox_delegate.tasks.markdown.blocks import split_inline
+from aiox_delegate.tasks.markdown.vocabulary import NEGATIONS, is_hands_off, permits, words
 
 _EXTENSION = re.compile(r"\.(?:[A-Za-z][\w-]{0,15}|\*|\{[\w,.]*\})$")
 _NOTE = re.compile(r"\s(?:[(—–←→⇒]|(?:--?|#|//|<-|->|=>)\s|\[[^\]/]{1,40}\](?:\s|$))|:(?:\s|$)|—|\t|(?<=\S)  ")

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from aiox_delegate.model.task import Format, Task
-from aiox_delegate.tasks.checks import read_checks
-from aiox_delegate.tasks.criteria import entries, find_criteria, numbered
-from aiox_delegate.tasks.document import Document
-from aiox_delegate.tasks.fields import Field, other_role
-from aiox_delegate.tasks.scope import PathList, mentioned, prohibitions
-from aiox_delegate.tasks.vocabulary import RECORDS, Role, state_of
+from aiox_delegate.tasks.markdown.check_commands import read_checks
+from aiox_delegate.tasks.markdown.criteria import entries, find_criteria, numbered
+from aiox_delegate.tasks.markdown.document import Document
+from aiox_delegate.tasks.markdown.fields import Field, other_role
+from aiox_delegate.tasks.markdown.path_lists import PathList, mentioned, prohibitions
+from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, state_of
 
 
 def unique(names: Iterable[str]) -> tuple[str, ...]:
@@ -52,8 +52,8 @@ def read_contract(doc: Document, kind: Format, written: Document | None = None) 
 
 def read_work_item(doc: Document, fields: list[Field], kind: Format) -> Task:
     """A story or task: a contract with a status, an executor and a place among others."""
-    from aiox_delegate.tasks.dependencies import read_dependencies
-    from aiox_delegate.tasks.status import read_status
+    from aiox_delegate.tasks.markdown.dependencies import read_dependencies
+    from aiox_delegate.tasks.markdown.status import read_status
 
     task = read_contract(doc, kind)
     status, warnings = read_status(doc, fields)

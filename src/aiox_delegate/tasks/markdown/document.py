@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Set
 
 from msgspec import Struct
 
-from aiox_delegate.tasks.blocks import MARKER, Blocks, box_of, indent_of, is_divider, unmarked
-from aiox_delegate.tasks.vocabulary import RECORDS, Role, key, role_of
+from aiox_delegate.tasks.markdown.blocks import MARKER, Blocks, box_of, indent_of, is_divider, unmarked
+from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, key, role_of
 
 Roles = tuple[Role, ...] | Set[Role]
 LABEL, ITEM_LABEL = 7, 8  # Their levels, below every heading's.

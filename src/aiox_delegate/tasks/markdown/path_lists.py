@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from aiox_delegate.model.scope import anchor, matcher
-from aiox_delegate.tasks.blocks import cells, introduces, split_inline, unmarked
-from aiox_delegate.tasks.document import LABEL, Document, Section
-from aiox_delegate.tasks.paths import (
+from aiox_delegate.tasks.markdown.blocks import cells, introduces, split_inline, unmarked
+from aiox_delegate.tasks.markdown.document import LABEL, Document, Section
+from aiox_delegate.tasks.markdown.path_or_prose import (
     LONGEST,
     MOST_MENTIONS,
     has_exception,
@@ -17,7 +17,7 @@ from aiox_delegate.tasks.paths import (
     may_be_a_word,
     mentions,
 )
-from aiox_delegate.tasks.vocabulary import RECORDS, Role, is_blank, key, prohibits, words
+from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, is_blank, key, prohibits, words
 
 _OTHER_LISTS: frozenset[Role] = frozenset({
     "allowed", "forbidden", "reading", "non-goals", "criteria", "done", "success", "checks", "tasks",

@@ -7,10 +7,10 @@ from textwrap import dedent
 from msgspec import Struct
 
 from aiox_delegate.model.task import Criterion
-from aiox_delegate.tasks.blocks import BOX, MARKER, box_of, cells, indent_of, split_inline, unmarked
-from aiox_delegate.tasks.document import ITEM_LABEL, LABEL, NUMBERED, SCENARIO, Document, Section
-from aiox_delegate.tasks.fields import title_of
-from aiox_delegate.tasks.vocabulary import Role, is_blank, key, role_of
+from aiox_delegate.tasks.markdown.blocks import BOX, MARKER, box_of, cells, indent_of, split_inline, unmarked
+from aiox_delegate.tasks.markdown.document import ITEM_LABEL, LABEL, NUMBERED, SCENARIO, Document, Section
+from aiox_delegate.tasks.markdown.fields import title_of
+from aiox_delegate.tasks.markdown.vocabulary import Role, is_blank, key, role_of
 
 # Any other subsection, such as "UI" or "Testing", only groups criteria.
 NOT_CRITERIA: tuple[Role, ...] = ("allowed", "forbidden", "non-goals", "checks", "tasks", "status", "depends", "blocks")
