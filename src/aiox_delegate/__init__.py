@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from aiox_delegate.model.errors import AioxError as AioxError
     from aiox_delegate.model.job import Options as Options
     from aiox_delegate.model.run import Run as Run
+    from aiox_delegate.verdict.assess import Ruling as Ruling
     from aiox_delegate.verdict.review_run import Reviewed as Reviewed
-    from aiox_delegate.verdict.review_run import Ruling as Ruling
 
 # Each name's module is loaded on first use, so that `status` does not pay for the rest.
 _MODULES = {
@@ -32,7 +32,7 @@ _MODULES = {
     "Launched": "attempt.reserve_run",
     "Options": "model.job",
     "Reviewed": "verdict.review_run",
-    "Ruling": "verdict.review_run",
+    "Ruling": "verdict.assess",
     "Run": "model.run",
     "accept": "decide.accept",
     "cancel": "api.cancel_run",

@@ -1,9 +1,8 @@
 """Ending a run and all that it started."""
 
-import time
-
 from aiox_delegate.attempt.follow_run import interrupt, wait
 from aiox_delegate.changes.leftovers import clear_leftovers
+from aiox_delegate.model import transitions
 from aiox_delegate.model.run import Run
 from aiox_delegate.process.atomic_files import until
 from aiox_delegate.store.records import Record
@@ -22,7 +21,7 @@ def cancel(record: Record) -> Run:
     if run.status == "running":
         supervise_process.stop(run.pid, run.pid_started, by_force=True)
         if wait(record, _PATIENCE_SECONDS).status == "lost":
-            record.update(status="cancelled", reason="cancelled", ended_ns=time.time_ns())
+            record.apply(transitions.cancelled)
     for task in record.members():
         if task.load().status in ("running", "lost"):
             cancel(task)

@@ -11,16 +11,17 @@ from aiox_delegate.attempt.plan_job import Plan, Site
 from aiox_delegate.changes import baseline, observe, scratch_copy
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
+from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Options, Turn
 from aiox_delegate.project import load_config
 from aiox_delegate.store.records import Store
-from aiox_delegate.verdict import review_run
-from aiox_delegate.verdict.assessment import Assessment
+from aiox_delegate.verdict import assess, read_change, review_run
+from aiox_delegate.verdict.assess import Ruling
 
 
 def review_branch(
-    base: str, options: Options, ruling: review_run.Ruling | None = None, judge: str | None = None
+    base: str, options: Options, ruling: Ruling | None = None, judge: str | None = None
 ) -> review_run.Reviewed:
     """Judges all that the work tree holds beyond the point where it left `base`."""
     workdir = (options.workdir or Path.cwd()).resolve()
@@ -33,7 +34,7 @@ def review_branch(
         )
     planned = _plan_at(tip, store, git, workdir, options)
     job = planned.job
-    prototype = replace(start_run.new_run(planned, store), kind="audit", provider="none", status="completed")
+    prototype = replace(start_run.new_run(planned, store), kind="audit", provider="none")
     with store.lock_tree(git.root), reserve_run.reserved(store, prototype) as (record, run, lock):
         surveyed = observe.survey(store, run, git)
         now = observe.freeze(surveyed, record, run, job)
@@ -43,11 +44,13 @@ def review_branch(
         record.write("baseline", replace(now, layers=now.layers | {"": start}, recheck=differing, dirty=differing))
         record.write("job", job)
         record.write("turn", Turn())
-        record.write("run", replace(run, status="running"))
-        with Assessment(record, run, now=observe.record_end(record, run)) as assessment:
-            result = review_run.assess(assessment, ruling or review_run.Ruling(), judge)
-            record.write("run", run)
-            reviewed = review_run.conclude(assessment, result)
+        record.write("run", run)
+        ended = transitions.branch_reviewed(run)
+        seen = assess.observed(record, ended, observe.record_end(record, ended))
+        evidence = read_change.read(record, ended, seen)
+        evidence, result = assess.assess(record, evidence, ruling or Ruling(), judge=judge)
+        record.apply(transitions.branch_reviewed)
+        reviewed = review_run.conclude(record, evidence, result)
         baseline.forget(record)
     os.close(lock)
     return reviewed

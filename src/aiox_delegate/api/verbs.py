@@ -2,7 +2,8 @@
 
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import review_run
-from aiox_delegate.verdict.review_run import Reviewed, Ruling
+from aiox_delegate.verdict.assess import Ruling
+from aiox_delegate.verdict.review_run import Reviewed
 
 
 def review(record: Record, ruling: Ruling | None = None, *, judge: str | None = None, rerun: bool = False) -> Reviewed:

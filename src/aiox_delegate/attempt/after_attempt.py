@@ -10,16 +10,16 @@ import msgspec
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.attempt import start_run
+from aiox_delegate.attempt import story_news
 from aiox_delegate.calls import call_provider, run_check
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.git import patch
-from aiox_delegate.model import retry_rules
+from aiox_delegate.model import retry_rules, transitions
 from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.errors import ProviderMissingError
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.retry_rules import Attempt, Step
-from aiox_delegate.model.review import Finding, Review, Rulings
+from aiox_delegate.model.review import Finding, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Blocked, TouchedFile
 from aiox_delegate.model.text import one_line, shorten
@@ -28,7 +28,7 @@ from aiox_delegate.reports import short_report
 from aiox_delegate.store import redactor, run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import review_run
-from aiox_delegate.verdict.assessment import Assessment
+from aiox_delegate.verdict.assess import Ruling
 
 
 def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | None) -> tuple[Record, int] | None:
@@ -36,14 +36,14 @@ def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | No
     fallback = _fallback(run, job, turn) if run.failure else None
     if not (job.config.dev.auto_review or run.looping or run.batch or fallback or run.status == "blocked"):
         return None
-    with Assessment(record, run, now=end) as assessment:
-        result = review_run.conclude(assessment, assessment.review(Rulings())).review
+    evidence, reviewed = review_run.review_now(record, run, Ruling(), now=end)
+    result = reviewed.review
     failures = result.failures
-    if run.batch and not failures and assessment.seen:
+    if run.batch and not failures and evidence.seen:
         from aiox_delegate.merging import integrate_task
 
-        failures = integrate_task.integrate(record, run, job, assessment.seen)
-    attempts = log_attempt(record, run, result, failures, assessment.seen)
+        failures = integrate_task.integrate(record, run, job, evidence.seen)
+    attempts = log_attempt(record, run, result, failures, evidence.seen)
     if not failures:
         step = Step("stop", f"attempt {run.attempt} fails nothing: {result.verdict}")
     elif run.status == "blocked":
@@ -59,10 +59,10 @@ def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | No
         if run.status != "blocked":
             reason = f"{step.why}. {shorten(short_report.describe(failures[0]), 500)}"
             best = None if run.failure else retry_rules.best(attempts).attempt
-            run = record.update(status="blocked", reason=reason, best_attempt=best)
+            run = record.apply(transitions.blocked, reason, best)
         _announce_block(record, job, result)
     elif run.looping:
-        record.update(looping=False)
+        record.apply(transitions.no_further_attempt)
     return None
 
 
@@ -86,7 +86,7 @@ def _go_on(record: Record, run: Run, job: Job, turn: Turn, step: Step, successor
         last_attempt = turn.last_attempt and turn.last_attempt + 1
         turn = replace(turn, providers_tried=(*turn.providers_tried, run.provider), last_attempt=last_attempt)
     new, lock, launched = next_attempt.prepare(record, run, job, turn, next_attempt.Wishes(provider=successor))
-    run_dir.publish(new, new.update(pid=os.getpid(), pid_started=run.pid_started), launched.job, launched.turn)
+    run_dir.publish(new, new.apply(transitions.supervised, os.getpid(), run.pid_started), launched.job, launched.turn)
     return new, lock
 
 
@@ -133,7 +133,7 @@ def _announce_block(record: Record, job: Job, result: Review) -> None:
     run = record.stored()
     review_run.publish(record, run, result)
     if run.batch is None and result.status_of("story-state") != "fail":
-        start_run.announce(run, job, blocked_news(record, run, result, atomic_files.moment()))
+        story_news.announce(run, job, blocked_news(record, run, result, atomic_files.moment()))
 
 
 def blocked_news(record: Record, run: Run, result: Review | None, at: str) -> Blocked:

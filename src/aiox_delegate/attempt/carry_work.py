@@ -11,10 +11,10 @@ from aiox_delegate.changes.observe import Observation
 from aiox_delegate.git import patch
 from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import batch_branch, merge_and_check
-from aiox_delegate.model.change import Baseline, Delta, Trees
+from aiox_delegate.model.change import Baseline, Delta, Entry, Trees
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.review import Review, Trials
+from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.reports import prompts
 from aiox_delegate.store import redactor
@@ -42,12 +42,12 @@ def in_same_tree(record: Record, new: Record, run: Run, job: Job, seen: Observat
     """Gives `new` the first baseline, and returns the trees that it starts from."""
     checkout = seen.checkout
     _uncommit(record, run, seen)
-    entries = {delta.path: delta.old for delta in seen.attribution.byproducts}
+    entries: dict[str, Entry | None] = {}
     if back:
         entries |= {delta.path: delta.old for delta in seen.attribution.reviewed}
         entries |= {delta.path: delta.new for delta in checkout.diff(*back)}
     checkout.write_out(entries, checkout.overlay(seen.now.trees, entries))
-    current = observe.observe(record, run, job, Trials()) or seen
+    current = observe.observe(record, run, job) or seen
     # What a checkpoint brings back is the executor's work, although this attempt did not leave it so.
     theirs = tuple(delta for delta in current.attribution.users if delta.path not in entries)
     work = {*entries, *(delta.path for delta in current.attribution.reviewed)}

@@ -11,6 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
+from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.process import supervise_process
 from aiox_delegate.store.records import Record, Store
@@ -58,7 +59,7 @@ def _become(record: Record, work: str, life_lock: int, announce: int) -> NoRetur
         if os.fork():
             os._exit(0)
         _let_go_of_caller(record, keep=(life_lock, announce))
-        record.update(pid=os.getpid(), pid_started=supervise_process.start_time(os.getpid()))
+        record.apply(transitions.supervised, os.getpid(), supervise_process.start_time(os.getpid()))
         with suppress(BrokenPipeError):  # The run goes on without its caller.
             os.write(announce, b"%d" % os.getpid())
         os.close(announce)

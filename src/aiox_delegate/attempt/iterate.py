@@ -14,7 +14,7 @@ from aiox_delegate.model.task import Retry
 from aiox_delegate.store.records import Record
 from aiox_delegate.stories import find_story
 from aiox_delegate.verdict import review_run
-from aiox_delegate.verdict.assessment import Assessment
+from aiox_delegate.verdict.assess import Ruling
 from aiox_delegate.verdict.items import story_state
 
 
@@ -36,10 +36,10 @@ def iterate(
         tree_lock.require_undecided(record, run, "superseded")
         job = _knowing(provider, run, record.read("job", Job))
         start_run.require_ready(job, provider or run.provider, run.checkout)
-        with Assessment(record, run) as assessment:
-            result = review_run.conclude(assessment, review_run.assess(assessment, review_run.Ruling())).review
+        evidence, reviewed = review_run.review_now(record, run, Ruling())
+        result = reviewed.review
         if not record.has("attempt"):
-            after_attempt.log_attempt(record, run, result, result.failures, assessment.seen)
+            after_attempt.log_attempt(record, run, result, result.failures, evidence.seen)
         if run.story and result.status_of(story_state.ID) != "fail":
             job = _with_current_story(run, job)
         job = replace(

@@ -6,13 +6,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.attempt import carry_work, reserve_run, start_run
+from aiox_delegate.attempt import carry_work, reserve_run, story_news
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.calls import run_check
 from aiox_delegate.changes import observe
+from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.review import Finding, Review, Trials
+from aiox_delegate.model.review import Finding, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Resumed
 from aiox_delegate.process import atomic_files
@@ -45,7 +46,7 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: Wishes) -> t
 
     # Work that never reached the worktree is still to be carried there, whatever the worktree holds.
     carry = record.read("turn", Turn).carry
-    seen = None if carry else observe.observe(record, run, previous_job, record.get("trials", Trials) or Trials())
+    seen = None if carry else observe.observe(record, run, previous_job)
     turn = replace(turn, carry=carry, started_from=turn.started_from if carry else None)
     moves = run.in_worktree and bool(obstacles or not (run.root / ".git").exists())
     if seen:
@@ -67,12 +68,12 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: Wishes) -> t
         launched = reserve_run.vet(record.store, new_run, job, turn)
         if run.batch is None and result.status_of(story_state.ID) != "fail":
             if run.status == "blocked":
-                start_run.announce(run, job, Resumed(at=atomic_files.moment()))
-            start_run.open_gate(new_run, job)
+                story_news.announce(run, job, Resumed(at=atomic_files.moment()))
+            story_news.open_gate(new_run, job)
         if seen and not moves:
             started_from = carry_work.in_same_tree(record, new, run, previous_job, seen, checkpoint)
             launched = replace(launched, turn=replace(launched.turn, started_from=started_from))
-        record.update(decision="superseded", next=new.name)
+        record.apply(transitions.superseded, new.name)
         reserve_run.save(new, launched)
     review_run.publish(record, record.stored(), result)
     return new, lock, launched

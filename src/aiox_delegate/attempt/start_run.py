@@ -12,6 +12,7 @@ from aiox_delegate.attempt import plan_job
 from aiox_delegate.attempt.detach import detach
 from aiox_delegate.attempt.plan_job import Plan, Site
 from aiox_delegate.attempt.reserve_run import Launched, _named, reserved, save, vet
+from aiox_delegate.attempt.story_news import open_gate
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes import baseline, leftovers, observe
 from aiox_delegate.changes.working_state import Survey
@@ -19,8 +20,7 @@ from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
 from aiox_delegate.model.job import Job, Options, Turn
 from aiox_delegate.model.run import Run
-from aiox_delegate.model.task import News, Resumed
-from aiox_delegate.process import atomic_files, supervise_process
+from aiox_delegate.process import supervise_process
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record, Store
@@ -105,21 +105,6 @@ def hand_over(record: Record, lock: int, launched: Launched) -> Launched:
     run = replace(launched.run, pid=detach(record, lock, SUPERVISE))
     run_dir.publish(record, run, launched.job, launched.turn)
     return replace(launched, run=run)
-
-
-def announce(run: Run, job: Job, news: News) -> None:
-    """Runs in several worktrees may have news for one list of tasks at once."""
-    with Store.near(run.checkout).lock("stories"):
-        update_story.announce(run, job.task, news)
-
-
-def open_gate(run: Run, job: Job) -> None:
-    if run.batch is None and run.previous is None and job.task.state == "blocked":
-        announce(run, job, Resumed(at=atomic_files.moment()))
-    if run.batch is None and (gate := update_story.gated(run, job.task)):
-        from aiox_delegate.stories.staged import pipeline
-
-        pipeline.start(gate, run=run.name, allowed=job.task.allowed, checks=[check.command for check in job.checks])
 
 
 def require_vacant(store: Store, root: Path) -> Record | None:

@@ -1,19 +1,19 @@
 """The supervisor: a detached process that sees each attempt through and records how it ended."""
 
 import os
-import time
-from typing import Any
 
 from msgspec.structs import replace
 
 from aiox_delegate.attempt import after_attempt
 from aiox_delegate.calls import call_provider, run_check
 from aiox_delegate.changes import baseline, observe
+from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import AioxError, RepositoryError
 from aiox_delegate.model.execution import Report, total
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import shorten
+from aiox_delegate.model.transitions import ExecutorResult
 from aiox_delegate.process import supervise_process
 from aiox_delegate.process.atomic_files import until
 from aiox_delegate.reports import prompts
@@ -32,21 +32,18 @@ def _guarded_attempt(record: Record) -> tuple[Record, int] | None:
     try:
         return _attempt(record)
     except supervise_process.Cancelled:
-        record.update(status="cancelled", reason="cancelled", ended_ns=time.time_ns())
+        record.apply(transitions.cancelled)
     except Exception as error:
-        _record_trouble(record, error)
+        record.apply(transitions.troubled, _described(error))
         if not isinstance(error, AioxError | OSError):
             raise
     return None
 
 
-def _record_trouble(record: Record, error: Exception) -> None:
-    run = record.stored()
-    said = f"{error.message} ({error.hint})" if isinstance(error, AioxError) else f"{type(error).__name__}: {error}"
-    if run.status == "running" or (run.status == "completed" and run.looping):
-        record.update(status="failed", reason=said, failure="other", ended_ns=time.time_ns())
-    else:
-        record.update(reason=f"{run.reason}; then: {said}" if run.reason else f"after the executor ended: {said}")
+def _described(error: Exception) -> str:
+    if isinstance(error, AioxError):
+        return f"{error.message} ({error.hint})"
+    return f"{type(error).__name__}: {error}"
 
 
 def _attempt(record: Record) -> tuple[Record, int] | None:
@@ -61,41 +58,48 @@ def _attempt(record: Record) -> tuple[Record, int] | None:
         from aiox_delegate.attempt import prepare_worktree
 
         prepare_worktree.prepare_worktree(record, run, job, turn)
-    must_look = job.mode == "preflight" and not any(each.has("preflight") for each in record.attempts())
-    outcome = _look_ahead(record, run, job) if must_look else {}
-    if "status" not in outcome:
-        turn, worked = _work(record, run, job, turn)
-        outcome = worked | {"usage": total([worked["usage"], *outcome.values()])}
+    turn, result = _execute(record, run, job, turn)
     if run.in_worktree and not (run.root / ".git").exists():
         raise RepositoryError(f"the worktree {run.root} was deleted during the run", "iterate to work in a new one")
     try:
         end = observe.record_end(record, run)
     finally:
-        run = record.update(ended_ns=time.time_ns(), looping=turn.last_attempt is not None, **outcome)
+        run = record.apply(transitions.executor_ended, result, may_retry=turn.last_attempt is not None)
         run_dir.publish(record, run, job, turn)
     if supervise_process.Supervision.cancelled and run.looping:
         raise supervise_process.Cancelled
     return None if supervise_process.Supervision.cancelled else after_attempt.follow_up(record, run, job, turn, end)
 
 
-def _look_ahead(record: Record, run: Run, job: Job) -> dict[str, Any]:
-    """The outcome if the run must stop here; else only what the pass used."""
+def _execute(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, ExecutorResult]:
+    has_looked = any(each.has("preflight") for each in record.attempts())
+    if job.mode != "preflight" or has_looked:
+        return _work(record, run, job, turn)
+    looked = _look_ahead(record, run, job)
+    if looked.status != "completed":
+        return turn, looked
+    turn, worked = _work(record, run, job, turn)
+    return turn, replace(worked, usage=total([worked.usage, looked.usage]))
+
+
+def _look_ahead(record: Record, run: Run, job: Job) -> ExecutorResult:
+    """A read-only pass, which is `completed` only if it leaves no question open."""
     call = call_provider.Call(provider=run.provider, purpose="preflight", sandbox="read-only")
     prompt = prompts.render("preflight.md", job.templates, brief=job.brief)
     ending, report = call_provider.perform(record, run, job, call, prompt)
-    outcome = _outcome(record, job, ending, report) | {"session": None}
-    if outcome["status"] in ("completed", "blocked"):
+    result = replace(_result(record, job, ending, report), session=None)
+    if result.status in ("completed", "blocked"):
         questions = prompts.open_questions(report.message)
         record.write("preflight", questions)
         run_dir.note_decision(record, run, f"preflight found {'open questions' if questions else 'no open question'}")
         if not questions:
-            return {"usage": report.usage}
-        outcome |= {"status": "blocked", "reason": _redacted(record, questions)}
+            return replace(result, status="completed", reason=None)
+        result = replace(result, status="blocked", reason=_redacted(record, questions))
     _keep_message(record, run, report)
-    return outcome
+    return result
 
 
-def _work(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, dict[str, Any]]:
+def _work(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, ExecutorResult]:
     call = call_provider.Call(
         provider=run.provider, sandbox=job.sandbox, resume=turn.resume, earlier_usage=turn.earlier_usage
     )
@@ -108,7 +112,7 @@ def _work(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, dict[st
         fresh = call_provider.describe(record, run, job, replace(call, resume=None))[2]
         return _work(record, run, job, replace(turn, resume=None, argv=fresh.argv))
     _keep_message(record, run, report)
-    return turn, _outcome(record, job, ending, report)
+    return turn, _result(record, job, ending, report)
 
 
 def _keep_message(record: Record, run: Run, report: Report) -> None:
@@ -116,27 +120,27 @@ def _keep_message(record: Record, run: Run, report: Report) -> None:
     run_dir.put(run, run.output.name, report.message)
 
 
-def _outcome(record: Record, job: Job, ending: supervise_process.Ending, report: Report) -> dict[str, Any]:
-    facts = {
-        "exit_code": ending.exit_code if ending.exit_code >= 0 else 128 - ending.exit_code,
-        "session": report.session,
-        "denied": report.denied,
-        "usage": report.usage,
-        "session_usage": report.session_usage,
-    }
+def _result(record: Record, job: Job, ending: supervise_process.Ending, report: Report) -> ExecutorResult:
+    result = ExecutorResult(
+        status="completed",
+        exit_code=ending.exit_code if ending.exit_code >= 0 else 128 - ending.exit_code,
+        session=report.session,
+        denied=report.denied,
+        usage=report.usage,
+        session_usage=report.session_usage,
+    )
     if ending.stop == "cancelled":
-        return facts | {"status": "cancelled", "reason": "cancelled"}
-    if ending.stop in ("timeout", "idle"):
-        reason = (
-            f"no output for {job.idle_timeout:g} s" if ending.stop == "idle" else f"not done after {job.timeout:g} s"
-        )
-        return facts | {"status": "timed-out", "reason": reason, "exit_code": 124}
+        return replace(result, status="cancelled", reason="cancelled")
+    if ending.stop == "idle":
+        return replace(result, status="timed-out", reason=f"no output for {job.idle_timeout:g} s", exit_code=124)
+    if ending.stop == "timeout":
+        return replace(result, status="timed-out", reason=f"not done after {job.timeout:g} s", exit_code=124)
     if report.failure:
         reason = shorten(_redacted(record, report.failure.message), 2000)
-        return facts | {"status": "failed", "reason": reason, "failure": report.failure.kind}
+        return replace(result, status="failed", reason=reason, failure=report.failure.kind)
     if reason_given := prompts.blocked_reason(report.message):
-        return facts | {"status": "blocked", "reason": _redacted(record, reason_given)}
-    return facts | {"status": "completed"}
+        return replace(result, status="blocked", reason=_redacted(record, reason_given))
+    return result
 
 
 def _redacted(record: Record, reason: str) -> str:

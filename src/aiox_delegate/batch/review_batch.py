@@ -17,30 +17,27 @@ from aiox_delegate.model.review import (
     Item,
     Outcome,
     Review,
-    Rulings,
     outcome,
-    settle,
-    settle_criterion,
-    verdict_of,
+    undecided,
     worst,
 )
+from aiox_delegate.model.rulings import settled
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import plural
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import review_run
+from aiox_delegate.verdict.assess import Ruling
 from aiox_delegate.verdict.items import execution
 
 
-def review(
-    record: Record, run: Run, ruling: review_run.Ruling, *, judge: str | None = None, rerun: bool = False
-) -> Review:
+def review(record: Record, run: Run, ruling: Ruling, *, judge: str | None = None, rerun: bool = False) -> Review:
     states = _settled_states(record)
     tasks = {
         state.id: record.store.record(state.run.name) for state in states if state.run and state.status == "integrated"
     }
     for task in tasks.values() if judge or rerun else ():
-        review_run.review(task, review_run.Ruling(), judge=judge, rerun=rerun)
+        review_run.review(task, Ruling(), judge=judge, rerun=rerun)
     parts = {name: task.read("review", Review) for name, task in tasks.items()}
     git = Git.discover(run.checkout)
     checkout, base = Checkout({"": git}), {"": record.read("batch", Batch).base}
@@ -61,7 +58,8 @@ def review(
         new_dependencies=tuple(name for part in parts.values() for name in part.new_dependencies),
         claims=tuple(claim for part in parts.values() for claim in part.claims),
     )
-    return ruling.applied(record, trees, lambda rulings: _judged(whole, run, states, parts, rulings))
+    draft = _with_tasks(whole, run, states, parts)
+    return ruling.applied(record, trees, lambda rulings: settled(draft, rulings))
 
 
 def _settled_states(record: Record) -> list[TaskState]:
@@ -73,41 +71,47 @@ def _settled_states(record: Record) -> list[TaskState]:
     return states
 
 
-def _judged(whole: Review, run: Run, states: list[TaskState], parts: dict[str, Review], rulings: Rulings) -> Review:
-    criteria = {
-        name: [settle_criterion(replace(each, id=f"{name}/{each.id}"), rulings) for each in part.criteria]
-        for name, part in parts.items()
-    }
+def _with_tasks(whole: Review, run: Run, states: list[TaskState], parts: dict[str, Review]) -> Review:
+    """The batch's review before any ruling: each item is as bad as it is in the worst task."""
+    own_items = (item.id for part in parts.values() for item in part.checklist)
     outcomes = []
-    for item_id in dict.fromkeys((*STANDARD_ITEMS, *(item.id for part in parts.values() for item in part.checklist))):
-        items = {name: item for name, part in parts.items() for item in part.checklist if item.id == item_id}
-        statuses = {name: item.status for name, item in items.items()}
-        if item_id == "criteria":
-            statuses = {name: worst(each.status for each in own) for name, own in criteria.items()}
-        findings = [
-            replace(finding, message=f"{name}: {finding.message}")
-            for name, part in parts.items()
-            for finding in part.findings
-            if finding.item == item_id
-        ]
-        status = worst(statuses.values()) if items else "open"
-        those = [name for name in statuses if statuses[name] == status]
-        evidence = "no task was integrated"
-        if those:
-            evidence = f"in {len(those)} of {plural(len(parts), 'task')}; {those[0]}: {items[those[0]].evidence}"
-        # An item may be open with no finding; one is made, so that waiving another task's failure does not settle it.
-        if "open" in statuses.values() and findings and all(finding.status != "open" for finding in findings):
-            findings.append(Finding(item_id, None, "left open in a task", "open"))
-        found = Outcome(Item(item_id, status, evidence), tuple(findings))
-        outcomes.append(settle(_execution(run, states, found) if item_id == execution.ID else found, rulings))
+    for item_id in dict.fromkeys((*STANDARD_ITEMS, *own_items)):
+        found = _across_tasks(item_id, parts)
+        outcomes.append(_execution(run, states, found) if item_id == execution.ID else found)
+    criteria = [replace(each, id=f"{name}/{each.id}") for name, part in parts.items() for each in part.criteria]
     return replace(
         whole,
-        verdict=verdict_of(each.item for each in outcomes),
         checklist=tuple(each.item for each in outcomes),
-        criteria=tuple(each for own in criteria.values() for each in own),
+        criteria=tuple(criteria),
         findings=tuple(finding for each in outcomes for finding in each.findings),
-        rulings=rulings,
     )
+
+
+def _across_tasks(item_id: str, parts: dict[str, Review]) -> Outcome:
+    items = {name: item for name, part in parts.items() for item in part.checklist if item.id == item_id}
+    if not items:
+        return undecided(item_id, "no task was integrated")
+    joint = "/" if item_id == "criteria" else ": "  # A criterion's finding starts with the criterion's id.
+    findings = []
+    for name, part in parts.items():
+        findings += [
+            replace(each, message=name + joint + each.message) for each in part.findings if each.item == item_id
+        ]
+    # An item may be open with no finding. One is made, so that settling another task's finding does not settle it.
+    unexplained = [
+        name for name, item in items.items() if item.status == "open" and not _has_open(parts[name], item_id)
+    ]
+    if findings:
+        findings += [Finding(item_id, None, f"{name}: {items[name].evidence}", "open") for name in unexplained]
+    status = worst(item.status for item in items.values())
+    those = [name for name, item in items.items() if item.status == status]
+    first = items[those[0]]
+    evidence = f"in {len(those)} of {plural(len(parts), 'task')}; {those[0]}: {first.evidence}"
+    return Outcome(Item(item_id, status, evidence, first.by), tuple(findings))
+
+
+def _has_open(part: Review, item_id: str) -> bool:
+    return any(finding.item == item_id and finding.status == "open" for finding in part.findings)
 
 
 def _execution(run: Run, states: list[TaskState], of_tasks: Outcome) -> Outcome:
@@ -124,7 +128,7 @@ def _execution(run: Run, states: list[TaskState], of_tasks: Outcome) -> Outcome:
 
 def save(record: Record, run: Run) -> str:
     """For a reject. The user's tree was never touched, so there is nothing to undo."""
-    review_run.keep(record, review(record, run, review_run.Ruling()))
+    review_run.keep(record, review(record, run, Ruling()))
     git = Git.discover(run.checkout)
     git.set_refs({run.ref("saved"): batch_branch.branch_head(git, run.name)})
     return run.ref("saved")

@@ -17,16 +17,16 @@ from aiox_delegate.merging import (
     integrate_task,  # noqa: F401
 )
 from aiox_delegate.merging.batch_branch import Batch
-from aiox_delegate.model import graph
+from aiox_delegate.model import graph, transitions
 from aiox_delegate.model.errors import AioxError, some
 from aiox_delegate.model.execution import total
 from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line
 from aiox_delegate.process import atomic_files, confine, supervise_process
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import review_run
+from aiox_delegate.verdict.assess import Ruling
 
 _PATIENCE_SECONDS = 15
 
@@ -35,7 +35,7 @@ def schedule(record: Record, life_lock: int) -> None:
     try:
         _Scheduler(record).run_to_the_end()
     except (AioxError, OSError) as error:
-        record.update(status="failed", reason=str(error), ended_ns=time.time_ns())
+        record.apply(transitions.troubled, str(error))
 
 
 class _Scheduler:
@@ -94,7 +94,7 @@ class _Scheduler:
             if task.stored().status == "completed" and is_current:  # Only its review or its merge was cut short.
                 detach.detach(task, atomic_files.acquire(task.life_lock), start_run.SUPERVISE)
                 return task
-            task.update(decision="superseded")
+            task.apply(transitions.superseded)
         turn = Turn(base=batch_branch.branch_head(self.git, self.run.name), last_attempt=ticket.job.attempts)
         launched = start_run.start_in_worktree(store, replace(ticket.run, batch=self.run.name), ticket.job, turn)
         return store.record(launched.run.name)
@@ -134,12 +134,10 @@ class _Scheduler:
     def _finish(self) -> None:
         blocked = [state.id for state in batch_branch.states(self.record) if state.status == "blocked"]
         cancelled = supervise_process.Supervision.cancelled
-        run: Run = self.record.update(
-            status="cancelled" if cancelled else "blocked" if blocked else "completed",
-            reason="cancelled" if cancelled else f"blocked: {some(blocked, 20)}" if blocked else None,
-            usage=total([each.usage for each in batch_branch.task_runs(self.record)]),
-            ended_ns=time.time_ns(),
+        usage = total([each.usage for each in batch_branch.task_runs(self.record)])
+        run = self.record.apply(
+            transitions.batch_ended, blocked_tasks=some(blocked, 20), was_cancelled=cancelled, usage=usage
         )
         self.say(f"the batch is {run.status}")
         if not cancelled:
-            review_run.keep(self.record, review_batch.review(self.record, run, review_run.Ruling()))
+            review_run.keep(self.record, review_batch.review(self.record, run, Ruling()))

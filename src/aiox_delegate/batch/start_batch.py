@@ -10,6 +10,7 @@ from aiox_delegate.batch.plan_batch import BatchPlan, Ticket
 from aiox_delegate.changes import starting_point
 from aiox_delegate.merging import batch_branch
 from aiox_delegate.merging.batch_branch import Batch
+from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Turn
 from aiox_delegate.model.run import Run
@@ -31,7 +32,7 @@ def start_batch(planned: BatchPlan) -> Run:
             return record.load()
         record, lock = (record, _take_up(record, planned)) if record else _begin(store, planned)
         detach(record, lock, "aiox_delegate.batch.scheduler:schedule")
-    run = replace(record.stored(), status="running")
+    run = transitions.still_supervised(record.stored())
     run_dir.publish_batch(record, run)
     return run
 
@@ -78,11 +79,11 @@ def _take_up(record: Record, planned: BatchPlan) -> int:
     if record.stored().status == "blocked":  # It ran to its end, so asking again means trying the blocked tasks again.
         for state in batch_branch.states(record):
             if state.status == "blocked" and state.run:
-                record.store.record(state.run.name).update(decision="superseded")
+                record.store.record(state.run.name).apply(transitions.superseded)
     lock = atomic_files.acquire(record.life_lock)
     record.discard("given-up")
     record.discard("review")
     record.write("tickets", planned.tickets)
     record.write("batch", replace(planned.batch, base=record.read("batch", Batch).base))
-    record.update(status="running", reason=None, verdict=None, ended_ns=None, pid=None, exit_code=None)
+    record.apply(transitions.batch_taken_up)
     return lock

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -45,13 +45,24 @@ def confinement_note() -> str:
 
 
 def run(
-    record: Record, owner: Run, job: Job, check: Check, root: Path, label: str, *, isolate: bool = True
+    record: Record,
+    owner: Run,
+    job: Job,
+    check: Check,
+    root: Path,
+    label: str,
+    *,
+    isolate: bool = True,
+    extra: Callable[[dict[str, str]], dict[str, str]] | None = None,
 ) -> CheckResult:
     """With `isolate`, a path into the user's checkout leads to `root`'s code, so an editable install cannot mislead."""
     workdir = Path(os.path.normpath(root / check.folder))
     rules = _rules(record, owner, job, root, isolate) if confine.mechanism() else None
     argv = ["/bin/sh", "-c", check.command]
     name = f"checks/{label}-{slug_of(f'{check.folder} {check.command}').lstrip('.-')[:40]}-{os.urandom(2).hex()}.log"
+    variables = _environment(owner, job, root, workdir) | call_provider.push_block(record, owner)
+    if extra:
+        variables |= extra(variables)
     started = time.monotonic()
     with run_dir.log_file(record, owner, name) as (path, log):
 
@@ -59,7 +70,7 @@ def run(
             return supervise_process.run(
                 confine.wrap(argv, rules, workdir) if rules else argv,
                 cwd=workdir,
-                environment=_environment(owner, job, root, workdir) | call_provider.push_block(record, owner),
+                environment=variables,
                 token=owner.token,
                 log=log,
                 timeout=seconds(job.config.review.check_timeout, "review.check_timeout"),

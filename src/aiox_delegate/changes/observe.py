@@ -8,11 +8,10 @@ from aiox_delegate.changes import baseline, snapshot
 from aiox_delegate.changes.working_state import Survey
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
-from aiox_delegate.model import scope
+from aiox_delegate.model import scope, transitions
 from aiox_delegate.model.change import Attribution, Baseline, Delta, Snapshot, Trees, attribute
 from aiox_delegate.model.errors import StillRunningError
 from aiox_delegate.model.job import Job
-from aiox_delegate.model.review import Trials
 from aiox_delegate.model.run import Run
 from aiox_delegate.process import supervise_process
 from aiox_delegate.store.records import Record, Store
@@ -84,7 +83,7 @@ def seal(record: Record) -> Run:
     run = ended(record)
     if run.status == "lost" and record.stored().status == "running":
         supervise_process.end(lambda: supervise_process.marked(run.token))
-        run = record.update(status="lost", reason=run.reason)
+        run = record.apply(transitions.without_supervisor)
     if run.decision is None and not record.has("end") and not is_displaced(record, run):
         record_end(record, run)
     return run
@@ -100,7 +99,7 @@ def is_out_of_reach(record: Record, run: Run) -> bool:
     return run.decision is not None or not (run.root / ".git").exists() or is_displaced(record, run)
 
 
-def observe(record: Record, run: Run, job: Job, trials: Trials, now: Snapshot | None = None) -> Observation | None:
+def observe(record: Record, run: Run, job: Job, now: Snapshot | None = None) -> Observation | None:
     start, end = record.get("baseline", Baseline), record.get("end", Snapshot)
     if start is None or end is None:
         return None
@@ -116,7 +115,6 @@ def observe(record: Record, run: Run, job: Job, trials: Trials, now: Snapshot | 
         scope=job.scope,
         executors={delta.path for delta in checkout.diff(start.trees, end.trees)}.difference(end.own),
         edited_later={delta.path for delta in checkout.diff(end.trees, now.trees)},
-        left_by_checks=trials.left_by_checks,
         own={*now.own, *end.own},
     )
     trees = checkout.without(now.trees, attribution.set_aside)

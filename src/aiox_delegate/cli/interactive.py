@@ -15,6 +15,7 @@ from aiox_delegate.model.job import Options
 from aiox_delegate.model.text import one_line, printable
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import review_run
+from aiox_delegate.verdict.assess import Ruling
 
 _CHOICES = {"d": "diff", "a": "accept", "i": "iterate", "b": "roll back", "r": "reject", "q": "quit"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -71,7 +72,7 @@ def _decide(record: Record, reviewed: review_run.Reviewed, choice: str) -> revie
         f"Have you read the diff, and do you attest {left}?"
     ):
         return None
-    return accept.accept(record, review_run.Ruling(attest=["all"]))
+    return accept.accept(record, Ruling(attest=["all"]))
 
 
 def _show_diff(record: Record) -> None:

@@ -15,9 +15,9 @@ from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.process import atomic_files
 from aiox_delegate.store.records import Record
-from aiox_delegate.verdict import review_run
-from aiox_delegate.verdict.assessment import Assessment
-from aiox_delegate.verdict.review_run import Reviewed, Ruling
+from aiox_delegate.verdict import assess, read_change, review_run
+from aiox_delegate.verdict.assess import Ruling
+from aiox_delegate.verdict.review_run import Reviewed
 
 
 class NotAcceptedError(AioxError):
@@ -88,13 +88,16 @@ def _fresh_review(
     record: Record, run: Run, ruling: Ruling, judge: str | None, rerun: bool
 ) -> tuple[Review, Observation | None]:
     earlier = record.get("review", Review)
-    with Assessment(record, run, rerun=rerun) as assessment:
-        _require_unchanged(run, assessment.seen, earlier)
-        plain = review_run.assess(assessment, Ruling(), judge)
-        review_run.conclude(assessment, plain)
-        result = review_run.assess(assessment, ruling, judge)
-        _require_unchanged(run, assessment.seen, earlier or plain)
-        return result, assessment.seen
+    seen = assess.observed(record, run)
+    _require_unchanged(run, seen, earlier)
+    evidence = read_change.read(record, run, seen)
+    evidence, plain = assess.assess(record, evidence, Ruling(), judge=judge, rerun=rerun)
+    review_run.conclude(record, evidence, plain)
+    evidence, result = assess.assess(record, evidence, ruling, judge=judge, rerun=rerun)
+    if result.verdict == "pass" and result.checks:  # The user may have edited a file while the checks ran.
+        seen = assess.observed(record, run)
+        _require_unchanged(run, seen, result)
+    return result, seen
 
 
 def _require_unchanged(run: Run, seen: Observation | None, earlier: Review | None) -> None:

@@ -3,6 +3,7 @@
 from aiox_delegate.changes import baseline, leftovers, observe
 from aiox_delegate.git import repo_state
 from aiox_delegate.git.runner import Git
+from aiox_delegate.model import transitions
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Decision, Run
 from aiox_delegate.store.records import Record
@@ -16,8 +17,10 @@ def keep_current_work(record: Record, run: Run) -> None:
     surveyed.checkout.pin(run.ref(f"before-finishing-{trees[''][:12]}"), trees)
 
 
-def close(record: Record, decision: Decision, **changes: object) -> review_run.Reviewed:
-    record.update(decision=decision, **changes)
+def close(
+    record: Record, decision: Decision, *, saved: str | None = None, commit: str | None = None
+) -> review_run.Reviewed:
+    record.apply(transitions.decided, decision, saved=saved, commit=commit)
     return tidy(record)
 
 
@@ -32,7 +35,7 @@ def tidy(record: Record) -> review_run.Reviewed:
             members.append(member := record.store.record(task.name))
             if task.status == "lost":
                 leftovers.clear_leftovers(member, observe.seal(member))
-            member.update(decision=task.decision or run.decision)
+            member.apply(transitions.decided_with_batch, run.decision)
         git = Git.discover(run.checkout)
         if batch_branch.branch(run.name) not in repo_state.checked_out_branches(git):
             git.set_refs({batch_branch.branch(run.name): None})

@@ -13,12 +13,11 @@ from aiox_delegate.model.change import Baseline, Delta, Entry, Snapshot
 from aiox_delegate.model.errors import RepositoryError, some
 from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.job import Job
-from aiox_delegate.model.review import Review, Rulings, Trials
+from aiox_delegate.model.review import Review, Rulings
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Record
 from aiox_delegate.stories import update_story
-from aiox_delegate.verdict import review_run
-from aiox_delegate.verdict.assessment import Assessment
+from aiox_delegate.verdict import assess, judge_evidence, read_change, review_run
 
 
 def reject(record: Record) -> review_run.Reviewed:
@@ -45,23 +44,23 @@ def reject(record: Record) -> review_run.Reviewed:
 
 
 def _intend(record: Record, run: Run) -> Intent:
-    with Assessment(record, run) as assessment:
-        seen, earlier = assessment.seen, record.get("review", Review)
-        if earlier is None or (seen and earlier.trees != seen.trees):
-            review_run.conclude(assessment, assessment.review(Rulings(), run_nothing="the run was rejected"))
+    seen, earlier = assess.observed(record, run), record.get("review", Review)
+    if earlier is None or (seen and earlier.trees != seen.trees):
+        evidence = replace(read_change.read(record, run, seen), held_back="the run was rejected")
+        review_run.conclude(record, evidence, judge_evidence.judge(evidence, Rulings()))
     if seen is None and not run.in_worktree:
         raise RepositoryError(f"{run.name} ran outside git, so there is no baseline to restore", "undo it by hand")
     intent = Intent(decision="rejected", now=seen.now if seen else None)
     if seen:
-        intent = intent if run.in_worktree else _plan(seen, assessment.trials)
+        intent = intent if run.in_worktree else _plan(seen)
         _save(seen, run)
     record.write("intent", intent)
     return intent
 
 
-def _plan(seen: Observation, trials: Trials) -> Intent:
+def _plan(seen: Observation) -> Intent:
     checkout, start, now = seen.checkout, seen.baseline.trees, seen.now.trees
-    made = checkout.overlay(seen.end.trees, _done_by_checks(seen, trials))
+    made = seen.end.trees
     back = {delta.path: delta for delta in checkout.diff(made, start) if delta.path not in seen.end.own}
     since = {delta.path: delta for delta in checkout.diff(made, now)}
     merged = merge(checkout, since.values(), back.values(), adjacent=True)
@@ -81,18 +80,6 @@ def _plan(seen: Observation, trials: Trials) -> Intent:
         exact=tuple(path for path, entry in entries.items() if entry == back[path].new),
         notes=tuple(f"{remark}: {some(names)}" for remark, names in remarks.items() if names),
     )
-
-
-def _done_by_checks(seen: Observation, trials: Trials) -> dict[str, Entry | None]:
-    """What checks did to a file that only the executor had touched, or nobody, goes too."""
-    start = seen.baseline.trees
-    executors = {delta.path: delta.new for delta in seen.checkout.diff(start, seen.end.trees)}
-    at_launch = {delta.path: delta.old for delta in seen.checkout.diff(start, seen.now.trees)}
-    return {
-        delta.path: delta.new
-        for delta in trials.left_by_checks
-        if delta.path in at_launch and delta.old == executors.get(delta.path, at_launch[delta.path])
-    }
 
 
 def _save(seen: Observation, run: Run) -> None:

@@ -2,6 +2,7 @@
 
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.merging import batch_branch, merge_and_check
+from aiox_delegate.model import transitions
 from aiox_delegate.model.job import Check, Job, Turn
 from aiox_delegate.model.review import Finding
 from aiox_delegate.model.run import Run
@@ -29,6 +30,6 @@ def integrate(record: Record, run: Run, job: Job, seen: Observation) -> list[Fin
             return problems
         commit = git.commit(planned.trees[""], [head], batch_branch.commit_message(run, job.task.title))
         batch.write("checks", {head: promised, commit: list(dict.fromkeys((*promised, *job.checks)))})
-        record.update(looping=False)
+        record.apply(transitions.no_further_attempt)
         batch_branch.move_branch(git, run.batch, commit)
     return []

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from aiox_delegate.calls import worktree_setup
+from aiox_delegate.calls import run_check, worktree_setup
 from aiox_delegate.changes import scratch_copy
-from aiox_delegate.evidence import new_tests
+from aiox_delegate.evidence import gather
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.merge import merge
 from aiox_delegate.git.runner import Git
@@ -57,6 +57,6 @@ def failing_checks(
         return []
     with scratch_copy.scratch(record.store, checkout, trees, furnished_from) as copy:
         worktree_setup.set_up(record, run, job, copy.root)
-        results = new_tests.run_all(record, run, job, required, copy.root, "merged")
+        results = [run_check.run(record, run, job, check, copy.root, "merged") for check in gather.distinct(required)]
     failed = (result for result in results if result.exit_code)
     return [Finding(ITEM, None, f"on the merged tree, {describe(result)}", detail=result.tail) for result in failed]

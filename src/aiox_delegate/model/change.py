@@ -93,12 +93,11 @@ class Attribution(Struct, frozen=True, kw_only=True):
     executors: frozenset[str]  # The reviewed paths that the executor itself changed.
     later: frozenset[str]
     users: tuple[Delta, ...]
-    byproducts: tuple[Delta, ...]  # Left by checks.
     own: tuple[Delta, ...]
 
     @property
     def set_aside(self) -> tuple[Delta, ...]:
-        return self.users + self.byproducts + self.own
+        return self.users + self.own
 
 
 def attribute(
@@ -107,21 +106,16 @@ def attribute(
     scope: Scope,
     executors: Collection[str],
     edited_later: Collection[str],
-    left_by_checks: Iterable[Delta],
     own: Collection[str],
 ) -> Attribution:
     """Sorts what differs from the baseline by who did it."""
-    left = {delta.path: delta for delta in left_by_checks}
-    groups: dict[str, list[Delta]] = {"reviewed": [], "users": [], "byproducts": [], "own": []}
+    groups: dict[str, list[Delta]] = {"reviewed": [], "users": [], "own": []}
     for delta in deltas:
         in_scope = scope.objection(delta.path) is None
-        by_check = left.get(delta.path)
         if delta.path in executors:
             group = "reviewed"
         elif delta.path in own:
             group = "own"
-        elif by_check and by_check.new == delta.new and (delta.old is None or not in_scope):
-            group = "byproducts"
         else:
             group = "reviewed" if in_scope else "users"
         groups[group].append(delta)

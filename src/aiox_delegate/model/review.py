@@ -1,17 +1,15 @@
-"""A review: its items, findings and verdict, and how a caller's rulings change them."""
+"""A review: its items, findings and verdict."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from aiox_delegate.model.change import Delta, Trees
-from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.run import Verdict
 
 ItemStatus = Literal["pass", "fail", "open", "waived"]
+SettledBy = Literal["command", "judge", "attestation", "waiver"]
 STANDARD_ITEMS = ("execution", "scope", "story-state", "repository", "checks", "tests", "criteria", "traceability")
 
 
@@ -20,13 +18,26 @@ class Finding(Struct, frozen=True):
     path: str | None
     message: str
     status: ItemStatus = "fail"
-    detail: str = ""
+    detail: str = ""  # The few lines that show it.
+    rule: str = ""  # A stable name for this kind of finding, such as `outside-scope`.
+    line: int | None = None
+    doubt: bool = False  # It names something that honest work seldom holds, so `--attest all` does not settle it.
+    id: str = ""
+    by: SettledBy | None = None
 
 
 class Item(Struct, frozen=True):
     id: str
     status: ItemStatus
     evidence: str
+    by: SettledBy | None = None
+
+
+class NamedTest(Struct, frozen=True):
+    """A test that the executor's report names for a criterion."""
+
+    id: str
+    proven: bool  # It ran, it passed, and it does not pass without the change.
 
 
 class CriterionResult(Struct, frozen=True):
@@ -34,6 +45,8 @@ class CriterionResult(Struct, frozen=True):
     text: str
     status: ItemStatus
     evidence: str
+    by: SettledBy | None = None
+    tests: tuple[NamedTest, ...] = ()
 
 
 class Outcome(Struct, frozen=True):
@@ -66,6 +79,8 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     tail: str = ""
     failed_at_baseline: bool | None = None
     unconfinable: bool = False  # The confinement could not be set up, so the command never ran.
+    created: tuple[str, ...] = ()  # Files that the check made in its copy of the tree. They never land.
+    rewrote: tuple[str, ...] = ()  # Files of the tree that the check changed in that copy.
 
     @property
     def failed(self) -> bool:
@@ -93,9 +108,26 @@ class JudgedFile(Struct, frozen=True):
     reason: str | None = None
 
 
+class JudgedDefect(Struct, frozen=True):
+    path: str | None = None
+    quote: str | None = None
+    reason: str | None = None
+    line: int | None = None  # Where the quotation was found. The judge does not give it.
+
+
+class JudgedDoubt(Struct, frozen=True):
+    id: str
+    required_by: tuple[str, ...] = ()
+    path: str | None = None
+    quote: str | None = None
+    reason: str | None = None
+
+
 class JudgeAnswer(Struct, frozen=True):
     criteria: tuple[JudgedCriterion, ...] = ()
     files: tuple[JudgedFile, ...] = ()
+    defects: tuple[JudgedDefect, ...] = ()
+    doubts: tuple[JudgedDoubt, ...] = ()
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
@@ -104,6 +136,8 @@ class Judgement(Struct, frozen=True, kw_only=True):
     answer: JudgeAnswer = JudgeAnswer()
     verified: tuple[str, ...] = ()  # Criteria whose quotation stands in the reviewed tree.
     trouble: str | None = None
+    defects: tuple[JudgedDefect, ...] = ()  # Those whose quotation stands in the reviewed tree.
+    required: dict[str, str] = {}  # For each doubt that it tied to a criterion: the doubt's fingerprint, and why.
 
 
 class Proof(Struct, frozen=True):
@@ -119,14 +153,15 @@ class Trials(Struct, frozen=True, kw_only=True):
     trees: Trees | None = None
     checks: tuple[CheckResult, ...] = ()
     confinement: str | None = None
-    left_by_checks: tuple[Delta, ...] = ()
     proof: Proof | None = None
+    named_tests: dict[str, tuple[NamedTest, ...]] = {}  # By the id of the criterion.
     judgement: Judgement | None = None
 
 
 class Rulings(Struct, frozen=True):
     attested: tuple[str, ...] = ()
     waived: dict[str, str] = {}  # Path, item or criterion, to the reason.
+    finding_ids: dict[str, str] = {}  # By fingerprint, so that an id that was attested keeps its meaning.
 
 
 class Review(Struct, frozen=True, kw_only=True):
@@ -146,11 +181,17 @@ class Review(Struct, frozen=True, kw_only=True):
     new_dependencies: tuple[str, ...] = ()
     claims: tuple[Claim, ...] = ()
     notes: tuple[str, ...] = ()
+    executor_report: str = ""
     rulings: Rulings = Rulings()
 
     @property
     def failures(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.status == "fail"]
+
+    @property
+    def doubts(self) -> list[Finding]:
+        """The doubts that nobody has settled."""
+        return [finding for finding in self.findings if finding.doubt and finding.status == "open"]
 
     def status_of(self, item_id: str) -> ItemStatus:
         return next(item.status for item in self.checklist if item.id == item_id)
@@ -170,9 +211,14 @@ def verdict_of(items: Iterable[Item]) -> Verdict:
     return "fail" if status == "fail" else "needs-review" if status == "open" else "pass"
 
 
+def urgency(finding: Finding) -> tuple[bool, bool]:
+    """A key that sorts failures first, then doubts, then the rest."""
+    return finding.status != "fail", not finding.doubt
+
+
 def outcome(item_id: str, findings: Iterable[Finding], passing: str, summary: str | None = None) -> Outcome:
     """An item is as bad as its worst finding, and quotes the first such finding unless `summary` is given."""
-    found = sorted(findings, key=lambda finding: finding.status != "fail")
+    found = sorted(findings, key=urgency)
     if not found:
         return Outcome(Item(item_id, "pass", passing))
     first = f"{found[0].path}: {found[0].message}" if found[0].path else found[0].message
@@ -182,79 +228,3 @@ def outcome(item_id: str, findings: Iterable[Finding], passing: str, summary: st
 
 def undecided(item_id: str, why: str) -> Outcome:
     return Outcome(Item(item_id, "open", why))
-
-
-def settle(result: Outcome, rulings: Rulings) -> Outcome:
-    """A waiver overrides a failure; an attestation settles what is open. Neither does the other's work."""
-    item = result.item
-    if item.status in ("pass", "waived"):
-        return result
-    reasons, findings = {}, []
-    for finding in result.findings:
-        reason = _waiver(finding, rulings) if finding.status == "fail" else None
-        reasons[reason] = True
-        findings.append(replace(finding, status="waived") if reason else finding)
-    status = worst(finding.status for finding in findings) if findings else item.status
-    if status == "fail" and item.id in rulings.waived:
-        status, reasons = "waived", {rulings.waived[item.id]: True}
-    remarks = [f"waived: {reason}" for reason in reasons if reason]
-    if status == "open" and item.id in rulings.attested:
-        status = "waived" if remarks else "pass"
-        remarks.append("attested by the caller")
-        findings = [replace(finding, status="pass") if finding.status == "open" else finding for finding in findings]
-    return Outcome(Item(item.id, status, "; ".join([item.evidence, *remarks])), tuple(findings))
-
-
-def _waiver(finding: Finding, rulings: Rulings) -> str | None:
-    for target, reason in rulings.waived.items():
-        if target == finding.item or (target not in STANDARD_ITEMS and _covers(target, finding.path)):
-            return reason
-    return None
-
-
-def _covers(target: str, path: str | None) -> bool:
-    return path is not None and f"{path.rstrip('/')}/".startswith(f"{target.rstrip('/')}/")
-
-
-def settle_criterion(criterion: CriterionResult, rulings: Rulings) -> CriterionResult:
-    reason = rulings.waived.get(criterion.id) or rulings.waived.get("criteria")
-    if criterion.status == "fail" and reason:
-        return replace(criterion, status="waived", evidence=f"{criterion.evidence}; waived: {reason}")
-    if criterion.status == "open" and {criterion.id, "criteria"} & set(rulings.attested):
-        return replace(criterion, status="pass", evidence="attested by the caller")
-    return criterion
-
-
-def with_waivers(rulings: Rulings, review: Review, targets: Sequence[str], reason: str) -> Rulings:
-    names = _names(review)
-    paths = [finding.path for finding in review.findings if finding.path and finding.status in ("fail", "waived")]
-    waived = dict(rulings.waived)
-    for target in targets:
-        name, path = names.get(target.casefold()), target.removeprefix("./")
-        # `tests` names an item and, often, a folder. It waives one of them: the item, if that fails.
-        if name not in review.ids("fail") and any(_covers(path, each) for each in paths):
-            name = f"{path}/" if path.casefold() in names else path
-        elif name is None:
-            failing = [*review.ids("fail"), *paths[:20]]
-            hint = choose_from(target, failing) if failing else "nothing fails: leave --waive out"
-            raise InputError(f"--waive {target}: no such item or failing path", hint)
-        waived[name] = reason
-    return replace(rulings, waived=waived)
-
-
-def with_attestations(rulings: Rulings, review: Review, given: Sequence[str]) -> Rulings:
-    names = _names(review)
-    attested = list(rulings.attested)
-    for word in (word for entry in given for word in re.split(r"[,\s]+", entry) if word):
-        if word.casefold() == "all":
-            attested += [*review.ids("open"), *(each.id for each in review.criteria if each.status == "open")]
-        elif word.casefold() in names:
-            attested.append(names[word.casefold()])
-        else:
-            raise InputError(f"--attest {word}: no such item or criterion", choose_from(word, names.values()))
-    return replace(rulings, attested=tuple(dict.fromkeys(attested)))
-
-
-def _names(review: Review) -> dict[str, str]:
-    ids = [*(item.id for item in review.checklist), *(criterion.id for criterion in review.criteria)]
-    return {name.casefold(): name for name in ids}

@@ -2,21 +2,23 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
+from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import InputError, nearest
 from aiox_delegate.model.run import FORMAT_VERSION, Run
 from aiox_delegate.model.text import key, slug_of
 from aiox_delegate.process import atomic_files
 from aiox_delegate.store.location import records_home
 
+P = ParamSpec("P")
 T = TypeVar("T")
 _STAMP = len("20270101-120000")
 
@@ -48,17 +50,12 @@ class Record:
         """The run with its true status. The lock is tried first: a supervisor saves before it lets go."""
         live = self.is_live()
         run = self.stored()
-        if live:
-            return run if run.status == "running" else replace(run, status="running")
-        if run.status == "running":
-            return replace(run, status="lost", reason="the supervisor died before the run ended")
-        if run.status == "completed" and run.looping and run.next is None:
-            return replace(run, status="lost", reason="the supervisor died between attempts")
-        return run
+        return transitions.still_supervised(run) if live else transitions.without_supervisor(run)
 
-    def update(self, **changes: Any) -> Run:
+    def apply(self, transition: Callable[Concatenate[Run, P], Run], *arguments: P.args, **named: P.kwargs) -> Run:
+        """The one way in which a saved run changes. `transition` is a function of `model.transitions`."""
         with atomic_files.locked(self.folder / "update.lock"):
-            run = replace(self.stored(), **changes)
+            run = transition(self.stored(), *arguments, **named)
             self.write("run", run)
         return run
 

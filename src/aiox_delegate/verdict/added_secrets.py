@@ -7,7 +7,6 @@ from functools import cache
 from typing import IO
 
 from aiox_delegate.changes.observe import Observation
-from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.git import patch
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model.change import Delta
@@ -22,10 +21,10 @@ _MOST_NULS = 16  # Real binaries have many, and strings that only look like secr
 _PRIVATE = "a value from a protected file"
 
 
-def added_secrets(evidence: Evidence, seen: Observation) -> dict[str, str]:
+def added_secrets(seen: Observation, patch_file: IO[bytes], private: Sequence[str]) -> dict[str, str]:
     """A message for each path that gains one."""
     checkout, start = seen.checkout, seen.baseline.layers[""].state.head
-    telling = [value.encode() for value in evidence.private_values if _is_telling(value)]
+    telling = [value.encode() for value in private if _is_telling(value)]
 
     @cache
     def is_published(value: bytes) -> bool:
@@ -44,7 +43,7 @@ def added_secrets(evidence: Evidence, seen: Observation) -> dict[str, str]:
                     break
         return found
 
-    found = search(checkout.diff(seen.baseline.trees, seen.trees), evidence.patch)
+    found = search(checkout.diff(seen.baseline.trees, seen.trees), patch_file)
     for commit in seen.standing_commits():  # A secret that a later commit removed would still be pushed.
         before, after = {"": checkout.top.resolve(f"{commit}^") or checkout.top.empty_tree()}, {"": commit}
         with tempfile.TemporaryFile() as file:

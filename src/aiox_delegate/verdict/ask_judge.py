@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import tempfile
 from pathlib import Path
 
 import msgspec
@@ -11,7 +12,8 @@ from msgspec.structs import replace
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.gathered import Evidence
-from aiox_delegate.model.review import JudgeAnswer, JudgedCriterion, Judgement
+from aiox_delegate.git import patch
+from aiox_delegate.model.review import JudgeAnswer, JudgedCriterion, Judgement, Review
 from aiox_delegate.model.text import one_line
 from aiox_delegate.process import supervise_process
 from aiox_delegate.reports import prompts
@@ -26,7 +28,7 @@ _OBJECT = re.compile(r'\{\s*"')
 _MOST_FAULTS = 100
 
 
-def ask(record: Record, evidence: Evidence, seen: Observation, provider: str) -> Judgement:
+def ask(record: Record, evidence: Evidence, seen: Observation, review: Review, provider: str) -> Judgement:
     run, job = evidence.run, evidence.job
     schema = templates.load("judge.schema.json")
     prompt = prompts.render(
@@ -37,7 +39,7 @@ def ask(record: Record, evidence: Evidence, seen: Observation, provider: str) ->
         root=str(run.root),
         files=prompts.bullets(one_line(f"{each.path} ({each.status})") for each in seen.attribution.reviewed),
         schema=prompts.fenced(schema),
-        diff=_diff(evidence),
+        diff=_diff(evidence, seen),
     )
     call = call_provider.Call(provider=provider, purpose="judge", sandbox="read-only", answer_schema=schema)
     ending, report = call_provider.perform(record, run, job, call, prompt)
@@ -56,12 +58,15 @@ def ask(record: Record, evidence: Evidence, seen: Observation, provider: str) ->
     return Judgement(provider=provider, trees=seen.trees, answer=_without_secrets(answer, evidence), verified=verified)
 
 
-def _diff(evidence: Evidence) -> str:
-    """Redacted before it is cut, since no rule knows half a secret."""
-    evidence.patch.seek(0)
-    start = evidence.patch.read(_INLINE_DIFF_BYTES + _LONGEST_SECRET).decode(errors="replace")
+def _diff(evidence: Evidence, seen: Observation) -> str:
+    """The patch is redacted before it is cut, since no rule knows half a secret."""
+    with tempfile.TemporaryFile() as file:
+        patch.write(seen.checkout, seen.baseline.trees, seen.trees, file)
+        file.seek(0)
+        start = file.read(_INLINE_DIFF_BYTES + _LONGEST_SECRET).decode(errors="replace")
+        is_whole = not file.read(1)
     shown = redactor.redact(start, redactor.unguessable(evidence.private_values))
-    if not evidence.patch.read(1):
+    if is_whole:
         return prompts.fenced(shown)
     rest = f"This is only its start. Read the rest in {evidence.run.run_dir / 'diff.patch'}."
     return f"{prompts.fenced(shown[:-_LONGEST_SECRET])}\n\n{rest}"

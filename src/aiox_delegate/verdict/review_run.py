@@ -2,48 +2,30 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import msgspec
 from msgspec import Struct
 
 from aiox_delegate.changes import observe, worktree
-from aiox_delegate.model.change import Trees
-from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.review import Review, Rulings, with_attestations, with_waivers
+from aiox_delegate.evidence.gathered import Evidence
+from aiox_delegate.model import transitions
+from aiox_delegate.model.change import Snapshot
+from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import DiffSize, Run
 from aiox_delegate.reports import markdown_report, short_report
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.stories import update_story
-from aiox_delegate.verdict.assessment import Assessment
+from aiox_delegate.verdict import assess, read_change
+from aiox_delegate.verdict.assess import Ruling
 
 
 class Reviewed(Struct, frozen=True):
     run: Run
     review: Review
     next: str  # The command to run next, or why there is none.
-
-
-class Ruling(Struct, frozen=True, kw_only=True):
-    """What a caller settles by their own authority."""
-
-    attest: Sequence[str] = ()
-    waive: Sequence[str] = ()
-    reason: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.waive and not (self.reason or "").strip():
-            raise InputError("--waive needs a reason, which is recorded", "add --reason TEXT")
-
-    def applied(self, record: Record, trees: Trees, review_under: Callable[[Rulings], Review]) -> Review:
-        """Earlier rulings stand for as long as the change is the one that they were made on."""
-        earlier = record.get("review", Review)
-        result = review_under(earlier.rulings if earlier and earlier.trees == trees else Rulings())
-        if self.waive:
-            result = review_under(with_waivers(result.rulings, result, self.waive, self.reason or ""))
-        return review_under(with_attestations(result.rulings, result, self.attest)) if self.attest else result
 
 
 @contextmanager
@@ -60,8 +42,22 @@ def review(record: Record, ruling: Ruling, *, judge: str | None = None, rerun: b
     with under_review(record) as run:
         if is_final(record, run):
             return stored(record)
-        with Assessment(record, run, rerun=rerun) as assessment:
-            return conclude(assessment, assess(assessment, ruling, judge))
+        return review_now(record, run, ruling, judge=judge, rerun=rerun)[1]
+
+
+def review_now(
+    record: Record,
+    run: Run,
+    ruling: Ruling,
+    *,
+    judge: str | None = None,
+    rerun: bool = False,
+    now: Snapshot | None = None,
+) -> tuple[Evidence, Reviewed]:
+    """For a caller that holds the run's tree. `now` is a snapshot that it has just taken."""
+    evidence = read_change.read(record, run, assess.observed(record, run, now))
+    evidence, result = assess.assess(record, evidence, ruling, judge=judge, rerun=rerun)
+    return evidence, conclude(record, evidence, result)
 
 
 def is_final(record: Record, run: Run) -> bool:
@@ -71,19 +67,13 @@ def is_final(record: Record, run: Run) -> bool:
     return settled and record.has("review")
 
 
-def assess(assessment: Assessment, ruling: Ruling, judge: str | None = None) -> Review:
-    trees = assessment.seen.trees if assessment.seen else {}
-    return ruling.applied(assessment.record, trees, lambda rulings: assessment.review(rulings, judge))
-
-
-def conclude(assessment: Assessment, result: Review) -> Reviewed:
-    run, seen = assessment.run, assessment.seen
+def conclude(record: Record, evidence: Evidence, result: Review) -> Reviewed:
+    run, seen = evidence.run, evidence.seen
     if seen and seen.trees != seen.end.trees:
         seen.checkout.pin(run.ref("reviewed"), seen.trees)
-    assessment.publish_patch()
-    reviewed = keep(assessment.record, result)
+    reviewed = keep(record, result)
     if run.batch is None and run.kind == "task" and run.decision is None and result.status_of("story-state") != "fail":
-        update_story.record_evidence(run, assessment.job.task, result, list(seen.standing_commits()) if seen else [])
+        update_story.record_evidence(run, evidence.job.task, result, list(seen.standing_commits()) if seen else [])
     return reviewed
 
 
@@ -91,7 +81,7 @@ def keep(record: Record, result: Review) -> Reviewed:
     record.write("review", result)
     changes = result.changes
     size = DiffSize(len(changes), sum(each.added for each in changes), sum(each.removed for each in changes))
-    return publish(record, record.update(verdict=result.verdict, diff=size), result)
+    return publish(record, record.apply(transitions.reviewed, result.verdict, size), result)
 
 
 def stored(record: Record) -> Reviewed:

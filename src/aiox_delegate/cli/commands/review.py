@@ -13,6 +13,7 @@ from aiox_delegate.model.errors import InputError
 from aiox_delegate.reports import short_report
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import review_run
+from aiox_delegate.verdict.assess import Ruling
 
 _EXAMPLES = (
     "aiox-review last",
@@ -59,7 +60,7 @@ def command(
     RUN is a run directory, its name, a slug or `last`. Exits 0 for pass, 1 for fail, and 7 when something is left
     that only judgement can settle.
     """
-    ruling = review_run.Ruling(attest=attest, waive=waive, reason=reason)
+    ruling = Ruling(attest=attest, waive=waive, reason=reason)
     if (commit and not accept) or (reject and (accept or attest or waive or judge or rerun)):
         raise InputError("these options do not go together", "--commit needs --accept, and --reject stands alone")
     if base is not None and record is None and not (accept or reject):

@@ -20,8 +20,8 @@ def judge(evidence: Evidence) -> Outcome:
         if (result := result_of(trials, check)) and result.exit_code:
             status: ItemStatus = "fail" if check.required and result.failed else "open"
             findings.append(Finding(ID, None, describe(result), status, result.tail))
-    rewritten = (delta for delta in trials.left_by_checks if delta.old)
-    findings += [Finding(ID, delta.path, "a check rewrote this file", "open") for delta in rewritten]
+    rewritten = dict.fromkeys(path for result in trials.checks for path in result.rewrote)
+    findings += [Finding(ID, path, "a check rewrote this file", "open") for path in rewritten]
     return outcome(ID, findings, f"{plural(len(declared), 'check')} passed, {trials.confinement}")
 
 

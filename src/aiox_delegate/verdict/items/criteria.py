@@ -4,29 +4,32 @@ from collections.abc import Sequence
 
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model.job import Requirement
-from aiox_delegate.model.review import CriterionResult, Finding, Item, ItemStatus, Judgement, Outcome, worst
+from aiox_delegate.model.review import CriterionResult, Finding, Item, ItemStatus, Judgement, Outcome, SettledBy
+from aiox_delegate.model.rulings import criteria_item
 from aiox_delegate.verdict.items.checks import describe
 
 ID = "criteria"
 
 
 def assess(evidence: Evidence, requirement: Requirement) -> CriterionResult:
-    return CriterionResult(requirement.id, requirement.text, *_standing(evidence, requirement))
+    status, why, by = _standing(evidence, requirement)
+    tests = evidence.trials.named_tests.get(requirement.id, ())
+    return CriterionResult(requirement.id, requirement.text, status, why, by, tests)
 
 
-def _standing(evidence: Evidence, requirement: Requirement) -> tuple[ItemStatus, str]:
+def _standing(evidence: Evidence, requirement: Requirement) -> tuple[ItemStatus, str, SettledBy | None]:
     trials = evidence.trials
     results = [result for result in trials.checks if result.command in requirement.commands]
     if failed := [result for result in results if result.failed]:
-        return "fail", describe(failed[0])
+        return "fail", describe(failed[0]), "command"
     if requirement.commands and (not results or any(result.unconfinable for result in results)):
-        return "open", "its command was not run"
+        return "open", "its command was not run", None
     status, why = _judged(trials.judgement, requirement.id)
     # A judge that cannot run the command overrules it only with a line to show.
     is_refuted = status == "fail" and trials.judgement and requirement.id in trials.judgement.verified
     if requirement.commands_suffice and not is_refuted:
-        return "pass", ", ".join(f"`{command}`" for command in requirement.commands) + " passed"
-    return status, why
+        return "pass", ", ".join(f"`{command}`" for command in requirement.commands) + " passed", "command"
+    return status, why, None if status == "open" else "judge"
 
 
 def _judged(judgement: Judgement | None, name: str) -> tuple[ItemStatus, str]:
@@ -44,15 +47,15 @@ def _judged(judgement: Judgement | None, name: str) -> tuple[ItemStatus, str]:
 
 
 def judge(results: Sequence[CriterionResult]) -> Outcome:
-    status = worst(result.status for result in results)
-    those = [result.id for result in results if result.status == status]
-    findings = (Finding(ID, None, f"{each.id}: {each.evidence}") for each in results if each.status == "fail")
-    words = {"pass": "met", "fail": "not met", "open": "left to judge", "waived": "waived"}[status]
-    return Outcome(Item(ID, status, f"{len(those)} of {len(results)} {words}"), tuple(findings))
+    unmet = [each for each in results if each.status == "fail"]
+    findings = [Finding(ID, None, f"{each.id}: {each.evidence}", rule="criterion-not-met") for each in unmet]
+    return Outcome(criteria_item(results), tuple(findings))
 
 
 def judge_extra(evidence: Evidence, requirement: Requirement) -> Outcome:
-    status, why = _standing(evidence, requirement)
+    status, why, by = _standing(evidence, requirement)
     tails = (each.tail for each in evidence.trials.checks if each.exit_code and each.command in requirement.commands)
-    findings = [Finding(requirement.id, None, why, detail=next(tails, ""))] if status == "fail" else []
-    return Outcome(Item(requirement.id, status, f"{requirement.text}: {why}"), tuple(findings))
+    findings = (
+        [Finding(requirement.id, None, why, rule="item-not-met", detail=next(tails, ""))] if status == "fail" else []
+    )
+    return Outcome(Item(requirement.id, status, f"{requirement.text}: {why}", by), tuple(findings))

@@ -10,7 +10,6 @@ from aiox_delegate.git import repo_state
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import RepoState, lasting
 from aiox_delegate.model.review import Finding, ItemStatus, Outcome, outcome, undecided
-from aiox_delegate.verdict import added_secrets
 
 ID = "repository"
 _HOOK_MANAGERS = {
@@ -20,11 +19,11 @@ _HOOK_MANAGERS = {
 }
 
 
-def judge(evidence: Evidence) -> Outcome:
+def judge(evidence: Evidence, secrets: dict[str, str]) -> Outcome:
     seen = evidence.seen
     if seen is None:
         return undecided(ID, NO_GIT)
-    findings = [Finding(ID, path, message) for path, message in added_secrets.added_secrets(evidence, seen).items()]
+    findings = [Finding(ID, path, message, rule="secret") for path, message in secrets.items()]
     for prefix, git in seen.checkout.gits.items():
         if prefix in seen.end.states:
             start, end, now = seen.baseline.layers[prefix].state, seen.end.states[prefix], seen.now.states[prefix]

@@ -1,13 +1,13 @@
 """Do the tests cover the change, and do they still mean something?"""
 
 from aiox_delegate.evidence.gathered import NO_GIT, Evidence
-from aiox_delegate.evidence.split_change import Survey
 from aiox_delegate.model.review import Finding, Outcome, outcome, undecided
 
 ID = "tests"
 
 
-def judge(evidence: Evidence, split: Survey | None) -> Outcome:
+def judge(evidence: Evidence) -> Outcome:
+    split = evidence.split
     if split is None:
         return undecided(ID, NO_GIT)
     proof = evidence.trials.proof

@@ -1,0 +1,101 @@
+"""Every way in which a run's record changes. `Record.apply` saves one, under the record's lock."""
+
+import time
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from aiox_delegate.model.execution import FailureClass, Usage
+from aiox_delegate.model.run import Decision, DiffSize, Run, Status, Verdict
+
+
+class ExecutorResult(Struct, frozen=True, kw_only=True):
+    """How a provider's work ended. The fields are named as in `Run`."""
+
+    status: Status
+    exit_code: int | None = None
+    reason: str | None = None
+    failure: FailureClass | None = None
+    session: str | None = None
+    denied: tuple[str, ...] = ()
+    usage: Usage = Usage()
+    session_usage: Usage = Usage()
+
+
+def supervised(run: Run, pid: int, pid_started: float | None) -> Run:
+    return replace(run, pid=pid, pid_started=pid_started)
+
+
+def executor_ended(run: Run, result: ExecutorResult, *, may_retry: bool) -> Run:
+    return replace(run, ended_ns=time.time_ns(), looping=may_retry, **asdict(result))
+
+
+def no_further_attempt(run: Run) -> Run:
+    return replace(run, looping=False)
+
+
+def cancelled(run: Run) -> Run:
+    return replace(run, status="cancelled", reason="cancelled", ended_ns=time.time_ns())
+
+
+def blocked(run: Run, reason: str, best_attempt: int | None = None) -> Run:
+    return replace(run, status="blocked", reason=reason, best_attempt=best_attempt)
+
+
+def troubled(run: Run, trouble: str) -> Run:
+    """The supervisor met an error. A run that had already ended keeps its status."""
+    is_under_way = run.status == "running" or (run.status == "completed" and run.looping)
+    if is_under_way:
+        return replace(run, status="failed", reason=trouble, failure="other", ended_ns=time.time_ns())
+    if run.reason:
+        return replace(run, reason=f"{run.reason}; then: {trouble}")
+    return replace(run, reason=f"after the executor ended: {trouble}")
+
+
+def still_supervised(run: Run) -> Run:
+    """A run is running for as long as its supervisor lives, since that may still review it or try again."""
+    return replace(run, status="running")
+
+
+def without_supervisor(run: Run) -> Run:
+    """A run whose supervisor is gone is lost, unless the supervisor had finished with it."""
+    if run.status == "running":
+        return replace(run, status="lost", reason="the supervisor died before the run ended")
+    if run.status == "completed" and run.looping and run.next is None:
+        return replace(run, status="lost", reason="the supervisor died between attempts")
+    return run
+
+
+def branch_reviewed(run: Run) -> Run:
+    """The review of a branch has no executor, so it is complete when its verdict is."""
+    return replace(run, status="completed")
+
+
+def batch_ended(run: Run, *, blocked_tasks: str, was_cancelled: bool, usage: Usage) -> Run:
+    run = replace(run, usage=usage, ended_ns=time.time_ns())
+    if was_cancelled:
+        return cancelled(run)
+    if blocked_tasks:
+        return blocked(run, f"blocked: {blocked_tasks}")
+    return replace(run, status="completed", reason=None)
+
+
+def batch_taken_up(run: Run) -> Run:
+    return replace(run, status="running", reason=None, verdict=None, ended_ns=None, pid=None, exit_code=None)
+
+
+def reviewed(run: Run, verdict: Verdict, diff: DiffSize) -> Run:
+    return replace(run, verdict=verdict, diff=diff)
+
+
+def superseded(run: Run, successor: str | None = None) -> Run:
+    return replace(run, decision="superseded", next=successor)
+
+
+def decided(run: Run, decision: Decision, *, saved: str | None = None, commit: str | None = None) -> Run:
+    return replace(run, decision=decision, saved=saved, commit=commit)
+
+
+def decided_with_batch(run: Run, decision: Decision | None) -> Run:
+    """A task shares its batch's decision, unless a later attempt at it had superseded it."""
+    return replace(run, decision=run.decision or decision)

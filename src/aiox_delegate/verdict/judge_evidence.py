@@ -1,0 +1,80 @@
+"""From evidence to a verdict. This reads no file and runs nothing."""
+
+from msgspec.structs import replace
+
+from aiox_delegate.evidence.gathered import Evidence
+from aiox_delegate.model import rulings as rule
+from aiox_delegate.model.review import Finding, Item, Judgement, Outcome, Review, Rulings, worst
+from aiox_delegate.store import redactor
+from aiox_delegate.verdict.items import checks, criteria, execution, tests, traceability
+
+
+def judge(evidence: Evidence, rulings: Rulings) -> Review:
+    return rule.settled(_draft(evidence), rulings)
+
+
+def _draft(evidence: Evidence) -> Review:
+    """The review before any ruling of the caller's."""
+    job, seen, trials = evidence.job, evidence.seen, evidence.trials
+    results = [criteria.assess(evidence, each) for each in job.criteria]
+    found = [
+        execution.judge(evidence),
+        *evidence.gates,
+        checks.judge(evidence),
+        tests.judge(evidence),
+        criteria.judge(results),
+        traceability.judge(evidence),
+        *(criteria.judge_extra(evidence, each) for each in job.extra_items),
+    ]
+    hidden = redactor.unguessable(evidence.private_values)
+    outcomes = [_less_required_doubts(_discreet(each, hidden), trials.judgement) for each in found]
+    review = Review(
+        verdict="fail",
+        run=evidence.run.name,
+        trees=seen.trees if seen else {},
+        changes=evidence.changes,
+        checklist=tuple(each.item for each in outcomes),
+        criteria=tuple(results),
+        checks=trials.checks,
+        findings=tuple(finding for each in outcomes for finding in each.findings),
+        confinement=trials.confinement if trials.checks else None,
+        check_outputs=len({path for result in trials.checks for path in result.created}),
+        new_dependencies=tuple(redactor.redact(name, hidden) for name in evidence.new_dependencies),
+        claims=evidence.claims,
+        notes=evidence.notes,
+        executor_report=redactor.redact(evidence.executor_report, hidden),
+    )
+    if seen is None:
+        return review
+    user_edits = tuple(delta.path for delta in seen.attribution.users)
+    return replace(review, ignored=seen.end.ignored, caches=seen.end.caches, user_edits=user_edits)
+
+
+def _discreet(found: Outcome, hidden: list[str]) -> Outcome:
+    """A finding may quote the change, a provider or a git setting, and any of those may hold a secret."""
+
+    def redacted(finding: Finding) -> Finding:
+        message, detail = (redactor.redact(text, hidden) for text in (finding.message, finding.detail))
+        return replace(finding, message=message, detail=detail, rule=finding.rule or finding.item)
+
+    item = replace(found.item, evidence=redactor.redact(found.item.evidence, hidden))
+    return Outcome(item, tuple(map(redacted, found.findings)))
+
+
+def _less_required_doubts(found: Outcome, judgement: Judgement | None) -> Outcome:
+    """A doubt is settled if the judge showed, by a verified quotation, that a criterion asks for what it names."""
+    if judgement is None or not judgement.required:
+        return found
+    findings = []
+    for finding in found.findings:
+        why = judgement.required.get(rule.fingerprint(finding))
+        if why and finding.doubt and finding.status == "open":
+            finding = replace(finding, status="pass", by="judge", detail=f"{finding.detail}\n{why}".strip())
+        findings.append(finding)
+    if not any(finding.by == "judge" for finding in findings):
+        return found
+    status = worst(finding.status for finding in findings)
+    if status != "pass":
+        return Outcome(found.item, tuple(findings))
+    evidence = f"{found.item.evidence}; the judge tied each doubt to a criterion"
+    return Outcome(Item(found.item.id, status, evidence, "judge"), tuple(findings))

@@ -1,0 +1,90 @@
+"""What can be learnt of a change by reading it. Nothing of the executor's is run here."""
+
+import tempfile
+from collections.abc import Iterator, Sequence
+from typing import IO
+
+from msgspec.structs import replace
+
+from aiox_delegate.calls import run_check
+from aiox_delegate.changes import starting_point
+from aiox_delegate.changes.observe import Observation
+from aiox_delegate.evidence import split_change
+from aiox_delegate.evidence.gathered import Evidence
+from aiox_delegate.git import patch
+from aiox_delegate.git.runner import Git
+from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.review import Change
+from aiox_delegate.model.run import Run
+from aiox_delegate.project import propose_checks
+from aiox_delegate.reports import prompts
+from aiox_delegate.store import redactor, run_dir
+from aiox_delegate.store.records import Record
+from aiox_delegate.verdict import added_secrets
+from aiox_delegate.verdict.items import repository, scope, story_state
+
+
+def read(record: Record, run: Run, seen: Observation | None) -> Evidence:
+    """Also writes `diff.patch`, so that the patch is made once."""
+    evidence = Evidence(
+        run=run,
+        job=record.read("job", Job),
+        seen=seen,
+        executor_report=record.get("message", str) or "",
+        private_values=run_check.private_values(record),
+    )
+    secrets: dict[str, str] = {}
+    with tempfile.TemporaryFile() as file:
+        counts = {}
+        if seen:
+            counts = patch.write(seen.checkout, seen.baseline.trees, seen.trees, file)
+            secrets = added_secrets.added_secrets(seen, file, evidence.private_values)
+            evidence = _with_change(record, evidence, seen, counts)
+        _publish_patch(evidence, file, list(counts), has_secrets=bool(secrets))
+    gates = (scope.judge(evidence), story_state.judge(evidence), repository.judge(evidence, secrets))
+    return replace(evidence, gates=gates)
+
+
+def _publish_patch(evidence: Evidence, file: IO[bytes], paths: Sequence[str], *, has_secrets: bool) -> None:
+    if not (evidence.private_values or has_secrets):
+        run_dir.put(evidence.run, "diff.patch", file)
+        return
+    with tempfile.TemporaryFile() as redacted:
+        redactor.copy_redacted(file, paths, evidence.private_values, redacted)
+        run_dir.put(evidence.run, "diff.patch", redacted)
+
+
+def _with_change(
+    record: Record, evidence: Evidence, seen: Observation, counts: dict[str, tuple[int, int] | None]
+) -> Evidence:
+    run, later = evidence.run, seen.attribution.later
+    changes = [Change.of(each, counts.get(each.path, (0, 0)), each.path in later) for each in seen.attribution.reviewed]
+    workdir = str(run.workdir.relative_to(run.root))
+    criterion_ids = [each.id for each in evidence.job.criteria]
+    return replace(
+        evidence,
+        split=split_change.survey(seen),
+        changes=tuple(changes),
+        new_dependencies=tuple(_new_dependencies(seen)),
+        claims=prompts.claims(evidence.executor_report, list(counts), workdir, criterion_ids),
+        notes=tuple(_notes(record, run, seen)),
+    )
+
+
+def _new_dependencies(seen: Observation) -> Iterator[str]:
+    manifests = [delta for delta in seen.attribution.reviewed if propose_checks.is_manifest(delta.path)]
+    for path, before, after in seen.versions(manifests):
+        for name in propose_checks.new_dependencies(path, before, after):
+            yield f"{name} ({path})"
+
+
+def _notes(record: Record, run: Run, seen: Observation) -> Iterator[str]:
+    if seen.attribution.later:
+        yield f"{len(seen.attribution.later)} of the files were edited after the executor ended"
+    if seen.attribution.users:
+        yield f"{len(seen.attribution.users)} later edits outside the scope are your own, and are left alone"
+    if seen.standing_commits():
+        yield f"the executor made {len(seen.standing_commits())} of the commits on this branch"
+    at_launch = None if run.batch else record.read("turn", Turn).checkout_stamp
+    if at_launch and at_launch != starting_point.checkout_stamp(record.store, Git.discover(run.checkout)):
+        yield "the main checkout changed since the launch: accepting merges the two and checks the result"
