@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aiox_delegate.testcode.comparison import compare
-from aiox_delegate.testcode.paths import role, wants_content
+from aiox_delegate.testcode.file_roles import role, wants_content
 from aiox_delegate.testcode.rust import baseline_with_tests
 
 TOTAL = b"def test_total():\n    assert Cart(['apple']).total() == 30\n"

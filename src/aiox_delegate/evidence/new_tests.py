@@ -10,7 +10,7 @@ from aiox_delegate.model.change import Entry, Trees
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import CheckResult, Proof
-from aiox_delegate.testcode.paths import role
+from aiox_delegate.testcode.file_roles import role
 
 _NO_TESTS = r"lint|ruff|mypy|pyright|flake8|\btsc\b|type-?check|format|\bfmt\b|prettier|black|\bbuild\b|\bvet\b|clippy"
 _BLAME = r"(?i)fail|error|not ok|[✕✖×]|^\s+at "  # A verdict, or a frame of a stack trace.

@@ -5,7 +5,7 @@ from msgspec import Struct
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.model.change import Delta
 from aiox_delegate.model.review import Finding
-from aiox_delegate.testcode.paths import role, wants_content
+from aiox_delegate.testcode.file_roles import role, wants_content
 
 
 class Survey(Struct, frozen=True, kw_only=True):
@@ -16,6 +16,9 @@ class Survey(Struct, frozen=True, kw_only=True):
     inline: dict[str, bytes] = {}  # Source files that hold tests too: the baseline's code with the new tests.
     new_tests: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
+    about: dict[Finding, str] = {}  # The title of the test that a finding is about, as `Class > test`.
+    # The path and title of each old test that was renamed, moved, merged or removed with its code.
+    accounted: frozenset[tuple[str, str]] = frozenset()
 
     @property
     def has_new_tests(self) -> bool:

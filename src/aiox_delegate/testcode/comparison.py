@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from aiox_delegate.testcode import paths, weaknesses
+from aiox_delegate.testcode import file_roles, weaknesses
 from aiox_delegate.testcode.cases import UNREAD, Case, unpack
 from aiox_delegate.testcode.ledger import MOST_CASES, Ledger, language_of
 from aiox_delegate.testcode.matching import ALIKE, pair
@@ -116,7 +116,7 @@ def _of_deletion(case: Case, gains: _Gains) -> Weakness:
     features = set(unpack(case.words))
     words = {feature for feature in features if feature % 2 == 0}
     is_only_named_so = not case.name or case.path.endswith(".py")  # Elsewhere a test is declared as one.
-    if UNCOLLECTED in case.marks or (is_only_named_so and paths.is_support(case.path)):
+    if UNCOLLECTED in case.marks or (is_only_named_so and file_roles.is_support(case.path)):
         return Weakness(case.path, f"{case.title} was deleted, though it may not have run as a test", False)
     if words and len(words & gains.in_tables[case.path]) >= 0.7 * len(words):
         return Weakness(case.path, f"{case.title} seems to be folded into a parametrised test", False)

@@ -82,7 +82,7 @@ def own_nodes(function: Node) -> Iterator[Node]:
 
 def dotted_name(source: Source, node: Node | None) -> str:
     """The names along a chain of members and calls: `a.b(1).c` gives `a.b.c`."""
-    names = []
+    names: list[str] = []
     while node is not None and len(names) < DEEPEST:
         method = node.child_by_field_name("method") if node.type == "call" else None
         inner = parts(node)

@@ -9,7 +9,7 @@ from itertools import islice
 from zlib import crc32
 
 from aiox_delegate.model.errors import some
-from aiox_delegate.testcode import paths
+from aiox_delegate.testcode import file_roles
 from aiox_delegate.testcode.cases import Case, Summariser
 from aiox_delegate.testcode.go import GO
 from aiox_delegate.testcode.java import JAVA
@@ -64,23 +64,23 @@ class Ledger:
         self.added_data: set[int] = set()
 
     def add(self, path: str, before: bytes | None, after: bytes | None) -> None:
-        role = paths.role(path)
-        if paths.holds_settings(path) and (changed := changed_settings(path, before, after)):
+        role = file_roles.role(path)
+        if file_roles.holds_settings(path) and (changed := changed_settings(path, before, after)):
             self.found.append(Weakness(path, f"test configuration changed: {some(changed)}", False))
         if after is None and path.endswith(".rs"):
             self.deleted_modules.add(MODULE + path.removesuffix(".rs").removesuffix("/mod").rpartition("/")[2])
         if role == "test" and after is not None:
             self.test_paths.add(path)
-        if paths.is_program(path) and (role == "test" or path.endswith(".rs")):
+        if file_roles.is_program(path) and (role == "test" or path.endswith(".rs")):
             self._add_program(path, before, after, language_of(path))
         elif role == "test" and after is not None:
             self.added_data.add(crc32(after))
-        elif role == "test" and before and not paths.holds_settings(path):
+        elif role == "test" and before and not file_roles.holds_settings(path):
             self.deleted_data[path] = crc32(before)
 
     def _add_program(self, path: str, before: bytes | None, after: bytes | None, language: Language) -> None:
         old, new = (Summariser(path, Outline(language.read(text or b""), language)) for text in (before, after))
-        is_test_file = paths.role(path) == "test"
+        is_test_file = file_roles.role(path) == "test"
         had_tests = any(old.outline.tests())
         if before and (had_tests or is_test_file) and not language.parses(new.source) and language.parses(old.source):
             self.found.append(Weakness(path, "the file no longer parses, so its tests may not run", False))
@@ -92,7 +92,7 @@ class Ledger:
             return
         if before is None or after is None:
             only = old if after is None else new
-            if paths.is_named_as_test(path) and not any(only.outline.tests()) and only.surroundings().assertions:
+            if file_roles.is_named_as_test(path) and not any(only.outline.tests()) and only.surroundings().assertions:
                 self._add_program(path, before, after, SCRIPT)  # A plain program that asserts.
                 return
         if after is not None:
