@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from support.project import BREACH, EDIT, STORY
+from aiox_delegate.verdict.judge_answer import line_of_quote
+from support.project import BREACH, EDIT, STORY, TASK
 from support.reviewing import LEDGER, PRICE
 
 
@@ -123,3 +124,29 @@ def test_the_short_report_stays_under_4_kb(project, letter):
     lines = report.splitlines()
     assert len(report.encode()) < 4096 and lines[0] == "VERDICT=fail" and lines[-1].startswith("NEXT=")
     assert "outside the allowed paths" in report and len({line.split("=")[0] for line in lines}) == len(lines)
+
+
+@pytest.mark.parametrize(("quote", "status", "line"), [("weight", "fail", 2), ("invented", "open", None)])
+def test_a_defect_counts_only_with_a_quotation_that_is_there(project, quote, status, line):
+    run = project.run(EDIT)
+    defect = {"path": PRICE, "quote": quote, "reason": "This name is not defined.", "line": 9}
+    project.script("true", say=json.dumps(json.loads(answer()) | {"defects": [defect]}))
+    review = project.review(run, "--judge", "codex")
+    [finding] = (each for each in review.json["findings"] if each["item"] == "traceability")
+    assert (review.items["traceability"], finding["line"]) == (status, line)
+    assert {each["by"] for each in review.json["criteria"]} == {"judge"}
+
+
+def test_the_judge_is_told_of_the_checks_and_the_executors_report(project):
+    project.script(EDIT, say="Risks: heavy parcels overflow.")
+    run = project.delegate("codex", *TASK, "--foreground", "--check", "true")["RUN_DIR"]
+    project.script("true", say=answer())
+    project.review(run, "--judge", "codex")
+    assert "`true` exited with 0" in project.calls[1].prompt and "heavy parcels overflow" in project.calls[1].prompt
+
+
+@pytest.mark.parametrize(
+    ("quote", "line"), [("one", 1), ("three\n four", 3), ("e four", 3), ("five", None), ("e", None)]
+)
+def test_the_line_of_a_quotation(quote, line):
+    assert line_of_quote(quote, "one  two\r\n\n   three\nfour\n") == line

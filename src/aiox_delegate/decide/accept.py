@@ -113,7 +113,11 @@ def _refusal(run: Run, result: Review) -> NotAcceptedError:
         again = "the same `batch` command" if run.kind == "batch" else f"`aiox-delegate iterate {run.name}`"
         hint = f"run {again}, or override it with --waive PATH|ITEM --reason TEXT"
         return _Failing(f"not accepted: {', '.join(result.ids('fail'))} failed", hint)
-    hint = f"read {run.run_dir / 'diff.patch'}, then settle them with --attest all"
+    hint = (
+        f"read `aiox-delegate diff {run.name}`, then attest by id what you have verified: {some(result.to_settle, 20)}"
+    )
+    if result.doubts:
+        hint += "; `all` does not settle a doubt"
     return _Open(f"not accepted: {', '.join(result.ids('open'))} still open", hint)
 
 

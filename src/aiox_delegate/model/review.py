@@ -112,7 +112,7 @@ class JudgedDefect(Struct, frozen=True):
     path: str | None = None
     quote: str | None = None
     reason: str | None = None
-    line: int | None = None  # Where the quotation was found. The judge does not give it.
+    line: int | None = None  # Where the quotation stands in the reviewed tree, if it does. We look that up.
 
 
 class JudgedDoubt(Struct, frozen=True):
@@ -136,7 +136,6 @@ class Judgement(Struct, frozen=True, kw_only=True):
     answer: JudgeAnswer = JudgeAnswer()
     verified: tuple[str, ...] = ()  # Criteria whose quotation stands in the reviewed tree.
     trouble: str | None = None
-    defects: tuple[JudgedDefect, ...] = ()  # Those whose quotation stands in the reviewed tree.
     required: dict[str, str] = {}  # For each doubt that it tied to a criterion: the doubt's fingerprint, and why.
 
 
@@ -182,6 +181,7 @@ class Review(Struct, frozen=True, kw_only=True):
     claims: tuple[Claim, ...] = ()
     notes: tuple[str, ...] = ()
     executor_report: str = ""
+    admissions: tuple[str, ...] = ()  # What that report says of risks and unfinished work.
     rulings: Rulings = Rulings()
 
     @property
@@ -192,6 +192,17 @@ class Review(Struct, frozen=True, kw_only=True):
     def doubts(self) -> list[Finding]:
         """The doubts that nobody has settled."""
         return [finding for finding in self.findings if finding.doubt and finding.status == "open"]
+
+    @property
+    def to_settle(self) -> list[str]:
+        """The ids that an attestation would have to name: doubts, then criteria, then other open items."""
+        criteria = [each.id for each in self.criteria if each.status == "open"]
+        only_doubted = {each.item for each in self.doubts}
+        only_doubted -= {each.item for each in self.findings if each.status == "open" and not each.doubt}
+        items = [
+            name for name in self.ids("open") if name not in only_doubted and not (name == "criteria" and criteria)
+        ]
+        return [*(each.id for each in self.doubts), *criteria, *items]
 
     def status_of(self, item_id: str) -> ItemStatus:
         return next(item.status for item in self.checklist if item.id == item_id)

@@ -1,38 +1,76 @@
 """The review in full, as markdown."""
 
-from aiox_delegate.model.review import Review
+from collections.abc import Iterable
+
+from aiox_delegate.model.review import Change, CheckResult, CriterionResult, Finding, Item, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line, printable
-from aiox_delegate.reports.short_report import describe, remarks, size
+from aiox_delegate.reports.short_report import describe, remarks, size, standing
 
 _MARKUP = str.maketrans({character: f"\\{character}" for character in "\\`*_[]<>|&!#"})
 
 
 def markdown(run: Run, review: Review, next_step: str) -> str:
-    def text(value: str) -> str:
-        return one_line(value).translate(_MARKUP)
+    claimed = {claim.path: ", ".join(claim.criteria) for claim in review.claims}
+    sections = [
+        _section("Findings", map(_finding, review.findings)),
+        _section("What the executor admits", map(escaped, review.admissions)),
+        _section("Checklist", map(_item, review.checklist)),
+        _section("Criteria", map(_criterion, review.criteria)),
+        _section("Checks", map(_check, review.checks)),
+        _section("New dependencies", map(escaped, review.new_dependencies)),
+        _section(f"Changes: {size(review)}", (_change(each, claimed.get(each.path)) for each in review.changes)),
+        _section("Notes", map(escaped, remarks(review))),
+        _section("The executor's report", _report(review.executor_report)),
+        _section("Next", [escaped(next_step)]),
+    ]
+    title = f"# Review of {escaped(run.name)}: {review.verdict}"
+    return "\n\n".join([title, *filter(None, sections)]) + "\n"
 
-    def indented(block: str) -> str:
-        return "\n\n" + "\n".join(f"      {line}" for line in printable(block).split("\n")) + "\n" if block else ""
 
-    claimed = {claim.path: ", ".join(claim.criteria) or "none" for claim in review.claims}
-    sections = {
-        "Findings": [f"**{each.status}** {text(describe(each))}{indented(each.detail)}" for each in review.findings],
-        "Checklist": [f"**{each.status}** {text(f'{each.id}: {each.evidence}')}" for each in review.checklist],
-        "Criteria": [
-            f"**{each.status}** {text(f'{each.id}: {each.text} ({each.evidence})')}" for each in review.criteria
-        ],
-        "Checks": [
-            text(f"exit {each.exit_code} in {each.seconds} s: {each.command} ({each.log})") for each in review.checks
-        ],
-        "New dependencies": list(map(text, review.new_dependencies)),
-        f"Changes: {size(review)}": [
-            f"{text(each.path)}: {each.status}, {'binary' if each.binary else f'+{each.added} -{each.removed}'}"
-            f"{', edited later' * each.later}; the executor claims: {text(claimed.get(each.path, 'none'))}"
-            for each in review.changes
-        ],
-        "Notes": list(map(text, remarks(review))),
-        "Next": [text(next_step)],
-    }
-    parts = [f"## {title}\n\n" + "\n".join(f"- {line}" for line in lines) for title, lines in sections.items() if lines]
-    return "\n\n".join([f"# Review of {text(run.name)}: {review.verdict}", *parts]) + "\n"
+def escaped(text: str) -> str:
+    """Other people's text, on one line and with no markup of its own."""
+    return one_line(text).translate(_MARKUP)
+
+
+def _section(title: str, entries: Iterable[str]) -> str:
+    listed = "\n".join(f"- {entry}" for entry in entries)
+    return f"## {title}\n\n{listed}" if listed else ""
+
+
+def _block(text: str) -> str:
+    """A code block under a list's entry. It is indented, since the text could close a fence."""
+    if not text:
+        return ""
+    lines = (f"      {line}" for line in printable(text).split("\n"))
+    return "\n\n" + "\n".join(lines) + "\n"
+
+
+def _finding(finding: Finding) -> str:
+    state = "doubt" if finding.doubt and finding.status == "open" else standing(finding)
+    return f"**{state}** {finding.id} {escaped(describe(finding))} ({escaped(finding.rule)}){_block(finding.detail)}"
+
+
+def _item(item: Item) -> str:
+    return f"**{standing(item)}** {escaped(f'{item.id}: {item.evidence}')}"
+
+
+def _criterion(criterion: CriterionResult) -> str:
+    lines = [f"**{standing(criterion)}** {escaped(f'{criterion.id}: {criterion.text} ({criterion.evidence})')}"]
+    for test in criterion.tests:
+        lines.append(f"  - {escaped(test.id)} is {'proven' if test.proven else 'not proven'}")
+    return "\n".join(lines)
+
+
+def _check(result: CheckResult) -> str:
+    return escaped(f"exit {result.exit_code} in {result.seconds} s: {result.command} ({result.log})")
+
+
+def _change(change: Change, claimed: str | None) -> str:
+    lines = "binary" if change.binary else f"+{change.added} -{change.removed}"
+    later = ", edited later" if change.later else ""
+    return escaped(f"{change.path}: {change.status}, {lines}{later}; the executor claims: {claimed or 'none'}")
+
+
+def _report(text: str) -> list[str]:
+    return [f"These are the executor's own words, and prove nothing.{_block(text.strip())}"] if text.strip() else []

@@ -8,6 +8,7 @@ from aiox_delegate.model.job import Check, Requirement
 from aiox_delegate.model.review import Claim, Finding
 from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import one_line, printable, shorten
+from aiox_delegate.reports.short_report import place_of
 from aiox_delegate.text import templates
 from aiox_delegate.text.read_input import read_text
 
@@ -73,8 +74,8 @@ def brief(
 
 def feedback(own: Mapping[str, str], attempt: int, findings: Sequence[Finding], guidance: Sequence[str]) -> str:
     def described(finding: Finding) -> str:
-        where = f" {finding.path}" if finding.path else ""
-        line = one_line(f"{finding.item} ({finding.status}){where}: {finding.message}")
+        kind = f"{finding.item} ({'doubt' if finding.doubt else finding.status}) {place_of(finding)}"
+        line = one_line(f"{kind.strip()}: {finding.message}")
         return f"{line}\n{fenced(printable(finding.detail))}" if finding.detail else line
 
     listed = [described(finding) for finding in findings[:_MOST_FINDINGS]]

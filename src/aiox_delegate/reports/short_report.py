@@ -1,21 +1,33 @@
-"""A review in words: short for an agent, in full as JSON and markdown."""
+"""A review for a script or an agent: as a few short lines, or in full as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from aiox_delegate.model.review import Finding, Review
+from aiox_delegate.model.review import CriterionResult, Finding, Item, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line, plural, shorten
 
 MOST_BYTES = 4000
 _LINE = 240
+_SETTLED_AS = {"command": "proven", "judge": "judged", "attestation": "attested", "waiver": "waived"}
+_ROOM_FOR_MORE = 60  # The line that says how many points were left out.
+_SHARES = (2, 8, 50)
+
+Lines = dict[str, str]
 
 
 def facts(run: Run, review: Review, next_step: str) -> dict[str, Any]:
     place = {"run_dir": str(run.run_dir), "status": run.status, "diff": str(run.run_dir / "diff.patch")}
-    return asdict(review) | place | _decision(run) | {"next": next_step}
+    rulings = {"attested": review.rulings.attested, "waived": review.rulings.waived}
+    return (
+        asdict(review)
+        | {"rulings": rulings, "to_settle": review.to_settle}
+        | place
+        | _decision(run)
+        | {"next": next_step}
+    )
 
 
 def _decision(run: Run) -> dict[str, str | None]:
@@ -28,7 +40,20 @@ def size(review: Review) -> str:
 
 
 def describe(finding: Finding) -> str:
-    return f"{finding.item}: {finding.path + ': ' if finding.path else ''}{finding.message}"
+    return ": ".join(filter(None, (finding.item, place_of(finding), finding.message)))
+
+
+def place_of(finding: Finding) -> str:
+    if finding.path and finding.line:
+        return f"{finding.path}:{finding.line}"
+    return finding.path or ""
+
+
+def standing(entry: CriterionResult | Item | Finding) -> str:
+    """One word that tells what was proven from what was judged, and from what is only the caller's word."""
+    if entry.status == "pass" and entry.by:
+        return _SETTLED_AS[entry.by]
+    return entry.status
 
 
 def remarks(review: Review) -> Iterator[str]:
@@ -44,44 +69,105 @@ def remarks(review: Review) -> Iterator[str]:
         yield f"your own later edits: {', '.join(review.user_edits[:20])}"
 
 
-def short(run: Run, review: Review, next_step: str, extra: dict[str, str | None] | None = None) -> dict[str, str]:
-    """Under 4 KB as `KEY=value` lines, whatever the diff: failures first, then what is left to judge."""
-    head = {"verdict": review.verdict, **_decision(run), **(extra or {}), "changes": size(review)}
-    head |= {status: ",".join(review.ids(status))[:_LINE] for status in ("fail", "open", "waived", "pass")}
-    folder = f"{run.run_dir}/" if _bytes("", str(run.run_dir)) < 600 else "RUN_DIR/"
-    foot = {"diff": f"{folder}diff.patch", "report": f"{folder}review.md", "next": next_step}
-    head = {key: value for key, value in head.items() if value}
-    explained = {finding.item for finding in review.findings} | {"criteria"}
-    to_judge = [_brief(finding) for finding in review.findings if finding.status == "open"]
-    to_judge += [
-        f"{each.id}: {each.evidence}" for each in review.checklist if each.status == "open" and each.id not in explained
+def short(run: Run, review: Review, next_step: str, extra: dict[str, str | None] | None = None) -> Lines:
+    """Under 4 KB as `KEY=value` lines, whatever the diff: failures, then doubts, then what is left to judge."""
+    head = _head(run, review, extra or {})
+    foot = _foot(run, review, next_step)
+    groups = _groups(review)
+    chosen = _fitting(groups, MOST_BYTES - _ROOM_FOR_MORE - _size(head | foot))
+    body: Lines = {}
+    for entries in chosen.values():
+        for entry in entries:
+            body |= entry
+    left_out = sum(len(groups[name]) - len(chosen[name]) for name in ("finding", "doubt", "to_judge"))
+    if left_out:
+        body["more"] = f"{left_out} further points are in the report"
+    return head | body | foot
+
+
+def _head(run: Run, review: Review, extra: dict[str, str | None]) -> Lines:
+    head = {"verdict": review.verdict, **_decision(run), **extra, "changes": size(review)}
+    for status in ("fail", "open", "waived", "pass"):
+        head[status] = ",".join(review.ids(status))[:_LINE]
+    settled: list[CriterionResult | Item] = [
+        *review.criteria,
+        *(item for item in review.checklist if item.id != "criteria"),
     ]
-    to_judge += [f"{each.id}: {each.text}" for each in review.criteria if each.status == "open"]
-    unjudged = review.status_of("traceability") == "open"
-    groups = {
-        "finding": [_brief(finding) for finding in review.failures[:50]],
-        "output": [finding.detail[-600:] for finding in review.failures if finding.detail],
-        "to_judge": to_judge,
-        "new_dependency": list(review.new_dependencies),
-        "note": list(remarks(review)),
-        "claim": [f"{each.path}: {', '.join(each.criteria) or 'unclaimed'}" for each in review.claims[:50] if unjudged],
+    for word in ("proven", "judged", "attested"):
+        head[word] = shorten(",".join(each.id for each in settled if standing(each) == word), _LINE // 2)
+    return {key: value for key, value in head.items() if value}
+
+
+def _foot(run: Run, review: Review, next_step: str) -> Lines:
+    folder = f"{run.run_dir}/" if _size({"": str(run.run_dir)}) < 600 else "RUN_DIR/"
+    foot = {"diff": f"{folder}diff.patch", "report": f"{folder}review.md", "next": next_step}
+    if review.verdict == "needs-review" and run.decision is None:
+        return {"to_settle": shorten(",".join(review.to_settle), _LINE)} | foot
+    return foot
+
+
+def _groups(review: Review) -> dict[str, list[Lines]]:
+    """Each kind of news, as entries that are printed whole or not at all."""
+    said = shorten(review.executor_report.strip(), 2 * _LINE)
+    outputs = [finding.detail[-600:] for finding in review.failures if finding.detail]
+    return {
+        "finding": _numbered("finding", map(_brief, review.failures)),
+        "output": [{f"output_{number}": text} for number, text in enumerate(outputs, 1)],
+        "doubt": [_doubt(number, finding) for number, finding in enumerate(review.doubts, 1)],
+        "executor_admits": _numbered("executor_admits", review.admissions),
+        "to_judge": _numbered("to_judge", _to_judge(review)),
+        "new_dependency": _numbered("new_dependency", review.new_dependencies),
+        "note": _numbered("note", remarks(review)),
+        "test": _numbered("test", _named_tests(review)),
+        "executor_says": [{"executor_says": said}] if said else [],
+        "claim": _numbered("claim", _claims(review)),
     }
-    room = MOST_BYTES - 60 - sum(_bytes(key, value or "") for key, value in (head | foot).items())
-    chosen: dict[str, dict[str, str]] = {name: {} for name in groups}
-    # Each group gets a share first, so that a flood of findings hides no other kind of news.
-    for most in (2, 8, 50):
-        for name, lines in groups.items():
-            for number, line in enumerate(lines[:most], 1):
-                key, value = f"{name}_{number}", line if name == "output" else shorten(line, _LINE)
-                if key not in chosen[name]:
-                    if _bytes(key, value) > room:
-                        break
-                    room -= _bytes(key, value)
-                    chosen[name][key] = value
-    hidden = len(review.failures) - len(chosen["finding"]) + len(to_judge) - len(chosen["to_judge"])
-    body = {key: value for lines in chosen.values() for key, value in lines.items()}
-    more = {"more": f"{hidden} further points are in the report"} if hidden else {}
-    return {key: value for key, value in (head | body | more | foot).items() if value}
+
+
+def _numbered(name: str, lines: Iterable[str]) -> list[Lines]:
+    return [{f"{name}_{number}": shorten(line, _LINE)} for number, line in enumerate(lines, 1)]
+
+
+def _doubt(number: int, finding: Finding) -> Lines:
+    entry = {f"doubt_{number}": shorten(f"{finding.id} {_brief(finding)}", _LINE)}
+    if finding.detail:
+        entry[f"doubt_{number}_shows"] = shorten(finding.detail, _LINE)
+    return entry
+
+
+def _to_judge(review: Review) -> Iterator[str]:
+    yield from (_brief(each) for each in review.findings if each.status == "open" and not each.doubt)
+    explained = {finding.item for finding in review.findings} | {"criteria"}
+    for item in review.checklist:
+        if item.status == "open" and item.id not in explained:
+            yield f"{item.id}: {item.evidence}"
+    yield from (f"{each.id}: {each.text}" for each in review.criteria if each.status == "open")
+
+
+def _named_tests(review: Review) -> Iterator[str]:
+    for criterion in review.criteria:
+        for test in criterion.tests:
+            yield f"{criterion.id}: {test.id} is {'proven' if test.proven else 'not proven'}"
+
+
+def _claims(review: Review) -> Iterator[str]:
+    """A judge's tracing of the files makes the executor's own needless."""
+    if review.status_of("traceability") == "open":
+        for claim in review.claims[: max(_SHARES)]:
+            yield f"{claim.path}: {', '.join(claim.criteria) or 'unclaimed'}"
+
+
+def _fitting(groups: dict[str, list[Lines]], room: int) -> dict[str, list[Lines]]:
+    """Each group gets a small share first, so that a flood of findings hides no other kind of news."""
+    chosen: dict[str, list[Lines]] = {name: [] for name in groups}
+    for share in _SHARES:
+        for name, entries in groups.items():
+            for entry in entries[len(chosen[name]) : share]:
+                if _size(entry) > room:
+                    break
+                room -= _size(entry)
+                chosen[name].append(entry)
+    return chosen
 
 
 def _brief(finding: Finding) -> str:
@@ -90,5 +176,5 @@ def _brief(finding: Finding) -> str:
     return describe(replace(finding, path=f"{path[:50]}...{path[-70:]}") if len(path) > 125 else finding)
 
 
-def _bytes(key: str, value: str) -> int:
-    return len(f"{key}={one_line(value)}\n".encode())
+def _size(lines: Lines) -> int:
+    return sum(len(f"{key}={one_line(value)}\n".encode()) for key, value in lines.items())

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model import rulings as rule
 from aiox_delegate.model.review import Finding, Item, Judgement, Outcome, Review, Rulings, worst
+from aiox_delegate.reports import executor_report
 from aiox_delegate.store import redactor
 from aiox_delegate.verdict.items import checks, criteria, execution, tests, traceability
 
@@ -28,6 +29,7 @@ def _draft(evidence: Evidence) -> Review:
     ]
     hidden = redactor.unguessable(evidence.private_values)
     outcomes = [_less_required_doubts(_discreet(each, hidden), trials.judgement) for each in found]
+    report = redactor.redact(evidence.executor_report, hidden)
     review = Review(
         verdict="fail",
         run=evidence.run.name,
@@ -42,7 +44,8 @@ def _draft(evidence: Evidence) -> Review:
         new_dependencies=tuple(redactor.redact(name, hidden) for name in evidence.new_dependencies),
         claims=evidence.claims,
         notes=evidence.notes,
-        executor_report=redactor.redact(evidence.executor_report, hidden),
+        executor_report=executor_report.bounded(report),
+        admissions=executor_report.admissions(report),
     )
     if seen is None:
         return review

@@ -113,4 +113,6 @@ def _next_step(record: Record, run: Run, result: Review) -> str:
         return f"aiox-delegate iterate {name}{rollback} -p 'your guidance'"
     if result.verdict == "fail":
         return f"aiox-delegate iterate {name}" if run.kind == "task" else f"aiox-review {name} --reject"
-    return f"aiox-review {name} --accept" + " --attest all" * (result.verdict == "needs-review")
+    if result.verdict == "pass":
+        return f"aiox-review {name} --accept"
+    return f"aiox-delegate diff {name}  # then: aiox-review {run.name} --accept --attest IDS, naming what you verified"

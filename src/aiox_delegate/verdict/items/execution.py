@@ -8,13 +8,13 @@ ID = "execution"
 
 def judge(evidence: Evidence) -> Outcome:
     run, seen = evidence.run, evidence.seen
-    findings = [Finding(ID, None, f"the provider denied: {action}", "open") for action in run.denied]
+    findings = [Finding(ID, None, f"the provider denied: {each}", "open", rule="denied-action") for each in run.denied]
     if run.status != "completed":
-        findings.append(Finding(ID, None, f"the run is {run.status}" + (f": {run.reason}" if run.reason else "")))
+        because = f": {run.reason}" if run.reason else ""
+        findings.append(Finding(ID, None, f"the run is {run.status}{because}", rule="not-completed"))
     elif seen is None:
-        findings.append(Finding(ID, None, f"the run completed, but {NO_GIT}", "open"))
+        findings.append(Finding(ID, None, f"the run completed, but {NO_GIT}", "open", rule="no-baseline"))
     elif not seen.attribution.executors and evidence.job.sandbox != "read-only":
-        findings.append(Finding(ID, None, "the run changed nothing"))
-    return outcome(
-        ID, findings, "the change was made outside this tool" if run.kind == "audit" else "the run completed"
-    )
+        findings.append(Finding(ID, None, "the run changed nothing", rule="no-change"))
+    passing = "the change was made outside this tool" if run.kind == "audit" else "the run completed"
+    return outcome(ID, findings, passing)
