@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from aiox_delegate.attempt import plan_job
+from aiox_delegate.attempt import work_site
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.project import load_config, propose_checks
 from aiox_delegate.store.own_writes import write_own
@@ -26,7 +26,7 @@ class Initialised(Struct, frozen=True):
 
 def init(folder: Path | None = None, agents: Sequence[str] = ()) -> Initialised:
     """Without `folder`, the project is the one that the current folder is in. Nothing of the user's is overwritten."""
-    site = plan_job.find_site(folder, git_required=False)
+    site = work_site.find_site(folder, git_required=False)
     home = site.workdir if folder else site.project.folder
     path, status = home / load_config.OWN_FILE, "unchanged"
     if not path.exists():

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import plan_job, reserve_run, start_run
-from aiox_delegate.attempt.plan_job import Plan, Site
+from aiox_delegate.attempt import plan_job, refuse_work, reserve_run, start_run
+from aiox_delegate.attempt.plan_job import Plan
+from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.changes import baseline, observe, scratch_copy
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
@@ -82,5 +83,5 @@ def _plan_at(commit: str, store: Store, git: Git, workdir: Path, options: Option
             site=here,
             story=story if planned.story and planned.story.is_relative_to(copy.root) else planned.story,
         )
-    plan_job.require_delegable(planned)
+    refuse_work.require_delegable(planned)
     return planned

@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.attempt import after_attempt, next_attempt, plan_job, start_run
-from aiox_delegate.attempt.plan_job import Site
+from aiox_delegate.attempt import after_attempt, next_attempt, plan_job, refuse_work, start_run, work_site
 from aiox_delegate.attempt.reserve_run import Launched
+from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.changes import tree_lock
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Job, Turn
@@ -69,7 +69,7 @@ def _past_false_starts(record: Record) -> Record:
 
 
 def _site(run: Run) -> Site:
-    return plan_job.find_site(run.checkout / run.workdir.relative_to(run.root), git_required=False)
+    return work_site.find_site(run.checkout / run.workdir.relative_to(run.root), git_required=False)
 
 
 def _knowing(provider: str | None, run: Run, job: Job) -> Job:
@@ -90,5 +90,5 @@ def _with_current_story(run: Run, job: Job) -> Job:
     )
     if fresh.job.task == replace(job.task, status=fresh.job.task.status, state=fresh.job.task.state):
         return job
-    plan_job.require_delegable(replace(fresh, job=replace(fresh.job, options=replace(job.options, force=True))))
+    refuse_work.require_delegable(replace(fresh, job=replace(fresh.job, options=replace(job.options, force=True))))
     return replace(fresh.job, model=job.model, mode=job.mode, templates=job.templates)

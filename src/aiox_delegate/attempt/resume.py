@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from aiox_delegate.attempt import plan_job, start_run
+from aiox_delegate.attempt import start_run, work_site
 from aiox_delegate.attempt.iterate import iterate
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.changes import observe
@@ -49,7 +49,7 @@ def _blocked(store: Store, folder: Path, story: Path | None) -> dict[Key, Run | 
     found: dict[Key, Run | None] = {
         key: run for key, run in runs.items() if run.status == "blocked" and story in (None, run.story)
     }
-    paths = [story] if story else find_story.blocked_files(plan_job.find_site(folder, git_required=False).project)
+    paths = [story] if story else find_story.blocked_files(work_site.find_site(folder, git_required=False).project)
     for key in ((path, task.id) for path in paths for task in find_story.read(path) if task.state == "blocked"):
         run = runs.get(key)
         if run is None or run.status not in ("running", "completed"):

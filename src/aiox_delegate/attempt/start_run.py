@@ -8,11 +8,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.attempt import plan_job
+from aiox_delegate.attempt import plan_job, refuse_work, work_site
 from aiox_delegate.attempt.detach import detach
-from aiox_delegate.attempt.plan_job import Plan, Site
+from aiox_delegate.attempt.plan_job import Plan
 from aiox_delegate.attempt.reserve_run import Launched, _named, reserved, save, vet
 from aiox_delegate.attempt.story_news import open_gate
+from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes import baseline, leftovers, observe
 from aiox_delegate.changes.working_state import Survey
@@ -31,14 +32,14 @@ SUPERVISE = "aiox_delegate.attempt.supervisor:supervise"
 
 def delegate(options: Options, *, dry_run: bool = False) -> Launched:
     """Starts a run in the background and returns at once. A dry run writes nothing."""
-    site = plan_job.find_site(options.workdir, git_required=not (options.skip_git_check or dry_run))
+    site = work_site.find_site(options.workdir, git_required=not (options.skip_git_check or dry_run))
     options = absolute(options, site)
     planned = plan_job.plan(options, site)
     store = Store.near(planned.site.workdir)
     run = new_run(planned, store)
     turn = Turn(last_attempt=planned.job.attempts)
     preview = vet(store, run, planned.job, turn)
-    plan_job.require_delegable(planned)
+    refuse_work.require_delegable(planned)
     gate = update_story.gated(run, planned.job.task)
     if dry_run:
         if gate:

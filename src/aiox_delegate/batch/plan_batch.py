@@ -8,8 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.attempt import plan_job, reserve_run, start_run
-from aiox_delegate.attempt.plan_job import Plan, Site
+from aiox_delegate.attempt import plan_job, refuse_work, reserve_run, start_run, work_site
+from aiox_delegate.attempt.plan_job import Plan
+from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.batch import find_tasks
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes import starting_point
@@ -60,7 +61,7 @@ class BatchPlan(Struct, frozen=True, kw_only=True):
 
 def plan_batch(paths: Sequence[Path], options: Options, parallel: int = DEFAULT_PARALLEL) -> BatchPlan:
     """Refuses a bad graph, or any task that could not be delegated, before anything starts. Writes nothing."""
-    site = plan_job.find_site(options.workdir, git_required=True)
+    site = work_site.find_site(options.workdir, git_required=True)
     assert site.git
     options = start_run.absolute(replace(options, worktree=True), site)
     store = Store.near(site.workdir)
@@ -122,7 +123,7 @@ class _TicketOffice:
         task = replace(task, retry=task.retry or Retry(given.attempts or DEFAULT_ATTEMPTS))
         planned = plan_job.plan_task(own, self._site_of(name, task), path, task)
         try:
-            plan_job.require_delegable(planned)
+            refuse_work.require_delegable(planned)
         except PolicyError as error:
             scoped = planned.job.task.allowed
             hint = error.hint if scoped else "give it affects_files or an Allowed section, or pass --allow"
@@ -131,7 +132,7 @@ class _TicketOffice:
 
     def _site_of(self, name: str, task: Task) -> Site:
         place = (task.working_directory, task.project_id)
-        site = self.sites[place] = self.sites.get(place) or plan_job.task_site(self.site, task)
+        site = self.sites[place] = self.sites.get(place) or work_site.task_site(self.site, task)
         if site.root != self.site.root:
             raise InputError(f"task {name} is in another repository, {site.root}", "run a batch there")
         return site

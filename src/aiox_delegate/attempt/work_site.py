@@ -1,0 +1,55 @@
+"""Where work would happen: the working directory, its repository and its settings."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from aiox_delegate.git.runner import Git
+from aiox_delegate.model.errors import InputError, RepositoryError
+from aiox_delegate.model.task import Task
+from aiox_delegate.project import load_config
+from aiox_delegate.project.load_config import Project
+
+
+class Site(Struct, frozen=True):
+    """Where work would happen."""
+
+    workdir: Path
+    git: Git | None
+    project: Project
+
+    @property
+    def root(self) -> Path:
+        return self.git.root if self.git else self.workdir
+
+    def from_root(self, path: Path) -> str:
+        return os.path.relpath(path, self.root)
+
+
+def find_site(workdir: Path | None, *, git_required: bool) -> Site:
+    folder = (workdir or Path.cwd()).resolve()
+    if not folder.is_dir():
+        raise InputError(f"the working directory {folder} does not exist", "check -d")
+    try:
+        git = Git.discover(folder)
+    except RepositoryError:
+        if git_required:
+            raise
+        git = None
+    return Site(folder, git, load_config.load(folder, git.root if git else None))
+
+
+def task_site(site: Site, task: Task) -> Site:
+    """Foundry names a task's folder from its `sandbox/`, which a project of one repository does not have."""
+    name = task.working_directory or task.project_id
+    if not name:
+        return site
+    for folder in ((site.workdir / "sandbox" / name).resolve(), (site.workdir / name).resolve()):
+        if folder.is_dir() and folder.is_relative_to(site.root):
+            return site if folder == site.workdir else find_site(folder, git_required=site.git is not None)
+    must_exist = task.working_directory or (site.workdir / "sandbox").is_dir()
+    if must_exist and name.strip("/") != site.workdir.name:
+        hint = f"create it, or correct {'working_directory' if task.working_directory else 'project_id'}"
+        raise InputError(f"task {task.id}: no folder {name} in {site.workdir} or its sandbox/", hint)
+    return site
