@@ -112,7 +112,8 @@ def test_every_option_and_setting_is_in_the_manual():
     }
     sections = ((name, getattr(Config(), name)) for name in Config.__struct_fields__)
     settings = {f"`{name}.{key}`" for name, section in sections for key in getattr(section, "__struct_fields__", ())}
-    assert sorted(word for word in options | settings if word not in manual) == []
+    named = {*re.findall(r"(?<![\w-])--?[\w-]+", manual), *re.findall(r"`[\w.]+`", manual)}
+    assert sorted((options | settings) - named) == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
