@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from aiox_delegate.model.change import Delta, Trees
 from aiox_delegate.model.run import Verdict
+from aiox_delegate.model.suite import SuiteReport
 
 ItemStatus = Literal["pass", "fail", "open", "waived"]
 SettledBy = Literal["command", "judge", "attestation", "waiver"]
@@ -81,6 +82,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     unconfinable: bool = False  # The confinement could not be set up, so the command never ran.
     created: tuple[str, ...] = ()  # Files that the check made in its copy of the tree. They never land.
     rewrote: tuple[str, ...] = ()  # Files of the tree that the check changed in that copy.
+    suite: SuiteReport | None = None  # What a probe learnt. A review leaves it out, since it lists every test.
 
     @property
     def failed(self) -> bool:

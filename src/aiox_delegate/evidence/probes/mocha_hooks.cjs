@@ -1,0 +1,26 @@
+// Root hooks that report mocha's results, and leave out the files that a trial does not need.
+'use strict';
+const plan = require('./plan.cjs');
+
+function select(suite) {
+  if (plan.trial) suite.bail(false);
+  suite.tests = suite.tests.filter((test) => plan.isSelected(test.file ?? ''));
+  suite.suites.forEach(select);
+}
+
+function report(suite) {
+  for (const test of suite.tests) {
+    const status = test.isPending() ? 'skipped' : test.state;
+    if (status) plan.report({ file: test.file ?? '', names: test.titlePath(), status, message: test.err?.message });
+  }
+  suite.suites.forEach(report);
+}
+
+exports.mochaHooks = {
+  beforeAll() {
+    select(this.test.parent);
+  },
+  afterAll() {
+    report(this.test.parent);
+  },
+};

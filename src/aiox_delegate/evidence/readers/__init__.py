@@ -1,0 +1,1 @@
+"""Reading what the test runners and coverage tools leave behind, one format a file."""
