@@ -95,7 +95,7 @@ GO = Suite(
     "go test ./...",
     {
         "go.mod": "module example.invalid/shop\n\ngo 1.18\n",
-        "price/price.go": 'package price\n\nfunc Of(n int) int {\n'
+        "price/price.go": "package price\n\nfunc Of(n int) int {\n"
         '\tif n < 0 {\n\t\tpanic("no")\n\t}\n\treturn n * 5\n}\n',
         "price/a_test.go": 'package price\n\nimport "testing"\n\nfunc TestGood(t *testing.T) { Of(1) }\n'
         'func TestBad(t *testing.T) { t.Error("expected 77") }\nfunc TestLater(t *testing.T) { t.Skip() }\n',
