@@ -75,6 +75,7 @@ def freeze(
         layers=layers,
         ignored=tuple(entry for entry in survey.ignored if entry.endswith("/") or entry in manifest),
         dirty=tuple(survey.dirty),
+        overlooked=tuple(survey.overlooked(trees)),
         recheck=tuple(file_stats.too_fresh(manifest, survey.started_ns)),
         unborn_submodules=survey.unborn_submodules,
         run_base=survey.run_base,

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 from aiox_delegate.changes import file_stats
 from aiox_delegate.changes.baseline import MANIFEST, is_protected, listing_path
-from aiox_delegate.changes.working_state import STATUS, raw_ids, restage
-from aiox_delegate.git import ignore, repo_state
+from aiox_delegate.changes.working_state import raw_ids, restage
+from aiox_delegate.git import ignore, repo_state, status
 from aiox_delegate.git.checkout import DIFF_TREE, Checkout
 from aiox_delegate.git.runner import Git, split
 from aiox_delegate.model.change import GITLINK, Baseline, Entry, RepoState, Snapshot
@@ -127,7 +127,7 @@ class _Comparison:
             if inside and f"{path}/.git" in self.now:
                 git = Git(self.checkout.root / path)
                 self.links[path] = Entry(GITLINK, git.resolve("HEAD") or commit)
-                inside = {f"{path}/{line[3:]}" for line in split(git(*STATUS))}
+                inside = {f"{path}/{line.path}" for line in status.read(git)}
             changed = (name for name in inside if not is_cache(name, self.now))
             self.opaque |= dict.fromkeys(changed, "written inside a submodule that was not checked out at launch")
         return paths

@@ -4,7 +4,8 @@ from collections.abc import Collection
 
 from aiox_delegate.changes import observe
 from aiox_delegate.changes.working_state import stamp
-from aiox_delegate.git.runner import Git, split
+from aiox_delegate.git import status
+from aiox_delegate.git.runner import Git
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.own_writes import is_own
@@ -27,8 +28,8 @@ def checkout_stamp(store: Store, git: Git) -> str:
 
 def left_behind(store: Store, git: Git, exempt: Collection[str]) -> tuple[str, ...]:
     """A warning, if the checkout holds work that a worktree made from HEAD will lack."""
-    paths = (line[3:] for line in split(git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")))
+    paths = (line.path for line in status.read(git, untracked="no"))
     missed = [path for path in paths if path not in exempt and not is_own(store.home, git.root / path)]
-    return (f"work starts from HEAD, without your changes to {some(missed)}; --allow-dirty takes them in",) * bool(
-        missed
-    )
+    if not missed:
+        return ()
+    return (f"work starts from HEAD, without your changes to {some(missed)}; --allow-dirty takes them in",)

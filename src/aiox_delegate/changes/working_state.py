@@ -9,13 +9,12 @@ from pathlib import Path
 from msgspec import Struct
 
 from aiox_delegate.changes import file_stats
-from aiox_delegate.git import ignore, repo_state
+from aiox_delegate.git import ignore, repo_state, status
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git, joined, split
 from aiox_delegate.model.change import GITLINK, Entry, RepoState, Trees
 from aiox_delegate.model.untracked import is_cache
 
-STATUS = ("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=dirty")
 _FLAGGED = re.compile(rb"\0([a-zS]) [^\t]+\t([^\0]+)")
 _GITLINKS = re.compile(rb" 160000 (\w+) \d\t([^\0]+)")
 
@@ -49,17 +48,28 @@ class Survey:
     def dirty(self) -> list[str]:
         return [prefix + path for prefix, found in self.repositories.items() for path in found.dirty]
 
+    def overlooked(self, trees: Trees) -> list[str]:
+        """The skip-worktree and assume-unchanged files that hold local edits, given this survey's own trees."""
+        edited = []
+        for prefix, found in self.repositories.items():
+            if found.flagged and found.state.head:
+                uncommitted = {delta.path for delta in self.checkout.diff_one(prefix, found.state.head, trees[prefix])}
+                edited += [prefix + path for path in found.flagged if prefix + path in uncommitted]
+        return edited
+
     def _start(self, prefix: str, git: Git) -> Callable[[], None]:
         stamp = repo_state.index_stamp(git)
-        status = git.start(*STATUS, "--ignored=matching", settings=("core.untrackedCache=false",))
+        lines = status.start_reading(git, ignored=True)
         listing = git.start(*repo_state.LIST_INDEX)
         state = repo_state.start_reading(git)
-        return lambda: self._finish(prefix, git, split(status()), listing(), state(), stamp)
+        return lambda: self._finish(prefix, git, lines(), listing(), state(), stamp)
 
-    def _finish(self, prefix: str, git: Git, status: list[str], listing: bytes, state: RepoState, stamp: str) -> None:
+    def _finish(
+        self, prefix: str, git: Git, lines: list[status.Line], listing: bytes, state: RepoState, stamp: str
+    ) -> None:
         dirty, staged, nested = [], [], []
-        for line in status:
-            code, path = line[:2], line[3:]
+        for line in lines:
+            code, path = line.code, line.path
             if code == "!!":
                 self.ignored.append(prefix + path)
             elif code != "??":
@@ -86,7 +96,7 @@ class Survey:
             listing=listing,
             dirty=tuple(dict.fromkeys(dirty)),
             staged=tuple(staged),
-            intended=tuple(line[3:] for line in status if line.startswith(" A")),
+            intended=tuple(line.path for line in lines if line.is_only_intended),
             flagged=tuple(flagged),
         )
         for folder in dict.fromkeys(nested):
@@ -139,7 +149,7 @@ def raw_ids(git: Git, paths: Collection[str], *, write: bool) -> dict[str, str]:
 def stamp(git: Git, leave_out: Callable[[str], bool]) -> str:
     """Changes when a commit or an edit does. Much cheaper than a survey, and good only for a note."""
     facts: list[object] = [git.resolve("HEAD")]
-    for path in (line[3:] for line in split(git(*STATUS))):
+    for path in (line.path for line in status.read(git)):
         if not leave_out(path):
             facts += [path, (git.root / path).exists() and (git.root / path).stat().st_mtime_ns]
     return hashlib.sha256(ascii(facts).encode()).hexdigest()

@@ -138,7 +138,8 @@ def _intend(
         committed = {delta.path: delta.new for delta in planned.deltas}
         intent = replace(intent, deltas=planned.deltas, trees=planned.trees, committed=committed)
     elif seen:
-        intent, dirty = replace(intent, committed=commit_change.entries_of(seen)), list(seen.baseline.dirty)
+        intent = replace(intent, committed=commit_change.entries_of(seen))
+        dirty = [*seen.baseline.dirty, *seen.baseline.overlooked]
     if make_commit:
         git = Git.discover(run.checkout)
         commit_change.require_possible(record, git, intent.committed, dirty, members, seen)

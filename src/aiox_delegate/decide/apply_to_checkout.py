@@ -50,7 +50,7 @@ def plan(
             f"not accepted: {short_report.describe(problems[0])}: {problems[0].detail[-600:]}", mend
         )
     checkout.pin(run.ref("merged"), planned.trees)
-    return planned, surveyed.dirty
+    return planned, [*surveyed.dirty, *surveyed.overlooked(target)]
 
 
 def _is_taken(root: Path, path: str, removed: set[Path]) -> bool:

@@ -8,13 +8,15 @@ from msgspec.structs import replace
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.decide.accepted_tasks import Members
 from aiox_delegate.git import commit as commits
+from aiox_delegate.git import overlooked, status
 from aiox_delegate.git.checkout import Checkout
-from aiox_delegate.git.runner import Git, split
+from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import Baseline, Entry, Snapshot
 from aiox_delegate.model.errors import RepositoryError, some
 from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import TRAILER, Run
+from aiox_delegate.model.spelling import renamed_by_case
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record
 
@@ -35,13 +37,18 @@ def require_possible(
     commits.require_possible(git)
     if nested := [path for path in entries if seen and seen.checkout.owner(path)]:
         raise RepositoryError(f"--commit cannot reach into a submodule: {some(nested)}", "accept, then commit there")
-    # A story that git does not have yet is committed whole.
-    status = split(git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no"))
-    stories = {member.job.story_path for member in members if member.has_news}
-    edited = (line[3:] for line in status if line[3:] in stories and line[0] != "A")
-    mixed = [path for path in dirty if path in entries]
-    if mixed := mixed + [path for path in edited if not is_own(record.store.home, git.root / path)]:
+    stories = {member.job.story_path for member in members if member.has_news and member.job.story_path}
+    mixed = [path for path in dirty if path in entries] + _edited_stories(record, git, stories)
+    if mixed:
         raise RepositoryError(f"these also hold uncommitted work of yours: {some(mixed)}", "accept without --commit")
+
+
+def _edited_stories(record: Record, git: Git, stories: set[str]) -> list[str]:
+    """A story that git does not have yet is not among these: it is committed whole."""
+    lines = status.read(git, untracked="no")
+    edited = [line.path for line in lines if line.path in stories and not line.is_newly_added]
+    written_by_user = [path for path in edited if not is_own(record.store.home, git.root / path)]
+    return written_by_user + overlooked.edited(git, stories)
 
 
 def commit(record: Record, run: Run, intent: Intent, members: Members, written: Sequence[Path]) -> str | None:
@@ -71,6 +78,8 @@ def align_index(record: Record, run: Run, intent: Intent) -> None:
         return
     start = record.read("baseline", Baseline)
     checkout = Checkout.of(run.root, start.layers)
-    staged = {path: entry for path, entry in intent.committed.items() if path in end.staged and path not in start.dirty}
+    # Where git ignores case, it sees a rename by case only once that is staged.
+    must_stage = {*end.staged, *renamed_by_case(intent.committed)}.difference(start.dirty)
+    staged = {path: entry for path, entry in intent.committed.items() if path in must_stage}
     for prefix, entries in checkout.by_repository(staged).items():
         checkout.gits[prefix].set_entries(entries, None, len(end.trees[""]))

@@ -107,7 +107,7 @@ class Checkout:
             if paths := [path for path, entry in own.items() if entry and entry.mode != GITLINK]:
                 source = self.gits[prefix]
                 (root / prefix).mkdir(parents=True, exist_ok=True)
-                git = Git(root / prefix, source.git_dir)
+                git = Git(root / prefix, source.git_dir, source.common_dir)
                 git.overrides = source.overrides
                 with git.private_index(trees[prefix]) as index:
                     git("checkout-index", "-f", "-z", "--stdin", stdin=joined(paths), index=index)
@@ -116,7 +116,7 @@ class Checkout:
 @lru_cache(maxsize=16)
 def _diff(git_dir: Path, prefix: str, old: str, new: str) -> list[Delta]:
     """Two trees never change, and one review asks about the same pair several times."""
-    git = Git(git_dir, git_dir)
+    git = Git.of_objects(git_dir)
     fields = split(git(*DIFF_TREE, "-z", old, new, index=git.no_index))
     return [_delta(prefix + path, meta) for meta, path in zip(fields[::2], fields[1::2], strict=True)]
 

@@ -5,12 +5,11 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
+from aiox_delegate.git import operations
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git, clean_environment, joined, split
 from aiox_delegate.model.change import Entry
 from aiox_delegate.model.errors import RepositoryError
-
-_UNDER_WAY = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 
 
 class CommitRefusedError(RepositoryError):
@@ -18,10 +17,7 @@ class CommitRefusedError(RepositoryError):
 
 
 def require_possible(git: Git) -> None:
-    if any((git.git_dir / name).exists() for name in _UNDER_WAY):
-        raise RepositoryError(
-            "a merge is under way, and a commit would conclude it", "finish it, or leave --commit out"
-        )
+    operations.require_none(git)
     if (git.git_dir / "index.lock").exists():
         raise RepositoryError(f"{git.git_dir / 'index.lock'} exists", "let that git command end, or delete the file")
     if not git.succeeds("var", "GIT_COMMITTER_IDENT"):

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
@@ -19,7 +19,19 @@ _INHERITED = frozenset(
     NOGLOB_PATHSPECS ICASE_PATHSPECS""".split()
 )
 _OURS = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_TERMINAL_PROMPT": "0", "GIT_FLUSH": "0"}
-_INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false")
+_INERT = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    # A hook that is declared in git's settings runs whatever `core.hooksPath` says.
+    "hook.post-index-change.enabled=false",
+    "hook.reference-transaction.enabled=false",
+    "hook.post-checkout.enabled=false",
+)
+_FIRE_HOOKS = frozenset(
+    "add checkout checkout-index read-tree reset stash symbolic-ref update-index update-ref worktree write-tree".split()
+)
+# For each repository, the settings that switch off its declared hooks one by one, and its config file's time then.
+_hook_switches: dict[Path, tuple[int, tuple[str, ...]]] = {}
 _PLAIN_INDEX = tuple(
     f"{key}=false"
     for key in """core.sparseCheckout index.sparse core.splitIndex core.ignoreStat core.safecrlf core.protectNTFS
@@ -45,24 +57,53 @@ class Git:
         self.root = root
         self.git_dir = git_dir or root / ".git"
         self.common_dir = common_dir or self.git_dir
-        self.no_index = self.git_dir / "aiox-no-index"  # Never made. Spares a diff of trees from loading the index.
+        self.no_index = self.git_dir / "aiox-no-index"  # This file never exists, so a diff of trees loads no index.
         self.overrides: tuple[str, ...] = ()
         self._read_ahead: dict[str, tuple[Path, Callable[[], bytes]]] = {}
-        # Named outright, since an executor can rewrite `.git` or `core.worktree` to lead elsewhere.
+        # Both folders are named outright, since an executor can rewrite `.git` or `core.worktree` to lead elsewhere.
         located = {"GIT_DIR": str(self.git_dir), "GIT_WORK_TREE": str(root)} if git_dir else {}
         self.environment = clean_environment() | _OURS | located
 
     @classmethod
     def discover(cls, folder: Path) -> "Git":
-        asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
         try:
-            lines = cls(folder)("rev-parse", *asked).splitlines()
+            return cls(folder)._located()
         except RepositoryError as error:
+            if "work tree" in error.message and (root := _root_with_an_index(folder)):
+                return cls(root, root / ".git")._located()  # `core.bare` was set by mistake, as test suites do.
             hint = "run `git init`, or pass --skip-git-check to work without a review of the diff"
             if "dubious ownership" in error.message:
                 hint = "git distrusts a repository that another user owns: change its owner, or set safe.directory"
             raise RepositoryError(f"{folder} is not in a usable git work tree: {error.message}", hint) from error
-        return cls(*(Path(os.fsdecode(line)).resolve() for line in lines))
+
+    @classmethod
+    def of_objects(cls, common_dir: Path) -> "Git":
+        """For refs and objects alone. The folder is named outright, since git may refuse to find a bare one."""
+        return cls(common_dir, common_dir)
+
+    def _located(self) -> "Git":
+        asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+        lines = self("rev-parse", *asked).splitlines()
+        return Git(*(Path(os.fsdecode(line)).resolve() for line in lines))
+
+    def note_settings(self, keys: Iterable[str]) -> None:
+        """Takes the names of git's settings from a caller that has just read them, which spares a call."""
+        names = {key.removesuffix(".event") for key in keys if key.startswith("hook.") and key.endswith(".event")}
+        switches = tuple(f"{name}.enabled=false" for name in names)
+        _hook_switches[self.common_dir] = self._settings_time(), switches
+
+    def _declared_hooks_off(self) -> tuple[str, ...]:
+        """Git 2.54 can switch a declared hook off only by its name."""
+        known = _hook_switches.get(self.common_dir)
+        if known is None or known[0] != self._settings_time():
+            self.note_settings(split(self("config", "--list", "--name-only", "-z")))
+        return _hook_switches[self.common_dir][1]
+
+    def _settings_time(self) -> int:
+        try:
+            return (self.common_dir / "config").stat().st_ctime_ns
+        except OSError:
+            return 0
 
     def __call__(
         self,
@@ -107,13 +148,18 @@ class Git:
 
     def spawn(
         self,
-        arguments: Iterable[str],
+        arguments: Sequence[str],
         stdin: int,
         stdout: int | IO[bytes],
         index: Path | None = None,
         settings: Iterable[str] = (),
     ) -> "subprocess.Popen[bytes]":
-        pinned = (*_INERT, *self.overrides, *(_PLAIN_INDEX if index else ()), *settings)
+        pinned = [*_INERT, *self.overrides]
+        if index:
+            pinned += _PLAIN_INDEX
+        if not _FIRE_HOOKS.isdisjoint(arguments[:2]):
+            pinned += self._declared_hooks_off()
+        pinned += settings
         try:
             return subprocess.Popen(
                 [_program(), *(word for setting in pinned for word in ("-c", setting)), *arguments],
@@ -187,6 +233,14 @@ class Git:
         with self.private_index(tree) as index:
             self.set_entries(entries, index, len(tree))
             return self.write_tree(index)
+
+
+def _root_with_an_index(folder: Path) -> Path | None:
+    """A repository that is bare on purpose has no index."""
+    for candidate in (folder, *folder.parents):
+        if (candidate / ".git").exists():
+            return candidate if (candidate / ".git/index").is_file() else None
+    return None
 
 
 @cache

@@ -66,6 +66,7 @@ class Baseline(Struct, frozen=True, kw_only=True):
     verbatim: dict[str, str]  # Dirty files whose bytes git would convert, kept the same way.
     story: Path | None
     story_digest: str
+    overlooked: tuple[str, ...] = ()  # Uncommitted work in files that git was told not to look at.
 
     @property
     def trees(self) -> Trees:
