@@ -38,11 +38,8 @@ def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | No
         return None
     evidence, reviewed = review_run.review_now(record, run, Ruling(), now=end)
     result = reviewed.review
-    failures = result.failures
-    if run.batch and not failures and evidence.seen:
-        from aiox_delegate.merging import integrate_task
-
-        failures = integrate_task.integrate(record, run, job, evidence.seen)
+    # A batch's scheduler sends a task back, with what it found, if the work cannot be merged.
+    failures = result.failures or record.get("integration", list[Finding]) or []
     attempts = log_attempt(record, run, result, failures, evidence.seen)
     if not failures:
         step = Step("stop", f"attempt {run.attempt} fails nothing: {result.verdict}")

@@ -1,6 +1,7 @@
 """The supervisor: a detached process that sees each attempt through and records how it ended."""
 
 import os
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -20,17 +21,20 @@ from aiox_delegate.reports import prompts
 from aiox_delegate.store import redactor, run_dir
 from aiox_delegate.store.records import Record
 
+Execute = Callable[[Record, Run, Job, Turn], tuple[Turn, ExecutorResult]]
 
-def supervise(record: Record, life_lock: int) -> None:
-    while following := _guarded_attempt(record):
+
+def supervise(record: Record, life_lock: int, execute: Execute | None = None) -> None:
+    """`execute` gets the work done in the run's tree. By default it calls the provider on this machine."""
+    while following := _guarded_attempt(record, execute or _execute):
         os.close(life_lock)
         record, life_lock = following
     os.close(life_lock)  # Waiters need not wait for this process to be torn down.
 
 
-def _guarded_attempt(record: Record) -> tuple[Record, int] | None:
+def _guarded_attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
     try:
-        return _attempt(record)
+        return _attempt(record, execute)
     except supervise_process.Cancelled:
         record.apply(transitions.cancelled)
     except Exception as error:
@@ -46,7 +50,7 @@ def _described(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _attempt(record: Record) -> tuple[Record, int] | None:
+def _attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
     run, job, turn = record.stored(), record.read("job", Job), record.read("turn", Turn)
     if record.has("end"):  # A batch has taken up a task whose executor had already finished.
         return after_attempt.follow_up(record, run, job, turn, None)
@@ -58,7 +62,7 @@ def _attempt(record: Record) -> tuple[Record, int] | None:
         from aiox_delegate.attempt import prepare_worktree
 
         prepare_worktree.prepare_worktree(record, run, job, turn)
-    turn, result = _execute(record, run, job, turn)
+    turn, result = execute(record, run, job, turn)
     if run.in_worktree and not (run.root / ".git").exists():
         raise RepositoryError(f"the worktree {run.root} was deleted during the run", "iterate to work in a new one")
     try:

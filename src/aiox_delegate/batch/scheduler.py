@@ -1,143 +1,208 @@
-"""A batch's supervisor. It only starts tasks; each task's own supervisor retries it and merges it."""
+"""A batch's supervisor. It submits tasks to an engine, merges those that pass, and sends back those that cannot be."""
 
+import os
 import time
 
 import psutil  # noqa: F401
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import detach, follow_run, start_run
-
-# psutil, `integration` and `supervise` are loaded here so that no task's supervisor, forked from this one, has to.
-from aiox_delegate.batch import review_batch
+# psutil and `supervisor` are loaded here so that no task's supervisor, which is forked from this process, has to.
+from aiox_delegate.attempt import prepare_worktree, reserve_run, supervisor  # noqa: F401
+from aiox_delegate.batch import engines, review_batch
+from aiox_delegate.batch.integrator import Integrator
 from aiox_delegate.batch.plan_batch import Ticket
+from aiox_delegate.calls import spending
 from aiox_delegate.changes import leftovers, observe
 from aiox_delegate.git.runner import Git
-from aiox_delegate.merging import (
-    batch_branch,
-    integrate_task,  # noqa: F401
-)
+from aiox_delegate.merging import batch_branch
 from aiox_delegate.merging.batch_branch import Batch
-from aiox_delegate.model import graph, transitions
+from aiox_delegate.merging.task_commits import Stack
+from aiox_delegate.model import graph, schedule_rules, transitions
 from aiox_delegate.model.errors import AioxError, some
-from aiox_delegate.model.execution import total
 from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.review import Review
+from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line
-from aiox_delegate.process import atomic_files, confine, supervise_process
+from aiox_delegate.process import atomic_files, confine
+from aiox_delegate.process.supervise_process import Supervision
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import review_run
 from aiox_delegate.verdict.assess import Ruling
 
 _PATIENCE_SECONDS = 15
+_TICK_SECONDS = 0.005
+_TICK_SECONDS_PER_TASK = 0.001
 
 
 def schedule(record: Record, life_lock: int) -> None:
     try:
-        _Scheduler(record).run_to_the_end()
+        _Scheduler(record, life_lock).run_to_the_end()
     except (AioxError, OSError) as error:
         record.apply(transitions.troubled, str(error))
+    os.close(life_lock)
 
 
 class _Scheduler:
-    def __init__(self, record: Record) -> None:
+    """A task goes from `waiting` to the engine, from there to `finished`, and then to `integrated` or back."""
+
+    def __init__(self, record: Record, life_lock: int) -> None:
         self.record, self.run = record, record.stored()
         self.batch = record.read("batch", Batch)
         self.tickets = record.read("tickets", dict[str, Ticket])
-        self.git = Git.discover(self.run.checkout)
-        states = batch_branch.states(record)
-        self.earlier = {state.id: state.run for state in states}
-        self.integrated = {state.id for state in states if state.status == "integrated"}
-        self.live = {
-            state.id: record.store.record(state.run.name) for state in states if state.run and state.status == "running"
-        }
-        self.restarted: set[str] = set()
-        pending = {state.id for state in states if state.status == "pending"}
-        self.waiting = [name for name in graph.longest_chain_first(self.batch.needs) if name in pending]
+        self.scopes = {name: ticket.job.scope.allowed for name, ticket in self.tickets.items()}
+        self.providers = {ticket.run.provider for ticket in self.tickets.values()}
+        self.engine = engines.engine_for(self.batch)
+        self.integrator = Integrator(record, self.batch, Git.discover(self.run.checkout), life_lock)
 
-    def say(self, text: str) -> None:
+        self.newest: dict[str, Record] = {}  # Each task's newest attempt that is known to have ended.
+        self.finished: list[str] = []
+        self.integrated = {each.task for each in self.integrator.commits}
+        self.restarted: set[str] = set()
+        self.stalled_for: set[str] | None = None  # The providers for which nothing can start until a task moves on.
+        self.waiting = self._take_stock()
+
+    def _take_stock(self) -> list[str]:
+        pending = set()
+        for state in batch_branch.states(self.record):
+            if state.run:
+                self.newest[state.id] = self.record.store.record(state.run.name)
+            if state.run and state.run.status == "running":
+                self.engine.working[state.id] = self.newest[state.id]
+            elif state.status in ("pending", "running"):
+                pending.add(state.id)
+        return [name for name in graph.longest_chain_first(self.batch.needs) if name in pending]
+
+    def _say(self, text: str) -> None:
         run_dir.note_decision(self.record, self.run, text, self.run.log.name)
 
     def run_to_the_end(self) -> None:
-        with self.record.store.lock(self.run.name):  # Only now is there a batch to remove the branch again.
-            batch_branch.move_branch(self.git, self.run.name, batch_branch.branch_head(self.git, self.run.name))
         if any(ticket.job.checks for ticket in self.tickets.values()):
-            confine.mechanism()  # Tried once here, and not by each task.
-        while not supervise_process.Supervision.cancelled:
-            self._start_what_is_ready()
-            if not self.live:
-                break
-            while not (supervise_process.Supervision.cancelled or self._collect()):
-                time.sleep(0.005)
-        for task in self.live.values():
-            follow_run.interrupt(task)
-        for task in self.live.values():
-            follow_run.wait(task, _PATIENCE_SECONDS)
+            confine.mechanism()  # It is tried once here, and not by each task.
+        while not Supervision.cancelled and self._step():
+            time.sleep(max(_TICK_SECONDS, _TICK_SECONDS_PER_TASK * len(self.engine.working)))
+        self.integrator.stop(_PATIENCE_SECONDS)
+        self.engine.cancel(_PATIENCE_SECONDS)
         self._finish()
 
+    def _step(self) -> bool:
+        """Whether anything is left to wait for."""
+        for name, task in self.engine.poll().items():
+            self._take_result(name, task)
+        self._merge()
+        self._start_what_is_ready()
+        if self.engine.working or self.integrator.is_busy or self._mergeable():
+            return True
+        if self.integrator.owes_full_check:
+            self.integrator.begin([], is_last=True)
+        return self.integrator.is_busy
+
     def _start_what_is_ready(self) -> None:
-        for name in list(self.waiting):
-            if len(self.live) >= self.batch.parallel:
+        while len(self.engine.working) < self.batch.parallel and not Supervision.cancelled:
+            with_room = set(filter(self.engine.has_room, self.providers))
+            if not with_room or with_room == self.stalled_for:
                 return
-            scope = self.tickets[name].job.scope.allowed
-            is_locked = (graph.collide(scope, self.tickets[other].job.scope.allowed) for other in self.live)
-            if self.integrated.issuperset(self.batch.needs[name]) and not any(is_locked):
-                self.waiting.remove(name)
-                self.live[name] = self._start(name)
-                self.say(f"{name}: started as {self.live[name].name}")
+            name = schedule_rules.next_to_start(
+                (name for name in self.waiting if self.tickets[name].run.provider in with_room),
+                needs=self.batch.needs,
+                scopes=self.scopes,
+                integrated=self.integrated,
+                under_way=[*self.engine.working, *self._mergeable()],
+            )
+            if name is None:
+                self.stalled_for = with_room
+                return
+            self.waiting.remove(name)
+            task, life_lock = self._taken_up(name) or self._new_attempt(name)
+            self.engine.submit(name, task, life_lock)
+            self._say(f"{name}: started as {task.name}")
 
-    def _start(self, name: str) -> Record:
-        store, ticket, earlier = self.record.store, self.tickets[name], self.earlier[name]
-        if earlier and earlier.decision is None:
-            task = store.record(earlier.name)
-            leftovers.clear_leftovers(task, observe.seal(task))
-            is_current = ticket.asks_for(task.read("job", Job).task) and earlier.root.is_dir()
-            if task.stored().status == "completed" and is_current:  # Only its review or its merge was cut short.
-                detach.detach(task, atomic_files.acquire(task.life_lock), start_run.SUPERVISE)
-                return task
-            task.apply(transitions.superseded)
-        turn = Turn(base=batch_branch.branch_head(self.git, self.run.name), last_attempt=ticket.job.attempts)
-        launched = start_run.start_in_worktree(store, replace(ticket.run, batch=self.run.name), ticket.job, turn)
-        return store.record(launched.run.name)
+    def _taken_up(self, name: str) -> tuple[Record, int] | None:
+        """The task's earlier attempt, if its executor's work need not be done again."""
+        task = self.newest.get(name)
+        if task is None or task.stored().decision:
+            return None
+        is_current = self.tickets[name].asks_for(task.attempts()[0].read("job", Job).task)
+        is_usable = is_current and task.stored().root.is_dir()
+        if is_usable and self.engine.can_take_up(task):
+            return task, atomic_files.acquire(task.life_lock)
+        leftovers.clear_leftovers(task, observe.seal(task))
+        if is_usable and task.stored().status == "completed":
+            return task, atomic_files.acquire(task.life_lock)
+        task.apply(transitions.superseded)
+        return None
 
-    def _collect(self) -> bool:
-        """Whether a task has ended."""
-        ended = {}
-        for name, task in list(self.live.items()):
-            if not task.is_live():
-                self.live[name] = task.latest()
-                if self.live[name].name == task.name:
-                    ended[name] = self.live.pop(name)
-        merged = batch_branch.integrated_runs(self.record, self.batch.base) if ended else []
-        for name, task in ended.items():
-            if task.name in merged:
-                self.integrated.add(name)
-                self.say(f"{name}: integrated")
-            else:
-                self._settle(name, task)
-        supervise_process.reap_orphans()
-        return bool(ended)
+    def _new_attempt(self, name: str) -> tuple[Record, int]:
+        store, ticket = self.record.store, self.tickets[name]
+        turn = Turn(base=self.integrator.head, last_attempt=ticket.job.attempts)
+        prototype = replace(ticket.run, batch=self.run.name)
+        with reserve_run.reserved(store, prototype, own_worktree=True) as (task, run, life_lock):
+            reserve_run.save(task, reserve_run.vet(store, run, ticket.job, turn))
+        return task, life_lock
 
-    def _settle(self, name: str, task: Record) -> None:
-        """A task whose supervisor was killed is not to blame, and gets one more start."""
+    def _take_result(self, name: str, task: Record) -> None:
+        self.newest[name] = task
+        self.stalled_for = None
+        run = task.load()
+        if _has_passed(task, run):
+            self.finished.append(name)
+            return
+        if run.status in ("lost", "completed") and name not in self.restarted:
+            # A task whose supervisor was killed is not to blame, so it gets one more start.
+            self.restarted.add(name)
+            self.waiting.insert(0, name)
+            self._say(f"{name}: its supervisor died")
+            return
         run = leftovers.clear_leftovers(task, observe.seal(task))
         reason = run.reason or run.status
-        if run.status in ("lost", "completed") and name not in self.restarted:
-            self.restarted.add(name)
-            self.earlier[name] = run
-            self.waiting.insert(0, name)
-            self.say(f"{name}: its supervisor died")
-            return
         if run.status != "blocked":
             self.record.write("given-up", batch_branch.given_up(self.record) | {run.name: reason})
-        self.say(f"{name}: blocked: {one_line(reason)}")
+        self._say(f"{name}: blocked: {one_line(reason)}")
+
+    def _mergeable(self) -> list[str]:
+        """A finished task has to wait if a task that it depends on was taken off the branch again."""
+        needs = self.batch.needs
+        return [name for name in self.finished if schedule_rules.is_unblocked(name, needs, self.integrated)]
+
+    def _merge(self) -> None:
+        arrivals = self._mergeable()
+        if arrivals and not self.integrator.is_busy:
+            is_last = not (self.waiting or self.engine.working)
+            self.integrator.begin([self.newest[name] for name in arrivals], is_last=is_last)
+        stack = self.integrator.poll()
+        if stack:
+            self._take_merges(stack)
+
+    def _take_merges(self, stack: Stack) -> None:
+        before, self.integrated = self.integrated, {each.task for each in stack.commits}
+        self.stalled_for = None
+        candidates = [*self.finished, *sorted(before - self.integrated)]
+        self.finished = []
+        for name in candidates:
+            findings = stack.turned_back.get(self.newest[name].name)
+            if name in self.integrated:
+                self._say(f"{name}: integrated")
+            elif findings:
+                self.waiting.insert(0, name)
+                self._say(f"{name}: sent back: {one_line(findings[0].message)}")
+            else:
+                self.finished.append(name)
 
     def _finish(self) -> None:
         blocked = [state.id for state in batch_branch.states(self.record) if state.status == "blocked"]
-        cancelled = supervise_process.Supervision.cancelled
-        usage = total([each.usage for each in batch_branch.task_runs(self.record)])
         run = self.record.apply(
-            transitions.batch_ended, blocked_tasks=some(blocked, 20), was_cancelled=cancelled, usage=usage
+            transitions.batch_ended,
+            blocked_tasks=some(blocked, 20),
+            was_cancelled=Supervision.cancelled,
+            usage=spending.spent(self.record),
         )
-        self.say(f"the batch is {run.status}")
-        if not cancelled:
+        self._say(f"the batch is {run.status}")
+        if run.status != "cancelled":
             review_run.keep(self.record, review_batch.review(self.record, run, Ruling()))
+
+
+def _has_passed(task: Record, run: Run) -> bool:
+    if run.status != "completed" or task.has("integration"):
+        return False
+    review = task.get("review", Review)
+    return review is not None and bool(review.trees) and not review.failures

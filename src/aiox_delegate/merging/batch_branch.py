@@ -1,17 +1,26 @@
 """Where a batch stands. It is read from its branch and its tasks' own records, so no crash can make it untrue."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
 
-from aiox_delegate.git.repo_state import BATCH_BRANCHES, checked_out_branches
+from aiox_delegate.git.repo_state import BATCH_BRANCHES
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model import graph
-from aiox_delegate.model.errors import InputError, RepositoryError
+from aiox_delegate.model.errors import InputError, RepositoryError, choose_from
 from aiox_delegate.model.run import TRAILER, Run, ref_folder
 from aiox_delegate.store.records import Record
 
 TaskStatus = Literal["pending", "running", "integrated", "blocked", "skipped"]
+_OUR_ADDRESS = "<aiox-delegate@localhost>"
+
+
+class Workers(Struct, frozen=True):
+    """Where a batch finds other machines."""
+
+    address: str  # Of the Temporal server.
+    remote: str  # The git remote through which contracts, work and records travel.
 
 
 class Batch(Struct, frozen=True, kw_only=True):
@@ -21,6 +30,12 @@ class Batch(Struct, frozen=True, kw_only=True):
     order: tuple[str, ...]
     parallel: int
     base: str
+    workers: Workers | None = None
+
+    def require_tasks(self, option: str, names: Collection[str]) -> None:
+        for name in names:
+            if name not in self.order:
+                raise InputError(f"{option} {name}: the batch has no such task", choose_from(name, self.order[:60]))
 
 
 class TaskState(Struct, frozen=True):
@@ -28,6 +43,15 @@ class TaskState(Struct, frozen=True):
     status: TaskStatus
     run: Run | None = None
     reason: str | None = None
+
+
+class Merged(Struct, frozen=True):
+    """The commit that brought one task's work onto the batch's branch."""
+
+    run: str
+    commit: str
+    tree: str
+    parent: str
 
 
 def branch(batch: str) -> str:
@@ -45,23 +69,42 @@ def branch_head(git: Git, batch: str) -> str:
     return head
 
 
-def move_branch(git: Git, batch: str, commit: str) -> None:
-    """The branch is for people to look at, and stands still while they do. The ref beside it is the one that counts."""
-    shown = {} if branch(batch) in checked_out_branches(git) else {branch(batch): commit}
-    git.set_refs({integrated_ref(batch): commit, **shown})
+def move_branch(git: Git, batch: str, base: str, commit: str) -> None:
+    """Moves the ref that counts, and with it the branch, which is only there for people to look at."""
+    refs: dict[str, str | None] = {integrated_ref(batch): commit}
+    if _may_move_branch(git, batch, base):
+        refs[branch(batch)] = commit
+    git.set_refs(refs)
+
+
+def _may_move_branch(git: Git, batch: str, base: str) -> bool:
+    listed = git.text("for-each-ref", "--format=%(objectname) %(committeremail) %(worktreepath)", branch(batch))
+    if not listed:
+        # A base of our own making holds uncommitted files, and `git push --all` sends every branch.
+        return git.text("log", "-1", "--no-show-signature", "--format=<%ce>", base, "--") != _OUR_ADDRESS
+    tip, committer, *checked_out_in = listed.split(" ", 2)
+    has_users_commit = tip != base and committer != _OUR_ADDRESS
+    return not (checked_out_in or has_users_commit)
 
 
 def commit_message(run: Run, title: str) -> str:
     return f"{' '.join(title.split())}\n\n{TRAILER}{run.name}\n"
 
 
+def merges(record: Record, base: str, head: str | None = None) -> list[Merged]:
+    """The merges up to `head`, by default the batch's newest, in their order. Dependencies come first."""
+    span = f"{base}..{head or integrated_ref(record.name)}"
+    git = Git(record.store.home.parent)
+    log = git.text("log", "--reverse", "--no-show-signature", "--format=%H %T %P %b", span, "--", ok=(0, 128))
+    found = []
+    for line in filter(None, log.split("\n")):
+        commit, tree, parent, body = line.split(" ", 3)
+        found.append(Merged(body.removeprefix(TRAILER), commit, tree, parent))
+    return found
+
+
 def integrated_runs(record: Record, base: str) -> list[str]:
-    """In the order of their merging."""
-    span = f"{base}..{integrated_ref(record.name)}"
-    bodies = Git(record.store.home.parent).text(
-        "log", "--reverse", "--no-show-signature", "--format=%b", span, "--", ok=(0, 128)
-    )
-    return [line.removeprefix(TRAILER) for line in bodies.split("\n") if line.startswith(TRAILER)]
+    return [merged.run for merged in merges(record, base)]
 
 
 def task_runs(record: Record) -> list[Run]:
@@ -84,18 +127,36 @@ def given_up(record: Record) -> dict[str, str]:
 
 
 def states(record: Record) -> list[TaskState]:
-    batch, abandoned = record.read("batch", Batch), given_up(record)
-    runs = {run.task_id: run for run in task_runs(record)}
+    batch = record.read("batch", Batch)
+    newest = {run.task_id: run for run in task_runs(record)}
     merged = set(integrated_runs(record, batch.base))
+    abandoned = given_up(record)
     known = {name: TaskState(name, status, None, why) for name, (status, why) in batch.set_aside.items()}
     for name in batch.needs.keys() - known.keys():
-        run = runs.get(name)
-        if run and run.name in merged:
-            known[name] = TaskState(name, "integrated", run)
-        elif run and run.status == "running":
-            known[name] = TaskState(name, "running", run)
-        elif run and (run.name in abandoned or (run.status == "blocked" and run.decision != "superseded")):
-            known[name] = TaskState(name, "blocked", run, abandoned.get(run.name, run.reason))
-    stopped = graph.stopped_by(batch.needs, {name for name, state in known.items() if state.status == "blocked"})
-    skipped = {name: TaskState(name, "skipped", None, "a task that it depends on is blocked") for name in stopped}
-    return [known.get(name) or skipped.get(name) or TaskState(name, "pending", runs.get(name)) for name in batch.order]
+        state = _told_by_run(name, newest.get(name), merged, abandoned)
+        if state:
+            known[name] = state
+    blocked = {name for name, state in known.items() if state.status == "blocked"}
+    for name in graph.stopped_by(batch.needs, blocked) - known.keys():
+        known[name] = TaskState(name, "skipped", None, "a task that it depends on is blocked")
+    is_scheduled = record.is_live()
+    return [known.get(name) or _unfinished(name, newest.get(name), is_scheduled) for name in batch.order]
+
+
+def _told_by_run(name: str, run: Run | None, merged: Collection[str], abandoned: dict[str, str]) -> TaskState | None:
+    if run is None:
+        return None
+    if run.name in merged:
+        return TaskState(name, "integrated", run)
+    if run.status == "running":
+        return TaskState(name, "running", run)
+    if run.decision == "superseded":
+        return None
+    if run.status == "blocked" or run.name in abandoned:
+        return TaskState(name, "blocked", run, abandoned.get(run.name, run.reason))
+    return None
+
+
+def _unfinished(name: str, run: Run | None, is_scheduled: bool) -> TaskState:
+    awaits_merge = is_scheduled and run is not None and run.status == "completed" and run.decision is None
+    return TaskState(name, "running" if awaits_merge else "pending", run)

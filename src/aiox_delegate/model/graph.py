@@ -1,7 +1,8 @@
 """The order of a batch: waves, priorities and file locks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from itertools import chain, product
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.scope import literal_start, may_overlap
@@ -14,9 +15,8 @@ def waves(needs: Needs) -> list[list[str]]:
     try:
         sorter.prepare()
     except CycleError as error:
-        raise InputError(
-            f"the tasks wait on each other: {' -> '.join(error.args[1])}", "drop one of these dependencies"
-        ) from error
+        cycle = " -> ".join(error.args[1])
+        raise InputError(f"the tasks wait on each other: {cycle}", "drop one of these dependencies") from error
     found = []
     while ready := sorter.get_ready():
         found.append(list(ready))
@@ -24,26 +24,34 @@ def waves(needs: Needs) -> list[list[str]]:
     return found
 
 
+def _dependencies_first(needs: Needs) -> list[str]:
+    return list(chain.from_iterable(waves(needs)))
+
+
 def longest_chain_first(needs: Needs) -> list[str]:
-    """By how many tasks, one after another, still wait on each; equals keep their order."""
-    chain = dict.fromkeys(needs, 0)
-    for task in (task for wave in reversed(waves(needs)) for task in wave):
+    """Sorts the tasks by how many others, one after another, wait on each. Equals keep their order."""
+    length = dict.fromkeys(needs, 0)
+    for task in reversed(_dependencies_first(needs)):
         for needed in needs[task]:
-            chain[needed] = max(chain[needed], chain[task] + 1)
-    return sorted(needs, key=lambda task: -chain[task])
+            length[needed] = max(length[needed], length[task] + 1)
+    return sorted(needs, key=lambda task: -length[task])
 
 
-def stopped_by(needs: Needs, blocked: set[str]) -> set[str]:
+def stopped_by(needs: Needs, blocked: Collection[str]) -> set[str]:
     """The tasks that depend, however remotely, on a blocked one."""
     stopped: set[str] = set()
-    for task in (task for wave in waves(needs) for task in wave):
+    for task in _dependencies_first(needs):
         if any(needed in blocked or needed in stopped for needed in needs[task]):
             stopped.add(task)
     return stopped
 
 
+def with_dependents(needs: Needs, tasks: Collection[str]) -> set[str]:
+    return {*tasks, *stopped_by(needs, tasks)}
+
+
 def collide(first: Sequence[str], second: Sequence[str]) -> bool:
-    return any(may_overlap(one, other) for one in first for other in second)
+    return any(may_overlap(one, other) for one, other in product(first, second))
 
 
 def locks(scopes: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
@@ -58,10 +66,11 @@ def locks(scopes: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     for index, (start, pattern) in enumerate(ordered):
         tasks = dict.fromkeys(holders[pattern])
         for later in range(index + 1, len(ordered)):
-            if not ordered[later][0].startswith(start):
+            other_start, other = ordered[later]
+            if not other_start.startswith(start):
                 break
-            if may_overlap(pattern, ordered[later][1]):
-                tasks |= dict.fromkeys(holders[ordered[later][1]])
+            if may_overlap(pattern, other):
+                tasks |= dict.fromkeys(holders[other])
         if len(tasks) > 1:
             shared[pattern] = list(tasks)
     return shared
