@@ -94,7 +94,7 @@ def commit_message(run: Run, title: str) -> str:
 def merges(record: Record, base: str, head: str | None = None) -> list[Merged]:
     """The merges up to `head`, by default the batch's newest, in their order. Dependencies come first."""
     span = f"{base}..{head or integrated_ref(record.name)}"
-    git = Git(record.store.home.parent)
+    git = Git.of_objects(record.store.home.parent)
     log = git.text("log", "--reverse", "--no-show-signature", "--format=%H %T %P %b", span, "--", ok=(0, 128))
     found = []
     for line in filter(None, log.split("\n")):
