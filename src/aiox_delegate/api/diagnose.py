@@ -86,7 +86,8 @@ def _problem(name: str, error: AioxError) -> tuple[Check, AioxError]:
 
 
 def _provider(name: str, settings: Config, folder: Path) -> tuple[Check, AioxError | None]:
-    is_needed = name in (settings.dev.delegate_to, settings.review.judge, *settings.external_executors.fallback)
+    judge = (settings.review.judge or "").partition(":")[0]
+    is_needed = name in (settings.dev.delegate_to, judge, *settings.external_executors.fallback)
     try:
         provider = providers.find(name, settings.providers)
         program = call_provider.executable(provider, folder)

@@ -4,25 +4,25 @@ import json
 import os
 import shlex
 import tempfile
-from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
 
-from aiox_delegate import providers
 from aiox_delegate.attempt import story_news
-from aiox_delegate.calls import call_provider, run_check
+from aiox_delegate.attempt.usage_limits import UsageLimits
+from aiox_delegate.calls import run_check
+from aiox_delegate.calls.describe_call import with_model
+from aiox_delegate.calls.spending import Account
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.git import patch
 from aiox_delegate.model import retry_rules, transitions
 from aiox_delegate.model.change import Snapshot
-from aiox_delegate.model.errors import ProviderMissingError
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.retry_rules import Attempt, Step
 from aiox_delegate.model.review import Finding, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Blocked, TouchedFile
-from aiox_delegate.model.text import one_line, shorten
+from aiox_delegate.model.text import one_line, plural, shorten
 from aiox_delegate.process import atomic_files, supervise_process
 from aiox_delegate.reports import short_report
 from aiox_delegate.store import redactor, run_dir
@@ -33,56 +33,87 @@ from aiox_delegate.verdict.assess import Ruling
 
 def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | None) -> tuple[Record, int] | None:
     """Gives the next attempt's record and lock, if there is to be one."""
-    fallback = _fallback(run, job, turn) if run.failure else None
-    if not (job.config.dev.auto_review or run.looping or run.batch or fallback or run.status == "blocked"):
+    needs_successor = run.failure in ("authentication", "quota")
+    successor = UsageLimits(record, run, job, turn).successor() if needs_successor else None
+    if not (job.config.dev.auto_review or run.looping or run.batch or successor or run.status == "blocked"):
         return None
     evidence, reviewed = review_run.review_now(record, run, Ruling(), now=end)
     result = reviewed.review
     # A batch's scheduler sends a task back, with what it found, if the work cannot be merged.
     failures = result.failures or record.get("integration", list[Finding]) or []
+    asks_about_doubts = not failures and _may_feed_doubts_back(record, run, job, turn, result)
     attempts = log_attempt(record, run, result, failures, evidence.seen)
-    if not failures:
-        step = Step("stop", f"attempt {run.attempt} fails nothing: {result.verdict}")
-    elif run.status == "blocked":
-        step = Step("block", run.reason or "")
+    if failures:
+        step = _after_failure(record, run, job, turn, attempts, failures, successor)
+    elif asks_about_doubts:
+        step = Step("retry", f"attempt {run.attempt} raised {plural(len(result.doubts), 'doubt')}: asking once")
     else:
-        step = retry_rules.next_step(
-            attempts, streak_from=turn.streak_from, last_attempt=turn.last_attempt, retry=job.retry, fallback=fallback
-        )
+        step = Step("stop", f"attempt {run.attempt} fails nothing: {result.verdict}")
     run_dir.note_decision(record, run, f"{step.action}: {one_line(step.why)}")
     if step.action in ("retry", "hand-over"):
-        return _go_on(record, run, job, turn, step, fallback if step.action == "hand-over" else None)
+        turn = replace(turn, doubts_fed_back=turn.doubts_fed_back or bool(result.doubts))
+        return _go_on(record, run, job, turn, step, successor if step.action == "hand-over" else None)
     if step.action == "block":
-        if run.status != "blocked":
-            reason = f"{step.why}. {shorten(short_report.describe(failures[0]), 500)}"
-            best = None if run.failure else retry_rules.best(attempts).attempt
-            run = record.apply(transitions.blocked, reason, best)
-        _announce_block(record, job, result)
+        _block(record, run, job, result, f"{step.why}. {shorten(short_report.describe(failures[0]), 500)}")
     elif run.looping:
         record.apply(transitions.no_further_attempt)
     return None
 
 
-def _fallback(run: Run, job: Job, turn: Turn) -> str | None:
-    """The first one that is installed and has not had its turn."""
-    for name in job.config.external_executors.fallback:
-        if name not in (run.provider, *turn.providers_tried):
-            with suppress(ProviderMissingError):
-                call_provider.executable(providers.find(name, job.config.providers), run.checkout / job.project)
-                return name
-    return None
+def _may_feed_doubts_back(record: Record, run: Run, job: Job, turn: Turn, result: Review) -> bool:
+    has_an_attempt_left = turn.last_attempt is not None and run.attempt < turn.last_attempt
+    if not result.doubts or turn.doubts_fed_back or not has_an_attempt_left:
+        return False
+    account = Account(record)
+    limit = account.limit_on(with_model(run.provider, run, job), job.caps)
+    return not (limit or account.cap_reached(job.caps))
+
+
+def _after_failure(
+    record: Record,
+    run: Run,
+    job: Job,
+    turn: Turn,
+    attempts: list[Attempt],
+    failures: list[Finding],
+    successor: str | None,
+) -> Step:
+    if run.status == "blocked":
+        return Step("block", run.reason or "")
+    step = retry_rules.next_step(
+        attempts, streak_from=turn.streak_from, last_attempt=turn.last_attempt, retry=job.retry, fallback=successor
+    )
+    if step.action not in ("retry", "hand-over"):
+        return step
+    if retry_rules.is_beyond_mending(failures):
+        return Step("block", "what fails lies with this machine or the configuration, which no attempt mends")
+    if reached := Account(record).cap_reached(job.caps):
+        return Step("block", reached)
+    return step
+
+
+def _block(record: Record, run: Run, job: Job, result: Review, reason: str) -> None:
+    if run.status != "blocked":
+        best = None if run.failure else retry_rules.best(history(record)).attempt
+        record.apply(transitions.blocked, reason, best)
+    _announce_block(record, job, result)
 
 
 def _go_on(record: Record, run: Run, job: Job, turn: Turn, step: Step, successor: str | None) -> tuple[Record, int]:
-    from aiox_delegate.attempt import next_attempt
+    from aiox_delegate.attempt import next_attempt  # Start-up: most runs end with their first attempt.
 
     if supervise_process.Supervision.cancelled:
         raise supervise_process.Cancelled
     turn = replace(turn, pause=step.pause)
     if successor:  # The attempt that the provider could not make is not counted.
-        last_attempt = turn.last_attempt and turn.last_attempt + 1
-        turn = replace(turn, providers_tried=(*turn.providers_tried, run.provider), last_attempt=last_attempt)
-    new, lock, launched = next_attempt.prepare(record, run, job, turn, next_attempt.Wishes(provider=successor))
+        turn = replace(
+            turn,
+            providers_tried=(*turn.providers_tried, run.provider),
+            models=turn.models | ({run.provider: job.model} if job.model else {}),
+            last_attempt=turn.last_attempt and turn.last_attempt + 1,
+        )
+    wishes = next_attempt.Wishes(provider=successor, model=turn.models.get(successor or ""))
+    new, lock, launched = next_attempt.prepare(record, run, job, turn, wishes)
     run_dir.publish(new, new.apply(transitions.supervised, os.getpid(), run.pid_started), launched.job, launched.turn)
     return new, lock
 

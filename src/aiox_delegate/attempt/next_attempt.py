@@ -38,7 +38,7 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: Wishes) -> t
     result, previous_job = record.read("review", Review), record.read("job", Job)
     provider = wishes.provider or run.provider
     if provider != run.provider:
-        job = replace(job, model=None, options=replace(job.options, model=None, profile=None))
+        job = replace(job, model=None, options=replace(job.options, model=None, effort=None, profile=None))
     job = replace(job, model=wishes.model or job.model)
     checkpoint = None if wishes.from_attempt is None else carry_work.checkpoint(record, run, wishes.from_attempt)
     obstacles = record.get("integration", list[Finding]) or []
@@ -56,6 +56,7 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: Wishes) -> t
         notes.append(note)
 
     same_talk = provider == run.provider and checkpoint is None and job.brief == previous_job.brief
+    same_talk = same_talk and run.failure != "context"  # A full context window has no room for the feedback.
     turn = replace(
         turn,
         feedback=prompts.feedback(job.templates, run.attempt + 1, [*obstacles, *_to_mend(result)], notes),

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from aiox_delegate import providers
 from aiox_delegate.calls import call_provider
+from aiox_delegate.model.config import seconds
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run
@@ -61,8 +62,12 @@ def vet(store: Store, run: Run, job: Job, turn: Turn) -> Launched:
     call = call_provider.Call(provider=run.provider, sandbox=job.sandbox, resume=turn.resume)
     provider, _, invocation = call_provider.describe(store.record(run.name), run, job, call)
     call_provider.require_fit(provider, run_dir.prompt_of(job, replace(turn, resume=None)))
-    for other in filter(None, (job.config.review.judge, *job.config.external_executors.fallback)):
-        providers.find(other, job.config.providers)
+    settings = job.config.external_executors
+    for fallback in settings.fallback:
+        providers.find(fallback, job.config.providers)
+    for other in filter(None, (job.config.review.judge, *settings.fallback)):
+        call_provider.usable(other, job)
+    seconds(settings.max_wait, "external_executors.max_wait")
     return Launched(replace(run, enforced=invocation.enforced), job, replace(turn, argv=invocation.argv))
 
 

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from aiox_delegate.attempt import after_attempt
+from aiox_delegate.attempt.usage_limits import UsageLimits
 from aiox_delegate.calls import call_provider, run_check
 from aiox_delegate.changes import baseline, observe
 from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import AioxError, RepositoryError
 from aiox_delegate.model.execution import Report, total
 from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.run import Run
+from aiox_delegate.model.run import Run, Status
 from aiox_delegate.model.text import shorten
 from aiox_delegate.model.transitions import ExecutorResult
 from aiox_delegate.process import supervise_process
@@ -79,20 +80,20 @@ def _execute(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, Exec
     has_looked = any(each.has("preflight") for each in record.attempts())
     if job.mode != "preflight" or has_looked:
         return _work(record, run, job, turn)
-    looked = _look_ahead(record, run, job)
+    looked = _look_ahead(record, run, job, turn)
     if looked.status != "completed":
         return turn, looked
     turn, worked = _work(record, run, job, turn)
     return turn, replace(worked, usage=total([worked.usage, looked.usage]))
 
 
-def _look_ahead(record: Record, run: Run, job: Job) -> ExecutorResult:
+def _look_ahead(record: Record, run: Run, job: Job, turn: Turn) -> ExecutorResult:
     """A read-only pass, which is `completed` only if it leaves no question open."""
     call = call_provider.Call(provider=run.provider, purpose="preflight", sandbox="read-only")
     prompt = prompts.render("preflight.md", job.templates, brief=job.brief)
-    ending, report = call_provider.perform(record, run, job, call, prompt)
+    ending, report = _perform(record, run, job, turn, call, prompt)
     result = replace(_result(record, job, ending, report), session=None)
-    if result.status in ("completed", "blocked"):
+    if result.status in ("completed", "blocked") and not report.failure:
         questions = prompts.open_questions(report.message)
         record.write("preflight", questions)
         run_dir.note_decision(record, run, f"preflight found {'open questions' if questions else 'no open question'}")
@@ -107,16 +108,21 @@ def _work(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, Executo
     call = call_provider.Call(
         provider=run.provider, sandbox=job.sandbox, resume=turn.resume, earlier_usage=turn.earlier_usage
     )
-    ending, report = call_provider.perform(record, run, job, call, run_dir.prompt_of(job, turn))
+    ending, report = _perform(record, run, job, turn, call, run_dir.prompt_of(job, turn))
     never_began = report.failure and report.failure.kind == "other" and not (report.session or report.message)
     if turn.resume and never_began and ending.stop is None:
-        run_dir.note_decision(
-            record, run, "the conversation could not be resumed: starting afresh with the full prompt"
-        )
+        said = "the conversation could not be resumed: starting afresh with the full prompt"
+        run_dir.note_decision(record, run, said)
         fresh = call_provider.describe(record, run, job, replace(call, resume=None))[2]
         return _work(record, run, job, replace(turn, resume=None, argv=fresh.argv))
     _keep_message(record, run, report)
     return turn, _result(record, job, ending, report)
+
+
+def _perform(
+    record: Record, run: Run, job: Job, turn: Turn, call: call_provider.Call, prompt: str
+) -> tuple[supervise_process.Ending, Report]:
+    return call_provider.perform(record, run, job, call, prompt, UsageLimits(record, run, job, turn).wait_out)
 
 
 def _keep_message(record: Record, run: Run, report: Report) -> None:
@@ -141,7 +147,8 @@ def _result(record: Record, job: Job, ending: supervise_process.Ending, report: 
         return replace(result, status="timed-out", reason=f"not done after {job.timeout:g} s", exit_code=124)
     if report.failure:
         reason = shorten(_redacted(record, report.failure.message), 2000)
-        return replace(result, status="failed", reason=reason, failure=report.failure.kind)
+        status: Status = "blocked" if report.failure.kind == "cap" else "failed"
+        return replace(result, status=status, reason=reason, failure=report.failure.kind)
     if reason_given := prompts.blocked_reason(report.message):
         return replace(result, status="blocked", reason=_redacted(record, reason_given))
     return result

@@ -16,6 +16,8 @@ from aiox_delegate.process import atomic_files
 from aiox_delegate.store.records import Record
 
 _DOCUMENT = "spending"
+_SHARE_OF_FREE = 0.25
+_SMALLEST_SHARE = 0.05  # Of the cap. A call with less would be interrupted before it got anywhere.
 
 
 class Limit(Struct, frozen=True):
@@ -43,44 +45,62 @@ class Account:
         return total(self.read().used.values())
 
     def cap_reached(self, caps: Caps) -> str | None:
-        """Why no further call may start. The deadline binds unattended work, not a judge that is asked for later."""
-        overdue = caps.overdue(time.time())
-        if overdue and self.record.is_live():
-            return overdue
-        return caps.reached(self.spent()) if caps.limits_usage else None
+        """Why no further call may start."""
+        reached = caps.reached(self.spent()) if caps.limits_usage else None
+        return reached or self.overdue(caps)
+
+    def overdue(self, caps: Caps) -> str | None:
+        """The deadline binds unattended work, and not a judge that a person asks for afterwards."""
+        passed = caps.overdue(time.time())
+        return passed if passed and self.record.is_live() else None
 
     def add(self, usage: Usage) -> None:
+        if usage == Usage():
+            return
         name = self.record.name
         with self._changing() as ledger:
             ledger.used[name] = total([ledger.used.get(name, Usage()), usage])
 
-    def grant(self, cap_usd: float) -> float:
-        """Sets dollars aside for one call, so that calls at the same time cannot each spend all that is left.
-
-        A call in a batch gets half of what is free. It comes back for more if that was too little.
-        """
+    @contextmanager
+    def grant(self, cap_usd: float | None) -> Iterator[float | None]:
+        """Sets dollars aside for one call, so that calls at the same time cannot each spend all that is left."""
+        if cap_usd is None:
+            yield None
+            return
         with self._changing() as ledger:
-            ledger.granted.pop(self.record.name, None)
-            promised = sum(amount for name, amount in ledger.granted.items() if self._is_live(name))
-            free = max(0.0, cap_usd - (total(ledger.used.values()).cost_usd or 0) - promised)
-            ledger.granted[self.record.name] = free / 2 if self._is_shared() else free
-            return ledger.granted[self.record.name]
+            ledger.granted[self.record.name] = amount = self._share(ledger, cap_usd)
+        try:
+            yield amount
+        finally:
+            with self._changing() as ledger:
+                ledger.granted.pop(self.record.name, None)
 
-    def release(self) -> None:
-        with self._changing() as ledger:
-            ledger.granted.pop(self.record.name, None)
+    def _share(self, ledger: Ledger, cap_usd: float) -> float:
+        """A task of a batch gets a part of what is free, and comes back for more. It gets 0 if it has to wait."""
+        left = max(0.0, cap_usd - (total(ledger.used.values()).cost_usd or 0))
+        if not self._is_shared():
+            return left
+        others = (name for name in ledger.granted if name != self.record.name and self._is_live(name))
+        promised = sum(ledger.granted[name] for name in others)
+        free, smallest = left - promised, cap_usd * _SMALLEST_SHARE
+        if free >= smallest:
+            return max(free * _SHARE_OF_FREE, smallest)
+        return 0.0 if promised else left
 
     def note_limit(self, provider: str, failure: Failure) -> None:
         with self._changing() as ledger:
             ledger.limits[provider] = Limit(failure, time.time())
 
-    def limit_on(self, provider: str, caps: Caps) -> Failure | None:
-        """The usage limit that still holds. A person who continues the work may have lifted an earlier one."""
+    def last_limit_on(self, provider: str, caps: Caps) -> Failure | None:
+        """A limit from before a person last continued the work is forgotten, since they may have lifted it."""
         limit = self.read().limits.get(provider)
-        if limit is None or limit.met_at < caps.started_at:
-            return None
-        resets_at = limit.failure.resets_at
-        return limit.failure if resets_at is None or resets_at > time.time() else None
+        return limit.failure if limit and limit.met_at >= caps.started_at else None
+
+    def limit_on(self, provider: str, caps: Caps) -> Failure | None:
+        """The usage limit that still holds."""
+        limit = self.last_limit_on(provider, caps)
+        has_reset = limit and limit.resets_at and limit.resets_at <= time.time()
+        return None if has_reset else limit
 
     @contextmanager
     def _changing(self) -> Iterator[Ledger]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 Sandbox = Literal["read-only", "workspace-write", "full-auto", "danger-full-access"]
-FailureClass = Literal["authentication", "quota", "rate-limit", "context", "network", "sandbox", "other"]
+FailureClass = Literal["authentication", "quota", "rate-limit", "context", "network", "sandbox", "cap", "other"]
 
 
 class Confinement(Struct, frozen=True, kw_only=True):
@@ -24,17 +24,21 @@ class Confinement(Struct, frozen=True, kw_only=True):
 class Request(Struct, frozen=True, kw_only=True):
     workdir: Path
     root: Path  # The top of the work tree.
+    checkout: Path | None = None  # The top of the user's own tree, which differs in a worktree run.
     git_dirs: tuple[Path, ...]  # `root/.git` and the common directory, which only full access may write to.
     scratch: Path  # A private folder, outside the executor's reach, for `Invocation.files`.
     output: Path  # Where the final message ends up.
     slug: str
     sandbox: Sandbox
     model: str | None = None
+    effort: str | None = None
     profile: str | None = None
     images: tuple[Path, ...] = ()
     resume: str | None = None  # The conversation to continue.
     answer_schema: str | None = None  # JSON Schema for the final message. The prompt states it too.
+    budget_usd: float | None = None  # What this call may cost, for a provider that can stop itself.
     environment: Mapping[str, str]
+    is_users_own: Callable[[Path], bool] = lambda _: True  # Whether no executor can have written this file.
     can_confine: Callable[[], bool]  # Whether `Invocation.confinement` works here. Costs a process.
 
 
@@ -44,6 +48,7 @@ class Invocation(Struct, frozen=True, kw_only=True):
     argv: tuple[str, ...]
     enforced: str  # In a few words: what holds the executor to its sandbox level.
     environment: Mapping[str, str | None] = {}  # None removes a variable.
+    fetched: Mapping[str, str] = {}  # Variables, each with the user's command that prints its value.
     files: Mapping[Path, str] = {}  # Written before the start.
     prompt_suffix: str = ""
     confinement: Confinement | None = None
@@ -70,6 +75,12 @@ def total(usages: Iterable[Usage]) -> Usage:
     return Usage(*sums)
 
 
+def less(usage: Usage, part: Usage) -> Usage:
+    """What is left of `usage` without `part`. An unknown figure stays unknown."""
+    pairs = zip(astuple(usage), astuple(part), strict=True)
+    return Usage(*(None if whole is None else whole - (taken or 0) for whole, taken in pairs))
+
+
 class Failure(Struct, frozen=True):
     kind: FailureClass
     message: str
@@ -83,6 +94,8 @@ class Report(Struct, frozen=True, kw_only=True):
     session: str | None = None
     failure: Failure | None = None
     denied: tuple[str, ...] = ()
+    wants_budget: bool = False  # The call stopped at its share of the cap on cost, and could go on.
+    progressed: bool = False  # The model said or did something.
     usage: Usage = Usage()  # Of this call alone.
     session_usage: Usage = Usage()  # As the provider counted it, for the next call in this conversation.
 

@@ -105,6 +105,8 @@ class Turn(Struct, frozen=True, kw_only=True):
     last_attempt: int | None = None  # None: one attempt, and no loop.
     streak_from: int = 1  # Failures before this attempt do not count towards being stuck.
     providers_tried: tuple[str, ...] = ()
+    models: dict[str, str] = {}  # What each of those was asked to use, should the work come back to it.
+    doubts_fed_back: bool = False
     pause: float = 0.0
     account: str | None = None  # The run whose ledger this one shares, if that is not its batch.
     base: str | None = None  # The commit that the worktree starts from.

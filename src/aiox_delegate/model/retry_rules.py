@@ -14,6 +14,8 @@ from aiox_delegate.model.task import Retry
 STUCK_AFTER = 3
 RATE_LIMIT_BACKOFF = Retry(0, "exponential", 5.0)
 LONGEST_PAUSE = 600.0
+# The rules of findings that lie with the machine or the configuration, so that no attempt is spent on them.
+BEYOND_MENDING = ("check-cannot-start", "check-denied")
 # Durations, clock times, addresses, long numbers and temporary names differ between runs of one and the same failure.
 _NOISE = r"\d[\d.]*\s?(?:[mµn]?s|sec\w*)\b|\d+\.\d+|\d+:\d\d:\d\d|0x[0-9a-f]+|\d{5,}|/(?:tmp|var/folders)/\S+"
 
@@ -52,6 +54,10 @@ def best(attempts: Sequence[Attempt]) -> Attempt:
     return min(attempts, key=lambda each: (each.status == "failed", not each.checks_ran, each.failures, -each.attempt))
 
 
+def is_beyond_mending(failures: Sequence[Finding]) -> bool:
+    return all(each.rule in BEYOND_MENDING for each in failures)
+
+
 def next_step(
     attempts: Sequence[Attempt],
     *,
@@ -64,9 +70,8 @@ def next_step(
     current = attempts[-1]
     if current.failure in ("authentication", "quota"):
         if fallback:
-            return Step(
-                "hand-over", f"{current.provider} hit a failure of {current.failure}: handing over to {fallback}"
-            )
+            why = f"{current.provider} hit a failure of {current.failure}: handing over to {fallback}"
+            return Step("hand-over", why)
         return Step("block" if last_attempt else "stop", f"a failure of {current.failure}, which no retry mends")
     if last_attempt is None or current.failure == "sandbox":
         return Step("stop", f"attempt {current.attempt} failed, and no further one is due")
@@ -77,9 +82,12 @@ def next_step(
         return Step("block", f"stuck: {STUCK_AFTER} attempts in a row had the same findings; {offer}")
     if current.attempt >= last_attempt:
         return Step("block", f"the attempts are spent ({len(streak)}); {offer}")
-    pause = max(
-        (retry or Retry(0)).pause(len(streak)),
-        RATE_LIMIT_BACKOFF.pause(len(streak)) * (current.failure == "rate-limit"),
-    )
-    pause = min(pause, LONGEST_PAUSE)
+    pause = _pause(len(streak), retry, current.failure)
     return Step("retry", f"attempt {current.attempt} failed: trying again in {pause:g} s", pause)
+
+
+def _pause(failures: int, retry: Retry | None, failure: FailureClass | None) -> float:
+    pause = retry.pause(failures) if retry else 0.0
+    if failure == "rate-limit":
+        pause = max(pause, RATE_LIMIT_BACKOFF.pause(failures))
+    return min(pause, LONGEST_PAUSE)

@@ -17,6 +17,10 @@ def now(nanoseconds: int | None = None) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(nanoseconds and nanoseconds // 10**9))
 
 
+def at(seconds: float) -> str:
+    return now(int(seconds * 10**9))
+
+
 def moment(nanoseconds: int | None = None) -> str:
     """To the millisecond, since news for a task file is told from a repeat by its time."""
     nanoseconds = nanoseconds or time.time_ns()

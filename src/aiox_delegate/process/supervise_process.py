@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Literal
+from typing import IO, TYPE_CHECKING, Literal, Protocol
 
 from msgspec import Struct
 
@@ -24,8 +24,20 @@ TAIL_BYTES = 256 * 1024
 GRACE_SECONDS = 5.0
 _TERM_SECONDS = 2.0
 _TICK_SECONDS = 0.05
+_INTERRUPT_SECONDS = 3.0
 
-Stop = Literal["timeout", "idle", "cancelled", "lingered", "hopeless"]
+Stop = Literal["timeout", "idle", "cancelled", "lingered", "hopeless", "capped"]
+News = Literal["finished", "hopeless", "capped"]
+
+
+class Listener(Protocol):
+    """Hears a command's two streams, and is asked several times a second whether the command should go on."""
+
+    def on_stdout(self, chunk: bytes) -> None: ...
+
+    def on_stderr(self, chunk: bytes) -> None: ...
+
+    def news(self) -> News | None: ...
 
 
 class Ending(Struct, frozen=True):
@@ -81,9 +93,13 @@ def run(
     idle_timeout: float = 0,
     nests: bool = True,
     stdin: IO[bytes] | None = None,
-    on_stdout: Callable[[bytes], Literal["finished", "hopeless"] | None] | None = None,
+    listener: Listener | None = None,
+    interrupt_first: bool = False,
 ) -> Ending:
-    """A timeout of 0 is none. Without `on_stdout`, both outputs share one stream. Memory stays constant."""
+    """A timeout of 0 is none. Without a listener, both outputs share one stream. Memory stays constant.
+
+    With `interrupt_first`, a command that has to be stopped gets SIGINT and a moment for its last words.
+    """
     try:
         child = subprocess.Popen(
             argv,
@@ -91,16 +107,18 @@ def run(
             env={**environment, "PWD": str(cwd), **marking(token, nests)},
             stdin=stdin or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE if on_stdout else subprocess.STDOUT,
+            stderr=subprocess.PIPE if listener else subprocess.STDOUT,
             start_new_session=True,
         )
     except OSError as error:
         complaint = f"cannot start {argv[0]}: {error}"
         log.write(os.fsencode(f"{complaint}\n"))
         return Ending(127, None, complaint, complaint)
-    with child, _Streams(child, log, on_stdout) as streams:
+    with child, _Streams(child, log, listener) as streams:
         try:
             cause = _watch(child, streams, timeout, idle_timeout)
+            if interrupt_first and cause not in (None, "lingered"):
+                _interrupt(child, streams)
         finally:
             _end_family(child, token)
         while streams.pump(0):
@@ -110,37 +128,53 @@ def run(
 
 def _watch(child: "subprocess.Popen[bytes]", streams: "_Streams", timeout: float, idle_timeout: float) -> Stop | None:
     started = time.monotonic()
+    finished_at = None
     while child.poll() is None:
         now = time.monotonic()
+        news = streams.listener.news() if streams.listener else None
+        finished_at = (finished_at or now) if news == "finished" else None
         if Supervision.cancelled:
             return "cancelled"
-        if streams.hopeless:
-            return "hopeless"
-        if streams.finished_at is not None:
-            if now - streams.finished_at > GRACE_SECONDS:
+        if news == "hopeless" or news == "capped":
+            return news
+        if finished_at is not None:
+            if now - finished_at > GRACE_SECONDS:
                 return "lingered"
         elif timeout and now - started > timeout:
             return "timeout"
         elif idle_timeout and now - streams.heard_at > idle_timeout:
             return "idle"
-        if streams.selector.get_map():
-            streams.pump(_TICK_SECONDS)
-        else:
-            until(lambda: child.poll() is not None, _TICK_SECONDS)
+        _tick(child, streams)
     return None
 
 
+def _tick(child: "subprocess.Popen[bytes]", streams: "_Streams") -> None:
+    if streams.selector.get_map():
+        streams.pump(_TICK_SECONDS)
+    else:
+        until(lambda: child.poll() is not None, _TICK_SECONDS)
+
+
+def _interrupt(child: "subprocess.Popen[bytes]", streams: "_Streams") -> None:
+    import psutil
+
+    with suppress(psutil.Error, IndexError):
+        command = psutil.Process(child.pid)
+        while command.name() == "bwrap":  # bubblewrap would die of the signal, and take the command with it.
+            command = command.children()[0]
+        command.send_signal(signal.SIGINT)
+    patience = time.monotonic() + _INTERRUPT_SECONDS
+    while child.poll() is None and time.monotonic() < patience:
+        _tick(child, streams)
+
+
 class _Streams:
-    def __init__(
-        self, child: "subprocess.Popen[bytes]", log: IO[bytes], on_stdout: Callable[[bytes], str | None] | None
-    ) -> None:
-        self.log, self.on_stdout = log, on_stdout
+    def __init__(self, child: "subprocess.Popen[bytes]", log: IO[bytes], listener: Listener | None) -> None:
+        self.log, self.listener = log, listener
         self.heard_at = time.monotonic()
-        self.finished_at: float | None = None
-        self.hopeless = False
-        self.kept = (bytearray(), bytearray())
+        self.stdout, self.stderr = bytearray(), bytearray()
         self.selector = selectors.DefaultSelector()
-        for pipe, tail in zip((child.stdout, child.stderr), self.kept, strict=True):
+        for pipe, tail in ((child.stdout, self.stdout), (child.stderr, self.stderr)):
             if pipe:
                 self.selector.register(pipe, selectors.EVENT_READ, tail)
 
@@ -151,24 +185,27 @@ class _Streams:
         self.selector.close()
 
     def pump(self, seconds: float) -> bool:
+        """Takes in what either stream has to give within this time, and says whether there was any."""
         ready = self.selector.select(seconds) if self.selector.get_map() else []
         for key, _ in ready:
             chunk = os.read(key.fd, TAIL_BYTES)
             if not chunk:
                 self.selector.unregister(key.fileobj)
-            self.heard_at = time.monotonic()
-            with suppress(OSError):  # A full disk costs the log, not the run.
-                self.log.write(chunk)
-            key.data.extend(chunk)
-            del key.data[:-TAIL_BYTES]
-            if self.on_stdout and key.data is self.kept[0]:
-                news = self.on_stdout(chunk)
-                self.hopeless = news == "hopeless"
-                self.finished_at = (self.finished_at or self.heard_at) if news == "finished" else None
+            self._keep(chunk, key.data)
         return bool(ready)
 
+    def _keep(self, chunk: bytes, tail: bytearray) -> None:
+        self.heard_at = time.monotonic()
+        with suppress(OSError):  # A full disk costs the log, not the run.
+            self.log.write(chunk)
+        tail.extend(chunk)
+        del tail[:-TAIL_BYTES]
+        if self.listener:
+            hear = self.listener.on_stdout if tail is self.stdout else self.listener.on_stderr
+            hear(chunk)
+
     def tails(self) -> list[str]:
-        return [tail.decode(errors="replace") for tail in self.kept]
+        return [tail.decode(errors="replace") for tail in (self.stdout, self.stderr)]
 
 
 def _end_family(child: "subprocess.Popen[bytes]", token: str) -> None:
@@ -209,10 +246,8 @@ def marked(token: str) -> "list[psutil.Process]":
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             variables = process.environ()
-            if (
-                token in f"{variables.get(TOKENS)} {variables.get(_CHECK_TOKENS)}".split()
-                and process.pid != os.getpid()
-            ):
+            tokens = f"{variables.get(TOKENS)} {variables.get(_CHECK_TOKENS)}".split()
+            if token in tokens and process.pid != os.getpid():
                 found.append(process)
     return found
 

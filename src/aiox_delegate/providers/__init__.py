@@ -55,6 +55,14 @@ KEY_PREFIXES = (
 )
 
 
+def name_and_model(choice: str) -> tuple[str, str | None]:
+    """Splits `PROVIDER[:MODEL]`. A model's own name may hold a colon, as Ollama's do."""
+    name, colon, model = choice.partition(":")
+    if colon and not model.strip():
+        raise InputError(f"{choice} names no model", f"write {name}, or {name}:MODEL")
+    return name.strip(), model.strip() or None
+
+
 def find(name: str, custom: Mapping[str, CustomProvider]) -> Provider:
     if name in custom:
         from aiox_delegate.providers.custom import Custom

@@ -5,11 +5,14 @@ from pathlib import Path
 
 from msgspec import json
 
-from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.execution import Invocation, Request
 from aiox_delegate.providers.transcript import Transcript
 
-__all__ = ["Provider", "Transcript", "as_json", "home", "option"]
+__all__ = ["EFFORTS", "Provider", "Transcript", "as_json", "home", "option"]
+
+
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class Provider(ABC):
@@ -20,6 +23,12 @@ class Provider(ABC):
     sandbox_probe: tuple[str, ...] | None = None  # Exits 0 if the provider's own sandbox starts.
     prompt_limit: int | None = None  # In characters.
     resumes: bool = True
+    help_argv: tuple[str, ...] | None = None
+    needed_flags: tuple[str, ...] = ()  # A release whose help lacks one of these is too old.
+    efforts: tuple[str, ...] = ()  # The levels of reasoning effort that it takes.
+    reports_tokens: bool = True
+    reports_cost: bool = False
+    reports_on_interrupt: bool = False  # After SIGINT it still says what it has spent.
 
     @abstractmethod
     def invocation(self, request: Request) -> Invocation:
@@ -33,6 +42,16 @@ class Provider(ABC):
         for name, value in options.items():
             if value:
                 raise InputError(f"{self.name} cannot take --{name}", f"leave --{name} out, or use another provider")
+
+    def effort(self, request: Request) -> str | None:
+        """The level that was asked for. Some CLIs would pass an unknown one on, or drop it in silence."""
+        if not request.effort:
+            return None
+        self.refuse(effort=not self.efforts)
+        level = request.effort.strip().lower()
+        if level not in self.efforts:
+            raise InputError(f"{self.name} has no effort {request.effort}", choose_from(level, self.efforts))
+        return level
 
 
 def option(flag: str, value: object) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.execution import Invocation, Report, Request, Usage
-from aiox_delegate.providers.base import Provider, as_json, home, option
+from aiox_delegate.providers.base import EFFORTS, Provider, as_json, home, option
 from aiox_delegate.providers.transcript import Transcript, action, counted, exited, since
 
 _MOST_NETWORK_WAITS = 5
@@ -58,8 +58,10 @@ class CodexTranscript(Transcript):
                 return exited(code, output)
             case {"type": "file_change", "changes": list(changes), "status": status}:
                 edits = ", ".join(f"{change['kind']} {change['path']}" for change in changes)
-                self.sandbox_works |= status == "completed"
-                return edits if status == "completed" else self.deny(edits)
+                if status != "completed":
+                    return self.deny(edits)
+                self.sandbox_works = self.progressed = True
+                return edits
             case {"type": "mcp_tool_call", "server": server, "tool": tool}:
                 return f"{server}.{tool}"
             case {"type": "web_search", "query": query}:
@@ -84,11 +86,16 @@ class Codex(Provider):
     install_hint = "npm install -g @openai/codex"
     version_argv = ("codex", "--version")
     sandbox_probe = ("codex", "sandbox", "--", "true")
+    help_argv = ("codex", "exec", "--help")
+    needed_flags = ("--ignore-rules", "--output-schema")
+    efforts = EFFORTS
     prompt_limit = 1_048_576
 
     def invocation(self, request: Request) -> Invocation:
         argv = ["codex", "exec", *_sandbox(request), "-C", str(request.workdir), "--json", "--skip-git-repo-check"]
         argv += [*self.model_options(request), *option("--profile", _profile(request))]
+        if effort := self.effort(request):
+            argv += ["-c", f"model_reasoning_effort={as_json(effort)}"]
         files = {request.scratch / "answer.schema.json": request.answer_schema} if request.answer_schema else {}
         argv += [f"--output-schema={path}" for path in files]
         files |= {folder / ".keep": "" for folder in _own_temporary_folder(request)}
@@ -104,18 +111,21 @@ class Codex(Provider):
 
 
 def _sandbox(request: Request) -> list[str]:
-    """Says everything outright, since the user's configuration would fill any gap, on a resume too."""
+    """States everything outright, since the user's configuration would fill any gap, on a resume too."""
     level = "workspace-write" if request.sandbox == "full-auto" else request.sandbox
     settings: dict[str, object] = {"approval_policy": "never"}
     if level == "workspace-write":
         settings["sandbox_workspace_write.network_access"] = request.sandbox == "full-auto"
-        settings["sandbox_workspace_write.writable_roots"] = [*map(str, temporary := _own_temporary_folder(request))]
+        temporary = _own_temporary_folder(request)
+        settings["sandbox_workspace_write.writable_roots"] = list(map(str, temporary))
         for folder in temporary:
             settings["sandbox_workspace_write.exclude_slash_tmp"] = True
             settings["sandbox_workspace_write.exclude_tmpdir_env_var"] = True
             settings["shell_environment_policy.set.TMPDIR"] = str(folder)
     settings |= {f"shell_environment_policy.set.{name}": value for name, value in _guards(request).items()}
-    argv = ["-s", level, *(word for key, value in settings.items() for word in ("-c", f"{key}={as_json(value)}"))]
+    argv = ["-s", level]
+    for key, value in settings.items():
+        argv += ["-c", f"{key}={as_json(value)}"]
     # A command that one of the user's rules allows would run outside the sandbox.
     return argv if level == "danger-full-access" else [*argv, "--ignore-rules"]
 

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import DecodeError, json
+from msgspec.structs import replace
 
-from aiox_delegate.model.execution import Failure, Invocation, Report, Request, Usage, total
-from aiox_delegate.providers.base import Provider, home, option
+from aiox_delegate.model.execution import Failure, FailureClass, Invocation, Report, Request, Usage, total
+from aiox_delegate.providers.base import EFFORTS, Provider, home, option
 from aiox_delegate.providers.levels import State, granted, held, left_in, outbox
 from aiox_delegate.providers.transcript import Transcript, action, counted, since
 
@@ -25,6 +26,7 @@ _PERMISSIONS = {
     "full-auto": ("--allow-all", "--disable-builtin-mcps"),
     "danger-full-access": ("--allow-all",),
 }
+_ERROR_TYPES: dict[object, FailureClass] = {"quota": "quota", "context_limit": "context"}
 _SETTING_FOLDERS = ("agents", "extensions", "hooks", "installed-plugins", "skills")
 
 
@@ -37,13 +39,11 @@ class CopilotTranscript(Transcript):
             case "tool.execution_start", {"toolCallId": call, "toolName": tool}:
                 return self.calls(call, action(tool, data.get("arguments")))
             case "tool.execution_complete", {"toolCallId": call, "error": {"message": str(message)}}:
-                return self.tool_failed(
-                    call,
-                    message,
-                    denied=data["error"].get("code") in ("denied", "rejected") or message.startswith("Tool 'bash'"),
-                )
+                is_refusal = data["error"].get("code") in ("denied", "rejected") or message.startswith("Tool 'bash'")
+                return self.tool_failed(call, message, denied=is_refusal)
             case "session.error", {"message": str(message)}:
-                self.retry(f"{data.get('errorType')}: {message}", data.get("statusCode"))
+                problem = self.retry(f"{data.get('errorType')}: {message}", data.get("statusCode"))
+                self.last_error = replace(problem, kind=_ERROR_TYPES.get(data.get("errorType"), problem.kind))
                 return f"warning: {message}"
             case "result", _:
                 self.finished = True
@@ -69,6 +69,9 @@ class Copilot(Provider):
     executables = ("copilot",)
     install_hint = "npm install -g @github/copilot"
     version_argv = ("copilot", "--version")
+    help_argv = ("copilot", "--help")
+    needed_flags = ("--usage-output-file",)
+    efforts = EFFORTS
 
     def invocation(self, request: Request) -> Invocation:
         self.refuse(profile=request.profile)
@@ -77,6 +80,7 @@ class Copilot(Provider):
             argv += [f"--deny-tool=write({path}{below})" for path in request.git_dirs for below in ("", "/**")]
         argv += [f"--usage-output-file={_usage_file(request)}", *option("--model", request.model)]
         argv += [*option("--resume", request.resume), *(f"--attachment={image}" for image in request.images)]
+        argv += option("--reasoning-effort", self.effort(request))
         folder = home(request, ".copilot", "COPILOT_HOME")
         caches = (
             home(request, "Library/Caches") if sys.platform == "darwin" else home(request, ".cache", "XDG_CACHE_HOME")

@@ -40,9 +40,10 @@ class Cursor(Provider):
     executables = ("cursor-agent", "agent")
     install_hint = "install the Cursor CLI from cursor.com/cli"
     version_argv = ("cursor-agent", "--version")
+    reports_tokens = False  # Only some builds do.
 
     def invocation(self, request: Request) -> Invocation:
-        self.refuse(profile=request.profile, image=request.images)
+        self.refuse(profile=request.profile, image=request.images, effort=request.effort)
         argv = ["cursor-agent", "-p", "--output-format", "stream-json", "--trust", "--workspace", str(request.workdir)]
         argv += [*option("--model", request.model), *option("--resume", request.resume)]
         match granted(request):

@@ -11,7 +11,7 @@ from aiox_delegate.providers.levels import confinement, left_in, outbox
 from aiox_delegate.providers.transcript import Transcript
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([a-z_]+)\}")  # `${name}` is a shell's.
-_OPTIONS = ("model", "profile", "image")
+_OPTIONS = ("model", "effort", "profile", "image")
 
 
 class CustomTranscript(Transcript):
@@ -23,13 +23,14 @@ class CustomTranscript(Transcript):
         return line.decode(errors="replace").rstrip()
 
     def report(self, request: Request, exit_code: int, stdout: str, stderr: str, earlier: Usage) -> Report:
-        self.finished = True
+        self.finished = self.progressed = True
         self.message = (left_in(_answer(request)) or stdout).strip()
         return super().report(request, exit_code, stdout, stderr, earlier)
 
 
 class Custom(Provider):
     resumes = False
+    reports_tokens = False
 
     def __init__(self, name: str, declared: CustomProvider) -> None:
         self.name, self.declared = name, declared
@@ -38,11 +39,8 @@ class Custom(Provider):
             raise InputError(f"{name} cannot be a provider's name", "use letters, digits, dots and dashes")
         if not declared.command or not declared.command[0] or any("\0" in word for word in declared.command):
             raise InputError(f"providers.{name}.command names no program", "write it as a list: [program, argument]")
-        self.executables = (
-            str(Path(declared.command[0]).expanduser())
-            if declared.command[0].startswith("~/")
-            else declared.command[0],
-        )
+        program = declared.command[0]
+        self.executables = (str(Path(program).expanduser()) if program.startswith("~/") else program,)
 
     def invocation(self, request: Request) -> Invocation:
         argv, files = tuple(self._arguments(request)), {_answer(request): ""}
@@ -53,22 +51,21 @@ class Custom(Provider):
                 f"{self.name} cannot be held to {request.sandbox}, as nothing confines commands here",
                 "see `aiox-delegate doctor`, or pass --sandbox danger-full-access",
             )
-        extra = [
-            home(request, path[2:]) if path.startswith("~/") else request.root / path for path in self.declared.writable
-        ]
-        for path in extra:
-            if any(path.resolve().is_relative_to(kept.resolve()) for kept in (request.root, *request.git_dirs)):
-                raise InputError(
-                    f"providers.{self.name}.writable names {path}, which is in the repository",
-                    "name only folders outside it: the sandbox level decides about the rest",
-                )
-        writes = (
-            "no writes to the repository"
-            if request.sandbox == "read-only"
-            else "writes to the work tree and temporary folder"
-        )
+        extra = [self._writable(request, written) for written in self.declared.writable]
+        writes = "writes to the work tree and temporary folder"
+        if request.sandbox == "read-only":
+            writes = "no writes to the repository"
         enforced = f"our confinement: {writes}, network open"
         return Invocation(argv=argv, enforced=enforced, files=files, confinement=confinement(request, extra))
+
+    def _writable(self, request: Request, written: str) -> Path:
+        path = home(request, written[2:]) if written.startswith("~/") else request.root / written
+        if any(path.resolve().is_relative_to(kept.resolve()) for kept in (request.root, *request.git_dirs)):
+            raise InputError(
+                f"providers.{self.name}.writable names {path}, which is in the repository",
+                "name only folders outside it: the sandbox level decides about the rest",
+            )
+        return path
 
     def _arguments(self, request: Request) -> list[str]:
         """No shell is involved, and a value is never split or read again."""
@@ -78,6 +75,7 @@ class Custom(Provider):
             "output": _answer(request),
             "sandbox": request.sandbox,
             "model": request.model,
+            "effort": request.effort,
             "profile": request.profile,
             "image": request.images,
         }
@@ -88,17 +86,21 @@ class Custom(Provider):
         self.refuse(**{name: values[name] for name in _OPTIONS if name not in used})
         argv = [self.executables[0]]
         for word in self.declared.command[1:]:
-            names = [name for name in _PLACEHOLDER.findall(word) if name in values]
-            if missing := [name for name in names if not values[name]]:
-                if not (word.startswith("-") and "=" in word):
-                    raise InputError(
-                        f"{self.name} needs --{missing[0]}",
-                        f"give it, or make it optional in providers.{self.name}.command: --option={{{missing[0]}}}",
-                    )
-                continue
-            for image in request.images if "image" in names else [None]:
-                argv.append(_fill(word, values | {"image": image}))
+            argv += self._expanded(word, values)
         return argv
+
+    def _expanded(self, word: str, values: dict[str, Any]) -> list[str]:
+        """An optional word without its value gives no argument, and a word with `{image}` gives one an image."""
+        names = [name for name in _PLACEHOLDER.findall(word) if name in values]
+        missing = [name for name in names if not values[name]]
+        if missing and word.startswith("-") and "=" in word:
+            return []
+        if missing:
+            hint = f"give it, or make it optional in providers.{self.name}.command: --option={{{missing[0]}}}"
+            raise InputError(f"{self.name} needs --{missing[0]}", hint)
+        if "image" in names:
+            return [_fill(word, values | {"image": image}) for image in values["image"]]
+        return [_fill(word, values)]
 
     def transcript(self) -> Transcript:
         return CustomTranscript()

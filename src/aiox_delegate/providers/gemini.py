@@ -1,6 +1,7 @@
 """Google's Gemini CLI."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from aiox_delegate.model.errors import InputError
@@ -27,7 +28,8 @@ class GeminiTranscript(Transcript):
 
     def event(self, event: dict[str, Any]) -> str | None:
         if event["type"] == "message":
-            if event["role"] == "assistant" and self._length < _LONGEST_MESSAGE and (text := str(event["content"])):
+            text = str(event["content"])
+            if event["role"] == "assistant" and text and self._length < _LONGEST_MESSAGE:
                 self._chunks.append(text)
                 self._length += len(text)
             return None
@@ -67,10 +69,12 @@ class Gemini(Provider):
     executables = ("gemini",)
     install_hint = "npm install -g @google/gemini-cli"
     version_argv = ("gemini", "--version")
+    help_argv = ("gemini", "--help")
+    needed_flags = ("--skip-trust", "--policy")
     prompt_limit = 8_000_000  # It cuts off what is longer than 8 MiB.
 
     def invocation(self, request: Request) -> Invocation:
-        self.refuse(profile=request.profile, image=request.images)
+        self.refuse(profile=request.profile, image=request.images, effort=request.effort)
         level, folder = granted(request), home(request, "", "GEMINI_CLI_HOME") / ".gemini"
         argv = ["gemini", "--skip-trust", "-o", "stream-json", f"--approval-mode={_MODES[level]}"]
         argv += [*option("--model", request.model), *option("--resume", request.resume)]
@@ -78,14 +82,10 @@ class Gemini(Provider):
         if level in _DENIED:
             policy = request.scratch / "gemini-policy.toml"
             files[policy] = f'[[rule]]\ntoolName = {as_json(_DENIED[level])}\ndecision = "deny"\npriority = 999\n'
-            # It splits these paths at commas, and reads the user's own policies only if they are named too.
-            paths = [
-                os.path.relpath(path, request.workdir) if "," in str(path) else path
-                for path in (policy, folder / "policies")
-            ]
-            if "," in str(paths[0]):
+            if "," in _policy_path(policy, request):
                 raise InputError(f"gemini cannot load a policy from {policy}", "move to a path without a comma")
-            argv += [f"--policy={path}" for path in paths]
+            # gemini reads the user's own policies only if they are named too.
+            argv += [f"--policy={_policy_path(path, request)}" for path in (policy, folder / "policies")]
         state = State(
             folders=(folder,),
             settings={
@@ -102,6 +102,11 @@ class Gemini(Provider):
 
     def transcript(self) -> Transcript:
         return GeminiTranscript()
+
+
+def _policy_path(path: Path, request: Request) -> str:
+    """gemini splits this option at commas, which a relative path may avoid."""
+    return os.path.relpath(path, request.workdir) if "," in str(path) else str(path)
 
 
 PROVIDER = Gemini()

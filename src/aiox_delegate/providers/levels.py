@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aiox_delegate.model.execution import Confinement, Invocation, Request, Sandbox
 
@@ -65,19 +66,23 @@ def held(
         return Invocation(argv=argv, enforced="nothing", environment=environment, files=files)
     writes = "no writes" if level == "read-only" else "writes to the work tree and temporary folder"
     enforced = f"{writes}, network open" if level == "full-auto" else f"{writes}, {below_full_auto}"
-    rules, folders = None, state.folders
-    if not request.can_confine():
-        enforced = f"{argv[0]}'s permissions alone, as nothing confines commands here: {enforced}"
-    else:
-        enforced = f"our confinement and {argv[0]}'s permissions: {enforced}"
-        if level == "full-auto":
-            # Only what exists can be made read-only, and a shell could plant the rest.
-            absent = {path: text for path, text in state.settings.items() if text is not None and not _there(path)}
-            files, folders = {**absent, **files}, (*folders, *state.setting_folders)
-        rules = confinement(request, folders, (*state.settings, *state.setting_folders))
     suffix = "" if level == "full-auto" else NO_SHELL
-    return Invocation(
-        argv=argv, enforced=enforced, environment=environment, files=files, prompt_suffix=suffix, confinement=rules
+    planned = Invocation(argv=argv, enforced=enforced, environment=environment, files=files, prompt_suffix=suffix)
+    if not request.can_confine():
+        return replace(
+            planned, enforced=f"{argv[0]}'s permissions alone, as nothing confines commands here: {enforced}"
+        )
+    folders = state.folders
+    if level == "full-auto":
+        # Only what exists can be made read-only, and a shell could plant the rest.
+        absent = {path: text for path, text in state.settings.items() if text is not None and not _there(path)}
+        files = {**absent, **files}
+        folders += state.setting_folders
+    return replace(
+        planned,
+        enforced=f"our confinement and {argv[0]}'s permissions: {enforced}",
+        files=files,
+        confinement=confinement(request, folders, (*state.settings, *state.setting_folders)),
     )
 
 

@@ -1,13 +1,15 @@
 """opencode. It runs as an agent of ours, since an agent's permissions outrank all that the user has set."""
 
+import re
+import time
 from pathlib import Path
 from typing import Any
 
 from msgspec import DecodeError, json
 
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.execution import Invocation, Report, Request, Usage, total
-from aiox_delegate.providers.base import Provider, as_json, home, option
+from aiox_delegate.model.execution import Failure, Invocation, Report, Request, Usage, total
+from aiox_delegate.providers.base import EFFORTS, Provider, as_json, home, option
 from aiox_delegate.providers.levels import State, granted, held
 from aiox_delegate.providers.transcript import Transcript, action, counted, exited
 
@@ -22,13 +24,27 @@ _DENIED = {
 _REFUSALS = ("The user has specified a rule", "The user rejected permission")
 _PROJECT_CONFIGS = (".opencode/opencode.json", ".opencode/opencode.jsonc", "opencode.json", "opencode.jsonc")
 _IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"
+_STREAM_ERROR = r'message="stream error".* small=false .* error\.error="((?:[^"\\]|\\.)*)'
+_LONGEST_RETRY_SECONDS = 90  # Its own pauses between tries are shorter.
 _STATE = {"XDG_DATA_HOME": ".local/share", "XDG_STATE_HOME": ".local/state", "XDG_CACHE_HOME": ".cache"}
 
 
 class OpencodeTranscript(Transcript):
+    watched_prefix = b"timestamp="
     _stopped = False
+    _silence: Failure | None = None
+
+    def complaint(self, line: str) -> None:
+        """opencode prints no event while it waits to retry, which may be for hours. Only its log tells."""
+        if found := re.search(_STREAM_ERROR, line):
+            problem = self.retry(found[1].removeprefix("AI_APICallError: "))
+            self.hopeless = problem.kind == "quota"
+            self.hopeless_at = time.monotonic() + _LONGEST_RETRY_SECONDS
+            if problem.kind == "other":  # Should the silence last, the server has asked for a long wait.
+                self._silence = Failure("rate-limit", problem.message)
 
     def event(self, event: dict[str, Any]) -> str | None:
+        self.hopeless, self.hopeless_at, self._silence = False, None, None
         if isinstance(event.get("sessionID"), str):
             self.session = event["sessionID"]
         part = event.get("part") or {}
@@ -45,10 +61,7 @@ class OpencodeTranscript(Transcript):
                 return f"{call}\n{ending}" if ending else call
             case "step_finish", {"reason": reason, "tokens": dict(tokens)}:
                 self._stopped = reason == "stop"
-                tokens_in = tokens["input"] + sum((tokens.get("cache") or {}).values())
-                # A model with no known price costs 0.
-                spent = counted(tokens_in, tokens["output"] + tokens.get("reasoning", 0), part.get("cost") or None)
-                self.usage = total([self.usage, spent])
+                self._count(tokens, part.get("cost"))
             case "error", _:
                 data = event["error"].get("data") or {}
                 self._stopped = False
@@ -56,8 +69,16 @@ class OpencodeTranscript(Transcript):
                 return f"warning: {problem.message}"
         return None
 
+    def _count(self, tokens: dict[str, Any], cost: object) -> None:
+        tokens_in = tokens["input"] + sum((tokens.get("cache") or {}).values())
+        tokens_out = tokens["output"] + tokens.get("reasoning", 0)
+        step = counted(tokens_in, tokens_out, cost or None)  # A model with no known price costs 0.
+        self.usage = self.so_far = total([self.usage, step])
+        self.is_unpriced = self.usage.tokens > 0 and self.usage.cost_usd is None
+
     def report(self, request: Request, exit_code: int, stdout: str, stderr: str, earlier: Usage) -> Report:
-        # It has no closing event: a step that stops may be followed by more, after a compaction for one.
+        self.last_error = self._silence or self.last_error
+        # opencode has no closing event: a step that stops may be followed by more, after a compaction for one.
         self.finished = self._stopped
         return super().report(request, exit_code, stdout, stderr, earlier)
 
@@ -67,6 +88,10 @@ class Opencode(Provider):
     executables = ("opencode",)
     install_hint = "npm install -g opencode-ai"
     version_argv = ("opencode", "--version")
+    help_argv = ("opencode", "run", "--help")
+    needed_flags = ("--auto", "--variant")
+    efforts = EFFORTS
+    reports_cost = True
 
     def invocation(self, request: Request) -> Invocation:
         self.refuse(profile=request.profile)
@@ -75,6 +100,7 @@ class Opencode(Provider):
         argv = ["opencode", "run", "--format=json", f"--dir={request.workdir}", f"--agent={_AGENT}", "--auto"]
         argv += [*option("--model", request.model), *(f"--file={image}" for image in request.images)]
         argv += option("--session", request.resume) or [f"--title={request.slug}"]
+        argv += [*option("--variant", self.effort(request)), "--print-logs", "--log-level=ERROR"]
         agent = {"mode": "primary", "permission": _DENIED.get(granted(request), {})}
         rules = [str(path) for path in [request.root / "AGENTS.md"] if path.is_file()]
         try:

@@ -1,10 +1,11 @@
 """Reading one call's events as they come, in bounded memory."""
 
+import json
 from abc import ABC, abstractmethod
 from typing import Any
 
 from msgspec import ValidationError, convert
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from aiox_delegate.model.execution import Failure, Report, Request, Usage
 from aiox_delegate.model.text import one_line, shorten
@@ -19,9 +20,17 @@ _DETAILS = ("command", "file_path", "filePath", "path", "dir_path", "pattern", "
 class Transcript(ABC):
     """Follows one call's standard output."""
 
+    watched_prefix: bytes | None = None
+
     def __init__(self) -> None:
         self.finished = False  # The final event was seen: a process that lingers can be ended.
         self.hopeless = False  # The provider keeps retrying what cannot succeed: end it now.
+        self.hopeless_at: float | None = None  # The same, if nothing more is heard by this monotonic time.
+        self.out_of_budget = False  # The provider stopped itself at `Request.budget_usd`.
+        self.progressed = False
+        self.may_be_done = False  # The model's last act was to speak, and not to call a tool.
+        self.so_far = Usage()  # Of this call, where the provider reports as it goes.
+        self.is_unpriced = False  # A provider that reports cost knows no price for this model.
         self.message = ""
         self.session: str | None = None
         self.failure: Failure | None = None
@@ -34,8 +43,6 @@ class Transcript(ABC):
 
     def feed(self, line: bytes) -> str | None:
         """Takes one line that starts with `{`, and gives it in readable form if it is worth showing."""
-        import json
-
         text = line.decode(errors="replace")
         try:
             return self.event(json.loads(text))
@@ -45,6 +52,10 @@ class Transcript(ABC):
     @abstractmethod
     def event(self, event: dict[str, Any]) -> str | None: ...
 
+    def complaint(self, line: str) -> None:
+        """Takes one line of standard error that starts with `watched_prefix`."""
+        raise NotImplementedError
+
     def report(self, request: Request, exit_code: int, stdout: str, stderr: str, earlier: Usage) -> Report:
         """The outcome, given the ends of both streams and the `session_usage` of the call that was resumed."""
         usage, session_usage = self.split_usage(earlier if request.resume else Usage())
@@ -52,8 +63,9 @@ class Transcript(ABC):
         return Report(
             message=_encodable(self.message),
             session=self.session and _encodable(self.session),
-            failure=failure and Failure(failure.kind, _encodable(failure.message)),
+            failure=failure and replace(failure, message=_encodable(failure.message)),
             denied=tuple(self.denied),
+            progressed=self.progressed,
             usage=usage,
             session_usage=session_usage,
         )
@@ -69,9 +81,11 @@ class Transcript(ABC):
             return self.failure
         if self.last_error:
             return self.last_error
-        plain = "\n".join(line for line in stdout.splitlines()[1:] if not line.startswith("{"))
-        if words := last_words(stderr) or last_words(plain if "{" in stdout else stdout):
+        if words := last_words(stderr):
             return classify(words)
+        if words := last_words(_without_events(stdout)):
+            # Once work has begun, standard output holds the executor's words, which say nothing about the provider.
+            return Failure("other", words) if self.progressed or self.session else classify(words)
         ending = f"was ended by signal {-exit_code}" if exit_code < 0 else f"exited with {exit_code}"
         return Failure("other", f"the executor {ending}" + ("" if self.finished else " before its final event"))
 
@@ -80,11 +94,13 @@ class Transcript(ABC):
         if not text.strip():
             return None
         self.message = text
+        self.progressed = self.may_be_done = True
         return text
 
     def calls(self, call_id: object, shown: str) -> str:
         """Remembers a tool call for a while, since its result does not say what it was."""
         self.last_error = None
+        self.progressed, self.may_be_done = True, False
         self._calls[call_id] = shown
         if len(self._calls) > _MOST_OPEN_CALLS:
             del self._calls[next(iter(self._calls))]
@@ -101,7 +117,8 @@ class Transcript(ABC):
         return f"denied: {action}"
 
     def fail(self, message: str, status: object = None) -> str:
-        self.failure = classify(message, status)
+        repeats_executor = status is None and self.message.strip() and self.message.strip() in message
+        self.failure = Failure("other", shorten(message, 1000)) if repeats_executor else classify(message, status)
         return f"failed: {self.failure.message}"
 
     def retry(self, message: str, status: object = None) -> Failure:
@@ -112,6 +129,7 @@ class Transcript(ABC):
     def ran(self, output: str, failed: bool) -> None:
         """Notes a sandboxed command. If any got through, a sandbox tool's complaint is the project's own."""
         self.last_error = None
+        self.progressed = True
         if failed and output.startswith(_SANDBOX_TOOLS):
             self.sandbox_error = shorten(output.partition("\n")[0], 300)
         else:
@@ -142,9 +160,19 @@ def counted(input_tokens: object = None, output_tokens: object = None, cost_usd:
 
 def since(total: Usage, earlier: Usage) -> tuple[Usage, Usage]:
     """Splits running totals as `split_usage` does. A total that fell was started afresh."""
-    pairs = list(zip(astuple(total), astuple(earlier), strict=True))
-    own = (now if now is None or before is None or now < before else round(now - before, 9) for now, before in pairs)
-    return Usage(*own), Usage(*(before if now is None else now for now, before in pairs))
+    own, remembered = [], []
+    for now, before in zip(astuple(total), astuple(earlier), strict=True):
+        continues = now is not None and before is not None and now >= before
+        own.append(round(now - before, 9) if continues else now)
+        remembered.append(before if now is None else now)
+    return Usage(*own), Usage(*remembered)
+
+
+def _without_events(stdout: str) -> str:
+    if "{" not in stdout:
+        return stdout
+    whole_lines = stdout.splitlines()[1:]  # The kept end of the stream may begin in the middle of an event.
+    return "\n".join(line for line in whole_lines if not line.startswith("{"))
 
 
 def _encodable(text: str) -> str:
