@@ -55,6 +55,10 @@ def status(record: Record, run: Run | None = None) -> Facts:
     facts = of_run(run)
     if run.previous:
         facts |= usage(total([each.stored().usage for each in record.store.record(run.name).attempts()]), "total_")
+    if run.kind == "best-of" or run.rank:
+        from aiox_delegate.batch import candidates  # Start-up: most runs have no rivals.
+
+        facts["candidates"] = candidates.facts(record.store.record(run.name))
     if run.kind == "batch":
         from aiox_delegate.merging import batch_branch
 

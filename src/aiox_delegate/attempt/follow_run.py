@@ -13,7 +13,7 @@ from aiox_delegate.store.records import Record
 def find(run: Run | Path | str) -> Record:
     """The handle that the other functions take, for a run, a run directory, its name, a slug or `last`."""
     if isinstance(run, Run):
-        return records.Store.near(run.checkout).record(run.name)
+        return records.Store.near(run.checkout).record(run.name).or_winner()
     return records.find(str(run), Path.cwd())
 
 

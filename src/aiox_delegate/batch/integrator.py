@@ -8,14 +8,12 @@ from aiox_delegate.batch.side_process import SideProcess
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import batch_branch, check_merges, merge_and_check
-from aiox_delegate.merging.batch_branch import Batch
+from aiox_delegate.merging.batch_branch import FULLY_CHECKED, Batch
 from aiox_delegate.merging.task_commits import Stack, Stacker
 from aiox_delegate.model import schedule_rules
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Review
 from aiox_delegate.store.records import Record
-
-FULLY_CHECKED = "fully-checked"  # In a batch's record: the newest commit that passed the checks of all tasks in it.
 
 
 class Round(Struct, frozen=True):

@@ -1,134 +1,113 @@
 """A batch's review: its tasks' reviews, over the change on its branch."""
 
 import tempfile
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from aiox_delegate.batch import combine_reviews
 from aiox_delegate.git import patch
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
-from aiox_delegate.merging import batch_branch, merge_and_check
-from aiox_delegate.merging.batch_branch import Batch, TaskState
-from aiox_delegate.model.errors import StillRunningError
-from aiox_delegate.model.review import (
-    STANDARD_ITEMS,
-    Change,
-    Finding,
-    Item,
-    Outcome,
-    Review,
-    outcome,
-    undecided,
-    worst,
-)
+from aiox_delegate.merging import batch_branch, check_merges, merge_and_check
+from aiox_delegate.merging.batch_branch import FULLY_CHECKED, Batch, TaskState
+from aiox_delegate.merging.task_commits import Stack, Stacker
+from aiox_delegate.model import graph
+from aiox_delegate.model.errors import RepositoryError, StillRunningError, some
+from aiox_delegate.model.job import Job
+from aiox_delegate.model.review import Change, Finding, Review, Rulings
 from aiox_delegate.model.rulings import settled
 from aiox_delegate.model.run import Run
-from aiox_delegate.model.text import plural
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import review_run
 from aiox_delegate.verdict.assess import Ruling
-from aiox_delegate.verdict.items import execution
 
 
-def review(record: Record, run: Run, ruling: Ruling, *, judge: str | None = None, rerun: bool = False) -> Review:
-    states = _settled_states(record)
-    tasks = {
-        state.id: record.store.record(state.run.name) for state in states if state.run and state.status == "integrated"
-    }
-    for task in tasks.values() if judge or rerun else ():
-        review_run.review(task, Ruling(), judge=judge, rerun=rerun)
-    parts = {name: task.read("review", Review) for name, task in tasks.items()}
+def review(
+    record: Record, run: Run, ruling: Ruling, *, judge: str | None = None, rerun: bool = False, may_check: bool = True
+) -> Review:
+    batch, states = record.read("batch", Batch), _settled_states(record)
+    batch.require_tasks("--without", ruling.without)
     git = Git.discover(run.checkout)
-    checkout, base = Checkout({"": git}), {"": record.read("batch", Batch).base}
-    trees = merge_and_check.trees_of(git, batch_branch.branch_head(git, run.name))
-    with tempfile.TemporaryFile() as file:
-        counts = patch.write(checkout, base, trees, file)
-        run_dir.put(run, "diff.patch", file)
-    whole = Review(
-        verdict="fail",
-        run=run.name,
-        trees=trees,
-        changes=tuple(Change.of(delta, counts[delta.path]) for delta in checkout.diff(base, trees)),
-        checklist=(),
-        criteria=(),
-        checks=tuple(check for part in parts.values() for check in part.checks),
-        findings=(),
-        confinement=next((part.confinement for part in parts.values() if part.confinement), None),
-        new_dependencies=tuple(name for part in parts.values() for name in part.new_dependencies),
-        claims=tuple(claim for part in parts.values() for claim in part.claims),
-    )
-    draft = _with_tasks(whole, run, states, parts)
-    return ruling.applied(record, trees, lambda rulings: settled(draft, rulings))
+    stacker = Stacker(record, batch, git)
+    stack = stacker.load()
+    left_out = _leave_out(record, batch, stacker, stack, ruling.without)
+    head = stacker.head(stack)
+    if left_out:
+        git.set_refs({run.ref("without"): head})
+    tasks = {each.task: record.store.record(each.merged.run) for each in stack.commits}
+    if judge or rerun:
+        for task in tasks.values():
+            review_run.review(task, Ruling(), judge=judge, rerun=rerun)
+    parts = {name: task.read("review", Review) for name, task in tasks.items()}
+    is_unchecked = head != record.get(FULLY_CHECKED, str)
+    broken = _failing_together(record, run, git, stack) if may_check and is_unchecked else []
+    whole = replace(_change(record, run, git, batch.base, head), left_out=left_out, last_merge=head)
+    return _ruled_on(record, combine_reviews.combined(whole, run, states, parts, broken), ruling)
 
 
 def _settled_states(record: Record) -> list[TaskState]:
     states = batch_branch.states(record)
-    if running := [state.id for state in states if state.status == "running"]:
-        raise StillRunningError(
-            f"task {running[0]} is still running", "run the same `batch` command again, or cancel it"
-        )
+    for state in states:
+        if state.status == "running":
+            hint = "run the same `batch` command again, or cancel it"
+            raise StillRunningError(f"task {state.id} is still running", hint)
     return states
 
 
-def _with_tasks(whole: Review, run: Run, states: list[TaskState], parts: dict[str, Review]) -> Review:
-    """The batch's review before any ruling: each item is as bad as it is in the worst task."""
-    own_items = (item.id for part in parts.values() for item in part.checklist)
-    outcomes = []
-    for item_id in dict.fromkeys((*STANDARD_ITEMS, *own_items)):
-        found = _across_tasks(item_id, parts)
-        outcomes.append(_execution(run, states, found) if item_id == execution.ID else found)
-    criteria = [replace(each, id=f"{name}/{each.id}") for name, part in parts.items() for each in part.criteria]
-    return replace(
-        whole,
-        checklist=tuple(each.item for each in outcomes),
-        criteria=tuple(criteria),
-        findings=tuple(finding for each in outcomes for finding in each.findings),
+def _leave_out(record: Record, batch: Batch, stacker: Stacker, stack: Stack, named: Sequence[str]) -> tuple[str, ...]:
+    """Takes these tasks and their dependents out of the stack, and gives the ids of them all."""
+    if not named:
+        return ()
+    stacker.take_out(stack, named)
+    if stack.turned_back:
+        builders = some(record.store.record(name).stored().task_id or name for name in stack.turned_back)
+        hint = f"leave that out too, or redo the work: aiox-delegate iterate {record.name} --only {named[0]}"
+        raise RepositoryError(f"the work of {builders} changes lines that a task left out has written", hint)
+    unwanted = graph.with_dependents(batch.needs, named)
+    return tuple(name for name in batch.order if name in unwanted)
+
+
+def _failing_together(record: Record, run: Run, git: Git, stack: Stack) -> list[Finding]:
+    """The scheduler has not checked this tree, because it was stopped or because tasks are left out."""
+    checks = check_merges.checks_of(stack.commits)
+    if not checks:
+        return []
+    top = stack.commits[-1].merged
+    task = record.store.record(top.run)
+    own = task.stored()
+    installed_in = own.root if own.root.is_dir() else run.checkout
+    job, checkout = task.read("job", Job), Checkout({"": git})
+    return merge_and_check.failing_checks(task, own, job, checks, checkout, {"": top.tree}, installed_in)
+
+
+def _change(record: Record, run: Run, git: Git, base: str, head: str) -> Review:
+    """A review that holds the change and no judgement yet. This also writes `diff.patch`."""
+    checkout, start, trees = Checkout({"": git}), {"": base}, merge_and_check.trees_of(git, head)
+    with tempfile.TemporaryFile() as file:
+        counts = patch.write(checkout, start, trees, file)
+        run_dir.put(run, "diff.patch", file)
+    changes = tuple(Change.of(delta, counts[delta.path]) for delta in checkout.diff(start, trees))
+    return Review(
+        verdict="fail", run=run.name, trees=trees, changes=changes, checklist=(), criteria=(), checks=(), findings=()
     )
 
 
-def _across_tasks(item_id: str, parts: dict[str, Review]) -> Outcome:
-    items = {name: item for name, part in parts.items() for item in part.checklist if item.id == item_id}
-    if not items:
-        return undecided(item_id, "no task was integrated")
-    joint = "/" if item_id == "criteria" else ": "  # A criterion's finding starts with the criterion's id.
-    findings = []
-    for name, part in parts.items():
-        findings += [
-            replace(each, message=name + joint + each.message) for each in part.findings if each.item == item_id
-        ]
-    # An item may be open with no finding. One is made, so that settling another task's finding does not settle it.
-    unexplained = [
-        name for name, item in items.items() if item.status == "open" and not _has_open(parts[name], item_id)
-    ]
-    if findings:
-        findings += [Finding(item_id, None, f"{name}: {items[name].evidence}", "open") for name in unexplained]
-    status = worst(item.status for item in items.values())
-    those = [name for name, item in items.items() if item.status == status]
-    first = items[those[0]]
-    evidence = f"in {len(those)} of {plural(len(parts), 'task')}; {those[0]}: {first.evidence}"
-    return Outcome(Item(item_id, status, evidence, first.by), tuple(findings))
+def _ruled_on(record: Record, draft: Review, ruling: Ruling) -> Review:
+    """A finding keeps its id when tasks are left out, so that the caller attests the one that they read."""
+    earlier = record.get("review", Review)
+    known_ids = earlier.rulings.finding_ids if earlier else {}
 
+    def review_under(rulings: Rulings) -> Review:
+        return settled(draft, replace(rulings, finding_ids=rulings.finding_ids or known_ids))
 
-def _has_open(part: Review, item_id: str) -> bool:
-    return any(finding.item == item_id and finding.status == "open" for finding in part.findings)
-
-
-def _execution(run: Run, states: list[TaskState], of_tasks: Outcome) -> Outcome:
-    """A blocked task does not keep the others from landing, but the caller has to have seen it."""
-    integrated = sum(state.status == "integrated" for state in states)
-    blocked = (state for state in states if state.status == "blocked")
-    findings = [Finding(execution.ID, None, f"task {state.id} is blocked: {state.reason}", "open") for state in blocked]
-    if run.status not in ("completed", "blocked"):
-        findings.append(Finding(execution.ID, None, f"the batch is {run.status}"))
-    elif not integrated:
-        findings.append(Finding(execution.ID, None, "no task was integrated"))
-    return outcome(execution.ID, [*findings, *of_tasks.findings], f"{plural(integrated, 'task')} integrated")
+    return ruling.applied(record, draft.trees, review_under)
 
 
 def save(record: Record, run: Run) -> str:
-    """For a reject. The user's tree was never touched, so there is nothing to undo."""
-    review_run.keep(record, review(record, run, Ruling()))
+    """Keeps a rejected batch's work under a ref. The user's tree was never touched, so there is nothing to undo."""
+    review_run.keep(record, review(record, run, Ruling(), may_check=False))
     git = Git.discover(run.checkout)
     git.set_refs({run.ref("saved"): batch_branch.branch_head(git, run.name)})
     return run.ref("saved")

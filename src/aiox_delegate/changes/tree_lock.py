@@ -26,6 +26,8 @@ def require_undecided(record: Record, run: Run, wanted: Decision) -> Intent | No
     """Gives the intent of an earlier try at the same decision."""
     if run.kind == "audit":
         raise InputError("a review of --base is not a run to decide on", "merge or close the branch as usual")
+    if run.kind == "best-of" and run.next is None:
+        raise RepositoryError(f"the candidates of {run.name} were never ranked", f"rank them: aiox-review {run.name}")
     if run.batch and wanted != "superseded":
         raise RepositoryError(f"{run.name} is a task of a batch", f"decide on the batch: aiox-review {run.batch}")
     if run.decision:

@@ -14,6 +14,7 @@ from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.process import atomic_files
+from aiox_delegate.reports import batch_hints
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import assess, read_change, review_run
 from aiox_delegate.verdict.assess import Ruling
@@ -110,8 +111,10 @@ def _require_unchanged(run: Run, seen: Observation | None, earlier: Review | Non
 
 def _refusal(run: Run, result: Review) -> NotAcceptedError:
     if result.verdict == "fail":
-        again = "the same `batch` command" if run.kind == "batch" else f"`aiox-delegate iterate {run.name}`"
-        hint = f"run {again}, or override it with --waive PATH|ITEM --reason TEXT"
+        again = (
+            batch_hints.remedy(run.name, run, result) if run.kind == "batch" else f"aiox-delegate iterate {run.name}"
+        )
+        hint = f"run `{again}`, or override it with --waive PATH|ITEM --reason TEXT"
         return _Failing(f"not accepted: {', '.join(result.ids('fail'))} failed", hint)
     hint = (
         f"read `aiox-delegate diff {run.name}`, then attest by id what you have verified: {some(result.to_settle, 20)}"

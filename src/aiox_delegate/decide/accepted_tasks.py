@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.attempt import after_attempt
 from aiox_delegate.merging import batch_branch
-from aiox_delegate.merging.batch_branch import Batch
+from aiox_delegate.merging.batch_branch import Batch, Merged
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import (
@@ -30,6 +30,7 @@ class Member(Struct, frozen=True, kw_only=True):
     job: Job
     review: Review | None
     landed: bool  # If not, it is blocked.
+    merged: Merged | None = None  # In a batch: the commit that holds its work.
 
     @property
     def gate(self) -> Path | None:
@@ -176,13 +177,17 @@ def _complete_gates(member: Member, gate: Path, result: Review) -> None:
 
 def batch_members(record: Record, result: Review) -> list[Member]:
     """Merged tasks in the order of their merging, which puts dependencies first; then the blocked."""
-    merged = batch_branch.integrated_runs(record, record.read("batch", Batch).base)
-    blocked = [state.run.name for state in batch_branch.states(record) if state.run and state.status == "blocked"]
 
-    def member(name: str, landed: bool) -> Member:
+    def member(name: str, merged: Merged | None) -> Member:
         task = record.store.record(name)
         own = task.get("review", Review)
         own = own and replace(own, rulings=result.rulings)
-        return Member(record=task, run=task.load(), job=task.read("job", Job), review=own, landed=landed)
+        job = task.read("job", Job)
+        return Member(record=task, run=task.load(), job=job, review=own, landed=merged is not None, merged=merged)
 
-    return [member(name, True) for name in merged] + [member(name, False) for name in blocked]
+    merges = batch_branch.merges(record, record.read("batch", Batch).base, result.last_merge)
+    found = [member(merged.run, merged) for merged in merges]
+    for state in batch_branch.states(record):
+        if state.run and state.status == "blocked" and state.id not in result.left_out:
+            found.append(member(state.run.name, None))
+    return found

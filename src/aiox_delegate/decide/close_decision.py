@@ -31,14 +31,19 @@ def tidy(record: Record) -> review_run.Reviewed:
     if run.kind == "batch":
         from aiox_delegate.merging import batch_branch
 
+        left_out = record.read("review", Review).left_out
         for task in batch_branch.task_runs(record):
             members.append(member := record.store.record(task.name))
             if task.status == "lost":
                 leftovers.clear_leftovers(member, observe.seal(member))
-            member.apply(transitions.decided_with_batch, run.decision)
+            member.apply(transitions.decided_with_batch, "rejected" if task.task_id in left_out else run.decision)
         git = Git.discover(run.checkout)
         if batch_branch.branch(run.name) not in repo_state.checked_out_branches(git):
             git.set_refs({batch_branch.branch(run.name): None})
+    if run.decision == "accepted" and any(each.stored().rank for each in members):
+        from aiox_delegate.batch import candidates  # Start-up: most runs have no rivals.
+
+        members += candidates.set_rivals_aside(record)
     for member in members:
         baseline.forget(member)
     record.discard("intent")

@@ -13,6 +13,8 @@ from aiox_delegate.model.run import TRAILER, Run, ref_folder
 from aiox_delegate.store.records import Record
 
 TaskStatus = Literal["pending", "running", "integrated", "blocked", "skipped"]
+FULLY_CHECKED = "fully-checked"  # In a batch's record: the newest commit that passed the checks of all tasks in it.
+BEHIND_BLOCKED = "a task that it depends on is blocked"
 _OUR_ADDRESS = "<aiox-delegate@localhost>"
 
 
@@ -103,10 +105,6 @@ def merges(record: Record, base: str, head: str | None = None) -> list[Merged]:
     return found
 
 
-def integrated_runs(record: Record, base: str) -> list[str]:
-    return [merged.run for merged in merges(record, base)]
-
-
 def task_runs(record: Record) -> list[Run]:
     """Every attempt at any of the batch's tasks, oldest first. A damaged one counts as never made."""
     found: dict[str, Run] = {}
@@ -129,7 +127,7 @@ def given_up(record: Record) -> dict[str, str]:
 def states(record: Record) -> list[TaskState]:
     batch = record.read("batch", Batch)
     newest = {run.task_id: run for run in task_runs(record)}
-    merged = set(integrated_runs(record, batch.base))
+    merged = {each.run for each in merges(record, batch.base)}
     abandoned = given_up(record)
     known = {name: TaskState(name, status, None, why) for name, (status, why) in batch.set_aside.items()}
     for name in batch.needs.keys() - known.keys():
@@ -138,7 +136,7 @@ def states(record: Record) -> list[TaskState]:
             known[name] = state
     blocked = {name for name, state in known.items() if state.status == "blocked"}
     for name in graph.stopped_by(batch.needs, blocked) - known.keys():
-        known[name] = TaskState(name, "skipped", None, "a task that it depends on is blocked")
+        known[name] = TaskState(name, "skipped", None, BEHIND_BLOCKED)
     is_scheduled = record.is_live()
     return [known.get(name) or _unfinished(name, newest.get(name), is_scheduled) for name in batch.order]
 

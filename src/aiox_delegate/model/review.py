@@ -25,6 +25,7 @@ class Finding(Struct, frozen=True):
     doubt: bool = False  # It names something that honest work seldom holds, so `--attest all` does not settle it.
     id: str = ""
     by: SettledBy | None = None
+    task: str | None = None  # In a batch's review: the task that it is about.
 
 
 class Item(Struct, frozen=True):
@@ -185,6 +186,8 @@ class Review(Struct, frozen=True, kw_only=True):
     executor_report: str = ""
     admissions: tuple[str, ...] = ()  # What that report says of risks and unfinished work.
     rulings: Rulings = Rulings()
+    left_out: tuple[str, ...] = ()  # Of a batch: the tasks that `--without` keeps from landing.
+    last_merge: str | None = None  # Of a batch: the commit whose tree was reviewed.
 
     @property
     def failures(self) -> list[Finding]:

@@ -23,7 +23,8 @@ class DiffSize(Struct, frozen=True):
 
 class Run(Struct, frozen=True, kw_only=True):
     version: int = FORMAT_VERSION
-    kind: Literal["task", "batch", "audit"] = "task"  # An audit reviews a change that was made without us.
+    # An audit reviews a change that was made without us. A best-of run stands for its candidates until one has won.
+    kind: Literal["task", "batch", "audit", "best-of"] = "task"
     name: str
     slug: str
     created_ns: int
@@ -35,6 +36,7 @@ class Run(Struct, frozen=True, kw_only=True):
     story: Path | None = None
     task_id: str | None = None
     batch: str | None = None
+    rank: int | None = None  # Its place among the candidates of a best-of run.
     token: str = ""  # Marks the environment of every process that the run starts.
     pid: int | None = None
     pid_started: float | None = None  # With the PID, tells the supervisor from a later owner of its number.

@@ -84,6 +84,15 @@ def batch_taken_up(run: Run) -> Run:
     return replace(run, status="running", reason=None, verdict=None, ended_ns=None, pid=None, exit_code=None)
 
 
+def ranked(run: Run, rank: int, slug: str) -> Run:
+    """A candidate leaves its best-of run, and from then on is decided like any other run."""
+    return replace(run, rank=rank, slug=slug, batch=None)
+
+
+def winner_chosen(run: Run, winner: str, usage: Usage) -> Run:
+    return replace(run, status="completed", ended_ns=time.time_ns(), usage=usage, decision="superseded", next=winner)
+
+
 def reviewed(run: Run, verdict: Verdict, diff: DiffSize) -> Run:
     return replace(run, verdict=verdict, diff=diff)
 

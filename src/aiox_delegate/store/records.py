@@ -100,6 +100,11 @@ class Record:
             record = self.store.record(following)
         return record
 
+    def or_winner(self) -> "Record":
+        """A best-of run that has ended stands for the candidate that won."""
+        run = self.stored()
+        return self.store.record(run.next) if run.kind == "best-of" and run.next else self
+
     def attempts(self) -> list["Record"]:
         """This run and those that it continues, first to last."""
         chain, previous = [self], self.stored().previous
@@ -176,14 +181,15 @@ def find(reference: str, folder: Path) -> Record:
     path = Path(os.path.abspath(folder / reference))
     for store in _stores_for(path, near) if "/" in reference else (near,):
         if reference and store.record(path.name).has("run"):
-            return store.record(path.name)
+            return store.record(path.name).or_winner()
     if "/" not in reference:
         slug = None if reference == "last" else slug_of(reference)
         for run in near.newest_first(slug):
             if isinstance(run, InputError):
                 raise run
-            if run.batch is None if reference == "last" else run.slug == slug:
-                return near.record(run.name)
+            stands_alone = run.batch is None and run.rank in (None, 1)
+            if stands_alone if reference == "last" else run.slug == slug:
+                return near.record(run.name).or_winner()
     guess = nearest(path.name, {name[_STAMP + 1 :] for name in near.names()[:200]})
     hint = f"did you mean {guess}?" if guess else "`aiox-delegate list` shows this repository's runs"
     raise InputError(f"no run {reference}", hint)

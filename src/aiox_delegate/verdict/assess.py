@@ -24,6 +24,7 @@ class Ruling(Struct, frozen=True, kw_only=True):
     attest: Sequence[str] = ()
     waive: Sequence[str] = ()
     reason: str | None = None
+    without: Sequence[str] = ()  # The tasks of a batch that are not to land.
 
     def __post_init__(self) -> None:
         if self.waive and not (self.reason or "").strip():
@@ -48,6 +49,8 @@ def assess(
     record: Record, evidence: Evidence, ruling: Ruling, *, judge: str | None = None, rerun: bool = False
 ) -> tuple[Evidence, Review]:
     """Adds to what `read_change.read` found, and judges it. A waiver can release checks that a failure held back."""
+    if ruling.without:
+        raise InputError(f"--without leaves out tasks of a batch, and {record.name} is none", "leave --without out")
 
     def review_under(rulings: Rulings) -> Review:
         nonlocal evidence

@@ -20,7 +20,7 @@ from aiox_delegate.project import propose_checks
 from aiox_delegate.reports import prompts
 from aiox_delegate.store import redactor, run_dir
 from aiox_delegate.store.records import Record
-from aiox_delegate.verdict import added_secrets
+from aiox_delegate.verdict import added_secrets, remarks
 from aiox_delegate.verdict.items import repository, scope, story_state
 
 
@@ -42,7 +42,7 @@ def read(record: Record, run: Run, seen: Observation | None) -> Evidence:
             evidence = _with_change(record, evidence, seen, counts)
         _publish_patch(evidence, file, list(counts), has_secrets=bool(secrets))
     gates = (scope.judge(evidence), story_state.judge(evidence), repository.judge(evidence, secrets))
-    return replace(evidence, gates=gates)
+    return remarks.added_to(replace(evidence, gates=gates), record)
 
 
 def _publish_patch(evidence: Evidence, file: IO[bytes], paths: Sequence[str], *, has_secrets: bool) -> None:

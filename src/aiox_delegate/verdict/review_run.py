@@ -14,7 +14,7 @@ from aiox_delegate.model import transitions
 from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import DiffSize, Run
-from aiox_delegate.reports import markdown_report, short_report
+from aiox_delegate.reports import batch_hints, markdown_report, short_report
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.stories import update_story
@@ -108,11 +108,15 @@ def _next_step(record: Record, run: Run, result: Review) -> str:
         return f"nothing: the run was {run.decision}" if run.decision else "nothing: read the findings and the diff"
     if observe.is_displaced(record, run):
         return f"nothing: a later run took over the tree; this one's work is under {run.ref('result')}"
+    if run.batch:
+        return f"aiox-review {run.batch}"
+    if run.kind == "batch" and (step := batch_hints.next_step(name, run, result)):
+        return step
     if run.kind == "task" and run.status == "blocked":
         rollback = f" --from {run.best_attempt}" if run.best_attempt else ""
         return f"aiox-delegate iterate {name}{rollback} -p 'your guidance'"
     if result.verdict == "fail":
-        return f"aiox-delegate iterate {name}" if run.kind == "task" else f"aiox-review {name} --reject"
+        return f"aiox-delegate iterate {name}"
     if result.verdict == "pass":
         return f"aiox-review {name} --accept"
     return f"aiox-delegate diff {name}  # then: aiox-review {run.name} --accept --attest IDS, naming what you verified"

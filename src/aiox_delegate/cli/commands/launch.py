@@ -5,8 +5,7 @@ from typing import Any, get_args
 
 import click
 
-from aiox_delegate.api import run_status
-from aiox_delegate.attempt import start_run
+from aiox_delegate.api import launch_run, run_status
 from aiox_delegate.cli import following, job_options
 from aiox_delegate.cli.arguments import FILE, complete_provider
 from aiox_delegate.cli.command_table import COMMANDS
@@ -30,6 +29,7 @@ _EPILOG += "\nJudge a run with `aiox-review RUN`.\n\n" + examples(
 @click.option("--input", "inputs", multiple=True, metavar="NAME=VALUE", help="An input of an AIOX task. Repeatable.")
 @click.option("--image", "images", type=FILE, multiple=True, help="An image for the executor. Repeatable.")
 @click.option("--worktree", is_flag=True, help="Work in an isolated git worktree.")
+@click.option("--best-of", metavar="N|P1,P2", help="Run that many candidates at once, and keep the best by evidence.")
 @click.option("--mode", type=click.Choice(get_args(Mode)), help="Unattended, asking at checkpoints, or looking first.")
 @job_options.execution_options
 @click.option("--skip-git-check", is_flag=True, help="Work outside git, or on a dirty tree.")
@@ -46,7 +46,7 @@ def command(dry_run: bool, as_json: bool, **values: Any) -> int:
     if options.mode == "interactive" and not (at_terminal or dry_run):
         raise InputError("--mode interactive needs a terminal", "use --mode yolo or --mode preflight")
     if dry_run or (at_terminal and options.mode in (None, "interactive")):
-        planned = start_run.delegate(options, dry_run=True)
+        planned = launch_run.delegate(options, dry_run=True)
         if dry_run:
             following.warn(planned.warnings)
             extra = {"prompt_text": planned.prompt, "warnings": planned.warnings} if as_json else {}
@@ -56,4 +56,4 @@ def command(dry_run: bool, as_json: bool, **values: Any) -> int:
             from aiox_delegate.cli import interactive
 
             return interactive.session(options, planned)
-    return following.report_launch(start_run.delegate(options), as_json)
+    return following.report_launch(launch_run.delegate(options), as_json)

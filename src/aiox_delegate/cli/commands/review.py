@@ -31,6 +31,7 @@ _EXAMPLES = (
 @click.option("--waive", multiple=True, metavar="PATH|ITEM", help="Override a failure. Repeatable; needs --reason.")
 @click.option("--reason", help="Why the waiver is right. It is recorded.")
 @click.option("--commit", is_flag=True, help="With --accept: commit the change and the story, and nothing else.")
+@click.option("--without", multiple=True, metavar="ID", help="Leave a batch's task and its dependents out. Repeatable.")
 @click.option("--reject", is_flag=True, help="Undo the executor's change, saving it under a ref.")
 @click.option("--judge", metavar="PROVIDER", shell_complete=complete_provider, help="Have a read-only run judge it.")
 @click.option("--rerun", is_flag=True, help="Run the checks again.")
@@ -47,6 +48,7 @@ def command(
     waive: tuple[str, ...],
     reason: str | None,
     commit: bool,
+    without: tuple[str, ...],
     reject: bool,
     judge: str | None,
     rerun: bool,
@@ -60,8 +62,8 @@ def command(
     RUN is a run directory, its name, a slug or `last`. Exits 0 for pass, 1 for fail, and 7 when something is left
     that only judgement can settle.
     """
-    ruling = Ruling(attest=attest, waive=waive, reason=reason)
-    if (commit and not accept) or (reject and (accept or attest or waive or judge or rerun)):
+    ruling = Ruling(attest=attest, waive=waive, reason=reason, without=without)
+    if (commit and not accept) or (reject and (accept or attest or waive or without or judge or rerun)):
         raise InputError("these options do not go together", "--commit needs --accept, and --reject stands alone")
     if base is not None and record is None and not (accept or reject):
         from aiox_delegate.api.review_branch import review_branch

@@ -1,0 +1,48 @@
+"""The command that a batch's review points to."""
+
+import shlex
+
+from aiox_delegate.model.review import Review
+from aiox_delegate.model.run import Run
+
+BLOCKED_TASK = "task-blocked"  # The rule of the finding that names a blocked task.
+_MOST_NAMED = 10
+
+
+def next_step(name: str, run: Run, review: Review) -> str | None:
+    """None if the batch is ready for a decision, as any other run would be."""
+    if review.verdict == "fail":
+        failing = _failing_tasks(review)
+        others = f"  # or land the rest: aiox-review {run.name} --accept {_each('--without', failing)}"
+        return remedy(name, run, review) + (others if failing else "")
+    blocked = _blocked_tasks(review)
+    if blocked and review.verdict != "pass":
+        return f"{_redo(name, blocked)}  # or land the rest: aiox-review {run.name} --accept --attest IDS"
+    if review.left_out:
+        attest = " --attest IDS" if review.verdict == "needs-review" else ""
+        return f"aiox-review {name} --accept {_each('--without', list(review.left_out))}{attest}"
+    return None
+
+
+def remedy(name: str, run: Run, review: Review) -> str:
+    """For a batch whose review fails."""
+    if run.status not in ("completed", "blocked"):
+        return f"aiox-delegate iterate {name}"
+    tasks = _failing_tasks(review) or _blocked_tasks(review)
+    return _redo(name, tasks) if tasks else f"aiox-review {name} --reject"
+
+
+def _redo(name: str, tasks: list[str]) -> str:
+    return f"aiox-delegate iterate {name} {_each('--only', tasks[:_MOST_NAMED])} -p 'your guidance'"
+
+
+def _failing_tasks(review: Review) -> list[str]:
+    return list(dict.fromkeys(finding.task for finding in review.failures if finding.task))
+
+
+def _blocked_tasks(review: Review) -> list[str]:
+    return [finding.task for finding in review.findings if finding.rule == BLOCKED_TASK and finding.task]
+
+
+def _each(option: str, tasks: list[str]) -> str:
+    return " ".join(f"{option} {shlex.quote(task)}" for task in tasks[:_MOST_NAMED])
