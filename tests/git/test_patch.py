@@ -6,7 +6,8 @@ import pytest
 from aiox_delegate.git import patch
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
-from aiox_delegate.store import redactor
+from aiox_delegate.model.change import Delta
+from aiox_delegate.store.redactor import Redactor
 from support.reviewing import private_key
 
 
@@ -18,8 +19,11 @@ def test_pieces_are_the_patch_and_never_split_a_key(monkeypatch, block):
     file = io.BytesIO(b"".join(parts.values()))
     found = list(patch.pieces(file, list(parts)))
     assert {name: b"".join(text for path, text in found if path == name) for name in parts} == parts
-    redactor.copy_redacted(file, list(parts), (), clean := io.BytesIO())
-    assert clean.getvalue().count(b"[redacted]") == 4 and len(clean.getvalue()) < 200
+    clean = io.BytesIO()
+    assert Redactor().copy_patch(None, [Delta(name, None, None) for name in parts], file, clean) == {"a", "b"}
+    lines = clean.getvalue().splitlines()
+    assert len(lines) == len(file.getvalue().splitlines())
+    assert {line for line in lines if b"diff --git" not in line} == {b"+x", b"+[redacted]"}
 
 
 @pytest.mark.parametrize("block", [1, 50, 1 << 20])

@@ -1,20 +1,18 @@
 """A reviewed change, to be read: as a patch, or as one self-contained page."""
 
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from aiox_delegate.api import verbs
-from aiox_delegate.calls import run_check
-from aiox_delegate.git import patch
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Turn
 from aiox_delegate.model.review import Review
-from aiox_delegate.store import redactor, run_dir
+from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 from aiox_delegate.verdict import review_run
 
 
@@ -28,11 +26,7 @@ def diff(record: Record) -> Iterator[tuple[str, str]]:
         checkout, base = Checkout({"": Git.discover(run.checkout)}), {"": record.read("turn", Turn).base or ""}
     else:
         raise InputError(f"{run.name} has no git baseline, and so no diff", "look at the files themselves")
-    private = redactor.unguessable(run_check.private_values(record))
-    with tempfile.TemporaryFile() as file:
-        paths = list(patch.write(checkout, base, result.trees, file))
-        for path, text in patch.pieces(file, paths):
-            yield path, redactor.redact(text.decode(errors="replace"), private)
+    return Redactor.of(record).patch(checkout, base, result.trees)
 
 
 def write_html(record: Record, reviewed: review_run.Reviewed) -> Path:

@@ -3,18 +3,15 @@
 import json
 import os
 import shlex
-import tempfile
 
 import msgspec
 from msgspec.structs import replace
 
 from aiox_delegate.attempt import story_news
 from aiox_delegate.attempt.usage_limits import UsageLimits
-from aiox_delegate.calls import run_check
 from aiox_delegate.calls.describe_call import with_model
 from aiox_delegate.calls.spending import Account
 from aiox_delegate.changes.observe import Observation
-from aiox_delegate.git import patch
 from aiox_delegate.model import retry_rules, transitions
 from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.job import Job, Turn
@@ -25,8 +22,9 @@ from aiox_delegate.model.task import Blocked, TouchedFile
 from aiox_delegate.model.text import one_line, plural, shorten
 from aiox_delegate.process import atomic_files, supervise_process
 from aiox_delegate.reports import short_report
-from aiox_delegate.store import redactor, run_dir
+from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 from aiox_delegate.verdict import review_run
 from aiox_delegate.verdict.assess import Ruling
 
@@ -128,10 +126,8 @@ def log_attempt(
     own_diff = run.run_dir / "diff.patch"
     started_from = record.read("turn", Turn).started_from
     if seen and started_from:
-        with tempfile.TemporaryFile() as file, tempfile.TemporaryFile() as clean:
-            paths = list(patch.write(seen.checkout, started_from, seen.trees, file))
-            redactor.copy_redacted(file, paths, run_check.private_values(record), clean)
-            own_diff = run_dir.put(run, "attempt.patch", clean)
+        redactor = Redactor.of(record)
+        own_diff = run_dir.put_patch(run, "attempt.patch", redactor, seen.checkout, started_from, seen.trees).path
     record.write(
         "attempt",
         Attempt(

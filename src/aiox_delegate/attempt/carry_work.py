@@ -1,14 +1,11 @@
 """Taking a run's work into its next attempt: in the same tree, from a checkpoint, or onto a new base."""
 
-import tempfile
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from aiox_delegate.calls import run_check
 from aiox_delegate.changes import baseline, observe, starting_point, undo
 from aiox_delegate.changes.observe import Observation
-from aiox_delegate.git import patch
 from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import batch_branch, merge_and_check
 from aiox_delegate.model.change import Baseline, Delta, Entry, Trees
@@ -17,8 +14,8 @@ from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.reports import prompts
-from aiox_delegate.store import redactor
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 
 Checkpoint = tuple[Trees, Trees]  # An attempt's baseline, and its reviewed trees.
 _MOST_QUOTED_BYTES = 30_000
@@ -89,8 +86,6 @@ def onto_new_base(record: Record, run: Run, turn: Turn, seen: Observation, back:
 
 def _quoted(record: Record, seen: Observation, deltas: Sequence[Delta]) -> str:
     start = seen.baseline.trees
-    with tempfile.TemporaryFile() as file:
-        patch.write(seen.checkout, start, seen.checkout.overlay(start, {each.path: each.new for each in deltas}), file)
-        file.seek(0)
-        text = file.read(_MOST_QUOTED_BYTES).decode(errors="replace")
-    return prompts.fenced(redactor.redact(text, redactor.unguessable(run_check.private_values(record))))
+    end = seen.checkout.overlay(start, {each.path: each.new for each in deltas})
+    text, _ = Redactor.of(record).excerpt(seen.checkout, start, end, _MOST_QUOTED_BYTES)
+    return prompts.fenced(text)

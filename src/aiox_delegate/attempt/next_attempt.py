@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from aiox_delegate import providers
 from aiox_delegate.attempt import carry_work, reserve_run, story_news
 from aiox_delegate.attempt.reserve_run import Launched
-from aiox_delegate.calls import run_check
 from aiox_delegate.changes import observe
 from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import some
@@ -18,8 +17,8 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Resumed
 from aiox_delegate.process import atomic_files
 from aiox_delegate.reports import prompts
-from aiox_delegate.store import redactor
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 from aiox_delegate.verdict import review_run
 from aiox_delegate.verdict.items import story_state
 
@@ -102,8 +101,6 @@ def _failed_approaches(record: Record, from_attempt: int | None) -> Iterator[str
         run, result = each.stored(), each.get("review", Review)
         if result and (result.failures or (from_attempt is not None and run.attempt > from_attempt)):
             failures = "; ".join(f"{found.path or found.item}: {found.message}" for found in result.failures[:5])
-            said = " ".join(redactor.redact(each.get("message", str) or "", run_check.private_values(each)).split())[
-                :400
-            ]
+            said = " ".join(Redactor.of(each).text(each.get("message", str) or "").split())[:400]
             changed = some(change.path for change in result.changes) or "nothing"
             yield f"Attempt {run.attempt} changed {changed}. It said: {said} It failed: {failures or 'set aside'}"

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from aiox_delegate.attempt import after_attempt
 from aiox_delegate.attempt.usage_limits import UsageLimits
-from aiox_delegate.calls import call_provider, run_check
-from aiox_delegate.changes import baseline, observe
+from aiox_delegate.calls import call_provider
+from aiox_delegate.changes import baseline, observe, protected_files
 from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import AioxError, RepositoryError
 from aiox_delegate.model.execution import Report, total
@@ -19,8 +19,9 @@ from aiox_delegate.model.transitions import ExecutorResult
 from aiox_delegate.process import supervise_process
 from aiox_delegate.process.atomic_files import until
 from aiox_delegate.reports import prompts
-from aiox_delegate.store import redactor, run_dir
+from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 
 Execute = Callable[[Record, Run, Job, Turn], tuple[Turn, ExecutorResult]]
 
@@ -63,6 +64,7 @@ def _attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
         from aiox_delegate.attempt import prepare_worktree
 
         prepare_worktree.prepare_worktree(record, run, job, turn)
+    protected_files.note(record, run, job)
     turn, result = execute(record, run, job, turn)
     if run.in_worktree and not (run.root / ".git").exists():
         raise RepositoryError(f"the worktree {run.root} was deleted during the run", "iterate to work in a new one")
@@ -126,8 +128,9 @@ def _perform(
 
 
 def _keep_message(record: Record, run: Run, report: Report) -> None:
-    record.write("message", report.message)
-    run_dir.put(run, run.output.name, report.message)
+    message = Redactor.of(record).text(report.message)
+    record.write("message", message)
+    run_dir.put(run, run.output.name, message)
 
 
 def _result(record: Record, job: Job, ending: supervise_process.Ending, report: Report) -> ExecutorResult:
@@ -156,4 +159,4 @@ def _result(record: Record, job: Job, ending: supervise_process.Ending, report: 
 
 def _redacted(record: Record, reason: str) -> str:
     """A reason is printed, goes into the next prompt, and may be written into a task file."""
-    return redactor.redact(reason, redactor.unguessable(run_check.private_values(record)))
+    return Redactor.of(record).text(reason)

@@ -1,12 +1,10 @@
 """A batch's review: its tasks' reviews, over the change on its branch."""
 
-import tempfile
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from aiox_delegate.batch import combine_reviews
-from aiox_delegate.git import patch
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import batch_branch, check_merges, merge_and_check
@@ -20,6 +18,7 @@ from aiox_delegate.model.rulings import settled
 from aiox_delegate.model.run import Run
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 from aiox_delegate.verdict import review_run
 from aiox_delegate.verdict.assess import Ruling
 
@@ -85,9 +84,7 @@ def _failing_together(record: Record, run: Run, git: Git, stack: Stack) -> list[
 def _change(record: Record, run: Run, git: Git, base: str, head: str) -> Review:
     """A review that holds the change and no judgement yet. This also writes `diff.patch`."""
     checkout, start, trees = Checkout({"": git}), {"": base}, merge_and_check.trees_of(git, head)
-    with tempfile.TemporaryFile() as file:
-        counts = patch.write(checkout, start, trees, file)
-        run_dir.put(run, "diff.patch", file)
+    counts = run_dir.put_patch(run, "diff.patch", Redactor.of(record), checkout, start, trees).counts
     changes = tuple(Change.of(delta, counts[delta.path]) for delta in checkout.diff(start, trees))
     return Review(
         verdict="fail", run=run.name, trees=trees, changes=changes, checklist=(), criteria=(), checks=(), findings=()

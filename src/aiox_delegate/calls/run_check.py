@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -22,8 +22,9 @@ from aiox_delegate.model.review import CheckResult
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import slug_of, uncoloured
 from aiox_delegate.process import confine, editable_installs, supervise_process
-from aiox_delegate.store import private_copies, redactor, run_dir
+from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 
 TAIL_LINES, TAIL_CHARACTERS = 60, 6000
 _MOST_MOUNTS = 200
@@ -90,7 +91,7 @@ def run(
         timed_out=ending.stop is not None,
         seconds=round(time.monotonic() - started, 2),
         log=str(path),
-        tail=_tail(ending.stdout, private_values(record), TAIL_LINES if code else 5),
+        tail=_tail(ending.stdout, Redactor.of(record), TAIL_LINES if code else 5),
         unconfinable=bool(code and rules and confine.failed_to_set_up(ending.stdout, rules, workdir)),
     )
 
@@ -101,19 +102,10 @@ def _needs_folder_at_home(output: str) -> bool:
     return any(f"{Path.home()}/.".lower() in line and re.search("mkdir|director|errno 30", line) for line in refusals)
 
 
-def _tail(output: str, private: Sequence[str], lines: int) -> str:
+def _tail(output: str, redactor: Redactor, lines: int) -> str:
     """Redacted before it is cut, since a cut could leave part of a secret that no rule knows."""
-    shown = redactor.redact(uncoloured(output[-4 * TAIL_CHARACTERS :]), private)
+    shown = redactor.text(uncoloured(output[-4 * TAIL_CHARACTERS :]))
     return "\n".join(shown.splitlines()[-lines:])[-TAIL_CHARACTERS:]
-
-
-def private_values(record: Record) -> tuple[str, ...]:
-    baseline = record.get("baseline", Baseline)
-    names = [name for path, name in baseline.kept.items() if name and not path.endswith(".md")] if baseline else []
-    copies = (record.folder / private_copies.FOLDER / name for name in names)
-    return redactor.private_values(
-        copy.read_bytes() for copy in copies if copy.exists() and copy.stat().st_size < 1 << 20
-    )
 
 
 def _environment(owner: Run, job: Job, root: Path, workdir: Path) -> dict[str, str]:

@@ -7,6 +7,7 @@ from aiox_delegate.evidence.split_change import Survey
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Change, Claim, Outcome, Trials
 from aiox_delegate.model.run import Run
+from aiox_delegate.store.redactor import Redactor
 
 NO_GIT = "there is no git baseline to compare with"
 
@@ -24,7 +25,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     executor_report: str = ""
     claims: tuple[Claim, ...] = ()
     notes: tuple[str, ...] = ()
-    private_values: tuple[str, ...] = ()  # Secrets that stand in protected files.
+    redactor: Redactor = Redactor()
 
     # What running things found.
     trials: Trials = Trials()

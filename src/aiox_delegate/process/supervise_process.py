@@ -40,6 +40,10 @@ class Listener(Protocol):
     def news(self) -> News | None: ...
 
 
+class Log(Protocol):
+    def write(self, chunk: bytes, /) -> object: ...
+
+
 class Ending(Struct, frozen=True):
     exit_code: int
     stop: Stop | None
@@ -88,7 +92,7 @@ def run(
     cwd: Path,
     environment: Mapping[str, str],
     token: str,
-    log: IO[bytes],
+    log: Log,
     timeout: float,
     idle_timeout: float = 0,
     nests: bool = True,
@@ -169,7 +173,7 @@ def _interrupt(child: "subprocess.Popen[bytes]", streams: "_Streams") -> None:
 
 
 class _Streams:
-    def __init__(self, child: "subprocess.Popen[bytes]", log: IO[bytes], listener: Listener | None) -> None:
+    def __init__(self, child: "subprocess.Popen[bytes]", log: Log, listener: Listener | None) -> None:
         self.log, self.listener = log, listener
         self.heard_at = time.monotonic()
         self.stdout, self.stderr = bytearray(), bytearray()

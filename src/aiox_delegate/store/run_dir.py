@@ -4,15 +4,29 @@ import json
 import os
 import shlex
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from msgspec import Struct
+
+from aiox_delegate.git import patch
+from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.model.change import Trees
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.process.atomic_files import moment, now, replacing, write_atomic
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redacted_log import RedactedLog, redacting
+from aiox_delegate.store.redactor import Redactor
+
+
+class WrittenPatch(Struct, frozen=True):
+    path: Path
+    counts: patch.Counts
+    hiding: set[str]  # The paths in whose part of the patch something was hidden.
 
 
 def prepare(folder: Path) -> None:
@@ -26,11 +40,11 @@ def prepare(folder: Path) -> None:
 
 
 def _hide(folder: Path) -> None:
-    """Written in place, since git would see a partial file beside it."""
+    """The file is written in place, since git would see a partial file beside it."""
     try:
         (folder / ".gitignore").touch(0o600)
         (folder / ".gitignore").write_text("*\n")
-    except OSError:  # So that the next try starts over.
+    except OSError:  # The folder is removed, so that the next try starts over.
         (folder / ".gitignore").unlink(missing_ok=True)
         with suppress(OSError):
             folder.rmdir()
@@ -48,6 +62,14 @@ def put(run: Run, name: str, content: bytes | str | IO[bytes]) -> Path:
                 content.seek(0)
                 shutil.copyfileobj(content, copy)
     return run.run_dir / name
+
+
+def put_patch(run: Run, name: str, redactor: Redactor, checkout: Checkout, old: Trees, new: Trees) -> WrittenPatch:
+    """Writes the change as a patch, with its secrets hidden."""
+    with tempfile.TemporaryFile() as whole, tempfile.TemporaryFile() as redacted:
+        counts = patch.write(checkout, old, new, whole)
+        hiding = redactor.copy_patch(checkout, checkout.diff(old, new), whole, redacted)
+        return WrittenPatch(put(run, name, redacted), counts, hiding)
 
 
 def prompt_of(job: Job, turn: Turn) -> str:
@@ -95,24 +117,33 @@ def publish_batch(record: Record, run: Run) -> None:
 
 
 @contextmanager
-def log_file(record: Record, run: Run, name: str) -> Iterator[tuple[Path, IO[bytes]]]:
-    """Goes into the record if RUN_DIR cannot take it, and comes back if `git clean` takes it away meanwhile."""
+def log_file(record: Record, run: Run, name: str) -> Iterator[tuple[Path, RedactedLog]]:
+    """A log for a process's output. Secrets are hidden before they are written."""
+    with _appending(record, run, name) as (path, file), redacting(file, Redactor.of(record)) as log:
+        yield path, log
 
-    def opened(path: Path) -> IO[bytes]:
-        path.parent.mkdir(0o700, exist_ok=True)
-        return open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o600))
 
+def note_decision(record: Record, run: Run, text: str, name: str = "decisions.log") -> None:
+    with suppress(OSError), _appending(record, run, name) as (_, file):
+        file.write(f"{now()} {text}\n".encode(errors="backslashreplace"))
+
+
+@contextmanager
+def _appending(record: Record, run: Run, name: str) -> Iterator[tuple[Path, IO[bytes]]]:
+    """The file goes into the record if RUN_DIR cannot take it, and comes back if `git clean` removes it meanwhile."""
+    path = run.run_dir / name
     try:
         prepare(run.run_dir)
-        file = opened(path := run.run_dir / name)
+        file = _open_private(path)
     except OSError:
-        file = opened(path := record.folder / name)
+        path = record.folder / name
+        file = _open_private(path)
     with file:
         yield path, file
         if not path.exists():
             put(run, name, file)
 
 
-def note_decision(record: Record, run: Run, text: str, name: str = "decisions.log") -> None:
-    with suppress(OSError), log_file(record, run, name) as (_, log):
-        log.write(f"{now()} {text}\n".encode(errors="backslashreplace"))
+def _open_private(path: Path) -> IO[bytes]:
+    path.parent.mkdir(0o700, exist_ok=True)
+    return open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o600))

@@ -1,91 +1,115 @@
-"""Credentials in the lines that a change adds. They are named by kind and place, and never shown."""
+"""Credentials that a change adds. They are named by kind and place, and never shown."""
 
 import re
-import tempfile
-from collections.abc import Iterator, Sequence
-from functools import cache
-from typing import IO
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
 
 from aiox_delegate.changes.observe import Observation
-from aiox_delegate.git import patch
-from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.git import lfs_content
 from aiox_delegate.model.change import Delta
-from aiox_delegate.store.redactor import (
-    _is_telling,
-)
-from aiox_delegate.text import find_secrets
+from aiox_delegate.model.review import Change, Finding
+from aiox_delegate.store.redactor import PASTED, Redactor
+from aiox_delegate.text import hidden_text
 
-ADDED = "a secret was added"
-_LARGEST_TEXT = 1 << 22
-_MOST_NULS = 16  # Real binaries have many, and strings that only look like secrets.
-_PRIVATE = "a value from a protected file"
+ITEM = "repository"
+RULE = "secret"
+_MOST_FINDINGS_A_FILE = 20
+_MOST_POINTER_LINES = 5
 
 
-def added_secrets(seen: Observation, patch_file: IO[bytes], private: Sequence[str]) -> dict[str, str]:
-    """A message for each path that gains one."""
-    checkout, start = seen.checkout, seen.baseline.layers[""].state.head
-    telling = [value.encode() for value in private if _is_telling(value)]
+class AddedSecrets:
+    def __init__(self, seen: Observation, redactor: Redactor) -> None:
+        self._seen = seen
+        self._checkout = seen.checkout
+        self._redactor = redactor
+        self._deltas = seen.checkout.diff(seen.baseline.trees, seen.trees)
+        self._published: dict[bytes, bool] = {}
+        self.pasted: set[str] = set()  # The values from protected files that the search has met.
 
-    @cache
-    def is_published(value: bytes) -> bool:
-        """A `.env` file often starts as a copy of a committed example."""
-        search = ("grep", "-l", "-F", "-f", "-", start or "", "--")
-        return start is not None and bool(checkout.top(*search, stdin=value, ok=(0, 1)))
+    def find(self, changes: Sequence[Change], hiding: Collection[str]) -> list[Finding]:
+        """`hiding` has the paths in whose patch the redactor hid something. Other files need no second search."""
+        may_be_pointers = {each.path for each in changes if 0 < each.added <= _MOST_POINTER_LINES}
+        suspects = []
+        for delta in self._seen.attribution.reviewed:
+            if delta.path in hiding or (delta.path in may_be_pointers and self._uses_lfs):
+                suspects.append(delta)
+        findings = list(self._in_files(suspects))
+        for commit in self._seen.standing_commits():  # A secret that a later commit removed would still be pushed.
+            findings += self._in_commit(commit, {finding.path for finding in findings})
+        return findings
 
-    def search(deltas: Sequence[Delta], file: IO[bytes]) -> dict[str, str]:
-        found: dict[str, str] = {}
-        known = cache(lambda: _known_words(checkout, deltas, telling))
-        for path, text in _texts(checkout, deltas, file):
-            for kind, begin, end in _candidates(text, telling) if path not in found else ():
-                is_new = (words := _added_words(text, begin, end)) and not known().issuperset(words)
-                if is_new and not (kind == _PRIVATE and is_published(text[begin:end])):
-                    found[path] = f"{ADDED} ({kind})"
+    def _in_commit(self, commit: str, reported: set[str | None]) -> Iterator[Finding]:
+        git = self._checkout.top
+        parent = git.resolve(f"{commit}^") or git.empty_tree()
+        final = {delta.path: delta.new for delta in self._deltas}
+        deltas = self._checkout.diff({"": parent}, {"": commit})
+        passing = [delta for delta in deltas if delta.path not in reported and delta.new != final.get(delta.path)]
+        for found in self._in_files(passing):
+            yield Finding(ITEM, found.path, f"{found.message} in commit {commit[:12]}", found.status, rule=found.rule)
+        message = git("cat-file", "commit", commit).partition(b"\n\n")[2]
+        for kind, _ in self._new_secrets(message):
+            yield Finding(ITEM, None, f"a secret was added ({kind}) to the message of commit {commit[:12]}", rule=RULE)
+
+    def _in_files(self, deltas: Sequence[Delta]) -> Iterator[Finding]:
+        blobs = self._checkout.blobs((delta.path, delta.new) for delta in deltas)
+        for delta, blob in zip(deltas, blobs, strict=True):
+            content = self._real_content(delta.path, blob or b"")
+            if content is None:
+                message = "its Git LFS content is missing or over 256 MB, so it was not searched for secrets"
+                yield Finding(ITEM, delta.path, message, "open", rule="secret-unsearched")
+                continue
+            kinds: dict[int | None, str] = {}
+            for kind, line in self._new_secrets(content):
+                kinds.setdefault(line, kind)
+                if len(kinds) == _MOST_FINDINGS_A_FILE:
                     break
-        return found
+            for line, kind in kinds.items():
+                yield Finding(ITEM, delta.path, f"a secret was added ({kind})", rule=RULE, line=line)
 
-    found = search(checkout.diff(seen.baseline.trees, seen.trees), patch_file)
-    for commit in seen.standing_commits():  # A secret that a later commit removed would still be pushed.
-        before, after = {"": checkout.top.resolve(f"{commit}^") or checkout.top.empty_tree()}, {"": commit}
-        with tempfile.TemporaryFile() as file:
-            patch.write(checkout, before, after, file)
-            for path, message in search(checkout.diff(before, after), file).items():
-                found.setdefault(path, f"{message} in commit {commit[:12]}")
-    return found
+    def _new_secrets(self, content: bytes) -> Iterator[tuple[str, int | None]]:
+        """The kind and the line of each. A real binary file has no lines."""
+        has_lines = hidden_text.is_text(content)
+        for reading, secret in self._redactor.secrets_in_file(content):
+            value = reading[secret.start : secret.end]
+            if secret.rule == PASTED:
+                self.pasted.add(value.decode(errors="replace"))
+            has_only_moved = self._known_words.issuperset(_words(value))
+            if not has_only_moved and not (secret.rule == PASTED and self._is_published(value)):
+                yield secret.rule, reading.count(b"\n", 0, secret.start) + 1 if has_lines else None
 
+    def _real_content(self, path: str, blob: bytes) -> bytes | None:
+        pointer = lfs_content.pointer_in(blob)
+        if pointer is None:
+            return blob
+        return lfs_content.read(self._checkout, path, pointer) if pointer.size <= hidden_text.MOST_BYTES else None
 
-def _texts(checkout: Checkout, deltas: Sequence[Delta], file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
-    """The patch's pieces. One NUL makes a file binary to git, so text that it took for binary is read as added."""
-    binary = set()
-    for path, text in patch.pieces(file, [delta.path for delta in deltas]):
-        if patch.BINARY not in text:
-            yield path, text
-        elif (size := re.search(rb"\nliteral (\d+)", text)) is None or int(size[1]) < _LARGEST_TEXT:
-            binary.add(path)
-    wanted = [(delta.path, delta.new) for delta in deltas if delta.path in binary]
-    for (path, _), content in zip(wanted, checkout.blobs(wanted), strict=True):
-        if content and content.count(0) < _MOST_NULS:
-            yield path, b"+" + content.replace(b"\n", b"\n+")
+    @cached_property
+    def _uses_lfs(self) -> bool:
+        """Without its folder, LFS never ran here, and only a branch from elsewhere can hold a pointer."""
+        has_run = any((git.common_dir / "lfs").is_dir() for git in self._checkout.gits.values())
+        attributes = self._checkout.root / ".gitattributes"
+        return has_run or (attributes.is_file() and b"filter=lfs" in attributes.read_bytes())
 
+    @cached_property
+    def _known_words(self) -> set[bytes]:
+        """The words of the secrets that the changed files held before."""
+        words: set[bytes] = set()
+        blobs = self._checkout.blobs((delta.path, delta.old) for delta in self._deltas)
+        for delta, blob in zip(self._deltas, blobs, strict=True):
+            content = self._real_content(delta.path, blob or b"")
+            for reading, secret in self._redactor.secrets_in_file(content) if content else ():
+                words.update(_words(reading[secret.start : secret.end]))
+        return words
 
-def _candidates(text: bytes, private: Sequence[bytes]) -> Iterator[tuple[str, int, int]]:
-    yield from ((secret.rule, secret.start, secret.end) for secret in find_secrets.find(text))
-    for value in private:
-        yield from ((_PRIVATE, *found.span()) for found in re.finditer(re.escape(value), text))
+    def _is_published(self, value: bytes) -> bool:
+        """A `.env` file often starts as a copy of a committed example."""
+        start = self._seen.baseline.layers[""].state.head
+        if start and value not in self._published:
+            holders = self._checkout.top("grep", "-l", "-F", "-f", "-", start, "--", stdin=value, ok=(0, 1))
+            self._published[value] = bool(holders)
+        return self._published.get(value, False)
 
 
 def _words(secret: bytes) -> list[bytes]:
     """What tells one secret from another, however it is wrapped, quoted or indented."""
     return re.findall(rb"\w{4,}", secret.replace(b"\\n", b"\n")) or secret.split()
-
-
-def _added_words(patch_text: bytes, start: int, end: int) -> list[bytes]:
-    """Of the part of a match that lies on added lines."""
-    first, *others = patch_text[start:end].split(b"\n")
-    sign = bytes([patch_text[patch_text.rfind(b"\n", 0, start) + 1]])
-    return [word for line in (sign + first, *others) if line.startswith(b"+") for word in _words(line[1:])]
-
-
-def _known_words(checkout: Checkout, deltas: Sequence[Delta], private: Sequence[bytes]) -> set[bytes]:
-    """A secret that the changed files already held has only moved."""
-    olds = filter(None, checkout.blobs((delta.path, delta.old) for delta in deltas))
-    return {word for old in olds for _, start, end in _candidates(old, private) for word in _words(old[start:end])}

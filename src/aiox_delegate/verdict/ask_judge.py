@@ -1,24 +1,20 @@
 """Asking a second, read-only run to judge the change."""
 
-import tempfile
 from collections.abc import Iterator
-from functools import partial
 
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.gathered import Evidence
-from aiox_delegate.git import patch
 from aiox_delegate.model.review import Judgement, Review
 from aiox_delegate.model.text import one_line
 from aiox_delegate.process import supervise_process
 from aiox_delegate.reports import prompts, short_report
-from aiox_delegate.store import redactor, run_dir
+from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.text import templates
 from aiox_delegate.verdict import judge_answer
 
 _INLINE_DIFF_BYTES = 200_000
-_LONGEST_SECRET = 32_000
 _MOST_OUTPUT = 2000
 _MOST_DOUBTS = 100
 
@@ -41,11 +37,11 @@ def ask(record: Record, evidence: Evidence, seen: Observation, review: Review, p
         diff=_diff(evidence, seen),
     )
     call = call_provider.Call(provider=provider, purpose="judge", sandbox="read-only", answer_schema=schema)
-    ending, report = call_provider.perform(record, run, job, call, prompt)
+    ending, report = call_provider.perform(record, run, job, call, evidence.redactor.text(prompt))
     if ending.stop == "cancelled":
         raise supervise_process.Cancelled
-    run_dir.put(run, "judge.md", redactor.redact(report.message, evidence.private_values))
-    hide = partial(redactor.redact, private=evidence.private_values)
+    run_dir.put(run, "judge.md", evidence.redactor.text(report.message))
+    hide = evidence.redactor.text
     has_answered = not report.failure and ending.stop not in ("timeout", "idle")
     answer = judge_answer.parsed(report.message) if has_answered else None
     if answer is None:
@@ -55,17 +51,11 @@ def ask(record: Record, evidence: Evidence, seen: Observation, review: Review, p
 
 
 def _diff(evidence: Evidence, seen: Observation) -> str:
-    """The patch is redacted before it is cut, since no rule knows half a secret."""
-    with tempfile.TemporaryFile() as file:
-        patch.write(seen.checkout, seen.baseline.trees, seen.trees, file)
-        file.seek(0)
-        start = file.read(_INLINE_DIFF_BYTES + _LONGEST_SECRET).decode(errors="replace")
-        is_whole = not file.read(1)
-    shown = redactor.redact(start, redactor.unguessable(evidence.private_values))
+    shown, is_whole = evidence.redactor.excerpt(seen.checkout, seen.baseline.trees, seen.trees, _INLINE_DIFF_BYTES)
     if is_whole:
         return prompts.fenced(shown)
     rest = f"This is only its start. Read the rest in {evidence.run.run_dir / 'diff.patch'}."
-    return f"{prompts.fenced(shown[:-_LONGEST_SECRET])}\n\n{rest}"
+    return f"{prompts.fenced(shown)}\n\n{rest}"
 
 
 def _checks(review: Review) -> Iterator[str]:

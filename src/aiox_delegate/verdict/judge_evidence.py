@@ -4,14 +4,13 @@ from msgspec.structs import replace
 
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model import rulings as rule
-from aiox_delegate.model.review import Finding, Item, Judgement, Outcome, Review, Rulings, worst
+from aiox_delegate.model.review import Item, Judgement, Outcome, Review, Rulings, worst
 from aiox_delegate.reports import executor_report
-from aiox_delegate.store import redactor
 from aiox_delegate.verdict.items import checks, criteria, execution, tests, traceability
 
 
 def judge(evidence: Evidence, rulings: Rulings) -> Review:
-    return rule.settled(_draft(evidence), rulings)
+    return evidence.redactor.within(rule.settled(_draft(evidence), rulings))
 
 
 def _draft(evidence: Evidence) -> Review:
@@ -27,9 +26,9 @@ def _draft(evidence: Evidence) -> Review:
         traceability.judge(evidence),
         *(criteria.judge_extra(evidence, each) for each in job.extra_items),
     ]
-    hidden = redactor.unguessable(evidence.private_values)
-    outcomes = [_less_required_doubts(_discreet(each, hidden), trials.judgement) for each in found]
-    report = redactor.redact(evidence.executor_report, hidden)
+    redactor = evidence.redactor
+    outcomes = [_less_required_doubts(_with_rules(redactor.within(each)), trials.judgement) for each in found]
+    report = redactor.text(evidence.executor_report)
     review = Review(
         verdict="fail",
         run=evidence.run.name,
@@ -41,7 +40,7 @@ def _draft(evidence: Evidence) -> Review:
         findings=tuple(finding for each in outcomes for finding in each.findings),
         confinement=trials.confinement if trials.checks else None,
         check_outputs=len({path for result in trials.checks for path in result.created}),
-        new_dependencies=tuple(redactor.redact(name, hidden) for name in evidence.new_dependencies),
+        new_dependencies=evidence.new_dependencies,
         claims=evidence.claims,
         notes=evidence.notes,
         executor_report=executor_report.bounded(report),
@@ -53,15 +52,10 @@ def _draft(evidence: Evidence) -> Review:
     return replace(review, ignored=seen.end.ignored, caches=seen.end.caches, user_edits=user_edits)
 
 
-def _discreet(found: Outcome, hidden: list[str]) -> Outcome:
-    """A finding may quote the change, a provider or a git setting, and any of those may hold a secret."""
-
-    def redacted(finding: Finding) -> Finding:
-        message, detail = (redactor.redact(text, hidden) for text in (finding.message, finding.detail))
-        return replace(finding, message=message, detail=detail, rule=finding.rule or finding.item)
-
-    item = replace(found.item, evidence=redactor.redact(found.item.evidence, hidden))
-    return Outcome(item, tuple(map(redacted, found.findings)))
+def _with_rules(found: Outcome) -> Outcome:
+    """A finding that names no rule of its own goes by its item."""
+    findings = tuple(replace(finding, rule=finding.rule or finding.item) for finding in found.findings)
+    return Outcome(found.item, findings)
 
 
 def _less_required_doubts(found: Outcome, judgement: Judgement | None) -> Outcome:

@@ -1,25 +1,22 @@
 """What can be learnt of a change by reading it. Nothing of the executor's is run here."""
 
-import tempfile
-from collections.abc import Iterator, Sequence
-from typing import IO
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from aiox_delegate.calls import run_check
 from aiox_delegate.changes import starting_point
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence import split_change
 from aiox_delegate.evidence.gathered import Evidence
-from aiox_delegate.git import patch
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.review import Change
+from aiox_delegate.model.review import Change, Finding
 from aiox_delegate.model.run import Run
 from aiox_delegate.project import propose_checks
 from aiox_delegate.reports import prompts
-from aiox_delegate.store import redactor, run_dir
+from aiox_delegate.store import known_secrets, run_dir
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 from aiox_delegate.verdict import added_secrets, remarks
 from aiox_delegate.verdict.items import repository, scope, story_state
 
@@ -31,27 +28,21 @@ def read(record: Record, run: Run, seen: Observation | None) -> Evidence:
         job=record.read("job", Job),
         seen=seen,
         executor_report=record.get("message", str) or "",
-        private_values=run_check.private_values(record),
+        redactor=Redactor.of(record),
     )
-    secrets: dict[str, str] = {}
-    with tempfile.TemporaryFile() as file:
-        counts = {}
-        if seen:
-            counts = patch.write(seen.checkout, seen.baseline.trees, seen.trees, file)
-            secrets = added_secrets.added_secrets(seen, file, evidence.private_values)
-            evidence = _with_change(record, evidence, seen, counts)
-        _publish_patch(evidence, file, list(counts), has_secrets=bool(secrets))
+    secrets: list[Finding] = []
+    if seen:
+        written = run_dir.put_patch(
+            run, "diff.patch", evidence.redactor, seen.checkout, seen.baseline.trees, seen.trees
+        )
+        evidence = _with_change(record, evidence, seen, written.counts)
+        search = added_secrets.AddedSecrets(seen, evidence.redactor)
+        secrets = search.find(evidence.changes, written.hiding)
+        known_secrets.note_pasted(record, search.pasted)
+    else:
+        run_dir.put(run, "diff.patch", "")
     gates = (scope.judge(evidence), story_state.judge(evidence), repository.judge(evidence, secrets))
     return remarks.added_to(replace(evidence, gates=gates), record)
-
-
-def _publish_patch(evidence: Evidence, file: IO[bytes], paths: Sequence[str], *, has_secrets: bool) -> None:
-    if not (evidence.private_values or has_secrets):
-        run_dir.put(evidence.run, "diff.patch", file)
-        return
-    with tempfile.TemporaryFile() as redacted:
-        redactor.copy_redacted(file, paths, evidence.private_values, redacted)
-        run_dir.put(evidence.run, "diff.patch", redacted)
 
 
 def _with_change(

@@ -19,11 +19,11 @@ _HOOK_MANAGERS = {
 }
 
 
-def judge(evidence: Evidence, secrets: dict[str, str]) -> Outcome:
+def judge(evidence: Evidence, secrets: list[Finding]) -> Outcome:
     seen = evidence.seen
     if seen is None:
         return undecided(ID, NO_GIT)
-    findings = [Finding(ID, path, message, rule="secret") for path, message in secrets.items()]
+    findings = list(secrets)
     for prefix, git in seen.checkout.gits.items():
         if prefix in seen.end.states:
             start, end, now = seen.baseline.layers[prefix].state, seen.end.states[prefix], seen.now.states[prefix]

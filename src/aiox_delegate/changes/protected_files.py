@@ -1,0 +1,57 @@
+"""Finding the user's protected files that a run's baseline does not list, so that their values are known."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from aiox_delegate.changes.baseline import is_protected
+from aiox_delegate.git.runner import Git, split
+from aiox_delegate.model import scope
+from aiox_delegate.model.change import Baseline
+from aiox_delegate.model.job import Job
+from aiox_delegate.model.run import Run
+from aiox_delegate.model.untracked import is_cache, is_generated
+from aiox_delegate.store import known_secrets
+from aiox_delegate.store.records import Record
+
+_MOST_FILES_A_FOLDER = 20_000  # An untracked folder may hold a data set.
+
+
+def note(record: Record, run: Run, job: Job) -> None:
+    """An executor in a worktree can still read the checkout, and git may not be told to ignore a `.env` file."""
+    baseline = record.get("baseline", Baseline)
+    candidates = baseline.dirty if baseline and not run.in_worktree else _untracked(run.checkout)
+    patterns = scope.anchor(job.config.review.protected, job.project, forbidding=True)
+    paths = [path for path in candidates if is_protected(path, patterns, ()) and not _is_template(path)]
+    known_secrets.note_files(record, run.checkout, paths)
+
+
+def _is_template(path: str) -> bool:
+    return path.endswith((".example", ".sample", ".template", ".dist"))
+
+
+def _untracked(checkout: Path) -> Iterator[str]:
+    entries = [""]
+    if (checkout / ".git").exists():
+        entries = split(Git.discover(checkout)("ls-files", "-z", "--others", "--directory"))
+    for entry in entries:
+        if entry and not entry.endswith("/"):
+            yield entry
+        elif _may_hold_secrets(checkout, entry):
+            yield from islice(_files_under(checkout, entry), _MOST_FILES_A_FOLDER)
+
+
+def _files_under(checkout: Path, start: str) -> Iterator[str]:
+    """Shallow files come first, since that is where people keep their keys."""
+    folders = [start]
+    for folder in folders:
+        _, subfolders, names = next(os.walk(checkout / folder), ("", [], []))
+        yield from (folder + name for name in names)
+        inner = [f"{folder}{name}/" for name in subfolders if not (checkout / folder / name).is_symlink()]
+        folders += [path for path in inner if _may_hold_secrets(checkout, path)]
+
+
+def _may_hold_secrets(checkout: Path, folder: str) -> bool:
+    is_installed = is_generated(folder) or is_cache(folder, ()) or (checkout / folder / "pyvenv.cfg").exists()
+    return not is_installed and not folder.endswith(".git/")

@@ -1,0 +1,169 @@
+"""The secrets in a protected file, whatever its format: dotenv, JSON, YAML, TOML, INI, XML, `.netrc` or a key."""
+
+import json
+import re
+from base64 import b64encode
+from collections.abc import Iterator, Mapping
+from enum import Enum
+from urllib.parse import quote, unquote
+
+from msgspec import Struct
+
+from aiox_delegate.text import find_secrets
+
+
+class Weight(Enum):
+    TELLING = "telling"  # Nobody would write this value without having read it.
+    PRIVATE = "private"  # It is worth hiding, but someone could have thought of it alone.
+    COMMON = "common"  # An ordinary word, such as `postgres`. It can be hidden only beside its name.
+
+
+class Values(Struct, frozen=True):
+    telling: frozenset[str] = frozenset()  # These are hidden, and a change that adds one fails.
+    private: frozenset[str] = frozenset()  # These are only hidden.
+
+    def __or__(self, other: "Values") -> "Values":
+        return Values(self.telling | other.telling, self.private | other.private)
+
+
+_NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)"
+_QUOTED = r""""(?P<double>(?:[^"\\\n]|\\.)*+)"|'(?P<single>[^'\n]*+)'"""
+_PAIRS = (
+    rf"""{_NAME}["']?[ \t]*+(?:=>|[:=](?!//))[ \t]*+(?:[|>][+-]?\r?\n[ \t]++)?(?:{_QUOTED}|(?P<bare>[^\s"']++))""",
+    rf"(?<!\S)(?P<name>password)\s++(?![:=])(?:{_QUOTED}|(?P<bare>\S++))",  # As in `.netrc`.
+    r"<(?P<name>[\w.-]{1,100}+)>(?P<bare>[^<\s]++)</",
+    r"(?m)^(?P<name>)[^:\s]++:[\d*]++:[^:\s]++:[^:\s]++:(?P<password>\S++)",  # As in `.pgpass`.
+)
+_URL = r"://(?:(?P<user>[^\s:/@\"']*+)(?::(?P<password>[^\s\"']{1,200}))?@)?[\w.:-]++(?P<rest>[^\s\"']*+)"
+_PUBLIC_BLOCK = r"-----BEGIN (?:CERTIFICATE|[A-Z ]{0,20}PUBLIC KEY)[A-Z ]{0,20}-----[^-]*+"
+_SECRET_WORD = r"secret|token|passw|passphrase|credential|apikey|^(?:key|pass|pwd?|auth|salt|pepper|pat|seed)$"
+_PUBLIC_WORDS = frozenset("public publishable anon vite".split())
+# A name that ends in one of these says where a secret is, or what it is for.
+_DESCRIBING_WORDS = frozenset(
+    """id ids sid url uri host hostname domain endpoint path file dir folder name user username login email region
+    bucket model version sha commit digest checksum fingerprint image tag type algorithm algo alg method provider
+    header prefix issuer audience scope scopes expiry ttl address arn project org""".split()
+)
+_SHORTEST = 8
+_LONGEST = 4000
+
+
+def in_file(content: bytes) -> Values:
+    # Without its NULs, the ASCII in a UTF-16 file reads as it does in any other.
+    text = content.replace(b"\0", b"").decode(errors="replace")
+    text = re.sub(_PUBLIC_BLOCK, "", text)
+    telling = {*_in_urls(text), *_lone_values(text)}
+    private = set()
+    for name, value, as_written in _pairs(text):
+        weight = _weight(name, value)
+        if weight is Weight.TELLING:
+            telling.add(value)
+        elif weight is Weight.PRIVATE:
+            private.add(value)
+        elif weight is Weight.COMMON:
+            private.add(as_written)
+    return Values(_in_every_form(telling), _in_every_form(private))
+
+
+def in_environment(variables: Mapping[str, str]) -> Values:
+    """These are only hidden, since a variable's name is weak evidence that the project must not hold its value."""
+    found = set()
+    for name, value in variables.items():
+        is_credential = re.search(r"API_?KEY|ACCESS_KEY$|_TOKEN$|SECRET|PASSWORD", name)
+        if is_credential and _weight(name, value) is Weight.TELLING:
+            found.add(value)
+    return Values(private=_in_every_form(found))
+
+
+def _pairs(text: str) -> Iterator[tuple[str, str, str]]:
+    """Each name, its value, and the two as they are written."""
+    for pattern in _PAIRS:
+        for match in re.finditer(pattern, text):
+            name = match["name"] or "password"
+            value = match[match.lastgroup or 0]
+            yield name, value, match[0]
+            if match.lastgroup == "double" and "\\" in value:
+                yield name, re.sub(r"""\\(["\\/$])""", r"\1", value), match[0]
+            elif match.lastgroup == "bare":
+                yield from _readings_of_bare(name, value, match[0])
+            elif " " in value:
+                yield "", value.rpartition(" ")[2], match[0]  # The word after `Bearer`, say.
+
+
+def _readings_of_bare(name: str, value: str, as_written: str) -> Iterator[tuple[str, str, str]]:
+    """Without quotes, a format's own punctuation cannot be told from the value's."""
+    yield name, value.partition("#")[0].rstrip(",;}]"), as_written
+    for part in re.split("[,;]", value):
+        inner_name, _, inner_value = part.partition("=")
+        if inner_value.strip("="):
+            yield inner_name, inner_value, part  # A connection string holds pairs of its own.
+        elif part != value:
+            yield "", part, part
+
+
+def _weight(name: str, value: str) -> Weight | None:
+    """None means that the value is no secret."""
+    if not _SHORTEST <= len(value) <= _LONGEST or re.search(r"://|^(?:[~.]{0,2}/[\w.-]+/|\$[{(A-Z]|-----)", value):
+        return None
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+    if _PUBLIC_WORDS.intersection(words) or _DESCRIBING_WORDS.intersection(words[-1:]):
+        return None
+    if any(re.search(_SECRET_WORD, word) for word in words):
+        return _weight_under_secret_name(value)
+    return Weight.TELLING if _is_random(value) else None
+
+
+def _weight_under_secret_name(value: str) -> Weight:
+    if _is_random(value):
+        return Weight.TELLING
+    if find_secrets.is_placeholder(value.encode()):
+        return Weight.COMMON
+    is_mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
+    if is_mixed and len(value) >= 12:
+        return Weight.TELLING
+    if find_secrets.is_stand_in(value.encode()) or (
+        len(value) < 16 and re.fullmatch(r"[A-Z]?[a-z]+|[A-Z]+|\d+", value)
+    ):
+        return Weight.COMMON
+    kinds = sum(bool(re.search(kind, value)) for kind in ("[a-z]", "[A-Z]", r"\d", r"[^\w.-]"))
+    return Weight.TELLING if kinds >= 3 or len(value) >= 16 else Weight.PRIVATE
+
+
+def _is_random(value: str) -> bool:
+    data = value.encode()
+    is_one_word = not re.search(r"[\s,;]|\.[a-z]{2,5}$", value)  # Not a list, a host or a file.
+    return is_one_word and find_secrets.is_random(data, shortest=16) and not find_secrets.is_placeholder(data)
+
+
+def _in_urls(text: str) -> Iterator[str]:
+    """A password, a key in place of the user, a signed query, or the last part of a webhook's path."""
+    for url in re.finditer(_URL, text):
+        path, _, query = url["rest"].partition("?")
+        pairs = [("password", url["password"] or ""), ("", url["user"] or "")]
+        if re.search("hook|/v[0-9]/", url[0]):
+            pairs.append(("", path.rpartition("/")[2]))
+        for parameter in query.split("&"):
+            name, _, value = parameter.partition("=")
+            pairs.append((name, value))
+        for name, value in pairs:
+            if _weight(name, unquote(value)) is Weight.TELLING:
+                yield from (value, unquote(value))
+
+
+def _lone_values(text: str) -> Iterator[str]:
+    """Values with no name beside them: the lines of a key, the items of a list, a file that holds one token."""
+    for line in re.split(r"[\r\n]|\\n", text):
+        value = line.strip(" \t\"',\ufeff").removeprefix("- ").lstrip("\"'")
+        is_key_material = re.fullmatch(r"[A-Za-z0-9+/]{40,}=*", value)
+        if is_key_material or (re.fullmatch(r"[\w+/.-]+=*", value) and _is_random(value)):
+            yield value
+
+
+def _in_every_form(values: set[str]) -> frozenset[str]:
+    """A value may be pasted into a URL, a JSON string or a Kubernetes secret."""
+    forms = set()
+    for value in values:
+        data = value.encode(errors="replace")
+        forms |= {value, quote(data, safe=""), json.dumps(value)[1:-1]}
+        forms.add(b64encode(data[: len(data) // 3 * 3]).decode())  # Whatever follows changes the last characters.
+    return frozenset(forms)
