@@ -8,12 +8,16 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from aiox_delegate.api.cancel_run import cancel as cancel
+    from aiox_delegate.api.iterate_run import iterate as iterate
     from aiox_delegate.api.read_logs import logs as logs
+    from aiox_delegate.api.run_status import status as status
     from aiox_delegate.api.show_change import diff as diff
     from aiox_delegate.api.verbs import review as review
+    from aiox_delegate.attempt.amend_contract import Amendment as Amendment
     from aiox_delegate.attempt.follow_run import find as find
     from aiox_delegate.attempt.follow_run import wait as wait
-    from aiox_delegate.attempt.iterate import iterate as iterate
+    from aiox_delegate.attempt.follow_run import wait_all as wait_all
+    from aiox_delegate.attempt.follow_run import wait_any as wait_any
     from aiox_delegate.attempt.reserve_run import Launched as Launched
     from aiox_delegate.attempt.start_run import delegate as delegate
     from aiox_delegate.batch.plan_batch import plan_batch as plan_batch
@@ -29,6 +33,7 @@ if TYPE_CHECKING:
 # Each name's module is loaded on first use, so that `status` does not pay for the rest.
 _MODULES = {
     "AioxError": "model.errors",
+    "Amendment": "attempt.amend_contract",
     "Launched": "attempt.reserve_run",
     "Options": "model.job",
     "Reviewed": "verdict.review_run",
@@ -39,13 +44,16 @@ _MODULES = {
     "delegate": "attempt.start_run",
     "diff": "api.show_change",
     "find": "attempt.follow_run",
-    "iterate": "attempt.iterate",
+    "iterate": "api.iterate_run",
     "logs": "api.read_logs",
     "plan_batch": "batch.plan_batch",
     "reject": "decide.reject",
     "review": "api.verbs",
     "start_batch": "batch.start_batch",
+    "status": "api.run_status",
     "wait": "attempt.follow_run",
+    "wait_all": "attempt.follow_run",
+    "wait_any": "attempt.follow_run",
 }
 
 

@@ -20,7 +20,7 @@ from support.project import Project, Result, eventually
 
 # A sweep runs hundreds of commands, so each is a fork of this process with the product already imported.
 for module in pkgutil.walk_packages(aiox_delegate.__path__, "aiox_delegate."):
-    if module.name not in ("aiox_delegate.cli.mcp_server", "aiox_delegate.cli.commands.mcp"):
+    if "mcp" not in module.name:
         import_module(module.name)
 
 ENTRIES = {"aiox-delegate": main.delegate, "aiox-review": main.review}

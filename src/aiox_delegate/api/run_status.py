@@ -1,10 +1,13 @@
 """Runs as flat facts, which the commands and the MCP server both give out."""
 
 import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from aiox_delegate.model.execution import Usage, total
+from aiox_delegate.calls import spending
+from aiox_delegate.model.execution import Usage
 from aiox_delegate.model.run import Run
+from aiox_delegate.process import atomic_files
 from aiox_delegate.store.records import Record, Store
 
 if TYPE_CHECKING:
@@ -24,8 +27,11 @@ def seconds(run: Run) -> float | None:
 
 
 def duration(span: float | None) -> str:
-    size, unit = next((unit for unit in ((86400, "d"), (3600, "h"), (60, "m")) if (span or 0) >= unit[0]), (1, "s"))
-    return f"{(span or 0) // size:.0f}{unit}"
+    span = span or 0
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "m")):
+        if span >= size:
+            return f"{span // size:.0f}{unit}"
+    return f"{span // 1:.0f}s"
 
 
 def of_run(run: Run) -> Facts:
@@ -51,28 +57,61 @@ def of_run(run: Run) -> Facts:
 
 
 def status(record: Record, run: Run | None = None) -> Facts:
+    """What `aiox-delegate status --json` prints. `run` is a later attempt that the caller has already loaded."""
     run = run or record.load()
+    record = record.store.record(run.name)
     facts = of_run(run)
-    if run.previous:
-        facts |= usage(total([each.stored().usage for each in record.store.record(run.name).attempts()]), "total_")
     if run.kind == "best-of" or run.rank:
         from aiox_delegate.batch import candidates  # Start-up: most runs have no rivals.
 
-        facts["candidates"] = candidates.facts(record.store.record(run.name))
+        facts["candidates"] = candidates.facts(record)
     if run.kind == "batch":
-        from aiox_delegate.merging import batch_branch
-
-        facts["tasks"] = [
-            {
-                "id": state.id,
-                "status": state.status,
-                "run_dir": state.run and state.run.run_dir,
-                "attempt": state.run and state.run.attempt,
-                "reason": state.reason,
-            }
-            for state in batch_branch.states(record)
-        ]
+        return facts | _of_batch(record, run)
+    account = spending.Account(record)
+    in_all = account.spent() if "candidates" in facts else account.spent_on_run()
+    if run.previous or in_all != run.usage:
+        facts |= usage(in_all, "total_")
+    if run.status == "running":
+        facts |= _while_running(record, run)
     return facts
+
+
+def _while_running(record: Record, run: Run) -> Facts:
+    from aiox_delegate.changes import stray_files  # Start-up: a run that has ended needs no look at its tree.
+
+    is_working = run.kind == "task" and not record.has("end")
+    return {
+        "waiting_until": _time(spending.waiting_until(record)),
+        "outside_scope": stray_files.outside_scope(record, run) if is_working else [],
+    }
+
+
+def _of_batch(record: Record, run: Run) -> Facts:
+    from aiox_delegate.merging import batch_branch  # Start-up: only a batch has tasks.
+
+    tasks, waits = [], []
+    for state in batch_branch.states(record):
+        task: Facts = {"id": state.id, "status": state.status, "run_dir": None, "attempt": None, "reason": state.reason}
+        if state.run:
+            task |= {"run_dir": state.run.run_dir, "attempt": state.run.attempt}
+        if state.run and state.status == "running":
+            moment = spending.waiting_until(record.store.record(state.run.name))
+            task["waiting_until"] = _time(moment)
+            waits.append(moment)
+        tasks.append(task)
+    first_wait = min(filter(None, waits), default=None)
+    return usage(spending.spent(record)) | {"waiting_until": _time(first_wait), "tasks": tasks}
+
+
+def _time(moment: float | None) -> str | None:
+    return None if moment is None else atomic_files.at(moment)
+
+
+def of_several(runs: Sequence[Run]) -> Facts:
+    """Their `status` is `running` while one runs, else that of the first which did not complete."""
+    statuses = [run.status for run in runs if run.status != "completed"]
+    overall = "running" if "running" in statuses else next(iter(statuses), "completed")
+    return {"status": overall, "runs": [status(Store.near(run.checkout).record(run.name), run) for run in runs]}
 
 
 def of_launch(run: Run, argv: tuple[str, ...], status_word: str) -> Facts:
@@ -99,6 +138,9 @@ def of_plan(launched: "Launched") -> Facts:
         "allowed": job.task.allowed,
         "forbidden": job.task.forbidden,
         "checks": list(dict.fromkeys(check.command for check in job.checks)),
+        "max_cost": job.caps.cost_usd,
+        "max_tokens": job.caps.tokens,
+        "deadline": _time(job.caps.ends_at),
         "setup": job.config.worktree.setup if job.options.worktree else (),
     }
 

@@ -51,8 +51,9 @@ def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | No
     if step.action in ("retry", "hand-over"):
         turn = replace(turn, doubts_fed_back=turn.doubts_fed_back or bool(result.doubts))
         return _go_on(record, run, job, turn, step, successor if step.action == "hand-over" else None)
-    if step.action == "block":
-        _block(record, run, job, result, f"{step.why}. {shorten(short_report.describe(failures[0]), 500)}")
+    if step.action in ("block", "cap"):
+        _block(record, run, step, failures[0])
+        _announce_block(record, job, result)
     elif run.looping:
         record.apply(transitions.no_further_attempt)
     return None
@@ -86,15 +87,17 @@ def _after_failure(
     if retry_rules.is_beyond_mending(failures):
         return Step("block", "what fails lies with this machine or the configuration, which no attempt mends")
     if reached := Account(record).cap_reached(job.caps):
-        return Step("block", reached)
+        return Step("cap", reached)
     return step
 
 
-def _block(record: Record, run: Run, job: Job, result: Review, reason: str) -> None:
-    if run.status != "blocked":
+def _block(record: Record, run: Run, step: Step, first_failure: Finding) -> None:
+    reason = f"{step.why}. {shorten(short_report.describe(first_failure), 500)}"
+    if step.action == "cap":
+        record.apply(transitions.capped, reason)
+    elif run.status != "blocked":
         best = None if run.failure else retry_rules.best(history(record)).attempt
         record.apply(transitions.blocked, reason, best)
-    _announce_block(record, job, result)
 
 
 def _go_on(record: Record, run: Run, job: Job, turn: Turn, step: Step, successor: str | None) -> tuple[Record, int]:

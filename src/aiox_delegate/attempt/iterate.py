@@ -1,94 +1,203 @@
 """A further attempt on top of a run's work, judged against the first attempt's baseline."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate import providers
-from aiox_delegate.attempt import after_attempt, next_attempt, plan_job, refuse_work, start_run, work_site
+from aiox_delegate.attempt import (
+    after_attempt,
+    amend_contract,
+    follow_run,
+    next_attempt,
+    plan_job,
+    refuse_work,
+    reserve_run,
+    start_run,
+    work_site,
+)
+from aiox_delegate.attempt.amend_contract import Amendment
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.attempt.work_site import Site
+from aiox_delegate.calls import describe_call
+from aiox_delegate.calls.spending import Account
 from aiox_delegate.changes import tree_lock
-from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.config import Config
+from aiox_delegate.model.errors import InputError, PolicyError
 from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Retry
+from aiox_delegate.process import atomic_files
+from aiox_delegate.project import load_config
 from aiox_delegate.store.records import Record
 from aiox_delegate.stories import find_story
-from aiox_delegate.verdict import review_run
+from aiox_delegate.verdict import assess, review_run
 from aiox_delegate.verdict.assess import Ruling
 from aiox_delegate.verdict.items import story_state
 
+_PATIENCE_SECONDS = 60
 
-def iterate(
-    record: Record,
-    guidance: str = "",
-    *,
-    provider: str | None = None,
-    model: str | None = None,
-    attempts: int | None = None,
-    from_attempt: int | None = None,
-    foreground: bool = False,
-) -> Launched:
-    """Starts the attempt in the background and returns at once."""
-    record = _past_false_starts(record)
-    with tree_lock.exclusively(record) as run:
-        if run.kind == "batch" or run.batch:
-            raise InputError(f"{run.name} is, or is part of, a batch", "run the same `batch` command again to go on")
-        tree_lock.require_undecided(record, run, "superseded")
-        job = _knowing(provider, run, record.read("job", Job))
-        start_run.require_ready(job, provider or run.provider, run.checkout)
-        evidence, reviewed = review_run.review_now(record, run, Ruling())
-        result = reviewed.review
-        if not record.has("attempt"):
-            after_attempt.log_attempt(record, run, result, result.failures, evidence.seen)
-        if run.story and result.status_of(story_state.ID) != "fail":
-            job = _with_current_story(run, job)
-        job = replace(
-            job,
-            options=replace(job.options, foreground=foreground),
-            retry=replace(job.retry or Retry(1), attempts=attempts) if attempts else job.retry,
-        )
-        turn = replace(
-            record.read("turn", Turn),
-            last_attempt=run.attempt + attempts if attempts else None,
-            streak_from=run.attempt + 1,
-            providers_tried=(),
-            pause=0.0,
-        )
-        wishes = next_attempt.Wishes(guidance=guidance, provider=provider, model=model, from_attempt=from_attempt)
-        new, lock, launched = next_attempt.prepare(record, run, job, turn, wishes)
-    return start_run.hand_over(new, lock, launched)
+
+class Correction(Struct, frozen=True, kw_only=True):
+    """What a caller wants of the next attempt."""
+
+    guidance: str = ""
+    provider: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    attempts: int | None = None
+    from_attempt: int | None = None
+    foreground: bool = False
+    amend: Amendment = Amendment()
+
+
+def iterate(record: Record, correction: Correction, *, now: bool = False) -> Launched:
+    """Starts the attempt in the background and returns at once. With `now`, a running attempt is interrupted first."""
+    run = record.stored()
+    if run.kind == "batch" or run.batch:
+        raise InputError(f"{run.name} is, or is part of, a batch", "run the same `batch` command again to go on")
+    interrupts = now and record.latest().is_live()
+    with _interrupted(record, correction) if interrupts else nullcontext():
+        record = record.latest() if interrupts else _past_false_starts(record)
+        if interrupts and correction.attempts is None:
+            correction = replace(correction, attempts=_attempts_left(record))
+        with tree_lock.exclusively(record) as run:
+            new, lock, launched = save_next_attempt(record, run, correction)
+        return start_run.hand_over(new, lock, launched)
+
+
+def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple[Record, int, Launched]:
+    """For a caller that holds the run's tree. Gives the attempt, ready for a supervisor, with its life lock."""
+    tree_lock.require_undecided(record, run, "superseded")
+    job = record.read("job", Job)
+    site = _site(record, run, job)
+    _require_possible(record, run, job, site, correction)
+    evidence, reviewed = review_run.review_now(record, run, Ruling())
+    result = reviewed.review
+    if not record.has("attempt"):
+        after_attempt.log_attempt(record, run, result, result.failures, evidence.seen)
+    story_job = _with_current_story(run, job, site) if result.status_of(story_state.ID) != "fail" else None
+    job = story_job or job
+    trusts_settings = evidence.seen is not None and not _changed_settings(run, result, site)
+    new_job = _corrected(record, run, job, site, correction, trusts_settings=trusts_settings)
+    _require_room(record, new_job)
+    turn = replace(
+        record.read("turn", Turn),
+        last_attempt=run.attempt + correction.attempts if correction.attempts else None,
+        streak_from=run.attempt + 1,
+        providers_tried=(),
+        pause=0.0,
+    )
+    wishes = next_attempt.Wishes(
+        guidance=correction.guidance,
+        provider=correction.provider,
+        model=correction.model,
+        effort=correction.effort,
+        from_attempt=correction.from_attempt,
+        amendments=new_job.amendments[len(job.amendments) :],
+        new_conversation=story_job is not None,
+    )
+    return next_attempt.prepare(record, run, new_job, turn, wishes)
+
+
+@contextmanager
+def _interrupted(record: Record, correction: Correction) -> Iterator[None]:
+    """Stops the running attempt. Until the next has started, waiters keep waiting and `on_done` stays silent."""
+    current = record.latest()
+    run, job = current.stored(), current.read("job", Job)
+    _require_room(current, _require_possible(current, run, job, _site(current, run, job), correction))
+    with atomic_files.locked(follow_run.redirection_lock(record), seconds=1):
+        follow_run.interrupt(record)
+        atomic_files.until(lambda: not record.latest().is_live(), _PATIENCE_SECONDS)
+        yield
+
+
+def _attempts_left(record: Record) -> int | None:
+    """An attempt that was interrupted is not counted."""
+    last_attempt = record.read("turn", Turn).last_attempt
+    return last_attempt and last_attempt - record.stored().attempt + 1
 
 
 def _past_false_starts(record: Record) -> Record:
     """An `iterate` that was killed may have saved its attempt and never started it."""
-    while (name := record.stored().next) and (following := record.store.record(name).load()).pid is None:
-        if following.status != "lost":
+    while name := record.stored().next:
+        following = record.store.record(name).load()
+        if following.pid is not None or following.status != "lost":
             break
         record = record.store.record(name)
     return record
 
 
-def _site(run: Run) -> Site:
-    return work_site.find_site(run.checkout / run.workdir.relative_to(run.root), git_required=False)
+def _site(record: Record, run: Run, job: Job) -> Site:
+    """The project as it is now, but with the frozen settings if an executor may have written the file."""
+    workdir = run.checkout / run.workdir.relative_to(run.root)
+    file = run.checkout / job.project / load_config.OWN_FILE
+    is_users_own = file.is_file() and describe_call.is_users_own(record, file)
+    return work_site.find_site(workdir, git_required=False, frozen=None if is_users_own else job.config)
 
 
-def _knowing(provider: str | None, run: Run, job: Job) -> Job:
-    """The configuration stays frozen, but for a provider that the caller names and has declared since."""
-    if provider is None or provider in (*providers.BUILT_IN, *job.config.providers):
-        return job
-    declared = {name: each for name, each in _site(run).project.config.providers.items() if name == provider}
-    return replace(job, config=replace(job.config, providers=job.config.providers | declared))
+def _require_possible(record: Record, run: Run, job: Job, site: Site, correction: Correction) -> Job:
+    """Refuses a mistaken correction before anything is stopped, checked or spent."""
+    job = _corrected(record, run, job, site, correction, trusts_settings=True)
+    provider = correction.provider or run.provider
+    start_run.require_ready(job, provider, run.checkout)
+    job = next_attempt.for_provider(job, run, provider, correction.model, correction.effort)
+    reserve_run.vet(record.store, replace(run, provider=provider), job, Turn())
+    return job
 
 
-def _with_current_story(run: Run, job: Job) -> Job:
-    """The user may have answered a question, or changed a criterion, in the story itself."""
-    assert run.story
-    site = _site(run)
-    site = replace(site, project=replace(site.project, config=job.config))
-    fresh = plan_job.plan_task(
-        replace(job.options, slug=run.slug), site, run.story, find_story.pick(run.story, job.task.id), job.prompt
+def _require_room(record: Record, job: Job) -> None:
+    if reached := job.caps.reached(Account(record).spent()):
+        raise PolicyError(reached, "give iterate a higher cap, which counts all that the run has spent so far")
+
+
+def _corrected(record: Record, run: Run, job: Job, site: Site, correction: Correction, *, trusts_settings: bool) -> Job:
+    config = _with_mended_settings(job.config, site.project.config) if trusts_settings else job.config
+    declared = site.project.config.providers.get(correction.provider or "")
+    if declared and correction.provider and correction.provider not in config.providers:
+        config = replace(config, providers=config.providers | {correction.provider: declared})
+    if judge := assess.chosen_judge(record):
+        config = replace(config, review=replace(config.review, judge=judge))
+    job = amend_contract.amended(job, correction.amend, site, config, run.attempt + 1)
+    retry = replace(job.retry or Retry(1), attempts=correction.attempts) if correction.attempts else job.retry
+    return replace(job, options=replace(job.options, foreground=correction.foreground), retry=retry)
+
+
+def _with_mended_settings(frozen: Config, current: Config) -> Config:
+    """What says how work is checked and paid for follows the file. The rest stays as it was at launch."""
+    now = current.external_executors
+    executors = replace(
+        frozen.external_executors,
+        fallback=now.fallback,
+        max_cost=now.max_cost,
+        max_tokens=now.max_tokens,
+        deadline=now.deadline,
+        max_wait=now.max_wait,
     )
+    providers = current.providers | frozen.providers
+    return replace(
+        frozen, review=current.review, worktree=current.worktree, external_executors=executors, providers=providers
+    )
+
+
+def _changed_settings(run: Run, result: Review, site: Site) -> bool:
+    """Whether the executor touched the configuration, so that its contents may not be the user's."""
+    touched = {change.path for change in result.changes} | {finding.path for finding in result.failures}
+    path = site.from_root(site.project.folder / load_config.OWN_FILE)
+    folders = {path.rpartition("/")[0], f"{path.rpartition('/')[0]}/"}
+    return not run.in_worktree and bool(touched & {path, *folders} or folders & result.ignored.keys())
+
+
+def _with_current_story(run: Run, job: Job, site: Site) -> Job | None:
+    """The job as the story now has it, if the user has answered a question or changed a criterion there."""
+    if run.story is None:
+        return None
+    site = replace(site, project=replace(site.project, config=job.config))
+    written = find_story.pick(run.story, job.task.id)
+    fresh = plan_job.plan_task(replace(job.options, slug=run.slug), site, run.story, written, job.prompt)
     if fresh.job.task == replace(job.task, status=fresh.job.task.status, state=fresh.job.task.state):
-        return job
+        return None
     refuse_work.require_delegable(replace(fresh, job=replace(fresh.job, options=replace(job.options, force=True))))
-    return replace(fresh.job, model=job.model, mode=job.mode, templates=job.templates)
+    return replace(fresh.job, model=job.model, mode=job.mode, templates=job.templates, amendments=job.amendments)

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.attempt import carry_work, reserve_run, story_news
+from aiox_delegate.attempt import amend_contract, carry_work, reserve_run, story_news
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.changes import observe
 from aiox_delegate.model import transitions
@@ -15,6 +15,7 @@ from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Finding, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Resumed
+from aiox_delegate.model.text import shorten
 from aiox_delegate.process import atomic_files
 from aiox_delegate.reports import prompts
 from aiox_delegate.store.records import Record
@@ -29,16 +30,24 @@ class Wishes(Struct, frozen=True, kw_only=True):
     guidance: str = ""
     provider: str | None = None
     model: str | None = None
+    effort: str | None = None
     from_attempt: int | None = None
+    amendments: tuple[str, ...] = ()  # Those that are new to the executor.
+    new_conversation: bool = False
+
+
+def for_provider(job: Job, run: Run, provider: str, model: str | None, effort: str | None) -> Job:
+    """A model, an effort and a profile mean nothing to another provider."""
+    if provider != run.provider:
+        job = replace(job, model=None, options=replace(job.options, model=None, effort=None, profile=None))
+    return replace(job, model=model or job.model, options=replace(job.options, effort=effort or job.options.effort))
 
 
 def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: Wishes) -> tuple[Record, int, Launched]:
     """Gives the attempt, ready for a supervisor, with the lock that shows it to be alive."""
     result, previous_job = record.read("review", Review), record.read("job", Job)
     provider = wishes.provider or run.provider
-    if provider != run.provider:
-        job = replace(job, model=None, options=replace(job.options, model=None, effort=None, profile=None))
-    job = replace(job, model=wishes.model or job.model)
+    job = for_provider(job, run, provider, wishes.model, wishes.effort)
     checkpoint = None if wishes.from_attempt is None else carry_work.checkpoint(record, run, wishes.from_attempt)
     obstacles = record.get("integration", list[Finding]) or []
     notes = list(_notes(record, run, wishes))
@@ -54,12 +63,11 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: Wishes) -> t
         turn, note = carry_work.onto_new_base(record, run, turn, seen, checkpoint)
         notes.append(note)
 
-    same_talk = provider == run.provider and checkpoint is None and job.brief == previous_job.brief
-    same_talk = same_talk and run.failure != "context"  # A full context window has no room for the feedback.
+    findings = [*obstacles, *_to_mend(result, job, previous_job)]
     turn = replace(
         turn,
-        feedback=prompts.feedback(job.templates, run.attempt + 1, [*obstacles, *_to_mend(result)], notes),
-        resume=run.session if same_talk and providers.find(provider, job.config.providers).resumes else None,
+        feedback=prompts.feedback(job.templates, run.attempt + 1, findings, notes),
+        resume=run.session if _keeps_conversation(run, job, wishes) else None,
         earlier_usage=run.session_usage,
     )
     inherited = {name: getattr(run, name) for name in _INHERITED}
@@ -79,15 +87,31 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: Wishes) -> t
     return new, lock, launched
 
 
-def _to_mend(result: Review) -> list[Finding]:
-    """Of what is open, only tests and checks are the executor's to settle."""
-    own = ("tests", "checks")
-    return [each for each in result.findings if each.status == "fail" or (each.status == "open" and each.item in own)]
+def _keeps_conversation(run: Run, job: Job, wishes: Wishes) -> bool:
+    starts_over = wishes.new_conversation or wishes.from_attempt is not None
+    is_full = run.failure == "context"
+    if starts_over or is_full or wishes.provider not in (None, run.provider):
+        return False
+    return providers.find(run.provider, job.config.providers).resumes
+
+
+def _to_mend(result: Review, job: Job, previous_job: Job) -> Iterator[Finding]:
+    """Of what is open, only tests, checks and doubts are the executor's to settle. An amendment may settle more."""
+    dropped = {check.command for check in previous_job.checks} - {check.command for check in job.checks}
+    for finding in result.findings:
+        path = finding.path if finding.item == "scope" else None
+        is_now_allowed = path and previous_job.scope.objection(path) and not job.scope.objection(path)
+        is_dropped = any(finding.message.startswith(f"`{command}`") for command in dropped)
+        is_open_to_it = finding.status == "open" and (finding.doubt or finding.item in ("tests", "checks"))
+        if (finding.status == "fail" or is_open_to_it) and not (is_now_allowed or is_dropped):
+            yield finding
 
 
 def _notes(record: Record, run: Run, wishes: Wishes) -> Iterator[str]:
     if run.status == "blocked":
         yield f"The last attempt was blocked: {run.reason}"
+    if wishes.amendments:
+        yield amend_contract.in_words(wishes.amendments)
     yield wishes.guidance
     if wishes.from_attempt is not None:
         yield f"The tree is rolled back to how attempt {wishes.from_attempt} left it."
@@ -101,6 +125,7 @@ def _failed_approaches(record: Record, from_attempt: int | None) -> Iterator[str
         run, result = each.stored(), each.get("review", Review)
         if result and (result.failures or (from_attempt is not None and run.attempt > from_attempt)):
             failures = "; ".join(f"{found.path or found.item}: {found.message}" for found in result.failures[:5])
-            said = " ".join(Redactor.of(each).text(each.get("message", str) or "").split())[:400]
+            message = Redactor.of(each).text(each.get("message", str) or "")
+            said = shorten(" ".join(message.split()), 400)
             changed = some(change.path for change in result.changes) or "nothing"
             yield f"Attempt {run.attempt} changed {changed}. It said: {said} It failed: {failures or 'set aside'}"

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from aiox_delegate.attempt import start_run, work_site
-from aiox_delegate.attempt.iterate import iterate
+from aiox_delegate.attempt.iterate import Correction, iterate
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.changes import observe
 from aiox_delegate.model.errors import InputError, some
@@ -30,7 +30,9 @@ def resume(folder: Path, story: Path | None = None, guidance: str = "", *, foreg
     (path, task_id), run = next(iter(found.items()))
     if run:
         record = store.record(run.name)
-        return iterate(record, guidance, attempts=record.read("job", Job).attempts, foreground=foreground)
+        return iterate(
+            record, Correction(guidance=guidance, attempts=record.read("job", Job).attempts, foreground=foreground)
+        )
     return start_run.delegate(
         Options(
             story=path,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import after_attempt
+from aiox_delegate.attempt import after_attempt, on_done
 from aiox_delegate.attempt.usage_limits import UsageLimits
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes import baseline, observe, protected_files
@@ -32,6 +32,8 @@ def supervise(record: Record, life_lock: int, execute: Execute | None = None) ->
         os.close(life_lock)
         record, life_lock = following
     os.close(life_lock)  # Waiters need not wait for this process to be torn down.
+    job = record.read("job", Job)
+    on_done.announce(record, job.config, job.project)
 
 
 def _guarded_attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 from aiox_delegate.calls import describe_call
-from aiox_delegate.calls.spending import Account
+from aiox_delegate.calls.spending import WAITING, Account
 from aiox_delegate.model.config import seconds
 from aiox_delegate.model.errors import ProviderMissingError
 from aiox_delegate.model.execution import Failure, Report
@@ -15,15 +15,10 @@ from aiox_delegate.process.supervise_process import Supervision
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 
-WAITING = "waiting"  # The document that holds the time at which a waiting run goes on.
 _MOST_FRUITLESS_WAITS = 8
 _MOST_TURNS = 3  # How often the work may come to one provider.
 _FIRST_PAUSE = 1.0
 _TICK_SECONDS = 0.1
-
-
-def waiting_until(record: Record) -> float | None:
-    return record.get(WAITING, float) if record.is_live() else None
 
 
 class UsageLimits:

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from aiox_delegate.git.runner import Git
+from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, RepositoryError
 from aiox_delegate.model.task import Task
 from aiox_delegate.project import load_config
@@ -27,7 +28,7 @@ class Site(Struct, frozen=True):
         return os.path.relpath(path, self.root)
 
 
-def find_site(workdir: Path | None, *, git_required: bool) -> Site:
+def find_site(workdir: Path | None, *, git_required: bool, frozen: Config | None = None) -> Site:
     folder = (workdir or Path.cwd()).resolve()
     if not folder.is_dir():
         raise InputError(f"the working directory {folder} does not exist", "check -d")
@@ -37,7 +38,7 @@ def find_site(workdir: Path | None, *, git_required: bool) -> Site:
         if git_required:
             raise
         git = None
-    return Site(folder, git, load_config.load(folder, git.root if git else None))
+    return Site(folder, git, load_config.load(folder, git.root if git else None, frozen))
 
 
 def task_site(site: Site, task: Task) -> Site:

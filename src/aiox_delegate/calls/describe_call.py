@@ -87,21 +87,21 @@ def describe(
         answer_schema=call.answer_schema,
         budget_usd=job.caps.cost_usd if call.budget_usd is None else call.budget_usd,
         environment=clean_environment() | (guards or {}),
-        is_users_own=partial(_is_users_own, record),
+        is_users_own=partial(is_users_own, record),
         can_confine=lambda: confine.mechanism() is not None,
     )
     return provider, request, provider.invocation(request)
 
 
-def _is_users_own(record: Record, path: Path) -> bool:
+def is_users_own(record: Record, path: Path) -> bool:
     """Whether the file was last written while none of this run's attempts was at work in the user's tree."""
-    if path.is_symlink() or path.parent.is_symlink():
-        return False
     if not record.has("run"):  # The run is only being planned.
         return True
-    written_ns = path.stat().st_ctime_ns
+    links = [each for each in (path, path.parent) if each.is_symlink()]
+    written = [path.stat().st_ctime_ns, *(link.lstat().st_ctime_ns for link in links)]
     for attempt in record.attempts():
         run = attempt.stored()
-        if not run.in_worktree and run.created_ns <= written_ns <= (run.ended_ns or time.time_ns()):
+        ended_ns = run.ended_ns or time.time_ns()
+        if not run.in_worktree and any(run.created_ns <= moment <= ended_ns for moment in written):
             return False
     return True

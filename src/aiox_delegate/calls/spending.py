@@ -6,15 +6,19 @@ One ledger serves all attempts, passes and judges of a run, and all tasks or can
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from aiox_delegate.model.caps import Caps
+from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Failure, Usage, total
-from aiox_delegate.model.job import Turn
 from aiox_delegate.process import atomic_files
 from aiox_delegate.store.records import Record
 
+if TYPE_CHECKING:  # Start-up: `status` reads the ledger, and needs no job.
+    from aiox_delegate.model.caps import Caps
+
+WAITING = "waiting"
 _DOCUMENT = "spending"
 _SHARE_OF_FREE = 0.25
 _SMALLEST_SHARE = 0.05  # Of the cap. A call with less would be interrupted before it got anywhere.
@@ -31,6 +35,12 @@ class Ledger(Struct):
     limits: dict[str, Limit] = {}  # By `PROVIDER` or `PROVIDER:MODEL`.
 
 
+class _Sharing(Struct):
+    """The part of a `Turn` that matters here."""
+
+    account: str | None = None
+
+
 class Account:
     """The ledger, as one run uses it."""
 
@@ -44,12 +54,17 @@ class Account:
     def spent(self) -> Usage:
         return total(self.read().used.values())
 
-    def cap_reached(self, caps: Caps) -> str | None:
+    def spent_on_run(self) -> Usage:
+        """By this run, the attempts before it, and their passes and judges."""
+        used = self.read().used
+        return total(used.get(each.name) or each.stored().usage for each in self.record.attempts())
+
+    def cap_reached(self, caps: "Caps") -> str | None:
         """Why no further call may start."""
         reached = caps.reached(self.spent()) if caps.limits_usage else None
         return reached or self.overdue(caps)
 
-    def overdue(self, caps: Caps) -> str | None:
+    def overdue(self, caps: "Caps") -> str | None:
         """The deadline binds unattended work, and not a judge that a person asks for afterwards."""
         passed = caps.overdue(time.time())
         return passed if passed and self.record.is_live() else None
@@ -91,12 +106,12 @@ class Account:
         with self._changing() as ledger:
             ledger.limits[provider] = Limit(failure, time.time())
 
-    def last_limit_on(self, provider: str, caps: Caps) -> Failure | None:
+    def last_limit_on(self, provider: str, caps: "Caps") -> Failure | None:
         """A limit from before a person last continued the work is forgotten, since they may have lifted it."""
         limit = self.read().limits.get(provider)
         return limit.failure if limit and limit.met_at >= caps.started_at else None
 
-    def limit_on(self, provider: str, caps: Caps) -> Failure | None:
+    def limit_on(self, provider: str, caps: "Caps") -> Failure | None:
         """The usage limit that still holds."""
         limit = self.last_limit_on(provider, caps)
         has_reset = limit and limit.resets_at and limit.resets_at <= time.time()
@@ -125,12 +140,25 @@ def spent(record: Record) -> Usage:
     return Account(record).spent()
 
 
-def cap_reached(record: Record, caps: Caps) -> str | None:
+def cap_reached(record: Record, caps: "Caps") -> str | None:
     return Account(record).cap_reached(caps)
+
+
+def waiting_until(record: Record) -> float | None:
+    """When a run that is waiting for a usage limit to reset will go on."""
+    try:
+        return record.get(WAITING, float) if record.is_live() else None
+    except InputError:  # The wait ended while the document was being read.
+        return None
+
+
+def owner_of(record: Record) -> str | None:
+    """The batch, or the run with several candidates, that this run is a part of."""
+    turn = record.get("turn", _Sharing)
+    return (turn and turn.account) or record.stored().batch
 
 
 def _holder(record: Record) -> Record:
     """The record that keeps the ledger: that of the batch, if there is one, else that of the first attempt."""
-    turn = record.get("turn", Turn) or Turn()
-    owner = turn.account or record.stored().batch
+    owner = owner_of(record)
     return (record.store.record(owner) if owner else record).attempts()[0]

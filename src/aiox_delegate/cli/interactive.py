@@ -5,8 +5,8 @@ import shlex
 import click
 from msgspec.structs import replace
 
-from aiox_delegate.api import show_change, verbs
-from aiox_delegate.attempt import follow_run, iterate, reserve_run, start_run
+from aiox_delegate.api import iterate_run, show_change, verbs
+from aiox_delegate.attempt import follow_run, reserve_run, start_run
 from aiox_delegate.cli import exit_codes, following, terminal
 from aiox_delegate.cli.output import console
 from aiox_delegate.decide import accept, reject
@@ -56,7 +56,7 @@ def _checkpoint(record: Record) -> reserve_run.Launched | int:
                     else None
                 )
                 advice = click.prompt("Guidance", "", show_default=False)
-                return iterate.iterate(record, advice, from_attempt=back, foreground=True)
+                return iterate_run.iterate(record, advice, from_attempt=back, foreground=True)
             elif choice in ("accept", "reject") and (decided := _decide(record, reviewed, choice)):
                 terminal.show_review(decided)
                 return 0

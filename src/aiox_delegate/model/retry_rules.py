@@ -39,7 +39,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
 
 class Step(Struct, frozen=True):
-    action: Literal["stop", "block", "retry", "hand-over"]
+    action: Literal["stop", "block", "cap", "retry", "hand-over"]
     why: str
     pause: float = 0.0
 

@@ -100,12 +100,13 @@ def _compile(globs: tuple[str, ...]) -> Callable[[str], bool]:
 def unwritable(allowed: Sequence[str], forbidden: Sequence[str]) -> list[str]:
     """The allowed entries, as written, of which Forbidden leaves nothing."""
     forbids = matcher(anchor(forbidden, forbidding=True))
+    return [entry for entry in allowed if forbidden and all(is_covered(each, forbids) for each in anchor([entry]))]
 
-    def covered(pattern: str) -> bool:
-        stem = re.sub(r"\\(.)", r"\1", pattern + "**" * pattern.endswith("/"))
-        return all(forbids(stem.replace("**", deep).replace("*", "\1").replace("?", "\1")) for deep in ("\1", "\1/\1"))
 
-    return [entry for entry in allowed if forbidden and all(map(covered, anchor([entry])))]
+def is_covered(pattern: str, forbids: Callable[[str], bool]) -> bool:
+    """Whether every path that an anchored pattern matches is forbidden."""
+    stem = re.sub(r"\\(.)", r"\1", f"{pattern}**" if pattern.endswith("/") else pattern)
+    return all(forbids(stem.replace("**", deep).replace("*", "\1").replace("?", "\1")) for deep in ("\1", "\1/\1"))
 
 
 def may_overlap(first: str, second: str) -> bool:

@@ -42,6 +42,11 @@ def blocked(run: Run, reason: str, best_attempt: int | None = None) -> Run:
     return replace(run, status="blocked", reason=reason, best_attempt=best_attempt)
 
 
+def capped(run: Run, reason: str) -> Run:
+    """A further attempt was due, and a cap allows none."""
+    return replace(run, status="blocked", reason=reason, failure="cap")
+
+
 def troubled(run: Run, trouble: str) -> Run:
     """The supervisor met an error. A run that had already ended keeps its status."""
     is_under_way = run.status == "running" or (run.status == "completed" and run.looping)

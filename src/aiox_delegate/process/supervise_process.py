@@ -60,6 +60,7 @@ class Supervision:
 
     cancelled = False
     adopts = False
+    called_off: set[str] = set()  # In a server: the tokens of runs whose review nobody waits for any longer.
 
 
 def become_supervisor() -> None:
@@ -120,7 +121,7 @@ def run(
         return Ending(127, None, complaint, complaint)
     with child, _Streams(child, log, listener) as streams:
         try:
-            cause = _watch(child, streams, timeout, idle_timeout)
+            cause = _watch(child, streams, token, timeout, idle_timeout)
             if interrupt_first and cause not in (None, "lingered"):
                 _interrupt(child, streams)
         finally:
@@ -130,14 +131,16 @@ def run(
         return Ending(child.returncode, cause, *streams.tails())
 
 
-def _watch(child: "subprocess.Popen[bytes]", streams: "_Streams", timeout: float, idle_timeout: float) -> Stop | None:
+def _watch(
+    child: "subprocess.Popen[bytes]", streams: "_Streams", token: str, timeout: float, idle_timeout: float
+) -> Stop | None:
     started = time.monotonic()
     finished_at = None
     while child.poll() is None:
         now = time.monotonic()
         news = streams.listener.news() if streams.listener else None
         finished_at = (finished_at or now) if news == "finished" else None
-        if Supervision.cancelled:
+        if Supervision.cancelled or token in Supervision.called_off:
             return "cancelled"
         if news == "hopeless" or news == "capped":
             return news

@@ -38,8 +38,8 @@ class Project(Struct, frozen=True, kw_only=True):
     aidf_checks: tuple[tuple[str, Path], ...]
 
 
-def load(workdir: Path, root: Path | None) -> Project:
-    """Each kind of file is looked for from `workdir` up to the repository's root."""
+def load(workdir: Path, root: Path | None, frozen: Config | None = None) -> Project:
+    """Each kind of file is looked for from `workdir` up to the repository's root. `frozen` stands in for our own."""
     folders = [folder for folder in (workdir, *workdir.parents) if root is None or folder.is_relative_to(root)]
     own, core, aidf = (_nearest(folders, names) for names in ((OWN_FILE,), _CORE_FOLDERS, _AIDF_FILES))
     folder = own.parent.parent if own else core.parent if core else root or workdir
@@ -52,13 +52,13 @@ def load(workdir: Path, root: Path | None) -> Project:
         aiox = _merged(aiox, layer)
         ours = {name: {key: _table(layer, name).get(key) for key in keys} for name, keys in _FROM_AIOX.items()}
         _apply(settings, sources, ours, path)
-    if own:
+    if own and not frozen:
         _apply(settings, sources, _known(_read(own), own), own)
     documents, boundary = _table(aiox, "documentation_paths"), _table(aiox, "boundary")
     guarded = boundary.get("frameworkProtection") is not False
     return Project(
         folder=folder,
-        config=msgspec.convert(settings, Config),
+        config=frozen or msgspec.convert(settings, Config),
         sources=sources,
         story_folder=aiox_home / str(documents.get("stories_dir") or aiox.get("devStoryLocation") or "docs/stories"),
         rules=(*_existing(core, ["constitution.md"]), *_always_loaded(aiox, documents, aiox_home)),

@@ -56,12 +56,24 @@ def load_yaml(text: str, source: str, *, typed: bool = True) -> Any:
 
     try:
         _check_yaml_size(text, source)
-        return yaml.load(text, yaml.CSafeLoader if typed else yaml.CBaseLoader)
+        return yaml.load(text, _typed_loader() if typed else yaml.CBaseLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{source}{line}: not valid YAML: {error.problem}", "correct the YAML there") from error
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{source}: not valid YAML: {error}", "correct the YAML") from error
+
+
+def _typed_loader() -> Any:
+    import yaml
+
+    class Loader(yaml.CSafeLoader):
+        def number_or_time(self, node: yaml.ScalarNode) -> int | str:
+            """YAML 1.1 would read the time of day `7:30` as 450."""
+            return node.value if ":" in node.value else self.construct_yaml_int(node)
+
+    Loader.add_constructor("tag:yaml.org,2002:int", Loader.number_or_time)
+    return Loader
 
 
 def _check_yaml_size(text: str, source: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from aiox_delegate.calls import describe_call
 from aiox_delegate.changes import observe
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.gathered import Evidence
@@ -58,8 +59,17 @@ def assess(
         evidence = _with_judgement(record, evidence, rulings, judge)
         return judge_evidence.judge(evidence, rulings)
 
+    if judge:
+        describe_call.usable(judge, evidence.job)
+        record.write("judge", judge)
     result = ruling.applied(record, _trees(evidence), review_under)
     return evidence, result
+
+
+def chosen_judge(record: Record) -> str | None:
+    """The judge that a caller last named for this run or an earlier attempt. Further attempts keep it."""
+    named = (attempt.get("judge", str) for attempt in reversed(record.attempts()))
+    return next(filter(None, named), None)
 
 
 def _trees(evidence: Evidence) -> Trees:

@@ -23,9 +23,11 @@ from aiox_delegate.verdict.items import repository, scope, story_state
 
 def read(record: Record, run: Run, seen: Observation | None) -> Evidence:
     """Also writes `diff.patch`, so that the patch is made once."""
+    job = record.read("job", Job)
     evidence = Evidence(
         run=run,
-        job=record.read("job", Job),
+        job=job,
+        notes=tuple(f"the contract was amended: {change}" for change in job.amendments),
         seen=seen,
         executor_report=record.get("message", str) or "",
         redactor=Redactor.of(record),
@@ -58,7 +60,7 @@ def _with_change(
         changes=tuple(changes),
         new_dependencies=tuple(_new_dependencies(seen)),
         claims=prompts.claims(evidence.executor_report, list(counts), workdir, criterion_ids),
-        notes=tuple(_notes(record, run, seen)),
+        notes=(*evidence.notes, *_notes(record, run, seen)),
     )
 
 

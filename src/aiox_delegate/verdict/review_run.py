@@ -112,6 +112,8 @@ def _next_step(record: Record, run: Run, result: Review) -> str:
         return f"aiox-review {run.batch}"
     if run.kind == "batch" and (step := batch_hints.next_step(name, run, result)):
         return step
+    if run.kind == "task" and run.failure == "cap":
+        return f"aiox-delegate iterate {name}  # with a higher cap, or a new --deadline"
     if run.kind == "task" and run.status == "blocked":
         rollback = f" --from {run.best_attempt}" if run.best_attempt else ""
         return f"aiox-delegate iterate {name}{rollback} -p 'your guidance'"

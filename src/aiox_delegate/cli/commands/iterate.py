@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from aiox_delegate.attempt import iterate
+from aiox_delegate.api import iterate_run
+from aiox_delegate.attempt.amend_contract import Amendment
 from aiox_delegate.cli import following, job_options
 from aiox_delegate.cli.arguments import complete_provider, run_argument
 from aiox_delegate.cli.output import examples, json_option
@@ -13,6 +14,8 @@ from aiox_delegate.store.records import Record
 
 _EXAMPLES = (
     "aiox-delegate iterate last -p 'Handle an empty name too'",
+    "aiox-delegate iterate last --allow docs/api.md --drop-check 'npm run e2e'",
+    "aiox-delegate iterate last --now -p 'Stop: use the existing parser'",
     "aiox-delegate iterate last --from 1 --provider claude",
 )
 
@@ -20,16 +23,27 @@ _EXAMPLES = (
 @click.command(epilog=examples(*_EXAMPLES))
 @run_argument
 @job_options.prompt_options
+@click.option("--now", is_flag=True, help="Interrupt a running executor, and keep its work and its conversation.")
+@click.option("--allow", multiple=True, metavar="PATTERN", help="Allow a further path. Repeatable.")
+@click.option("--forbid", multiple=True, metavar="PATTERN", help="Forbid a further path. Repeatable.")
+@click.option("--criterion", "criteria", multiple=True, help="Add a criterion. Repeatable.")
+@click.option("--check", "checks", multiple=True, metavar="COMMAND", help="Add a check. Repeatable.")
+@click.option("--drop-check", "drop_checks", multiple=True, metavar="COMMAND", help="Drop a check. Repeatable.")
 @click.option(
     "--from", "from_attempt", type=click.IntRange(0), metavar="ATTEMPT", help="Roll back to it first; 0 is none."
 )
 @click.option("--provider", shell_complete=complete_provider, help="Hand the work to another provider.")
 @job_options.model_option
+@job_options.effort_option
 @job_options.attempts_option
+@job_options.cap_options
 @job_options.foreground_option
 @json_option
 def command(record: Record, prompt: str | None, prompt_file: Path | None, as_json: bool, **values: Any) -> int:
-    """Start a further attempt on top of a run's work, given the review's findings and your feedback."""
-    return following.report_launch(
-        iterate.iterate(record, job_options.guidance(prompt, prompt_file), **values), as_json
-    )
+    """Start a further attempt on top of a run's work, given the review's findings and your feedback.
+
+    Every later review lists the changes that you make to the scope, the criteria and the checks.
+    """
+    amend = Amendment(**{name: values.pop(name) for name in Amendment.__struct_fields__})
+    launched = iterate_run.iterate(record, job_options.guidance(prompt, prompt_file), amend=amend, **values)
+    return following.report_launch(launched, as_json)

@@ -1,21 +1,35 @@
 """`aiox-delegate wait`."""
 
+from pathlib import Path
+
 import click
 
 from aiox_delegate.api import run_status
+from aiox_delegate.attempt import follow_run
 from aiox_delegate.cli import exit_codes, following
-from aiox_delegate.cli.arguments import run_argument
+from aiox_delegate.cli.arguments import complete_run
 from aiox_delegate.cli.output import emit, examples, json_option
 from aiox_delegate.model.config import seconds
-from aiox_delegate.store.records import Record
+from aiox_delegate.store.records import find
+
+_EXAMPLES = ("aiox-delegate wait last", "aiox-delegate wait login --timeout 5m", "aiox-delegate wait login cart --any")
 
 
-@click.command(epilog=examples("aiox-delegate wait last", "aiox-delegate wait login --timeout 5m"))
-@run_argument
+@click.command(epilog=examples(*_EXAMPLES))
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True, shell_complete=complete_run)
+@click.option("--any", "first", is_flag=True, help="Return with the first of the runs that ends.")
 @click.option("--timeout", metavar="TIME", help="Give up after this long: seconds, or 10m, 2h. The run goes on.")
 @json_option
-def command(record: Record, timeout: str | None, as_json: bool) -> int:
-    """Wait for a run and its further attempts. Exits 0 if it completed, 6 if it still runs, else 1."""
-    run = following.wait(record, None if timeout is None else seconds(timeout, "--timeout"))
-    emit(run_status.status(record, run), as_json)
-    return exit_codes.by_status(run.status)
+def command(runs: tuple[str, ...], first: bool, timeout: str | None, as_json: bool) -> int:
+    """Wait for runs and their further attempts. Exits 0 if all completed, 6 if one still runs, else 1."""
+    records = [find(reference, Path.cwd()) for reference in runs]
+    patience = None if timeout is None else seconds(timeout, "--timeout")
+    if len(records) == 1:
+        facts = run_status.status(records[0], following.wait(records[0], patience))
+    elif first:
+        run = follow_run.wait_any(records, patience)
+        facts = run_status.status(follow_run.find(run), run)
+    else:
+        facts = run_status.of_several(follow_run.wait_all(records, patience))
+    emit(facts, as_json)
+    return exit_codes.by_status(facts["status"])

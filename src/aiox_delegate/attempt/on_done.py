@@ -1,0 +1,107 @@
+"""The user's `on_done` command, which is told once that a run or a batch has ended."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from aiox_delegate.attempt import follow_run
+from aiox_delegate.calls import spending
+from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.git.runner import clean_environment
+from aiox_delegate.model.change import Baseline
+from aiox_delegate.model.config import Config
+from aiox_delegate.model.errors import AioxError, PolicyError
+from aiox_delegate.model.run import Run
+from aiox_delegate.process.atomic_files import is_locked
+from aiox_delegate.store import run_dir
+from aiox_delegate.store.records import Record
+
+_LOG = "on_done.log"
+_MOST_SECONDS = 300
+_MOST_LOG_BYTES = 1_000_000
+_COMMAND_LINE = "from aiox_delegate.cli.main import delegate; delegate()"
+
+
+def announce(record: Record, config: Config, project: str = ".") -> None:
+    """For a supervisor that has let go of its life lock. `project` is the configuration's folder, from the root."""
+    command = config.external_executors.on_done
+    if not command:
+        return
+    run = record.stored()
+    if spending.owner_of(record) or is_locked(follow_run.redirection_lock(record)):
+        return
+    try:
+        with _safe_folder(record, run, command, project) as folder:
+            _run(record, run, command, folder)
+    except (AioxError, OSError, ValueError, subprocess.SubprocessError) as error:
+        run_dir.note_decision(record, run, f"on_done failed: {error}", _LOG)
+
+
+def _run(record: Record, run: Run, command: str, folder: Path) -> None:
+    variables = {"AIOX_RUN_DIR": str(run.run_dir), "AIOX_CHECKOUT": str(run.checkout), "PWD": str(folder)}
+    with tempfile.TemporaryFile() as output, run_dir.log_file(record, run, _LOG) as (_, log):
+        try:
+            subprocess.run(
+                ["sh", "-c", command],
+                cwd=folder,
+                env=clean_environment() | variables,
+                input=_status(run),
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                timeout=_MOST_SECONDS,
+                check=True,
+            )
+        finally:
+            output.seek(0)
+            log.write(output.read(_MOST_LOG_BYTES))
+
+
+def _status(run: Run) -> bytes:
+    """The command itself is asked, so that the two can never differ."""
+    argv = [sys.executable, "-P", "-c", _COMMAND_LINE, "status", run.name, "--json"]
+    return subprocess.run(argv, cwd=run.checkout, stdin=subprocess.DEVNULL, capture_output=True, check=True).stdout
+
+
+@contextmanager
+def _safe_folder(record: Record, run: Run, command: str, project: str) -> Iterator[Path]:
+    """The project's folder. If the executor worked there, a copy of it as it was at launch.
+
+    A list of changed files would not do, since a script may load any other.
+    """
+    if run.in_worktree or run.kind != "task":
+        yield run.checkout / project
+        return
+    with tempfile.TemporaryDirectory(prefix="aiox-on-done-") as temporary:
+        copy = Path(temporary)
+        if baseline := record.get("baseline", Baseline):
+            checkout = Checkout.of(run.root, baseline.layers)
+            nothing = {prefix: git.empty_tree() for prefix, git in checkout.gits.items()}
+            entries = {delta.path: delta.new for delta in checkout.diff(nothing, baseline.trees)}
+            checkout.write_out(entries, baseline.trees, copy)
+        (copy / project).mkdir(parents=True, exist_ok=True)
+        _add_named_files(record, run, command, project, copy)
+        yield copy / project
+
+
+def _add_named_files(record: Record, run: Run, command: str, project: str, copy: Path) -> None:
+    """Git holds no ignored file, so the project's `.env` and what the command names are copied if they are as old."""
+    launched_ns = record.attempts()[0].stored().created_ns
+    words = shlex.shlex(command, posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    for word in (*words, ".env"):
+        path = Path(os.path.normpath(run.checkout / project / word.replace("$AIOX_CHECKOUT", str(run.checkout))))
+        if not (path.is_relative_to(run.checkout) and os.path.isfile(path)):
+            continue
+        is_untouched = max(path.stat().st_ctime_ns, path.lstat().st_ctime_ns) < launched_ns
+        if word.startswith(("/", "$")) and not is_untouched:
+            raise PolicyError(f"{word} was changed during the run", "name it by a relative path")
+        target = copy / path.relative_to(run.checkout)
+        if is_untouched and not os.path.lexists(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, target)

@@ -1,0 +1,262 @@
+"""The MCP server's tools. They call the same API as the commands, with bounded waits and short results."""
+
+import time
+from pathlib import Path
+from typing import Any, Literal
+
+import aiox_delegate as api
+from aiox_delegate.api import run_status
+from aiox_delegate.cli import mcp_server
+from aiox_delegate.cli.mcp_server import ENDS_WORK, LONGEST_WAIT, READS, RUNS_WORK, server
+from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.text import printable, shorten
+from aiox_delegate.reports import short_report
+
+__all__ = ["server"]
+
+MOST_CHARACTERS = 20_000
+_MOST_TASKS = 50
+_WAIT_SLICE = 0.5  # A wait looks this often whether it is still wanted.
+
+
+def _path(text: str | None) -> Path | None:
+    return Path(text) if text else None
+
+
+def _status(run: api.Run) -> run_status.Facts:
+    known = run_status.status(api.find(run), run)
+    tasks = known.get("tasks", ())
+    if len(tasks) > _MOST_TASKS:
+        unfinished = sorted(tasks, key=lambda task: ("blocked", "running", task["status"]).index(task["status"]))
+        known |= {"tasks": unfinished[:_MOST_TASKS], "tasks_in_all": len(tasks)}
+    return known | {"reason": run.reason and shorten(run.reason, 2000)}
+
+
+def _started(launched: api.Launched) -> run_status.Facts:
+    _undo_if_called_off(launched.run)
+    return {"status": "started", "run_dir": launched.run.run_dir, "warnings": launched.warnings or None}
+
+
+def _undo_if_called_off(run: api.Run) -> None:
+    """A client that has cancelled its call never learns of the run, which would spend on unwatched."""
+    if mcp_server.is_called_off():
+        api.cancel(api.find(run))
+
+
+def _reviewed(reviewed: api.Reviewed) -> run_status.Facts:
+    return short_report.short(reviewed.run, reviewed.review, reviewed.next)
+
+
+@server.offer(RUNS_WORK)
+def delegate(
+    prompt: str | None = None,
+    story: str | None = None,
+    story_id: str | None = None,
+    slug: str | None = None,
+    provider: str | None = None,
+    criteria: list[str] | None = None,
+    allow: list[str] | None = None,
+    forbid: list[str] | None = None,
+    non_goals: list[str] | None = None,
+    checks: list[str] | None = None,
+    workdir: str | None = None,
+    model: str | None = None,
+    sandbox: Literal["read-only", "workspace-write", "full-auto"] | None = None,
+    worktree: bool = False,
+    allow_dirty: bool = False,
+    attempts: int | None = None,
+    timeout: str | None = None,
+    effort: str | None = None,
+    max_cost: float | str | None = None,
+    max_tokens: int | str | None = None,
+    deadline: str | None = None,
+) -> dict[str, Any]:
+    """Start a run on a story file or a prompt, and return at once. It needs criteria and allowed paths (globs).
+
+    The caps hold for all attempts and judges together: `max_cost` in US dollars, `deadline` as 8h or 07:30.
+    """
+    options = api.Options(
+        prompt=prompt,
+        story=_path(story),
+        story_id=story_id,
+        slug=slug or (None if story or story_id else "task"),
+        provider=provider,
+        criteria=tuple(criteria or ()),
+        allow=tuple(allow or ()),
+        forbid=tuple(forbid or ()),
+        non_goals=tuple(non_goals or ()),
+        checks=tuple(checks or ()),
+        workdir=_path(workdir),
+        model=model,
+        sandbox=sandbox,
+        worktree=worktree,
+        allow_dirty=allow_dirty,
+        attempts=attempts,
+        timeout=timeout,
+        effort=effort,
+        max_cost=max_cost,
+        max_tokens=max_tokens,
+        deadline=deadline,
+    )
+    return _started(api.delegate(options))
+
+
+@server.offer(READS)
+def status(run: str = "last") -> dict[str, Any]:
+    """How a run or a batch stands."""
+    return _status(api.find(run).load())
+
+
+@server.offer(READS)
+def wait(run: str | list[str] = "last", timeout: float = 30) -> dict[str, Any]:
+    """Wait up to `timeout` seconds (50 at most) for a run to end, or for the first of several.
+
+    While the status is `running`, call it again. `waiting_until` is the reset of a provider's usage limit.
+    """
+    records = [api.find(each) for each in ([run] if isinstance(run, str) else run)]
+    deadline = time.monotonic() + min(timeout, LONGEST_WAIT)
+    while True:
+        left = deadline - time.monotonic()
+        current = api.wait_any(records, min(left, _WAIT_SLICE))
+        if current.status != "running" or left <= _WAIT_SLICE or mcp_server.is_called_off():
+            return _status(current)
+        mcp_server.show_progress(f"{current.name}: attempt {current.attempt} is running")
+
+
+@server.offer(READS)
+def logs(run: str = "last", lines: int = 30) -> dict[str, Any]:
+    """The last lines of what the executor did."""
+    return {"log": "\n".join(api.logs(api.find(run), max(1, lines)))[-MOST_CHARACTERS:]}
+
+
+@server.offer(RUNS_WORK)
+def review(run: str = "last", judge: str | None = None, rerun: bool = False) -> dict[str, Any]:
+    """The verdict (pass, fail or needs-review), the findings, and what is left for you to judge.
+
+    `judge`, as PROVIDER or PROVIDER:MODEL, has a second agent judge the criteria.
+    """
+    record = api.find(run)
+    with mcp_server.stoppable(record.stored().token):
+        return _reviewed(api.review(record, judge=judge, rerun=rerun))
+
+
+@server.offer(READS)
+def diff(run: str = "last", path: str | None = None, offset: int = 0) -> dict[str, Any]:
+    """The reviewed change as a patch, of all files or those under `path`. Follow `next_offset` to read it all."""
+    page, position = "", 0
+    for name, text in api.diff(api.find(run)):
+        if path is None or f"{name}/".startswith(f"{path.rstrip('/')}/"):
+            page += text[max(0, offset - position) :]
+            position += len(text)
+            if len(page) > MOST_CHARACTERS:
+                return {"diff": printable(page[:MOST_CHARACTERS]), "next_offset": offset + MOST_CHARACTERS}
+    if path and not position:
+        raise InputError(f"{path} is not part of the change", "leave `path` out to read all of it")
+    return {"diff": printable(page)}
+
+
+@server.offer(RUNS_WORK)
+def iterate(
+    run: str = "last",
+    feedback: str = "",
+    provider: str | None = None,
+    attempts: int | None = None,
+    from_attempt: int | None = None,
+    now: bool = False,
+    allow: list[str] | None = None,
+    forbid: list[str] | None = None,
+    criteria: list[str] | None = None,
+    checks: list[str] | None = None,
+    drop_checks: list[str] | None = None,
+    model: str | None = None,
+    effort: str | None = None,
+    max_cost: float | str | None = None,
+    max_tokens: int | str | None = None,
+    deadline: str | None = None,
+) -> dict[str, Any]:
+    """Start a further attempt with the findings and your feedback. It also continues a blocked run.
+
+    `now` interrupts a running executor. `allow` to `drop_checks` amend the contract, and the review lists that.
+    """
+    amend = api.Amendment(
+        allow=allow or (),
+        forbid=forbid or (),
+        criteria=criteria or (),
+        checks=checks or (),
+        drop_checks=drop_checks or (),
+        max_cost=max_cost,
+        max_tokens=max_tokens,
+        deadline=deadline,
+    )
+    launched = api.iterate(
+        api.find(run),
+        feedback,
+        amend=amend,
+        now=now,
+        provider=provider,
+        model=model,
+        effort=effort,
+        attempts=attempts,
+        from_attempt=from_attempt,
+    )
+    return _started(launched)
+
+
+@server.offer(ENDS_WORK)
+def accept(
+    run: str,
+    attest: list[str] | None = None,
+    waive: list[str] | None = None,
+    reason: str | None = None,
+    commit: bool = False,
+) -> dict[str, Any]:
+    """Land the change. `attest` (ids, or "all") records that you read the diff and settle what is open."""
+    ruling = api.Ruling(attest=attest or (), waive=waive or (), reason=reason)
+    return _reviewed(api.accept(api.find(run), ruling, make_commit=commit))
+
+
+@server.offer(ENDS_WORK)
+def reject(run: str) -> dict[str, Any]:
+    """Undo the executor's change and nothing else. `saved` is a git ref that keeps it."""
+    return _reviewed(api.reject(api.find(run)))
+
+
+@server.offer(ENDS_WORK)
+def cancel(run: str) -> dict[str, Any]:
+    """End a run and all that it started. Its work so far is kept."""
+    return _status(api.cancel(api.find(run)))
+
+
+@server.offer(RUNS_WORK)
+def batch(
+    files: list[str],
+    jobs: int = 4,
+    provider: str | None = None,
+    attempts: int | None = None,
+    allow: list[str] | None = None,
+    workdir: str | None = None,
+    dry_run: bool = False,
+    model: str | None = None,
+    effort: str | None = None,
+    max_cost: float | str | None = None,
+    max_tokens: int | str | None = None,
+    deadline: str | None = None,
+) -> dict[str, Any]:
+    """Start, or continue, the tasks in these files or folders, in parallel worktrees. Review and accept it as a run."""
+    options = api.Options(
+        provider=provider,
+        attempts=attempts,
+        allow=tuple(allow or ()),
+        workdir=_path(workdir),
+        model=model,
+        effort=effort,
+        max_cost=max_cost,
+        max_tokens=max_tokens,
+        deadline=deadline,
+    )
+    planned = api.plan_batch([Path(file) for file in files], options, max(1, jobs))
+    if dry_run:
+        return {"status": "dry-run", "waves": [wave[:_MOST_TASKS] for wave in planned.waves[:_MOST_TASKS]]}
+    started = api.start_batch(planned)
+    _undo_if_called_off(started)
+    return _status(started)
