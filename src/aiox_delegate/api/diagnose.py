@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,11 +13,13 @@ from msgspec import Struct, to_builtins
 from aiox_delegate import providers
 from aiox_delegate.calls import call_provider
 from aiox_delegate.git.runner import Git
-from aiox_delegate.model.config import Config
+from aiox_delegate.model import caps
+from aiox_delegate.model.config import Config, seconds
 from aiox_delegate.model.errors import AioxError, InputError, PolicyError, ProviderMissingError, RepositoryError
 from aiox_delegate.process import confine
 from aiox_delegate.project import load_config
 from aiox_delegate.project.load_config import Project
+from aiox_delegate.providers.base import Provider
 
 OLDEST_GIT = (2, 31)
 
@@ -40,66 +43,106 @@ class Diagnosis(Struct, frozen=True):
     obstacle: AioxError | None  # The first thing that would stop a launch.
 
 
+Found = tuple[Check, AioxError | None]  # With the error that a launch would meet.
+
+
 def diagnose(folder: Path) -> Diagnosis:
-    found: list[tuple[Check, AioxError | None]] = []
-    root = project = None
-    try:
-        version = Git(folder).text("version")
-        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-            raise RepositoryError(f"{version} is too old", "install git 2.31 or later")
-        root = Git.discover(folder).root
-        found.append((Check("git", "ok", f"{version}, in {root}"), None))
-    except RepositoryError as error:
-        found.append(_problem("git", error))
-    try:
-        project = load_config.load(folder, root)
-        if not project.config.external_executors.enabled:
-            raise PolicyError("delegation is off", "run `aiox-delegate init`")
-        found.append((Check("configuration", "ok", "delegation is on"), None))
-    except AioxError as error:
-        found.append(_problem("configuration", error))
+    git, root = _git(folder)
+    configuration, project = _configuration(folder, root)
+    found = [git, configuration]
     if project and not (project.config.review.checks or project.aidf_checks):
-        found.append(
-            (
-                Check(
-                    "checks", "warning", "none is configured", f"list them in review.checks in {load_config.OWN_FILE}"
-                ),
-                None,
-            )
-        )
-    if mechanism := confine.mechanism():
-        found.append((Check("confinement", "ok", f"checks are confined by {mechanism}"), None))
-    else:
-        found.append(
-            (Check("confinement", "warning", "checks are NOT confined: nothing here can do it", confine.FIX), None)
-        )
-    settings = project.config if project else Config()
-    names = dict.fromkeys((*providers.BUILT_IN, *settings.providers, settings.dev.delegate_to))
-    with ThreadPoolExecutor() as pool:
-        found += pool.map(lambda name: _provider(name, settings, project.folder if project else folder), names)
+        fix = f"list them in review.checks in {load_config.OWN_FILE}"
+        found.append((Check("checks", "warning", "none is configured", fix), None))
+    found.append((_confinement(), None))
+    found += _providers(project.config if project else Config(), project.folder if project else folder)
     obstacle = next((error for _, error in found if error), None)
     return Diagnosis([check for check, _ in found], list(_settings(project)) if project else [], obstacle)
 
 
-def _problem(name: str, error: AioxError) -> tuple[Check, AioxError]:
+def _problem(name: str, error: AioxError) -> Found:
     return Check(name, "problem", error.message, error.hint), error
 
 
-def _provider(name: str, settings: Config, folder: Path) -> tuple[Check, AioxError | None]:
-    judge = (settings.review.judge or "").partition(":")[0]
-    is_needed = name in (settings.dev.delegate_to, judge, *settings.external_executors.fallback)
+def _git(folder: Path) -> tuple[Found, Path | None]:
     try:
-        provider = providers.find(name, settings.providers)
-        program = call_provider.executable(provider, folder)
-        version = _ask(program, provider.version_argv, folder)[1] if provider.version_argv else ""
-        version = version if name in provider.executables[0] or not version else f"works through {version}"
-        if provider.sandbox_probe and (probed := _ask(program, provider.sandbox_probe, folder))[0]:
-            raise ProviderMissingError(f"{version}, but its sandbox does not start: {probed[1]}", confine.FIX)
-    except (InputError, ProviderMissingError) as error:
-        return _problem(name, error) if is_needed else (Check(name, "warning", error.message, error.hint), None)
-    return Check(
-        name, "ok", f"{version} at {program}".strip() + "; its sandbox starts" * bool(provider.sandbox_probe)
-    ), None
+        version = Git(folder).text("version")
+        if _release(version) < OLDEST_GIT:
+            raise RepositoryError(f"{version} is too old", "install git 2.31 or later")
+        root = Git.discover(folder).root
+    except RepositoryError as error:
+        return _problem("git", error), None
+    return (Check("git", "ok", f"{version}, in {root}"), None), root
+
+
+def _configuration(folder: Path, root: Path | None) -> tuple[Found, Project | None]:
+    project = None
+    try:
+        project = load_config.load(folder, root)
+        executors = project.config.external_executors
+        if not executors.enabled:
+            raise PolicyError("delegation is off", "run `aiox-delegate init`")
+        caps.renewed(caps.Caps(), executors, time.time())
+        seconds(executors.max_wait, "external_executors.max_wait")
+    except AioxError as error:
+        return _problem("configuration", error), project
+    return (Check("configuration", "ok", "delegation is on"), None), project
+
+
+def _confinement() -> Check:
+    if mechanism := confine.mechanism():
+        return Check("confinement", "ok", f"checks are confined by {mechanism}")
+    return Check("confinement", "warning", "checks are NOT confined: nothing here can do it", confine.FIX)
+
+
+def _providers(settings: Config, folder: Path) -> list[Found]:
+    judge = (settings.review.judge or "").partition(":")[0]
+    needed = [name for name in (settings.dev.delegate_to, judge, *settings.external_executors.fallback) if name]
+
+    def examined(name: str) -> Found:
+        try:
+            return Check(name, "ok", _provider(name, settings, folder)), None
+        except (InputError, ProviderMissingError) as error:
+            if name in needed:
+                return _problem(name, error)
+            return Check(name, "warning", error.message, error.hint), None
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(examined, dict.fromkeys((*providers.BUILT_IN, *settings.providers, *needed))))
+
+
+def _provider(name: str, settings: Config, folder: Path) -> str:
+    """Says what is installed, and raises if it cannot work."""
+    provider = providers.find(name, settings.providers)
+    program = call_provider.executable(provider, folder)
+    if not provider.version_argv:
+        return f"at {program}"
+    version = _first_line(_ask(program, provider.version_argv, folder)[1])
+    _require_recent(provider, version, program, folder)
+    if name not in provider.executables[0]:
+        version = f"works through {version}"
+    if not provider.sandbox_probe:
+        return f"{version} at {program}"
+    exit_code, said = _ask(program, provider.sandbox_probe, folder)
+    if exit_code:
+        raise ProviderMissingError(f"{version}, but its sandbox does not start: {_first_line(said)}", confine.FIX)
+    return f"{version} at {program}; its sandbox starts"
+
+
+def _require_recent(provider: Provider, version: str, program: str, folder: Path) -> None:
+    """A release that is not known to be too old is asked for its options. A help that lists none proves nothing."""
+    release = _release(version)
+    if any(release) and release <= provider.newest_too_old:  # A build from source calls itself 0.0.0.
+        raise ProviderMissingError(f"{version} is too old: it lacks options that are needed", provider.install_hint)
+    help_text = _ask(program, provider.help_argv, folder)[1] if provider.help_argv else ""
+    listed = set(re.findall(r"--[\w-]+", help_text))
+    missing = [flag for flag in provider.needed_flags if flag not in listed]
+    if listed and missing:
+        raise ProviderMissingError(f"{version} is too old: it has no {', '.join(missing)}", provider.install_hint)
+
+
+def _release(version: str) -> tuple[int, ...]:
+    found = re.search(r"\d+(?:\.\d+){1,2}", version)
+    return tuple(map(int, found[0].split("."))) if found else ()
 
 
 def _ask(program: str, argv: Sequence[str], folder: Path) -> tuple[int, str]:
@@ -109,7 +152,11 @@ def _ask(program: str, argv: Sequence[str], folder: Path) -> tuple[int, str]:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return 1, str(error)
-    return done.returncode, (done.stdout or done.stderr).decode(errors="replace").strip().partition("\n")[0][:200]
+    return done.returncode, (done.stdout or done.stderr).decode(errors="replace").strip()
+
+
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0][:200]
 
 
 def _settings(project: Project) -> Iterator[Setting]:

@@ -23,6 +23,7 @@ class Provider(ABC):
     sandbox_probe: tuple[str, ...] | None = None  # Exits 0 if the provider's own sandbox starts.
     prompt_limit: int | None = None  # In characters.
     resumes: bool = True
+    newest_too_old: tuple[int, ...] = ()  # The last release that is known to lack an option that we pass.
     help_argv: tuple[str, ...] | None = None
     needed_flags: tuple[str, ...] = ()  # A release whose help lacks one of these is too old.
     efforts: tuple[str, ...] = ()  # The levels of reasoning effort that it takes.

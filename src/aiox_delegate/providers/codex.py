@@ -86,6 +86,7 @@ class Codex(Provider):
     install_hint = "npm install -g @openai/codex"
     version_argv = ("codex", "--version")
     sandbox_probe = ("codex", "sandbox", "--", "true")
+    newest_too_old = (0, 120, 0)
     help_argv = ("codex", "exec", "--help")
     needed_flags = ("--ignore-rules", "--output-schema")
     efforts = EFFORTS

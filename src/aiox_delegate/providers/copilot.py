@@ -69,6 +69,7 @@ class Copilot(Provider):
     executables = ("copilot",)
     install_hint = "npm install -g @github/copilot"
     version_argv = ("copilot", "--version")
+    newest_too_old = (1, 0, 68)
     help_argv = ("copilot", "--help")
     needed_flags = ("--usage-output-file",)
     efforts = EFFORTS

@@ -69,6 +69,7 @@ class Gemini(Provider):
     executables = ("gemini",)
     install_hint = "npm install -g @google/gemini-cli"
     version_argv = ("gemini", "--version")
+    newest_too_old = (0, 36, 0)
     help_argv = ("gemini", "--help")
     needed_flags = ("--skip-trust", "--policy")
     prompt_limit = 8_000_000  # It cuts off what is longer than 8 MiB.

@@ -88,6 +88,7 @@ class Opencode(Provider):
     executables = ("opencode",)
     install_hint = "npm install -g opencode-ai"
     version_argv = ("opencode", "--version")
+    newest_too_old = (1, 17, 0)
     help_argv = ("opencode", "run", "--help")
     needed_flags = ("--auto", "--variant")
     efforts = EFFORTS
