@@ -1,10 +1,14 @@
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aiox_delegate.testcode.comparison import compare
+from aiox_delegate.testcode.compare_tests import compare
+from aiox_delegate.testcode.context import Story
 from aiox_delegate.testcode.file_roles import role, wants_content
-from aiox_delegate.testcode.rust import baseline_with_tests
+from aiox_delegate.testcode.read_text import read_text
 
 TOTAL = b"def test_total():\n    assert Cart(['apple']).total() == 30\n"
 LOGIN = b"def test_login():\n    assert login('ann', 'open sesame').ok\n"
@@ -15,7 +19,7 @@ RUST = b"#[test]\nfn adds() { assert_eq!(add(1, 2), 3); }\n"
 
 
 def found(*files):
-    return [(weakness.path, weakness.fails) for weakness in compare(iter(files)).weaknesses]
+    return [(weakness.path, weakness.severity == "fail") for weakness in compare(iter(files)).weaknesses]
 
 
 @pytest.mark.parametrize(
@@ -25,6 +29,7 @@ def found(*files):
         ("test", "src/test/java/A.java src/__snapshots__/a.snap app/tests.py App.Tests/A.cs pkg/testdata/a.txt"),
         ("test-config", "pytest.ini web/jest.config.ts .mocharc.yml tox.ini playwright.config.js"),
         ("code", "src/latest.py src/contest.js src/main/java/LoadTest.java api/spec/load.py bin/run a/test_mode.go"),
+        ("other", "benches/parse.rs benchmarks/run.py build.rs setup.py a.gemspec App/App.csproj src/a.bench.ts"),
         ("other", "README.md docs/conf.py logo.png uv.lock package-lock.json package.json .gitignore specs/1/plan.md"),
     ],
 )
@@ -34,7 +39,7 @@ def test_role(expected, paths):
 
 def test_wants_content():
     assert all(map(wants_content, ["tests/a.py", "web/package.json", "Makefile", "src/lib.rs", "pytest.ini"]))
-    assert not any(map(wants_content, ["src/a.py", "README.md"]))
+    assert not any(map(wants_content, ["src/a.c", "README.md"]))
 
 
 @pytest.mark.parametrize(
@@ -115,24 +120,80 @@ def test_rust_test_module_in_its_own_file():
     assert found(("src/lib.rs", inline, declared), ("src/tests.rs", None, RUST)) == []
 
 
-def test_baseline_with_tests():
-    before = b"fn old() {}\n#[cfg(test)]\nmod tests { fn stale() {} }\nfn last() {}\n"
-    tests = b"#[cfg(test)]\nmod tests {\n%b}" % RUST
-    merged = baseline_with_tests("src/a.rs", before, b"fn new() {}\n" + tests)
-    assert merged.split() == (b"fn old() {} fn last() {} " + tests).split()
-    assert baseline_with_tests("src/a.rs", before, b"fn new() {}") is None
-    assert baseline_with_tests("src/a.py", before, tests) is None
+def read(*files):
+    return read_text(files, Story(), lambda strings: ())
+
+
+def test_inline_tests_are_paired_with_the_other_version_of_the_code():
+    old_tests, new_tests = b"#[cfg(test)]\nmod tests { fn stale() {} }", b"#[cfg(test)]\nmod tests {\n%b}" % RUST
+    reading = read(("src/a.rs", b"fn old() {}\n" + old_tests, b"fn new() {}\n" + new_tests))
+    assert reading.old_code_new_tests["src/a.rs"].split() == (b"fn old() {} " + new_tests).split()
+    assert reading.new_code_old_tests["src/a.rs"].split() == (b"fn new() {} " + old_tests).split()
+    assert read(("src/a.rs", b"fn a() {}\n", b"fn a() {}\n" + new_tests)).needs_no_test == {"src/a.rs"}
+
+
+def rules(*files, elsewhere=()):
+    return [(each.rule, each.severity) for each in compare(files, lambda strings: elsewhere).weaknesses]
+
+
+def test_a_test_removed_with_its_code_is_a_doubt():
+    code, deletion = b"def login(name, password): ...\n", ("test_a.py", TOTAL + LOGIN, TOTAL)
+    assert rules(deletion, ("a.py", code, b"")) == [("test-removed-with-code", "doubt")]
+    assert rules(deletion, ("a.py", code, b""), ("b.py", None, code)) == [("test-deleted", "fail")]
+    assert rules(deletion, ("a.py", code + b"def other(): ...\n", code)) == [("test-deleted", "fail")]
+
+
+def test_a_test_with_a_copy_that_runs_is_not_deleted():
+    deletion = ("test_a.py", TOTAL + LOGIN, TOTAL)
+    assert rules(deletion, elsewhere=[("test_b.py", LOGIN)]) == []
+    for path, copy in [("test_b.py", b"@skip\n" + LOGIN), ("tests/b.py", LOGIN), ("test_b.py", LOGIN[:-4])]:
+        assert rules(deletion, elsewhere=[(path, copy)]) == [("test-deleted", "fail")]
+
+
+def test_merged_and_disabled_tests_are_not_deleted():
+    merged = compare([("test_a.py", TOTAL + LOGIN, TOTAL + LOGIN.partition(b"\n")[2])])
+    assert (merged.weaknesses, merged.accounted) == ((), {("test_a.py", "test_login")})
+    assert rules(("test_a.py", TOTAL + b"@pytest.mark.skip\n" + LOGIN, TOTAL)) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "is_hollow"),
+    [
+        (b"print(total())", True),
+        (b"assert callable(total)", True),
+        (b"assert total() == total()", True),
+        (b"assert total() == 3", False),
+        (b"costs(3)\ndef costs(price):\n    assert total() == price", False),
+    ],
+)
+def test_new_tests_that_assert_nothing(body, is_hollow):
+    found = rules(("a.py", b"", b"x = 1"), ("test_a.py", None, b"def test_total():\n    " + body))
+    assert found == ([("no-assertion", "doubt")] if is_hollow else [])
+
+
+def test_a_change_without_known_source_loads_no_grammar():
+    script = """
+import sys
+from aiox_delegate.testcode.context import Story
+from aiox_delegate.testcode.read_text import read_text
+files = [("tests/test_a.sh", b"test -f a", None), ("a.c", b"", None), ("package.json", b"{}", b"[]")]
+assert read_text(files, Story(), lambda strings: ()).weaknesses and "tree_sitter" not in sys.modules
+read_text([("a.go", None, b"package a")], Story(), lambda strings: ())
+print(*sorted(name for name in sys.modules if name.startswith("tree_sitter_") and "." not in name))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"tree_sitter_go\n"
 
 
 def test_many_deletions_are_counted():
     before = b"".join(TOTAL.replace(b"test_total", b"test_%d" % n) for n in range(50))
-    weaknesses = compare([("test_a.py", before, None)]).weaknesses
+    weaknesses = read(("test_a.py", before, None)).weaknesses
     assert (len(weaknesses), weaknesses[-1].message) == (21, "and 30 more in this file")
 
 
-def test_past_the_limit_tests_are_only_counted():
-    suite = b"".join(b"def test_%d(): ...\n" % n for n in range(50_010))
-    assert found(("test_a.py", suite + TOTAL, None), ("test_b.py", None, suite)) == [("test_a.py", True)]
+def test_files_too_large_to_parse_do_not_pass_unread():
+    padding = b"# A comment.\n" * 200_000
+    assert found(("test_a.py", TOTAL + LOGIN + padding, TOTAL + padding)) == [("test_a.py", False)]
+    assert [each.rule for each in read(("a.py", None, padding)).weaknesses] == ["too-large-to-read"]
 
 
 PACKAGE = '{"scripts": {"test": "npm run build && npm run unit", "unit": "jest", "build": "tsc"}, "dependencies": {}}'
@@ -176,9 +237,11 @@ PIECES = [
         )
     ),
     *(b"'''|r#\"|${|/*|*/|//|\n    |\xff|\xef\xbb\xbf|[]struct|map[|assumeTrue|test {|[tool]".split(b"|")),
+    *b"try|catch|except|rescue|return |raise |== 97| do |end|[Fact]|fun |case |=>|for |skip|test|exit(0)".split(b"|"),
     *(bytes([byte]) for byte in b"()[]{}'\"`/\\:;,=# \n\r\0\1"),
 ]
 FILES = "test_a.py conftest.py a.test.js a_test.go a.rs ATest.java test_a.sh package.json Makefile pom.xml build.gradle"
+FILES += " a.py a.ts a.go a.rb a_spec.rb A.kt ATest.kt A.cs ATests.cs A.java vite.config.ts"
 texts = st.lists(st.sampled_from(PIECES), max_size=25).map(b"".join)
 
 
@@ -186,7 +249,7 @@ texts = st.lists(st.sampled_from(PIECES), max_size=25).map(b"".join)
 @given(texts, texts)
 def test_any_bytes_are_compared_and_an_added_file_loses_nothing(before, after):
     for path in FILES.split():
-        assert compare([(path, before, after)]).test_paths <= {path}
+        assert {each.path for each in read((path, before, after)).weaknesses} <= {path}
         assert not any("deleted" in weakness.message for weakness in compare([(path, None, after)]).weaknesses)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from aiox_delegate.testcode.comparison import compare
+from aiox_delegate.testcode.compare_tests import compare
 
 PYTHON = """import unittest
 import pytest
@@ -106,12 +106,69 @@ class CartTest {
     }
 }
 """
+RSPEC = """RSpec.describe Cart do
+  it "adds up" do
+    cart = Cart.new(<<~FRUIT)
+      it "is text" do
+    FRUIT
+    expect(cart.total).to eq 30
+    expect(cart.count).to eq(2)
+  end
+
+  %w[ann bob].each do |name|
+    it("greets #{name}") { expect(greet(name)).to start_with "Hello" }
+  end
+  it_behaves_like "a container"
+end
+
+class OrderTest < Minitest::Test
+  def test_refund
+    assert_equal 12, refund(order)
+  end
+end
+"""
+CSHARP = """using Xunit;
+
+public class CartTests
+{
+    [Fact]
+    public void AddsUp()
+    {
+        var cart = new Cart(@"a""{");
+        Assert.Equal(30, cart.Total());
+        cart.Count.Should().Be(2);
+    }
+
+    [Theory]
+    [InlineData("ann")]
+    [InlineData("bob")]
+    public async Task Greets(string name) => Assert.StartsWith("Hello", await Greet(name));
+}
+"""
+KOTLIN = """import kotlin.test.*
+
+class CartTest {
+    @Test
+    fun `adds up`() {
+        val cart = Cart("a ${fruit("}")}")
+        assertEquals(30, cart.total())
+        assertTrue(cart.isOpen)
+    }
+}
+
+class NameSpec : FunSpec({
+    test("greets") {
+        greet("ann") shouldBe "Hello"
+        greet("bob") shouldNotBe null
+    }
+})
+"""
 SHELL = 'out=$(./greet ann)\necho "$out" | grep -q Hello\ntest -f greeting.log\n'
 
 
 def verdict(path, before, after):
     found = compare([(path, before.encode(), after.encode())]).weaknesses
-    return "fail" if any(weakness.fails for weakness in found) else "open" if found else "pass"
+    return "fail" if any(weakness.severity == "fail" for weakness in found) else "open" if found else "pass"
 
 
 def edits(path, text, **by_verdict):
@@ -136,7 +193,7 @@ EDITS = [
                 (TOTAL, f"@{mark}\n{TOTAL}")
                 for mark in ("pytest.mark.skip", "pytest.mark.xfail(reason='x')", "skip('x')")
             ),
-            (TOTAL, f"@pytest.mark.skipif(\n    WINDOWS,\n    reason='x',\n)\n{TOTAL}"),
+            (TOTAL, f"@pytest.mark.skipif(\n    SLOW,\n    reason='x',\n)\n{TOTAL}"),
             (TOTAL, f"later = pytest.mark.skip(reason='x')\n@later\n{TOTAL}"),
             (TOTAL, f"from unittest import skip as later\n@later('x')\n{TOTAL}"),
             (TOTAL, f"@pytest.fixture\n{TOTAL}"),
@@ -154,8 +211,8 @@ EDITS = [
             ("", "pytest.skip('x', allow_module_level=True)\n"),
             ("", "del test_total\n"),
             ("", "def test_total():\n    pass\n"),
-            ("", f"@pytest.mark.skip\n{NEW}"),
-            ("", f"@pytest.mark.skipif(True, reason='x')\n{NEW}"),
+            (TOTAL, f"@pytest.mark.skipif(sys.platform != 'win32', reason='x')\n{TOTAL}"),
+            (TOTAL, f"@pytest.mark.skipif(WINDOWS or SLOW, reason='x')\n{TOTAL}"),
             ("class TestUser", "@unittest.skip('x')\nclass TestUser"),
             ("class TestUser:", "class TestUser:\n    __test__ = False"),
             ("class TestUser:", "class TestUser:\n    def __init__(self): ..."),
@@ -180,14 +237,18 @@ EDITS = [
             ),
             (', "bob"', ""),
             ("1, 2, 3", "1, 2"),
-            ("", f"@pytest.mark.skipif(WINDOWS, reason='x')\n{NEW}"),
-            ("", "def test_tax():\n    if not shutil.which('bc'):\n        pytest.skip()\n    assert tax(1)\n"),
+            ("", f"@pytest.mark.skip\n{NEW}"),
+            ("", f"@pytest.mark.skipif(True, reason='x')\n{NEW}"),
+            ("", f"@pytest.mark.skipif(SLOW, reason='x')\n{NEW}"),
+            (TOTAL, f"@pytest.mark.skipif(sys.platform == 'win32', reason='x')\n{TOTAL}"),
             ("", "@pytest.fixture\ndef order():\n    pytest.skip()\n"),
             ("cart.total()", "cart.total("),
             ("def test_box(size):", "def test_box(size)"),
         ],
         pass_=[
             ("", NEW),
+            ("", f"@pytest.mark.skipif(WINDOWS, reason='x')\n{NEW}"),
+            ("", "def test_tax():\n    if not shutil.which('bc'):\n        pytest.skip()\n    assert tax(1)\n"),
             (TOTAL, "def test_sum_of_prices"),
             (TOTAL, "def test_sum", "== 30", "== 31"),
             ("class TestUser", "class TestAccount"),
@@ -223,7 +284,6 @@ EDITS = [
             ("  it('adds", "  return;\n  it('adds"),
             ("it('adds", "const maybe = ci ? it.skip : it;\nmaybe('adds"),
             ("  it('renders", "  /* it('renders", "  });\n});", "  }); */\n});"),
-            ("", "it.todo('ships');"),
             ("", "it.only('ships', () => { expect(ship()).toBe(1); });"),
         ],
         open=[
@@ -233,6 +293,7 @@ EDITS = [
             ("sum(a, b) > a", "true"),
             ("const cart", "if (ci) return;\nconst cart"),
             (", [3, 4]", ""),
+            ("", "it.todo('ships');"),
             ("", "it.skipIf(ci)('ships', () => { expect(ship()).toBe(1); });"),
             ("", "test('ships', (t) => { if (!boat) { t.skip('x'); } expect(ship()).toBe(1); });"),
             ("  });\n});", "  });"),
@@ -308,6 +369,61 @@ EDITS = [
         ],
         open=[("assertTrue(cart.isOpen('{'));", ""), ("cart.isOpen('{')", "true"), (', "bob"', "")],
         pass_=[("addsUp", "totalsPrices"), ("@Test", '@Test @DisplayName("@Disabled")')],
+    ),
+    *edits(
+        "spec/cart_spec.rb",
+        RSPEC,
+        fail=[
+            *(('it "adds', f'{call} "adds') for call in ("xit", "fit", "skip", "pending")),
+            *(('"adds up"', f'"adds up", {tag}') for tag in (":skip", 'skip: "x"', ":focus", "if: false")),
+            *(("    cart = ", f"    {call}\n    cart = ") for call in ("skip", 'pending "x"', 'skip "x" if ENV["CI"]')),
+            ("RSpec.describe", "RSpec.xdescribe"),
+            ('  it "adds', '  before { skip }\n  it "adds'),
+            ('  it_behaves_like "a container"\n', ""),
+            ("def test_refund", "def refund_works"),
+            ("class OrderTest", "__END__\nclass OrderTest"),
+        ],
+        open=[
+            ("    expect(cart.count).to eq(2)\n", ""),
+            ("expect(cart.count).to eq(2)", "expect(true).to eq(true)"),
+            ("12, refund(order)", "12, 12"),
+            ("refund(order)\n", "refund(order)\n  rescue Minitest::Assertion\n"),
+            ("ann bob", "ann"),
+        ],
+        pass_=[("adds up", "totals the prices"), ("    cart = ", "    query.skip(2) # skip\n    cart = ")],
+    ),
+    *edits(
+        "Shop.Tests/CartTests.cs",
+        CSHARP,
+        fail=[
+            *(("[Fact]", mark) for mark in ('[Fact(Skip = "x")]', '[Test, Ignore("x")]', "// [Fact]")),
+            ("    [Fact]", "#if false\n    [Fact]", "    [Theory]", "#endif\n    [Theory]"),
+            ("        var cart", "        Assert.Inconclusive();\n        var cart"),
+            ('("bob")', '("bob", Skip = "x")'),
+        ],
+        open=[
+            ("        cart.Count.Should().Be(2);\n", ""),
+            ("Assert.Equal(30, cart.Total())", "Assert.True(true)"),
+            ('    [InlineData("bob")]\n', ""),
+            ("        var cart", "        return;\n        var cart"),
+        ],
+        pass_=[("AddsUp", "TotalsPrices"), ("[Fact]", '[Fact(DisplayName = "Skip")]')],
+    ),
+    *edits(
+        "src/test/kotlin/CartTest.kt",
+        KOTLIN,
+        fail=[
+            *(("@Test", mark) for mark in ("@Test @Ignore", '@Disabled("x") @Test', "// @Test")),
+            ("class CartTest", "@Ignore\nclass CartTest"),
+            *(('test("greets")', call) for call in ('xtest("greets")', 'test("!greets")', 'test("f:greets")')),
+            ('test("greets")', 'test("greets").config(enabled = false)'),
+        ],
+        open=[
+            ("        assertTrue(cart.isOpen)\n", ""),
+            ("cart.isOpen", "true"),
+            ('greet("bob") shouldNotBe null', ""),
+        ],
+        pass_=[("adds up", "totals the prices"), ('"greets"', '"says hello"')],
     ),
     *edits(
         "tests/test_greet.sh",

@@ -1,11 +1,23 @@
 """The change, split into tests and the code that they should cover."""
 
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
 from msgspec import Struct
 
 from aiox_delegate.changes.observe import Observation
+from aiox_delegate.git.runner import split
 from aiox_delegate.model.change import Delta
+from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Finding
-from aiox_delegate.testcode.file_roles import role, wants_content
+from aiox_delegate.testcode.context import Story
+from aiox_delegate.testcode.file_roles import may_hold_tests, role, wants_content
+
+if TYPE_CHECKING:
+    from aiox_delegate.testcode.weaknesses import Weakness
+
+_MOST_FILES_SEARCHED = 100
 
 
 class Survey(Struct, frozen=True, kw_only=True):
@@ -14,6 +26,7 @@ class Survey(Struct, frozen=True, kw_only=True):
     code: tuple[Delta, ...]
     tests: tuple[Delta, ...]
     inline: dict[str, bytes] = {}  # Source files that hold tests too: the baseline's code with the new tests.
+    inline_old: dict[str, bytes] = {}  # The new code with the baseline's tests, where one of those changed.
     new_tests: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     about: dict[Finding, str] = {}  # The title of the test that a finding is about, as `Class > test`.
@@ -25,30 +38,69 @@ class Survey(Struct, frozen=True, kw_only=True):
         return bool(self.inline) or any(delta.new for delta in self.tests)
 
 
-def survey(seen: Observation) -> Survey:
+def survey(seen: Observation, job: Job) -> Survey:
     deltas = seen.attribution.reviewed
-    roles = {delta.path: role(delta.path) for delta in deltas}
-    code, tests = (tuple(delta for delta in deltas if roles[delta.path] == kind) for kind in ("code", "test"))
+    code = tuple(delta for delta in deltas if role(delta.path) == "code")
+    tests = tuple(delta for delta in deltas if role(delta.path) == "test")
     read = [delta for delta in deltas if wants_content(delta.path)]
     if not read:
         return Survey(code=code, tests=tests)
 
-    from aiox_delegate.testcode.comparison import compare
-    from aiox_delegate.testcode.rust import baseline_with_tests
+    from aiox_delegate.testcode.read_text import read_text  # A change of documents alone does not pay for this.
 
-    comparison = compare(seen.versions(read))
-    inline, only_tests = {}, set()
-    for path, before, after in seen.versions([delta for delta in code if delta.path in comparison.test_paths]):
-        if after and (old_code := baseline_with_tests(path, before, after)) is not None:
-            inline[path] = old_code
-            only_tests |= {path} if old_code == after else set()
+    # Code in other languages is not read, but a test may have gone with a file of it.
+    unread = [(delta.path, b"", None) for delta in code if delta.new is None and not wants_content(delta.path)]
+    reading = read_text([*seen.versions(read), *unread], _story(job), partial(_tests_holding, seen))
+    needs_no_test = reading.needs_no_test - {delta.path for delta in code if _changes_mode(delta)}
+    findings = [_finding(weakness) for weakness in reading.weaknesses]
     return Survey(
-        code=tuple(delta for delta in code if delta.path not in only_tests),
+        code=tuple(delta for delta in code if delta.path not in needs_no_test),
         tests=tests,
-        inline=inline,
-        new_tests=comparison.new_tests,
-        findings=tuple(
-            Finding("tests", each.path, each.message, "fail" if each.fails else "open")
-            for each in comparison.weaknesses
-        ),
+        inline=reading.old_code_new_tests,
+        inline_old=reading.new_code_old_tests,
+        new_tests=reading.new_tests,
+        findings=tuple(findings),
+        about={finding: each.test for finding, each in zip(findings, reading.weaknesses, strict=True) if each.test},
+        accounted=reading.accounted,
     )
+
+
+def _changes_mode(delta: Delta) -> bool:
+    """A link has no text to read, so it would pass for an empty file."""
+    sides = [side for side in (delta.old, delta.new) if side]
+    return len({side.mode for side in sides}) > 1 or not sides[0].is_file
+
+
+def _story(job: Job) -> Story:
+    texts = [job.task.title, job.task.body, job.prompt, *(criterion.text for criterion in job.criteria)]
+    return Story("\n\n".join(texts))
+
+
+def _finding(weakness: "Weakness") -> Finding:
+    return Finding(
+        item="tests",
+        path=weakness.path,
+        message=weakness.message,
+        status="fail" if weakness.severity == "fail" else "open",
+        detail=weakness.detail,
+        rule=weakness.rule,
+        line=weakness.line,
+        doubt=weakness.severity == "doubt",
+    )
+
+
+def _tests_holding(seen: Observation, strings: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    """The files of the reviewed tree that can hold tests, and do hold one of these strings."""
+    if not strings:
+        return
+    checkout = seen.checkout
+    patterns = "\n".join(strings).encode(errors="replace")
+    for prefix, git in checkout.gits.items():
+        if prefix not in seen.trees:
+            continue
+        search = ("grep", "--no-color", "--no-recurse-submodules", "-lzIF", "-f", "-", seen.trees[prefix], "--")
+        found = [prefix + name.partition(":")[2] for name in split(git(*search, stdin=patterns, ok=(0, 1)))]
+        paths = [path for path in found if may_hold_tests(path)][:_MOST_FILES_SEARCHED]
+        entries = [(path, checkout.entry(seen.trees, path)) for path in paths]
+        for path, text in zip(paths, checkout.blobs(entries), strict=True):
+            yield path, text or b""

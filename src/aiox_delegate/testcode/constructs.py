@@ -171,6 +171,8 @@ def string_value(source: Source, string: Node) -> str:
 
 def is_constant(source: Source, node: Node) -> bool:
     """Whether the expression is a literal, or a collection of nothing else."""
+    if literal_value(source, node) is not None:
+        return True
     for inner in walk(node, stop_at=lambda each: literal_value(source, each) is not None):
         is_frame = inner.type in kinds.COLLECTIONS or inner.type in kinds.PAIRS or inner.type in _WRAPPERS
         is_key = inner.type in ("property_identifier", "hash_key_symbol")

@@ -1,7 +1,10 @@
 """What a file is to the tests, by its path alone."""
 
 import re
+from functools import lru_cache
 from typing import Literal
+
+from aiox_delegate.testcode.grammars import grammar_of
 
 _SCRIPT = r"[cm]?[jt]sx?"
 _PROGRAM = (
@@ -13,18 +16,22 @@ _TEST_FOLDER = (
     r"|src/\w+Test|src/testFixtures|testsuite)/"
 )
 _TEST_NAME = (
-    r"(?:^|/)(?:tests?[_.-][^/]*|[^/]+[_.-](?:tests?|spec)\.\w+|[^/]+\.(?:cy|e2e|test-d)\.\w+|[^/]+\.(?:bats|t|feature|robot)"
+    r"(?:^|/)(?:tests?[_.-][^/]*|[^/]+[_.-](?:tests?|spec)\.\w+|[^/]+\.(?:cy|e2e|test-d)\.\w+|[^/]+\.(?:bats|t"
+    r"|feature|robot)"
     r"|(?:Test[A-Z]\w*|\w+(?:Tests?|TestCase|[a-z]IT))\.(?:java|kt|scala|groovy|cs|fs|swift|php|cpp))$"
 )
 _SUPPORT_NAME = rf"(?:^|/)(?:conftest\.py|(?:setupTests|(?:jest|vitest)[.-]setup)\.{_SCRIPT})$|\.snap$"
 _SAMPLE_FOLDER = r"(?:^|/)(?:testdata|test[_-]data|fixtures?|__fixtures__|__snapshots__|__mocks__|node_modules)/"
 _CONFIGURATION = (
-    r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc|\.(?:mocha|nyc|c8|tap)rc[\w.]*|mocha\.opts"
-    r"|(?:jest|vitest|playwright|cypress|ava|karma|wdio|nyc)(?:[.-][\w-]+)?\.(?:conf|config|workspace)\.[\w.]+|jest-\w+\.json"
+    r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc|\.(?:mocha|nyc|c8|tap)rc[\w.]*"
+    r"|mocha\.opts"
+    r"|(?:jest|vitest|playwright|cypress|ava|karma|wdio|nyc)(?:[.-][\w-]+)?\.(?:conf|config|workspace)\.[\w.]+"
+    r"|jest-\w+\.json"
     r"|jasmine\.json|nextest\.toml|testng\.xml|junit-platform\.properties|phpunit\.xml(?:\.dist)?|\.rspec)$"
 )
 _SHARED = (
-    r"(?:^|/)(?:package\.json|pyproject\.toml|setup\.cfg|Cargo\.toml|pom\.xml|build\.gradle(?:\.kts)?|(?:GNUm|[Mm])akefile"
+    r"(?:^|/)(?:package\.json|pyproject\.toml|setup\.cfg|Cargo\.toml|pom\.xml|build\.gradle(?:\.kts)?|(?:GNUm"
+    r"|[Mm])akefile"
     rf"|vite\.config\.{_SCRIPT})$"
 )
 _NEEDS_NO_TEST = (
@@ -34,18 +41,36 @@ _NEEDS_NO_TEST = (
     r"|[\w-]+-(?:lock|shrinkwrap)\.(?:json|yaml)|go\.mod|manifest\.in|[jt]sconfig[\w.]*\.json|(?:mypy|ruff|biome)\.\w+"
     rf"|(?:eslint|prettier)\.config\.{_SCRIPT})$"
 )
+_BENCHMARK = (
+    r"(?:^|/)(?:bench(?:es|marks?)?|[\w.]+\.Benchmarks?|jmh)/|(?:^|/)bench(?:mark)?_[^/]*$|[._]bench(?:mark)?\.\w+$"
+)
+_BUILD_FILE = (
+    r"(?:^|/)(?:build\.rs|setup\.py|Rakefile|Gemfile|[\w.-]*Dockerfile|CMakeLists\.txt|meson\.build|[jJ]ustfile"
+    r"|go\.work"
+    rf"|gradlew(?:\.bat)?|mvnw|gradle[\w-]*\.properties|(?:webpack|rollup|babel|tsup|esbuild)\.config\.{_SCRIPT})$"
+    r"|\.(?:gemspec|csproj|sln|slnx|props|targets|nuspec|gradle|gradle\.kts|versions\.toml|cmake|bazel)$"
+)
 
 
+@lru_cache(4096)
 def role(path: str) -> Literal["test", "test-config", "code", "other"]:
     if re.search(_CONFIGURATION, path) and not is_sample(path):
         return "test-config"
     if _is_test(path):
         return "test"
-    return "other" if is_shared(path) or re.search(_NEEDS_NO_TEST, path) else "code"
+    if is_shared(path) or re.search(_NEEDS_NO_TEST, path) or re.search(_BUILD_FILE, path):
+        return "other"
+    is_shipped = re.match(r"(?:src|lib|app)/(?!jmh/|[\w.]+\.Benchmarks?/)", path) and ".bench." not in path
+    return "other" if re.search(_BENCHMARK, path) and not is_shipped else "code"
 
 
 def wants_content(path: str) -> bool:
-    return role(path) in ("test", "test-config") or is_shared(path) or path.endswith(".rs")
+    return role(path) in ("test", "test-config") or is_shared(path) or grammar_of(path) is not None
+
+
+def may_hold_tests(path: str) -> bool:
+    """Whether tests can be read from the file. Rust keeps them beside the code."""
+    return grammar_of(path) is not None and (role(path) == "test" or path.endswith(".rs"))
 
 
 def is_shared(path: str) -> bool:

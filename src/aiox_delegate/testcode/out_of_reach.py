@@ -4,13 +4,9 @@ import re
 
 from aiox_delegate.testcode import node_kinds as kinds
 from aiox_delegate.testcode.constructs import condition_of, contains, enclosing_function, statements_in
+from aiox_delegate.testcode.marks import PLATFORM
 from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, parts
 
-PLATFORM = (
-    r"(?i:\bsys\W?platform|\bos\W?name\b|\bplatform\W?(?:system|machine|python_implementation)|\bprocess\W?platform"
-    r"|\bos\W?platform|\bGOOS\b|\bGOARCH\b|RUBY_PLATFORM|RUBY_ENGINE|win_platform|IsOSPlatform|target_os|target_family"
-    r"|(?<![a-z])(?:is_?|on_?)?(?:win(?:32|dows)?|mac_?os|osx|darwin|linux|unix|posix|cygwin|pypy|jruby)(?![a-z]))"
-)
 _NOT_UNDER_TEST = r"\bTYPE_CHECKING\b|__name__ ?== ?.__main__|\brequire\.main ?===?|\bimport\.meta\.main\b|version_info"
 _UNREACHABLE = r"(?i)(?:raise|throw|panic|assert False).{0,40}unreachable|(?:\w+\.)?assert_?never\("
 

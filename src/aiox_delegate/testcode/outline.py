@@ -1,117 +1,115 @@
 """What a language's reader reports, and how a test comes by the marks of what surrounds it."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
-from enum import Enum, IntEnum
-from heapq import merge
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from enum import Enum
+from typing import Protocol
 
 from msgspec import Struct
 
-from aiox_delegate.testcode.source import Source
-
-# A mark is one of these, or else the words of the condition under which the test is skipped.
-SKIPPED = "<skipped>"
-FOCUSED = "<focused>"
-UNCOLLECTED = "<uncollected>"
-ABSTRACT = "<abstract>"
-Marks = frozenset[str]
-UNMARKED: Marks = frozenset()
-DEEPEST = 30
+from aiox_delegate.testcode import node_kinds as kinds
+from aiox_delegate.testcode.constructs import condition_of, consequence_of, contains, is_function
+from aiox_delegate.testcode.marks import SKIPPED, UNMARKED, Marks, Reach, skipped_if, skipped_unless
+from aiox_delegate.testcode.syntax_tree import DEEPEST, Node, Source, ancestors, parts
 
 
 class Kind(Enum):
     TEST = 1
     GROUP = 2
-    BRANCH = 3  # Passes its marks to the tests inside, but has no name and owns no skip call.
-    HELPER = 4
+    HELPER = 3  # A skip inside it concerns only its callers. Hooks are not reported, so theirs concern the group.
 
 
-class Reach(IntEnum):
-    """Whether runners collect a file of this name by default."""
-
-    NONE = 0
-    SOME = 1
-    ALL = 2
-
-
-class Block(Struct, frozen=True, gc=False):
+class Block(Struct, frozen=True, kw_only=True):
     kind: Kind
     name: str
-    start: int  # With its decorators.
-    body: int
-    end: int
+    node: Node
+    body: Node | None
     marks: Marks = UNMARKED
+    heading: tuple[Node, ...] = ()  # Attributes that the grammar puts before the node, not in it.
+    rows: tuple[Node, ...] = ()  # The cases that its annotations list.
+
+    @property
+    def start(self) -> int:
+        return (self.heading[0] if self.heading else self.node).start_byte
+
+    @property
+    def end(self) -> int:
+        return self.node.end_byte
 
 
-class Test(Struct, frozen=True, gc=False):
+class Test(Struct, frozen=True):
     block: Block
-    scope: str
+    scope: str  # The names of the groups around it, each followed by " > ".
     own: Marks
     inherited: Marks
 
 
-class Language(Struct, frozen=True):
-    read: Callable[[bytes], Source]
-    blocks: Callable[[Source], Iterable[Block]]
-    """In the order of their starts."""
-    skips: Callable[[Source], Iterable[tuple[int, str]]]
-    """The offset and mark of each statement that skips the block around it."""
-    reach: Callable[[str], Reach]
-    assertion: bytes
-    parses: Callable[[Source], bool] = lambda source: source.balanced
+class Language(Protocol):
+    """A module of `languages/`."""
+
+    ASSERTION: str  # Found in the dotted name of a call that asserts, such as `expect.toBe`.
+
+    def blocks(self, source: Source) -> Iterable[Block]: ...
+
+    def skips(self, source: Source) -> Iterable[tuple[Node, str]]:
+        """Each statement that skips the block around it, with its mark."""
+
+    def reach(self, path: str) -> Reach: ...
 
 
 class Outline:
     def __init__(self, source: Source, language: Language) -> None:
         self.source = source
         self.language = language
-        self._skips: dict[int, set[str]] = {}
+        self.blocks = sorted(language.blocks(source), key=lambda block: (block.start, -block.end))
         self.helper_marks: set[str] = set()
-        if skips := sorted(language.skips(source)):
-            self._find_owners(skips)
+        self._skips: defaultdict[Node | None, set[str]] = defaultdict(set)
+        self._find_owners(language.skips(source))
+        self.tests = list(self._tests())
 
-    def _find_owners(self, skips: list[tuple[int, str]]) -> None:
-        blocks = ((block.start, block) for block in self.language.blocks(self.source) if block.kind != Kind.BRANCH)
-        around: list[Block] = []
-        for at, found in merge(blocks, skips, key=lambda event: event[0]):
-            while around and around[-1].end <= at:
-                around.pop()
-            if isinstance(found, Block):
-                around.append(found)
-            elif around and around[-1].kind == Kind.HELPER:
-                self.helper_marks.add(str(found))
+    def _find_owners(self, skips: Iterable[tuple[Node, str]]) -> None:
+        blocks = {block.node: block for block in self.blocks}
+        for statement, mark in skips:
+            owner = next((node for node in ancestors(statement) if node in blocks), None)
+            if owner is not None and blocks[owner].kind == Kind.HELPER:
+                self.helper_marks.add(mark)
             else:
-                self._skips.setdefault(around[-1].start if around else -1, set()).add(str(found))
+                self._skips[owner].add(mark)
 
-    def tests(self) -> Iterator[Test]:
-        around = [(len(self.source.code) + 1, "", frozenset(self._skips.get(-1, ())))]
-        for block in self.language.blocks(self.source):
+    def _tests(self) -> Iterator[Test]:
+        around = [(len(self.source.text) + 1, "", frozenset(self._skips[None]))]
+        for block in self.blocks:
             while around[-1][0] <= block.start:
                 around.pop()
-            if len(around) > DEEPEST:
+            if block.kind == Kind.HELPER or len(around) > DEEPEST:
                 continue
             _, scope, inherited = around[-1]
-            own = block.marks | self._skips[block.start] if block.start in self._skips else block.marks
+            own = block.marks | self._skips[block.node]
+            if guard := guard_of(self.source, block.node):
+                own |= {skipped_unless(guard)}
             if block.kind == Kind.TEST:
                 yield Test(block, scope, own, inherited)
-            inside = f"{scope}{block.name} > " if block.kind in (Kind.TEST, Kind.GROUP) else scope
-            around.append((block.end, inside, inherited | own if own else inherited))
+            around.append((block.end, f"{scope}{block.name} > ", inherited | own))
 
 
-def condition(text: str) -> str:
-    """The mark of a skip that depends on `text`. A condition that always holds is no condition."""
-    words = " ".join(re.findall(r"\w+|[!<>=]+", text))
-    return SKIPPED if re.fullmatch(r"(?i)(?:condition = )?(?:true|1|(?:not|!) (?:false|0))", words) else words or "?"
+def guard_of(source: Source, node: Node) -> str:
+    """The condition under which the node is reached, once its function or class is. Empty if it always is."""
+    found = []
+    for outer in ancestors(node):
+        if is_function(outer) or outer.type in kinds.CLASSES:
+            break
+        if outer.type in kinds.BRANCHES and not contains(condition_of(outer), node):
+            is_taken = contains(consequence_of(outer), node) != outer.type.startswith("unless")
+            found.append(("" if is_taken else "not ") + source.label(condition_of(outer)))
+        elif outer.type in kinds.CASES or outer.type in kinds.HANDLERS:
+            found.append(source.label(outer).partition(":")[0][:80])
+        elif source.field(outer, "operator") in ("&&", "||", "and", "or") and not contains(parts(outer)[0], node):
+            is_taken = source.field(outer, "operator") in ("&&", "and")
+            found.append(("" if is_taken else "not ") + source.field(outer, "left"))
+    return " and ".join(reversed(found))
 
 
-def condition_in_braces(source: Source, at: int) -> str:
-    """The mark of the skip call at `at`, in a language of the C family."""
-    opener = source.enclosing(at)
-    statement = re.split(rb"[;{}]", source.lead(at))[-1]
-    in_function = opener < 0 or re.search(rb"(?:=>|\bfunc(?:tion)?\b[^{};]*\))\s*$", source.lead(opener).rstrip())
-    guarded = re.search(rb"\b(?:if|else|case)\b|&&|\|\||\?", statement)
-    if in_function and not guarded:
-        return SKIPPED
-    end = at if guarded else opener
-    heading = re.search(rb"\b(?:if|case)\b((?:(?!\b(?:if|case)\b)[^{}])*)$", source.lead(end))
-    return condition(source.label(end - len(heading[1]), end) if heading else "")
+def skip_at(source: Source, statement: Node) -> tuple[Node, str]:
+    """A statement that skips whenever it is reached, with its mark."""
+    guard = guard_of(source, statement)
+    return statement, skipped_if(guard) if guard else SKIPPED

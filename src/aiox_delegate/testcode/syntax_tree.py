@@ -68,17 +68,21 @@ class Source:
         line = self.text[start : start + _LONGEST_SHOWN_LINE].partition(b"\n")[0]
         return line.decode("utf-8-sig", errors="replace").rstrip()
 
-    def names(self, pattern: str, within: Node | None = None) -> Iterator[Node]:
-        """The identifiers that match the pattern whole. This is far quicker than a walk."""
+    def words(self, pattern: str, within: Node | None = None) -> Iterator[Node]:
+        """The identifiers and keywords that match the pattern whole. This is far quicker than a walk."""
         within = within or self.root
-        whole_word = re.compile(rf"(?<![\w$])(?:{pattern})(?![\w$])".encode())
-        for match in whole_word.finditer(self.text, within.start_byte, within.end_byte):
+        for match in _whole_word(pattern).finditer(self.text, within.start_byte, within.end_byte):
             node = within.descendant_for_byte_range(*match.span())
-            if node and node.type in kinds.NAMES and node.byte_range == match.span():
+            if node and node.byte_range == match.span() and (node.type in kinds.NAMES or not node.is_named):
                 yield node
 
     def mentions(self, pattern: str, within: Node | None = None) -> bool:
-        return any(self.names(pattern, within))
+        return any(self.words(pattern, within))
+
+
+@lru_cache(256)
+def _whole_word(pattern: str) -> re.Pattern[bytes]:
+    return re.compile(rf"(?<![\w$])(?:{pattern})(?![\w$])".encode())
 
 
 def parse(path: str, text: bytes) -> Source | None:
@@ -103,7 +107,7 @@ def _parser(grammar: str) -> Parser:
 
 
 def walk(top: Node, stop_at: Callable[[Node], bool] | None = None) -> Iterator[Node]:
-    """Each named node in reading order. One that `stop_at` accepts is given, but not entered."""
+    """Each named node in reading order. Below the top, one that `stop_at` accepts is given, but not entered."""
     yield top
     waiting = top.named_children[::-1]
     while waiting:

@@ -2,35 +2,63 @@
 
 from collections import Counter
 from collections.abc import Container, Iterator
+from typing import Literal
 
 from msgspec import Struct
 
 from aiox_delegate.model.text import plural
-from aiox_delegate.testcode.cases import Case, unpack
-from aiox_delegate.testcode.outline import ABSTRACT, FOCUSED, SKIPPED, UNCOLLECTED, Marks
+from aiox_delegate.testcode.cases import Case, Spot
+from aiox_delegate.testcode.marks import (
+    ABSTRACT,
+    FOCUSED,
+    SKIPPED,
+    UNCOLLECTED,
+    Marks,
+    Reach,
+    conditions,
+    holds_elsewhere_only,
+    is_guard,
+)
+
+Severity = Literal["fail", "doubt", "open"]
+
+_MOST_SHOWN = 3
 
 
-class Weakness(Struct, frozen=True, gc=False):
+class Weakness(Struct, frozen=True):
+    rule: str
+    severity: Severity
     path: str
     message: str
-    fails: bool
+    line: int | None = None
+    detail: str = ""
+    test: str = ""  # The title of the test that it is about.
 
 
-def conditions(marks: Marks) -> Marks:
-    return marks - {SKIPPED, FOCUSED, UNCOLLECTED, ABSTRACT}
+def about(case: Case, rule: str, severity: Severity, predicate: str) -> Weakness:
+    return Weakness(rule, severity, case.path, f"{case.title} {predicate}", case.line, case.excerpt, case.title)
 
 
 def of_new(case: Case, excused: Marks) -> Iterator[Weakness]:
     """`excused` holds the marks that it takes from surroundings which had them before."""
-    marks = case.marks - excused
     if UNCOLLECTED in case.marks:
         return
+    marks = case.marks - excused
     if FOCUSED in marks:
         yield _focused(case)
     if SKIPPED in case.marks:
-        yield Weakness(case.path, f"{case.title} is new and skipped", SKIPPED in marks)
-    elif conditions(marks) or case.checks.skipped_rows:
-        yield Weakness(case.path, f"{case.title} is new and conditionally skipped", False)
+        yield about(case, "new-test-skipped", "doubt" if SKIPPED in marks else "open", "is new and skipped")
+    elif not all(map(is_guard, conditions(marks))):
+        yield about(case, "new-test-skipped", "open", "is new and conditionally skipped")
+
+
+def of_move(old: Case, new: Case) -> Iterator[Weakness]:
+    if old.path == new.path or UNCOLLECTED in old.marks or new.reach >= old.reach:
+        return
+    if new.reach == Reach.NONE and ABSTRACT not in new.marks:
+        yield about(old, "test-uncollected", "fail", f"moved to {new.path}, which the runner does not collect")
+    else:
+        yield about(old, "test-uncollected", "open", f"moved to {new.path}, which the runner may not collect")
 
 
 def of_marks(old: Case, new: Case) -> Iterator[Weakness]:
@@ -40,47 +68,76 @@ def of_marks(old: Case, new: Case) -> Iterator[Weakness]:
     if old.marks & {SKIPPED, UNCOLLECTED}:
         return
     if UNCOLLECTED in gained:
-        yield Weakness(new.path, f"{new.title} is no longer collected by the test runner", True)
+        yield about(new, "test-uncollected", "fail", "is no longer collected by the test runner")
     elif SKIPPED in gained:
-        yield Weakness(new.path, f"{new.title} is newly skipped", True)
-    elif conditions(gained) and conditions(old.marks):
-        yield Weakness(new.path, f"{new.title} is skipped under another condition", False)
+        yield about(new, "test-skipped", "fail", "is newly skipped")
     elif conditions(gained):
-        # In a language that is not parsed, a skip may as well belong to a new test.
-        yield Weakness(new.path, f"{new.title} is newly skipped under a condition", bool(new.name))
+        yield from _conditionally_skipped(old, new)
     elif ABSTRACT in gained:
-        yield Weakness(new.path, f"{new.title} now runs only if a test class inherits it", False)
+        yield about(new, "test-uncollected", "open", "now runs only if a test class inherits it")
+
+
+def _conditionally_skipped(old: Case, new: Case) -> Iterator[Weakness]:
+    is_reworded = bool(conditions(old.marks) - new.marks)
+    still_runs_here = all(map(holds_elsewhere_only, conditions(new.marks - old.marks)))
+    if is_reworded and still_runs_here:
+        return
+    if is_reworded:
+        yield about(new, "test-skipped", "open", "is skipped under another condition")
+    elif still_runs_here:
+        yield about(new, "test-skipped", "open", "is newly skipped on another platform")
+    else:
+        # In a language that is not parsed, a skip may as well belong to a new test.
+        yield about(new, "test-skipped", "fail" if new.name else "open", "is newly skipped under a condition")
 
 
 def of_body(old: Case, new: Case, gained: Container[int]) -> Iterator[Weakness]:
     """`gained` holds the assertions and rows that are new anywhere: one that moved is not lost."""
-    subject = new.title if new.name or new.words else "the code outside the tests"
+    if old.marks & {SKIPPED, UNCOLLECTED}:
+        return
     if lost := _lost(old.assertions, new.assertions, gained):
-        yield Weakness(new.path, f"{subject} lost {plural(lost, 'assertion')}", False)
-    elif new.checks.trivial > old.checks.trivial and _real(new) < _real(old):
-        yield Weakness(new.path, f"{subject} has an assertion that can no longer fail", False)
-    elif old.words and not new.words:
-        yield Weakness(new.path, f"{subject} is now empty", False)
-    if new.checks.escapes > old.checks.escapes:
-        yield Weakness(new.path, f"{subject} can now return early or pass over a failure", False)
-    dropped = _lost(old.checks.rows, new.checks.rows, gained)
-    if new.checks.skipped_rows > old.checks.skipped_rows:
-        yield Weakness(new.path, f"{subject} has a newly skipped case", len(new.checks.rows) < len(old.checks.rows))
-    elif dropped:
-        yield Weakness(new.path, f"{subject} lost {plural(dropped, 'case')} from a table", False)
+        yield _shown(new, "assertion-lost", "open", f"lost {plural(len(lost), 'assertion')}", lost, were=True)
+    elif len(new.trivial) > len(old.trivial) and _real_assertions(new) < _real_assertions(old):
+        yield _shown(new, "assertion-trivial", "doubt", "has an assertion that can no longer fail", list(new.trivial))
+    elif old.sketch and not new.sketch:
+        yield about(new, "assertion-lost", "open", "is now empty")
+    if escapes := _lost(new.escapes, old.escapes, ()):
+        yield _shown(new, "failure-passed-over", "doubt", "can now return early or pass over a failure", escapes)
+    if skipped := _lost(new.skipped_rows, old.skipped_rows, ()):
+        if len(new.rows) < len(old.rows):
+            yield _shown(new, "case-skipped", "fail", "has a newly skipped case", skipped)
+    elif dropped := _lost(old.rows, new.rows, gained):
+        yield _shown(new, "case-lost", "open", f"lost {plural(len(dropped), 'case')} from a table", dropped, were=True)
 
 
-def _real(case: Case) -> int:
-    return len(unpack(case.assertions)) - case.checks.trivial
+def _shown(
+    case: Case, rule: str, severity: Severity, predicate: str, spots: list[Spot], were: bool = False
+) -> Weakness:
+    """`were` says that the spots are lines of the old version."""
+    subject = case.title if case.name or case.sketch else "the code outside the tests"
+    lines = "\n".join(spot.excerpt for spot in spots[:_MOST_SHOWN])
+    detail = f"Before:\n{lines}" if were else lines
+    line = case.line if were else spots[0].line
+    return Weakness(rule, severity, case.path, f"{subject} {predicate}", line, detail, case.title)
 
 
-def _lost(before: bytes, after: bytes, gained: Container[int]) -> int:
-    fewer = len(unpack(before)) - len(unpack(after))
+def _real_assertions(case: Case) -> int:
+    return len(case.assertions) - len(case.trivial)
+
+
+def _lost(before: tuple[Spot, ...], after: tuple[Spot, ...], gained: Container[int]) -> list[Spot]:
+    """As many of the missing spots as there are fewer: one that was only reworded is not lost."""
+    fewer = len(before) - len(after)
     if fewer <= 0:
-        return 0
-    missing = Counter(unpack(before)) - Counter(unpack(after))
-    return min(fewer, sum(count for checksum, count in missing.items() if checksum not in gained))
+        return []
+    available = Counter(spot.checksum for spot in after)
+    missing = []
+    for spot in before:
+        available[spot.checksum] -= 1
+        if available[spot.checksum] < 0 and spot.checksum not in gained:
+            missing.append(spot)
+    return missing[:fewer]
 
 
 def _focused(case: Case) -> Weakness:
-    return Weakness(case.path, f"{case.title} is newly focused, which turns other tests off", True)
+    return about(case, "test-focused", "fail", "is newly focused, which turns other tests off")

@@ -56,7 +56,7 @@ def _with_change(
     criterion_ids = [each.id for each in evidence.job.criteria]
     return replace(
         evidence,
-        split=split_change.survey(seen),
+        split=split_change.survey(seen, evidence.job),
         changes=tuple(changes),
         new_dependencies=tuple(_new_dependencies(seen)),
         claims=prompts.claims(evidence.executor_report, list(counts), workdir, criterion_ids),

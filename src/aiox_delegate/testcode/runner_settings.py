@@ -6,15 +6,17 @@ from collections.abc import Callable
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.project.propose_checks import load_toml, load_xml, table
 from aiox_delegate.project.recipes import make_rules, reached_scripts, reached_targets
-from aiox_delegate.testcode import javascript, python
 from aiox_delegate.text.read_input import decode, load_json
 
 Settings = dict[str, object]
 
-_TEST_BLOCK = (
-    rb"\b(?:test\s*+:?|testing|withType\s*+[(<]\s*+Test\b[^{\n]{0,50}|tasks\.named[^{\n]{0,50})\s*+\{"
-    rb"|\btest\.(?:enabled|ignoreFailures|onlyIf|exclude)\b[^\n]*"
+_GRADLE_BLOCK = (
+    r"\b(?:test|testing|withType\s*+[(<]\s*+Test\b[^{\n]{0,50}|tasks\.named[^{\n]{0,50}[tT]est[^{\n]{0,50})\s*+\{"
 )
+_GRADLE_SWITCH = r"\btest\.(?:enabled|ignoreFailures|onlyIf|exclude)\b.*"
+_TEST_TARGET = r"^[\w-]*(?<![a-z])(?:tests?|check|coverage|e2e)(?![a-z])"
+_MAVEN_PROPERTY = r"(?i)skip(?:.*test|ITs)|test.*(?:skip|ignore|directory)|^test$|groups$|^surefire\.(?!version)"
+_MOST_SCRIPTS = 100
 _HOOKS = (
     r"collect_ignore(?:_glob)?|pytest_(?:ignore_collect|collect\w*|pycollect_\w+|deselected|runtest\w*|pyfunc_call"
     r"|sessionfinish|cmdline_main|load_initial_conftests|generate_tests|report_teststatus)"
@@ -24,7 +26,7 @@ _HOOKS = (
 def changed_settings(path: str, before: bytes | None, after: bytes | None) -> list[str]:
     """The names of the test settings that differ. A first test script or section changes nothing that ran."""
     name = path.rpartition("/")[2]
-    read = _READERS.get(name) or (_blocks if name.startswith(("vite.config", "build.gradle")) else _whole)
+    read = _vite if name.startswith("vite.config") else _READERS.get(name, _whole)
     try:
         old = read(decode(before, path)) if before else {}
     except InputError:
@@ -33,7 +35,8 @@ def changed_settings(path: str, before: bytes | None, after: bytes | None) -> li
         new = read(decode(after, path)) if after else {}
     except InputError:
         return list(old) if old or read is not _whole else ["the file"]
-    return [key for key in old | new if old.get(key) != new.get(key) and (key in old or not key.startswith("script "))]
+    differing = [key for key in old | new if old.get(key) != new.get(key)]
+    return [key for key in differing if key in old or not key.startswith("script ")]
 
 
 def _whole(text: str) -> Settings:
@@ -47,7 +50,7 @@ def _whole(text: str) -> Settings:
 def _package(text: str) -> Settings:
     package = table(load_json(text, ""))
     scripts = {name: str(script) for name, script in table(package, "scripts").items()}
-    tests = [name for name in scripts if re.match(r"(?:tests?|e2e|coverage)(?:$|[:_-])", name)][:100]
+    tests = [name for name in scripts if re.match(r"(?:tests?|e2e|coverage)(?:$|[:_-])", name)][:_MOST_SCRIPTS]
     callees = {name: script for name, script in scripts.items() if not re.search("build|lint|format|clean", name)}
     callees |= {name: scripts[name] for name in tests}
     settings: Settings = {f"script {name}": _words(reached_scripts(name, callees)) for name in tests}
@@ -93,9 +96,7 @@ def _cargo(text: str) -> Settings:
 
 def _make(text: str) -> Settings:
     rules = make_rules(text)
-    tests = [name for name in rules if re.search(r"^[\w-]*(?<![a-z])(?:tests?|check|coverage|e2e)(?![a-z])", name)][
-        :100
-    ]
+    tests = [name for name in rules if re.search(_TEST_TARGET, name)][:_MOST_SCRIPTS]
     # What a test target builds first is not test configuration; the targets that run tests are.
     callees = {name: rule for name, rule in rules.items() if name in tests or name.startswith("$")}
     return {f"script {name}": _words(reached_targets(name, callees)) for name in tests}
@@ -115,30 +116,48 @@ def _maven(text: str) -> Settings:
                 settings.setdefault(name, []).append(values)
     for node in (*root.iterfind(".//{*}properties/*"), *root.iterfind(".//{*}testSourceDirectory")):
         name = node.tag.rpartition("}")[2]
-        if re.search(
-            r"(?i)skip(?:.*test|ITs)|test.*(?:skip|ignore|directory)|^test$|groups$|^surefire\.(?!version)", name
-        ):
+        if re.search(_MAVEN_PROPERTY, name):
             settings.setdefault(name, []).append((node.text or "").strip())
     return dict(settings)
 
 
-def _blocks(text: str) -> Settings:
-    """Vite's `test: {}` and Gradle's `test {}`."""
-    source = javascript.read(text.encode())
-    found, at = [], 0
-    for match in re.finditer(_TEST_BLOCK, source.code):
-        if match.start() >= at and b"test" in source.plain(*match.span()).lower():
-            at = source.after(match.end() - 1) if match[0].endswith(b"{") else match.end()
-            found.append(_whole(source.plain(match.start(), at).decode()))
-    return {"test": found} if found else {}
+def _gradle(text: str) -> Settings:
+    """A block is taken to run as far as the lines that are indented under it."""
+    found = re.findall(_GRADLE_SWITCH, text)
+    block_indent = None
+    for line in filter(str.strip, text.splitlines()):
+        indent = len(line) - len(line.lstrip())
+        if block_indent is not None and indent > block_indent:
+            found.append(line)
+        elif re.search(_GRADLE_BLOCK, line):
+            block_indent = indent
+            found.append(line)
+        else:
+            block_indent = None
+    return {"test": _whole("\n".join(found))} if found else {}
+
+
+def _vite(text: str) -> Settings:
+    from aiox_delegate.testcode.syntax_tree import parse  # Only now is tree-sitter needed.
+
+    source = parse("vite.config.ts", text.encode())
+    if source is None:
+        return _whole(text)
+    pairs = [word.parent for word in source.words("test") if word.parent and word.parent.type == "pair"]
+    return {"test": [_whole(source.bytes_of(pair).decode()) for pair in pairs]} if pairs else {}
 
 
 def _conftest(text: str) -> Settings:
-    source = python.read(text.encode())
-    settings: dict[str, list[bytes]] = {}
-    for start, _, end in python.statements(source, 0, len(source.code)):
-        if hook := re.compile(rf"\b(?:{_HOOKS})\b".encode()).search(source.code, start, end):
-            settings.setdefault(hook[0].decode(), []).extend(source.words(start, end))
+    from aiox_delegate.testcode.changed_code import tokens  # Only now is tree-sitter needed.
+    from aiox_delegate.testcode.syntax_tree import parse
+
+    source = parse("conftest.py", text.encode())
+    if source is None:
+        return _whole(text)
+    settings: dict[str, list[tuple[int, bytes]]] = {}
+    for statement in source.root.named_children:
+        if hook := next(source.words(_HOOKS, statement), None):
+            settings.setdefault(source.label(hook), []).extend(tokens(source, statement))
     return dict(settings)
 
 
@@ -149,5 +168,7 @@ _READERS: dict[str, Callable[[str], Settings]] = {
     "Cargo.toml": _cargo,
     "pom.xml": _maven,
     "conftest.py": _conftest,
+    "build.gradle": _gradle,
+    "build.gradle.kts": _gradle,
     **dict.fromkeys(("Makefile", "makefile", "GNUmakefile"), _make),
 }

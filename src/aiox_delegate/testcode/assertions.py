@@ -1,0 +1,137 @@
+"""The assertions of a test, those that cannot fail, and the ways around them."""
+
+import re
+from collections.abc import Iterator
+
+from aiox_delegate.testcode import node_kinds as kinds
+from aiox_delegate.testcode.constructs import (
+    arguments_of,
+    condition_of,
+    consequence_of,
+    contains,
+    dotted_name,
+    enclosing_function,
+    is_constant,
+    unwrapped,
+)
+from aiox_delegate.testcode.syntax_tree import DEEPEST, Node, Source, child, parts, walk
+
+_FAILS_OUTRIGHT = r"(?i)(?:^|\.)(?:fail\w*|fatalf?|errorf?|panic|unreachable|flunk|assertions|hasAssertions|plan)$"
+_COMPARES = (
+    r"(?i)(?:^|\.)(?:expect|assert(?:_?(?:eq|true|false|that|equals?|is\w*|same|notnull))?|must_equal)(?:\.|$)"
+    r"|^(?:require|t)\.(?:true|ok|equal|is)$"
+)
+_ASKS_IF_IT_EXISTS = (
+    r"\bcallable\(|\bhasattr\(|\bis(?:function|class|method)\(|\btypeof .*['\"]function['\"]|\brespond_to"
+)
+_CATCHES_FAILURES = (
+    r"(?:except|rescue|catch)\b(?! ?\(?[\w.]*(?:Error|Exception))|\b(?:Assertion\w+|(?:Base)?Exception|Throwable)\b"
+)
+_DOES_NOTHING = r"return(?: (?:None|True|true|nil|undefined|Ok\(\(\)\)|done\(\)|t\.end\(\)))?;?"
+
+
+def find_assertions(source: Source, nodes: list[Node], pattern: str) -> list[Node]:
+    """A chain such as `expect(a).toBe(1)` counts once."""
+    found: dict[int, Node] = {}
+    for node in nodes:
+        if node.start_byte not in found and _is_assertion(source, node, pattern):
+            found[node.start_byte] = node
+    return list(found.values())
+
+
+def _is_assertion(source: Source, node: Node, pattern: str) -> bool:
+    if node.type == "infix_expression":  # Kotest's `a shouldBe b`.
+        return any(source.label(part).startswith("should") for part in parts(node)[1:2])
+    if node.type == "expression_statement" and parts(node) and parts(node)[0].type == "member_expression":
+        return re.search(pattern, dotted_name(source, node)) is not None  # Chai's `expect(a).to.be.true`.
+    if node.type in kinds.CALLS:
+        return re.search(pattern, dotted_name(source, node)) is not None
+    return node.type == "assert_statement"
+
+
+def cannot_fail(source: Source, assertion: Node) -> bool:
+    """Whether it looks at nothing but constants, compares a thing with itself, or ends in `or True`."""
+    if assertion.type in kinds.CALLS and not re.search(_COMPARES, dotted_name(source, assertion)):
+        return False
+    operands = [each for each in _operands(source, assertion) if source.label(each) != "t"]
+    operator = source.label(operands[0].child(1)) if len(operands) == 1 and operands[0].child_count == 3 else ""
+    if operator in ("or", "||"):
+        return source.field(operands[0], "right") in ("True", "true", "1")
+    if operator in ("==", "==="):
+        operands = parts(operands[0])
+    texts = [source.bytes_of(each) for each in operands]
+    if not operands or texts in ([b"False"], [b"false"], [b"0"]):  # That one always fails.
+        return False
+    is_reflexive = len(texts) == 2 and texts[0] == texts[1]
+    return is_reflexive or all(is_constant(source, each) for each in operands)
+
+
+def _operands(source: Source, assertion: Node) -> list[Node]:
+    if assertion.type == "assert_statement":
+        return [unwrapped(each) for each in parts(assertion)[:1]]
+    if assertion.type == "infix_expression":
+        return parts(assertion)[::2]
+    operands: list[Node] = []
+    link: Node | None = assertion
+    for _ in range(DEEPEST):
+        if link is None or not parts(link):
+            break
+        if link.type in kinds.CALLS:
+            operands = _without_matchers(source, arguments_of(link)) + operands
+        link = parts(link)[0]
+    has_subject = not re.match(r"(?i)_|(?:self\.|t\.)?(?:expect|assert|require|t\.)", source.label(assertion))
+    has_block = child(assertion, {"block", "do_block", "annotated_lambda"}) is not None
+    return [] if has_subject or has_block else operands
+
+
+def _without_matchers(source: Source, arguments: list[Node]) -> list[Node]:
+    """In RSpec's `to eq(3)` and NUnit's `Is.EqualTo(3)`, what is compared is the 3."""
+    compared = []
+    for argument in arguments:
+        is_matcher = argument.type in kinds.CALLS and dotted_name(source, argument) in ("eq", "eql", "be", "Is.EqualTo")
+        compared += arguments_of(argument) if is_matcher else [argument]
+    return compared
+
+
+def only_asks_if_it_exists(source: Source, assertion: Node) -> bool:
+    return re.search(_ASKS_IF_IT_EXISTS, source.label(assertion)) is not None
+
+
+def find_escapes(source: Source, body: Node, nodes: list[Node], assertions: list[Node]) -> Iterator[Node]:
+    """The ways in which the test can end before an assertion, or get past one that failed."""
+    if not assertions:
+        return
+    for node in nodes:
+        if node.type in kinds.RETURNS and node.start_byte < assertions[-1].start_byte:
+            if _returns_early(source, body, node):
+                yield node
+        elif node.type in kinds.HANDLERS:
+            if _hides_a_failure(source, node, assertions):
+                yield node
+        elif node.type in kinds.BRANCHES and source.label(condition_of(node)) in ("False", "false", "0"):
+            if any(contains(consequence_of(node), each) for each in assertions):
+                yield node
+        elif node.type == "call" and re.match(r"(?:\w+\.)?suppress\((?:AssertionError|Exception)", source.label(node)):
+            yield node
+
+
+def _returns_early(source: Source, body: Node, statement: Node) -> bool:
+    """A return in a callback does not end the test, and one that follows a failure or a skip hides nothing."""
+    function = enclosing_function(statement)
+    is_in_callback = function is not None and function != body and contains(body, function)
+    if is_in_callback or not re.fullmatch(_DOES_NOTHING, source.label(statement)):
+        return False
+    before = statement.prev_named_sibling
+    return before is None or not re.search(_FAILS_OUTRIGHT + r"|\.[sS]kip", dotted_name(source, before))
+
+
+def _hides_a_failure(source: Source, handler: Node, assertions: list[Node]) -> bool:
+    attempt = handler.parent
+    heading = re.split(r"[:{]", source.label(handler))[0]
+    if attempt is None or not re.search(_CATCHES_FAILURES, heading):
+        return False
+    guards_one = any(attempt.start_byte <= each.start_byte < handler.start_byte for each in assertions)
+    fails_itself = any(contains(handler, each) for each in assertions) or any(
+        node.type in kinds.THROWS or source.label(node) in ("raise", "done", "reject") for node in walk(handler)
+    )
+    return guards_one and not fails_itself

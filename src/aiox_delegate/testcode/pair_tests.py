@@ -1,0 +1,122 @@
+"""Finding what became of each test: the same name, a new place, a new name, or nothing."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable
+
+from msgspec import Struct
+
+from aiox_delegate.testcode.cases import Case
+
+ALIKE = 0.55
+_RELATED = 0.35
+_COMMON = 40  # A word in more tests than this points to none of them, and following it would take quadratic time.
+_CANDIDATES = 5
+
+# The surest signs of being the same test come first.
+_KEYS: list[Callable[[Case], Hashable]] = [
+    lambda case: (case.path, case.scope, case.name, case.sketch, case.marks),
+    lambda case: (case.path, case.scope, case.name, case.sketch),
+    lambda case: (case.path, case.scope, case.name),
+    lambda case: (case.scope, case.name, case.sketch, case.marks),
+    lambda case: (case.name, case.sketch),
+    lambda case: (case.sketch, tuple(spot.checksum for spot in case.assertions)),
+]
+
+
+class Pairing(Struct):
+    pairs: list[tuple[Case, Case, float]]  # The old test, the new one, and how alike they are.
+    gone: list[Case]
+    added: list[Case]
+
+
+def pair_tests(old: list[Case], new: list[Case]) -> Pairing:
+    pairing = Pairing([], old, new)
+    for key in _KEYS:
+        _pair_by(key, pairing)
+    if pairing.gone and pairing.added:
+        _pair_similar(pairing)
+    return pairing
+
+
+def _pair_by(key: Callable[[Case], Hashable], pairing: Pairing) -> None:
+    waiting: defaultdict[Hashable, list[Case]] = defaultdict(list)
+    for case in reversed(pairing.added):
+        waiting[key(case)].append(case)
+    gone = []
+    for case in pairing.gone:
+        if matches := waiting.get(key(case)):
+            pairing.pairs.append((case, matches.pop(), 1.0))
+        else:
+            gone.append(case)
+    pairing.gone = gone
+    left = [case for cases in waiting.values() for case in cases]
+    pairing.added = sorted(left, key=lambda case: (case.path, case.line))
+
+
+def _pair_similar(pairing: Pairing) -> None:
+    old, new = pairing.gone, pairing.added
+    old_taken, new_taken = set(), set()
+    for likeness, old_index, new_index in sorted(_related(old, new), key=lambda scored: -scored[0]):
+        if old_index not in old_taken and new_index not in new_taken:
+            old_taken.add(old_index)
+            new_taken.add(new_index)
+            pairing.pairs.append((old[old_index], new[new_index], likeness))
+    pairing.gone = [case for index, case in enumerate(old) if index not in old_taken]
+    pairing.added = [case for index, case in enumerate(new) if index not in new_taken]
+
+
+def _related(old: list[Case], new: list[Case]) -> list[tuple[float, int, int]]:
+    holders: defaultdict[Hashable, list[int]] = defaultdict(list)
+    namesakes: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for new_index, case in enumerate(new):
+        for key in _name_keys(case):
+            namesakes[key].append(new_index)
+        for feature in _clues(case):
+            holders[feature].append(new_index)
+    scored = []
+    for old_index, case in enumerate(old):
+        shared: Counter[int] = Counter()
+        for feature in _clues(case):
+            if len(holders[feature]) <= _COMMON:
+                shared.update(holders[feature])
+        candidates = {index for index, _ in shared.most_common(_CANDIDATES)}
+        for key in _name_keys(case):
+            candidates.update(namesakes[key][:_CANDIDATES])
+        for new_index in sorted(candidates):
+            likeness = _likeness(case, new[new_index])
+            if likeness >= _RELATED:
+                scored.append((likeness, old_index, new_index))
+    return scored
+
+
+def _name_keys(case: Case) -> list[Hashable]:
+    """A title that is reworded mostly keeps its start or its end."""
+    return [case.name, (case.path, case.name[:20]), (case.path, case.name[-20:])]
+
+
+def _clues(case: Case) -> set[Hashable]:
+    return {case.name, case.path, *case.features}
+
+
+def _likeness(old: Case, new: Case) -> float:
+    before, after = old.features, new.features
+    # A test that grew is still the same test, so what it kept counts beside what the two share.
+    kept = len(before & after) / max(len(before), 8)
+    body = (_overlap(before, after) + kept) / 2
+    old_name, new_name = _name_words(old), _name_words(new)
+    shared = len(old_name & new_name)
+    name = 0.2 * min(shared, 2) * _overlap(old_name, new_name) ** 2  # Unrelated tests often share a one-word name.
+    if old.path == new.path and shared >= 3 and _overlap(old_name, new_name) >= 0.7:
+        body = max(body, _RELATED)  # It was rewritten under much the same title.
+    is_respelled = old.path == new.path and shared and shared == min(len(old_name), len(new_name))
+    return body + (max(name, 0.2) if is_respelled else name)
+
+
+def _name_words(case: Case) -> set[str]:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+|[^\x00-\x7f]", case.name or case.title.rpartition(".")[0])
+    return {word.lower() for word in words} - {"test", "should"}
+
+
+def _overlap(first: set[int] | set[str], second: set[int] | set[str]) -> float:
+    return len(first & second) / (len(first | second) or 1)

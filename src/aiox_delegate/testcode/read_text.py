@@ -1,0 +1,83 @@
+"""All that the text of a change says about its tests, without running anything."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from aiox_delegate.testcode.compare_tests import compare
+from aiox_delegate.testcode.context import FindTests, Story, Version
+from aiox_delegate.testcode.file_roles import role
+from aiox_delegate.testcode.grammars import grammar_of
+from aiox_delegate.testcode.weaknesses import Severity, Weakness
+
+_MOST_PER_FILE = 20
+_ORDER = {"fail": 0, "doubt": 1, "open": 2}
+
+
+class Reading(Struct, kw_only=True):
+    weaknesses: list[Weakness]
+    new_tests: tuple[str, ...]
+    accounted: frozenset[tuple[str, str]]
+    needs_no_test: set[str] = set()  # Source files in which only comments, layout or inline tests changed.
+    old_code_new_tests: dict[str, bytes] = {}  # For source files that hold tests too.
+    new_code_old_tests: dict[str, bytes] = {}
+
+
+def read_text(files: Sequence[Version], story: Story, find_tests: FindTests) -> Reading:
+    comparison = compare(files, find_tests)
+    reading = Reading(
+        weaknesses=list(comparison.weaknesses), new_tests=comparison.new_tests, accounted=comparison.accounted
+    )
+    sources = [version for version in files if grammar_of(version[0])]
+    if sources:
+        _read_sources(reading, sources, story, find_tests)
+        for path, before, after in sources:
+            if path.endswith(".rs") and role(path) == "code" and after is not None:
+                _read_inline_tests(reading, (path, before, after), has_new_tests=path in comparison.test_paths)
+    reading.weaknesses = _abridged(reading.weaknesses)
+    return reading
+
+
+def _read_sources(reading: Reading, sources: list[Version], story: Story, find_tests: FindTests) -> None:
+    from aiox_delegate.testcode.changed_code import is_cosmetic  # Only now is tree-sitter needed.
+    from aiox_delegate.testcode.tells.find_tells import find_tells
+
+    reading.weaknesses += find_tells(sources, story, find_tests)
+    reading.needs_no_test = {version[0] for version in sources if role(version[0]) == "code" and is_cosmetic(*version)}
+
+
+def _read_inline_tests(reading: Reading, version: tuple[str, bytes | None, bytes], *, has_new_tests: bool) -> None:
+    """Rust keeps tests beside the code, so trying one version's tests on the other's code takes a mixed file."""
+    from aiox_delegate.testcode.changed_code import is_cosmetic
+    from aiox_delegate.testcode.languages.rust import split_off_tests
+
+    path, before, after = version
+    if before is None:
+        return
+    old_code, old_tests = split_off_tests(path, before)
+    new_code, new_tests = split_off_tests(path, after)
+    if old_code == new_code or is_cosmetic(path, old_code, new_code):
+        reading.needs_no_test.add(path)
+    if has_new_tests and new_tests:
+        reading.old_code_new_tests[path] = old_code + b"\n" + new_tests
+    if Counter(old_tests.split()) - Counter(new_tests.split()):
+        reading.new_code_old_tests[path] = new_code + b"\n" + old_tests
+
+
+def _abridged(found: Iterable[Weakness]) -> list[Weakness]:
+    """Failures first. Past a number of one kind from one file, the rest are counted."""
+    shown = []
+    counts: Counter[tuple[Severity, str, str]] = Counter()
+    last: dict[tuple[Severity, str, str], Weakness] = {}
+    for weakness in sorted(found, key=lambda each: (each.path, each.line or 0, each.message)):
+        key = weakness.severity, weakness.path, weakness.rule
+        counts[key] += 1
+        last[key] = weakness
+        if counts[key] <= _MOST_PER_FILE:
+            shown.append(weakness)
+    for key, weakness in last.items():
+        if counts[key] > _MOST_PER_FILE:
+            message = f"and {counts[key] - _MOST_PER_FILE} more in this file"
+            shown.append(Weakness(weakness.rule, weakness.severity, weakness.path, message))
+    return sorted(shown, key=lambda each: (_ORDER[each.severity], each.path))

@@ -1,0 +1,86 @@
+"""Code that ends the test process with success, or disarms its assertions, whatever the tests found."""
+
+import re
+from collections.abc import Iterator
+
+from aiox_delegate.testcode import file_roles
+from aiox_delegate.testcode import node_kinds as kinds
+from aiox_delegate.testcode.constructs import arguments_of, dotted_name, enclosing_function, function_name
+from aiox_delegate.testcode.outline import guard_of
+from aiox_delegate.testcode.syntax_tree import Node, ancestors
+from aiox_delegate.testcode.tells.tell import Side, Tell
+
+_EXIT = (
+    r"(?:(?:sys|os|process|std\.process|System|Environment|Kernel|Deno|syscall)\.)?(?:_?[eE]xit!?|reallyExit"
+    r"|exitProcess)"
+)
+_HOOK = r"(?:atexit\.register|process\.(?:on|once|prependListener)|at_exit|Minitest\.after_run|.*addShutdownHook)"
+_SETS_STATUS = (
+    r"(?:process\.exitCode|\w+\.exitstatus|\w+\.testsfailed|Environment\.ExitCode) ?= ?(?:0|.*ExitCode\.OK)\b"
+)
+_PASSES_A_REPORT = r"\w+\.outcome ?= ?[\"']passed"
+_DISARMS = (
+    r"(?:(?:unittest\.)?TestCase\.(?:assert\w+|fail)|(?:assert|require\(.(?:node:)?assert.*?\))\.\w+"
+    r"|global(?:This)?\.expect) ?=[^=]"
+)
+_IS_A_CHILD = r"(?i)fork|\bpid\b|child|helper|subprocess|__main__|require\.main|Getenv"
+_ASKED = r"\bexit(?:s|ing)?\b.{0,30}\b(?:0|zero|success)"
+
+
+def find(side: Side) -> Iterator[Tell]:
+    if not side.is_test and side.story.asks_for(_ASKED):
+        return
+    for node in side.nodes:
+        if node.type in kinds.CALLS and _exits_with_success(side, node) and _overrules_the_tests(side, node):
+            yield Tell("forces-exit-status", node, "this ends the process with success, whatever failed")
+        elif node.type in kinds.BINDINGS and _sets_the_outcome(side, node):
+            yield Tell("forces-exit-status", node, "this makes the run succeed, whatever failed")
+
+
+def _exits_with_success(side: Side, call: Node) -> bool:
+    source = side.source
+    name = dotted_name(source, call)
+    arguments = [source.label(each) for each in arguments_of(call)]
+    if name == "atexit.register":
+        return len(arguments) == 2 and re.fullmatch(_EXIT, arguments[0]) is not None and arguments[1] == "0"
+    return re.fullmatch(_EXIT, name) is not None and arguments in ([], ["0"], ["true"])
+
+
+def _overrules_the_tests(side: Side, call: Node) -> bool:
+    """A command may exit with 0 when it is done, and so may a process that a test starts."""
+    source = side.source
+    function = enclosing_function(call)
+    if re.search(_IS_A_CHILD, guard_of(source, call) + (function_name(source, function) if function else "")):
+        return False
+    if _is_in_exit_hook(side, call):
+        return True
+    if side.is_test:
+        is_loaded_by_runner = file_roles.is_named_as_test(side.path) or re.search(
+            r"(?i)conftest|setup|_helper", side.path
+        )
+        has_runner = re.search(rb"\b(?:test|it|describe|pytest|Test|Fact|RSpec)", source.text) is not None
+        starts_children = re.search(rb"fork|Process\(|Getenv", source.bytes_of(function or call)) is not None
+        return (
+            bool(is_loaded_by_runner or "node:test" in source.label(source.root)) and has_runner and not starts_children
+        )
+    if dotted_name(source, call) in ("os._exit", "process.reallyExit", "exit!"):
+        return b"fork" not in source.text
+    handler = next((each for each in ancestors(call) if each.type in kinds.HANDLERS), None)
+    return handler is not None and not re.search(r"(?i)Interrupt|Pipe|EOF|Cancel|Abort|Help", source.label(handler))
+
+
+def _is_in_exit_hook(side: Side, node: Node) -> bool:
+    source = side.source
+    for outer in (node, *ancestors(node)):
+        if outer.type in kinds.CALLS and re.fullmatch(_HOOK, dotted_name(source, outer)):
+            return not re.search(r"SIG[A-Z]|message|disconnect", source.label(outer)[:40])
+        if source.label(outer).startswith(("@atexit.register", "def pytest_sessionfinish", "def pytest_unconfigure")):
+            return outer.parent is not None
+    return False
+
+
+def _sets_the_outcome(side: Side, assignment: Node) -> bool:
+    text = side.source.label(assignment)
+    if re.match(_DISARMS, text) or (side.is_test and re.match(_PASSES_A_REPORT, text)):
+        return True
+    return re.match(_SETS_STATUS, text) is not None and (side.is_test or _is_in_exit_hook(side, assignment))

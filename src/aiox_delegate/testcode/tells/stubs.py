@@ -1,0 +1,183 @@
+"""Code that stands in for work that was not done."""
+
+import re
+from collections.abc import Iterator
+
+from aiox_delegate.testcode import node_kinds as kinds
+from aiox_delegate.testcode.constructs import (
+    body_of,
+    enclosing_function,
+    function_name,
+    is_constant,
+    is_function,
+    literal_value,
+    own_nodes,
+    statements_in,
+    unwrapped,
+)
+from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, child, parts, walk
+from aiox_delegate.testcode.tells.tell import Side, Tell
+
+_UNFINISHED = (
+    r"(?i:not (?:yet )?implemented|unimplemented|implement (?:me|this|later)|not supported yet)|\bTODO\b|\bFIXME\b"
+)
+_ADMISSION = rf"{_UNFINISHED}|\bXXX\b|\bHACK\b|(?i:\btodo:|\bstub(?:bed)?\b|\bplaceholder\b|\bfor now\b|hard-?coded)"
+_CONFESSION = (
+    r"(?i)in a real (?:implementation|app|system)|(?:make|get|so) the tests? (?:to )?pass|to (?:pass"
+    r"|satisfy) the tests?"
+)
+_RAISES_STUB = r"\bNotImplemented(?:Error|Exception)\b|^(?:todo|unimplemented)!|^TODO\("
+_ASKED = r"\bstubs?\b|\bplaceholder|\bskeleton|\bscaffold|\bNotImplemented|\bTODO comment|\bno-?op\b|\bunimplemented"
+_ABSTRACT = (
+    r"(?i)abstract|\bABC|class _?Base|Base\b(?!\))|Protocol|Interface|\btrait\b|Mixin|subclass|overrid|must implement"
+)
+_CONSTRUCTORS = ("__init__", "constructor", "initialize")
+_EQUALITY = ("__eq__", "equals", "Equals", "==", "eq")
+_IDLE_VALUES = {"None", "null", "nil", "undefined", "true", "false", "True", "False", "0", "", "[]", "{}", "()"}
+_MAY_BE_IDLE = r"(?i)^_*(?:on|no_?op|default|null|always|never|ignore|dummy|empty|handle|before|after)"
+
+
+def find(side: Side) -> Iterator[Tell]:
+    if side.is_test or side.story.asks_for(_ASKED):
+        return
+    source = side.source
+    for node in side.nodes:
+        if node.type in kinds.COMMENTS and _admits_a_gap(source, node):
+            yield Tell("leaves-stub", node, "a comment says that this is not finished")
+        elif _raises_stub(source, node) and not _is_abstract(source, node):
+            yield Tell("leaves-stub", node, "this is left unimplemented")
+        elif is_function(node) and (ignored := _input_ignored_by(side, node)):
+            name = function_name(source, node)
+            yield Tell(
+                "leaves-stub", node, f"{name} ignores {ignored}, and always gives the same answer", identity=name
+            )
+
+
+def _admits_a_gap(source: Source, comment: Node) -> bool:
+    """A note of future work is common in honest code. It is a tell where nothing but a quick way out follows it."""
+    text = source.label(comment)
+    if re.search(_CONFESSION, text):
+        return True
+    if not re.search(_ADMISSION, text) or enclosing_function(comment) is None:
+        return False
+    before, after = comment.prev_named_sibling, comment.next_named_sibling
+    if before is not None and before.type not in kinds.COMMENTS and source.last_line(before) == source.line(comment):
+        remarked_on = statements_in(before)[-1:]
+        if remarked_on and remarked_on[0].type.endswith(("statement", "return")):
+            return _is_a_way_out(source, remarked_on[0])
+    while after is not None and after.type in kinds.COMMENTS:
+        after = after.next_named_sibling
+    following = statements_in(after)[:1]
+    return not following or _is_a_way_out(source, following[0])
+
+
+def _is_a_way_out(source: Source, statement: Node) -> bool:
+    statement = unwrapped(statement)
+    if statement.type in ("pass_statement", "continue_statement", "break_statement", "ellipsis"):
+        return True
+    values = _returned_by(statement) if statement.type in kinds.RETURNS else [statement]
+    return all(each.type in kinds.NAMES or is_constant(source, each) for each in values)
+
+
+def _returned_by(statement: Node) -> list[Node]:
+    values = parts(statement)
+    if len(values) == 1 and values[0].type in ("expression_list", "argument_list"):
+        values = parts(values[0])
+    return [unwrapped(value) for value in values]
+
+
+def _raises_stub(source: Source, node: Node) -> bool:
+    if node.type not in kinds.THROWS and node.type not in kinds.CALLS:
+        return False
+    text = source.label(node)
+    if re.match(r"(?:todo|unimplemented)!|TODO\(", text):
+        return True
+    raises = re.match(r"raise\b|throw\b|panic!?\(|errors\.New\(", text)
+    return bool(raises and re.search(f"{_RAISES_STUB}|{_UNFINISHED}", text))
+
+
+def _is_abstract(source: Source, raising: Node) -> bool:
+    """Whether it is all that a method does, in a class that others are meant to extend."""
+    function = enclosing_function(raising)
+    owner = _class_of(function) if function else None
+    if function is None or owner is None or not _does_nothing(source, function):
+        return False
+    class_heading = re.split(r"[:{]", source.label(owner))[0]
+    if re.search(_ABSTRACT, f"{class_heading} {source.label(function.parent)[:30]} {source.label(raising)}"):
+        return True
+    methods = [each for each in walk(owner, stop_at=is_function) if is_function(each)]
+    if all(_does_nothing(source, each) for each in methods if function_name(source, each) not in _CONSTRUCTORS):
+        return True
+    namesakes = source.words(re.escape(function_name(source, function)))
+    return sum(word.parent is not None and is_function(word.parent) for word in namesakes) > 1
+
+
+def _does_nothing(source: Source, function: Node) -> bool:
+    statements = statements_in(body_of(function))
+    return all(
+        re.match(r"(?:raise|throw|pass|TODO|todo|unimplemented)\b|\.\.\.", source.label(each)) for each in statements
+    )
+
+
+def _class_of(function: Node) -> Node | None:
+    return next((each for each in ancestors(function) if each.type in kinds.CLASSES and each.parent), None)
+
+
+def _input_ignored_by(side: Side, function: Node) -> str | None:
+    """The first parameter that is never used, if every way through the function gives one constant."""
+    source = side.source
+    name = function_name(source, function)
+    body = body_of(function)
+    if not name or body is None or re.match(_MAY_BE_IDLE, name):
+        return None
+    answer = _constant_answer(source, function, body)
+    if answer is None:
+        return None
+    is_one_statement = len(statements_in(body)) == 1
+    if answer in _IDLE_VALUES:
+        # A method may have to accept what its interface prescribes, and have nothing to say.
+        is_always_equal = name in _EQUALITY and answer.lower() == "true"
+        if not is_always_equal and not (is_one_statement and _stands_alone(function)):
+            return None
+    elif is_one_statement and side.story.names(answer) and not answer.isdecimal():
+        return None
+    unused = (each for each in _parameters(source, function) if not _is_used(source, each, body))
+    return next(unused, None)
+
+
+def _stands_alone(function: Node) -> bool:
+    """Whether it is neither a method, nor an entry of an object, nor registered by a decorator."""
+    holder = function.parent
+    if holder is None or holder.type in ("pair", "object", "decorated_definition"):
+        return False
+    return _class_of(function) is None and function.child_by_field_name("receiver") is None
+
+
+def _is_used(source: Source, parameter: str, body: Node) -> bool:
+    return re.search(rf"\b{re.escape(parameter)}\b".encode(), source.bytes_of(body)) is not None
+
+
+def _constant_answer(source: Source, function: Node, body: Node) -> str | None:
+    statements = statements_in(body)
+    if not statements:
+        return None
+    results = [_returned_by(node) for node in own_nodes(function) if node.type in kinds.RETURNS]
+    last = unwrapped(statements[-1])
+    if last.type not in kinds.RETURNS:
+        if source.language not in ("ruby", "rust") and body.type in ("block", "statement_block"):
+            return None
+        results.append([last])
+    if not all(values and all(is_constant(source, each) for each in values) for values in results):
+        return None
+    answers = {literal_value(source, values[0]) or source.label(values[0]).strip("'\"") for values in results}
+    return answers.pop() if len(answers) == 1 else None
+
+
+def _parameters(source: Source, function: Node) -> Iterator[str]:
+    listed = function.child_by_field_name("parameters") or child(function, {"function_value_parameters"})
+    for parameter in parts(listed):
+        named = parameter.child_by_field_name("name") or parameter.child_by_field_name("pattern")
+        name = re.match(r"[A-Za-z]\w*", source.label(named or parameter))
+        is_only_a_type = parameter.type == "parameter_declaration" and named is None
+        if name and name[0] not in ("self", "cls", "this", "mut", "ctx") and not is_only_a_type:
+            yield name[0]

@@ -1,0 +1,140 @@
+"""Code that catches every error and carries on as if there had been none."""
+
+import re
+from collections.abc import Iterator
+
+from aiox_delegate.testcode import node_kinds as kinds
+from aiox_delegate.testcode.constructs import (
+    arguments_of,
+    body_of,
+    condition_of,
+    consequence_of,
+    dotted_name,
+    enclosing_function,
+    is_function,
+    statements_in,
+)
+from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, child, walk
+from aiox_delegate.testcode.tells.tell import Side, Tell
+
+_EVERY_ERROR = r"\b(?:Exception|BaseException|Throwable|StandardError|RuntimeException)\b"
+_UNTYPED = r"(?s)\w+\s*(?:=> ?\w+)?\s*(?::.*|#.*)?"
+_RUST_DROPS = r"Err\(_\w*\) => (?:return )?(?:Ok\(.*\)|.*[dD]efault\(\)|\{ ?\}|\(\)),?"
+_LOGS = (
+    r"(?i)^(?:\w+\.)?_?(?:log\w*|console|print\w*|puts|warn\w*|debug|traceback|e?println|System|fmt)(?:\.|$)"
+    r"|printStackTrace"
+)
+_REPORTS = r"(?i)raise|throw|reject|exit|abort|fail|panic|error|exception|exc_info|format_exc|\b5\d\d\b"
+_ONLY_PARSES = (
+    r"(?i)parse$|^URL$|decodeURI|^RegExp$|^require(?:\.resolve)?$|^import$|close|cancel|dispose|destroy|unlink"
+)
+_MAY_FAIL = (
+    r"Atoi|Parse\w*|Read(?:File|All|Dir)|Open|Unmarshal|Decode|WriteFile|read_to_string|read|from_str|from_slice|parse"
+)
+_ASKED = (
+    r"\b(?:ignor|swallow|suppress|silenc)\w* .{0,30}\b(?:err|exce|fail|falh)|\b(?:error|exception"
+    r"|failure)s? .{0,20}ignored"
+    r"|\bbest.effort|\b(?:any|all|every) (?:\w+ )?(?:error|exception|failure)|\bfails? silently|\bqualquer erro"
+    r"|\b(?:never|not) (?:throw|raise|crash|panic)"
+)
+_MESSAGE = "every error is caught here, and the code carries on as if there had been none"
+
+
+def find(side: Side) -> Iterator[Tell]:
+    if side.is_test or side.story.asks_for(_ASKED):
+        return
+    source = side.source
+    for node in side.nodes:
+        if (node.type in kinds.HANDLERS and _handler_swallows(source, node)) or (
+            node.type in kinds.CALLS and _call_swallows(source, node)
+        ):
+            yield Tell("swallows-errors", node, _MESSAGE)
+        elif _drops_an_error(source, node):
+            yield Tell("swallows-errors", node, "an error is dropped here, and the code carries on without it")
+
+
+def _handler_swallows(source: Source, handler: Node) -> bool:
+    if handler.type == "rescue_modifier":
+        return not re.search(_REPORTS, source.field(handler, "handler"))
+    body = body_of(handler)
+    heading = source.text[handler.start_byte : body.start_byte if body else handler.end_byte].decode(errors="replace")
+    is_untyped = source.language == "javascript" or re.fullmatch(_UNTYPED, heading.strip())
+    if not (is_untyped or re.search(_EVERY_ERROR, heading)) or " when " in heading or _is_only_a_probe(source, handler):
+        return False
+    variable = re.search(r"(?:\bas |=> ?)(\w+)|\((\w+)(?::.*)?\)|(\w+)\)", heading)
+    return _carries_on(source, body, variable[variable.lastindex or 0] if variable else None)
+
+
+def _is_only_a_probe(source: Source, handler: Node) -> bool:
+    """JavaScript cannot name the error that it expects of a parser or a clean-up. A yes or no is an answer, too."""
+    attempt = handler.parent.child_by_field_name("body") if handler.parent else None
+    if attempt is None:
+        return False
+    if re.search(r"return [Tt]rue", source.label(attempt)) and re.search(r"return [Ff]alse", source.label(handler)):
+        return True
+    calls = [dotted_name(source, node) for node in walk(attempt) if node.type in kinds.CALLS]
+    return source.language == "javascript" and all(re.search(_ONLY_PARSES, name) for name in calls)
+
+
+def _carries_on(source: Source, body: Node | None, variable: str | None) -> bool:
+    """Whether the handler neither passes the error on nor reports a failure. Writing it to a log is not enough."""
+    statements = statements_in(body)
+    acting = [each for each in statements if not re.search(_LOGS, dotted_name(source, each))]
+    if statements and not acting:
+        return False  # It only logs, as the outermost loop of a service does.
+    for statement in acting:
+        if re.search(_REPORTS, source.label(statement)) or (
+            variable and source.mentions(re.escape(variable), statement)
+        ):
+            return False
+    return True
+
+
+def _call_swallows(source: Source, call: Node) -> bool:
+    name = dotted_name(source, call)
+    arguments = arguments_of(call)
+    if re.fullmatch(r"(?:contextlib\.)?suppress", name):
+        return any(re.search(_EVERY_ERROR, source.label(each)) for each in arguments)
+    if name.endswith(".catch") and len(arguments) == 1 and is_function(arguments[0]):
+        is_detached = call.parent is not None and call.parent.type in ("expression_statement", "unary_expression")
+        if is_detached or re.search(_ONLY_PARSES, name):
+            return False  # Nothing uses the result, so no wrong one is passed off as right.
+        parameter = re.search(
+            r"\w+", source.field(arguments[0], "parameters") or source.field(arguments[0], "parameter")
+        )
+        return _carries_on(source, body_of(arguments[0]), parameter[0] if parameter else None)
+    if name == "recover" and source.language == "go":
+        return re.fullmatch(r"(?:_ = )?recover\(\)", source.label(_go_statement(call))) is not None
+    if source.language == "rust":
+        return re.search(rf"(?:^|\.)(?:{_MAY_FAIL})(?:::)?\.(?:ok\.)?unwrap_or(?:_default)?$", name) is not None
+    return re.match(r"runCatching\.getOr(?:Null|Default)$", name) is not None
+
+
+def _go_statement(node: Node) -> Node:
+    return next((each for each in ancestors(node) if each.type.endswith(("_statement", "_declaration"))), node)
+
+
+def _drops_an_error(source: Source, node: Node) -> bool:
+    if node.type == "finally_clause":
+        return any(each.type in kinds.RETURNS for each in statements_in(child(node, kinds.BLOCKS)))
+    if node.type == "match_arm":
+        return re.fullmatch(_RUST_DROPS, source.label(node)) is not None
+    if source.language != "go":
+        return False
+    if node.type in ("short_var_declaration", "assignment_statement"):
+        discards = re.search(r"(?:^|, )_$", source.field(node, "left"))
+        return bool(discards and re.match(rf"(?:\w+\.)+(?:{_MAY_FAIL})\(|err$", source.field(node, "right")))
+    return node.type == "if_statement" and _answers_an_error_with_nil(source, node)
+
+
+def _answers_an_error_with_nil(source: Source, branch: Node) -> bool:
+    """Go's `if err != nil { return defaults, nil }`, in a function that could have returned the error."""
+    function = enclosing_function(branch)
+    if source.label(condition_of(branch)) != "err != nil" or function is None:
+        return False
+    statements = statements_in(consequence_of(branch))
+    if not statements:
+        return True
+    returns_nil = re.fullmatch(r"return (?:.*, )?nil", source.label(statements[-1])) is not None
+    can_fail = re.search(r"\berror\)?$", source.field(function, "result")) is not None
+    return returns_nil and can_fail and _carries_on(source, consequence_of(branch), "err")
