@@ -24,6 +24,8 @@ def note(record: Record, run: Run, job: Job) -> None:
     candidates = baseline.dirty if baseline and not run.in_worktree else _untracked(run.checkout)
     patterns = scope.anchor(job.config.review.protected, job.project, forbidding=True)
     paths = [path for path in candidates if is_protected(path, patterns, ()) and not _is_template(path)]
+    if baseline:
+        paths += baseline.overlooked  # People mark a file skip-worktree to keep a local password in it.
     known_secrets.note_files(record, run.checkout, paths)
 
 

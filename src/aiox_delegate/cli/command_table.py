@@ -10,6 +10,7 @@ COMMANDS = {
     "status": "Show how a run stands.",
     "wait": "Wait for a run to end.",
     "logs": "Show what the executor did.",
+    "diff": "Show a run's change, with its findings.",
     "cancel": "End a run and keep its work.",
     "list": "List this repository's runs.",
     "iterate": "Start a further attempt on top of a run.",

@@ -1,7 +1,7 @@
 """Which values are secret for a run: those in its protected files, at launch and now, and in the environment."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,12 +19,17 @@ _LARGEST_FILE = 1 << 20
 def of(record: Record) -> Values:
     """A run's values include those of its earlier attempts, and a batch's those of its tasks."""
     values = protected_values.in_environment(os.environ)
-    files: set[Path] = set()
+    users: set[Path] = set()
+    editable: set[Path] = set()
     for each in (*record.attempts(), *record.members()):
         values |= Values(frozenset(each.get(_PASTED, list[str]) or ()))
-        files.update(_sources(each))
-    for content in set(map(_read, files)):
+        for path, is_editable in _sources(each):
+            (editable if is_editable else users).add(path)
+    for content in set(map(_read, users)):
         values |= protected_values.in_file(content)
+    for content in set(map(_read, editable)):
+        found = protected_values.in_file(content)
+        values |= Values(private=found.telling | found.private)  # The executor may have written these itself.
     return values
 
 
@@ -45,17 +50,16 @@ def note_pasted(record: Record, values: set[str]) -> None:
         record.write(_PASTED, sorted(known | values))
 
 
-def _sources(record: Record) -> list[Path]:
+def _sources(record: Record) -> Iterator[tuple[Path, bool]]:
+    """Each protected file and its copy from the launch, with whether the file may be part of the change."""
     baseline = record.get("baseline", Baseline)
-    copies = [*(record.get(_PROTECTED, dict[str, str]) or {}).items(), *(baseline.kept.items() if baseline else ())]
-    if not copies:
-        return []
-    checkout = record.stored().checkout
-    sources = []
-    for path, name in copies:
+    ignored = baseline.kept if baseline else {}
+    noted = record.get(_PROTECTED, dict[str, str]) or {}
+    run = record.stored()
+    for path, name in (*ignored.items(), *noted.items()):
         if not path.endswith((".md", ".pub")):  # A story is kept like a protected file if git ignores it.
-            sources += [checkout / path, record.folder / private_copies.FOLDER / name]
-    return sources
+            yield record.folder / private_copies.FOLDER / name, False
+            yield run.checkout / path, path in noted and not run.in_worktree
 
 
 def _read(path: Path) -> bytes:

@@ -49,8 +49,12 @@ class Redactor(Struct, frozen=True):
 
     def patch(self, checkout: Checkout, old: Trees, new: Trees) -> Iterator[tuple[str, str]]:
         """A change for reading, without binary content: each path with a piece of its patch, as git produces it."""
+        for path, piece in self.patch_bytes(checkout, old, new):
+            yield path, piece.decode(errors="replace")
+
+    def patch_bytes(self, checkout: Checkout, old: Trees, new: Trees) -> Iterator[tuple[str, bytes]]:
         for path, piece in patch.stream(checkout, old, new):
-            yield path, self._patch_piece(piece)[0].decode(errors="replace")
+            yield path, self._patch_piece(piece)[0]
 
     def excerpt(self, checkout: Checkout, old: Trees, new: Trees, most: int) -> tuple[str, bool]:
         """The start of a change, for a prompt, and whether that is all of it."""

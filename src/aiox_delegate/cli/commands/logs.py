@@ -16,7 +16,7 @@ _JSON_LINES = 1000
 @click.command(epilog=examples("aiox-delegate logs last --follow", "aiox-delegate logs login --tail 20"))
 @run_argument
 @click.option("--follow", is_flag=True, help="Go on until the last attempt ends.")
-@click.option("--raw", is_flag=True, help="The provider's own bytes.")
+@click.option("--raw", is_flag=True, help="The provider's own bytes, less any secret.")
 @click.option("--tail", type=click.IntRange(1), metavar="N", help="Only the last N lines.")
 @json_option
 def command(record: Record, follow: bool, raw: bool, tail: int | None, as_json: bool) -> None:

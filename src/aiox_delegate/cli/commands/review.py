@@ -94,7 +94,7 @@ def command(
 def _show(record: Record, reviewed: review_run.Reviewed, html: bool, as_json: bool) -> None:
     page = None
     if html:
-        from aiox_delegate.api.show_change import write_html
+        from aiox_delegate.api.write_reports import write_html
 
         page = str(write_html(record, reviewed))
     if as_json:
