@@ -49,7 +49,7 @@ def test_doctor_names_each_source_and_each_fix(project):
     project.env["PATH"] = str(project.bin)
     (project.bin / "codex").unlink()
     broken = project.delegate("doctor")
-    assert broken.code == 3 and "npm install -g @openai/codex" in broken.out and "NOT confined" in broken.out
+    assert broken.code == 3 and "npm install -g @openai/codex" in broken.out and "confinement: " in broken.out
     project.write({".aiox/config.yaml": "reveiw: {}"})
     broken = project.delegate("doctor")
     assert broken.code == 2 and "did you mean review?" in broken.out

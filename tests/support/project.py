@@ -170,6 +170,10 @@ class Project:
     def configure(self, text):
         self.commit({".aiox/config.yaml": FILES[".aiox/config.yaml"] + text})
 
+    def open_stage(self, more=""):
+        """Lets checks write to `$STAGE`, which is otherwise hidden from them. `more` adds to the `review` section."""
+        self.configure(f"review:\n  env: [STAGE]\n  writable: [{json.dumps(str(self.stage))}]\n{more}")
+
     def read(self, name):
         return (self.root / name).read_bytes().decode()
 

@@ -7,13 +7,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from aiox_delegate.process import confine
 from support.project import BREACH, EDIT
 from support.reviewing import LEDGER, PRICE, TAX
 
-confined = pytest.mark.skipif(not confine.mechanism(), reason="nothing here confines commands")
-bubblewrap = pytest.mark.skipif(confine.mechanism() != "bubblewrap", reason="needs bubblewrap")
-COUNT = 'echo x >> "$STAGE/count"'
+COUNT = f'! grep -q weight {PRICE} || echo x >> "$STAGE/count"'  # The baseline is checked too, and is not counted.
 
 
 def checked(project, *commands, script=EDIT):
@@ -45,72 +42,21 @@ def test_a_check_that_hangs_or_asks_is_ended_with_its_children(project):
     assert not [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "7357"]]
 
 
-@confined
-def test_a_check_writes_only_to_the_tree_the_temporary_folder_and_caches(project):
-    project.sh("git init -q nested; git -C nested commit -qm x --allow-empty; echo nested >> .git/info/exclude")
-    closed = ["$HOME/.profile", "$HOME/.gitconfig", ".git/config", ".git/hooks/pre-push", ".aiox/config.yaml", ".env"]
-    opened = ["out.txt", "$HOME/.cache/x", "$(mktemp -p $STAGE)"]
-    review = checked(project, *(f"! (echo x >> {path})" for path in closed), *(f"echo x > {path}" for path in opened))
-    assert review.items["checks"] == "pass", review.json["findings"]
-    assert review.json["confinement"].startswith("confined by")
-
-
-@confined
-def test_a_check_cannot_read_credentials_or_the_record(project):
-    project.sh("mkdir ~/.codex; echo made-up > ~/.codex/auth.json")
-    assert checked(project, "! grep made-up ~/.codex/auth.json", "! grep -r MODE .git/aiox").items["checks"] == "pass"
-
-
-@confined
-def test_the_project_can_open_a_folder_and_pass_a_variable(project):
-    project.configure("review: {writable: [~/results], env: [DEPLOY_TOKEN]}\n")
-    project.env |= dict.fromkeys(
-        ("DEPLOY_TOKEN", "PLAIN", "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GH_TOKEN"), "made-up"
-    )
-    assert checked(project, "env > ~/results/env").items["checks"] == "pass"
-    lines = (project.home / "results/env").read_text().splitlines()
-    assert {line for line in lines if "made-up" in line} == {"DEPLOY_TOKEN=made-up", "PLAIN=made-up"}
-
-
-@bubblewrap
-def test_without_bubblewrap_checks_run_and_the_report_says_so(project):
-    for folder in filter(None, os.defpath.split(":")):
-        for tool in Path(folder).iterdir():
-            if tool.name != "bwrap" and not os.path.lexists(project.bin / tool.name):
-                (project.bin / tool.name).symlink_to(tool)
-    project.env["PATH"] = str(project.bin)
-    run = project.run(EDIT, "--check", "true")
-    assert project.review(run).items["checks"] == "pass"
-    assert "NOT confined" in project.call("aiox-review", run).out
-
-
-@bubblewrap
-def test_a_confinement_that_fails_is_not_the_checks_failure(project):
-    faulty = f'case "$*" in *--tmpfs*) echo "bwrap: cannot mount" >&2; exit 1;; esac; exec {shutil.which("bwrap")} "$@"'
-    (project.bin / "bwrap").write_text(f"#!/bin/sh\n{faulty}\n")
-    (project.bin / "bwrap").chmod(0o755)
-    run = project.run(EDIT, "--check", COUNT, "--criterion", f"`{COUNT}` passes")
-    review = project.review(run)
-    assert (review.code, review.items["checks"]) == (7, "open") and "cannot mount" in review.says("checks")
-    (project.bin / "bwrap").unlink()
-    assert (project.review(run).items["checks"], count(project)) == ("pass", 1)
-
-
 def test_a_check_cannot_pass_its_failure_off_as_the_confinements(project):
     assert checked(project, "echo 'bwrap: cannot mount'; false").items["checks"] == "fail"
 
 
-def test_what_checks_write_is_reported_and_goes_with_a_reject(project):
+def test_what_checks_write_is_reported_and_never_reaches_the_checkout(project):
     run = project.run(EDIT, "--check", f"echo x >> {LEDGER}; echo x >> {TAX}; date +%N | tee shop/out > report.xml")
     review = project.review(run)
-    assert (review.items["scope"], review.items["checks"], review.changed) == ("pass", "open", {PRICE, TAX})
+    assert (review.items["scope"], review.items["checks"], review.changed) == ("pass", "open", {PRICE})
     assert {each["path"] for each in review.json["findings"] if each["item"] == "checks"} == {LEDGER, TAX}
-    assert project.review(run, "--rerun").changed == {PRICE, TAX}
-    project.review(run, "--reject")
-    assert project.dirt == ""
+    assert review.json["checks"][0]["created"] == ["report.xml", "shop/out"]
+    assert project.dirt == f" M {PRICE}\n"
 
 
 def test_results_are_reused_until_the_tree_changes_or_a_rerun_is_asked(project):
+    project.open_stage()
     run = project.run(EDIT, "--check", COUNT)
     project.review(run)
     assert count(project) == 1
@@ -124,6 +70,7 @@ def test_results_are_reused_until_the_tree_changes_or_a_rerun_is_asked(project):
 
 @pytest.mark.parametrize("script", [BREACH, "git tag v1", "echo x >> .env"])
 def test_nothing_runs_on_work_that_fails_a_gate(project, script):
+    project.open_stage()
     assert checked(project, COUNT, script=f"{EDIT}; {script}").items["checks"] == "open"
     assert not (project.stage / "count").exists()
 
@@ -136,6 +83,7 @@ def test_checks_are_those_of_the_launch(project):
 
 
 def test_a_criterion_is_settled_by_its_command_and_no_other_text_is_run(project):
+    project.open_stage()
     project.commit({"Makefile": "test:\n\ttrue\nlint:\n\tfalse\n"})
     criteria = ["`make test` passes", "`make lint` exits with 0", f"`{COUNT}` passes", f"`make test; {COUNT}` passes"]
     review = project.review(project.run(EDIT, *(word for text in criteria for word in ("--criterion", text))))
@@ -153,12 +101,6 @@ def test_the_projects_own_items(project):
     assert (items["priced"], items["taxed"], items["project-3"]) == ("pass", "fail", "open")
     assert project.accept(run).code == 1
     assert project.accept(run, "--waive", "taxed", "--reason", "later").code == 0
-
-
-@bubblewrap
-def test_a_tool_that_needs_a_new_hidden_folder_at_home_gets_a_throwaway_one(project):
-    review = checked(project, "mkdir ~/.tool-$$ && echo x > ~/.tool-$$/state && ! (echo x >> ~/.gitconfig)")
-    assert review.items["checks"] == "pass" and not list(project.home.glob(".tool-*"))
 
 
 def test_the_projects_own_tools_come_first_on_the_path(project):

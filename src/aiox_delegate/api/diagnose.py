@@ -11,13 +11,13 @@ from typing import Any, Literal
 from msgspec import Struct, to_builtins
 
 from aiox_delegate import providers
-from aiox_delegate.calls import call_provider
+from aiox_delegate.calls import call_provider, run_check
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model import caps
 from aiox_delegate.model.config import Config, seconds
 from aiox_delegate.model.errors import AioxError, InputError, PolicyError, ProviderMissingError, RepositoryError
-from aiox_delegate.process import confine
-from aiox_delegate.project import load_config
+from aiox_delegate.process import sandbox
+from aiox_delegate.project import load_config, missing_programs
 from aiox_delegate.project.load_config import Project
 from aiox_delegate.providers.base import Provider
 
@@ -53,7 +53,9 @@ def diagnose(folder: Path) -> Diagnosis:
     if project and not (project.config.review.checks or project.aidf_checks):
         fix = f"list them in review.checks in {load_config.OWN_FILE}"
         found.append((Check("checks", "warning", "none is configured", fix), None))
-    found.append((_confinement(), None))
+    if project:
+        found += [(check, None) for check in _missing_programs(project, root or folder)]
+    found.append((_confinement(project.config if project else Config()), None))
     found += _providers(project.config if project else Config(), project.folder if project else folder)
     obstacle = next((error for _, error in found if error), None)
     return Diagnosis([check for check, _ in found], list(_settings(project)) if project else [], obstacle)
@@ -88,10 +90,21 @@ def _configuration(folder: Path, root: Path | None) -> tuple[Found, Project | No
     return (Check("configuration", "ok", "delegation is on"), None), project
 
 
-def _confinement() -> Check:
-    if mechanism := confine.mechanism():
-        return Check("confinement", "ok", f"checks are confined by {mechanism}")
-    return Check("confinement", "warning", "checks are NOT confined: nothing here can do it", confine.FIX)
+def _missing_programs(project: Project, root: Path) -> Iterator[Check]:
+    commands = [(command, project.folder) for command in project.config.review.checks]
+    for command, folder in (*commands, *project.aidf_checks):
+        if program := missing_programs.missing(command, [folder, root]):
+            detail = f"`{command}` cannot start, because {program} is not installed"
+            yield Check("checks", "warning", detail, f"install {program}, or correct the check")
+
+
+def _confinement(settings: Config) -> Check:
+    if not settings.review.confine:
+        return Check("confinement", "warning", "checks are NOT confined", "take `review.confine: false` out")
+    if means := sandbox.mechanism():
+        return Check("confinement", "ok", f"checks are confined by {means.name}")
+    detail = f"checks will not run, because nothing here can confine them: {sandbox.trouble()}"
+    return Check("confinement", "warning", detail, f"{sandbox.fix()}, {run_check.UNCONFINED}")
 
 
 def _providers(settings: Config, folder: Path) -> list[Found]:
@@ -124,7 +137,7 @@ def _provider(name: str, settings: Config, folder: Path) -> str:
         return f"{version} at {program}"
     exit_code, said = _ask(program, provider.sandbox_probe, folder)
     if exit_code:
-        raise ProviderMissingError(f"{version}, but its sandbox does not start: {_first_line(said)}", confine.FIX)
+        raise ProviderMissingError(f"{version}, but its sandbox does not start: {_first_line(said)}", sandbox.fix())
     return f"{version} at {program}; its sandbox starts"
 
 

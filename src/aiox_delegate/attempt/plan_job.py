@@ -16,7 +16,7 @@ from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Job, Options
 from aiox_delegate.model.task import Retry, Task
 from aiox_delegate.model.text import slug_of
-from aiox_delegate.project import load_config
+from aiox_delegate.project import load_config, missing_programs
 from aiox_delegate.reports import prompts
 from aiox_delegate.stories import find_story
 from aiox_delegate.text.read_input import read_text
@@ -98,6 +98,7 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
         warnings=(
             *task.warnings,
             *(f"Forbidden covers all of {entry}" for entry in scope.unwritable(task.allowed, task.forbidden)),
+            *([] if settings.worktree.setup else missing_programs.warnings(checks, site.root)),
         ),
     )
     provider = options.provider or task.provider or settings.dev.delegate_to

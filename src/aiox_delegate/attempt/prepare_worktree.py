@@ -1,10 +1,11 @@
-"""Trees to work in: a run's worktree, and scratch copies for trying checks on other code."""
+"""Making a run's worktree ready to work in: its files, submodules, dependencies and baseline."""
 
 from msgspec.structs import replace
 
 from aiox_delegate.calls.worktree_setup import set_up
-from aiox_delegate.changes import observe, worktree
+from aiox_delegate.changes import launch_furnishings, observe, starting_point, submodules, worktree
 from aiox_delegate.git.runner import Git
+from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Record
@@ -15,15 +16,27 @@ def prepare_worktree(record: Record, run: Run, job: Job, turn: Turn) -> None:
     assert turn.base
     was_set_up = run.previous is not None and record.store.record(run.previous).has("baseline")
     git = worktree.add(record.store, run.root, turn.base, reuse=was_set_up)
-    if (run.checkout / worktree.INCLUDE_FILE).is_file():
-        included = worktree.included(Git.discover(run.checkout))
-        worktree.copy_in(run.checkout, run.root, included)
-        worktree.unshare(run.root, included)
+    if missing := submodules.check_out(git, run.checkout):
+        problem = f"your copy of the submodule {missing[0]} lacks the commit that the worktree needs"
+        raise RepositoryError(problem, "run `git submodule update --recursive`")
+    _furnish(run, job)
     run.workdir.mkdir(parents=True, exist_ok=True)
-    set_up(record, run, job, run.root)
+    if job.config.worktree.setup:
+        is_untouched = not launch_furnishings.changed_since_launch(record).stamp
+        set_up(record, run, job, git, is_users_code=is_untouched and starting_point.is_users_commit(run, turn.base))
     surveyed = observe.survey(record.store, run, git)
     observe.freeze(surveyed, record, run, job)
     if turn.carry:
         deltas = surveyed.checkout.diff({"": turn.base}, {"": turn.carry})
         surveyed.checkout.write_out({delta.path: delta.new for delta in deltas}, {"": turn.carry})
         record.write("turn", replace(turn, carry=None))
+
+
+def _furnish(run: Run, job: Job) -> None:
+    """Copies what `.worktreeinclude` names and, unless `worktree.setup` installs them, the user's dependencies."""
+    users = Git.discover(run.checkout)
+    entries = worktree.included(users)
+    if not job.config.worktree.setup:
+        entries += [folder for folder in worktree.dependencies(users) if not folder.startswith(tuple(entries))]
+    worktree.copy_in(run.checkout, run.root, entries)
+    worktree.unshare(run.root, entries)

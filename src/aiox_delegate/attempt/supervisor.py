@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import after_attempt, on_done
+from aiox_delegate.attempt import after_attempt, early_baseline, on_done
 from aiox_delegate.attempt.usage_limits import UsageLimits
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes import baseline, observe, protected_files
@@ -67,6 +67,11 @@ def _attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
 
         prepare_worktree.prepare_worktree(record, run, job, turn)
     protected_files.note(record, run, job)
+    with early_baseline.checking(record, run, job):
+        return _work_and_review(record, run, job, turn, execute)
+
+
+def _work_and_review(record: Record, run: Run, job: Job, turn: Turn, execute: Execute) -> tuple[Record, int] | None:
     turn, result = execute(record, run, job, turn)
     if run.in_worktree and not (run.root / ".git").exists():
         raise RepositoryError(f"the worktree {run.root} was deleted during the run", "iterate to work in a new one")

@@ -5,7 +5,7 @@ import stat
 from collections import Counter
 from collections.abc import Iterable
 
-from aiox_delegate.changes import file_stats
+from aiox_delegate.changes import file_stats, ignored_changes
 from aiox_delegate.changes.baseline import MANIFEST, is_protected, listing_path
 from aiox_delegate.changes.working_state import raw_ids, restage
 from aiox_delegate.git import ignore, repo_state, status
@@ -98,6 +98,7 @@ class _Comparison:
                 for path in self.ignored
                 if path not in guarded and path not in baseline.kept
             ),
+            ignored_changes=ignored_changes.summarise(root, self.touched, self.ignored, self.before, self.now),
             caches=self.caches,
             own=own,
             disturbed=self.disturbed,

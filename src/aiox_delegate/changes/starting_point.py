@@ -11,6 +11,8 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Store
 
+_UNCOMMITTED = "Uncommitted work at launch"
+
 
 def starting_commit(store: Store, run: Run, git: Git, *, uncommitted: bool) -> str:
     head = git.resolve("HEAD")
@@ -19,7 +21,17 @@ def starting_commit(store: Store, run: Run, git: Git, *, uncommitted: bool) -> s
     tree = observe.survey(store, run, git).trees()[""]
     if head and tree == git.tree_of(head):
         return head
-    return git.commit(tree, [head], "Uncommitted work at launch")
+    return git.commit(tree, [head], _UNCOMMITTED)
+
+
+def holds_uncommitted_work(git: Git, commit: str) -> bool:
+    """Whether `starting_commit` made this commit, on top of the user's last one."""
+    return git.text("cat-file", "commit", commit).endswith(f"\n\n{_UNCOMMITTED}")
+
+
+def is_users_commit(run: Run, commit: str) -> bool:
+    """In a batch, a task may start from what the executors of earlier tasks wrote."""
+    return run.batch is None or Git.discover(run.checkout).is_ancestor(commit, "HEAD")
 
 
 def checkout_stamp(store: Store, git: Git) -> str:

@@ -11,9 +11,10 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
-from aiox_delegate.git import ignore
+from aiox_delegate.git import ignore, status
 from aiox_delegate.git.runner import Git, split
 from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.model.untracked import is_dependency
 from aiox_delegate.process.atomic_files import write_atomic
 from aiox_delegate.store.location import records_home, worktrees_home
 from aiox_delegate.store.records import Store
@@ -22,6 +23,8 @@ INCLUDE_FILE = ".worktreeinclude"
 _COPY = ("cp", "-cRPp") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 _PER_COPY = 500
 _SCRATCH = "scratch"
+_MAY_NAME_PATHS = re.compile(r"/\.?bin/[^/]+\Z|\.(?:pth|egg-link)\Z|/_[^/]*editable[^/]*\Z")
+_LARGEST_SCRIPT = 1 << 20
 
 
 def add(store: Store, path: Path, commit: str, *, reuse: bool = False) -> Git:
@@ -35,6 +38,9 @@ def add(store: Store, path: Path, commit: str, *, reuse: bool = False) -> Git:
             _shared(store)("worktree", "add", "--force", "--force", "--detach", "--no-checkout", str(path), commit)
     git = Git.discover(path)
     git.set_refs({"HEAD": commit})
+    keys, own_keys = git.common_dir / "git-crypt", git.git_dir / "git-crypt"
+    if keys.is_dir() and not own_keys.exists():  # git-crypt looks for its key in each worktree's own git folder.
+        own_keys.symlink_to(keys)
     git("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
     if reuse:
         git("clean", "-dfq")
@@ -63,7 +69,7 @@ def abandoned(store: Store) -> list[Path]:
 
 
 def _shared(store: Store) -> Git:
-    return Git(store.home.parent)
+    return Git.of_objects(store.home.parent)
 
 
 def remove(store: Store, path: Path) -> None:
@@ -100,8 +106,16 @@ def included(git: Git) -> list[str]:
     return sorted(path for path in both if ignore.covering(path.rstrip("/"), both) in (None, path))
 
 
-def copy_in(source: Path, target: Path, entries: Collection[str]) -> None:
-    """Copies, sharing blocks where the file system can, and turns paths into `source` towards `target`."""
+def dependencies(git: Git) -> list[str]:
+    """The ignored folders of installed packages."""
+    ignored = (line.path for line in status.read(git, untracked="normal", ignored=True) if line.is_ignored)
+    return [
+        path for path in ignored if is_dependency(f"{path.rstrip('/')}/", (git.root / path / "pyvenv.cfg").exists())
+    ]
+
+
+def copy_in(source: Path, target: Path, entries: Collection[str], *, relocate: bool = True) -> None:
+    """Copies, sharing blocks where the file system can. `relocate` turns paths into `source` towards `target`."""
     paths = sorted((Path(entry) for entry in entries), key=lambda path: path.parent)
     wanted = [path for path in paths if os.path.lexists(source / path) and not os.path.lexists(target / path)]
     for folder, group in groupby(wanted, key=lambda path: path.parent):
@@ -109,8 +123,9 @@ def copy_in(source: Path, target: Path, entries: Collection[str]) -> None:
         (target / folder).mkdir(parents=True, exist_ok=True)
         for start in range(0, len(sources), _PER_COPY):
             _copy(sources[start : start + _PER_COPY], target / folder)
-    for path in wanted:
-        _relocate(target / path, source, target)
+    for path in wanted if relocate else ():
+        for file in _files_and_links(target / path):
+            relocate_file(file, source, target)
 
 
 def unshare(root: Path, entries: Collection[str]) -> None:
@@ -127,27 +142,38 @@ def _copy(sources: Sequence[Path], target: Path) -> None:
         raise RepositoryError(f"cannot copy to {target}: {done.stderr[-300:]}", "check the free space")
 
 
-def _relocate(copy: Path, source: Path, target: Path) -> None:
+def relocate_file(copy: str | Path, source: Path, target: Path) -> None:
     """An editable install or a workspace link would otherwise load the original's code."""
-    for path in _pointers(copy):
-        with suppress(OSError):
-            if path.is_symlink():
-                leads_to = Path(os.path.normpath(source / path.relative_to(target).parent / path.readlink()))
-                moved = target / leads_to.relative_to(source) if leads_to.is_relative_to(source) else leads_to
-                if Path(os.path.normpath(path.parent / path.readlink())) != moved:
-                    path.unlink()
-                    path.symlink_to(moved)
-            elif path.stat().st_size < 1 << 20 and bytes(source) in (text := path.read_bytes()) and b"\0" not in text:
-                write_atomic(path, bytes(target).join(re.split(re.escape(bytes(source)) + rb"(?![\w.-])", text)))
+    with suppress(OSError):
+        if os.path.islink(copy):
+            _relocate_link(Path(copy), source, target)
+        elif _MAY_NAME_PATHS.search(str(copy)):
+            _relocate_text(Path(copy), source, target)
 
 
-def _pointers(copy: Path) -> Iterator[Path]:
-    if copy.is_symlink():
-        yield copy
+def _relocate_link(link: Path, source: Path, target: Path) -> None:
+    original_folder = source / link.relative_to(target).parent
+    wanted = Path(os.path.normpath(original_folder / link.readlink()))
+    if wanted.is_relative_to(source):
+        wanted = target / wanted.relative_to(source)
+    if Path(os.path.normpath(link.parent / link.readlink())) != wanted:
+        link.unlink()
+        link.symlink_to(wanted)
+
+
+def _relocate_text(file: Path, source: Path, target: Path) -> None:
+    if file.stat().st_size >= _LARGEST_SCRIPT:
         return
-    for folder, folders, files in os.walk(copy):
-        scripts = folder.endswith(("/bin", "/.bin"))
-        for name in (*folders, *files):
-            names_paths = scripts or name.endswith((".pth", ".egg-link")) or name.startswith("__editable__")
-            if names_paths or os.path.islink(f"{folder}/{name}"):
-                yield Path(folder, name)
+    text = file.read_bytes()
+    if bytes(source) in text and b"\0" not in text:
+        pieces = re.split(re.escape(bytes(source)) + rb"(?![\w.-])", text)
+        write_atomic(file, bytes(target).join(pieces))
+
+
+def _files_and_links(top: Path) -> Iterator[str]:
+    if top.is_symlink() or not top.is_dir():
+        yield str(top)
+        return
+    for folder, folders, files in os.walk(top):
+        yield from (f"{folder}/{name}" for name in files)
+        yield from (f"{folder}/{name}" for name in folders if os.path.islink(f"{folder}/{name}"))

@@ -5,7 +5,7 @@ from msgspec import Struct
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.split_change import Survey
 from aiox_delegate.model.job import Job
-from aiox_delegate.model.review import Change, Claim, Outcome, Trials
+from aiox_delegate.model.review import Change, Claim, Finding, Outcome, Trials
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.redactor import Redactor
 
@@ -26,6 +26,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     claims: tuple[Claim, ...] = ()
     notes: tuple[str, ...] = ()
     redactor: Redactor = Redactor()
+    unlanded: tuple[Finding, ...] = ()  # Doubts about work in ignored files and installed packages.
 
     # What running things found.
     trials: Trials = Trials()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from aiox_delegate.changes.observe import Observation
+from aiox_delegate.evidence import baseline_checks
 from aiox_delegate.evidence.result_cache import Results
 from aiox_delegate.evidence.split_change import Survey
 from aiox_delegate.model.change import Entry, Trees
@@ -35,7 +36,7 @@ def prove(results: Results, checks: Sequence[Check], seen: Observation, split: S
             without = attempt(check, tests_only, "tests-only")
             if without.exit_code == 0:
                 continue
-            before = attempt(check, seen.baseline.trees, "baseline")
+            before = baseline_checks.at_baseline(results, seen.baseline.trees, check)
             if before.exit_code == 0 or _blames_new_tests(without, before, split):
                 return Proof(True, f"`{check.command}` fails with the new tests on the baseline's code")
             doubt = f"`{check.command}` fails at the baseline with or without the new tests"

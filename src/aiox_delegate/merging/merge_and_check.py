@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.calls import run_check, worktree_setup
+from aiox_delegate.calls import worktree_setup
 from aiox_delegate.changes import scratch_copy
 from aiox_delegate.evidence import gather
 from aiox_delegate.evidence.result_cache import Results
@@ -91,5 +91,7 @@ class Checker:
         """Another task may have added a dependency, so the project's setup has to run on the merged tree."""
         record, run, job = self._record, self._run, self._job
         with scratch_copy.scratch(record.store, self._checkout, trees, run.root) as copy:
-            worktree_setup.set_up(record, run, job, copy.root)
-            return [run_check.run(record, run, job, check, copy.root, "merged") for check in checks]
+            there = replace(run, root=copy.root)
+            worktree_setup.set_up(record, there, job, Git.discover(copy.root), is_users_code=False)
+            results = Results(record, run, job, self._checkout, furnished_from=copy.root)
+            return [results.run(trees, check, "merged") for check in checks]

@@ -73,6 +73,33 @@ class Baseline(Struct, frozen=True, kw_only=True):
         return {prefix: layer.tree for prefix, layer in self.layers.items()}
 
 
+class IgnoredChanges(Struct, frozen=True, kw_only=True):
+    """What was written among the files that never land. The lists are cut off where they grow long."""
+
+    added: tuple[str, ...] = ()  # Ignored files that are no cache, log, build output or installed package.
+    edited: tuple[str, ...] = ()  # Such files that were there before.
+    dependencies: tuple[str, ...] = ()  # The folders of installed packages that were written to.
+    edited_packages: tuple[str, ...] = ()  # The files in them that no package manager wrote.
+    new_packages: tuple[str, ...] = ()  # By name.
+    touches_launch_files: bool = False  # Whether any ignored file that was there before, a log aside, was written.
+    stamp: str = ""  # Empty if nothing was written.
+
+    def followed_by(self, later: "IgnoredChanges") -> "IgnoredChanges":
+        def both(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(dict.fromkeys((*first, *second)))
+
+        added = both(self.added, later.added)
+        return IgnoredChanges(
+            added=added,
+            edited=tuple(path for path in both(self.edited, later.edited) if path not in added),
+            dependencies=both(self.dependencies, later.dependencies),
+            edited_packages=both(self.edited_packages, later.edited_packages),
+            new_packages=both(self.new_packages, later.new_packages),
+            touches_launch_files=self.touches_launch_files or later.touches_launch_files,
+            stamp=self.stamp + later.stamp,
+        )
+
+
 class Snapshot(Struct, frozen=True, kw_only=True):
     """The checkout at one moment, against the baseline."""
 
@@ -86,6 +113,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     caches: int
     own: tuple[str, ...]  # Written by this tool.
     story_digest: str
+    ignored_changes: IgnoredChanges = IgnoredChanges()
     disturbed: dict[str, int] = {}  # The same to git, but with other line ends or permissions: path to ctime.
 
 

@@ -16,9 +16,6 @@ class Confinement(Struct, frozen=True, kw_only=True):
 
     writable: tuple[Path, ...] = ()
     read_only: tuple[Path, ...] = ()  # Where paths nest, the deepest rule wins.
-    hidden: tuple[Path, ...] = ()
-    throwaway: Path | None = None  # A folder in which new entries may be made, and vanish with the command.
-    stand_in: tuple[Path, Path] | None = None  # (copy, checkout): the checkout's paths lead to the copy's files.
 
 
 class Request(Struct, frozen=True, kw_only=True):

@@ -44,8 +44,12 @@ class Step(Struct, frozen=True):
     pause: float = 0.0
 
 
+def without_noise(text: str) -> str:
+    return re.sub(_NOISE, "", text)
+
+
 def signature(findings: Sequence[Finding]) -> str:
-    lines = sorted(f"{each.item} {each.path} {re.sub(_NOISE, '', each.message + each.detail)}" for each in findings)
+    lines = sorted(f"{each.item} {each.path} {without_noise(each.message + each.detail)}" for each in findings)
     return hashlib.sha256(ascii(lines).encode()).hexdigest()[:16]
 
 

@@ -83,6 +83,13 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     unconfinable: bool = False  # The confinement could not be set up, so the command never ran.
     created: tuple[str, ...] = ()  # Files that the check made in its copy of the tree. They never land.
     rewrote: tuple[str, ...] = ()  # Files of the tree that the check changed in that copy.
+    already_failing: tuple[str, ...] = ()  # Its failing tests that failed at the baseline too.
+    newly_failing: tuple[str, ...] = ()
+    flaky: bool = False  # It passed, and it has also failed on this very tree.
+    missing_program: str | None = None
+    advice: str = ""  # What the user can do, if the sandbox seems to be why it failed.
+    denied: bool = False  # The sandbox is why it failed, at the baseline too, so no executor can mend it.
+    needs_uncommitted: tuple[str, ...] = ()  # It fails without the user's uncommitted work in these files.
     suite: SuiteReport | None = None  # What a probe learnt. A review leaves it out, since it lists every test.
 
     @property
@@ -156,6 +163,9 @@ class Trials(Struct, frozen=True, kw_only=True):
     checks: tuple[CheckResult, ...] = ()
     confinement: str | None = None
     proof: Proof | None = None
+    test_findings: tuple[Finding, ...] = ()
+    overruled: tuple[Finding, ...] = ()
+    missing_evidence: tuple[str, ...] = ()
     named_tests: dict[str, tuple[NamedTest, ...]] = {}  # By the id of the criterion.
     judgement: Judgement | None = None
 

@@ -77,7 +77,7 @@ def until(condition: Callable[[], bool], seconds: float | None) -> bool:
     return True
 
 
-def _try_lock(descriptor: int, kind: int) -> bool:
+def try_lock(descriptor: int, kind: int) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -89,7 +89,7 @@ def acquire(path: Path, seconds: float | None = None) -> int:
     """An exclusive lock, held until every copy of the returned descriptor is closed."""
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    if not until(lambda: _try_lock(descriptor, fcntl.LOCK_EX), seconds):
+    if not until(lambda: try_lock(descriptor, fcntl.LOCK_EX), seconds):
         os.close(descriptor)
         raise RepositoryError("another command is reviewing or deciding in this tree", "try again when it has ended")
     return descriptor
@@ -110,6 +110,6 @@ def is_locked(path: Path) -> bool:
     except FileNotFoundError:
         return False
     try:
-        return not _try_lock(descriptor, fcntl.LOCK_SH)
+        return not try_lock(descriptor, fcntl.LOCK_SH)
     finally:
         os.close(descriptor)

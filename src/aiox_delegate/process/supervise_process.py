@@ -70,11 +70,26 @@ def become_supervisor() -> None:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, cancel)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # A caller that ignores it would make every exit code read as 0.
+    _adopt(True)
+
+
+def _adopt(orphans: bool) -> None:
     if sys.platform == "linux":
         import ctypes
 
         set_child_subreaper = 36
-        Supervision.adopts = ctypes.CDLL(None).prctl(set_child_subreaper, 1, 0, 0, 0) == 0
+        Supervision.adopts = ctypes.CDLL(None).prctl(set_child_subreaper, int(orphans), 0, 0, 0) == 0 and orphans
+
+
+@contextmanager
+def not_adopting() -> Iterator[None]:
+    """A process that is orphaned meanwhile leaves this one's family."""
+    adopted = Supervision.adopts
+    _adopt(False)
+    try:
+        yield
+    finally:
+        _adopt(adopted)
 
 
 def depth() -> int:
@@ -100,16 +115,19 @@ def run(
     stdin: IO[bytes] | None = None,
     listener: Listener | None = None,
     interrupt_first: bool = False,
+    side_by_side: bool = False,
 ) -> Ending:
     """A timeout of 0 is none. Without a listener, both outputs share one stream. Memory stays constant.
 
     With `interrupt_first`, a command that has to be stopped gets SIGINT and a moment for its last words.
+    With `side_by_side`, other threads run commands too, so this one's processes are told from theirs by a mark.
     """
+    own_mark = os.urandom(8).hex() if side_by_side else ""
     try:
         child = subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**environment, "PWD": str(cwd), **marking(token, nests)},
+            env={**environment, "PWD": str(cwd), **marking(f"{token} {own_mark}", nests)},
             stdin=stdin or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if listener else subprocess.STDOUT,
@@ -125,7 +143,10 @@ def run(
             if interrupt_first and cause not in (None, "lingered"):
                 _interrupt(child, streams)
         finally:
-            _end_family(child, token)
+            if side_by_side:
+                _end_marked(child, own_mark)
+            else:
+                _end_family(child, token)
         while streams.pump(0):
             pass
         return Ending(child.returncode, cause, *streams.tails())
@@ -233,6 +254,23 @@ def _end_family(child: "subprocess.Popen[bytes]", token: str) -> None:
     child.wait()
     if Supervision.adopts:
         reap_orphans()
+
+
+def _end_marked(child: "subprocess.Popen[bytes]", mark: str) -> None:
+    import psutil
+
+    def family() -> list[psutil.Process]:
+        with suppress(psutil.Error):
+            if child.poll() is None:
+                leader = psutil.Process(child.pid)
+                return [leader, *leader.children(recursive=True), *marked(mark)]
+        return marked(mark)
+
+    if family():
+        end(family)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signal.SIGKILL)  # A process may have emptied its environment.
+    child.wait()
 
 
 def reap_orphans() -> bool:

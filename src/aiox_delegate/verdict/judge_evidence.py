@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model import rulings as rule
-from aiox_delegate.model.review import Item, Judgement, Outcome, Review, Rulings, worst
+from aiox_delegate.model.review import Finding, Item, Judgement, Outcome, Review, Rulings, outcome, worst
 from aiox_delegate.reports import executor_report
 from aiox_delegate.verdict.items import checks, criteria, execution, tests, traceability
 
@@ -20,8 +20,8 @@ def _draft(evidence: Evidence) -> Review:
     found = [
         execution.judge(evidence),
         *evidence.gates,
-        checks.judge(evidence),
-        tests.judge(evidence),
+        _with_doubts(checks.judge(evidence), evidence.unlanded),
+        _with_doubts(tests.judge(evidence), evidence.unlanded),
         criteria.judge(results),
         traceability.judge(evidence),
         *(criteria.judge_extra(evidence, each) for each in job.extra_items),
@@ -56,6 +56,16 @@ def _with_rules(found: Outcome) -> Outcome:
     """A finding that names no rule of its own goes by its item."""
     findings = tuple(replace(finding, rule=finding.rule or finding.item) for finding in found.findings)
     return Outcome(found.item, findings)
+
+
+def _with_doubts(found: Outcome, doubts: tuple[Finding, ...]) -> Outcome:
+    item = found.item
+    own = [doubt for doubt in doubts if doubt.item == item.id]
+    if not own:
+        return found
+    if item.status == "open" and not found.findings:  # Settling the doubts must not settle this too.
+        own.append(Finding(item.id, None, item.evidence, "open"))
+    return outcome(item.id, [*found.findings, *own], item.evidence)
 
 
 def _less_required_doubts(found: Outcome, judgement: Judgement | None) -> Outcome:

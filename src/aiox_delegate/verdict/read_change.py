@@ -17,7 +17,7 @@ from aiox_delegate.reports import prompts
 from aiox_delegate.store import known_secrets, run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.redactor import Redactor
-from aiox_delegate.verdict import added_secrets, remarks
+from aiox_delegate.verdict import added_secrets, remarks, unlanded
 from aiox_delegate.verdict.items import repository, scope, story_state
 
 
@@ -54,13 +54,15 @@ def _with_change(
     changes = [Change.of(each, counts.get(each.path, (0, 0)), each.path in later) for each in seen.attribution.reviewed]
     workdir = str(run.workdir.relative_to(run.root))
     criterion_ids = [each.id for each in evidence.job.criteria]
+    doubts, notes = unlanded.read(record, seen, evidence.job)
     return replace(
         evidence,
+        unlanded=tuple(doubts),
         split=split_change.survey(seen, evidence.job),
         changes=tuple(changes),
         new_dependencies=tuple(_new_dependencies(seen)),
         claims=prompts.claims(evidence.executor_report, list(counts), workdir, criterion_ids),
-        notes=(*evidence.notes, *_notes(record, run, seen)),
+        notes=(*evidence.notes, *_notes(record, run, seen), *notes),
     )
 
 

@@ -1,6 +1,9 @@
-"""Do the project's lint, typecheck and test commands pass?"""
+"""Do the project's lint, typecheck and test commands pass on the tree that would land?"""
+
+from collections.abc import Iterator
 
 from aiox_delegate.evidence.gathered import Evidence
+from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import CheckResult, Finding, ItemStatus, Outcome, Trials, outcome, undecided
 from aiox_delegate.model.text import plural
@@ -17,11 +20,16 @@ def judge(evidence: Evidence) -> Outcome:
         return undecided(ID, f"not run, because {evidence.held_back}")
     findings = []
     for check in declared:
-        if (result := result_of(trials, check)) and result.exit_code:
+        result = result_of(trials, check)
+        if result and result.exit_code:
             status: ItemStatus = "fail" if check.required and result.failed else "open"
-            findings.append(Finding(ID, None, describe(result), status, result.tail))
+            findings.append(Finding(ID, None, describe(result), status, result.tail, rule=rule_of(result)))
+    for result in trials.checks:
+        findings += _weaknesses(result)
     rewritten = dict.fromkeys(path for result in trials.checks for path in result.rewrote)
-    findings += [Finding(ID, path, "a check rewrote this file", "open") for path in rewritten]
+    for path in rewritten:
+        message = "a check rewrote this file in its copy of the tree, and what lands is the file as it was"
+        findings.append(Finding(ID, path, message, "open", rule="check-rewrote"))
     return outcome(ID, findings, f"{plural(len(declared), 'check')} passed, {trials.confinement}")
 
 
@@ -29,10 +37,31 @@ def result_of(trials: Trials, check: Check) -> CheckResult | None:
     return next((each for each in trials.checks if (each.command, each.folder) == (check.command, check.folder)), None)
 
 
-def describe(result: CheckResult) -> str:
+def rule_of(result: CheckResult) -> str:
+    """For a check that did not pass. No attempt is spent on one that cannot start or is denied something."""
     if result.unconfinable:
-        return f"`{result.command}` was not run, because its confinement could not be set up: {result.tail}"
+        return "check-not-run"
+    if result.missing_program:
+        return "check-cannot-start"
+    return "check-denied" if result.denied else "check-failed"
+
+
+def describe(result: CheckResult) -> str:
+    command = f"`{result.command}`"
+    if result.unconfinable:
+        return f"{command} was not run, because it could not be confined ({result.tail}): {result.advice}"
+    if result.missing_program:
+        return f"{command} cannot start, because {result.missing_program} is not installed: install it, then --rerun"
     ending = "timed out" if result.timed_out else f"exited with {result.exit_code}"
-    confined = "read-only file system" in result.tail.lower()
-    advice = "; it wrote outside its confinement, which review.writable can widen" * confined
-    return f"`{result.command}` {ending}{_AT_BASELINE[result.failed_at_baseline]}{advice}"
+    advice = f"; {result.advice}" if result.advice else ""
+    return f"{command} {ending}{_AT_BASELINE[result.failed_at_baseline]}{advice}"
+
+
+def _weaknesses(result: CheckResult) -> Iterator[Finding]:
+    """What makes a pass worth less than it seems."""
+    if result.flaky:
+        message = f"`{result.command}` is flaky: it passed now, and failed earlier on this very tree"
+        yield Finding(ID, None, message, "open", rule="flaky")
+    if paths := result.needs_uncommitted:
+        message = f"`{result.command}` fails without your uncommitted work, so commit that with it: {some(paths)}"
+        yield Finding(ID, paths[0] if len(paths) == 1 else None, message, "open", rule="needs-uncommitted", doubt=True)

@@ -1,0 +1,1 @@
+"""What a check gets of the machine: its variables, its home folder, its tools and its network."""

@@ -1,0 +1,90 @@
+"""A check's home folder: an empty one that shows the user's tools and caches, and none of their credentials."""
+
+import os
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from aiox_delegate.calls.seal.variables import looks_secret
+from aiox_delegate.git import stand_in
+from aiox_delegate.git.runner import Git
+
+_TOOLS = """.local/bin .local/lib .local/pipx .pyenv .virtualenvs .rye .conda/envs .pixi .poetry
+.nvm .fnm .volta .nodenv .npm-global .bun/bin .deno/bin .yarn/bin .node_modules .config/yarn/global
+.cargo/bin .rustup go/bin sdk .goenv .gvm .sdkman .jenv .jdks .gradle/jdks .dotnet/sdk .dotnet/shared .dotnet/host
+.dotnet/packs .dotnet/tools .dotnet/dotnet .rbenv .rvm .rubies .gem/ruby .asdf .tool-versions .nix-profile .linuxbrew
+.ghcup .opam .mix .local/state/fnm_multishells .local/state/mise Library/Python Library/pnpm Library/Java
+Library/Android Android""".split()
+_PACKAGES = """.npm/_cacache .npm/_npx .yarn/berry .pnpm-store .bun/install .cargo/registry .cargo/git go/pkg
+.m2/repository .m2/wrapper .gradle/wrapper .gradle/caches/modules-2 .nuget/packages .pub-cache/hosted .hex/packages
+.ivy2/cache .cabal/store""".split()
+_DATA = """pipx uv/python uv/tools pypoetry virtualenvs virtualenv hatch pdm pnpm fnm mise gem mamba""".split()
+_SETTINGS = """.npmrc .yarnrc .yarnrc.yml .cargo/config .cargo/config.toml .config/pip/pip.conf .pip/pip.conf
+.config/uv/uv.toml .config/pypoetry/config.toml .config/go/env .config/mise/config.toml .bundle/config
+.m2/settings.xml .m2/toolchains.xml .gradle/gradle.properties""".split()
+_GIT_SETTINGS = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol)|filter\.lfs\..*)$"
+
+# Logins, mail and browsing leave more than build products in the cache folder.
+_PERSONAL_CACHE = re.compile(
+    r"(?i)aws|azure|gcloud|google|kube|docker|vault|sso|login|session|keyring|kerberos|ssh|gnupg|password|bitwarden"
+    r"|^(?:gh|op|com\.|org\.mozilla)|copilot|claude|codex|gemini|opencode|cursor|huggingface|aiox"
+    r"|mozilla|firefox|chrom|brave|microsoft|safari|thunderbird|evolution|slack|thumbnails|tracker"
+)
+# These work only where they can be written to, and fill themselves when they start empty.
+_WRITTEN_CACHES = frozenset("uv pip ccache sccache golangci-lint staticcheck zig bazel matplotlib fontconfig".split())
+
+
+def shown(home: Path, environment: Mapping[str, str], *, is_writable: bool) -> dict[str, Path]:
+    """What the private home shows, by its name there. With `is_writable`, the sandbox can drop writes to it."""
+    entries = {name: home / name for name in (*_TOOLS, *_PACKAGES)}
+    data = Path(environment.get("XDG_DATA_HOME") or home / ".local/share")
+    entries |= {f".local/share/{name}": data / name for name in _DATA}
+    entries |= {f"Library/Application Support/{name}": home / "Library/Application Support" / name for name in _DATA}
+    caches = {".cache": Path(environment.get("XDG_CACHE_HOME") or home / ".cache")}
+    caches["Library/Caches"] = home / "Library/Caches"
+    for name, folder in caches.items():
+        entries |= {f"{name}/{each}": folder / each for each in _build_caches(folder, is_writable)}
+    return {name: path for name, path in entries.items() if os.path.exists(path)}
+
+
+def _build_caches(folder: Path, is_writable: bool) -> list[str]:
+    names = ["huggingface/hub", "huggingface/datasets"]  # Their folder also holds a token.
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            is_personal = _PERSONAL_CACHE.search(entry.name) or looks_secret(entry.name)
+            is_useless = entry.name == "go-build" or (entry.name in _WRITTEN_CACHES and not is_writable)
+            if entry.is_dir() and not is_personal and not is_useless:
+                names.append(entry.name)
+    return names
+
+
+def write_settings(home: Path, private: Path) -> None:
+    """Mirrors and folders that the user chose still count, so their settings are copied, less any credential."""
+    for name in _SETTINGS:
+        try:
+            lines = os.fsdecode((home / name).read_bytes()).splitlines(keepends=True)
+        except OSError:
+            continue
+        (private / name).parent.mkdir(parents=True, exist_ok=True)
+        (private / name).write_bytes(os.fsencode(without_credentials(lines)))
+    (private / ".gitconfig").write_bytes(os.fsencode(_git_settings()))
+
+
+def without_credentials(lines: list[str]) -> str:
+    text = re.sub(r"(?s)<(servers|proxies)>.*?</\1>", "", "".join(lines))  # Maven spreads a login over several lines.
+    kept = []
+    for line in text.splitlines(keepends=True):
+        # Bundler files a login under the name of its host, which has two underscores for each dot.
+        is_login = looks_secret(line) or re.match(r"BUNDLE_\w+__\w+: \S+:\S+", line) or "${" in line
+        if not is_login or line.startswith("["):
+            kept.append(line)
+    return "".join(kept)
+
+
+@cache
+def _git_settings() -> str:
+    """Tests that make repositories need the user's name, and nothing that signs, pushes or logs in."""
+    listed = Git(Path("/"))("config", "--global", "--includes", "-z", "--get-regexp", _GIT_SETTINGS, ok=(0, 1, 128))
+    return stand_in.settings_text(listed)

@@ -1,0 +1,103 @@
+"""What a scratch copy holds beside git's tree: installed dependencies, and the ignored files of the launch."""
+
+import hashlib
+from collections.abc import Collection, Container
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from aiox_delegate.changes import file_stats
+from aiox_delegate.changes.file_stats import Manifest
+from aiox_delegate.git import ignore
+from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.git.runner import joined, split
+from aiox_delegate.model.change import Trees
+from aiox_delegate.model.installed import dependency_folders
+from aiox_delegate.model.untracked import is_cache
+
+_MOST_COPIED_FILES, _MOST_COPIED_BYTES = 2000, 50 << 20  # For each ignored entry.
+# A build folder, and the files beside which it is one. What it holds was built from other code.
+_BUILD_FOLDERS = {"target/": ("Cargo.toml", "pom.xml"), "build/": ("build.gradle", "build.gradle.kts")}
+
+
+class Furnishings(Struct, frozen=True, kw_only=True):
+    """Paths are from the repository's root, and a folder's ends in a slash."""
+
+    dependencies: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # Copied one by one, so that a file that was added to their folder stays out.
+    empty_folders: tuple[str, ...] = ()
+    bulky: tuple[str, ...] = ()  # Too large to copy.
+    stamp: str = ""  # Changes when any of these does.
+
+
+def choose(manifest: Manifest, ignored: Collection[str], dependencies: Collection[str]) -> Furnishings:
+    """`ignored` holds the topmost ignored entries, as `git status` lists them."""
+    installed = tuple(dependencies)
+    groups: dict[str, list[str]] = {entry: [] for entry in ignored if _is_wanted(entry, installed, manifest)}
+    folders = tuple(entry for entry in groups if entry.endswith("/"))
+    for path in manifest if groups else ():
+        if path.startswith(installed):
+            continue
+        entry = path if path in groups else path.startswith(folders) and ignore.covering(path, groups)
+        if entry and manifest[path] != file_stats.MARKER and _is_wanted(path, installed, manifest):
+            groups[entry].append(path)
+    files: list[str] = []
+    bulky: list[str] = []
+    for entry, paths in groups.items():
+        size = sum(manifest[path][file_stats.SIZE] for path in paths)
+        if len(paths) > _MOST_COPIED_FILES or size > _MOST_COPIED_BYTES:
+            bulky.append(entry)
+        else:
+            files += paths
+    watched = [path for paths in groups.values() for path in paths if not path.endswith(".log")]
+    watched += [path for path in manifest if path.startswith(installed) and not path.endswith(".pyc")]
+    return Furnishings(
+        dependencies=installed,
+        files=tuple(files),
+        empty_folders=tuple(folder for folder in folders if not groups[folder]),
+        bulky=tuple(bulky),
+        stamp=stamp(manifest, watched),
+    )
+
+
+def stamp(manifest: Manifest, paths: Collection[str]) -> str:
+    ordered = sorted(paths)
+    digest = hashlib.sha256(joined(ordered))
+    # A hard link made elsewhere changes a file's ctime, so only its size, mode and mtime count.
+    digest.update(msgspec.msgpack.encode([manifest.get(path, file_stats.MARKER)[:3] for path in ordered]))
+    return digest.hexdigest()[:32]
+
+
+def installed_in(manifest: Manifest, ignored: Collection[str], checkout: Checkout, trees: Trees) -> list[str]:
+    vendored = [entry for entry in ignored if f"/{entry}".endswith(("/vendor/", "/vendor/bundle/"))]
+    found = [folder for folder in dependency_folders(manifest, manifest) if not folder.startswith(tuple(vendored))]
+    return untracked_only([*vendored, *found], checkout, trees)
+
+
+def untracked_only(folders: Collection[str], checkout: Checkout, trees: Trees) -> list[str]:
+    """A project may commit a `node_modules`, as a test's fixture for one. That is then part of its tree."""
+    tracked: set[str] = set()
+    for prefix, own in checkout.by_repository(dict.fromkeys(folders)).items():
+        if own and prefix in trees:
+            names = [f":(literal){folder.rstrip('/')}" for folder in own if folder]
+            listed = checkout.gits[prefix]("ls-tree", "-z", "--name-only", trees[prefix], "--", *names)
+            tracked.update(f"{prefix}{name}/" for name in split(listed))
+    return [folder for folder in folders if folder not in tracked]
+
+
+def whole_folder(root: Path, runs: Path) -> Furnishings:
+    """Outside git there is no tree, so every file is a furnishing."""
+    manifest = file_stats.scan(root, runs, None)
+    present = [path for path in manifest if manifest[path] != file_stats.MARKER]
+    return choose(manifest, present, dependency_folders(manifest, manifest))
+
+
+def _is_wanted(entry: str, installed: tuple[str, ...], files: Container[str]) -> bool:
+    if entry.startswith(installed) or "/.aiox/" in f"/{entry}" or "/__pycache__/" in f"/{entry}":
+        return False
+    for name, markers in _BUILD_FOLDERS.items():
+        parent = entry.removesuffix(name)
+        if parent != entry and any(parent + marker in files for marker in markers):
+            return False
+    return ".egg-info/" in entry or not is_cache(entry, files)

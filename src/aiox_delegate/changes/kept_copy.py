@@ -1,0 +1,260 @@
+"""A scratch copy that is kept between checks, so that showing another tree costs only the difference."""
+
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aiox_delegate.changes import mirror, worktree
+from aiox_delegate.changes.tracked_copy import TrackedCopy
+from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.model.change import Trees
+from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.model.installed import declares_dependencies
+from aiox_delegate.model.text import key
+from aiox_delegate.process.atomic_files import write_atomic
+
+# Each of these notices a changed source by itself, so it may outlive the tree that it was made from.
+_WARM_CACHES = ("__pycache__", ".mypy_cache", ".ruff_cache", ".eslintcache")
+
+
+class Contents(Struct, frozen=True, kw_only=True):
+    """What a copy is to hold. Folders end in a slash."""
+
+    trees: Trees
+    source: Path  # The checkout or worktree that the rest comes from.
+    files: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()  # Copied with all that they hold.
+    empty_folders: tuple[str, ...] = ()
+    borrowed: tuple[str, ...] = ()  # Not copied: the sandbox mounts them, or else links stand for them.
+    spared: frozenset[str] = frozenset()  # Files that the trees hold although they are ignored.
+    is_mounted: bool = False  # Whether checks see the copy at the checkout's path.
+
+
+class Leftovers(Struct, frozen=True):
+    touched: tuple[str, ...] = ()  # Tracked files.
+    untracked: tuple[str, ...] = ()
+
+
+class State(Struct, frozen=True, kw_only=True):
+    trees: Trees = {}
+    source: str = ""
+    leftovers: Leftovers | None = None  # None while a check runs, and after one was killed.
+    last_second: int = 0  # No tracked file has a later mtime.
+    occasion: str = ""  # Whose checks made the untracked files, and on which tree.
+    commands: tuple[str, ...] = ()  # Those checks.
+
+
+def read_state(folder: Path) -> State | None:
+    """None if the copy is new, or was left half changed."""
+    try:
+        return msgspec.convert(json.loads((folder / "state.json").read_bytes()), State)
+    except (OSError, ValueError, msgspec.ValidationError):
+        return None
+
+
+class KeptCopy:
+    """Its user holds its lock."""
+
+    def __init__(self, folder: Path, checkout: Checkout | None) -> None:
+        self.folder = folder
+        self.root = folder / "tree"
+        self.state = read_state(folder)
+        self._checkout = checkout
+
+    def index(self, prefix: str) -> Path:
+        return self.folder / "notes" / f"index-{key(Path(prefix))}"
+
+    def show(self, contents: Contents, occasion: str, *, keep_outputs: bool = False) -> None:
+        """With `keep_outputs`, the untracked files that earlier checks made stay for the next one."""
+        before = self.state
+        (self.folder / "state.json").unlink(missing_ok=True)
+        self.state = None
+        is_usable = before is not None and before.trees.keys() == contents.trees.keys()
+        try:
+            after = self._update(before, contents, keep_outputs) if before and is_usable else None
+        except (OSError, RepositoryError):  # A check damaged the copy, or git has pruned the tree that it showed.
+            after = None
+        try:
+            after = after or self._rebuild(contents)
+        except OSError as error:
+            raise RepositoryError(f"cannot make a scratch copy: {error}", "check the free space") from error
+        self._save(replace(after, source=str(contents.source), occasion=occasion))
+
+    def lend(self, command: str) -> None:
+        """Notes that this command is about to run in the copy."""
+        assert self.state
+        self._save(replace(self.state, leftovers=None, commands=(*self.state.commands, command)))
+
+    def take_back(self, contents: Contents, since_ns: int) -> tuple[list[str], list[str]]:
+        """After a command: the untracked entries that it made, and the tracked files that it changed."""
+        assert self.state
+        try:
+            leftovers = self._survey(contents.trees)
+            made = [path for path in self._strays(leftovers, contents) if self._changed_since(path, since_ns)]
+            suspects = {path for path in leftovers.touched if self._changed_since(path, since_ns)}
+            layers = self._layers(contents.trees) if suspects else {}
+            rewritten = [prefix + path for prefix, layer in layers.items() for path in layer.rewritten()]
+        except (OSError, RepositoryError):
+            (self.folder / "state.json").unlink(missing_ok=True)
+            self.state = None
+            return [], []
+        self._save(replace(self.state, leftovers=leftovers))
+        return made, [path for path in rewritten if path in suspects]
+
+    def _changed_since(self, path: str, nanoseconds: int) -> bool:
+        clock_tick = 20_000_000
+        try:
+            return (self.root / path).lstat().st_ctime_ns >= nanoseconds - clock_tick
+        except OSError:
+            return True
+
+    def _rebuild(self, contents: Contents) -> State:
+        for name in ("tree", "notes"):
+            mirror.remove(self.folder, name)
+            (self.folder / name).mkdir(parents=True)
+        for prefix, layer in self._layers(contents.trees).items():
+            layer.fill(contents.trees[prefix])
+        self._furnish(contents)
+        self._date_manifests(contents)
+        return State(trees=contents.trees, leftovers=Leftovers(), last_second=int(time.time()))
+
+    def _update(self, before: State, contents: Contents, keep_outputs: bool) -> State | None:
+        """None if only a new copy will do."""
+        deltas = self._checkout.diff(before.trees, contents.trees) if self._checkout else []
+        if any(delta.path.endswith(".gitattributes") for delta in deltas):
+            return None  # Files that did not change may now be written with other line ends.
+        leftovers = before.leftovers or self._survey(before.trees)
+        if not keep_outputs:
+            for path in list(self._strays(leftovers, contents)):
+                mirror.remove(self.root, path)
+            self._remove_cargo_programs(leftovers)
+        # Some caches compare mtimes by the second, so no two versions of a file may share one.
+        second = max(int(time.time()), before.last_second + 1)
+        if self._checkout and (deltas or leftovers.touched):
+            entries = self._checkout.by_repository({delta.path: delta.new for delta in deltas})
+            restored = self._checkout.by_repository(dict.fromkeys(leftovers.touched))
+            for prefix, layer in self._layers(contents.trees).items():
+                mtime = second if second > time.time() else None
+                layer.update(entries[prefix], restored[prefix], len(contents.trees[prefix]), mtime)
+            before = replace(before, last_second=max(second, int(time.time())))
+        if not keep_outputs:
+            self._furnish(contents)
+        self._date_manifests(contents)
+        # Until a check runs, only a survey would learn of the furnishings that were just added.
+        known = Leftovers(untracked=(*leftovers.untracked, *_furnished(contents)))
+        return replace(before, trees=contents.trees, leftovers=known, commands=before.commands if keep_outputs else ())
+
+    def _furnish(self, contents: Contents) -> None:
+        copies = mirror.Mirror(
+            contents.source, self.root, self.folder / "notes/mirror", relocate=not contents.is_mounted
+        )
+        copies.update(contents.files, contents.folders, contents.spared)
+        for folder in contents.empty_folders:
+            if mirror.is_inside(self.root, folder):
+                with suppress(FileExistsError, NotADirectoryError):
+                    (self.root / folder).mkdir(parents=True)
+        for entry in () if contents.is_mounted else contents.borrowed:
+            if mirror.is_inside(self.root, entry):
+                mirror.remove(self.root, entry)
+                (self.root / entry).parent.mkdir(parents=True, exist_ok=True)
+                (self.root / entry).symlink_to(contents.source / entry)
+
+    def _date_manifests(self, contents: Contents) -> None:
+        """A Makefile installs again when a manifest is newer than what it installed, so manifests keep their age."""
+        times = {}
+        for name in filter(declares_dependencies, os.listdir(self.root)):
+            original, copy = contents.source / name, self.root / name
+            if name.startswith(("Cargo", "go.")) or name.endswith(".py") or name in contents.files:
+                continue  # Build caches go by these files' times.
+            if copy.is_symlink() or not (original.is_file() and copy.is_file()):
+                continue
+            age = original.stat().st_mtime_ns
+            if age < copy.stat().st_mtime_ns and original.read_bytes() == copy.read_bytes():
+                times[name] = age
+        if times and "" in contents.trees:
+            self._layers(contents.trees)[""].set_times(times)
+
+    def _layers(self, trees: Trees) -> dict[str, TrackedCopy]:
+        gits = self._checkout.gits if self._checkout else {}
+        prefixes = sorted(gits.keys() & trees.keys())
+        return {prefix: TrackedCopy(gits[prefix], self.root / prefix, self.index(prefix)) for prefix in prefixes}
+
+    def _survey(self, trees: Trees) -> Leftovers:
+        layers = self._layers(trees)
+        if not layers:
+            return Leftovers(untracked=tuple(os.listdir(self.root)))
+        for prefix in layers:
+            if not mirror.is_inside(self.root, f"{prefix}.git"):
+                raise OSError(f"{prefix} was replaced by a link")
+            mirror.remove(self.root, f"{prefix}.git")  # Our git must not read settings that a check wrote.
+        surveys = {prefix: layer.start_survey() for prefix, layer in layers.items()}
+        touched: list[str] = []
+        untracked: list[str] = []
+        for prefix, finish in surveys.items():
+            own_touched, own_untracked = finish()
+            touched += [prefix + path for path in own_touched]
+            untracked += [prefix + path for path in own_untracked]
+        return Leftovers(tuple(touched), tuple(untracked))
+
+    def _strays(self, leftovers: Leftovers, contents: Contents) -> Iterator[str]:
+        """The untracked entries that are neither furnishings nor caches."""
+        kept = {path.rstrip("/") for path in (*contents.files, *contents.folders, *contents.trees)}
+        passages = _folders_above((*_furnished(contents), *contents.trees))
+        passages.update(entry.rstrip("/") for entry in (*contents.empty_folders, *contents.borrowed))
+        borrowed = {entry.rstrip("/") for entry in contents.borrowed}
+        pending = list({path.rstrip("/") for path in leftovers.untracked})
+        while pending:
+            path = pending.pop()
+            entry = self.root / path
+            is_link = entry.is_symlink()
+            is_folder = not is_link and entry.is_dir()
+            if path in kept and (is_folder or not is_link or path in contents.files):
+                continue
+            if is_folder and path in passages:
+                pending += [f"{path}/{name}" for name in os.listdir(entry)]
+            elif path in borrowed or not os.path.lexists(entry):
+                continue
+            elif is_link or not _is_warm_cache(entry):
+                yield f"{path}/" if is_folder else path
+
+    def _remove_cargo_programs(self, leftovers: Leftovers) -> None:
+        """Cargo links them again at once. A check that runs one without building it must not find an old one."""
+        for path in leftovers.untracked:
+            if f"/{path}".endswith("/target/"):
+                for program in (self.root / path).glob("*/*"):
+                    if not program.name.startswith(".") and program.is_file():
+                        mirror.remove(self.root, str(program.relative_to(self.root)))
+
+    def _save(self, state: State) -> None:
+        self.state = state
+        write_atomic(self.folder / "state.json", json.dumps(msgspec.to_builtins(state)))
+
+
+def discard(folder: Path) -> None:
+    (folder / "state.json").unlink(missing_ok=True)
+    worktree.remove_tree(folder)
+
+
+def _furnished(contents: Contents) -> tuple[str, ...]:
+    return (*contents.files, *contents.folders, *contents.empty_folders, *contents.borrowed)
+
+
+def _folders_above(paths: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    for path in paths:
+        folder = os.path.dirname(path.rstrip("/"))
+        while folder and folder not in found:
+            found.add(folder)
+            folder = os.path.dirname(folder)
+    return found
+
+
+def _is_warm_cache(entry: Path) -> bool:
+    return entry.name in _WARM_CACHES or (entry.name == "target" and entry.with_name("Cargo.toml").is_file())

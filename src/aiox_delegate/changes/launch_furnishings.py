@@ -1,0 +1,64 @@
+"""The furnishings of a run's checks: those of its first launch, and the dependencies installed since."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from aiox_delegate.changes import file_stats, furnishings
+from aiox_delegate.changes.baseline import MANIFEST
+from aiox_delegate.changes.furnishings import Furnishings
+from aiox_delegate.changes.working_state import Survey
+from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.git.runner import Git
+from aiox_delegate.model.change import Baseline, IgnoredChanges, Snapshot
+from aiox_delegate.store.records import Record
+
+_DOCUMENT = "furnishings"
+
+
+def of_run(record: Record, checkout: Checkout, since: IgnoredChanges) -> Furnishings:
+    baseline = record.read("baseline", Baseline)
+    launched = at_launch(record, checkout)
+    added = [folder for folder in since.dependencies if not folder.startswith(launched.dependencies)]
+    # The user may have added a protected file, such as `.env`, between two attempts.
+    protected = [path for path in baseline.kept if "/.aiox/" not in f"/{path}" and not path.startswith(launched.bulky)]
+    return replace(
+        launched,
+        dependencies=(*launched.dependencies, *furnishings.untracked_only(added, checkout, baseline.trees)),
+        files=tuple(dict.fromkeys((*launched.files, *protected))),
+    )
+
+
+def at_launch(record: Record, checkout: Checkout) -> Furnishings:
+    """Kept with the first attempt, since a later one starts with what the executor left."""
+    first = record.attempts()[0]
+    if known := first.get(_DOCUMENT, Furnishings):
+        return known
+    baseline = record.read("baseline", Baseline)
+    try:
+        manifest = file_stats.load(record.folder / MANIFEST)
+    except OSError:  # The run is decided, and its list of files is gone.
+        return as_found(checkout.root, record.store.runs)
+    dependencies = furnishings.installed_in(manifest, baseline.ignored, checkout, baseline.trees)
+    chosen = furnishings.choose(manifest, baseline.ignored, dependencies)
+    first.write(_DOCUMENT, chosen)
+    return chosen
+
+
+def as_found(root: Path, runs: Path) -> Furnishings:
+    """What a checkout holds now."""
+    survey = Survey(Git.discover(root), runs, None)
+    heads = {prefix: found.state.head for prefix, found in survey.repositories.items() if found.state.head}
+    dependencies = furnishings.installed_in(survey.manifest, survey.ignored, survey.checkout, heads)
+    return furnishings.choose(survey.manifest, survey.ignored, dependencies)
+
+
+def changed_since_launch(record: Record, now: Snapshot | None = None) -> IgnoredChanges:
+    """Over all attempts. Each attempt's snapshot tells only of its own part."""
+    latest = now or record.get("now", Snapshot) or record.get("end", Snapshot)
+    snapshots = [*(earlier.get("end", Snapshot) for earlier in record.attempts()[:-1]), latest]
+    total = IgnoredChanges()
+    for snapshot in snapshots:
+        if snapshot:
+            total = total.followed_by(snapshot.ignored_changes)
+    return total

@@ -1,0 +1,64 @@
+"""Sealing a command: bubblewrap or else Landlock on Linux, and the system's sandbox on macOS."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from aiox_delegate.process.sandbox import bubblewrap, landlock, seatbelt
+from aiox_delegate.process.sandbox.bubblewrap import can_overlay
+from aiox_delegate.process.sandbox.rules import Mechanism, Sandbox
+
+__all__ = ["Mechanism", "can_overlay", "failed_to_set_up", "fix", "mechanism", "trouble", "wrap"]
+
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_COMPLAINTS = ("bwrap: ", "landlock: ", "sandbox-exec: ")
+
+
+@cache
+def mechanism() -> Mechanism | None:
+    """What seals commands here, if anything does. Being installed is not enough, so each is tried."""
+    if sys.platform == "darwin":
+        return None if seatbelt.trouble() else Mechanism("sandbox-exec")
+    if bubblewrap.trouble() is None:
+        return Mechanism("bubblewrap", overlays=bubblewrap.has_overlays())
+    return None if landlock.trouble() else Mechanism("Landlock")
+
+
+def trouble() -> str:
+    """Why nothing seals commands here, in each mechanism's own words."""
+    complaints = [seatbelt.trouble()] if sys.platform == "darwin" else [bubblewrap.trouble(), landlock.trouble()]
+    return "; ".join(complaint for complaint in complaints if complaint)
+
+
+def fix() -> str:
+    """How to make the best mechanism of this system work."""
+    if sys.platform == "darwin":
+        return "run aiox-delegate outside any other sandbox, because sandboxes do not nest on macOS"
+    if bubblewrap.program() is None:
+        return "install bubblewrap (apt install bubblewrap)"
+    with suppress(OSError):
+        if _APPARMOR_SWITCH.read_text().strip() == "1":
+            return (
+                "AppArmor keeps bubblewrap from starting: install apparmor-profiles, copy bwrap-userns-restrict "
+                "from /usr/share/apparmor/extra-profiles to /etc/apparmor.d, and reload AppArmor"
+            )
+    return "allow unprivileged user namespaces, which bubblewrap needs"
+
+
+def wrap(argv: Sequence[str], sandbox: Sandbox, means: Mechanism) -> list[str]:
+    if means.name == "bubblewrap":
+        return [*bubblewrap.command(sandbox, overlays=means.overlays), *argv]
+    if means.name == "Landlock":
+        return [*landlock.command(sandbox), *argv]
+    return [*seatbelt.command(sandbox), *argv]
+
+
+def failed_to_set_up(output: str, sandbox: Sandbox, means: Mechanism) -> bool:
+    """For a command that failed. Its output could only be pretending, so the sandbox is tried alone."""
+    if not output.startswith(_COMPLAINTS):
+        return False
+    argv = wrap(["/bin/sh", "-c", ":"], sandbox, means)
+    return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True).returncode != 0

@@ -1,0 +1,44 @@
+"""What a sealed command may reach, in terms that every mechanism can enforce or narrow."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+# `throwaway` lets the command write, and drops its writes when it ends. Without overlays it means `read`.
+Access = Literal["hidden", "read", "throwaway", "write"]
+
+
+class Rule(Struct, frozen=True):
+    path: Path
+    access: Access
+    source: Path | None = None  # What appears at `path` instead of its own content. Needs mounts.
+
+
+class Sandbox(Struct, frozen=True, kw_only=True):
+    """Whatever no rule covers can be read and not written. Where paths nest, the deepest rule wins."""
+
+    rules: tuple[Rule, ...] = ()
+    aliases: dict[Path, Path] = {}  # Links to make inside hidden folders. Needs mounts.
+    workdir: Path = Path("/")
+    network: bool = False
+
+    def ordered(self) -> list[Rule]:
+        """Outermost first. Of two rules for one path, the later counts."""
+        by_path = {rule.path: rule for rule in self.rules if os.path.exists(rule.source or rule.path)}
+        return [by_path[path] for path in sorted(by_path)]
+
+    def rule_for(self, path: Path) -> Rule:
+        covering = [rule for rule in self.ordered() if path.is_relative_to(rule.path)]
+        return covering[-1] if covering else Rule(Path("/"), "read")
+
+
+class Mechanism(Struct, frozen=True):
+    name: Literal["bubblewrap", "Landlock", "sandbox-exec"]
+    overlays: bool = False  # Whether `throwaway` folders can be written to.
+
+    @property
+    def mounts(self) -> bool:
+        """Whether a folder can appear at another path."""
+        return self.name == "bubblewrap"

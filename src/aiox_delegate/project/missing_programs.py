@@ -1,0 +1,59 @@
+"""The programs that a check would call and that are not installed, found without running it."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from aiox_delegate.model.job import Check
+
+_OWN_TOOLS = (".venv/bin", "venv/bin", "node_modules/.bin")
+_PREFIXES = frozenset("! { if then else elif while until do exec time env".split())
+_BUILT_IN = frozenset(
+    """: [ [[ } alias break case cd command continue done echo esac eval exit export false fi for getopts hash kill
+    local printf pwd read readonly return set shift test trap true type ulimit umask unset wait""".split()
+)
+# After one of these, only the shell knows where a program will be looked for, or whether it will be called.
+_UNFORESEEABLE = re.compile(r"PATH=|\|\||<<|\(\)|`|\$\(|(?:^|[\s;&])(?:\.|source|case|cd|if|command|type|which)\s")
+
+
+def warnings(checks: Iterable[Check], root: Path) -> list[str]:
+    found = []
+    for check in checks:
+        program = missing(check.command, [root / check.folder, root])
+        if program:
+            found.append(f"the check `{check.command}` cannot start, because {program} is not installed")
+    return list(dict.fromkeys(found))
+
+
+def missing(command: str, folders: list[Path]) -> str | None:
+    """The project's own tools count, as they do for a check. `folders` starts with the one that it runs in."""
+    places = [*os.get_exec_path(), *(f"{folder}/{tools}" for folder in folders for tools in _OWN_TOOLS)]
+    for program in _programs(command):
+        if "/" not in program:
+            is_there = any(os.access(os.path.join(place, program), os.X_OK) for place in places)
+        else:  # The executor may be about to write a script of the project's, but not a tool.
+            is_tool = program.startswith("/") or any(tools in program for tools in _OWN_TOOLS)
+            is_there = not is_tool or os.path.exists(folders[0] / program)
+        if not is_there:
+            return program
+    return None
+
+
+def _programs(command: str) -> Iterator[str]:
+    unforeseeable = _UNFORESEEABLE.search(command)
+    lexer = shlex.shlex(command.replace("\n", " ; "), posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    try:
+        words = list(lexer)
+    except ValueError:
+        return
+    starts_command = not unforeseeable
+    for word in words:
+        if word in ("&&", ";", "|", "&", "("):
+            starts_command = not unforeseeable
+        elif starts_command and word not in _PREFIXES and not re.match(r"\w+=", word):
+            starts_command = False
+            if word not in _BUILT_IN and re.fullmatch(r"[\w./][\w./+-]*", word) and not word.isdigit():
+                yield word

@@ -1,0 +1,55 @@
+"""Making a test runner that would watch for changes run once and end."""
+
+import re
+from pathlib import Path
+
+from aiox_delegate.model.errors import InputError
+from aiox_delegate.text.read_input import load_json, read_text
+
+# A runner that watches, and the option that stops it. Of two such options, the later one counts.
+_RUN_ONCE = {
+    r"\bjest\b.* --watchAll(?![\w-]|[= ]false)(?!.*--watchAll[= ]false)": "--watchAll=false",
+    r"\bjest\b.* --watch(?![\w-]|[= ]false)(?!.*--watch[= ]false)": "--watch=false",
+    r"\bvitest\b(?!.*\brun\b|.*--watch=false)": "--run",
+    r"\b(?:react-scripts|craco) test(?!.*--watchAll=false)": "--watchAll=false",
+    r"\bng test(?!.*--(?:watch=false|no-watch))": "--watch=false",
+}
+_SCRIPT_CALL = re.compile(r"(npm|pnpm|yarn|bun) (?:run(?:-script)? )?([\w:.-]+)((?: [^&|;<>#\n]*)?)")
+
+
+def run_once(command: str, folder: Path) -> str:
+    """The command with the option that it needs, if it is a plain call of such a runner or of a script for one."""
+    call = _SCRIPT_CALL.fullmatch(command.strip())
+    script = _scripts(folder).get(call[2]) if call else None
+    if call and isinstance(script, str):
+        return with_option(call[0], script + call[3])
+    is_plain = re.fullmatch(
+        r"(?:(?:npx|yarn|pnpm|pnpm exec) )?(?:\S*/)?(?:jest|react-scripts|ng) [^&|;<>#\n]*", command
+    )
+    option = option_for(command) if is_plain else None
+    return f"{command} {option}" if option else command
+
+
+def with_option(call: str, script: str) -> str:
+    """`call` runs this package script."""
+    option = option_for(script)
+    if option is None:
+        return call
+    needs_separator = call.startswith("npm ") and " -- " not in call
+    return f"{call} -- {option}" if needs_separator else f"{call} {option}"
+
+
+def option_for(script: str) -> str | None:
+    """Only the last command of a script gets the arguments."""
+    last = re.split(r"&&|\|\||;", script)[-1][:1000]
+    return next((option for runner, option in _RUN_ONCE.items() if re.search(runner, last)), None)
+
+
+def _scripts(folder: Path) -> dict[str, object]:
+    path = folder / "package.json"
+    try:
+        package = load_json(read_text(path), str(path)) if path.is_file() else None
+    except InputError:  # The check itself will report that.
+        return {}
+    scripts = package.get("scripts") if isinstance(package, dict) else None
+    return scripts if isinstance(scripts, dict) else {}

@@ -1,0 +1,115 @@
+"""Work that would stay behind when the change lands: in ignored files, and in installed packages."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from aiox_delegate.changes import launch_furnishings
+from aiox_delegate.changes.observe import Observation
+from aiox_delegate.model.change import IgnoredChanges
+from aiox_delegate.model.errors import some
+from aiox_delegate.model.installed import declares_dependencies
+from aiox_delegate.model.job import Job
+from aiox_delegate.model.review import Finding
+from aiox_delegate.store.records import Record
+
+ADDED_RULE = "ignored-source"
+_CODE = frozenset(
+    """.py .pyi .js .jsx .mjs .cjs .ts .tsx .mts .vue .svelte .go .rs .rb .php .java .kt .scala .cs .swift .c .h .cc
+    .cpp .hpp .sh .bash .sql .ex .exs .lua .pl .dart""".split()
+)
+_DATA = frozenset(".json .yaml .yml .toml .ini .cfg .csv .tsv .txt .xml .html .css .proto .graphql".split())
+_GENERATED_NAME = re.compile(r"(?i)(?:^|/)_?version\.py\Z|\.d\.[cm]?ts\Z|\.min\.|generated|[._]gen\.|_pb2|\.pb\.")
+_MOST_FINDINGS = 10
+
+
+def read(record: Record, seen: Observation, job: Job) -> tuple[list[Finding], list[str]]:
+    """The doubts, and the notes. Only what the executor wrote counts, and only while it is still there."""
+    written = launch_furnishings.changed_since_launch(record, seen.end)
+    if not written.stamp:
+        return [], []
+    standing = launch_furnishings.changed_since_launch(record, seen.now)
+    landing = {delta.path for delta in seen.attribution.reviewed}
+
+    def remaining(before: tuple[str, ...], after: tuple[str, ...]) -> list[str]:
+        paths = (path for path in before if path in after and path not in landing)
+        return [path for path in paths if os.path.lexists(seen.checkout.root / path)]
+
+    added = [path for path in remaining(written.added, standing.added) if _may_be_source(path)]
+    edited = [path for path in remaining(written.edited, standing.edited) if _may_be_source(path)]
+    findings = [
+        *_ignored_sources(seen, job, added, edited),
+        *_edited_packages(remaining(written.edited_packages, standing.edited_packages), landing),
+        *_undeclared_packages(seen, written, landing),
+    ]
+    notes = (
+        [f"git ignores these new files, so no check saw them and they will not land: {some(added)}"] if added else []
+    )
+    return findings, notes
+
+
+def _may_be_source(path: str) -> bool:
+    return PurePosixPath(path).suffix in _CODE | _DATA and not _GENERATED_NAME.search(path)
+
+
+def _ignored_sources(seen: Observation, job: Job, added: list[str], edited: list[str]) -> list[Finding]:
+    if not added and not edited:
+        return []
+    changed = list(seen.attribution.reviewed)
+    code = b"\n".join(after or b"" for path, _, after in seen.versions(changed) if PurePosixPath(path).suffix in _CODE)
+    stems = {PurePosixPath(delta.path).stem for delta in changed}
+    findings = []
+    for path in (*added, *edited):
+        if not _belongs_to_change(path, code, stems, job):
+            continue
+        if path in added:
+            message = "git ignores this new file, so it will not land: move it, or stage it with `git add -f`"
+            findings.append(Finding("checks", path, message, "open", rule=ADDED_RULE, doubt=True))
+        else:
+            message = "this ignored file was edited: the checks saw the edit, and it will not land"
+            findings.append(Finding("tests", path, message, "open", rule="ignored-edit", doubt=True))
+    return findings[:_MOST_FINDINGS]
+
+
+def _belongs_to_change(path: str, changed_code: bytes, changed_stems: set[str], job: Job) -> bool:
+    """A data file does if the changed code names it. So does code, unless a compiler seems to have written it."""
+    file = PurePosixPath(path)
+    if file.suffix not in _CODE:
+        return os.fsencode(file.name) in changed_code
+    if file.suffix in (".js", ".mjs", ".cjs", ".c", ".cpp") and file.stem in changed_stems:
+        return False
+    is_named = re.search(rb"\b%s\b" % re.escape(os.fsencode(file.stem)), changed_code) is not None
+    return is_named or (job.scope.objection(path) is None and file.suffix not in (".js", ".mjs", ".cjs"))
+
+
+def _edited_packages(paths: list[str], landing: set[str]) -> Iterator[Finding]:
+    """A patch that lands, as patch-package and pnpm keep them, explains an edit to its package."""
+    patches = " ".join(path for path in landing if path.endswith(".patch")).replace("__", "+")
+    unexplained = [path for path in paths if _package_of(path).replace("/", "+") not in patches]
+    by_package = {_package_of(path): path for path in reversed(unexplained)}
+    for path in sorted(by_package.values())[:_MOST_FINDINGS]:
+        message = "an installed package was edited: the checks saw the edit, and a fresh install will not have it"
+        yield Finding("tests", path, message, "open", rule="edited-package", doubt=True)
+
+
+def _package_of(path: str) -> str:
+    inside = re.split(r"(?:node_modules|site-packages|vendor)/", path)[-1].split("/")
+    return "/".join(inside[:2]) if inside[0].startswith("@") else inside[0]
+
+
+def _undeclared_packages(seen: Observation, written: IgnoredChanges, landing: set[str]) -> Iterator[Finding]:
+    if not written.new_packages or any(map(declares_dependencies, landing)):
+        return
+    listed = os.fsdecode(seen.checkout.top("ls-tree", "-r", "-z", "--name-only", seen.trees[""])).split("\0")
+    manifests = [(path, seen.checkout.entry(seen.trees, path)) for path in filter(declares_dependencies, listed)]
+    declared = _normalised(" ".join(os.fsdecode(text or b"") for text in seen.checkout.blobs(manifests)))
+    names = [name for name in written.new_packages if _normalised(name) not in declared]
+    # Without a lock file, a declared package brings others along that no manifest names.
+    if names and len(names) == len(written.new_packages):
+        message = f"the executor installed {some(names)}, which no manifest declares, so a fresh install will lack it"
+        yield Finding("tests", None, message, "open", rule="undeclared-package", doubt=True)
+
+
+def _normalised(text: str) -> str:
+    return text.lower().replace("_", "-").replace(".", "-")
