@@ -128,6 +128,7 @@ class Sealer:
         resolved = dict.fromkeys(folder.resolve() for folder in folders)
         # Under mounts the copy covers the checkout, with all that is in it.
         covered = [path for path in resolved if self._mounts and path.is_relative_to(self._checkout)]
+        covered += [path for path in resolved if state_home() in path.parents]
         return tuple(path for path in resolved if path != Path("/") and path not in covered)
 
     def _private_folders(self) -> list[Rule]:
