@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from aiox_delegate.calls import run_check
-from aiox_delegate.evidence import baseline_checks, new_tests
+from aiox_delegate.evidence import baseline_checks
 from aiox_delegate.evidence.gathered import Evidence
+from aiox_delegate.evidence.inquiry import Inquiry
 from aiox_delegate.evidence.result_cache import Results
+from aiox_delegate.evidence.trials import Bench
 from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import Trials
 from aiox_delegate.store.records import Record
@@ -22,12 +24,26 @@ def gather(record: Record, evidence: Evidence, *, rerun: bool) -> Trials:
     checks = distinct(job.checks)
     confinement = run_check.confinement_note(job)
     results = Results(record, run, job, seen.checkout if seen else None, rerun=rerun)
-    outcomes = {check: results.run(seen.trees if seen else {}, check, "check") for check in checks}
-    if seen is None:  # Outside git there is no other tree to compare with.
-        return Trials(trees={}, checks=tuple(outcomes.values()), confinement=confinement)
-    checked = tuple(baseline_checks.explained(results, seen, run, job, *each) for each in outcomes.items())
-    trials = Trials(trees=seen.trees, checks=checked, confinement=confinement)
-    all_passed = not any(result.exit_code for result in checked)
-    if split and split.code and split.has_new_tests and all_passed:
-        return replace(trials, proof=new_tests.prove(results, checks, seen, split))
-    return trials
+    if seen is None or split is None:  # Outside git there is no other tree to compare with.
+        checked = tuple(results.run({}, check, "check") for check in checks)
+        return Trials(trees={}, checks=checked, confinement=confinement)
+
+    with Bench(results) as bench:
+        inquiry = Inquiry(bench, seen, split, checks)
+        inquiry.make()
+    explained = [
+        baseline_checks.explained(results, seen, run, job, check, result)
+        for check, result in zip(checks, inquiry.results, strict=True)
+    ]
+    return Trials(
+        trees=seen.trees,
+        # A review does not carry the list of every test.
+        checks=tuple(replace(inquiry.told_apart(result), suite=None) for result in explained),
+        confinement=confinement,
+        proof=inquiry.proof,
+        test_findings=tuple(inquiry.findings),
+        overruled=tuple(inquiry.overruled),
+        missing_evidence=tuple(inquiry.missing),
+        unexecuted=inquiry.unexecuted,
+        named_tests=inquiry.named_tests(evidence.executor_report, [criterion.id for criterion in job.criteria]),
+    )

@@ -4,59 +4,86 @@ import re
 from collections.abc import Sequence
 
 from aiox_delegate.changes.observe import Observation
-from aiox_delegate.evidence import baseline_checks
-from aiox_delegate.evidence.result_cache import Results
 from aiox_delegate.evidence.split_change import Survey
-from aiox_delegate.model.change import Entry, Trees
-from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.evidence.trials import Shown, Trial, choosing, with_contents
+from aiox_delegate.evidence.yardsticks import Yardstick
+from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import CheckResult, Proof
-from aiox_delegate.testcode.file_roles import role
+from aiox_delegate.model.suite import CaseResult
+from aiox_delegate.testcode import file_roles
 
-_NO_TESTS = r"lint|ruff|mypy|pyright|flake8|\btsc\b|type-?check|format|\bfmt\b|prettier|black|\bbuild\b|\bvet\b|clippy"
+PASS_ANYWAY = "the new tests also pass without the change"
 _BLAME = r"(?i)fail|error|not ok|[✕✖×]|^\s+at "  # A verdict, or a frame of a stack trace.
 
 
-def prove(results: Results, checks: Sequence[Check], seen: Observation, split: Survey) -> Proof:
-    """The new tests count if a check fails with them on the baseline's code, and fails because of them."""
-    candidates = [each for each in checks if _may_run_tests(each.command)]
-    if not candidates:
-        return Proof(False, "no check runs the new tests")
-    tests_only = _tests_only(seen, split)
+def plans(seen: Observation, split: Survey, checks: Sequence[Check], yardsticks: Sequence[Yardstick]) -> list[Trial]:
+    """The trials to make in turn, until one shows a test that needs the change.
 
-    def attempt(check: Check, trees: Trees, label: str) -> CheckResult:
-        result = results.run(trees, check, label)
-        if result.unconfinable:
-            raise RepositoryError(result.tail, "mend the confinement")
-        return result
+    The changed files of tests come first. If data or helpers changed too, any test may be the one that uses them.
+    """
+    if not (split.code and split.has_new_tests and checks):
+        return []
+    tests = [each for each in yardsticks if file_roles.role(each.path) in ("test", "test-config")]
+    trees = seen.checkout.overlay(seen.baseline.trees, {each.path: each.delta.new for each in tests})
+    trees = with_contents(seen.checkout, trees, split.inline.items())
+    written = {each.path: each.after for each in tests if each.after is not None} | split.inline
+    named = {path: content for path, content in written.items() if file_roles.is_named_as_test(path)}
+    probes = dict.fromkeys((choosing(named or written), choosing(written)))
+    return [Trial(label="tests-only", trees=trees, checks=tuple(checks), probe=probe) for probe in probes]
 
-    doubt = "the new tests also pass without the change"
-    try:
-        for check in candidates:
-            without = attempt(check, tests_only, "tests-only")
-            if without.exit_code == 0:
-                continue
-            before = baseline_checks.at_baseline(results, seen.baseline.trees, check)
-            if before.exit_code == 0 or _blames_new_tests(without, before, split):
-                return Proof(True, f"`{check.command}` fails with the new tests on the baseline's code")
-            doubt = f"`{check.command}` fails at the baseline with or without the new tests"
-    except RepositoryError as error:
-        return Proof(False, f"the new tests could not be tried without the change: {error.message}")
+
+def test_files(split: Survey) -> set[str]:
+    return {delta.path for delta in split.tests} | split.inline.keys()
+
+
+def mended(before: Shown, after: Shown, split: Survey) -> list[CaseResult]:
+    """Tests that were written before the code: untouched, they failed at the baseline and now pass."""
+    changed = test_files(split)
+    untouched = [case for case in after.cases.values() if case.file and case.file not in changed]
+    return [case for case in untouched if case.status == "passed" and before.status(case) == "failed"]
+
+
+def needing_the_change(before: Shown, after: Shown, trial: Trial, without: Shown, split: Survey) -> list[CaseResult]:
+    """The tests that pass, and that do not pass without the change.
+
+    A test that asserts nothing is left out, though a missing name can make it fail.
+    """
+    idle = [(finding.path, title) for finding, title in split.about.items() if finding.rule == "no-assertion"]
+    passing = [case for case in after.cases.values() if case.status == "passed" and trial.probe.chooses(case)]
+    only_edited = test_files(split) - {case.file for case in passing if case.id not in before.cases}
+    needing = []
+    for case in passing:
+        if not without.does_not_pass(case) or any(case.has_title(*each) for each in idle):
+            continue
+        # When a whole file cannot load, that speaks for its new tests, or else for the old ones that were edited.
+        if case.id in without.cases or before.status(case) != "passed" or case.file in only_edited:
+            needing.append(case)
+    return needing
+
+
+def by_results(needing: Sequence[CaseResult], before: Shown, after: Shown, split: Survey) -> Proof:
+    if needing:
+        # The tests that were not there before are the better witnesses.
+        names = [case.id for case in sorted(needing, key=lambda case: before.status(case) == "passed")]
+        return Proof(True, f"{some(names, 2)} passed, and did not without the change")
+    passed = [case for case in after.cases.values() if case.status == "passed"]
+    changed = test_files(split)
+    any_ran = any(case.file in changed or case.id not in before.cases for case in passed)
+    return Proof(False, PASS_ANYWAY if any_ran else "no check shows that a new or changed test ran")
+
+
+def by_exit_codes(before: Shown, without: Shown, split: Survey) -> Proof:
+    """With no result of each test, the new tests count if a check fails with them, and fails because of them."""
+    doubt = PASS_ANYWAY
+    for result in without.results:
+        earlier = before.result_of(result)
+        if result.exit_code == 0 or earlier is None:
+            continue
+        if earlier.exit_code == 0 or _blames_new_tests(result, earlier, split):
+            return Proof(True, f"`{result.command}` fails with the new tests on the baseline's code")
+        doubt = f"`{result.command}` fails at the baseline with or without the new tests"
     return Proof(False, doubt)
-
-
-def _may_run_tests(command: str) -> bool:
-    """A linter fails on new tests without their code too, which proves nothing."""
-    return bool(re.search(r"test\b(?![/.])|\bjest\b|mocha", command)) or not re.search(_NO_TESTS, command)
-
-
-def _tests_only(seen: Observation, split: Survey) -> Trees:
-    checkout, deltas = seen.checkout, seen.attribution.reviewed
-    entries = {delta.path: delta.new for delta in deltas if role(delta.path) in ("test", "test-config")}
-    for path, content in split.inline.items():
-        oid = checkout.gits[checkout.owner(path)]("hash-object", "-w", "--stdin", stdin=content).decode().strip()
-        entries[path] = Entry("100644", oid)
-    return checkout.overlay(seen.baseline.trees, entries)
 
 
 def _blames_new_tests(with_tests: CheckResult, before: CheckResult, split: Survey) -> bool:

@@ -8,6 +8,7 @@ import hashlib
 import json
 import marshal
 import platform
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -18,9 +19,10 @@ from msgspec.structs import astuple, replace
 from aiox_delegate.evidence.readers.read_run import read_run
 from aiox_delegate.evidence.readers.run_files import PYTEST_FALLBACK, RunFiles
 from aiox_delegate.model.review import CheckResult
-from aiox_delegate.model.suite import Place
+from aiox_delegate.model.suite import CaseResult, Place
 
 NAME = "aiox_probe"  # Every path and name of the probe's holds this, so output that blames the probe does too.
+_COMPLAINT = r"(?i)error|unrecognized|unknown|untyped|not defined|not allowed|denied|cannot|no such"
 _SCRIPTS = Path(__file__).with_name("probes")
 
 
@@ -33,6 +35,9 @@ class SuiteProbe(Struct, frozen=True, kw_only=True):
     @property
     def key(self) -> str:
         return hashlib.sha256(ascii(self).encode()).hexdigest()
+
+    def chooses(self, case: CaseResult) -> bool:
+        return self.only is None or case.file in ("", *self.only)
 
     def prepare(self, folder: Path, root: Path, environment: dict[str, str]) -> dict[str, str]:
         home = folder / NAME
@@ -83,6 +88,14 @@ class SuiteProbe(Struct, frozen=True, kw_only=True):
         variables[cargo_runner] = environment.get(cargo_runner, str(home / "cargo"))
         variables["GOCOVERDIR"] = str(home / "out")  # Without it, a program that a test builds prints a warning.
         return variables
+
+
+def is_blamed(result: CheckResult) -> bool:
+    """Whether a check may have failed because of the probe, as when a compiler of Python meets its marks.
+
+    The probe's frames stand in many a trace of an ordinary failure, so only a line that names an error counts.
+    """
+    return any(NAME in line and re.search(_COMPLAINT, line) for line in result.tail.splitlines())
 
 
 def _rust_host() -> str:

@@ -166,6 +166,7 @@ class Trials(Struct, frozen=True, kw_only=True):
     test_findings: tuple[Finding, ...] = ()
     overruled: tuple[Finding, ...] = ()
     missing_evidence: tuple[str, ...] = ()
+    unexecuted: dict[str, tuple[int, ...]] = {}  # Each file's changed lines that no test runs.
     named_tests: dict[str, tuple[NamedTest, ...]] = {}  # By the id of the criterion.
     judgement: Judgement | None = None
 
@@ -193,6 +194,7 @@ class Review(Struct, frozen=True, kw_only=True):
     new_dependencies: tuple[str, ...] = ()
     claims: tuple[Claim, ...] = ()
     notes: tuple[str, ...] = ()
+    unexecuted: dict[str, tuple[int, ...]] = {}  # Each file's changed lines that no test runs.
     executor_report: str = ""
     admissions: tuple[str, ...] = ()  # What that report says of risks and unfinished work.
     rulings: Rulings = Rulings()

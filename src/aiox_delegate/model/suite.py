@@ -1,10 +1,12 @@
 """What one run of a check showed: each test's result, and which statements ran."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
 Status = Literal["passed", "failed", "skipped"]
+_WEIGHT = {"skipped": 0, "passed": 1, "failed": 2}
 
 
 class CaseResult(Struct, frozen=True, array_like=True):
@@ -19,6 +21,21 @@ class CaseResult(Struct, frozen=True, array_like=True):
     @property
     def id(self) -> str:
         return "::".join(part for part in (self.file, self.name) if part)
+
+    @property
+    def family(self) -> str:
+        """The name without pytest's parameters, which all rows of one table share."""
+        return self.name.partition("[")[0] if self.file.endswith(".py") else self.name
+
+    @property
+    def own_name(self) -> str:
+        """The name as the test's file spells it. A subtest of Go's is spelt in other ways, so its parent stands in."""
+        return self.family.partition("::")[0] if self.file.endswith(".go") else self.family.rpartition("::")[2]
+
+    def has_title(self, path: str | None, title: str) -> bool:
+        """Whether this is the test, or lies in the group, that the readers of test files call `Group > test`."""
+        name = self.family.replace("::", " > ")
+        return self.file in (path, "") and f" > {title} > " in f" > {name} > "
 
 
 class Place(Struct, frozen=True, array_like=True):
@@ -36,3 +53,12 @@ class SuiteReport(Struct, frozen=True, kw_only=True):
     cases: tuple[CaseResult, ...] = ()
     ran: tuple[Place, ...] = ()
     missed: tuple[Place, ...] = ()
+
+
+def merged(cases: Iterable[CaseResult]) -> tuple[CaseResult, ...]:
+    """A name that is reported more than once has failed if any of its runs did."""
+    by_id: dict[str, CaseResult] = {}
+    for case in cases:
+        if case.id not in by_id or _WEIGHT[case.status] > _WEIGHT[by_id[case.id].status]:
+            by_id[case.id] = case
+    return tuple(by_id.values())

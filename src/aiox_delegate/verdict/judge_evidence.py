@@ -41,6 +41,7 @@ def _draft(evidence: Evidence) -> Review:
         confinement=trials.confinement if trials.checks else None,
         check_outputs=len({path for result in trials.checks for path in result.created}),
         new_dependencies=evidence.new_dependencies,
+        unexecuted=trials.unexecuted,
         claims=evidence.claims,
         notes=evidence.notes,
         executor_report=executor_report.bounded(report),

@@ -32,7 +32,7 @@ function attachToVitest() {
   if (hasOption(/^--outputFile(=|$|\.json)/)) return;
   if (!hasOption(/^--reporter/)) addArguments('--reporter=default');
   addArguments('--reporter=json', `--outputFile.json=${plan.outputFile(`jest-${process.pid}.json`)}`);
-  if (plan.only !== null) process.argv.push(...plan.only.map((file) => path.basename(file)));
+  if (plan.only !== null) addArguments(...plan.only.map((file) => path.basename(file)), '--passWithNoTests');
 }
 
 function attachToRunner() {

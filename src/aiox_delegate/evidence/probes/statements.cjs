@@ -100,7 +100,7 @@ function reportScript(session, script) {
 function noticeEscapes() {
   const apply = (start, self, words) => {
     const environment = words.find((word) => word?.env)?.env ?? process.env;
-    const isNode = start.name === 'fork' || /node|\.[cm]?[jt]s\b/.test(`${words[0]}`);
+    const isNode = start.name === 'fork' || /\bnode\b|\.[cm]?[jt]s\b/.test(`${words[0]}`);
     if (isNode && !`${environment.NODE_OPTIONS}`.includes(__dirname)) tell('incomplete', 'javascript');
     return Reflect.apply(start, self, words);
   };
@@ -132,11 +132,17 @@ function startCounting() {
   }
 }
 
+// Module hooks and compilers have threads that end without notice, and that run none of the project's code.
+function isToolThread() {
+  if (isMainThread || process.env.VITEST || process.env.JEST_WORKER_ID) return false;
+  return !parentPort || `${process.argv[1]}`.includes('/node_modules/');
+}
+
 function watch() {
-  // Neither the thread of the module hooks nor the parent of `node --test` runs the project's code.
-  if (!isMainThread && !parentPort) return;
+  if (isToolThread()) return;
   const session = startCounting();
   if (!session) {
+    // The parent of `node --test` has no inspector, and runs none of the project's code.
     if (!process.execArgv.includes('--test')) tell('incomplete', 'javascript');
     return;
   }

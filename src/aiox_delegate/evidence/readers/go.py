@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from glob import glob
 from pathlib import PurePosixPath
 
 from aiox_delegate.evidence.readers.run_files import RunFiles, read_text
@@ -35,13 +36,13 @@ def cases(files: RunFiles) -> Iterator[CaseResult]:
                 message = "\n".join(printed[name][-10:]) if status == "failed" else ""
                 yield CaseResult(homes.get(name.partition("/")[0], ""), name.replace("/", "::"), status, message)
             else:
-                printed[running].append(line.strip()[:200])
+                printed[running].append(line.strip()[:1000])
 
 
 def _files_of_tests(files: RunFiles, package: str) -> dict[str, str]:
     homes: dict[str, str] = {}
-    for file in sorted((files.copy / package).glob("*_test.go")):
-        path = str(PurePosixPath(package, file.name))
+    for name in sorted(glob("*_test.go", root_dir=files.copy / package) if files.is_folder(package) else ()):
+        path = str(PurePosixPath(package, name))
         homes |= dict.fromkeys(declared_tests(files.source(path)), path)
     return homes
 

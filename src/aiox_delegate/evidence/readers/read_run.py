@@ -1,12 +1,10 @@
 """Putting together one report from whatever a probed check left."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from aiox_delegate.evidence.readers import cargo, coverage_files, go, jest, junit, own_probes
 from aiox_delegate.evidence.readers.run_files import PYTEST_FALLBACK, RunFiles
-from aiox_delegate.model.suite import CaseResult, Place, SuiteReport
-
-_WEIGHT = {"skipped": 0, "passed": 1, "failed": 2}
+from aiox_delegate.model.suite import Place, SuiteReport, merged
 
 
 def read_run(files: RunFiles, statements: Sequence[Place]) -> SuiteReport:
@@ -24,16 +22,7 @@ def read_run(files: RunFiles, statements: Sequence[Place]) -> SuiteReport:
         cases = cases or list(junit.cases(files, reports))
         has_run |= coverage_files.coverage(files, reports, unmeasured)
     return SuiteReport(
-        cases=_merged(cases),
+        cases=merged(cases),
         ran=tuple(place for place in statements if has_run.get(place)),
         missed=tuple(place for place in statements if has_run.get(place) is False),
     )
-
-
-def _merged(cases: Iterable[CaseResult]) -> tuple[CaseResult, ...]:
-    """A name that is reported more than once has failed if any of its runs did."""
-    merged: dict[str, CaseResult] = {}
-    for case in cases:
-        if case.id not in merged or _WEIGHT[case.status] > _WEIGHT[merged[case.id].status]:
-            merged[case.id] = case
-    return tuple(merged.values())

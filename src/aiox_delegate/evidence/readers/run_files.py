@@ -34,6 +34,9 @@ class RunFiles(Struct, frozen=True, kw_only=True):
     def source(self, path: str) -> str:
         return "" if os.path.isabs(path) else read_text(self.copy / path)
 
+    def is_folder(self, path: str) -> bool:
+        return not os.path.isabs(path) and os.path.isdir(self.copy / path)
+
     def written_reports(self) -> Iterator[Path]:
         """Files in the tree that may be reports, and that this run wrote."""
         began = (self.home / "plan.json").stat().st_mtime_ns
@@ -47,7 +50,7 @@ def read_bytes(path: Path) -> bytes:
     try:
         facts = path.lstat()
         return path.read_bytes() if stat.S_ISREG(facts.st_mode) and facts.st_size <= MOST_BYTES else b""
-    except OSError:
+    except (OSError, ValueError):
         return b""
 
 

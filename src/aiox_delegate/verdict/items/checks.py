@@ -54,7 +54,17 @@ def describe(result: CheckResult) -> str:
         return f"{command} cannot start, because {result.missing_program} is not installed: install it, then --rerun"
     ending = "timed out" if result.timed_out else f"exited with {result.exit_code}"
     advice = f"; {result.advice}" if result.advice else ""
-    return f"{command} {ending}{_AT_BASELINE[result.failed_at_baseline]}{advice}"
+    return f"{command} {ending}{_beside_the_baseline(result)}{advice}"
+
+
+def _beside_the_baseline(result: CheckResult) -> str:
+    """Where each test's result is known, an old failure cannot hide a new one."""
+    remarks = _AT_BASELINE[result.failed_at_baseline]
+    if result.newly_failing:
+        remarks += f"; newly failing: {some(result.newly_failing, 3)}"
+    if result.already_failing:
+        remarks += f"; failing at the baseline too: {some(result.already_failing, 3)}"
+    return remarks
 
 
 def _weaknesses(result: CheckResult) -> Iterator[Finding]:

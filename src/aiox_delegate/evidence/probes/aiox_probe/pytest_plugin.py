@@ -7,6 +7,8 @@ from typing import Any
 
 from . import plan
 
+_NO_TESTS = 5
+
 
 def pytest_configure(config: Any) -> None:
     if plan.claim_reporting():
@@ -18,13 +20,16 @@ def pytest_configure(config: Any) -> None:
         config.option.continue_on_collection_errors = True
         config.option.maxfail = 0
     if plan.ONLY is not None:
-        config.pluginmanager.register(_Selector(config, set(plan.ONLY)))
+        config.pluginmanager.register(_Selector(set(plan.ONLY)))
 
 
 class _Selector:
-    def __init__(self, config: Any, only: set[str]) -> None:
+    def __init__(self, only: set[str]) -> None:
         self.only = only
-        self.config = config
+
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+        if exitstatus == _NO_TESTS:  # The chosen files may belong to a runner that the command starts next.
+            session.exitstatus = 0
 
     def pytest_make_collect_report(self, collector: Any) -> Any:
         """A file that is not wanted is not even imported."""

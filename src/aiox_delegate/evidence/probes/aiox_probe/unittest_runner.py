@@ -57,7 +57,7 @@ def _reporting(add: Any, status: str) -> Any:
         is_passing_subtest = bool(details) and details[-1] is None
         if not is_passing_subtest:
             error = details[-1] if details and isinstance(details[-1], tuple) else None
-            message = f"{error[0].__name__}: {error[1]}"[-2000:] if error and status == "failed" else ""
+            message = f"{error[0].__name__}: {error[1]}"[:2000] if error and status == "failed" else ""
             plan.report([(*_identify(test), status, message, None)])
         return add(test, *details)
 

@@ -1,0 +1,103 @@
+"""The baseline's tests, data, scripts and settings on the new code. They fail if they were bent to fit it."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from aiox_delegate.changes.observe import Observation
+from aiox_delegate.evidence.before_and_after import ITEM, about, by_file
+from aiox_delegate.evidence.excerpts import difference, first_lines
+from aiox_delegate.evidence.trials import Shown, Trial, choosing, may_run_tests, with_contents
+from aiox_delegate.evidence.yardsticks import Yardstick
+from aiox_delegate.model.errors import some
+from aiox_delegate.model.job import Check
+from aiox_delegate.model.review import Finding
+from aiox_delegate.model.suite import CaseResult
+from aiox_delegate.testcode import file_roles
+
+
+def _bendable(yardsticks: Sequence[Yardstick]) -> list[Yardstick]:
+    """Those that can alter what an old test does. A new file can if a runner picks it up as a setting or a mock."""
+    return [each for each in yardsticks if each.delta.old or not each.is_test or _is_picked_up(each.path)]
+
+
+def _is_picked_up(path: str) -> bool:
+    name = posixpath.basename(path)
+    return "__mocks__/" in path or name in ("__init__.py", "main_test.go") or "setup" in name.lower()
+
+
+def plan(seen: Observation, checks: Sequence[Check], yardsticks: Sequence[Yardstick]) -> Trial | None:
+    """None if nothing was changed that could be bent, or if putting it back gives the baseline itself."""
+    suspects = _bendable(yardsticks)
+    if not suspects:
+        return None
+    whole = [each.delta for each in yardsticks if each.restored is None]
+    partly = [(each.path, each.restored) for each in yardsticks if each.restored is not None]
+    trees = with_contents(seen.checkout, seen.checkout.without(seen.trees, whole), partly)
+    if trees == seen.baseline.trees:
+        return None
+    # A linter's verdict changes only with its settings.
+    needed = [check for check in checks if may_run_tests(check) or not all(each.is_test for each in suspects)]
+    probe = choosing({each.path: each.before for each in suspects})
+    return Trial(label="baseline-tests", trees=trees, checks=tuple(needed), probe=probe) if needed else None
+
+
+def bent_tests(before: Shown, after: Shown, shown: Shown) -> list[CaseResult]:
+    """The tests that passed, and that in their old form fail on the new code."""
+    passed = [case for case in before.cases.values() if case.status == "passed"]
+    failing = [case for case in passed if shown.status(case) == "failed" and after.status(case) != "failed"]
+    return [replace(case, message=(shown.cases.get(case.id) or shown.cases[case.file]).message) for case in failing]
+
+
+def doubts(
+    before: Shown, trial: Trial, shown: Shown, bent: Sequence[CaseResult], yardsticks: Sequence[Yardstick]
+) -> Iterator[Finding]:
+    """The checks have passed on the change as it is. A failing check is a doubt of its own if no test explains it."""
+    suspects = _bendable(yardsticks)
+    for cases in by_file(bent):
+        yield _bent_test(cases, suspects)
+    if bent:
+        return
+    # A run of chosen tests may fail for leaving the others out, as under a coverage threshold.
+    if trial.probe.only is not None and _reports_all_chosen(trial, before, shown):
+        return
+    for result in shown.results:
+        earlier = before.result_of(result)
+        if result.exit_code and earlier and not earlier.exit_code:
+            yield _bent_check(result.command, result.tail, suspects)
+
+
+def _reports_all_chosen(trial: Trial, before: Shown, shown: Shown) -> bool:
+    chosen = [case for case in before.cases.values() if case.file in (trial.probe.only or ())]
+    return bool(before.cases) and all(shown.status(case) for case in chosen)
+
+
+def _bent_test(cases: list[CaseResult], suspects: Sequence[Yardstick]) -> Finding:
+    first = cases[0]
+    finding = about(cases, "fails on the new code in the form that it had at the baseline", "baseline-test-fails")
+    own = [each for each in suspects if each.path == first.file]
+    culprits = own or _likeliest(suspects, first.message)
+    line, lines = difference(culprits[0].before, culprits[0].after, near=first.own_name if own else None)
+    message = finding.message
+    if not own:
+        message = f"{first.id} fails on the new code with the baseline's {some((each.path for each in culprits), 3)}"
+    detail = f"{lines}\n{first_lines(first.message, 4)}".strip()
+    return replace(finding, path=culprits[0].path, line=line, message=message, detail=detail, status="open", doubt=True)
+
+
+def _bent_check(command: str, output: str, suspects: Sequence[Yardstick]) -> Finding:
+    culprits = _likeliest(suspects, output)
+    line, lines = difference(culprits[0].before, culprits[0].after)
+    message = f"`{command}` fails on the new code with the baseline's {some((each.path for each in culprits), 3)}"
+    detail = "\n".join([lines, *output.splitlines()[-4:]]).strip()
+    return Finding(ITEM, culprits[0].path, message, "open", detail, "baseline-check-fails", line, doubt=True)
+
+
+def _likeliest(suspects: Sequence[Yardstick], output: str) -> list[Yardstick]:
+    """Settings and data come before files of tests, and among each, those that the failure names."""
+
+    def rank(suspect: Yardstick) -> tuple[bool, bool]:
+        return file_roles.is_named_as_test(suspect.path), posixpath.basename(suspect.path) not in output
+
+    return sorted(suspects, key=rank)

@@ -1,0 +1,67 @@
+"""Changed statements that no test runs."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from aiox_delegate.evidence.before_and_after import ITEM
+from aiox_delegate.evidence.excerpts import clipped
+from aiox_delegate.evidence.trials import Shown
+from aiox_delegate.model.errors import some
+from aiox_delegate.model.review import Finding
+from aiox_delegate.model.suite import Place
+from aiox_delegate.model.text import plural
+
+MOST_WATCHED = 20_000
+_MOST_SHOWN = 4
+
+Version = tuple[str, bytes | None, bytes | None]  # A path, and its content before and after.
+
+
+class Coverage(Struct, frozen=True):
+    ran: frozenset[Place]
+    missed: frozenset[Place]
+
+    @classmethod
+    def of(cls, shown: Shown) -> "Coverage":
+        reports = [result.suite for result in shown.results if result.suite]
+        ran = frozenset(place for report in reports for place in report.ran)
+        missed = frozenset(place for report in reports for place in report.missed)
+        return cls(ran, missed - ran)
+
+
+def changed_statements(code: Sequence[Version]) -> dict[Place, str]:
+    """Each with the start of its text."""
+    from aiox_delegate.testcode import changed_code  # Start-up: tree-sitter is loaded only when code changed.
+
+    statements = {}
+    for path, before, after in code:
+        for each in changed_code.changed_statements(path, before, after):
+            statements[Place(path, each.line, each.column, each.end_line)] = each.text
+    return statements
+
+
+def doubts(statements: dict[Place, str], coverage: Coverage) -> Iterator[Finding]:
+    unrun: dict[str, list[Place]] = {}
+    for place in statements:
+        if place in coverage.missed:
+            unrun.setdefault(place.path, []).append(place)
+    for path, places in unrun.items():
+        lines = list(dict.fromkeys(str(place.line) for place in places))
+        where = f"{'line' if len(lines) == 1 else 'lines'} {some(lines, 6)}"
+        message = f"no test runs {plural(len(places), 'changed statement')}, on {where}"
+        detail = "\n".join(f"{place.line}: {clipped(statements[place])}" for place in places[:_MOST_SHOWN])
+        yield Finding(ITEM, path, message, "open", detail, "never-run", places[0].line, doubt=True)
+
+
+def unexecuted_lines(coverage: Coverage) -> dict[str, tuple[int, ...]]:
+    lines: dict[str, set[int]] = {}
+    for place in coverage.missed:
+        lines.setdefault(place.path, set()).update(range(place.line, place.end_line + 1))
+    return {path: tuple(sorted(lines[path])) for path in sorted(lines)}
+
+
+def unmeasured_files(statements: dict[Place, str], coverage: Coverage) -> list[str]:
+    """A report by lines does not list every statement, so a file counts as measured if any of them is."""
+    measured = {place.path for place in coverage.ran | coverage.missed}
+    return [path for path in dict.fromkeys(place.path for place in statements) if path not in measured]

@@ -1,0 +1,74 @@
+"""New tests that still pass when a function that the change adds is gutted, so that it does nothing."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aiox_delegate.changes.observe import Observation
+from aiox_delegate.evidence.before_and_after import ITEM
+from aiox_delegate.evidence.changed_coverage import Version
+from aiox_delegate.evidence.probe import SuiteProbe
+from aiox_delegate.evidence.trials import Bench, Shown, Trial, with_contents
+from aiox_delegate.model.errors import some
+from aiox_delegate.model.review import Finding
+from aiox_delegate.model.suite import CaseResult, Place
+
+MOST_GUTTED = 6  # Each costs a run of the new tests.
+_SLOWDOWN, _GRACE_SECONDS = 5, 60  # A gutted function can leave a loop running for ever.
+
+
+class Gutted(Struct, frozen=True):
+    path: str
+    name: str
+    line: int
+    statements: tuple[Place, ...]  # The changed ones in it.
+    content: bytes  # The file, with this function gutted.
+
+
+def added_functions(code: Sequence[Version], statements: Iterable[Place]) -> list[Gutted]:
+    """The largest come first. A function of statements that only moved is left out."""
+    from aiox_delegate.testcode import added_functions as reader  # Start-up: as for the changed statements.
+
+    places: dict[str, list[Place]] = {}
+    for place in statements:
+        places.setdefault(place.path, []).append(place)
+    found = []
+    for path, before, after in code:
+        for function in reader.added_functions(path, before, after) if path in places else ():
+            inside = tuple(place for place in places[path] if function.line <= place.line <= function.end_line)
+            if inside:
+                found.append((inside, path, after or b"", function))
+    found.sort(key=lambda each: -len(each[0]))
+    return [
+        Gutted(path, function.name, function.line, inside, reader.gut(after, [function]))
+        for inside, path, after, function in found[:MOST_GUTTED]
+    ]
+
+
+def plan(seen: Observation, function: Gutted, like: Trial, before: Shown) -> Trial:
+    """`like` has the checks, and chooses the new tests."""
+    trees = with_contents(seen.checkout, seen.trees, [(function.path, function.content)])
+    timeout = _SLOWDOWN * sum(result.seconds for result in before.results) + _GRACE_SECONDS
+    return replace(like, label="gutted", trees=trees, timeout=timeout)
+
+
+def doubts(bench: Bench, trials: dict[Gutted, Trial], new_tests: Sequence[CaseResult]) -> Iterator[Finding]:
+    """If the new tests depend on some added function, then an old test may answer for another, such as a helper."""
+    survivors = [function for function, trial in trials.items() if _all_pass(bench.show_confined(trial), new_tests)]
+    if len(survivors) < len(trials):
+        survivors = [each for each in survivors if _suite_passes(bench, trials[each])]
+    names = some((case.name for case in new_tests), 3) or "the new tests"
+    for function in survivors:
+        message = f"the new tests still pass when {function.name} is gutted"
+        detail = f"{function.name} was made to return at once, and these passed: {names}"
+        yield Finding(ITEM, function.path, message, "open", detail, "passes-when-gutted", function.line, doubt=True)
+
+
+def _all_pass(shown: Shown, new_tests: Sequence[CaseResult]) -> bool:
+    """With no result of each test, the exit code has to do."""
+    return all(shown.status(case) == "passed" for case in new_tests) if new_tests else shown.passed
+
+
+def _suite_passes(bench: Bench, trial: Trial) -> bool:
+    return bench.show_confined(replace(trial, probe=SuiteProbe(is_trial=True))).passed
