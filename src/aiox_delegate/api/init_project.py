@@ -32,7 +32,7 @@ def init(folder: Path | None = None, agents: Sequence[str] = ()) -> Initialised:
     if not path.exists():
         known = {command for command, _ in site.project.aidf_checks}
         listed = "".join(
-            f"\n    - {json.dumps(each)}" for each in propose_checks.propose_checks(home) if each not in known
+            f"\n    - {json.dumps(each)}" for each in propose_checks.propose_checks(home).commands if each not in known
         )
         write_own(
             path, templates.fill(templates.load("config.yaml"), "config.yaml", {"checks": listed or " []"}).encode()

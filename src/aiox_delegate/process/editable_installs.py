@@ -11,10 +11,14 @@ def redirection(environment: Mapping[str, str], checkout: Path, copy: Path) -> d
     """A PYTHONPATH under which the interpreters on PATH find `copy`'s packages before the checkout's."""
     prefixes = {Path(folder).parent for folder in environment.get("PATH", "").split(":") if os.path.isabs(folder)}
     prefixes |= {Path.home() / ".local", *(file.parent for file in checkout.glob("*/pyvenv.cfg"))}
-    sites = sorted(site for prefix in prefixes for site in prefix.glob("lib/python*/*-packages"))
-    twins = [str(copy / folder.relative_to(checkout)) for site in sites for folder in _import_roots(site, checkout)]
-    folders = dict.fromkeys(filter(None, (*twins, environment.get("PYTHONPATH"))))
-    return {"PYTHONPATH": ":".join(folders)} if twins else {}
+    twins = []
+    for site in sorted(site for prefix in prefixes for site in prefix.glob("lib/python*/*-packages")):
+        twins += [str(copy / folder.relative_to(checkout)) for folder in _import_roots(site, checkout)]
+    if not twins:
+        return {}
+    if inherited := environment.get("PYTHONPATH"):
+        twins.append(inherited)
+    return {"PYTHONPATH": ":".join(dict.fromkeys(twins))}
 
 
 def _import_roots(site: Path, checkout: Path) -> Iterator[Path]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from aiox_delegate.model.job import Check
+from aiox_delegate.project import watch_modes
 
 _OWN_TOOLS = (".venv/bin", "venv/bin", "node_modules/.bin")
 _PREFIXES = frozenset("! { if then else elif while until do exec time env".split())
@@ -29,6 +30,9 @@ def warnings(checks: Iterable[Check], root: Path) -> list[str]:
 
 def missing(command: str, folders: list[Path]) -> str | None:
     """The project's own tools count, as they do for a check. `folders` starts with the one that it runs in."""
+    change, inside, rest = watch_modes.split_folder(command)
+    if change:
+        return missing(rest, [folders[0] / inside, *folders])
     places = [*os.get_exec_path(), *(f"{folder}/{tools}" for folder in folders for tools in _OWN_TOOLS)]
     for program in _programs(command):
         if "/" not in program:

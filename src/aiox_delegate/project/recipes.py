@@ -5,6 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from fnmatch import filter as matching
 
 _SCRIPT_RUNNER = r"\b(?:npm|pnpm|yarn|bun|run-[sp]|npm-run-all|concurrently|node --run)\b([^&|;]*)"
+_VARIABLE = re.compile(r"(?:export )?(\w++)[ \t]*+[:?+]{0,2}=([^#]*)")
+_RULE = re.compile(r"([^\s:=#][^:=#]*+):++([^#]*)")
+_MOST_TARGETS = 20  # Of one rule. Each gets a copy of the recipe.
 
 
 def make_rules(text: str) -> dict[str, str]:
@@ -12,13 +15,18 @@ def make_rules(text: str) -> dict[str, str]:
     rules: dict[str, list[str]] = {}
     targets: list[str] = []
     for line in text.replace("\r\n", "\n").replace("\\\n", " ").split("\n"):
-        if variable := re.match(r"(?:export )?(\w++)[ \t]*+[:?+]{0,2}=([^#]*)", line):
-            targets, line = ["$" + variable[1]], "\t" + variable[2]
-        elif rule := re.match(r"([^\s:=#][^:=#]*+):++([^#]*)", line):
-            targets, line = rule[1].split()[:20], "\tmake " + rule[2]
-        if line.startswith("\t") and not line.lstrip("\t @").startswith("#"):
+        variable, rule = _VARIABLE.match(line), _RULE.match(line)
+        if variable:
+            targets, step = [f"${variable[1]}"], variable[2]
+        elif rule:  # A prerequisite is written as a call, so that it is followed like one.
+            targets, step = rule[1].split()[:_MOST_TARGETS], f"make {rule[2]}"
+        elif line.startswith("\t"):
+            step = line
+        else:
+            continue
+        if not step.lstrip("\t @").startswith("#"):
             for target in targets:
-                rules.setdefault(target, []).append(line.strip())
+                rules.setdefault(target, []).append(step.strip())
     return {target: "\n".join(lines) for target, lines in rules.items()}
 
 
@@ -33,7 +41,8 @@ def reached_targets(target: str, rules: dict[str, str]) -> dict[str, str]:
 def reached_scripts(script: str, scripts: dict[str, str]) -> dict[str, str]:
     def callees(name: str) -> Iterator[str]:
         yield from (f"pre{name}", f"post{name}")
-        for word in re.findall(r"(?:npm:)?([\w:.*-]+)", " ".join(re.findall(_SCRIPT_RUNNER, scripts[name]))):
+        arguments = " ".join(re.findall(_SCRIPT_RUNNER, scripts[name]))
+        for word in re.findall(r"(?:npm:)?([\w:.*-]+)", arguments):
             yield from matching(scripts, word) if "*" in word else [word]
 
     return _reached(script, scripts, callees)

@@ -19,6 +19,9 @@ _SCRIPT_CALL = re.compile(r"(npm|pnpm|yarn|bun) (?:run(?:-script)? )?([\w:.-]+)(
 
 def run_once(command: str, folder: Path) -> str:
     """The command with the option that it needs, if it is a plain call of such a runner or of a script for one."""
+    change, inside, rest = split_folder(command)
+    if change:
+        return change + run_once(rest, folder / inside)
     call = _SCRIPT_CALL.fullmatch(command.strip())
     script = _scripts(folder).get(call[2]) if call else None
     if call and isinstance(script, str):
@@ -28,6 +31,14 @@ def run_once(command: str, folder: Path) -> str:
     )
     option = option_for(command) if is_plain else None
     return f"{command} {option}" if option else command
+
+
+def split_folder(command: str) -> tuple[str, str, str]:
+    """For `cd web && npm test`: the start up to the second command, the folder, and that command."""
+    found = re.match(r"""cd (?:'([^']+)'|"([^"$]+)"|([\w@./-]+)) *&& *""", command)
+    if found is None:
+        return "", "", command
+    return found[0], found[1] or found[2] or found[3], command[found.end() :]
 
 
 def with_option(call: str, script: str) -> str:

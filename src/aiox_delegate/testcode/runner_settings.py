@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.project.propose_checks import load_toml, load_xml, table
+from aiox_delegate.project.manifest_files import load_toml, load_xml, table
 from aiox_delegate.project.recipes import make_rules, reached_scripts, reached_targets
 from aiox_delegate.text.read_input import decode, load_json
 

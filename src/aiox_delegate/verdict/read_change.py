@@ -12,7 +12,7 @@ from aiox_delegate.git.runner import Git
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Change, Finding
 from aiox_delegate.model.run import Run
-from aiox_delegate.project import propose_checks
+from aiox_delegate.project import dependency_names
 from aiox_delegate.reports import prompts
 from aiox_delegate.store import known_secrets, run_dir
 from aiox_delegate.store.records import Record
@@ -67,9 +67,9 @@ def _with_change(
 
 
 def _new_dependencies(seen: Observation) -> Iterator[str]:
-    manifests = [delta for delta in seen.attribution.reviewed if propose_checks.is_manifest(delta.path)]
+    manifests = [delta for delta in seen.attribution.reviewed if dependency_names.is_manifest(delta.path)]
     for path, before, after in seen.versions(manifests):
-        for name in propose_checks.new_dependencies(path, before, after):
+        for name in dependency_names.new_dependencies(path, before, after):
             yield f"{name} ({path})"
 
 

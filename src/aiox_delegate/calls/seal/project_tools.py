@@ -1,13 +1,10 @@
 """Making a check find the project's own tools and code, wherever its copy of the tree lies."""
 
-import base64
-import hashlib
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
-from aiox_delegate.process import editable_installs
+from aiox_delegate.process import editable_installs, python_environments
 
 _PATH_VARIABLES = ("PATH", "VIRTUAL_ENV", "PYTHONPATH", "NODE_PATH", "UV_PROJECT_ENVIRONMENT", "BUNDLE_GEMFILE")
 
@@ -43,7 +40,7 @@ def moved(
         if name in variables:
             changed[name] = ":".join(_twin(part, checkout, copy) for part in variables[name].split(":"))
     needs_one = keyed and "VIRTUAL_ENV" not in variables
-    environment = _environment_keyed_by(checkout / folder, variables) if needs_one else None
+    environment = python_environments.keyed_by(checkout / folder, variables) if needs_one else None
     if environment and not (copy / folder / ".venv").exists():
         changed["VIRTUAL_ENV"] = str(environment)
         changed["PATH"] = f"{environment}/bin:{changed.get('PATH', os.defpath)}"
@@ -55,17 +52,3 @@ def _twin(part: str, checkout: Path, copy: Path) -> str:
         return part
     twin = copy / Path(part).relative_to(checkout)
     return str(twin) if twin.exists() else part
-
-
-def _environment_keyed_by(project: Path, variables: Mapping[str, str]) -> Path | None:
-    """Poetry and Pipenv name a project's environment after its path, and use an active one in its place."""
-    home = Path.home()
-    digest = base64.urlsafe_b64encode(hashlib.sha256(bytes(project)).digest()).decode()[:8]
-    caches = (os.environ.get("XDG_CACHE_HOME") or home / ".cache", home / "Library/Caches")
-    folders = [variables.get("POETRY_VIRTUALENVS_PATH"), *(f"{cache}/pypoetry/virtualenvs" for cache in caches)]
-    found = [each for folder in folders if folder for each in Path(folder).glob(f"*-{digest}-py*")]
-    for note in Path(variables.get("WORKON_HOME") or home / ".local/share/virtualenvs").glob("*/.project"):
-        with suppress(OSError):
-            if note.read_bytes().strip() == bytes(project):
-                found.append(note.parent)
-    return max(found, key=os.path.getmtime, default=None)

@@ -16,6 +16,7 @@ from aiox_delegate.model.job import Job
 from aiox_delegate.model.text import key
 from aiox_delegate.process.atomic_files import state_home
 from aiox_delegate.process.sandbox.rules import Mechanism, Rule, Sandbox
+from aiox_delegate.project import watch_modes
 
 _SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run", "/var/run")  # Other programs keep their sockets and tickets here.
 _NEEDED_FROM_RUN = ("/run/current-system", "/run/opengl-driver", "/etc/resolv.conf")
@@ -47,7 +48,8 @@ class Sealer:
         self, command: str, folder: str, repositories: Mapping[str, tuple[Git, stand_in.History]], *, network: bool
     ) -> Seal:
         self._empty_private_folders()
-        environment = self._environment(folder, network)
+        inside = os.path.join(folder, watch_modes.split_folder(command)[1])
+        environment = self._environment(inside, network)
         closed = self._closed(repositories)
         rules = [Rule(path, "hidden") for path in closed]
         rules += self._private_folders()
