@@ -4,13 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.before_and_after import ITEM
 from aiox_delegate.evidence.excerpts import clipped
+from aiox_delegate.evidence.split_change import Survey
 from aiox_delegate.evidence.trials import Shown
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.review import Finding
 from aiox_delegate.model.suite import Place
 from aiox_delegate.model.text import plural
+from aiox_delegate.testcode.grammars import grammar_of
 
 MOST_WATCHED = 20_000
 _MOST_SHOWN = 4
@@ -28,6 +31,12 @@ class Coverage(Struct, frozen=True):
         ran = frozenset(place for report in reports for place in report.ran)
         missed = frozenset(place for report in reports for place in report.missed)
         return cls(ran, missed - ran)
+
+
+def readable_code(seen: Observation, split: Survey) -> list[Version]:
+    """Tests that stand among the code are put into both versions, so that they do not count as changed code."""
+    deltas = [delta for delta in split.code if delta.new and grammar_of(delta.path)]
+    return [(path, split.inline.get(path, before), after) for path, before, after in seen.versions(deltas)]
 
 
 def changed_statements(code: Sequence[Version]) -> dict[Place, str]:

@@ -15,7 +15,6 @@ from aiox_delegate.model.errors import RepositoryError, some
 from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import CheckResult, Finding, NamedTest, Proof
 from aiox_delegate.model.suite import CaseResult
-from aiox_delegate.testcode.grammars import grammar_of
 
 _NOTHING = Shown((), {})
 
@@ -27,7 +26,7 @@ class Inquiry:
         self._split = split
         self._checks = tuple(checks)
         self._yardsticks = changed_yardsticks(seen, split, checks)
-        self._code = list(seen.versions([delta for delta in split.code if delta.new and grammar_of(delta.path)]))
+        self._code = changed_coverage.readable_code(seen, split)
         self._statements = changed_coverage.changed_statements(self._code) if self._code else {}
         self._before = self._after = _NOTHING
         self._needing: list[CaseResult] = []  # The tests that need the change.
