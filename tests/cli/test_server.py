@@ -3,10 +3,12 @@
 import json
 from contextlib import asynccontextmanager
 
+import anyio
+import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
-from support.project import BREACH, EDIT, HANG, STORY
+from support.project import BREACH, EDIT, HANG, STORY, eventually
 
 pytestmark = pytest.mark.anyio
 CONTRACT = {"story": STORY, "allow": ["shop/**"]}
@@ -28,6 +30,7 @@ async def serving(project):
             result = await client.call_tool(tool, arguments)
             return {"error": result.content[0].text} if result.is_error else result.structured_content
 
+        call.client = client
         call.tools = {tool.name for tool in (await client.list_tools()).tools}
         yield call
 
@@ -75,3 +78,46 @@ async def test_a_batch(project):
         assert "+weight" in (await call("diff", run=run))["diff"]
         await call("accept", run=run, attest=["all"])
     assert "weight" in project.read("shop/price.py")
+
+
+async def test_a_misspelt_argument_is_refused_and_reading_tools_say_so(project):
+    async with serving(project) as call:
+        refused = await call("delegate", **CONTRACT, forbidd=["billing/**"])
+        assert "did you mean forbid?" in refused["error"] and not project.calls
+        assert "--max-tokens" in (await call("delegate", **CONTRACT, max_cost=5))["error"]
+        tools = (await call.client.list_tools()).tools
+        assert {tool.name for tool in tools if tool.annotations.read_only_hint} >= {"status", "wait", "logs", "diff"}
+        assert not any(tool.annotations.read_only_hint for tool in tools if tool.name in ("accept", "delegate"))
+
+
+async def test_a_wait_reports_progress_and_a_running_executor_is_redirected(project):
+    project.script(f"{EDIT}; {HANG}", BREACH)
+    async with serving(project) as call:
+        first = (await call("delegate", **CONTRACT))["run_dir"]
+        with anyio.fail_after(40), anyio.CancelScope() as waiting:
+
+            async def on_progress(progress, total, message):
+                assert "running" in message
+                waiting.cancel()
+
+            await call.client.call_tool("wait", {"timeout": 50}, progress_callback=on_progress)
+        assert waiting.cancelled_caught
+        eventually((project.stage / "pid").exists)
+        second = (await call("iterate", now=True, allow=["billing/**"], max_tokens="2k"))["run_dir"]
+        assert (await call("wait", run=[first]))["run_dir"] == second
+        assert (await call("review"))["verdict"] == "needs-review"
+
+
+async def test_a_cancelled_review_ends_its_check_and_keeps_no_result(project):
+    def sleepers():
+        return [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "61.25"]]
+
+    project.configure("dev: {auto_review: false}\n")
+    run = project.run(EDIT, "--check", "if grep -q weight shop/price.py; then sleep 61.25; fi")
+    async with serving(project) as call:
+        async with anyio.create_task_group() as reviewing:
+            reviewing.start_soon(call, "review")
+            await anyio.to_thread.run_sync(eventually, sleepers)
+            reviewing.cancel_scope.cancel()
+        await anyio.to_thread.run_sync(eventually, lambda: not sleepers())
+        assert "verdict" not in await call("status", run=run)

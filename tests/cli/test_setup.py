@@ -55,6 +55,15 @@ def test_doctor_names_each_source_and_each_fix(project):
     assert broken.code == 2 and "did you mean review?" in broken.out
 
 
+@pytest.mark.parametrize("says", ["codex-cli 0.120.0", "codex-cli 0.121.0 --json --output-schema"])
+def test_doctor_names_a_provider_that_is_too_old(project, says):
+    (project.bin / "codex").unlink()
+    (project.bin / "codex").write_text(f"#!/bin/sh\necho {says}\n")
+    (project.bin / "codex").chmod(0o755)
+    found = project.delegate("doctor")
+    assert found.code == 3 and "too old" in found.out
+
+
 def test_list_is_newest_first(project):
     assert project.delegate("list", "--json").json["runs"] == []
     project.review(project.run(BREACH, "-t", "z"), "--reject")

@@ -47,7 +47,7 @@ def decisions(project):
 def test_each_attempt_has_its_own_diff_and_checkpoint(project):
     project.script("echo one >> shop/price.py", "echo two >> shop/price.py", EDIT)
     ended = run(project, *CHECK, "--attempts", "5")
-    assert (ended.code, ended["ATTEMPT"], ended["TOTAL_INPUT_TOKENS"]) == (0, "3", "100")
+    assert (ended.code, ended["ATTEMPT"], ended["INPUT_TOKENS"], ended["TOTAL_INPUT_TOKENS"]) == (0, "3", "100", "300")
     for attempt, word in zip(attempts(ended), ("one", "two", "weight"), strict=True):
         added = [line for line in Path(attempt["diff"]).read_text().splitlines() if line[0] == "+" != line[1]]
         assert added == [f"+{word}"]

@@ -79,6 +79,37 @@ def test_claude_keeps_what_narrows_and_drops_what_widens(tmp_path):
     assert planned.environment == {"ANTHROPIC_API_KEY": "k1"}
 
 
+@pytest.mark.parametrize("is_users_own", [True, False])
+def test_claude_uses_a_local_login_unless_an_executor_may_have_written_it(is_users_own, tmp_path):
+    local = {"env": {"ANTHROPIC_AUTH_TOKEN": "k2"}, "permissions": {"deny": ["B"]}}
+    put(tmp_path / "main/.claude/settings.local.json", json.dumps(local))
+    planned = plan("claude", tmp_path, checkout=tmp_path / "main", is_users_own=lambda _: is_users_own)
+    assert planned.environment == (local["env"] if is_users_own else {})
+    assert [*map(json.loads, planned.files.values())] == [{"permissions": {"deny": ["B"]}}]
+
+
+def test_claude_gets_the_projects_rules_and_their_imports_but_nothing_from_outside(tmp_path):
+    put(tmp_path / "repo/CLAUDE.md", "\ufeffSee @docs/a.md, not `@docs/code.md` or @../private.md.\r\n@nobody")
+    put(tmp_path / "repo/docs/a.md", "RULE-A @b.md")
+    put(tmp_path / "repo/docs/b.md", "RULE-B @../CLAUDE.md")
+    put(tmp_path / "repo/.claude/rules/deep/c.md", "RULE-C")
+    put(tmp_path / "repo/docs/code.md", "UNWANTED")
+    put(tmp_path / "private.md", "UNWANTED")
+    rules = plan("claude", tmp_path).files[tmp_path / "repo/.git/scratch/claude-rules.md"]
+    assert [rules.count(word) for word in ("RULE-A", "RULE-B", "RULE-C", "UNWANTED")] == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("name", providers.BUILT_IN)
+def test_an_effort_is_passed_on_or_refused(name, tmp_path):
+    if name in ("gemini", "cursor"):
+        with pytest.raises(InputError, match="cannot take --effort"):
+            plan(name, tmp_path, effort="high")
+        return
+    assert "high" in " ".join(plan(name, tmp_path, model="a/m", effort="High").argv)
+    with pytest.raises(InputError, match="no effort hihg"):
+        plan(name, tmp_path, model="a/m", effort="hihg")
+
+
 def test_broken_claude_settings_are_named(tmp_path):
     put(tmp_path / "home/.claude/settings.json", "{")
     with pytest.raises(InputError, match=r"settings\.json"):

@@ -172,6 +172,53 @@ def test_endless_retries_are_hopeless_but_hiccups_are_not(name, retry, progress,
     assert outcome(name, tmp_path, *[retry] * 5, exit_code=-15).failure.kind == kind
 
 
+def test_claude_works_on_after_an_empty_first_result(tmp_path):
+    empty = {"type": "result", "is_error": False, "num_turns": 0, "result": ""}
+    assert not follow("claude", GOOD["claude"][0], empty)[0].finished
+    assert outcome("claude", tmp_path, GOOD["claude"][0], empty).failure
+    assert not follow("claude", RESULT, GOOD["claude"][1])[0].finished
+    assert outcome("claude", tmp_path, empty, *GOOD["claude"]).failure is None
+
+
+@pytest.mark.parametrize(("status", "kind"), [("rejected", "quota"), ("allowed_warning", "rate-limit")])
+def test_claudes_event_tells_a_spent_plan_from_a_rate_limit(status, kind, tmp_path):
+    limit = {"type": "rate_limit_event", "rate_limit_info": {"status": status, "resetsAt": 1900000000}}
+    refused = {"type": "result", "is_error": True, "result": "New wording.", "api_error_status": 429}
+    failure = outcome("claude", tmp_path, limit, refused, exit_code=1).failure
+    assert (failure.kind, failure.resets_at) == (kind, 1900000000 if kind == "quota" else None)
+
+
+@pytest.mark.parametrize("name", ["claude", "cursor"])
+def test_an_error_that_repeats_the_executors_words_is_not_sorted_by_them(name, tmp_path):
+    words = "The page now says: You've hit your usage limit."
+    events = blocks("assistant", {"type": "text", "text": words}), {"type": "result", "is_error": True, "result": words}
+    assert outcome(name, tmp_path, *events, exit_code=1).failure.kind == "other"
+
+
+def test_a_killed_claude_is_charged_once_for_what_it_used(tmp_path):
+    turn = {
+        "type": "assistant",
+        "message": {"id": "1", "content": [], "usage": {"input_tokens": 70, "output_tokens": 5}},
+    }
+    killed = outcome("claude", tmp_path, turn, turn, exit_code=-9)
+    totals = RESULT | {"modelUsage": {"m": {"inputTokens": 170, "outputTokens": 25}}}
+    resumed = outcome("claude", tmp_path, totals, earlier=killed.session_usage)
+    assert (killed.usage, resumed.usage) == (Usage(70, 5), Usage(100, 20, 0.5))
+
+
+def test_opencodes_silence_after_an_error_ends_the_call(tmp_path):
+    def after(message):
+        transcript = follow("opencode", step("tool-calls"))[0]
+        transcript.complaint(f'timestamp=1 message="stream error" small=false agent=a error.error="{message}"')
+        return transcript
+
+    assert after("The usage limit has been reached").hopeless
+    waiting = after("Slow down")
+    assert waiting.hopeless_at and not waiting.hopeless
+    waiting.feed(json.dumps(step("stop")).encode())
+    assert waiting.hopeless_at is None
+
+
 def test_an_unknown_conversation_leaves_no_session(tmp_path):
     unknown = {"type": "result", "is_error": True, "session_id": "gone", "errors": ["No conversation found"]}
     report = outcome("claude", tmp_path, unknown, exit_code=1)

@@ -138,6 +138,10 @@ class RealProject(Project):
     def call(self, *argv, **more):
         return super().call(*self.prefix, *argv, **more)
 
+    def subscribe_to_claude(self):
+        """claude reports a plan's usage limit only to a subscriber, and this made-up login makes it one."""
+        self.env["CLAUDE_CODE_OAUTH_TOKEN"] = self.env.pop("ANTHROPIC_API_KEY")
+
     def work(self, cli, *steps, options=()):
         """Delegates the story to a model that takes these steps, and gives the run's status when it has ended."""
         self.model.script("", *steps)

@@ -17,14 +17,16 @@ cat >"$call/prompt"
 printf '%s\n' "$@" >"$call/argv"
 for each in "$STAGE"/plans/*; do
     if grep -qx "thread-${each##*/}" "$call/argv"; then
-        plan=$each
+        plan=$each resumed=yes
         break
     fi
     if grep -qF -f "$each/marker" "$call/prompt"; then plan=$each; fi
 done
 turn=$(claim "$plan/taken")
+turns=1 # Like codex, a resumed conversation reports all that it has used so far.
+[ -z "$resumed" ] || turns=$turn
 [ -f "$plan/script.$turn" ] || turn=last
 
 echo "{\"type\":\"thread.started\",\"thread_id\":\"thread-${plan##*/}\"}"
 sh -e "$plan/script.$turn" || exit
-cat "$plan/events"
+sed "s/\"input_tokens\": 100, \"output_tokens\": 20/\"input_tokens\": $((turns * 100)), \"output_tokens\": $((turns * 20))/" "$plan/events"
