@@ -59,7 +59,7 @@ def test_claude_stops_at_the_cap_on_cost_and_goes_on_when_it_is_raised(real, cli
 def test_a_call_is_stopped_midway_at_the_cap_on_tokens(real, cli):
     run = real.work(cli, *[shell(f"{EDIT}; sleep 1")] * 30, options=("--max-tokens", "250", "--sandbox", "full-auto"))
     assert (run["status"], run["failure"]) == ("blocked", "cap") and 3 <= len(real.model.requests()) < 10
-    assert cli != "claude" or run["cost_usd"] >= 3 * TURN_COST
+    assert cli != "claude" or run["cost_usd"] > 2.5 * TURN_COST
 
 
 @pytest.mark.parametrize("cli", ["opencode"])

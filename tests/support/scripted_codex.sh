@@ -1,7 +1,7 @@
 #!/bin/sh
 # A scripted stand-in for the codex CLI. It runs the next script of the plan whose marker the prompt holds.
 case "$1" in
-exec) ;;
+exec) [ "$2" != --help ] || exit 0 ;;
 sandbox) exit 0 ;;
 *) echo "codex-cli 0.0.0-scripted" && exit 0 ;;
 esac

@@ -146,10 +146,10 @@ def _require_recent(provider: Provider, version: str, program: str, folder: Path
     release = _release(version)
     if any(release) and release <= provider.newest_too_old:  # A build from source calls itself 0.0.0.
         raise ProviderMissingError(f"{version} is too old: it lacks options that are needed", provider.install_hint)
-    help_text = _ask(program, provider.help_argv, folder)[1] if provider.help_argv else ""
+    failed, help_text = _ask(program, provider.help_argv, folder) if provider.help_argv else (0, "")
     listed = set(re.findall(r"--[\w-]+", help_text))
     missing = [flag for flag in provider.needed_flags if flag not in listed]
-    if listed and missing:
+    if listed and missing and not failed:
         raise ProviderMissingError(f"{version} is too old: it has no {', '.join(missing)}", provider.install_hint)
 
 
