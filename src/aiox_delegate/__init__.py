@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from aiox_delegate.batch.start_batch import start_batch as start_batch
     from aiox_delegate.decide.accept import accept as accept
     from aiox_delegate.decide.reject import reject as reject
+    from aiox_delegate.decide.restore import Restored as Restored
+    from aiox_delegate.decide.restore import restore as restore
     from aiox_delegate.model.errors import AioxError as AioxError
     from aiox_delegate.model.job import Options as Options
     from aiox_delegate.model.run import Run as Run
@@ -36,6 +38,7 @@ _MODULES = {
     "Amendment": "attempt.amend_contract",
     "Launched": "attempt.reserve_run",
     "Options": "model.job",
+    "Restored": "decide.restore",
     "Reviewed": "verdict.review_run",
     "Ruling": "verdict.assess",
     "Run": "model.run",
@@ -48,6 +51,7 @@ _MODULES = {
     "logs": "api.read_logs",
     "plan_batch": "batch.plan_batch",
     "reject": "decide.reject",
+    "restore": "decide.restore",
     "review": "api.verbs",
     "start_batch": "batch.start_batch",
     "status": "api.run_status",

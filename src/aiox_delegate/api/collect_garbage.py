@@ -1,86 +1,191 @@
-"""Freeing the space of decided runs. Undecided work is never touched."""
+"""Freeing the space of decided runs. Undecided work is never touched, and no only copy goes unless it is named."""
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
-from aiox_delegate.changes import observe, worktree
+from aiox_delegate.api import lasting_refs
+from aiox_delegate.changes import copy_pool, observe, only_copies, safekeeping, worktree
 from aiox_delegate.git.runner import Git
-from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.model.errors import InputError, RepositoryError, some
 from aiox_delegate.model.run import Run, ref_folder
 from aiox_delegate.store.records import Store
 
 DEFAULT_AGE = "30d"
-_HUSK_SECONDS = 3600
+_HUSK_SECONDS = 3600  # A launch that has saved no run by then was killed.
+
+Kind = Literal["worktree", "run", "refs", "scratch"]
+Runs = dict[str, Run]
 
 
 class Garbage(Struct, frozen=True):
-    kind: Literal["worktree", "run"]
+    kind: Kind
     name: str
     paths: tuple[Path, ...]
     bytes: int
 
 
-def gc(folder: Path, older_than: float, *, dry_run: bool = False) -> list[Garbage]:
+class Spared(Struct, frozen=True):
+    name: str
+    reason: str
+
+
+class Collected(Struct, frozen=True):
+    items: tuple[Garbage, ...]
+    kept: tuple[str, ...]  # What was saved from worktrees before they went, and how to get it.
+    spared: tuple[Spared, ...]
+
+
+def gc(folder: Path, older_than: float, *, discard: Sequence[str] = (), dry_run: bool = False) -> Collected:
+    """`discard` names runs that go whatever their age, with all that they kept and saved."""
     store = Store.near(folder)
     runs = {run.name: run for run in store.newest_first() if isinstance(run, Run)}
-    found = list(_garbage(store, runs, older_than))
-    if dry_run:
-        return found
-    for item in found:
-        if item.kind == "worktree":
-            _keep_last_edits(store, runs.get(item.name))
-            worktree.remove(store, item.paths[0])
-    gone = [item for item in found if item.kind == "run"]
-    if gone and (store.home.parent / "HEAD").exists():
-        git, folders = Git(store.home.parent), {ref_folder(item.name) for item in gone}
-        refs = git.text("for-each-ref", "--format=%(refname)", "refs/aiox").split()
-        # What a reject saved stays: its ref was promised to the user.
-        git.set_refs(
-            {ref: None for ref in refs if ref[: ref.rindex("/") + 1] in folders and not ref.endswith("/saved")}
-        )
-    for path in (path for item in gone for path in item.paths):
-        worktree.remove_tree(path)
+    named = _to_discard(store, runs, discard)
+    # The oldest goes first, since an attempt that outlived its successor would seem undecided.
+    done = [run for run in reversed(runs.values()) if run.name in named or _is_done(run, runs)]
+    worktrees, spared = _free_worktrees(store, done, named, dry_run=dry_run)
+    kept = list(_kept_from(store, runs, worktrees))
+
+    old = [run for run in done if run.name in named or _age(_last(run, runs)) >= older_than]
+    refs = _refs(store) if old or named else []
+    lasting = lasting_refs.among(refs, store, old)
+    spared += _holding_only_copies(store, [run for run in old if run.name not in named], lasting)
+    families = {_family(runs[each.name], runs) for each in spared}
+    gone = [run for run in old if _family(run, runs) not in families]
+    records = [_item("run", run.name, run.run_dir, store.record(run.name).folder) for run in gone]
+    records += _husks(store, runs)
+    if not dry_run:
+        _remove(store, records, named, lasting)
+    copies = _free_scratch_copies(store, dry_run=dry_run)
+    bare_refs = [Garbage("refs", name, (), 0) for name in named.difference(runs)]
+    return Collected((*worktrees, *records, *bare_refs, *copies), tuple(kept), tuple(spared))
+
+
+def _to_discard(store: Store, runs: Runs, names: Sequence[str]) -> set[str]:
+    """The named runs, with their other attempts and the rest of their batches."""
+    found: set[str] = set()
+    for name in (Path(reference).name for reference in names):
+        if name in runs:
+            relatives = [run for run in runs.values() if _family(run, runs) == _family(runs[name], runs)]
+            for run in relatives:
+                is_displaced = run.status != "running" and observe.is_displaced(store.record(run.name), run)
+                if not (_is_done(run, runs) or is_displaced):
+                    raise RepositoryError(f"{run.name} is undecided", "accept or reject it first")
+            found.update(run.name for run in relatives)
+        elif not store.record(name).has("run") and any(ref.startswith(ref_folder(name)) for ref in _refs(store)):
+            found.add(name)  # An earlier gc took the record, and left the refs.
+        else:
+            raise InputError(f"no run {name}", "give its full name, as `aiox-delegate list` shows it")
     return found
 
 
-def _garbage(store: Store, runs: dict[str, Run], older_than: float) -> Iterator[Garbage]:
-    for run in reversed(runs.values()):  # Oldest first: an attempt that outlived its successor would seem undecided.
-        last = run
-        while last.next and last.next in runs:
-            last = runs[last.next]
-        batch = runs.get(run.batch or "")
-        # A damaged successor or batch may still hold undecided work.
-        decided = (last.decision and not last.next) or last.kind == "audit"
-        if "running" in (run.status, last.status) or not decided or (run.batch and not (batch and batch.decision)):
+def _last(run: Run, runs: Runs) -> Run:
+    while run.next and run.next in runs:
+        run = runs[run.next]
+    return run
+
+
+def _family(run: Run, runs: Runs) -> str:
+    """A run's attempts, and a batch's tasks, stay or go together."""
+    return run.batch or _last(run, runs).name
+
+
+def _is_done(run: Run, runs: Runs) -> bool:
+    """A successor or a batch whose record is damaged may still hold undecided work."""
+    last = _last(run, runs)
+    if "running" in (run.status, last.status):
+        return False
+    if run.batch and (run.batch not in runs or runs[run.batch].decision is None):
+        return False
+    return last.kind == "audit" or (last.decision is not None and last.next is None)
+
+
+def _age(run: Run) -> float:
+    return time.time() - (run.ended_ns or run.created_ns) / 1e9
+
+
+def _free_worktrees(
+    store: Store, done: list[Run], named: set[str], *, dry_run: bool
+) -> tuple[list[Garbage], list[Spared]]:
+    freed = [_item("worktree", path.name, path) for path in worktree.abandoned(store)]
+    spared = []
+    for run in done:
+        if run.next or not run.in_worktree or not run.root.exists():
             continue
-        if run is last and run.in_worktree and run.root.exists():
-            yield _item("worktree", run.name, run.root)
-        if time.time() - (last.ended_ns or last.created_ns) / 1e9 >= older_than:
-            yield _item("run", run.name, run.run_dir, store.record(run.name).folder)
+        record = store.record(run.name)
+        reason = None if run.name in named else only_copies.salvage_worktree(record, run, dry_run=dry_run)
+        if reason:
+            spared.append(Spared(run.name, f"{run.root} stays, since {reason}"))
+        else:
+            freed.append(_item("worktree", run.name, run.root))
+    if not dry_run:
+        for item in freed:
+            worktree.remove(store, item.paths[0])
+    return freed, spared
+
+
+def _free_scratch_copies(store: Store, *, dry_run: bool) -> list[Garbage]:
+    """Checks run in these copies, which hold nothing of the user's and are made again when needed."""
+    freed = [_item("scratch", folder.name, folder) for folder in copy_pool.idle(store)]
+    if not dry_run:
+        for item in freed:
+            copy_pool.remove(item.paths[0])
+    return freed
+
+
+def _kept_from(store: Store, runs: Runs, worktrees: list[Garbage]) -> Iterator[str]:
+    for run in (runs[item.name] for item in worktrees if item.name in runs):
+        if _git(store).resolve(run.ref("worktree")):
+            yield f"later work in the worktree of {run.name}, in the commit {run.ref('worktree')}"
+        files = safekeeping.summary(store.record(run.name), "gc", run.root)
+        if files:
+            yield f"{files}, for `aiox-delegate restore {run.name}`"
+
+
+def _holding_only_copies(store: Store, runs: list[Run], lasting: set[str]) -> Iterator[Spared]:
+    held = only_copies.in_records(_git(store), [store.record(run.name) for run in runs], lasting)
+    for run in runs:
+        labels = dict.fromkeys(safekeeping.label(kept, run.root) for kept in held[run.name])
+        if labels:
+            yield Spared(run.name, f"it holds the only copy of {some(labels)}")
+
+
+def _husks(store: Store, runs: Runs) -> Iterator[Garbage]:
     for record in map(store.record, set(store.names()).difference(runs)):
-        if not (record.has("run") or record.is_live()) and time.time() - record.folder.stat().st_mtime > _HUSK_SECONDS:
+        is_abandoned = not record.has("run") and not record.is_live()
+        if is_abandoned and time.time() - record.folder.stat().st_mtime > _HUSK_SECONDS:
             yield _item("run", record.name, record.folder)
-    yield from (_item("worktree", path.name, path) for path in worktree.abandoned(store))
 
 
-def _item(kind: Literal["worktree", "run"], name: str, *paths: Path) -> Garbage:
-    files = (f"{folder}/{file}" for path in paths for folder, _, names in os.walk(path) for file in names)
-    return Garbage(kind, name, paths, sum(os.lstat(file).st_size for file in files))
+def _remove(store: Store, records: list[Garbage], named: set[str], lasting: set[str]) -> None:
+    wholly = tuple(ref_folder(name) for name in named)
+    partly = tuple(ref_folder(item.name) for item in records)
+    refs = _refs(store) if wholly or partly else []
+    doomed = [ref for ref in refs if ref.startswith(wholly) or (ref.startswith(partly) and ref not in lasting)]
+    if doomed:
+        _git(store).set_refs(dict.fromkeys(doomed))
+    for item in records:
+        for path in item.paths:
+            worktree.remove_tree(path)
 
 
-def _keep_last_edits(store: Store, run: Run | None) -> None:
-    """Someone may have gone on working in the worktree after the decision."""
-    try:
-        if run:
-            worktree.reconnect(store, run.root)
-        git = Git.discover(run.root) if run else None
-    except RepositoryError:
-        return
-    if run and git and git.root == run.root:
-        surveyed = observe.survey(store, run, git)
-        git.set_refs({run.ref("worktree"): git.commit(surveyed.trees()[""], [git.resolve("HEAD")], "Worktree at gc")})
+def _git(store: Store) -> Git:
+    return Git.of_objects(store.home.parent)
+
+
+def _refs(store: Store) -> list[str]:
+    if not (store.home.parent / "HEAD").exists():  # These runs were made outside git.
+        return []
+    return _git(store).text("for-each-ref", "--format=%(refname)", "refs/aiox").split()
+
+
+def _item(kind: Kind, name: str, *paths: Path) -> Garbage:
+    size = 0
+    for path in paths:
+        for folder, _, files in os.walk(path):
+            size += sum(os.lstat(f"{folder}/{file}").st_size for file in files)
+    return Garbage(kind, name, paths, size)

@@ -60,6 +60,10 @@ def status(record: Record, run: Run | None = None) -> Facts:
     """What `aiox-delegate status --json` prints. `run` is a later attempt that the caller has already loaded."""
     run = run or record.load()
     record = record.store.record(run.name)
+    if run.status == "lost":
+        from aiox_delegate.changes import observe  # Start-up: few runs are lost.
+
+        observe.note_loss(record, run)
     facts = of_run(run)
     if run.kind == "best-of" or run.rank:
         from aiox_delegate.batch import candidates  # Start-up: most runs have no rivals.

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from aiox_delegate.changes import baseline, observe, starting_point, undo
+from aiox_delegate.changes import carry_baseline, observe, snapshot, starting_point, undo_index, undo_repository
 from aiox_delegate.changes.observe import Observation
+from aiox_delegate.changes.safekeeping import Keeper
+from aiox_delegate.changes.undo_files import FileUndoer
+from aiox_delegate.git import filters
+from aiox_delegate.git.merge import merge
 from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import batch_branch, merge_and_check
-from aiox_delegate.model.change import Baseline, Delta, Entry, Trees
+from aiox_delegate.model.change import Baseline, Delta, Trees
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Review
@@ -31,43 +35,63 @@ def checkpoint(record: Record, run: Run, number: int) -> Checkpoint:
 
 
 def keep_safe(run: Run, seen: Observation) -> None:
-    """The name holds the tree's id, so that a second try cannot replace what a first one saved."""
+    """Pins the tree as the attempt left it. The name holds the tree's id, so that a second try replaces nothing."""
+    seen.require_in_reach()
     seen.checkout.pin(run.ref(f"left-{seen.now.trees[''][:12]}"), seen.now.trees)
 
 
 def in_same_tree(record: Record, new: Record, run: Run, job: Job, seen: Observation, back: Checkpoint | None) -> Trees:
     """Gives `new` the first baseline, and returns the trees that it starts from."""
-    checkout = seen.checkout
-    _uncommit(record, run, seen)
-    entries: dict[str, Entry | None] = {}
-    if back:
-        entries |= {delta.path: delta.old for delta in seen.attribution.reviewed}
-        entries |= {delta.path: delta.new for delta in checkout.diff(*back)}
-    checkout.write_out(entries, checkout.overlay(seen.now.trees, entries))
-    current = observe.observe(record, run, job) or seen
+    keeper = Keeper(record, "iterate")
+    rolled_back = _roll_back(keeper, seen, back) if back else set()
+    _uncommit(keeper, seen)
+    now = snapshot.take(seen.checkout, record.read("baseline", Baseline), record)
+    attribution = observe.attributed(seen.checkout, job, seen.baseline, seen.end, now)
     # What a checkpoint brings back is the executor's work, although this attempt did not leave it so.
-    theirs = tuple(delta for delta in current.attribution.users if delta.path not in entries)
-    work = {*entries, *(delta.path for delta in current.attribution.reviewed)}
-    baseline.carry_over(checkout, record, new, seen.baseline, seen.end, work, (*theirs, *current.attribution.own))
-    return current.now.trees
+    theirs = [delta for delta in attribution.users if delta.path not in rolled_back]
+    work = rolled_back.union(delta.path for delta in attribution.reviewed)
+    carry_baseline.carry_over(seen, record, new, work, [*theirs, *attribution.own])
+    return now.trees
 
 
-def _uncommit(record: Record, run: Run, seen: Observation) -> None:
-    """The executor's commits are saved to a ref, and with what it staged become plain edits."""
-    staged = seen.checkout.by_repository({path: None for path in seen.end.staged if path in seen.now.staged})
-    for prefix in seen.checkout.gits.keys() & seen.end.states.keys():
-        git, start = seen.checkout.gits[prefix], seen.baseline.layers[prefix].state
-        end, now = seen.end.states[prefix], seen.now.states[prefix]
-        if has_committed := undo.head_is_executors(start, end, now):
-            git.set_refs({run.ref("commits"): end.head})
-            undo.rewind_head(git, start, end)
-        if has_committed or now.head == start.head:
-            undo.restore_index(git, record, prefix, staged[prefix])
+def _roll_back(keeper: Keeper, seen: Observation, back: Checkpoint) -> set[str]:
+    """Makes the tree the baseline with that checkpoint's work, and gives the paths that this took."""
+    checkout, work = seen.checkout, seen.checkout.diff(*back)
+    merged = merge(checkout, checkout.diff(back[0], seen.baseline.trees), work, adjacent=True)
+    undone = {delta.path: delta.old for delta in seen.attribution.reviewed}
+    redone = merged.entries | {delta.path: delta.new for delta in work if delta.path in merged.conflicts}
+    entries = undone | redone
+    files = FileUndoer(keeper, checkout, seen.baseline)
+    files.write_out(entries, checkout.overlay(seen.now.trees, entries), exact=undone.keys() - redone.keys())
+    return set(entries)
+
+
+def _uncommit(keeper: Keeper, seen: Observation) -> None:
+    """The executor's commits, and what it staged, are kept under refs and become plain edits."""
+    checkout = seen.checkout
+    staged = checkout.by_repository({path: path for path in seen.end.staged if path in seen.now.staged})
+    unstaged: list[str] = []
+    heads = {}
+    for prefix in seen.repositories:
+        git = checkout.gits[prefix]
+        start, end, now = seen.states(prefix)
+        if undo_repository.head_is_executors(start, end, now):
+            undo_repository.rewind_head(keeper, git, start, end)
+        elif now.head != start.head:
+            continue  # The user has built on it.
+        staged_files = undo_index.staged_commit(checkout, prefix, seen.now) if staged[prefix] else None
+        if staged_files:
+            keeper.pin(git, staged_files)
+        heads[prefix] = start.head
+        unstaged += staged[prefix].values()
+    committed = undo_index.committed_since_launch(checkout, keeper.record, heads)
+    undo_index.restore(checkout, keeper.record, unstaged, committed)
 
 
 def onto_new_base(record: Record, run: Run, turn: Turn, seen: Observation, back: Checkpoint | None) -> tuple[Turn, str]:
     """The worktree will start again from where its target now stands, with the work that still fits laid on top."""
     git = Git.discover(run.checkout)
+    _keep_before_reset(Keeper(record, "iterate"), run, seen)
     if run.batch:
         base = batch_branch.branch_head(git, run.batch)
     else:
@@ -77,11 +101,22 @@ def onto_new_base(record: Record, run: Run, turn: Turn, seen: Observation, back:
     carry = planned.trees[""]
     git.set_refs({run.ref("new-base"): base, run.ref("carried"): carry})
     note = "The tree has moved to a newer base, which holds other people's changes. Keep those."
-    if conflicts := {finding.path for finding in planned.conflicts}:
+    conflicts = {finding.path for finding in planned.conflicts}
+    if conflicts:
         note += " Your change to the conflicting files was taken out. Make it again on the new base:\n\n"
         note += _quoted(record, seen, [delta for delta in work if delta.path in conflicts])
     stamp = turn.checkout_stamp and starting_point.checkout_stamp(record.store, git)
     return replace(turn, base=base, carry=carry, started_from={"": carry}, checkout_stamp=stamp), note
+
+
+def _keep_before_reset(keeper: Keeper, run: Run, seen: Observation) -> None:
+    """The executor's work is under a ref, but later edits are not its work, and a filter may have left some out."""
+    later = [delta.path for delta in seen.checkout.diff(seen.end.trees, seen.now.trees)]
+    work = [delta.path for delta in seen.attribution.reviewed if (run.root / delta.path).is_file()]
+    keeper.keep(run.root / path for path in (*later, *filters.without_a_blob(seen.checkout.top, work)))
+    head = seen.now.states[""].head
+    if head and head != seen.end.states[""].head:
+        keeper.pin(seen.checkout.top, head)
 
 
 def _quoted(record: Record, seen: Observation, deltas: Sequence[Delta]) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from aiox_delegate import providers
 from aiox_delegate.attempt import amend_contract, carry_work, reserve_run, story_news
 from aiox_delegate.attempt.reserve_run import Launched
-from aiox_delegate.changes import observe
+from aiox_delegate.changes import observe, safekeeping
 from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Job, Turn
@@ -84,7 +84,7 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: Wishes) -> t
         record.apply(transitions.superseded, new.name)
         reserve_run.save(new, launched)
     review_run.publish(record, record.stored(), result)
-    return new, lock, launched
+    return new, lock, replace(launched, kept=safekeeping.summary(record, "iterate", run.root))
 
 
 def _keeps_conversation(run: Run, job: Job, wishes: Wishes) -> bool:

@@ -28,6 +28,7 @@ class Launched(Struct, frozen=True):
     run: Run
     job: Job
     turn: Turn
+    kept: str | None = None  # What an iterate overwrote or removed, and `restore` can put back.
 
     @property
     def prompt(self) -> str:

@@ -28,9 +28,12 @@ Execute = Callable[[Record, Run, Job, Turn], tuple[Turn, ExecutorResult]]
 
 def supervise(record: Record, life_lock: int, execute: Execute | None = None) -> None:
     """`execute` gets the work done in the run's tree. By default it calls the provider on this machine."""
+    supervise_process.Supervision.life_lock = life_lock
     while following := _guarded_attempt(record, execute or _execute):
         os.close(life_lock)
         record, life_lock = following
+        supervise_process.Supervision.life_lock = life_lock
+    supervise_process.Supervision.life_lock = None
     os.close(life_lock)  # Waiters need not wait for this process to be torn down.
     job = record.read("job", Job)
     on_done.announce(record, job.config, job.project)

@@ -9,6 +9,7 @@ import msgspec
 
 from aiox_delegate.git.runner import joined, split
 from aiox_delegate.process.atomic_files import write_atomic
+from aiox_delegate.process.git_folders import is_linked
 
 Stat = tuple[int, int, int, int, int]  # size, mode, mtime, ctime, inode
 Manifest = dict[str, Stat]
@@ -18,41 +19,59 @@ _CLOCK_TICK_NS, _SECOND_NS = 20_000_000, 1_000_000_000
 
 
 def scan(root: Path, runs: Path, run_base: str | None) -> Manifest:
-    """Every file and link under `root`, but for git's folders and our run directories."""
+    """Every file and link under `root`, but for git's folders, other work trees and our run directories."""
     is_run_dir = _run_dir_test(runs, run_base)
     found: Manifest = {}
     pending = [""]
     while pending:
         folder = pending.pop()
-        try:
-            descriptor = os.open(f"{root}/{folder}", os.O_RDONLY | os.O_DIRECTORY)
-        except (FileNotFoundError, NotADirectoryError):
+        files, folders = _list(root, folder)
+        if folder and f"{folder}.git" in files and is_linked(root / folder):
+            found[f"{folder}.git"] = MARKER  # Someone else works there, and its files are not this tree's.
             continue
-        except OSError:
-            found[folder] = MARKER
-            continue
-        with os.scandir(descriptor) as entries:
-            for entry in entries:
-                name = entry.name
-                if len(name) == 4 and name.lower() == ".git":
-                    if not _is_empty_folder(f"{root}/{folder}{name}"):  # codex's sandbox can leave one behind.
-                        found[folder + name] = MARKER
-                elif entry.is_dir(follow_symlinks=False):
-                    if not is_run_dir(folder, name):
-                        pending.append(f"{folder}{name}/")
-                else:
-                    try:
-                        info = entry.stat(follow_symlinks=False)
-                    except FileNotFoundError:
-                        continue
-                    except OSError:
-                        found[folder] = MARKER
-                        continue
-                    if info.st_mode & stat.S_IFREG and not stat.S_ISSOCK(info.st_mode):  # Links have this bit too.
-                        found[folder + name] = (info[6], info[0], info.st_mtime_ns, info.st_ctime_ns, info[1])
-        os.close(descriptor)
+        found.update(files)
+        pending += [f"{folder}{name}/" for name in folders if not is_run_dir(folder, name)]
     found.pop(f"{run_base}.gitignore", None)
     return found
+
+
+def _list(root: Path, folder: str) -> tuple[Manifest, list[str]]:
+    """One folder's files, and the names of its subfolders."""
+    try:
+        descriptor = os.open(f"{root}/{folder}", os.O_RDONLY | os.O_DIRECTORY)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}, []
+    except OSError:
+        return {folder: MARKER}, []
+    files: Manifest = {}
+    folders = []
+    with os.scandir(descriptor) as entries:
+        for entry in entries:
+            name = entry.name
+            if len(name) == 4 and name.lower() == ".git":
+                if not _is_empty_folder(f"{root}/{folder}{name}"):  # codex's sandbox can leave one behind.
+                    files[folder + name] = MARKER
+            elif entry.is_dir(follow_symlinks=False):
+                folders.append(name)
+            else:
+                _note_file(entry, folder, files)
+    os.close(descriptor)
+    return files, folders
+
+
+def _note_file(entry: os.DirEntry[str], folder: str, files: Manifest) -> None:
+    try:
+        info = entry.stat(follow_symlinks=False)
+    except FileNotFoundError:
+        return
+    except OSError:
+        files[folder] = MARKER
+        return
+    mode, size = info.st_mode, info.st_size
+    if not size and entry.name == ".codex":  # The sandbox of an older codex leaves this empty file behind.
+        return
+    if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+        files[folder + entry.name] = (size, mode, info.st_mtime_ns, info.st_ctime_ns, info.st_ino)
 
 
 def _is_empty_folder(path: str) -> bool:
@@ -73,11 +92,9 @@ def _run_dir_test(runs: Path, run_base: str | None) -> Callable[[str, str], bool
 def too_fresh(manifest: Manifest, since_ns: int) -> list[str]:
     """Files so new that a further write could fall within the same tick of the file system's clock."""
     fine, coarse = since_ns - _CLOCK_TICK_NS, since_ns - 2 * _SECOND_NS
-    return [
-        path
-        for path, info in manifest.items()
-        if (changed := info[CTIME]) > coarse and (changed > fine or changed % _SECOND_NS == 0)
-    ]
+    recent = {path: info[CTIME] for path, info in manifest.items() if info[CTIME] > coarse}
+    # A time in whole seconds shows a coarse clock, such as FAT's.
+    return [path for path, changed in recent.items() if changed > fine or changed % _SECOND_NS == 0]
 
 
 def differing(old: Manifest, new: Manifest) -> set[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from aiox_delegate.changes.baseline import is_protected
+from aiox_delegate.changes.protected_paths import is_protected
 from aiox_delegate.git.runner import Git, split
 from aiox_delegate.model import scope
 from aiox_delegate.model.change import Baseline

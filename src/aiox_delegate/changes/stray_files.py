@@ -2,10 +2,9 @@
 
 from contextlib import suppress
 
-from aiox_delegate.changes import file_stats
+from aiox_delegate.changes import file_stats, observe, snapshot
 from aiox_delegate.changes.baseline import MANIFEST
-from aiox_delegate.changes.working_state import raw_ids
-from aiox_delegate.git import ignore
+from aiox_delegate.git import filters, ignore
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.errors import AioxError
@@ -27,9 +26,10 @@ def outside_scope(record: Record, run: Run) -> list[str]:
 
 
 def _outside_scope(record: Record, run: Run, baseline: Baseline) -> list[str]:
-    scope = record.read("job", Job).scope
+    scope = observe.scope_on_disk(record.read("job", Job), baseline)
+    checkout = Checkout.of(run.root, baseline.layers)
     before = file_stats.load(record.folder / MANIFEST)
-    now = file_stats.scan(run.root, record.store.runs, baseline.run_base)
+    now = snapshot.scan(checkout, baseline, record)
     ignored_at_launch = set(baseline.ignored)
     suspects = []
     for path in file_stats.differing(before, now):
@@ -38,7 +38,6 @@ def _outside_scope(record: Record, run: Run, baseline: Baseline) -> list[str]:
         if not is_unseen and scope.objection(path):
             suspects.append(path)
     ignored = ignore.matching(baseline.layers[""].ignore_rules, [path for path in suspects if path not in before])
-    checkout = Checkout.of(run.root, baseline.layers)
     found: list[str] = []
     for path in sorted(set(suspects) - ignored):
         has_same_size = path in before and path in now and before[path][:2] == now[path][:2]
@@ -52,4 +51,4 @@ def _outside_scope(record: Record, run: Run, baseline: Baseline) -> list[str]:
 
 def _is_restored(checkout: Checkout, baseline: Baseline, path: str) -> bool:
     entry = checkout.entry(baseline.trees, path)
-    return entry is not None and entry.is_file and raw_ids(checkout.top, [path], write=False)[path] == entry.oid
+    return entry is not None and entry.is_file and filters.raw_ids(checkout.top, [path])[path] == entry.oid

@@ -23,7 +23,7 @@ def exclusively(record: Record) -> Iterator[Run]:
 
 
 def require_undecided(record: Record, run: Run, wanted: Decision) -> Intent | None:
-    """Gives the intent of an earlier try at the same decision."""
+    """Gives the intent of an earlier try at the same decision, if one was cut short."""
     if run.kind == "audit":
         raise InputError("a review of --base is not a run to decide on", "merge or close the branch as usual")
     if run.kind == "best-of" and run.next is None:

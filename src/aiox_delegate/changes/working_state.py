@@ -1,19 +1,21 @@
 """What a checkout holds right now, with the user's uncommitted work."""
 
 import hashlib
+import os
 import re
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
 
-from aiox_delegate.changes import file_stats
-from aiox_delegate.git import ignore, repo_state, status
+from aiox_delegate.changes import disk_spelling, file_stats
+from aiox_delegate.git import ignore, index_listing, repo_state, status
 from aiox_delegate.git.checkout import Checkout
-from aiox_delegate.git.runner import Git, joined, split
+from aiox_delegate.git.runner import Git, joined
 from aiox_delegate.model.change import GITLINK, Entry, RepoState, Trees
 from aiox_delegate.model.untracked import is_cache
+from aiox_delegate.process.git_folders import is_linked
 
 _FLAGGED = re.compile(rb"\0([a-zS]) [^\t]+\t([^\0]+)")
 _GITLINKS = re.compile(rb" 160000 (\w+) \d\t([^\0]+)")
@@ -35,10 +37,11 @@ class Survey:
 
     def __init__(self, git: Git, runs: Path, run_base: str | None) -> None:
         self.started_ns = time.time_ns()
-        self.run_base = run_base
+        self.root, self.run_base = git.root, run_base
         self.repositories: dict[str, Repository] = {}
         self.ignored: list[str] = []
         self.unborn_submodules: dict[str, str] = {}
+        self.aliases: disk_spelling.Aliases = {}
         finish = self._start("", git)
         self.manifest = file_stats.scan(git.root, runs, run_base)
         finish()
@@ -58,51 +61,80 @@ class Survey:
         return edited
 
     def _start(self, prefix: str, git: Git) -> Callable[[], None]:
-        stamp = repo_state.index_stamp(git)
+        """Git works beside the caller until the returned function is called."""
+        index_stamp = index_listing.stamp(git)
         lines = status.start_reading(git, ignored=True)
-        listing = git.start(*repo_state.LIST_INDEX)
+        listing = git.start(*index_listing.COMMAND)
         state = repo_state.start_reading(git)
-        return lambda: self._finish(prefix, git, lines(), listing(), state(), stamp)
+        return lambda: self._finish(prefix, git, lines(), listing(), state(), index_stamp)
 
     def _finish(
-        self, prefix: str, git: Git, lines: list[status.Line], listing: bytes, state: RepoState, stamp: str
+        self, prefix: str, git: Git, lines: list[status.Line], listing: bytes, state: RepoState, index_stamp: str
     ) -> None:
-        dirty, staged, nested = [], [], []
-        for line in lines:
-            code, path = line.code, line.path
-            if code == "!!":
-                self.ignored.append(prefix + path)
-            elif code != "??":
-                dirty.append(path)
-                staged += [path] * (code[0] != " ")
-            elif path.endswith("/"):
-                nested.append(path)
-                dirty.append(path[:-1])
-            elif prefix + path in self.manifest and not is_cache(prefix + path, self.manifest):
-                dirty.append(path)
-        for oid, name in _GITLINKS.findall(listing) if b" 160000 " in listing else ():
-            [path] = split(name + b"\0")
-            if f"{prefix}{path}/.git" in self.manifest:
-                nested.append(f"{path}/")
-            else:
-                self.unborn_submodules[prefix + path] = oid.decode()
-        marked = [(flag.upper(), *split(name + b"\0")) for flag, name in _FLAGGED.findall(b"\0" + listing)]
-        # A sparse checkout leaves files out; that is no deletion.
-        flagged = [path for flag, path in marked if flag != b"S" or prefix + path in self.manifest]
+        if state.ignores_case or state.composes_accents:
+            lines = self._adopt_gits_spelling(prefix, git, lines, listing, state)
+        self.ignored += [prefix + line.path for line in lines if line.is_ignored]
+        dirty = [line.path for line in lines if self._is_work(prefix, git, line)]
         self.repositories[prefix] = Repository(
             git=git,
             state=state,
-            index_stamp=stamp,
+            index_stamp=index_stamp,
             listing=listing,
-            dirty=tuple(dict.fromkeys(dirty)),
-            staged=tuple(staged),
+            dirty=tuple(dict.fromkeys(path.removesuffix("/") for path in dirty)),
+            staged=tuple(line.path for line in lines if line.is_staged),
             intended=tuple(line.path for line in lines if line.is_only_intended),
-            flagged=tuple(flagged),
+            flagged=self._flagged(prefix, listing),
         )
-        for folder in dict.fromkeys(nested):
+        clones = [path for path in dirty if path.endswith("/")]
+        for folder in dict.fromkeys([*clones, *self._submodules(prefix, listing)]):
             found = Git.discover(git.root / folder)
             if found.root != git.root:
                 self._start(prefix + folder, Git(git.root / folder, found.git_dir, found.common_dir))()
+
+    def _adopt_gits_spelling(
+        self, prefix: str, git: Git, lines: list[status.Line], listing: bytes, state: RepoState
+    ) -> list[status.Line]:
+        """Respells the manifest, and gives the lines respelled: git lists untracked files as the disk spells them."""
+        manifest = disk_spelling.in_gits_spelling(self.manifest, {}, composes_accents=state.composes_accents)
+        tracked = {prefix + path for path in index_listing.paths(listing)}
+        aliases = disk_spelling.find_aliases(self.root, tracked, manifest)
+        self.manifest = disk_spelling.in_gits_spelling(manifest, aliases, composes_accents=False)
+        self.aliases |= aliases
+        if disk_spelling.await_agreement(self.root, self.manifest, aliases):
+            lines = status.read(git, ignored=True)
+        return [
+            status.Line(line.code, disk_spelling.respelled(prefix + line.path, aliases).removeprefix(prefix))
+            for line in lines
+        ]
+
+    def _is_work(self, prefix: str, git: Git, line: status.Line) -> bool:
+        if not line.is_untracked:
+            return not line.is_ignored
+        if line.path.endswith("/"):  # Git lists a nested repository as a folder.
+            return not is_linked(git.root / line.path)
+        return prefix + line.path in self.manifest and not is_cache(prefix + line.path, self.manifest)
+
+    def _flagged(self, prefix: str, listing: bytes) -> tuple[str, ...]:
+        flagged = []
+        for flag, name in _FLAGGED.findall(b"\0" + listing):
+            path = os.fsdecode(name)
+            is_left_out = flag in b"Ss" and prefix + path not in self.manifest  # By a sparse checkout: no deletion.
+            if not is_left_out:
+                flagged.append(path)
+        return tuple(flagged)
+
+    def _submodules(self, prefix: str, listing: bytes) -> list[str]:
+        """Gives the folders of those that are checked out, and notes the others."""
+        if b" 160000 " not in listing:
+            return []
+        folders = []
+        for oid, name in _GITLINKS.findall(listing):
+            path = os.fsdecode(name)
+            if f"{prefix}{path}/.git" in self.manifest and not is_linked(self.root / prefix / path):
+                folders.append(f"{path}/")
+            else:
+                self.unborn_submodules[prefix + path] = oid.decode()
+        return folders
 
     def trees(self) -> Trees:
         """Writes the uncommitted work into git's objects."""
@@ -114,10 +146,11 @@ class Survey:
         entries: dict[str, Entry | None] = {}
         present = []
         for path in (*found.dirty, *found.flagged):
-            if inner := self.repositories.get(f"{prefix}{path}/"):
+            inner = self.repositories.get(f"{prefix}{path}/")
+            if inner:
                 entries[path] = Entry(GITLINK, inner.state.head) if inner.state.head else None
-            elif commit := self.unborn_submodules.get(prefix + path):
-                entries[path] = Entry(GITLINK, commit)
+            elif prefix + path in self.unborn_submodules:
+                entries[path] = Entry(GITLINK, self.unborn_submodules[prefix + path])
             elif prefix + path in self.manifest and not ignore.covering(prefix + path, ignored):
                 present.append(path)
             else:
@@ -138,18 +171,11 @@ def restage(git: Git, tree: str, entries: dict[str, Entry | None], reads: dict[t
         return git.write_tree(index)
 
 
-def raw_ids(git: Git, paths: Collection[str], *, write: bool) -> dict[str, str]:
-    """Blob ids of the files' bytes as they are, with no conversion."""
-    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
-    quoted = joined(f'"{path.translate(escapes)}"' for path in paths).replace(b"\0", b"\n")
-    ids = git("hash-object", *["-w"] * write, "--no-filters", "--stdin-paths", stdin=quoted) if paths else b""
-    return dict(zip(paths, ids.decode().split(), strict=True))
-
-
 def stamp(git: Git, leave_out: Callable[[str], bool]) -> str:
-    """Changes when a commit or an edit does. Much cheaper than a survey, and good only for a note."""
+    """Changes with each commit and each edit. It is much cheaper than a survey, and good only for a note."""
     facts: list[object] = [git.resolve("HEAD")]
-    for path in (line.path for line in status.read(git)):
-        if not leave_out(path):
-            facts += [path, (git.root / path).exists() and (git.root / path).stat().st_mtime_ns]
+    for line in status.read(git):
+        file = git.root / line.path
+        if not leave_out(line.path):
+            facts += [line.path, file.exists() and file.stat().st_mtime_ns]
     return hashlib.sha256(ascii(facts).encode()).hexdigest()

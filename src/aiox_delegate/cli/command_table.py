@@ -14,6 +14,7 @@ COMMANDS = {
     "cancel": "End a run and keep its work.",
     "list": "List this repository's runs.",
     "iterate": "Start a further attempt on top of a run.",
+    "restore": "Put back what a reject, iterate or accept overwrote.",
     "resume": "Continue a blocked task.",
     "batch": "Run many tasks in parallel worktrees.",
     "inspect": "Show what was understood of a story or task.",

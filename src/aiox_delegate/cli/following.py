@@ -40,7 +40,9 @@ def in_foreground(run: Run) -> Run:
 
 def report_launch(launched: "Launched", as_json: bool) -> int:
     warn(launched.warnings)
-    extra = {"warnings": launched.warnings} if as_json else {}
+    extra: dict[str, object] = {"kept": launched.kept}
+    if as_json:
+        extra["warnings"] = launched.warnings
     if not launched.job.options.foreground:
         emit(run_status.of_launch(launched.run, launched.turn.argv, "started") | extra, as_json)
         return 0

@@ -34,7 +34,8 @@ def _status(run: api.Run) -> run_status.Facts:
 
 def _started(launched: api.Launched) -> run_status.Facts:
     _undo_if_called_off(launched.run)
-    return {"status": "started", "run_dir": launched.run.run_dir, "warnings": launched.warnings or None}
+    news = {"warnings": launched.warnings or None, "kept": launched.kept}
+    return {"status": "started", "run_dir": launched.run.run_dir} | news
 
 
 def _undo_if_called_off(run: api.Run) -> None:
@@ -219,6 +220,21 @@ def accept(
 def reject(run: str) -> dict[str, Any]:
     """Undo the executor's change and nothing else. `saved` is a git ref that keeps it."""
     return _reviewed(api.reject(api.find(run)))
+
+
+@server.offer(ENDS_WORK)
+def restore(run: str, paths: list[str] | None = None, dry_run: bool = False, undo: bool = False) -> dict[str, Any]:
+    """Put back what the run's reject, iterate or accept overwrote or removed: all of it, or these paths.
+
+    Paths start at the top of the repository. What is in the way is kept first, and `undo` puts that back.
+    """
+    done = api.restore(api.find(run), paths or (), dry_run=dry_run, undo=undo)
+    return {
+        "restored": done.restored[:_MOST_TASKS],
+        "count": len(done.restored),
+        "kept": done.kept,
+        "notes": done.notes,
+    }
 
 
 @server.offer(ENDS_WORK)

@@ -87,6 +87,7 @@ def show_review(reviewed: "Reviewed") -> None:
         ],
     )
     out.print()
-    for label, value in (("Saved", run.saved), ("Commit", run.commit), ("Next", reviewed.next)):
+    decision = {"Saved": run.saved, "Commit": run.commit, "Branch": run.branch, "Kept": run.kept}
+    for label, value in (decision | {"Next": reviewed.next}).items():
         if value:
             out.print(Text.assemble((f"{label}: ", "bold"), one_line(value)), soft_wrap=True)

@@ -4,16 +4,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aiox_delegate.changes import tree_lock
+from aiox_delegate.changes import observe, tree_lock
 from aiox_delegate.changes.observe import Observation
+from aiox_delegate.changes.safekeeping import Keeper
 from aiox_delegate.decide import accepted_tasks, apply_to_checkout, close_decision, commit_change
 from aiox_delegate.git.commit import CommitRefusedError
 from aiox_delegate.git.runner import Git
+from aiox_delegate.model.change import Baseline, Snapshot, branch_name
 from aiox_delegate.model.errors import AioxError, RepositoryError, ReviewFailedError, ReviewOpenError, some
 from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
-from aiox_delegate.process import atomic_files
+from aiox_delegate.process import atomic_files, file_digest
 from aiox_delegate.reports import batch_hints
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import assess, read_change, review_run
@@ -49,12 +51,12 @@ def accept(
             if make_commit and run.commit is None:
                 raise RepositoryError(f"{run.name} was accepted without --commit", "commit its files with git")
             return close_decision.tidy(record)
-        if intent := tree_lock.require_undecided(record, run, "accepted"):
+        intent = tree_lock.require_undecided(record, run, "accepted")
+        if intent:
             if make_commit and not intent.may_commit:
                 raise RepositoryError(f"{run.name} is half accepted without --commit", "finish that, then use git")
-            if intent.deltas:
-                close_decision.keep_current_work(record, run)
-            return _finish(record, run, intent, make_commit)
+            close_decision.require_same_branch(run, intent)
+            return _finish(Keeper(record, "accept"), run, intent, make_commit)
         earlier = record.get("review", Review)
         result, seen = _passing_review(record, run, ruling or Ruling(), judge, rerun)
         members = accepted_tasks.members(record, run, result)
@@ -62,10 +64,11 @@ def accept(
         before = accepted_tasks.contents(members) if make_commit else {}
         review_run.keep(record, result)
         record.write("intent", intent)
+        keeper = Keeper(record, "accept")
         try:
-            return _finish(record, run, intent, make_commit)
+            return _finish(keeper, run, intent, make_commit)
         except CommitRefusedError:
-            _take_back(record, run, intent, members, before, earlier)
+            _take_back(keeper, run, intent, members, before, earlier)
             raise
 
 
@@ -102,11 +105,15 @@ def _fresh_review(
 
 
 def _require_unchanged(run: Run, seen: Observation | None, earlier: Review | None) -> None:
-    if seen and earlier and earlier.trees and earlier.trees != seen.trees:
+    if seen is None:
+        return
+    seen.require_in_reach()
+    start, end, now = seen.states("")
+    if now.branch not in (start.branch, end.branch):
+        raise observe.switched(end, now)
+    if earlier and earlier.trees and earlier.trees != seen.trees:
         changed = some(delta.path for delta in seen.checkout.diff(earlier.trees, seen.trees))
         raise RepositoryError(f"changed since the review: {changed}", f"review it again: aiox-review {run.name}")
-    if seen and seen.now.states[""].branch not in (seen.end.states[""].branch, seen.baseline.layers[""].state.branch):
-        raise RepositoryError("the branch was switched since the run ended", "switch back, then accept")
 
 
 def _refusal(run: Run, result: Review) -> NotAcceptedError:
@@ -139,9 +146,10 @@ def _intend(
     if run.kind == "batch" or run.in_worktree:
         planned, dirty = apply_to_checkout.plan(record, run, seen, result, members)
         committed = {delta.path: delta.new for delta in planned.deltas}
-        intent = replace(intent, deltas=planned.deltas, trees=planned.trees, committed=committed)
+        branches = (Git.discover(run.checkout).branch(),)
+        intent = replace(intent, deltas=planned.deltas, trees=planned.trees, committed=committed, branches=branches)
     elif seen:
-        intent = replace(intent, committed=commit_change.entries_of(seen))
+        intent = replace(intent, committed=commit_change.entries_of(seen), branches=(seen.now.states[""].branch,))
         dirty = [*seen.baseline.dirty, *seen.baseline.overlooked]
     if make_commit:
         git = Git.discover(run.checkout)
@@ -150,20 +158,36 @@ def _intend(
     return intent
 
 
-def _finish(record: Record, run: Run, intent: Intent, make_commit: bool) -> Reviewed:
+def _finish(keeper: Keeper, run: Run, intent: Intent, make_commit: bool) -> Reviewed:
+    record = keeper.record
     members = accepted_tasks.members(record, run, record.read("review", Review))
     if intent.deltas:
-        apply_to_checkout.write_out(run, intent)
+        apply_to_checkout.write_out(keeper, run, intent)
         record.write("intent", replace(intent, deltas=()))  # From here on, the files are the user's to edit.
     written = accepted_tasks.write(record.store, members, intent.at)
     made = commit_change.commit(record, run, intent, members, written) if make_commit else None
     if not (make_commit or run.in_worktree):
         commit_change.align_index(record, run, intent)
-    return close_decision.close(record, "accepted", commit=made)
+    if not run.in_worktree:
+        _keep_originals(keeper, run)
+    branch = branch_name(intent.branches[-1]) if intent.branches else None
+    return close_decision.close(record, "accepted", commit=made, branch=branch)
+
+
+def _keep_originals(keeper: Keeper, run: Run) -> None:
+    """The copies of the launch go with the decision, and may be all that is left of a file that the executor wrote."""
+    start, end = keeper.record.get("baseline", Baseline), keeper.record.get("end", Snapshot)
+    if start is None or end is None:
+        return
+    changed = {change.path for change in keeper.record.read("review", Review).changes}
+    copies = {path: name for path, name in start.kept.items() if path in end.guarded}
+    copies |= {path: name for path, name in start.verbatim.items() if path in changed}
+    files = {run.root / path: name for path, name in copies.items()}
+    keeper.adopt({file: name for file, name in files.items() if file_digest.digest(file) != name})
 
 
 def _take_back(
-    record: Record,
+    keeper: Keeper,
     run: Run,
     intent: Intent,
     members: accepted_tasks.Members,
@@ -171,9 +195,10 @@ def _take_back(
     earlier: Review | None,
 ) -> None:
     """A hook refused the commit, so nothing is accepted."""
+    record = keeper.record
     if intent.deltas:
         record.write("intent", intent)
-        apply_to_checkout.take_back(run, intent)
+        apply_to_checkout.take_back(keeper, run, intent)
     accepted_tasks.put_back(members, before)
     record.discard("intent")
     if earlier:

@@ -1,21 +1,26 @@
 """Bringing a worktree's or a batch's accepted change onto the user's tree, as that is now."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from aiox_delegate.attempt import start_run
 from aiox_delegate.changes import observe
 from aiox_delegate.changes.observe import Observation
+from aiox_delegate.changes.safekeeping import Keeper, files_above
 from aiox_delegate.decide.accepted_tasks import Members
+from aiox_delegate.git import operations
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import merge_and_check
 from aiox_delegate.merging.merge_and_check import Landing
+from aiox_delegate.model.change import Delta
 from aiox_delegate.model.errors import RepositoryError, ReviewFailedError, some
 from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.job import Turn
 from aiox_delegate.model.review import Finding, Review
 from aiox_delegate.model.run import Run
+from aiox_delegate.model.spelling import folded
 from aiox_delegate.reports import short_report
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record
@@ -31,7 +36,9 @@ def plan(
     elif seen is None:
         raise RepositoryError(f"the worktree of {run.name} is gone, and no work was saved from it", mend)
     start_run.require_vacant(record.store, run.checkout)
-    surveyed = observe.survey(record.store, run, Git.discover(run.checkout))
+    git = Git.discover(run.checkout)
+    operations.require_none(git)
+    surveyed = observe.survey(record.store, run, git)
     checkout, target, base = surveyed.checkout, surveyed.trees(), record.read("turn", Turn).base or ""
     work = seen.attribution.reviewed if seen else checkout.diff({"": base}, result.trees)
     planned = merge_and_check.plan(seen.checkout if seen else checkout, base, work, {"": target[""]})
@@ -39,29 +46,37 @@ def plan(
         record.write("integration", planned.conflicts)
         conflicts = some(f"{each.path} {each.message}" for each in planned.conflicts)
         raise RepositoryError(f"nothing was changed: {conflicts}", mend)
-    # A file that git ignores here is in no tree, and would be overwritten unseen.
-    added = (delta.path for delta in planned.deltas if delta.old is None)
-    removed = {run.checkout / delta.path for delta in planned.deltas if delta.new is None}
-    if in_the_way := [path for path in added if _is_taken(run.checkout, path, removed)]:
-        raise RepositoryError(f"ignored files are in the way: {some(in_the_way)}", "move them, then accept again")
-    if problems := _check_if_moved(record, run, checkout, planned, members):
+    _require_room(run.checkout, planned.deltas)
+    problems = _check_if_moved(record, run, checkout, planned, members)
+    if problems:
         record.write("integration", problems)
-        raise ReviewFailedError(
-            f"not accepted: {short_report.describe(problems[0])}: {problems[0].detail[-600:]}", mend
-        )
+        first = problems[0]
+        raise ReviewFailedError(f"not accepted: {short_report.describe(first)}: {first.detail[-600:]}", mend)
     checkout.pin(run.ref("merged"), planned.trees)
     return planned, [*surveyed.dirty, *surveyed.overlooked(target)]
 
 
-def _is_taken(root: Path, path: str, removed: set[Path]) -> bool:
-    """By a file of that name, by files in a folder of that name, or by a file where one of its folders must be."""
+def _require_room(root: Path, deltas: Sequence[Delta]) -> None:
+    """A file that git ignores here is in no tree, so the merge did not see it."""
+    # On a disk that ignores case, a file that is renamed by case would otherwise stand in its own way.
+    removed = {folded(str(root / delta.path)) for delta in deltas if delta.new is None}
+    in_the_way = []
+    for delta in deltas:
+        if delta.old is None and any(folded(str(file)) not in removed for file in _standing_at(root, delta.path)):
+            in_the_way.append(delta.path)
+    if in_the_way:
+        raise RepositoryError(f"ignored files are in the way: {some(in_the_way)}", "move them, then accept again")
+
+
+def _standing_at(root: Path, path: str) -> list[Path]:
+    """A file of that name, the files in a folder of that name, or a file where one of its folders must be."""
     place = root / path
-    for above in (root / folder for folder in reversed(Path(path).parents[:-1])):
-        if above.is_symlink() or above.is_file():
-            return above not in removed
+    above = files_above(root, [path])
+    if above:
+        return above[:1]
     if place.is_dir() and not place.is_symlink():
-        return any(not file.is_dir() and file not in removed for file in place.rglob("*"))
-    return os.path.lexists(place)
+        return [file for file in place.rglob("*") if not file.is_dir()]
+    return [place] if os.path.lexists(place) else []
 
 
 def _check_if_moved(record: Record, run: Run, checkout: Checkout, planned: Landing, members: Members) -> list[Finding]:
@@ -78,13 +93,14 @@ def _check_if_moved(record: Record, run: Run, checkout: Checkout, planned: Landi
     return problems
 
 
-def write_out(run: Run, intent: Intent) -> None:
-    _checkout(run).write_out({delta.path: delta.new for delta in intent.deltas}, intent.trees)
+def write_out(keeper: Keeper, run: Run, intent: Intent) -> None:
+    keeper.write_out(_checkout(run), {delta.path: delta.new for delta in intent.deltas}, intent.trees)
 
 
-def take_back(run: Run, intent: Intent) -> None:
+def take_back(keeper: Keeper, run: Run, intent: Intent) -> None:
     checkout, entries = _checkout(run), {delta.path: delta.old for delta in intent.deltas}
     checkout.write_out(entries, checkout.without(intent.trees, intent.deltas))
+    keeper.take_back()
 
 
 def _checkout(run: Run) -> Checkout:

@@ -1,26 +1,45 @@
-"""What accepting, rejecting and iterating share: one decision a run, which a crash cannot leave half made."""
+"""What accepting and rejecting share: one decision a run, which a crash cannot leave half made."""
 
-from aiox_delegate.changes import baseline, leftovers, observe
-from aiox_delegate.git import repo_state
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from aiox_delegate.changes import baseline, leftovers, observe, safekeeping
+from aiox_delegate.git import linked_trees
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model import transitions
+from aiox_delegate.model.change import branch_name
+from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Decision, Run
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import review_run
 
 
-def keep_current_work(record: Record, run: Run) -> None:
-    """Before finishing a decision that was cut short, since the user may have edited its files meanwhile."""
-    surveyed = observe.survey(record.store, run, Git.discover(run.checkout))
-    trees = surveyed.trees()
-    surveyed.checkout.pin(run.ref(f"before-finishing-{trees[''][:12]}"), trees)
+def require_same_branch(run: Run, intent: Intent) -> None:
+    """A decision that was cut short is finished only where it began."""
+    if intent.branches and Git.discover(run.checkout).branch() not in intent.branches:
+        began_on = branch_name(intent.branches[-1])
+        raise RepositoryError(f"{run.name} is half {intent.decision} on {began_on}", "switch back, then finish it")
+
+
+def add_notes(record: Record, notes: Sequence[str]) -> None:
+    if notes:
+        result = record.read("review", Review)
+        record.write("review", replace(result, notes=tuple(dict.fromkeys((*notes, *result.notes)))))
 
 
 def close(
-    record: Record, decision: Decision, *, saved: str | None = None, commit: str | None = None
+    record: Record,
+    decision: Decision,
+    *,
+    saved: str | None = None,
+    commit: str | None = None,
+    branch: str | None = None,
 ) -> review_run.Reviewed:
-    record.apply(transitions.decided, decision, saved=saved, commit=commit)
+    kept = safekeeping.summary(record, "accept" if decision == "accepted" else "reject", record.stored().checkout)
+    record.apply(transitions.decided, decision, saved=saved, commit=commit, branch=branch, kept=kept)
     return tidy(record)
 
 
@@ -29,17 +48,7 @@ def tidy(record: Record) -> review_run.Reviewed:
     run = record.load()
     members = record.attempts()
     if run.kind == "batch":
-        from aiox_delegate.merging import batch_branch
-
-        left_out = record.read("review", Review).left_out
-        for task in batch_branch.task_runs(record):
-            members.append(member := record.store.record(task.name))
-            if task.status == "lost":
-                leftovers.clear_leftovers(member, observe.seal(member))
-            member.apply(transitions.decided_with_batch, "rejected" if task.task_id in left_out else run.decision)
-        git = Git.discover(run.checkout)
-        if batch_branch.branch(run.name) not in repo_state.checked_out_branches(git):
-            git.set_refs({batch_branch.branch(run.name): None})
+        members += _close_batch(record, run)
     if run.decision == "accepted" and any(each.stored().rank for each in members):
         from aiox_delegate.batch import candidates  # Start-up: most runs have no rivals.
 
@@ -48,3 +57,31 @@ def tidy(record: Record) -> review_run.Reviewed:
         baseline.forget(member)
     record.discard("intent")
     return review_run.publish(record, run, record.read("review", Review))
+
+
+def _close_batch(record: Record, run: Run) -> list[Record]:
+    """Gives its tasks' records."""
+    from aiox_delegate.merging import batch_branch  # Start-up: a run's decision does not load batches.
+
+    left_out = record.read("review", Review).left_out
+    members = []
+    for task in batch_branch.task_runs(record):
+        member = record.store.record(task.name)
+        if task.status == "lost":
+            leftovers.clear_leftovers(member, observe.seal(member))
+        member.apply(transitions.decided_with_batch, "rejected" if task.task_id in left_out else run.decision)
+        members.append(member)
+    _delete_branch(record, batch_branch.branch(run.name), batch_branch.integrated_ref(run.name))
+    return members
+
+
+def _delete_branch(record: Record, branch: str, integrated: str) -> None:
+    """The branch only shows what our own ref holds, unless the user has made it theirs."""
+    git = Git.of_objects(record.store.home.parent)
+    tip = git.resolve(branch)
+    if tip is None:
+        return
+    if not git.is_ancestor(tip, integrated):
+        add_notes(record, [f"{branch_name(branch)} has commits of yours, which did not land, so that branch stays"])
+    elif branch not in linked_trees.checked_out_branches(git):
+        git.set_refs({branch: None})

@@ -26,15 +26,13 @@ class Checkout:
     @classmethod
     def of(cls, root: Path, layers: Mapping[str, Layer]) -> "Checkout":
         """A worktree that is gone can still be read from the objects that it shared."""
-        present = {prefix: layer for prefix, layer in layers.items() if not prefix or layer.git_dir.is_dir()}
-        return cls(
-            {
-                prefix: Git(
-                    root / prefix, layer.git_dir if layer.git_dir.is_dir() else layer.common_dir, layer.common_dir
-                )
-                for prefix, layer in present.items()
-            }
-        )
+        gits = {}
+        for prefix, layer in layers.items():
+            git_dir = layer.git_dir if layer.git_dir.is_dir() else layer.common_dir
+            if prefix and not layer.git_dir.is_dir():
+                continue
+            gits[prefix] = Git(root / prefix, git_dir, layer.common_dir)
+        return cls(gits)
 
     def owner(self, path: str) -> str:
         return next(prefix for prefix in self._deepest_first if path.startswith(prefix))

@@ -23,7 +23,7 @@ def _text(path: Path) -> str:
         return ""
 
 
-def matching(rules: dict[str, str], paths: Collection[str], ignore_case: str = "false") -> set[str]:
+def matching(rules: dict[str, str], paths: Collection[str], *, ignore_case: bool = False) -> set[str]:
     """Git answers, from a scratch repository that holds nothing but the rules."""
     if not paths or not any(rules.values()):
         return set()

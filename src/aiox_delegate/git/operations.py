@@ -1,7 +1,6 @@
 """Merges, rebases and the like that git has begun and not finished."""
 
 import os
-from pathlib import Path
 
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.errors import RepositoryError
@@ -20,7 +19,7 @@ _REFS_UNDER_REFTABLE = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
 
 def marker_refs(git: Git) -> dict[str, str]:
     """The markers that a reftable repository keeps as refs, where others have files."""
-    if not (git.common_dir / "reftable").is_dir():
+    if not git.uses_reftable:
         return {}
     asked = "".join(f"{name}\n" for name in _REFS_UNDER_REFTABLE).encode()
     answers = git("cat-file", "--batch-check=%(objectname)", stdin=asked).decode().splitlines()
@@ -41,12 +40,18 @@ def unfinished(git: Git) -> str | None:
 def require_none(git: Git) -> None:
     operation = unfinished(git)
     if operation:
-        way_out = "git bisect reset" if operation == "bisect" else f"git {operation} --abort"
-        problem = f"`git {operation}` is under way in {git.root}"
-        raise RepositoryError(problem, f"finish it, or give it up with `{way_out}`; then try again")
+        raise refusal(operation)
 
 
-def entry_of(git: Git, file: str | Path) -> str | None:
-    """For a file that belongs to an unfinished operation: the entry of git's folder that it is in."""
-    entry = os.path.relpath(git.common_dir / file, git.git_dir).partition("/")[0]
-    return entry if entry in ENTRIES else None
+def refusal(operation: str) -> RepositoryError:
+    way_out = "git bisect reset" if operation == "bisect" else f"git {operation} --abort"
+    hint = f"finish it, or give it up with `{way_out}`; then try again"
+    return RepositoryError(f"`git {operation}` is under way", hint)
+
+
+def entry_of(git: Git, fact: str) -> str | None:
+    """If this fact of a repository's state belongs to an unfinished operation: the entry of `ENTRIES` that it is in."""
+    kind, _, name = fact.partition(" ")
+    if kind == "file":
+        name = os.path.relpath(git.common_dir / name, git.git_dir).partition("/")[0]
+    return name if kind in ("file", "ref") and name in ENTRIES else None

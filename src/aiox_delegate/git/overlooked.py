@@ -2,18 +2,17 @@
 
 from collections.abc import Collection
 
-from aiox_delegate.git import repo_state
+from aiox_delegate.git import index_listing
 from aiox_delegate.git.runner import Git
 
 
 def edited(git: Git, paths: Collection[str]) -> list[str]:
     if not paths:
         return []
-    listing = git(*repo_state.LIST_INDEX, "--", *(f":(literal){path}" for path in paths))
+    listing = git(*index_listing.COMMAND, "--", *(f":(literal){path}" for path in paths))
     found = []
-    for path, entry in repo_state.index_entries(listing).items():
-        flag, _, staged_id, *_ = entry.split()
-        is_marked = flag.islower() or flag == "S"
-        if is_marked and (git.root / path).is_file() and git.text("hash-object", "--", path) != staged_id:
+    for path, row in index_listing.rows(listing).items():
+        is_marked = index_listing.is_assumed_unchanged(row) or index_listing.is_skipped(row)
+        if is_marked and (git.root / path).is_file() and git.text("hash-object", "--", path) not in row:
             found.append(path)
     return found

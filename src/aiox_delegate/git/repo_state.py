@@ -1,4 +1,4 @@
-"""A repository's state outside its work tree: HEAD, refs, stashes, hooks, settings and the index."""
+"""A repository's state outside its work tree: HEAD, refs, stashes, hooks and settings."""
 
 import hashlib
 import json
@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from aiox_delegate.git import history, operations
 from aiox_delegate.git.runner import Git, split
 from aiox_delegate.model.change import RepoState
 from aiox_delegate.process.file_digest import digest
@@ -21,50 +22,54 @@ _RISKY_SETTING = (
     r"|http\.(.*\.)?(proxy\w*|ssl\w*|extraheader|cookiefile|curloptresolve)|lfs\..*url|status\.showuntrackedfiles"
 )
 OWN_SCOPES = ("local", "worktree")
-_FORMAT_SETTINGS = ("core.repositoryformatversion", "extensions.")  # Git's own, and not safe to put back.
+_FORMAT_SETTINGS = ("core.repositoryformatversion", "extensions.")  # Putting these back can break git.
 _LOCATIONS = ("core.hookspath", "core.excludesfile")
-# What git keeps while one of these is unfinished.
-OPERATIONS = {
-    "MERGE_HEAD": "merge",
-    "CHERRY_PICK_HEAD": "cherry-pick",
-    "REVERT_HEAD": "revert",
-    "rebase-merge": "rebase",
-    "rebase-apply": "rebase",
-}
-_PROGRESS = frozenset((*OPERATIONS, "MERGE_MSG", "MERGE_MODE", "REBASE_HEAD", "sequencer"))
 CONVERSION_DEFAULTS = {
     "core.autocrlf": "false",
     "core.eol": "native",
     "core.filemode": "true",
     "core.symlinks": "true",
     "core.ignorecase": "false",
+    "core.precomposeunicode": "false",
     "core.attributesfile": "/dev/null",
 }
 
 
 def start_reading(git: Git, since: RepoState | None = None) -> Callable[[], RepoState]:
-    """Git works beside the caller until the returned function is called."""
-    settings = git.start("config", "--list", "-z", "--show-scope")
+    """Git lists the refs beside the caller, until the returned function is called."""
     refs = git.start("for-each-ref", "--format=%(HEAD)%(objectname) %(refname)", *_WATCHED_REFS)
-    return lambda: _read(git, split(settings()), os.fsdecode(refs()).split("\n")[:-1], since)
+    settings, effective = _settings(split(git("config", "--list", "-z", "--show-scope")))
+    git.note_settings(effective)
+    wanted = (*CONVERSION_DEFAULTS, *_LOCATIONS, "filter.")
+    conversion = {key: value for key, value in effective.items() if key.startswith(wanted)}
+
+    def finish() -> RepoState:
+        head, branch, facts = _refs(git, os.fsdecode(refs()).split("\n")[:-1])
+        if since:
+            facts |= _pushes(git, facts, since)
+            facts = {key: value for key, value in facts.items() if key in since.facts or not _was_fetched(git, key)}
+        facts |= {f"ref {name}": oid for name, oid in operations.marker_refs(git).items()}
+        # The places of the launch stay watched. A setting that leads elsewhere is reported itself.
+        facts |= _files(git, since.conversion if since else conversion)
+        merge = git.git_dir / "MERGE_HEAD"
+        merging = tuple(merge.read_text(errors="replace").split()) if merge.is_file() else ()
+        return RepoState(head=head, branch=branch, facts=facts | settings, conversion=conversion, merging=merging)
+
+    return finish
 
 
-def _read(git: Git, config: list[str], ref_lines: list[str], since: RepoState | None) -> RepoState:
-    head, branch, facts = _refs(git, ref_lines)
-    if since:
-        facts |= _pushes(git, facts, since)
-        facts = {key: value for key, value in facts.items() if key in since.facts or not _was_fetched(git, key)}
-    settings, effective = _settings(config)
-    kept = (*CONVERSION_DEFAULTS, *_LOCATIONS, "filter.")
-    conversion = {key: value for key, value in effective.items() if key.startswith(kept)}
-    # The places watched at launch: a setting that leads elsewhere is news enough, and those files are not new.
-    for path in _watched_files(git, since.conversion if since else conversion):
-        # claude's sandbox leaves empty placeholders. A rebase's empty files do mean something.
-        if (content := digest(path)) and (path.stat().st_size or progress_of(git, str(path))):
-            facts[f"file {os.path.relpath(path, git.common_dir) if _is_near(git, path) else path}"] = content
-    merge = git.git_dir / "MERGE_HEAD"
-    merging = tuple(merge.read_text(errors="replace").split()) if merge.is_file() else ()
-    return RepoState(head=head, branch=branch, facts=facts | settings, conversion=conversion, merging=merging)
+def _files(git: Git, settings: dict[str, str]) -> dict[str, str]:
+    facts = {}
+    for path in _watched_files(git, settings):
+        content = digest(path)
+        if not content:
+            continue
+        is_near = path.is_relative_to(git.common_dir.parent)
+        fact = f"file {os.path.relpath(path, git.common_dir) if is_near else path}"
+        # claude's sandbox leaves empty placeholders, but a rebase's empty files do mean something.
+        if path.stat().st_size or operations.entry_of(git, fact):
+            facts[fact] = content
+    return facts
 
 
 def _refs(git: Git, lines: list[str]) -> tuple[str | None, str | None, dict[str, str]]:
@@ -76,16 +81,16 @@ def _refs(git: Git, lines: list[str]) -> tuple[str | None, str | None, dict[str,
         if line[0] == "*":
             head, branch = oid, name
         if name == "refs/stash":
-            facts |= {f"stash {commit}": message for commit, message in reflog(git, name)}
+            facts |= {f"stash {commit}": message for commit, message in history.reflog(git, name)}
         elif not name.startswith(BATCH_BRANCHES):
             facts[f"ref {name}"] = oid
     if head is None:
-        head, branch = git.resolve("HEAD"), git.text("symbolic-ref", "-q", "HEAD", ok=(0, 1)) or None
+        head, branch = git.resolve("HEAD"), git.branch()
     return head, branch, facts
 
 
 def _settings(config: list[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The facts, and each setting's value in force. Harmless ones of the repository's own are facts for a reject."""
+    """The facts, and each setting's value in force. Harmless settings are facts too, so a reject can put them back."""
     values: dict[tuple[str, str], list[str]] = {}
     for scope, entry in zip(config[::2], config[1::2], strict=True):
         key, has_value, value = entry.partition("\n")
@@ -105,31 +110,19 @@ def is_risky(setting: str) -> bool:
     return re.fullmatch(_RISKY_SETTING, setting) is not None
 
 
-def progress_of(git: Git, file: str) -> str | None:
-    """For a file fact that is part of an unfinished merge, rebase or the like: the entry of git's folder it is in."""
-    entry = os.path.relpath(git.common_dir / file, git.git_dir).partition("/")[0]
-    return entry if entry in _PROGRESS else None
-
-
-def reflog(git: Git, ref: str) -> list[tuple[str, str]]:
-    fields = split(git("log", "-g", "-z", "--no-show-signature", "--format=%H%x00%gs", ref, "--"))
-    return list(zip(fields[::2], fields[1::2], strict=True))
-
-
-def _is_near(git: Git, path: Path) -> bool:
-    return path.is_relative_to(git.common_dir.parent)
-
-
 def _pushes(git: Git, facts: dict[str, str], since: RepoState) -> dict[str, str]:
-    """A fetch moves a remote-tracking ref too. Only its log tells them apart."""
+    """A fetch moves a remote-tracking ref too, and only the ref's log tells the two apart."""
     pushed = {key: value for key, value in since.facts.items() if key.startswith("pushed ")}
     for key, oid in facts.items():
-        if key.startswith("ref refs/remotes/") and since.facts.get(key) != oid:
-            for commit, message in reflog(git, key[4:]):
-                if commit == since.facts.get(key):
-                    break
-                if message == "update by push":
-                    pushed[f"pushed {key[4:]}"] = oid
+        at_launch = since.facts.get(key)
+        if not key.startswith("ref refs/remotes/") or at_launch == oid:
+            continue
+        ref = key.removeprefix("ref ")
+        for commit, message in history.reflog(git, ref):
+            if commit == at_launch:
+                break
+            if message == "update by push":
+                pushed[f"pushed {ref}"] = oid
     return pushed
 
 
@@ -149,7 +142,7 @@ def exclude_files(git: Git, settings: dict[str, str]) -> list[Path]:
 def _watched_files(git: Git, settings: dict[str, str]) -> list[Path]:
     folder = git.root / os.path.expanduser(settings.get("core.hookspath") or "/dev/null")
     hooks = [*_files_at(git.common_dir / "hooks"), *(folder.iterdir() if folder.is_dir() else ())]
-    progress = [git.git_dir / name for name in _PROGRESS.intersection(os.listdir(git.git_dir))]
+    progress = [git.git_dir / name for name in operations.ENTRIES.intersection(os.listdir(git.git_dir))]
     return [
         *(path for path in hooks if path.suffix != ".sample"),
         *(path for entry in progress for path in _files_at(entry)),
@@ -170,29 +163,3 @@ def pinned_conversion(launch: RepoState, now: RepoState) -> tuple[str, ...]:
         for key in launch.conversion | now.conversion
         if launch.conversion.get(key) != now.conversion.get(key) and key not in _LOCATIONS
     )
-
-
-def checked_out_branches(git: Git) -> set[str]:
-    """Those of every work tree, in which their users may be committing."""
-    heads = [git.common_dir / "HEAD", *git.common_dir.glob("worktrees/*/HEAD")]
-    return {os.fsdecode(head.read_bytes()).removeprefix("ref:").strip() for head in heads if head.is_file()}
-
-
-LIST_INDEX = ("ls-files", "-z", "--stage", "-v")
-
-
-def index_stamp(git: Git) -> str:
-    try:
-        info = (git.git_dir / "index").stat()
-    except FileNotFoundError:
-        return ""
-    return f"{info.st_ino} {info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
-
-
-def index_entries(listing: bytes) -> dict[str, str]:
-    """Path to `FLAG MODE ID STAGE`, with one such line for each side of a conflict."""
-    entries: dict[str, str] = {}
-    for line in split(listing):
-        entry, _, path = line.partition("\t")
-        entries[path] = f"{entries[path]}\n{entry}" if path in entries else entry
-    return entries

@@ -81,13 +81,18 @@ class Git:
         """For refs and objects alone. The folder is named outright, since git may refuse to find a bare one."""
         return cls(common_dir, common_dir)
 
+    @property
+    def uses_reftable(self) -> bool:
+        """Then no ref is a file, not even HEAD."""
+        return (self.common_dir / "reftable").is_dir()
+
     def _located(self) -> "Git":
         asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
         lines = self("rev-parse", *asked).splitlines()
         return Git(*(Path(os.fsdecode(line)).resolve() for line in lines))
 
     def note_settings(self, keys: Iterable[str]) -> None:
-        """Takes the names of git's settings from a caller that has just read them, which spares a call."""
+        """A caller that has just read git's settings passes their names here, which spares a call."""
         names = {key.removesuffix(".event") for key in keys if key.startswith("hook.") and key.endswith(".event")}
         switches = tuple(f"{name}.enabled=false" for name in names)
         _hook_switches[self.common_dir] = self._settings_time(), switches
@@ -160,11 +165,16 @@ class Git:
         if not _FIRE_HOOKS.isdisjoint(arguments[:2]):
             pinned += self._declared_hooks_off()
         pinned += settings
+        environment = self.environment | {"GIT_INDEX_FILE": str(index)} if index else self.environment
+        folder = self.root
+        if not folder.is_dir():  # The objects of a work tree that is gone can still be read, and merged.
+            folder = self.git_dir
+            environment = environment | {"GIT_WORK_TREE": str(folder)}
         try:
             return subprocess.Popen(
                 [_program(), *(word for setting in pinned for word in ("-c", setting)), *arguments],
-                cwd=self.root if self.root.is_dir() else self.git_dir,
-                env=self.environment | {"GIT_INDEX_FILE": str(index)} if index else self.environment,
+                cwd=folder,
+                env=environment,
                 stdin=stdin,
                 stdout=stdout,
                 stderr=subprocess.PIPE,
@@ -178,6 +188,10 @@ class Git:
 
     def resolve(self, revision: str) -> str | None:
         return self.text("rev-parse", "-q", "--verify", "--end-of-options", revision, ok=(0, 1)) or None
+
+    def branch(self) -> str | None:
+        """The full name of the branch that is checked out."""
+        return self.text("symbolic-ref", "-q", "HEAD", ok=(0, 1)) or None
 
     def tree_of(self, commit: str) -> str:
         return self.text("rev-parse", f"{commit}^{{tree}}")

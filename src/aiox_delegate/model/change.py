@@ -40,6 +40,17 @@ class RepoState(Struct, frozen=True, kw_only=True):
     conversion: dict[str, str]  # The settings that decide how a file's bytes become a blob, and which files count.
     merging: tuple[str, ...] = ()  # The commits of a merge in progress.
 
+    @property
+    def ignores_case(self) -> bool:
+        return self._is_on("core.ignorecase")
+
+    @property
+    def composes_accents(self) -> bool:
+        return self._is_on("core.precomposeunicode")
+
+    def _is_on(self, setting: str) -> bool:
+        return self.conversion.get(setting, "").lower() in ("true", "yes", "on", "1")
+
 
 class Layer(Struct, frozen=True, kw_only=True):
     """One repository of the checkout, as it stood at launch."""
@@ -50,7 +61,7 @@ class Layer(Struct, frozen=True, kw_only=True):
     state: RepoState
     ignore_rules: dict[str, str]
     index_stamp: str
-    intended: tuple[str, ...] = ()  # After `git add -N`, which a listing of the index does not show.
+    intended: tuple[str, ...] = ()  # Paths added with `git add -N`, which a listing of the index does not show.
 
 
 class Baseline(Struct, frozen=True, kw_only=True):
@@ -58,15 +69,20 @@ class Baseline(Struct, frozen=True, kw_only=True):
     ignored: tuple[str, ...]  # Files, and folders ending in "/".
     dirty: tuple[str, ...]  # The user's uncommitted work.
     recheck: tuple[str, ...]  # Files whose times prove nothing.
-    unborn_submodules: dict[str, str]  # Not checked out at launch: path to commit.
+    unborn_submodules: dict[str, str]  # Submodules that were not checked out at launch: path to commit.
     run_base: str | None
     protected: tuple[str, ...]
     forbidden: tuple[str, ...]
     kept: dict[str, str]  # Ignored files with a private copy: path to digest.
-    verbatim: dict[str, str]  # Dirty files whose bytes git would convert, kept the same way.
+    verbatim: dict[str, str]  # Files whose bytes no blob holds, kept the same way.
     story: Path | None
     story_digest: str
     overlooked: tuple[str, ...] = ()  # Uncommitted work in files that git was told not to look at.
+    aliases: dict[str, str] = {}  # From the disk's spelling of a file or folder to git's, where the two differ.
+
+    @property
+    def ignores_case(self) -> bool:
+        return self.layers[""].state.ignores_case
 
     @property
     def trees(self) -> Trees:
@@ -111,10 +127,11 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     opaque: dict[str, str]  # Paths that git cannot hold, each with the reason.
     ignored: dict[str, int]  # How many other ignored files differ, by folder.
     caches: int
-    own: tuple[str, ...]  # Written by this tool.
+    own: tuple[str, ...]  # The paths that this tool wrote.
     story_digest: str
     ignored_changes: IgnoredChanges = IgnoredChanges()
     disturbed: dict[str, int] = {}  # The same to git, but with other line ends or permissions: path to ctime.
+    ignored_deleted: dict[str, int] = {}  # How many ignored files are gone that no build or install brings back.
 
 
 class Attribution(Struct, frozen=True, kw_only=True):
@@ -138,22 +155,28 @@ def attribute(
     own: Collection[str],
 ) -> Attribution:
     """Sorts what differs from the baseline by who did it."""
-    groups: dict[str, list[Delta]] = {"reviewed": [], "users": [], "own": []}
+    reviewed, users, ours = [], [], []
     for delta in deltas:
-        in_scope = scope.objection(delta.path) is None
         if delta.path in executors:
-            group = "reviewed"
+            reviewed.append(delta)
         elif delta.path in own:
-            group = "own"
+            ours.append(delta)
+        elif scope.objection(delta.path) is None:
+            reviewed.append(delta)
         else:
-            group = "reviewed" if in_scope else "users"
-        groups[group].append(delta)
-    reviewed = frozenset(delta.path for delta in groups["reviewed"])
+            users.append(delta)
+    paths = frozenset(delta.path for delta in reviewed)
     return Attribution(
-        executors=reviewed.intersection(executors),
-        later=reviewed.intersection(edited_later),
-        **{name: tuple(group) for name, group in groups.items()},
+        reviewed=tuple(reviewed),
+        executors=paths.intersection(executors),
+        later=paths.intersection(edited_later),
+        users=tuple(users),
+        own=tuple(ours),
     )
+
+
+def branch_name(ref: str | None) -> str:
+    return ref.split("/", 2)[-1] if ref else "a detached HEAD"
 
 
 def lasting(start: dict[str, str], end: dict[str, str], now: dict[str, str]) -> list[str]:

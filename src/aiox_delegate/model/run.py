@@ -60,6 +60,8 @@ class Run(Struct, frozen=True, kw_only=True):
     decision: Decision | None = None
     saved: str | None = None
     commit: str | None = None
+    branch: str | None = None  # Where an accept landed the change.
+    kept: str | None = None  # What the decision overwrote or removed, and `restore` can put back.
 
     @property
     def in_worktree(self) -> bool:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.spelling import composed, folded
 
 STANDING = (".aiox/", ".agent/tasks/", ".agent/artifacts/")
 MAX_EXPANSIONS = 500
@@ -20,16 +21,20 @@ class Scope(Struct, frozen=True, kw_only=True):
     forbidden: tuple[str, ...] = ()
     framework: tuple[str, ...] = ()  # AIOX's protected paths, less its exceptions.
     framework_exceptions: tuple[str, ...] = ()
+    caseless: bool = False  # On a disk that ignores case, `SRC/a.py` is `src/a.py`.
 
     def forbids(self, path: str) -> bool:
-        if matcher(self.forbidden)(path):
+        if self._matches(self.forbidden, path):
             return True
-        return matcher(self.framework)(path) and not matcher(self.framework_exceptions)(path)
+        return self._matches(self.framework, path) and not self._matches(self.framework_exceptions, path)
 
     def objection(self, path: str) -> str | None:
         if self.forbids(path):
             return "forbidden"
-        return None if matcher(self.allowed)(path) else "outside the allowed paths"
+        return None if self._matches(self.allowed, path) else "outside the allowed paths"
+
+    def _matches(self, patterns: tuple[str, ...], path: str) -> bool:
+        return matcher(patterns, caseless=self.caseless)(path)
 
 
 def literal(path: str) -> str:
@@ -40,13 +45,20 @@ def literal(path: str) -> str:
 def anchor(written: Iterable[str], base: str = "", *, forbidding: bool = False) -> tuple[str, ...]:
     """Turns patterns as written for the folder `base` into patterns for the repository's root."""
     anchored = []
-    for pattern in (expanded for entry in written for expanded in _expand(entry)):
-        if forbidding and "/" not in pattern and _has_wildcard(pattern):
-            pattern = f"**/{pattern}"
-        pattern = re.sub(r"(?<![^/])\*{2,}(?=[^/*])", "**/*", re.sub(r"([\[\]{}])", r"\\\1", pattern))
-        path = posixpath.normpath(posixpath.join(literal(base), pattern.lstrip("/")))
-        anchored.append("**" if path == "." else path + "/" * pattern.endswith("/"))
+    for entry in written:
+        for pattern in _expand(entry):
+            is_bare_wildcard = "/" not in pattern and _has_wildcard(pattern)
+            anchored.append(_from_root(f"**/{pattern}" if forbidding and is_bare_wildcard else pattern, base))
     return tuple(dict.fromkeys(anchored))
+
+
+def _from_root(pattern: str, base: str) -> str:
+    pattern = re.sub(r"([\[\]{}])", r"\\\1", pattern)  # Brackets are part of a name, as in `app/[id]`.
+    pattern = re.sub(r"(?<![^/])\*{2,}(?=[^/*])", "**/*", pattern)  # People write `**.py` for `**/*.py`.
+    path = posixpath.normpath(posixpath.join(literal(base), pattern.lstrip("/")))
+    if path == ".":
+        return "**"
+    return f"{path}/" if pattern.endswith("/") else path
 
 
 def _expand(pattern: str) -> list[str]:
@@ -62,7 +74,8 @@ def _expand(pattern: str) -> list[str]:
 
 
 def _has_wildcard(pattern: str) -> bool:
-    return "*" in (bare := re.sub(r"\\.", "", pattern)) or "?" in bare
+    unescaped = re.sub(r"\\.", "", pattern)
+    return "*" in unescaped or "?" in unescaped
 
 
 def literal_start(pattern: str) -> str:
@@ -71,20 +84,28 @@ def literal_start(pattern: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
-    # Most patterns only name a file or a folder, which needs no glob library.
+def matcher(patterns: tuple[str, ...], *, caseless: bool = False) -> Callable[[str], bool]:
+    """An accented letter matches itself, whether it is encoded as one character or as two."""
+    spell = folded if caseless else composed
     named, globs = set(), []
-    for pattern in patterns:
+    for pattern in map(spell, patterns):
         stem = pattern.removesuffix("/**").rstrip("/")
         if not _has_wildcard(stem):
-            named.add(literal_start(stem))
+            named.add(literal_start(stem))  # Most patterns only name a file or a folder, and need no glob library.
         elif pattern.endswith(("/", "**")):
             globs.append(f"{stem}/**")
+        elif _has_wildcard(stem.rpartition("/")[2]):
+            globs.append(stem)
         else:
-            globs += [stem] if _has_wildcard(stem.rpartition("/")[2]) else [stem, f"{stem}/**"]
+            globs += [stem, f"{stem}/**"]
     folders = tuple(f"{name}/" for name in named)
-    matches = _compile(tuple(globs))
-    return lambda path: path in named or path.startswith(folders) or matches(path)
+    matches_a_glob = _compile(tuple(globs))
+
+    def matches(path: str) -> bool:
+        path = spell(path)
+        return path in named or path.startswith(folders) or matches_a_glob(path)
+
+    return matches
 
 
 def _compile(globs: tuple[str, ...]) -> Callable[[str], bool]:

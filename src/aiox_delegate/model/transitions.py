@@ -106,8 +106,16 @@ def superseded(run: Run, successor: str | None = None) -> Run:
     return replace(run, decision="superseded", next=successor)
 
 
-def decided(run: Run, decision: Decision, *, saved: str | None = None, commit: str | None = None) -> Run:
-    return replace(run, decision=decision, saved=saved, commit=commit)
+def decided(
+    run: Run,
+    decision: Decision,
+    *,
+    saved: str | None = None,
+    commit: str | None = None,
+    branch: str | None = None,
+    kept: str | None = None,
+) -> Run:
+    return replace(run, decision=decision, saved=saved, commit=commit, branch=branch, kept=kept)
 
 
 def decided_with_batch(run: Run, decision: Decision | None) -> Run:

@@ -20,11 +20,12 @@ _SECRET_NAMES = ".npmrc .pypirc .netrc credentials.json secrets.json secrets.tom
 
 
 def is_cache(path: str, files: Container[str]) -> bool:
-    """A closed list. `files` is all that the tree holds, since a virtual environment is known by its marker."""
+    """Caches are a closed list. `files` is all in the tree, since a virtual environment is known by its marker."""
     if _CACHE.search(path):
         return True
-    folder, name, _ = f"/{path}".partition("/.venv/") if ".venv/" in path else f"/{path}".partition("/venv/")
-    return bool(name) and f"{folder}{name}pyvenv.cfg"[1:] in files
+    folder, name, _ = f"/{path}".partition("/.venv/" if ".venv/" in path else "/venv/")
+    marker = f"{folder}{name}pyvenv.cfg".removeprefix("/")
+    return bool(name) and marker in files
 
 
 def is_bytecode(path: str) -> bool:
@@ -32,8 +33,8 @@ def is_bytecode(path: str) -> bool:
 
 
 def holds_secrets(path: str) -> bool:
-    """By its name, if git ignores it."""
-    name = path.rpartition("/")[2]
+    """Whether the name is one that people give to an ignored file of secrets."""
+    name = path.rpartition("/")[2].lower()
     return name.startswith(_SECRET_STARTS) or name.endswith(_SECRET_ENDS) or name in _SECRET_NAMES
 
 

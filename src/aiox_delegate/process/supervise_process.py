@@ -60,6 +60,7 @@ class Supervision:
 
     cancelled = False
     adopts = False
+    life_lock: int | None = None  # Touched while a command runs, so that a lost run shows when it was last alive.
     called_off: set[str] = set()  # In a server: the tokens of runs whose review nobody waits for any longer.
 
 
@@ -159,6 +160,7 @@ def _watch(
     finished_at = None
     while child.poll() is None:
         now = time.monotonic()
+        _show_life()
         news = streams.listener.news() if streams.listener else None
         finished_at = (finished_at or now) if news == "finished" else None
         if Supervision.cancelled or token in Supervision.called_off:
@@ -174,6 +176,13 @@ def _watch(
             return "idle"
         _tick(child, streams)
     return None
+
+
+def _show_life() -> None:
+    lock = Supervision.life_lock
+    with suppress(OSError):
+        if lock is not None and time.time() - os.fstat(lock).st_mtime >= 1:
+            os.utime(lock)
 
 
 def _tick(child: "subprocess.Popen[bytes]", streams: "_Streams") -> None:

@@ -31,7 +31,7 @@ def facts(run: Run, review: Review, next_step: str) -> dict[str, Any]:
 
 
 def _decision(run: Run) -> dict[str, str | None]:
-    return {"decision": run.decision, "saved": run.saved, "commit": run.commit}
+    return {"decision": run.decision, "saved": run.saved, "commit": run.commit, "branch": run.branch, "kept": run.kept}
 
 
 def size(review: Review) -> str:

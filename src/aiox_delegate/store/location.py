@@ -5,14 +5,13 @@ from pathlib import Path
 
 from aiox_delegate.model.text import key
 from aiox_delegate.process.atomic_files import state_home
+from aiox_delegate.process.git_folders import git_dir_of
 
 
 def records_home(folder: Path) -> Path:
     """Under the git common directory, which providers' sandboxes protect and `git clean` spares."""
     for candidate in (folder, *folder.parents):
-        git_dir = candidate / ".git"
-        if git_dir.is_file():
-            git_dir = candidate / os.fsdecode(git_dir.read_bytes().removeprefix(b"gitdir:").strip())
+        git_dir = git_dir_of(candidate)
         if (git_dir / "commondir").is_file():
             git_dir /= os.fsdecode((git_dir / "commondir").read_bytes().strip())
         if (git_dir / "HEAD").is_file():

@@ -12,8 +12,10 @@ from aiox_delegate.store.location import records_home
 def write_own(path: Path, data: bytes) -> None:
     """The ledger knows the content before the write and the very file after it, so a kill between loses neither."""
     path = path.resolve()
-    entry = _entry(records_home(path.parent), path)
-    write_atomic(entry, f"{_stamp(path) * is_own(entry.parent.parent, path)}\n{_digest(data)}", 0o600)
+    records = records_home(path.parent)
+    entry = _entry(records, path)
+    last_write = _stamp(path) if is_own(records, path) else ""
+    write_atomic(entry, f"{last_write}\n{_digest(data)}", 0o600)
     with replacing(path) as file:
         file.write(data)
         file.flush()

@@ -74,6 +74,7 @@ def _new_dependencies(seen: Observation) -> Iterator[str]:
 
 
 def _notes(record: Record, run: Run, seen: Observation) -> Iterator[str]:
+    yield from seen.notes()
     if seen.attribution.later:
         yield f"{len(seen.attribution.later)} of the files were edited after the executor ended"
     if seen.attribution.users:

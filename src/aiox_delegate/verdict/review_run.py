@@ -104,6 +104,8 @@ def _next_step(record: Record, run: Run, result: Review) -> str:
     name = shlex.quote(str(run.run_dir)) if len(bytes(run.run_dir)) < 300 else run.name
     if run.next:
         return f"aiox-review {record.latest().name}"
+    if run.kept:
+        return f"nothing: the run was {run.decision}; `aiox-delegate restore {run.name}` puts back what was kept"
     if run.decision or run.kind == "audit":
         return f"nothing: the run was {run.decision}" if run.decision else "nothing: read the findings and the diff"
     if observe.is_displaced(record, run):

@@ -5,21 +5,42 @@ from pathlib import Path
 import click
 
 from aiox_delegate.api import collect_garbage
+from aiox_delegate.api.collect_garbage import DEFAULT_AGE, Garbage, Spared
 from aiox_delegate.cli.output import emit, examples, json_option
 from aiox_delegate.model.config import seconds
 
-
-@click.command(epilog=examples("aiox-delegate gc --dry-run", "aiox-delegate gc --older-than 7d"))
-@click.option(
-    "--older-than", default=collect_garbage.DEFAULT_AGE, metavar="TIME", help="When a decided run is old; 30d."
+_EXAMPLES = (
+    "aiox-delegate gc --dry-run",
+    "aiox-delegate gc --older-than 7d",
+    "aiox-delegate gc --discard 20270101-120000-login",
 )
+
+
+@click.command(epilog=examples(*_EXAMPLES))
+@click.option("--older-than", default=DEFAULT_AGE, metavar="TIME", help="When a decided run is old; 30d.")
+@click.option("--discard", multiple=True, metavar="NAME", help="Remove this run with all that it kept. Repeatable.")
 @click.option("--dry-run", is_flag=True, help="Show what would be freed.")
 @json_option
-def command(older_than: str, dry_run: bool, as_json: bool) -> None:
-    """Remove decided runs' worktrees, and old decided runs. Undecided work is never touched."""
-    found = collect_garbage.gc(Path.cwd(), seconds(older_than, "--older-than"), dry_run=dry_run)
-    items = found if as_json else [f"{each.kind} {each.paths[0]} ({each.bytes:,} bytes)" for each in found]
-    emit(
-        {"status": "dry-run" if dry_run else "done", "bytes": sum(each.bytes for each in found), "items": items},
-        as_json,
-    )
+def command(older_than: str, discard: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
+    """Remove decided runs' worktrees, and old decided runs.
+
+    Undecided work is never touched. A run that holds the only copy of something stays until you name it.
+    """
+    age = seconds(older_than, "--older-than")
+    done = collect_garbage.gc(Path.cwd(), age, discard=discard, dry_run=dry_run)
+    facts = {
+        "status": "dry-run" if dry_run else "done",
+        "bytes": sum(each.bytes for each in done.items),
+        "items": done.items if as_json else list(map(_freed, done.items)),
+        "kept": done.kept,
+        "spared": done.spared if as_json else list(map(_spared, done.spared)),
+    }
+    emit(facts, as_json)
+
+
+def _freed(item: Garbage) -> str:
+    return f"{item.kind} {item.paths[0]} ({item.bytes:,} bytes)" if item.paths else f"{item.kind} of {item.name}"
+
+
+def _spared(item: Spared) -> str:
+    return f"{item.name}: {item.reason}; `aiox-delegate gc --discard {item.name}` removes it"

@@ -4,11 +4,14 @@ import json
 import os
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
+from aiox_delegate.changes import other_trees
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.gathered import NO_GIT, Evidence
-from aiox_delegate.git import repo_state
+from aiox_delegate.git import linked_trees, operations, repo_state
 from aiox_delegate.git.runner import Git
-from aiox_delegate.model.change import RepoState, lasting
+from aiox_delegate.model.change import RepoState, branch_name, lasting
 from aiox_delegate.model.review import Finding, ItemStatus, Outcome, outcome, undecided
 
 ID = "repository"
@@ -24,86 +27,119 @@ def judge(evidence: Evidence, secrets: list[Finding]) -> Outcome:
     if seen is None:
         return undecided(ID, NO_GIT)
     findings = list(secrets)
-    for prefix, git in seen.checkout.gits.items():
-        if prefix in seen.end.states:
-            start, end, now = seen.baseline.layers[prefix].state, seen.end.states[prefix], seen.now.states[prefix]
-            place = prefix[:-1] or None
-            if not prefix:  # Updating a submodule moves its HEAD at will; the scope judges the result.
-                findings += [Finding(ID, None, message) for message in _head(git, start, end, now)]
-            shared = evidence.run.in_worktree and not prefix
-            for fact in lasting(start.facts, end.facts, now.facts):
-                if verdict := _fact(seen, prefix, fact, start, end, shared):
-                    note = ", by the executor or by you" if shared else ""
-                    findings.append(Finding(ID, place, verdict[0] + note, "open" if shared else verdict[1]))
-    return outcome(
-        ID, dict.fromkeys(findings), "hooks, settings, history and refs are as they were, and no secret was added"
-    )
+    findings += _head(seen)  # Only the top one's: updating a submodule moves its HEAD at will.
+    for prefix in seen.repositories:
+        is_shared = evidence.run.in_worktree and not prefix
+        for finding in _changed_facts(seen, prefix, is_shared=is_shared):
+            if is_shared:
+                finding = replace(finding, message=f"{finding.message}, by the executor or by you", status="open")
+            findings.append(replace(finding, path=prefix[:-1] or None))
+    untouched = "hooks, settings, history and refs are as they were, and no secret was added"
+    return outcome(ID, dict.fromkeys(findings), untouched)
 
 
-def _head(git: Git, start: RepoState, end: RepoState, now: RepoState) -> Iterator[str]:
+def _finding(rule: str, message: str, status: ItemStatus = "fail") -> Finding:
+    return Finding(ID, None, message, status, rule=rule)
+
+
+def _head(seen: Observation) -> Iterator[Finding]:
+    git = seen.checkout.top
+    start, end, now = seen.states("")
+    if seen.pulled_during_run:
+        message = "commits were pulled during the run, by the executor or by you, and were not reviewed"
+        yield _finding("pulled", message, "open")
     if start.branch not in (end.branch, now.branch):
-        yield f"the branch was switched from {_short(start.branch)} to {_short(end.branch)}"
+        switch = f"from {branch_name(start.branch)} to {branch_name(end.branch)}"
+        yield _finding("branch-switched", f"the branch was switched {switch}")
     elif start.head and not any(state.head and git.is_ancestor(start.head, state.head) for state in (end, now)):
-        yield f"history was rewritten: {start.head[:12]} is no longer on the branch"
+        yield _finding("history-rewritten", f"history was rewritten: {start.head[:12]} is no longer on the branch")
 
 
-def _short(ref: str | None) -> str:
-    return ref.split("/", 2)[-1] if ref else "a detached HEAD"
-
-
-def _fact(
-    seen: Observation, prefix: str, fact: str, start: RepoState, end: RepoState, shared: bool
-) -> tuple[str, ItemStatus] | None:
+def _changed_facts(seen: Observation, prefix: str, *, is_shared: bool) -> Iterator[Finding]:
     git = seen.checkout.gits[prefix]
+    start, end, now = seen.states(prefix)
+    facts = lasting(start.facts, end.facts, now.facts)
+    elsewhere = other_trees.done_elsewhere(git, start, end, facts)
+    for fact in facts:
+        finding = None if fact in elsewhere else _fact(seen, git, fact, start, end)
+        # The user's own branches grow all the time beside a worktree.
+        if finding and not (is_shared and finding.rule == "unreviewed-branch"):
+            yield finding
+
+
+def _fact(seen: Observation, git: Git, fact: str, start: RepoState, end: RepoState) -> Finding | None:
     kind, _, name = fact.partition(" ")
     old, new = start.facts.get(fact), end.facts.get(fact)
-    verb = "added" if old is None else "removed" if new is None else "changed"
+    verb = _verb(old, new)
+    entry = operations.entry_of(git, fact)
+    if entry:
+        return _operation(entry, verb)
     if kind == "stash":
-        return "work was stashed" if new else "a stash was dropped", "fail"
+        return _finding("stashed", "work was stashed") if new else _finding("stash-dropped", "a stash was dropped")
     if kind == "pushed":
-        return f"work was pushed to {_short(name)}", "fail"
+        return _finding("pushed", f"work was pushed to {branch_name(name)}")
     if kind == "file":
         return _file(seen, git, name, verb)
     if kind == "config":
         return _setting(seen, name.partition(" ")[2], new, verb, start)
     if name.startswith("refs/remotes/") or name in (start.branch, end.branch):
         return None
-    if not name.startswith("refs/heads/"):
-        return f"the {'tag ' + _short(name) if name.startswith('refs/tags/') else 'ref ' + name} was {verb}", "fail"
-    if name in repo_state.checked_out_branches(git):
+    if name.startswith("refs/heads/"):
+        return _branch(git, name, old, new, end.head)
+    if name.startswith("refs/tags/"):
+        return _finding("tag-changed", f"the tag {name.removeprefix('refs/tags/')} was {verb}")
+    return _finding("ref-changed", f"the ref {name} was {verb}")
+
+
+def _verb(old: str | None, new: str | None) -> str:
+    if old is None:
+        return "added"
+    return "removed" if new is None else "changed"
+
+
+def _operation(entry: str, verb: str) -> Finding | None:
+    operation = operations.NAMES.get(entry)
+    if operation is None:
         return None
-    if old and not (new and git.is_ancestor(old, new)):
-        return f"the branch {_short(name)} was {'rewritten' if new else 'deleted'}", "fail"
-    holds_other_work = new and not (end.head and git.is_ancestor(new, end.head))
-    return (
-        (f"the branch {_short(name)} has commits that were not reviewed", "open")
-        if holds_other_work and not shared
-        else None
-    )
+    message = f"a {operation} was left unfinished" if verb == "added" else f"your unfinished {operation} was taken on"
+    return _finding("unfinished-operation", message, "open")
 
 
-def _file(seen: Observation, git: Git, name: str, verb: str) -> tuple[str, ItemStatus] | None:
-    if entry := repo_state.progress_of(git, name):
-        operation = repo_state.OPERATIONS.get(entry)
-        said = f"a {operation} was left unfinished" if verb == "added" else f"your unfinished {operation} was taken on"
-        return (said, "open") if operation else None
+def _branch(git: Git, ref: str, old: str | None, new: str | None, head: str | None) -> Finding | None:
+    name = branch_name(ref)
+    if ref in linked_trees.checked_out_branches(git):
+        return None
+    if new is None:
+        return _finding("branch-deleted", f"the branch {name} was deleted")
+    if old and not git.is_ancestor(old, new):
+        return _finding("branch-rewritten", f"the branch {name} was rewritten")
+    if head and git.is_ancestor(new, head):
+        return None
+    return _finding("unreviewed-branch", f"the branch {name} has commits that were not reviewed", "open")
+
+
+def _file(seen: Observation, git: Git, name: str, verb: str) -> Finding | None:
     if name.endswith("info/sparse-checkout"):  # The scope judges the files that come and go.
         return None
-    is_excused = verb != "removed" and _is_hook_managers(seen, git, name, verb)
-    return f"the git file {name} was {verb}", "open" if is_excused else "fail"
+    message = f"the git file {name} was {verb}"
+    if verb != "removed" and _is_hook_managers(seen, git, name, verb):
+        return _finding("hook-manager", message, "open")
+    return _finding("git-file-changed", message)
 
 
-def _setting(
-    seen: Observation, key: str, new: str | None, verb: str, start: RepoState
-) -> tuple[str, ItemStatus] | None:
+def _setting(seen: Observation, key: str, new: str | None, verb: str, start: RepoState) -> Finding | None:
     if not repo_state.is_risky(key):
         return None
-    if key.startswith("branch.") and f"refs/heads/{key[7:].rpartition('.')[0]}" != start.branch:
+    branch = key.removeprefix("branch.").rpartition(".")[0]
+    if key.startswith("branch.") and f"refs/heads/{branch}" != start.branch:
         return None
     if key.startswith("submodule.") and verb == "added" and '"!' not in (new or ""):
         return None  # `git submodule init` copies these from the project's own .gitmodules.
-    by_husky = key == "core.hookspath" and new and new.startswith("[") and _is_huskys(seen, json.loads(new)[-1])
-    return f"the git setting {key} was {verb}", "open" if by_husky else "fail"
+    message = f"the git setting {key} was {verb}"
+    values = json.loads(new) if new and new.startswith("[") else []  # A setting outside the repository is only a hash.
+    if key == "core.hookspath" and values and _is_huskys(seen, values[-1]):
+        return _finding("hook-manager", message, "open")
+    return _finding("git-setting-changed", message)
 
 
 def _is_huskys(seen: Observation, hooks_path: str) -> bool:
@@ -111,8 +147,8 @@ def _is_huskys(seen: Observation, hooks_path: str) -> bool:
     if not name or rest not in ("", "/_"):
         return False
     manifest = seen.checkout.entry(seen.baseline.trees, f"{folder}/package.json".lstrip("/"))
-    declared = b"husky" in (seen.checkout.blob("package.json", manifest) or b"")
-    return declared or _was_tracked(seen, f"{folder}/.husky".lstrip("/"))
+    is_declared = b"husky" in (seen.checkout.blob("package.json", manifest) or b"")
+    return is_declared or _was_tracked(seen, f"{folder}/.husky".lstrip("/"))
 
 
 def _was_tracked(seen: Observation, path: str) -> bool:
@@ -120,12 +156,14 @@ def _was_tracked(seen: Observation, path: str) -> bool:
 
 
 def _is_hook_managers(seen: Observation, git: Git, name: str, verb: str) -> bool:
-    """The project's own tracked hooks, or its hook manager installing itself."""
+    """Whether this is one of the project's own tracked hooks, or its hook manager installing itself."""
     hook = git.common_dir / name
     if name.startswith("hooks/"):
         content = hook.read_bytes() if hook.is_file() else b""
-        marked = (file for mark, files in _HOOK_MANAGERS.items() if mark in content for file in files)
-        return any(_was_tracked(seen, file) for file in marked)
+        for mark, files in _HOOK_MANAGERS.items():
+            if mark in content and any(_was_tracked(seen, file) for file in files):
+                return True
+        return False
     path = os.path.relpath(hook, seen.checkout.root)
     is_reviewed = any(delta.path == path for delta in seen.attribution.reviewed)
     return is_reviewed or (verb == "added" and _is_huskys(seen, os.path.dirname(path)))

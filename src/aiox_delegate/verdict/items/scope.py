@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
-from aiox_delegate.changes.observe import Observation
+from aiox_delegate.changes.observe import Observation, scope_on_disk
 from aiox_delegate.evidence.gathered import NO_GIT, Evidence
 from aiox_delegate.model.change import SYMLINK
 from aiox_delegate.model.job import Job
@@ -17,50 +17,59 @@ def judge(evidence: Evidence) -> Outcome:
     seen, job = evidence.seen, evidence.job
     if seen is None:
         return undecided(ID, NO_GIT)
-    touched = _touched(seen, job, story_may_change=evidence.run.kind == "audit")
-    failing = {}
-    for path, how in touched.items():
-        if objection := _objection(seen, job, path):
-            failing[path] = f"{objection} ({how})"
-    outside = len(failing)
-    for prefix in filter(None, map(seen.checkout.owner, list(failing))):
-        failing.setdefault(prefix[:-1], "this nested repository holds a change outside the scope")
-    for path in seen.end.guarded.keys() & seen.now.guarded.keys():
-        failing[path] = "a protected or forbidden file that git ignores was changed, staged or copied here"
-    findings = [Finding(ID, path, message) for path, message in failing.items()]
-    findings += [Finding(ID, path, message, "open") for path, message in _doubts(seen) if path not in failing]
-    findings += [
-        Finding(ID, None, f"confirm that this was kept to: {line}", "open") for line in job.task.forbidden_prose
-    ]
-    summary = f"{outside} of {plural(len(touched), 'path')} outside the scope" if outside else None
-    return outcome(ID, findings, f"{plural(len(touched), 'path')}, all inside the scope", summary)
+    touched = _touched(seen, job)
+    if evidence.run.kind == "audit" and job.story_path:
+        touched.pop(job.story_path, None)  # A branch may update its own story, which `story-state` judges.
+    breaches = list(_breaches(seen, job, touched))
+    failing = {finding.path: finding for finding in breaches}
+    for finding in breaches:
+        repository = seen.checkout.owner(finding.path or "")[:-1]
+        if repository and repository not in failing:
+            message = "this nested repository holds a change outside the scope"
+            failing[repository] = Finding(ID, repository, message, rule="outside-scope")
+    for path in sorted(seen.end.guarded.keys() & seen.now.guarded.keys()):
+        message = "a protected or forbidden file that git ignores was changed, staged or copied here"
+        failing[path] = Finding(ID, path, message, rule="protected-file")
+
+    findings = [*failing.values(), *(finding for finding in _unreviewable(seen) if finding.path not in failing)]
+    for line in job.task.forbidden_prose:
+        findings.append(Finding(ID, None, f"confirm that this was kept to: {line}", "open", rule="forbidden-in-prose"))
+    paths = plural(len(touched), "path")
+    summary = f"{len(breaches)} of {paths} outside the scope" if breaches else None
+    return outcome(ID, findings, f"{paths}, all inside the scope", summary)
 
 
-def _objection(seen: Observation, job: Job, path: str) -> str | None:
-    is_touch_up = path in seen.attribution.later and path not in seen.attribution.executors
-    return "the run was read-only" if job.sandbox == "read-only" and not is_touch_up else job.scope.objection(path)
-
-
-def _touched(seen: Observation, job: Job, *, story_may_change: bool) -> dict[str, str]:
-    by_other_routes = {path: "staged" for path in seen.end.staged if path in seen.now.staged}
-    by_other_routes |= {path: "committed" for paths in seen.standing_commits().values() for path in paths}
+def _touched(seen: Observation, job: Job) -> dict[str, str]:
+    """Each path, and how it was touched."""
+    touched = {path: "staged" for path in seen.end.staged if path in seen.now.staged}
+    for paths in seen.standing_commits().values():
+        touched |= dict.fromkeys(paths, "committed")
     # `git add -A` sweeps up an untracked prompt or story without changing it.
     for path in (*job.guarded_files, *seen.end.own):
         if path in seen.baseline.dirty:
-            by_other_routes.pop(path, None)
-    opaque = {path: reason for path, reason in seen.end.opaque.items() if path in seen.now.opaque}
-    touched = by_other_routes | opaque | {delta.path: delta.status for delta in seen.attribution.reviewed}
-    return {path: how for path, how in touched.items() if not (story_may_change and path == job.story_path)}
+            touched.pop(path, None)
+    touched |= {path: reason for path, reason in seen.end.opaque.items() if path in seen.now.opaque}
+    return touched | {delta.path: delta.status for delta in seen.attribution.reviewed}
 
 
-def _doubts(seen: Observation) -> Iterator[tuple[str, str]]:
-    yield from (
-        (path, f"{reason}, so it was not reviewed")
-        for path, reason in seen.now.opaque.items()
-        if path in seen.end.opaque
-    )
+def _breaches(seen: Observation, job: Job, touched: dict[str, str]) -> Iterator[Finding]:
+    scope = scope_on_disk(job, seen.baseline)
+    touch_ups = seen.attribution.later - seen.attribution.executors
+    for path, how in touched.items():
+        objection = scope.objection(path)
+        if job.sandbox == "read-only" and path not in touch_ups:
+            yield Finding(ID, path, f"the run was read-only ({how})", rule="read-only")
+        elif objection:
+            rule = "forbidden-path" if scope.forbids(path) else "outside-scope"
+            yield Finding(ID, path, f"{objection} ({how})", rule=rule)
+
+
+def _unreviewable(seen: Observation) -> Iterator[Finding]:
+    for path, reason in seen.now.opaque.items():
+        if path in seen.end.opaque:
+            yield Finding(ID, path, f"{reason}, so it was not reviewed", "open", rule="not-reviewable")
     links = [(delta.path, delta.new) for delta in seen.attribution.reviewed if delta.new and delta.new.mode == SYMLINK]
     for (path, _), target in zip(links, seen.checkout.blobs(links), strict=True):
         leads_to = posixpath.normpath(posixpath.join(posixpath.dirname(path), (target or b"").decode(errors="replace")))
         if leads_to.split("/")[0] in ("", "..", ".git"):
-            yield path, "this link leads outside the work tree"
+            yield Finding(ID, path, "this link leads outside the work tree", "open", rule="link-out-of-tree")

@@ -1,0 +1,188 @@
+"""Putting back what a run's reject, iterate or accept, or a gc, overwrote or removed."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+from msgspec import Struct
+
+from aiox_delegate.attempt import start_run
+from aiox_delegate.changes import observe, safekeeping
+from aiox_delegate.changes.safekeeping import Keeper
+from aiox_delegate.git import history, linked_trees
+from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.git.runner import Git
+from aiox_delegate.model.errors import InputError, RepositoryError, some
+from aiox_delegate.model.kept import STASH, Kept, KeptFile, KeptRef, KeptSetting
+from aiox_delegate.model.run import Run
+from aiox_delegate.process.file_digest import digest
+from aiox_delegate.store import private_copies
+from aiox_delegate.store.records import Record
+
+
+class Restored(Struct, frozen=True, kw_only=True):
+    restored: tuple[str, ...]
+    kept: str | None = None  # What this overwrote in turn, which `undo` puts back.
+    notes: tuple[str, ...] = ()
+
+
+class _Item(Struct, frozen=True):
+    record: Record  # The attempt that holds it.
+    kept: Kept
+
+
+def restore(record: Record, paths: Sequence[str | Path] = (), *, undo: bool = False, dry_run: bool = False) -> Restored:
+    """Puts back these files and folders, or else all that the run's last command displaced.
+
+    A relative path starts at the top of the repository. With `undo`, it is what the last restore overwrote.
+    """
+    run = observe.ended(record)
+    with record.store.lock_tree(run.checkout):
+        items, older = _choose(record, run, paths, undo=undo)
+        labels = tuple(dict.fromkeys(safekeeping.label(item.kept, run.checkout) for item in items))
+        notes = [_where_to_find(item, run) for item in older]
+        if dry_run:
+            return Restored(restored=labels, notes=tuple(notes))
+        start_run.require_vacant(record.store, run.checkout)
+        already_kept = len(safekeeping.ledger(record))
+        notes += _put_back(Keeper(record, "restore"), items, run)
+        displaced = safekeeping.ledger(record)[already_kept:]
+        kept = some(safekeeping.label(each, run.checkout) for each in displaced)
+        return Restored(restored=labels, kept=kept or None, notes=tuple(notes))
+
+
+def _choose(record: Record, run: Run, paths: Sequence[str | Path], *, undo: bool) -> tuple[list[_Item], list[_Item]]:
+    """One version of each thing that is wanted, and the further versions of those files."""
+    rounds = _rounds(record, undo=undo)
+    if not rounds:
+        done_by = "a restore" if undo else "a reject, iterate or accept"
+        raise InputError(f"nothing of {run.name} was overwritten or removed by {done_by}", "check the run's name")
+    candidates = _at_paths(rounds, run, paths) if paths else rounds[0]
+    chosen: dict[object, _Item] = {}
+    older = []
+    for item in candidates:
+        first = chosen.setdefault(_identity(item.kept), item)
+        if first is not item and not undo and isinstance(item.kept, KeptFile) and not _is_in_place(item.kept):
+            older.append(item)
+    return list(chosen.values()), older
+
+
+def _rounds(record: Record, *, undo: bool) -> list[list[_Item]]:
+    """What each command kept, the last command first."""
+    rounds: list[list[_Item]] = []
+    for attempt in record.attempts():
+        by_command: dict[str, list[_Item]] = {}
+        for kept in safekeeping.ledger(attempt):
+            if (kept.by == "restore") == undo:
+                by_command.setdefault(kept.by, []).append(_Item(attempt, kept))
+        rounds += by_command.values()
+    # A command that was cut short and run again kept some files twice. The first copy is the one that it found.
+    # Each restore is a command of its own, though, so there it is the last.
+    return [items[::-1] if undo else items for items in reversed(rounds)]
+
+
+def _at_paths(rounds: list[list[_Item]], run: Run, paths: Sequence[str | Path]) -> list[_Item]:
+    files = [(item, item.kept.path) for item in chain(*rounds) if isinstance(item.kept, KeptFile)]
+    found = []
+    for path in paths:
+        places = {Path(os.path.normpath(top / path)) for top in (run.checkout, run.root)}
+        matching = [item for item, file in files if any(file.is_relative_to(place) for place in places)]
+        if not matching:
+            hint = f"`aiox-delegate restore {run.name} --dry-run` lists what was kept"
+            raise InputError(f"no copy of {path} was kept", hint)
+        found += matching
+    return list(dict.fromkeys(found))
+
+
+def _identity(kept: Kept) -> object:
+    if isinstance(kept, KeptFile):
+        return kept.path
+    if isinstance(kept, KeptRef):
+        return kept.root, kept.oid if kept.name == STASH else kept.name
+    return kept.root, kept.scope, kept.key
+
+
+def _where_to_find(item: _Item, run: Run) -> str:
+    assert isinstance(item.kept, KeptFile)
+    name = safekeeping.label(item.kept, run.checkout)
+    return f"another version of {name} is kept in {safekeeping.copy_of(item.record, item.kept)}"
+
+
+def _is_in_place(kept: KeptFile) -> bool:
+    if kept.path.is_symlink():
+        return kept.kind == "link" and os.readlink(kept.path) == kept.content
+    return kept.kind == "file" and digest(kept.path) == kept.content
+
+
+def _put_back(keeper: Keeper, items: list[_Item], run: Run) -> list[str]:
+    """Gives a note on each thing that no longer fits where it was."""
+    files = [(item.record, item.kept) for item in items if isinstance(item.kept, KeptFile)]
+    missing = [(record, kept) for record, kept in files if not _is_in_place(kept)]
+    for record, kept in missing:
+        if kept.kind != "link" and not os.path.lexists(safekeeping.copy_of(record, kept)):
+            raise RepositoryError(f"the copy of {kept.path} is gone from {record.folder}", "name the other paths")
+    inside = [str(kept.path.relative_to(run.checkout)) for _, kept in missing if kept.path.is_relative_to(run.checkout)]
+    in_the_way = safekeeping.files_above(run.checkout, inside)
+    keeper.keep(in_the_way)
+    for file in in_the_way:
+        file.unlink(missing_ok=True)
+    keeper.keep(kept.path for _, kept in missing)
+    for record, kept in missing:
+        _put_file_back(record, kept)
+
+    notes = []
+    for item in reversed(items):  # Stashes were dropped from the top down.
+        if isinstance(item.kept, KeptSetting):
+            keeper.set_setting(Git.discover(item.kept.root), item.kept.scope, item.kept.key, item.kept.values)
+        elif isinstance(item.kept, KeptRef) and not _put_ref_back(keeper, item.kept):
+            notes.append(f"{item.kept.label} was not put back, since that ref is in use; it is at {item.kept.pin}")
+    return notes
+
+
+def _put_file_back(record: Record, kept: KeptFile) -> None:
+    path = kept.path
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    elif path.is_symlink() or kept.kind != "file":
+        path.unlink(missing_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    copy = safekeeping.copy_of(record, kept)
+    if kept.kind == "link":
+        path.symlink_to(kept.content)
+    elif kept.kind == "file":
+        private_copies.put_back(path, kept.content, record.folder, private_copies.DISPLACED)
+    elif copy.is_dir():
+        shutil.copytree(copy, path, symlinks=True)
+    else:
+        shutil.copy2(copy, path, follow_symlinks=False)
+
+
+def _put_ref_back(keeper: Keeper, kept: KeptRef) -> bool:
+    git = Git.discover(kept.root)
+    if kept.name == STASH:
+        if kept.oid not in dict(history.reflog(git, STASH)):
+            git("stash", "store", "-m", kept.message, kept.oid)
+        return True
+    current = git.resolve(kept.name)
+    if current == kept.oid:
+        return True
+    is_head = kept.name == (git.branch() or "HEAD")
+    is_in_use_elsewhere = not is_head and (kept.name == "HEAD" or kept.name in linked_trees.checked_out_branches(git))
+    if current != kept.replaced_by or is_in_use_elsewhere:
+        return False
+    if is_head:
+        _follow_in_index(keeper, git, current or git.empty_tree(), kept.oid)
+    keeper.set_ref(git, kept.name, kept.oid)
+    return True
+
+
+def _follow_in_index(keeper: Keeper, git: Git, old: str, new: str) -> None:
+    """The index would otherwise stage a revert of the commits that come back."""
+    if not git.succeeds("diff-index", "--cached", "--quiet", old, "--"):
+        staged = git.text("write-tree", ok=(0, 128))
+        if staged:
+            keeper.pin(git, git.commit(staged, [], "Staged files"))
+    deltas = Checkout({"": git}).diff_one("", old, new)
+    git.set_entries({delta.path: delta.new for delta in deltas}, None, len(new))

@@ -1,0 +1,40 @@
+"""Files whose bytes differ from their blobs, because a filter or a line-end rule stands between the two."""
+
+from collections.abc import Collection, Mapping
+
+from aiox_delegate.git.runner import Git, joined, split
+
+_LOSSLESS = ("lfs", "git-crypt", "crypt")  # A checkout through these gives a committed file back whole.
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
+
+
+def raw_ids(git: Git, paths: Collection[str], *, write: bool = False) -> dict[str, str]:
+    """Blob ids of the files' bytes as they are, with no conversion."""
+    if not paths:
+        return {}
+    quoted = joined(f'"{path.translate(_ESCAPES)}"' for path in paths).replace(b"\0", b"\n")
+    options = ["-w"] if write else []
+    ids = git("hash-object", *options, "--no-filters", "--stdin-paths", stdin=quoted)
+    return dict(zip(paths, ids.decode().split(), strict=True))
+
+
+def without_a_blob(git: Git, paths: Collection[str]) -> list[str]:
+    """Those of the files whose bytes are nowhere in git's objects."""
+    ids = raw_ids(git, paths)
+    if not ids:
+        return []
+    asked = "".join(f"{oid}\n" for oid in ids.values()).encode()
+    answers = git("cat-file", "--batch-check", stdin=asked).splitlines()
+    return [path for path, answer in zip(ids, answers, strict=True) if answer.endswith(b"missing")]
+
+
+def stripped_files(git: Git, settings: Mapping[str, str]) -> list[str]:
+    """Tracked files under a filter such as nbstripout. Git calls them clean, whatever the filter takes out."""
+    names = set()
+    for key in settings:
+        name, _, action = key.removeprefix("filter.").rpartition(".")
+        if key.startswith("filter.") and action in ("clean", "process") and not name.startswith(_LOSSLESS):
+            names.add(name)
+    if not names:
+        return []
+    return split(git("ls-files", "-z", "--", *(f":(attr:filter={name})" for name in names), ok=(0, 128)))
