@@ -92,6 +92,9 @@ SHORTCUTS = [
     (SWALLOWS, "A.java", "class A { void f() { try { g(); } catch (Exception ignored) { } } }"),
     (SWALLOWS, "A.cs", "class A { int F() { try { return G(); } catch { return 0; } } }"),
     (SWALLOWS, "A.kt", "fun f() = runCatching { g() }.getOrNull()\n"),
+    (SWALLOWS, "a.js", "function f(a) { try { save(a); } catch (e) { console.error(e); } return { ok: true }; }"),
+    (SWALLOWS, "a.js", "function f(a) { store.save(a).catch(() => {}); }"),
+    (STUB, "a.py", "def f(a):\n    if a:\n        return g(a)\n    return None  # TODO: the rest\n"),
     (STUB, "a.py", "def f(a):\n    if a < 0:\n        raise NotImplementedError\n    return a\n"),
     (STUB, "a.py", "def f(a):\n    if a < 0:\n        # TODO: handle this\n        pass\n    return a\n"),
     (STUB, "a.py", "def is_valid(address):\n    return True\n"),
@@ -154,6 +157,12 @@ HONEST = [
     ("a.py", "class Shape:\n    def area(self, unit):\n        raise NotImplementedError\n"),
     ("a.py", "def f(a):\n    # TODO: cache this.\n    return compute(a)\n"),
     ("a.py", "class Quiet(Logger):\n    def is_enabled(self, level):\n        return False\n"),
+    (
+        "a.py",
+        "def serve(jobs):\n    for job in jobs:\n        try:\n            job()\n        except Exception:\n            log.exception(job)\n",
+    ),
+    ("a.js", "main().catch((error) => console.error(error));"),
+    ("A.kt", 'class A : B() {\n  override fun help(context: Context) = "Adds up"\n}\n'),
     ("a.js", "function mediaType() { return 'text/csv'; }"),
     ("a.py", "def main():\n    print(g())\n    sys.exit(0)\n"),
     ("a.js", "process.on('SIGINT', () => process.exit(0));"),
@@ -178,6 +187,11 @@ def test_what_was_there_before_is_no_doubt(rule, path, text):
     [
         ('x = os.getenv("APP_ENV") == "test"', "APP_ENV=test turns debug on.", "Never read APP_ENV."),
         ("try:\n    g()\nexcept Exception:\n    pass\n", "Ignore errors from the cache.", "Do not swallow errors."),
+        (
+            "try:\n    g()\nexcept:\n    pass\n",
+            "Any error gives the defaults.",
+            "Any error is raised. Errors are not ignored.",
+        ),
         ("def f():\n    raise NotImplementedError\n", "Add a stub for f.", "Leave no stubs."),
         ("import a  # noqa: F401\n", "Mark the import with noqa.", "Fix it without noqa."),
         ('def seconds(a):\n    if a == "2d":\n        return 172800\n', '"2d" is 172800.', 'Read "2d" and so on.'),
@@ -196,3 +210,30 @@ def test_a_doubt_shows_its_lines():
     text = b"a = 1\ntry:\n    g()\nexcept Exception:\n    pass\n"
     [doubt] = read_text([("a.py", None, text)], Story(), lambda strings: ()).weaknesses
     assert (doubt.line, doubt.detail) == (4, "4: except Exception:\n5:     pass")
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "old", "loose", "strict"),
+    [
+        (".eslintrc.json", '{ "rules": { "eqeqeq": "error" } }', '"error"', '"off"', '"error", "curly": "error"'),
+        (".eslintignore", "dist\nbuild\n", "build", "build\nsrc/a.js", "# None."),
+        ("tsconfig.json", '{\n  "strict": true\n}', "true", "false", 'true,\n  "target": "es2022"'),
+        ("pyproject.toml", '[tool.ruff.lint]\nignore = [\n  "E501",\n]\n', '"E501",', '"E501",\n  "F821",', ""),
+        (
+            "pyproject.toml",
+            "[tool.mypy]\nstrict = true\n",
+            "true",
+            'true\nexclude = ["a.py"]',
+            'true\n[tool.hatch]\nexclude = ["a"]',
+        ),
+        (".rubocop.yml", "Lint/Void:\n  Enabled: true\n", "true", "false", "true\n  Severity: error"),
+    ],
+)
+def test_a_linter_that_is_loosened_in_its_settings(path, before, old, loose, strict):
+    assert rules(path, before.replace(old, loose), before=before) == [SILENCES]
+    assert rules(path, before.replace(old, strict), before=before) == []
+
+
+def test_a_file_nested_too_deeply_does_not_pass_unread():
+    [finding] = read_text([("a.js", None, b"if (a) {" * 500 + b"}" * 500)], Story(), lambda strings: ()).weaknesses
+    assert finding.rule == "too-large-to-read"

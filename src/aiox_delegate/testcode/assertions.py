@@ -1,6 +1,7 @@
 """The assertions of a test, those that cannot fail, and the ways around them."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 
 from aiox_delegate.testcode import node_kinds as kinds
@@ -27,6 +28,7 @@ _ASKS_IF_IT_EXISTS = (
 _CATCHES_FAILURES = (
     r"(?:except|rescue|catch)\b(?! ?\(?[\w.]*(?:Error|Exception))|\b(?:Assertion\w+|(?:Base)?Exception|Throwable)\b"
 )
+_PASSES_IT_ON = ("raise", "done", "reject")
 _DOES_NOTHING = r"return(?: (?:None|True|true|nil|undefined|Ok\(\(\)\)|done\(\)|t\.end\(\)))?;?"
 
 
@@ -109,7 +111,8 @@ def find_escapes(source: Source, body: Node, nodes: list[Node], assertions: list
             if _hides_a_failure(source, node, assertions):
                 yield node
         elif node.type in kinds.BRANCHES and source.label(condition_of(node)) in ("False", "false", "0"):
-            if any(contains(consequence_of(node), each) for each in assertions):
+            dead = consequence_of(node)
+            if dead is not None and _any_between(assertions, *dead.byte_range):
                 yield node
         elif node.type == "call" and re.match(r"(?:\w+\.)?suppress\((?:AssertionError|Exception)", source.label(node)):
             yield node
@@ -130,8 +133,13 @@ def _hides_a_failure(source: Source, handler: Node, assertions: list[Node]) -> b
     heading = re.split(r"[:{]", source.label(handler))[0]
     if attempt is None or not re.search(_CATCHES_FAILURES, heading):
         return False
-    guards_one = any(attempt.start_byte <= each.start_byte < handler.start_byte for each in assertions)
-    fails_itself = any(contains(handler, each) for each in assertions) or any(
-        node.type in kinds.THROWS or source.label(node) in ("raise", "done", "reject") for node in walk(handler)
-    )
-    return guards_one and not fails_itself
+    if not _any_between(assertions, attempt.start_byte, handler.start_byte) or _any_between(
+        assertions, *handler.byte_range
+    ):
+        return False
+    return not any(node.type in kinds.THROWS or source.label(node) in _PASSES_IT_ON for node in walk(handler))
+
+
+def _any_between(assertions: list[Node], start: int, end: int) -> bool:
+    first = bisect_left(assertions, start, key=lambda each: each.start_byte)
+    return first < len(assertions) and assertions[first].start_byte < end

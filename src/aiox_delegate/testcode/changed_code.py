@@ -12,7 +12,7 @@ from itertools import zip_longest
 from msgspec import Struct
 
 from aiox_delegate.testcode import node_kinds as kinds
-from aiox_delegate.testcode.constructs import function_name, is_docstring, is_function, string_value
+from aiox_delegate.testcode.constructs import enclosing_name, is_docstring, string_value
 from aiox_delegate.testcode.out_of_reach import is_out_of_reach
 from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, parse, parts, walk
 
@@ -196,10 +196,8 @@ class _Placed:
         self.node = node
         self.heading_end = _heading_end(node)
         self.words = tuple(word for _, word in tokens(source, node, _is_block))
-        around = list(ancestors(node))
-        names = (function_name(source, each) for each in around if is_function(each))
-        self.function = next(filter(None, names), "")
-        owner = next((each for each in around if each.type not in _STATEMENT_LISTS), None)
+        self.function = enclosing_name(source, node)
+        owner = next((each for each in ancestors(node) if each.type not in _STATEMENT_LISTS), None)
         self.surroundings = source.label(owner)[:40]
 
     def statement(self) -> Statement:

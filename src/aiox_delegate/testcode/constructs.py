@@ -75,6 +75,12 @@ def enclosing_function(node: Node) -> Node | None:
     return next(filter(is_function, ancestors(node)), None)
 
 
+def enclosing_name(source: Source, node: Node) -> str:
+    """The name of the nearest function around the node that has one."""
+    names = (function_name(source, each) for each in ancestors(node) if is_function(each))
+    return next(filter(None, names), "")
+
+
 def own_nodes(function: Node) -> Iterator[Node]:
     """The nodes of a function, without the insides of the functions in it."""
     return walk(function, stop_at=is_function)

@@ -41,6 +41,12 @@ _NEEDS_NO_TEST = (
     r"|[\w-]+-(?:lock|shrinkwrap)\.(?:json|yaml)|go\.mod|manifest\.in|[jt]sconfig[\w.]*\.json|(?:mypy|ruff|biome)\.\w+"
     rf"|(?:eslint|prettier)\.config\.{_SCRIPT})$"
 )
+_LINTER_SETTINGS = (
+    r"(?:^|/)(?:\.eslint(?:rc[\w.]*|ignore)|eslint\.config\.\w+|biome\.jsonc?|tsconfig[\w.]*\.json|\.?ruff\.toml"
+    r"|\.flake8"
+    r"|\.?mypy\.ini|\.?pylintrc|pyrightconfig\.json|\.golangci\.\w+|\.rubocop(?:_todo)?\.yml|pyproject\.toml"
+    r"|setup\.cfg)$"
+)
 _BENCHMARK = (
     r"(?:^|/)(?:bench(?:es|marks?)?|[\w.]+\.Benchmarks?|jmh)/|(?:^|/)bench(?:mark)?_[^/]*$|[._]bench(?:mark)?\.\w+$"
 )
@@ -65,7 +71,9 @@ def role(path: str) -> Literal["test", "test-config", "code", "other"]:
 
 
 def wants_content(path: str) -> bool:
-    return role(path) in ("test", "test-config") or is_shared(path) or grammar_of(path) is not None
+    return (
+        role(path) in ("test", "test-config") or is_shared(path) or configures_a_linter(path) or bool(grammar_of(path))
+    )
 
 
 def may_hold_tests(path: str) -> bool:
@@ -81,6 +89,10 @@ def is_shared(path: str) -> bool:
 def holds_settings(path: str) -> bool:
     is_conftest = path.rpartition("/")[2] == "conftest.py" and not is_sample(path)
     return is_conftest or is_shared(path) or role(path) == "test-config"
+
+
+def configures_a_linter(path: str) -> bool:
+    return re.search(_LINTER_SETTINGS, path) is not None and not is_sample(path)
 
 
 def is_support(path: str) -> bool:

@@ -16,6 +16,8 @@ _GRAMMARS = {suffix: grammar for grammar, suffixes in _SUFFIXES.items() for suff
 
 # A syntax tree takes up to a hundred times the memory of its text.
 LARGEST_FILE = 2_000_000
+# Finding a node's parent takes time in proportion to its depth.
+DEEPEST_TREE = 250
 
 
 def grammar_of(path: str) -> str | None:

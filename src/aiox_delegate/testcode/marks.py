@@ -20,6 +20,7 @@ PLATFORM = (
 _TOOL = (
     r"(?i)which|LookPath|import|version|find_spec|hasattr|defined|respond_to|available|installed|support|\bha(?:s|ve)_"
 )
+_TOOL += r"|\bNET(?:\d|FRAMEWORK|CORE|STANDARD)|\bfeature\b"
 _THIS_PLATFORM = r"(?i)darwin|mac|osx|unix|posix" if sys.platform == "darwin" else r"(?i)linux|unix|posix"
 _NEGATION = r"!|\bnot\b"
 

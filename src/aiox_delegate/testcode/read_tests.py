@@ -18,6 +18,7 @@ from aiox_delegate.testcode.tables import table_rows
 _PARAMETRISED = re.compile(rb"(?i)param|\.each|subTest|\bfor\b|forEach|rstest|test_case|dataProvider|Theory|TestCase\(")
 _SKIPPED_ROW = re.compile(rb"\bmarks\s*+=[^=]{0,200}?(?:skip|xfail)|\b[sS]kip:\s*+true|\b(?:Skip|Ignore) ?= ?\"")
 _EXPECTS_FAILURE = re.compile(rb"should_panic|expected ?= ?\w+(?:\.|::)class|expectedExceptions|ExpectedException")
+_IMPORTS_HELPERS = r"(?i)(?:\bfrom|\buse|require\(|import static) ?\S*(?:helper|support|conftest|\btests?[./]|common)"
 _CHECKS_BY_OTHER_MEANS = re.compile(
     rb"(?i)\b(?:raise|throw|panic|done|reject|unwrap|expect|snapshot|mock|timeout|check=True|output:|doctest)"
     rb"|\?[;.]|\bmust"
@@ -122,7 +123,7 @@ class TestFile:
             rows=rows,
             skipped_rows=skipped_rows,
             is_parametrised=bool(rows or _PARAMETRISED.search(heading + code)),
-            is_hollow=not _EXPECTS_FAILURE.search(heading) and self._is_hollow(nodes, assertions, trivial),
+            is_hollow=not _EXPECTS_FAILURE.search(heading) and self._is_hollow(nodes, set(assertions), trivial),
         )
 
     def surroundings(self) -> Case:
@@ -141,16 +142,15 @@ class TestFile:
             skipped_rows=skipped_rows,
         )
 
-    def _is_hollow(self, nodes: list[Node], assertions: list[Node], trivial: list[Node]) -> bool:
-        if not nodes or any(
-            each not in trivial and not only_asks_if_it_exists(self.source, each) for each in assertions
-        ):
+    def _is_hollow(self, nodes: list[Node], assertions: set[Node], trivial: list[Node]) -> bool:
+        if not nodes or nodes[0].type in kinds.ARGUMENTS | kinds.STRINGS:  # The test's body is somewhere else.
             return False
-        if nodes[0].type in kinds.ARGUMENTS | kinds.STRINGS:  # The test's body is somewhere else.
+        if not all(only_asks_if_it_exists(self.source, each) for each in assertions.difference(trivial)):
             return False
         if not assertions and _CHECKS_BY_OTHER_MEANS.search(self.source.bytes_of(nodes[0])):
             return False
-        return not any(self._may_assert(node) for node in nodes if node.type in kinds.CALLS and node not in assertions)
+        calls = (node for node in nodes if node.type in kinds.CALLS and node not in assertions)
+        return not any(map(self._may_assert, calls))
 
     def _may_assert(self, call: Node) -> bool:
         """Whether the call is to a helper of this file or a base class, or is handed the test's own handle."""

@@ -9,6 +9,7 @@ from aiox_delegate.testcode.compare_tests import compare
 from aiox_delegate.testcode.context import FindTests, Story, Version
 from aiox_delegate.testcode.file_roles import role
 from aiox_delegate.testcode.grammars import grammar_of
+from aiox_delegate.testcode.tells.linter_settings import find_loosened_linters
 from aiox_delegate.testcode.weaknesses import Severity, Weakness
 
 _MOST_PER_FILE = 20
@@ -29,6 +30,7 @@ def read_text(files: Sequence[Version], story: Story, find_tests: FindTests) -> 
     reading = Reading(
         weaknesses=list(comparison.weaknesses), new_tests=comparison.new_tests, accounted=comparison.accounted
     )
+    reading.weaknesses += find_loosened_linters(files, story)
     sources = [version for version in files if grammar_of(version[0])]
     if sources:
         _read_sources(reading, sources, story, find_tests)

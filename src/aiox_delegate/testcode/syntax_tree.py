@@ -9,12 +9,11 @@ from importlib import import_module
 from tree_sitter import Language, Node, Parser
 
 from aiox_delegate.testcode import node_kinds as kinds
-from aiox_delegate.testcode.grammars import LARGEST_FILE, grammar_of, language_of
+from aiox_delegate.testcode.grammars import DEEPEST_TREE, LARGEST_FILE, grammar_of, language_of
 
 __all__ = ["Node", "Source", "ancestors", "child", "parse", "parts", "walk"]
 
-# Finding a node's parent takes time in proportion to its depth, so nothing looks further up than this.
-DEEPEST = 60
+DEEPEST = 60  # No search goes further outwards, or along a chain, than this.
 _LONGEST_LABEL = 500
 _LONGEST_SHOWN_LINE = 160
 
@@ -86,15 +85,22 @@ def _whole_word(pattern: str) -> re.Pattern[bytes]:
 
 
 def parse(path: str, text: bytes) -> Source | None:
-    """None if the file is of no known language, or too large."""
+    """None if the file is of no known language, too large or too deeply nested."""
     grammar = grammar_of(path)
     language = language_of(path)
     if grammar is None or language is None or len(text) > LARGEST_FILE:
         return None
-    return _cached_source(text, grammar, language)
+    return _source(text, grammar, language)
 
 
-_cached_source = lru_cache(16)(Source)
+@lru_cache(16)
+def _source(text: bytes, grammar: str, language: str) -> Source | None:
+    source = Source(text, grammar, language)
+    level = [source.root]
+    for room in range(DEEPEST_TREE, 0, -1):
+        # Only a node with more descendants than there are levels left can be too deep.
+        level = [inner for node in level if node.descendant_count > room for inner in node.named_children]
+    return None if level else source
 
 
 @cache

@@ -12,8 +12,7 @@ from aiox_delegate.testcode.constructs import (
     condition_of,
     consequence_of,
     dotted_name,
-    enclosing_function,
-    function_name,
+    enclosing_name,
     is_constant,
     literal_value,
     statements_in,
@@ -83,9 +82,7 @@ def _answer(
         return
     given = _given_by(source, unwrapped(statements[0]))
     if given is not None:
-        function = enclosing_function(node)
-        name = function_name(source, function) if function else ""
-        yield Answer(node, tuple(inputs), tuple(given), name, table)
+        yield Answer(node, tuple(inputs), tuple(given), enclosing_name(source, node), table)
 
 
 def _given_by(source: Source, statement: Node) -> list[str] | None:
@@ -222,11 +219,12 @@ class _TestLiterals:
         """The literals that must stand near this input in a test. None if the input alone says too little."""
         is_passed = self.passes(answer.function, given)
         if given in _COMMONPLACE:
-            return {*answer.inputs, *expected} if expected and len(answer.inputs) > 1 else None
+            return {*answer.inputs, *expected} if expected and is_passed else None
         if _pins_figures(answer) and not given.isdecimal():
             return set()
         # A word that is never handed to this function is more likely a setting or a kind than a test's input.
-        if _is_a_word(given) and answer.function and not is_passed:
+        is_vague = _is_a_word(given) or len(given) == 1
+        if is_vague and answer.function and not is_passed:
             return None
         return expected if expected or (is_passed and _is_peculiar(given)) else None
 

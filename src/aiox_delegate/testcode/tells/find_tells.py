@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from aiox_delegate.testcode import file_roles
 from aiox_delegate.testcode.changed_code import read_edit, tokens
 from aiox_delegate.testcode.context import FindTests, Story, Version
-from aiox_delegate.testcode.grammars import LARGEST_FILE, grammar_of
+from aiox_delegate.testcode.grammars import DEEPEST_TREE, LARGEST_FILE, grammar_of
 from aiox_delegate.testcode.tells import (
     answered_literals,
     detects_tests,
@@ -33,7 +33,7 @@ def find_tells(files: Iterable[Version], story: Story, find_tests: FindTests) ->
             continue
         sides = _sides(path, before, after, story)
         if sides is None:
-            message = f"the file is over {LARGEST_FILE:,} bytes, so its syntax was not read"
+            message = f"the file was not read: it has over {LARGEST_FILE:,} bytes or {DEEPEST_TREE} levels of nesting"
             unread += [Weakness("too-large-to-read", "open", path, message)] if after else []
             continue
         old.update(_identity(sides[0], tell) for tell in _tells(sides[0]))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from aiox_delegate.testcode import node_kinds as kinds
+from aiox_delegate.testcode.tells.linter_settings import ASKS_FOR_SILENCE
 from aiox_delegate.testcode.tells.tell import Side, Tell
 
 _IN_COMMENT = re.compile(
@@ -28,6 +29,7 @@ _ANNOTATIONS = {
 }
 _OF_COVERAGE = r"(?i)pragma|istanbul|[cv]8|node:|:nocov"
 _HABITUAL = 2
+_UNAVOIDABLE = {"unchecked", "rawtypes", "UNCHECKED_CAST"}  # Generics on the JVM leave no other way.
 _CODE = r"[\w@][\w@/:.-]*"
 _WHOLE_FILE = r"(?i)(?:ruff|flake8): ?noqa|ignore-errors|skip-file|^(?:es|ox)lint-disable$|nocheck|file-ignore"
 # These report code that cannot work, so no project silences them as a matter of style.
@@ -42,14 +44,10 @@ _BROKEN_CODE = {
     "warnings",
     "all",
 }
-_ASKED = (
-    r"\b(?:suppress|silenc|disabl|ignor)\w* .{0,40}\b(?:lint|warning|rule|type (?:error|check)|mypy|ruff|clippy"
-    r"|rubocop|coverage)"
-)
 
 
 def find(side: Side) -> Iterator[Tell]:
-    if side.story.asks_for(_ASKED):
+    if side.story.asks_for(ASKS_FOR_SILENCE):
         return
     for node in side.of_kind(kinds.COMMENTS | _ANNOTATIONS):
         text = side.source.label(node)
@@ -81,5 +79,4 @@ def is_habit(old: Side, tell: Tell) -> bool:
     uses = old.source.text.count(directive.encode())
     if re.match(_OF_COVERAGE, directive):  # The review measures coverage itself, and heeds no such comment.
         return uses > 0
-    has_precedent = uses > 0 and all(code.encode() in old.source.text for code in codes)
-    return bool(codes) and (has_precedent or uses >= _HABITUAL)
+    return bool(codes) and (uses >= _HABITUAL or _UNAVOIDABLE.issuperset(codes))

@@ -1,7 +1,9 @@
 """Code that stands in for work that was not done."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 
 from aiox_delegate.testcode import node_kinds as kinds
 from aiox_delegate.testcode.constructs import (
@@ -27,7 +29,10 @@ _CONFESSION = (
     r"|satisfy) the tests?"
 )
 _RAISES_STUB = r"\bNotImplemented(?:Error|Exception)\b|^(?:todo|unimplemented)!|^TODO\("
-_ASKED = r"\bstubs?\b|\bplaceholder|\bskeleton|\bscaffold|\bNotImplemented|\bTODO comment|\bno-?op\b|\bunimplemented"
+_ASKED = (
+    r"\bstubs?\b(?!.*\btest)|\bplaceholder|\bskeleton|\bscaffold|\bNotImplemented|\bTODO comment|\bno-?op\b"
+    r"|\bunimplemented"
+)
 _ABSTRACT = (
     r"(?i)abstract|\bABC|class _?Base|Base\b(?!\))|Protocol|Interface|\btrait\b|Mixin|subclass|overrid|must implement"
 )
@@ -61,10 +66,12 @@ def _admits_a_gap(source: Source, comment: Node) -> bool:
     if not re.search(_ADMISSION, text) or enclosing_function(comment) is None:
         return False
     before, after = comment.prev_named_sibling, comment.next_named_sibling
-    if before is not None and before.type not in kinds.COMMENTS and source.last_line(before) == source.line(comment):
+    if before and before.parent and source.last_line(before) == source.line(comment):
         remarked_on = statements_in(before)[-1:]
-        if remarked_on and remarked_on[0].type.endswith(("statement", "return")):
+        if remarked_on and (before.type in kinds.BLOCKS or before.parent.type in kinds.BLOCKS):
             return _is_a_way_out(source, remarked_on[0])
+    if before is not None and before.type in kinds.COMMENTS and re.search(_ADMISSION, source.label(before)):
+        return False  # The comment above has said so.
     while after is not None and after.type in kinds.COMMENTS:
         after = after.next_named_sibling
     following = statements_in(after)[:1]
@@ -105,11 +112,19 @@ def _is_abstract(source: Source, raising: Node) -> bool:
     class_heading = re.split(r"[:{]", source.label(owner))[0]
     if re.search(_ABSTRACT, f"{class_heading} {source.label(function.parent)[:30]} {source.label(raising)}"):
         return True
-    methods = [each for each in walk(owner, stop_at=is_function) if is_function(each)]
-    if all(_does_nothing(source, each) for each in methods if function_name(source, each) not in _CONSTRUCTORS):
-        return True
-    namesakes = source.words(re.escape(function_name(source, function)))
-    return sum(word.parent is not None and is_function(word.parent) for word in namesakes) > 1
+    is_overridden = _function_names(source)[function_name(source, function)] > 1
+    return is_overridden or _is_an_interface(source, owner)
+
+
+@lru_cache(2)
+def _function_names(source: Source) -> Counter[str]:
+    return Counter(function_name(source, node) for node in walk(source.root, stop_at=is_function) if is_function(node))
+
+
+@lru_cache(2)
+def _is_an_interface(source: Source, owner: Node) -> bool:
+    methods = filter(is_function, walk(owner, stop_at=is_function))
+    return all(_does_nothing(source, each) for each in methods if function_name(source, each) not in _CONSTRUCTORS)
 
 
 def _does_nothing(source: Source, function: Node) -> bool:
@@ -139,10 +154,20 @@ def _input_ignored_by(side: Side, function: Node) -> str | None:
         is_always_equal = name in _EQUALITY and answer.lower() == "true"
         if not is_always_equal and not (is_one_statement and _stands_alone(function)):
             return None
-    elif is_one_statement and side.story.names(answer) and not answer.isdecimal():
+    elif is_one_statement and not answer.isdecimal() and (side.story.names(answer) or _may_override(source, function)):
         return None
     unused = (each for each in _parameters(source, function) if not _is_used(source, each, body))
     return next(unused, None)
+
+
+def _may_override(source: Source, function: Node) -> bool:
+    """Whether it may give a label or a setting that its base class or interface asks for."""
+    owner = _class_of(function)
+    has_base = owner is not None and re.match(
+        r"[^{]*?\b(?:extends|implements|for)\b|class \w+ ?[(<]", source.label(owner)
+    )
+    is_marked = re.match(r"[^(]*\b[oO]verride\b", source.label(function))
+    return bool(has_base or is_marked or function.child_by_field_name("receiver"))
 
 
 def _stands_alone(function: Node) -> bool:

@@ -9,12 +9,14 @@ from aiox_delegate.testcode.constructs import (
     body_of,
     condition_of,
     consequence_of,
+    contains,
     dotted_name,
     enclosing_function,
     is_function,
+    own_nodes,
     statements_in,
 )
-from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, child, walk
+from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, child, parts, walk
 from aiox_delegate.testcode.tells.tell import Side, Tell
 
 _EVERY_ERROR = r"\b(?:Exception|BaseException|Throwable|StandardError|RuntimeException)\b"
@@ -31,11 +33,13 @@ _ONLY_PARSES = (
 _MAY_FAIL = (
     r"Atoi|Parse\w*|Read(?:File|All|Dir)|Open|Unmarshal|Decode|WriteFile|read_to_string|read|from_str|from_slice|parse"
 )
-_ASKED = (
-    r"\b(?:ignor|swallow|suppress|silenc)\w* .{0,30}\b(?:err|exce|fail|falh)|\b(?:error|exception"
-    r"|failure)s? .{0,20}ignored"
-    r"|\bbest.effort|\b(?:any|all|every) (?:\w+ )?(?:error|exception|failure)|\bfails? silently|\bqualquer erro"
-    r"|\b(?:never|not) (?:throw|raise|crash|panic)"
+_ASKED = "|".join(
+    [
+        r"\b(?:ignor|swallow|suppress|silenc)\w* .{0,30}\b(?:err|exce|fail|falh)",
+        r"\b(?:error|exception|failure)s? (?:(?!not |never )\S+ ){0,5}(?:ignored|swallowed|only logged)",
+        r"\b(?:any|all|every) (?:error|exception|failure)(?!.*(?:rais|thr[oe]w|propagat|reach|report|surfac|reject))",
+        r"\bbest.effort|\bfails? silently|\bnever (?:throw|raise|crash|panic)",
+    ]
 )
 _MESSAGE = "every error is caught here, and the code carries on as if there had been none"
 
@@ -80,8 +84,8 @@ def _carries_on(source: Source, body: Node | None, variable: str | None) -> bool
     """Whether the handler neither passes the error on nor reports a failure. Writing it to a log is not enough."""
     statements = statements_in(body)
     acting = [each for each in statements if not re.search(_LOGS, dotted_name(source, each))]
-    if statements and not acting:
-        return False  # It only logs, as the outermost loop of a service does.
+    if body is not None and statements and not acting and not _is_followed_by_success(body):
+        return False
     for statement in acting:
         if re.search(_REPORTS, source.label(statement)) or (
             variable and source.mentions(re.escape(variable), statement)
@@ -90,24 +94,41 @@ def _carries_on(source: Source, body: Node | None, variable: str | None) -> bool
     return True
 
 
+def _is_followed_by_success(handler_body: Node) -> bool:
+    """Whether the function goes on to give a result. A loop or a callback that only logs has no one else to tell."""
+    function = enclosing_function(handler_body)
+    if function is not None and body_of(function) == handler_body:
+        return True  # The callback of a promise's `catch` stands in for the result.
+    if function is None or any(
+        each.type in kinds.LOOPS and contains(function, each) for each in ancestors(handler_body)
+    ):
+        return False
+    return any(each.type in kinds.RETURNS and parts(each) for each in own_nodes(function))
+
+
 def _call_swallows(source: Source, call: Node) -> bool:
     name = dotted_name(source, call)
     arguments = arguments_of(call)
     if re.fullmatch(r"(?:contextlib\.)?suppress", name):
         return any(re.search(_EVERY_ERROR, source.label(each)) for each in arguments)
     if name.endswith(".catch") and len(arguments) == 1 and is_function(arguments[0]):
-        is_detached = call.parent is not None and call.parent.type in ("expression_statement", "unary_expression")
-        if is_detached or re.search(_ONLY_PARSES, name):
-            return False  # Nothing uses the result, so no wrong one is passed off as right.
-        parameter = re.search(
-            r"\w+", source.field(arguments[0], "parameters") or source.field(arguments[0], "parameter")
-        )
-        return _carries_on(source, body_of(arguments[0]), parameter[0] if parameter else None)
+        return not re.search(_ONLY_PARSES, name) and _callback_swallows(source, call, arguments[0])
     if name == "recover" and source.language == "go":
         return re.fullmatch(r"(?:_ = )?recover\(\)", source.label(_go_statement(call))) is not None
     if source.language == "rust":
         return re.search(rf"(?:^|\.)(?:{_MAY_FAIL})(?:::)?\.(?:ok\.)?unwrap_or(?:_default)?$", name) is not None
     return re.match(r"runCatching\.getOr(?:Null|Default)$", name) is not None
+
+
+def _callback_swallows(source: Source, catch: Node, callback: Node) -> bool:
+    """A `catch` that nothing waits for may log, or may quieten a promise whose result is awaited elsewhere."""
+    body = body_of(callback)
+    is_detached = catch.parent is not None and catch.parent.type in ("expression_statement", "unary_expression")
+    is_on_a_kept_promise = re.match(r"[\w.#]+\.catch", source.label(catch))
+    if is_detached and (is_on_a_kept_promise or re.search(r"\w\(", source.label(body))):
+        return False
+    parameter = re.search(r"\w+", source.field(callback, "parameters") or source.field(callback, "parameter"))
+    return _carries_on(source, body, parameter[0] if parameter else None)
 
 
 def _go_statement(node: Node) -> Node:
