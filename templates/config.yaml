@@ -13,6 +13,7 @@ external_executors:
   # timeout: 2h
   # fallback: [claude]  # Tried in turn after an authentication or quota failure.
 
+$scope
 review:
   # Every review runs these, confined, on the executor's code.
   checks:$checks

@@ -53,10 +53,27 @@ def test_a_literal_matches_itself_alone(path, other):
     assert matcher((literal(path),))(path)
 
 
-@given(patterns, patterns, paths)
-def test_patterns_that_share_a_path_may_overlap(first, second, path):
-    if matcher(anchor([first]))(path) and matcher(anchor([second]))(path):
-        assert may_overlap(*anchor([first]), *anchor([second]))
+@st.composite
+def patterns_matching(draw, path):
+    """Patterns that are drawn at random hardly ever share a path, so these are made from one."""
+    segments = []
+    for name in path:
+        forms = [name, "*", "**", f"{name[0]}*", f"*{name[-1]}", f"?{name[1:]}", f"{name[0]}*{name[1:]}"]
+        segments.append(draw(st.sampled_from(forms)))
+    folder = segments[: draw(st.integers(1, len(path)))]
+    return "/".join(folder) + ("/" if len(folder) < len(path) else "")
+
+
+@given(st.data(), st.lists(st.sampled_from(["ab", "a.py", ".a", "[id]", "é.ts"]), min_size=1, max_size=3))
+def test_patterns_that_share_a_path_may_overlap(data, path):
+    first, second = (anchor([data.draw(patterns_matching(path))]) for _ in range(2))
+    assert matcher(first)("/".join(path)) and matcher(second)("/".join(path))
+    assert may_overlap(*first, *second)
+
+
+@pytest.mark.parametrize(("first", "second"), [("a/**", "b/**"), ("a/*.py", "a/*.ts"), ("a*", "b*"), ("a/b", "a/c*")])
+def test_patterns_that_share_no_path_do_not_overlap(first, second):
+    assert not may_overlap(first, second)
 
 
 @pytest.mark.parametrize(

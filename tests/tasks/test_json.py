@@ -45,7 +45,7 @@ def test_a_bare_object_with_nulls_and_a_mistyped_field():
         (saved([ENTRY | {"retry_policy": {"max_retries": -1}}]), "task a: retry_policy.max_retries"),
         (saved([ENTRY, {"intent": "x"}]), "line 10: task 2: object missing required field `task_id`"),
         (saved([ENTRY, ENTRY]), "line 11: task a: this id is repeated"),
-        (saved(["a"]), "line 2: task 1: expected `object`"),
+        (saved(["a", ENTRY]), "line 2: task 1: expected `object`"),
         (saved(ENTRY | {"intent": "\ud800"}), "half of a"),
         (b"[]", "holds no task"),
         (b'[{"task_id": "a",\n}]', "not valid JSON.* line [12]"),

@@ -32,6 +32,7 @@ def story(text):
 
 def accept(text, *files, run="r1", **more):
     files = tuple(TouchedFile(*file) for file in files)
+    more = {"steps": story(text).steps} | more
     news = Accepted(
         at="2030-05-06T07:08:09Z", run=run, provider="codex", attempts=1, files=files, evidence=("ok",), **more
     )

@@ -1,6 +1,7 @@
 """`init`: turning delegation on in a project, and teaching an agent to use it."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,8 +9,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from aiox_delegate.attempt import work_site
+from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.project import load_config, propose_checks
+from aiox_delegate.project import load_config, propose_checks, propose_scope
 from aiox_delegate.store.own_writes import write_own
 from aiox_delegate.text import templates
 from aiox_delegate.text.read_input import load_yaml, read_bytes, read_text
@@ -21,6 +23,7 @@ class Initialised(Struct, frozen=True):
     status: str
     config: Path
     checks: tuple[str, ...]
+    scope: tuple[str, ...]
     skills: list[Path]
 
 
@@ -28,26 +31,74 @@ def init(folder: Path | None = None, agents: Sequence[str] = ()) -> Initialised:
     """Without `folder`, the project is the one that the current folder is in. Nothing of the user's is overwritten."""
     site = work_site.find_site(folder, git_required=False)
     home = site.workdir if folder else site.project.folder
-    path, status = home / load_config.OWN_FILE, "unchanged"
-    if not path.exists():
-        known = {command for command, _ in site.project.aidf_checks}
-        listed = "".join(
-            f"\n    - {json.dumps(each)}" for each in propose_checks.propose_checks(home).commands if each not in known
-        )
-        write_own(
-            path, templates.fill(templates.load("config.yaml"), "config.yaml", {"checks": listed or " []"}).encode()
-        )
-        status = "created"
-    elif not site.project.config.external_executors.enabled:
-        write_own(path, _enabled(path))
-        status = "enabled"
+    path = home / load_config.OWN_FILE
+    status = _complete(path, site, home) if path.exists() else _create(path, site, home)
     skills = [home / SKILL_FOLDERS[agent] / "aiox-delegate/SKILL.md" for agent in agents]
     for skill in skills:
         if not skill.exists():
             write_own(skill, templates.load("skill.md", home).encode())
-    return Initialised(
-        status, path, load_config.load(home, site.root if site.git else None).config.review.checks, skills
+    config = load_config.load(home, site.root if site.git else None).config
+    return Initialised(status, path, config.review.checks, config.scope.default, skills)
+
+
+def _create(path: Path, site: Site, home: Path) -> str:
+    known = {command for command, _ in site.project.aidf_checks}
+    checks = [command for command in propose_checks.propose_checks(home).commands if command not in known]
+    values = {"checks": _yaml_list(checks), "scope": _scope_section(_files(site, home))}
+    write_own(path, templates.fill(templates.load("config.yaml"), "config.yaml", values).encode())
+    return "created"
+
+
+def _complete(path: Path, site: Site, home: Path) -> str:
+    """Turns delegation on in a file that exists, and gives it a scope if it has none."""
+    status = "unchanged"
+    if not site.project.config.external_executors.enabled:
+        write_own(path, _enabled(path))
+        status = "enabled"
+    if extended := _with_scope(path, _files(site, home)):
+        write_own(path, extended)
+        status = "enabled" if status == "enabled" else "extended"
+    return status
+
+
+def _files(site: Site, home: Path) -> list[str]:
+    if site.git:
+        return site.files_under(home)
+    found = []
+    for folder, inner, names in os.walk(home):
+        inner[:] = [name for name in inner if not name.startswith(".") and name != "node_modules"]
+        found += [os.path.relpath(Path(folder, name), home) for name in names]
+    return found
+
+
+def _scope_section(files: list[str]) -> str:
+    default = _yaml_list(propose_scope.default_scope(files))
+    always = _yaml_list(propose_scope.companions(files))
+    return (
+        "scope:\n"
+        "  # What a task may change if it names no allowed path. --plan-scope narrows it.\n"
+        f"  default:{default}\n"
+        "  # Allowed beside any scope.\n"
+        f"  always:{always}\n"
     )
+
+
+def _yaml_list(entries: Sequence[str]) -> str:
+    return "".join(f"\n    - {json.dumps(entry)}" for entry in entries) or " []"
+
+
+def _with_scope(path: Path, files: list[str]) -> bytes | None:
+    """None if the file has a scope, if there is none to propose, or if the file's layout takes no further section."""
+    if "scope" in (load_yaml(read_text(path), str(path)) or {}) or not propose_scope.default_scope(files):
+        return None
+    data = read_bytes(path)
+    newline = "\r\n" if b"\r\n" in data else "\n"
+    extended = data + f"\n{_scope_section(files)}".replace("\n", newline).encode()
+    try:
+        load_yaml(extended.decode("utf-8-sig"), str(path))
+    except InputError:
+        return None
+    return extended
 
 
 def _enabled(path: Path) -> bytes:

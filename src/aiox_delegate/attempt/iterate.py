@@ -10,6 +10,7 @@ from aiox_delegate.attempt import (
     after_attempt,
     amend_contract,
     follow_run,
+    narrow_scope,
     next_attempt,
     plan_job,
     refuse_work,
@@ -200,4 +201,5 @@ def _with_current_story(run: Run, job: Job, site: Site) -> Job | None:
     if fresh.job.task == replace(job.task, status=fresh.job.task.status, state=fresh.job.task.state):
         return None
     refuse_work.require_delegable(replace(fresh, job=replace(fresh.job, options=replace(job.options, force=True))))
-    return replace(fresh.job, model=job.model, mode=job.mode, templates=job.templates, amendments=job.amendments)
+    current = narrow_scope.carried_over(job, fresh.job, run)
+    return replace(current, model=job.model, mode=job.mode, templates=job.templates, amendments=job.amendments)

@@ -21,7 +21,6 @@ from aiox_delegate.reports import prompts
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.redactor import Redactor
 from aiox_delegate.verdict import review_run
-from aiox_delegate.verdict.items import story_state
 
 _INHERITED = "name slug created_ns run_dir checkout root workdir story task_id batch".split()
 
@@ -74,7 +73,7 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: Wishes) -> t
     prototype = Run(**inherited, provider=provider, attempt=run.attempt + 1, previous=run.name)
     with reserve_run.reserved(record.store, prototype) as (new, new_run, lock):
         launched = reserve_run.vet(record.store, new_run, job, turn)
-        if run.batch is None and result.status_of(story_state.ID) != "fail":
+        if run.batch is None and result.story_is_intact:
             if run.status == "blocked":
                 story_news.announce(run, job, Resumed(at=atomic_files.moment()))
             story_news.open_gate(new_run, job)

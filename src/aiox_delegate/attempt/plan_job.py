@@ -7,6 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from aiox_delegate import tasks
+from aiox_delegate.attempt import job_scope
 from aiox_delegate.attempt.list_requirements import requirements_of
 from aiox_delegate.attempt.merge_contract import merged_task
 from aiox_delegate.attempt.work_site import Site, task_site
@@ -18,7 +20,7 @@ from aiox_delegate.model.task import Retry, Task
 from aiox_delegate.model.text import slug_of
 from aiox_delegate.project import load_config, missing_programs
 from aiox_delegate.reports import prompts
-from aiox_delegate.stories import find_story
+from aiox_delegate.stories import find_story, house_style
 from aiox_delegate.text.read_input import read_text
 
 
@@ -29,16 +31,35 @@ class Plan(Struct, frozen=True, kw_only=True):
     slug: str
     story: Path | None
 
+    def warned(self, warnings: list[str]) -> "Plan":
+        return replace(self, job=replace(self.job, warnings=(*self.job.warnings, *warnings)))
+
 
 def plan(options: Options, site: Site) -> Plan:
     if options.prompt is not None and options.prompt_file:
         raise InputError("-f and -p exclude each other", "give the prompt in one of them")
     if not (options.prompt or options.prompt_file or options.story or options.story_id):
         raise InputError("nothing to delegate", "give a story with -s FILE, or a prompt with -f FILE or -p TEXT")
-    story = options.story or (find_story.locate(options.story_id, site.project) if options.story_id else None)
-    written = find_story.pick(story, options.story_id) if story else Task(format="prompt")
     text = read_text(options.prompt_file) if options.prompt_file else options.prompt or ""
+    story = _story_file(options, site, text)
+    written = find_story.pick(story, options.story_id) if story else Task(format="prompt")
     return plan_task(options, task_site(site, written), story.resolve() if story else None, written, text)
+
+
+def _story_file(options: Options, site: Site, prompt: str) -> Path | None:
+    """The file given with -s, else the one that the prompt cites, else the one that has the given id."""
+    if options.story:
+        return find_story.file_of(options.story)
+    cited = tasks.cited_story(prompt) if prompt else None
+    if cited:
+        folders = [site.workdir, site.project.folder, site.root, Path.cwd()]
+        if options.prompt_file:
+            folders.append(options.prompt_file.parent)
+        for folder in folders:
+            if os.path.isfile(folder / cited):
+                return folder / cited
+        raise InputError(f"the prompt cites the story {cited}, which does not exist", "correct or remove that line")
+    return find_story.locate(options.story_id, site.project) if options.story_id else None
 
 
 def plan_task(options: Options, site: Site, story: Path | None, written: Task, text: str = "") -> Plan:
@@ -47,15 +68,19 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
     if not slug:
         raise InputError("the run has no usable slug", "pass -t SLUG, with letters, digits, '.', '_' or '-'")
     task = merged_task(options, site, story, written, text)
-    task = replace(task, title=task.title or slug)
-    base = site.from_root(site.workdir)
-    own_files = [path.resolve() for path in (story, options.prompt_file, project.folder / load_config.OWN_FILE) if path]
-    guarded = tuple(site.from_root(path) for path in own_files if path.is_relative_to(site.root))
-    homes = dict.fromkeys((".", base, site.from_root(project.folder)))
-    standing = [pattern for home in homes for pattern in scope.anchor(scope.STANDING, home)]
-    checks, criteria, extra_items = requirements_of(task, site)
-    checks = tuple(check for check in checks if check.command not in options.dropped_checks)
-    own_templates = prompts.overrides(project.folder)
+    default_scope = () if task.allowed else job_scope.configured(settings.scope.default, site)
+    if default_scope:
+        options = replace(options, allow=default_scope)  # A later `iterate --allow` then adds to it.
+    task = replace(task, title=task.title or slug, allowed=task.allowed or default_scope)
+    documents = [story.parent / name for name in task.documents] if story else []
+    sprint = house_style.sprint_file(story, task) if story else None
+    guarded = _guarded(site, [story, options.prompt_file, project.folder / load_config.OWN_FILE, sprint, *documents])
+    enforced = job_scope.scope_of(task, site, guarded)
+    demands = requirements_of(task, site, story)
+    checks = tuple(check for check in demands.checks if check.command not in options.dropped_checks)
+    warnings = [*task.warnings, *job_scope.scope_warnings(task, site, enforced, is_default=bool(default_scope))]
+    if not settings.worktree.setup:
+        warnings += missing_programs.warnings(checks, site.root)
     job = Job(
         options=replace(options, prompt=None),
         config=settings,
@@ -64,48 +89,61 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
         story_path=site.from_root(story) if story else None,
         story_criteria=written.criteria,
         guarded_files=guarded,
-        scope=scope.Scope(
-            allowed=scope.anchor(task.allowed, base),
-            forbidden=(*scope.anchor(task.forbidden, base, forbidding=True), *standing, *map(scope.literal, guarded)),
-            framework=project.framework,
-            framework_exceptions=project.framework_exceptions,
-        ),
-        criteria=criteria,
-        extra_items=extra_items,
+        scope=enforced,
+        criteria=demands.criteria,
+        extra_items=demands.extra_items,
         checks=checks,
         project=site.from_root(project.folder),
-        model=options.model or (task.model if options.provider in (None, task.provider) or not task.provider else None),
+        model=_model(options, task),
         sandbox=options.sandbox or settings.external_executors.default_sandbox,
         mode=options.mode or task.mode or "yolo",
         timeout=_duration(options.timeout, settings.external_executors.timeout, "--timeout"),
         idle_timeout=_duration(options.idle_timeout, settings.external_executors.idle_timeout, "--idle-timeout"),
         retry=replace(task.retry or Retry(1), attempts=options.attempts) if options.attempts else task.retry,
-        brief=prompts.brief(
-            task,
-            own_templates,
-            story_path=os.path.relpath(story, site.workdir) if story else None,
-            requirements=(*criteria, *extra_items),
-            also_forbidden=[
-                *(os.path.relpath(site.root / path, site.workdir) for path in (*guarded, *project.framework)),
-                *scope.STANDING,
-            ],
-            checks=checks,
-            rules={os.path.relpath(path, site.workdir): path for path in project.rules},
-            cited_rules=[os.path.relpath(path, site.workdir) for path in project.agent_rules],
-        ),
-        templates=own_templates,
+        brief="",
+        templates=prompts.overrides(project.folder),
         caps=caps.at_launch(settings.external_executors, options, time.time()),
-        warnings=(
-            *task.warnings,
-            *(f"Forbidden covers all of {entry}" for entry in scope.unwritable(task.allowed, task.forbidden)),
-            *([] if settings.worktree.setup else missing_programs.warnings(checks, site.root)),
-        ),
+        warnings=tuple(warnings),
     )
+    job = replace(job, brief=_brief(job, site, story, documents))
     provider = options.provider or task.provider or settings.dev.delegate_to
     return Plan(site=site, job=job, provider=provider, slug=slug, story=story)
 
 
+def _guarded(site: Site, files: list[Path | None]) -> tuple[str, ...]:
+    """The files that state the contract. No executor may change them."""
+    resolved = [file.resolve() for file in files if file]
+    return tuple(dict.fromkeys(site.from_root(file) for file in resolved if file.is_relative_to(site.root)))
+
+
+def _model(options: Options, task: Task) -> str | None:
+    """The task's model belongs to the task's provider."""
+    is_its_provider = not task.provider or options.provider in (None, task.provider)
+    return options.model or (task.model if is_its_provider else None)
+
+
+def _brief(job: Job, site: Site, story: Path | None, documents: list[Path]) -> str:
+    project = site.project
+    roles = [project.role_folder / f"{name}.md" for name in job.task.roles]
+    rules = [*project.rules, *(role for role in roles if os.path.isfile(role))]
+    protected = [site.from_workdir(site.root / path) for path in (*job.guarded_files, *project.framework)]
+    return prompts.brief(
+        job.task,
+        job.templates,
+        story_path=site.from_workdir(story) if story else None,
+        requirements=(*job.criteria, *job.extra_items),
+        also_allowed=[site.from_workdir(project.folder / pattern) for pattern in job.config.scope.always],
+        also_forbidden=[*protected, *scope.STANDING],
+        checks=job.checks,
+        documents={site.from_workdir(path): path for path in documents},
+        rules={site.from_workdir(path): path for path in rules},
+        cited_rules=[site.from_workdir(path) for path in project.agent_rules],
+    )
+
+
 def _default_slug(options: Options, story: Path | None, task: Task) -> str:
+    if story and task.format in ("spec-kit", "kiro") and task.id != story.parent.name:
+        return f"{story.parent.name}-{task.id}"  # Every plan has a task 1.
     file = story or options.prompt_file
     return slug_of(task.id or "") or (file.stem.removesuffix(".story") if file else "")
 

@@ -1,48 +1,126 @@
 """The reasons for which work may not be delegated as it stands."""
 
-import os
-import re
 import shlex
+from itertools import islice, takewhile
 
-from aiox_delegate.attempt.plan_job import (
-    Plan,
-)
+from aiox_delegate.attempt.plan_job import Plan
 from aiox_delegate.model import scope
-from aiox_delegate.model.errors import PolicyError, some
+from aiox_delegate.model.errors import InputError, PolicyError, some
+from aiox_delegate.model.run import Run
+from aiox_delegate.store.records import Store
+from aiox_delegate.stories import find_story
+
+DEFAULT_SCOPE = "scope.default (`aiox-delegate init` proposes one)"
+_MOST_OFFERED = 40
+_RECENT_RUNS = 30
+
+
+class NoScopeError(PolicyError):
+    """The task allows no path. `options` would give it a scope."""
+
+    def __init__(self, name: str, offered: list[str]) -> None:
+        self.lead = "if the paths that it mentions are the scope" if offered else "name the scope"
+        self.options = [word for path in offered or ["PATH"] for word in ("--allow", path)]
+        problem = f"{name} allows no path: pass --allow, add an Allowed section, or set {DEFAULT_SCOPE}"
+        super().__init__(problem, f"{self.lead}, add: {shlex.join(self.options)}")
+
+    def repeating(self, command: list[str]) -> PolicyError:
+        """The same refusal, with the caller's whole command in its hint."""
+        return PolicyError(self.message, f"{self.lead}, run: {shlex.join([*command, *self.options])}")
 
 
 def require_delegable(planned: Plan) -> None:
     """The spec's pre-conditions on the work itself."""
-    task, options = planned.job.task, planned.job.options
-    name = planned.story or "the prompt"
-    if not options.force:
-        if task.state in ("draft", "finished"):
-            raise PolicyError(f"{name} is {task.state} (status: {task.status})", "make it ready, or pass --force")
-        if task.other_role:
-            problem = f"{name} is work for {task.other_role}, not for a developer"
-            raise PolicyError(problem, "keep it with that role, or pass --force")
+    task = planned.job.task
+    name = _name(planned)
+    if not planned.job.options.force:
+        _require_a_developers_turn(planned)
     if not task.criteria:
         also = "" if task.allowed else ", and the scope with --allow PATH"
         hint = f"add an Acceptance Criteria section, or pass --criterion TEXT{also}"
         raise PolicyError(f"{name} has no acceptance criteria", hint)
     if not task.allowed:
-        raise PolicyError(f"{name} allows no path: pass --allow, or add an Allowed section", _ready_command(planned))
-    if len(closed := scope.unwritable(task.allowed, task.forbidden)) == len(task.allowed):
+        raise NoScopeError(name, _offered_paths(planned))
+    closed = scope.unwritable(task.allowed, task.forbidden)
+    if len(closed) == len(task.allowed):
         problem = f"Forbidden covers all that is allowed ({some(closed)}), and forbidden wins"
         raise PolicyError(problem, "narrow the Forbidden entry, or allow another path with --allow")
     if task.tests_required and not planned.job.checks:
         raise PolicyError(f"task {task.id} requires tests but has no check", "give it a test_command, or pass --check")
 
 
-def _ready_command(planned: Plan) -> str:
-    options, mentioned = planned.job.options, planned.job.task.mentioned
-    given = {"-s": planned.story and os.path.relpath(planned.story), "--story-id": options.story_id}
-    given |= {"-f": options.prompt_file and str(options.prompt_file), "-t": options.slug}
-    given |= {"-d": options.workdir and str(options.workdir)}
-    words = [word for flag, value in given.items() if value for word in (flag, value)]
-    offered = [path for path in mentioned if not planned.job.scope.forbids(re.sub(r"^\./", "", path))][:40]
-    allows = [word for path in offered or ["PATH"] for word in ("--allow", path)]
-    lead = "if the paths that it mentions are the scope" if offered else "name the scope"
-    if not (planned.story or options.prompt_file):
-        return f"{lead}, add: {shlex.join(allows)}"
-    return f"{lead}, run: {shlex.join(['aiox-delegate', planned.provider, *words, *allows])}"
+def _name(planned: Plan) -> str:
+    task = planned.job.task
+    return f"task {task.id} of {planned.story}" if task.is_in_plan else str(planned.story or "the prompt")
+
+
+def _require_a_developers_turn(planned: Plan) -> None:
+    task, name = planned.job.task, _name(planned)
+    if task.state in ("draft", "shelved", "finished"):
+        raise PolicyError(f"{name} is {task.state} (status: {task.status})", "make it ready, or pass --force")
+    if task.other_role:
+        problem = f"{name} is work for {task.other_role}, not for a developer"
+        raise PolicyError(problem, "keep it with that role, or pass --force")
+
+
+def _offered_paths(planned: Plan) -> list[str]:
+    site, offered = planned.site, []
+    for path in planned.job.task.mentioned:
+        from_root = site.from_root(site.workdir / path)
+        if not planned.job.scope.forbids(from_root) and from_root.partition("/")[0] not in (".git", ".."):
+            offered.append(path)
+    return offered[:_MOST_OFFERED]
+
+
+def require_its_turn(planned: Plan, store: Store) -> list[str]:
+    """For a task that starts outside a batch. Refuses it before its dependencies, and gives warnings."""
+    return [*_dependency_warnings(planned), *_order_warnings(planned), *_repeat_warnings(planned, store)]
+
+
+def _dependency_warnings(planned: Plan) -> list[str]:
+    task, options = planned.job.task, planned.job.options
+    if not task.depends_on or task.format == "pipeline-task":  # A record's gate looks at its dependencies.
+        return []
+    from aiox_delegate.stories.dependencies import Surroundings  # Most launches have none to look for.
+
+    surroundings = Surroundings(planned.site.project)
+    file = planned.story or options.prompt_file or planned.site.project.story_folder / "prompt"
+    unfinished, unknown = [], []
+    for reference in task.depends_on:
+        try:
+            found = surroundings.find(reference, task, file)
+        except InputError:
+            found = None
+        if found is None:
+            unknown.append(reference)
+        elif found[1].state != "finished" and (found[0], found[1].id) != (planned.story, task.id):
+            unfinished.append(f"{reference} ({found[1].status or 'not started'})")
+    if unfinished and not options.force:
+        problem = f"{_name(planned)} depends on unfinished work: {some(unfinished)}"
+        raise PolicyError(problem, "finish that first, run them together with `aiox-delegate batch`, or pass --force")
+    warnings = []
+    if unfinished:
+        warnings.append(f"it depends on unfinished work: {some(unfinished)}")
+    if unknown:
+        warnings.append(f"it depends on {some(unknown)}, which no task file here has: make sure that it is finished")
+    return warnings
+
+
+def _order_warnings(planned: Plan) -> list[str]:
+    task = planned.job.task
+    if not (task.in_order and planned.story):
+        return []
+    before = takewhile(lambda other: other.id != task.id, find_story.read(planned.story))
+    waiting = [other.id or "" for other in before if other.state not in ("finished", "shelved")]
+    return [f"the plan has unfinished tasks before this one: {some(waiting)}"] if waiting else []
+
+
+def _repeat_warnings(planned: Plan, store: Store) -> list[str]:
+    if planned.story is None or planned.job.task.format == "aiox-task":  # A task definition is there to be reused.
+        return []
+    for run in islice(store.newest_first(), _RECENT_RUNS):
+        if not isinstance(run, Run) or run.decision or run.next or run.kind != "task" or run.batch:
+            continue
+        if (run.story, run.task_id) == (planned.story, planned.job.task.id):
+            return [f"this task was started already, in the run {run.name}, which is {run.status} and undecided"]
+    return []

@@ -40,13 +40,14 @@ def delegate(options: Options, *, dry_run: bool = False) -> Launched:
     turn = Turn(last_attempt=planned.job.attempts)
     preview = vet(store, run, planned.job, turn)
     refuse_work.require_delegable(planned)
+    planned = planned.warned(refuse_work.require_its_turn(planned, store))
     gate = update_story.gated(run, planned.job.task)
     if dry_run:
         if gate:
             from aiox_delegate.stories.staged import pipeline
 
             pipeline.check_start(gate, checks=[check.command for check in planned.job.checks])
-        return preview
+        return replace(preview, job=planned.job)
     require_ready(planned.job, planned.provider, planned.site.root)
     return _in_worktree(planned, store, run, turn) if options.worktree else _in_place(planned, store, run, turn)
 

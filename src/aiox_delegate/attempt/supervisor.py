@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import after_attempt, early_baseline, on_done
+from aiox_delegate.attempt import after_attempt, early_baseline, narrow_scope, on_done
 from aiox_delegate.attempt.usage_limits import UsageLimits
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes import baseline, observe, protected_files
@@ -70,6 +70,8 @@ def _attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
 
         prepare_worktree.prepare_worktree(record, run, job, turn)
     protected_files.note(record, run, job)
+    if job.options.plan_scope:
+        job = narrow_scope.narrow_own_job(record, run, job, turn)
     with early_baseline.checking(record, run, job):
         return _work_and_review(record, run, job, turn, execute)
 

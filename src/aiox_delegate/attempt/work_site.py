@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from aiox_delegate.git.runner import Git
+from aiox_delegate.git.runner import Git, split
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, RepositoryError
 from aiox_delegate.model.task import Task
@@ -26,6 +26,17 @@ class Site(Struct, frozen=True):
 
     def from_root(self, path: Path) -> str:
         return os.path.relpath(path, self.root)
+
+    def from_workdir(self, path: Path) -> str:
+        return os.path.relpath(path, self.workdir)
+
+    def files_under(self, folder: Path) -> list[str]:
+        """The files that git does not ignore, from that folder. Outside a repository there are none."""
+        if self.git is None:
+            return []
+        listed = split(self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+        prefix = "" if folder == self.root else f"{self.from_root(folder)}/"
+        return [name.removeprefix(prefix) for name in listed if name.startswith(prefix)]
 
 
 def find_site(workdir: Path | None, *, git_required: bool, frozen: Config | None = None) -> Site:

@@ -85,5 +85,5 @@ def _tell_story(winner: Record) -> None:
     if not winner.has("review"):
         return
     result = review_run.review(winner, Ruling()).review
-    if run.status == "blocked" and result.status_of("story-state") != "fail":
+    if run.status == "blocked" and result.story_is_intact:
         story_news.announce(run, job, after_attempt.blocked_news(winner, run, result, atomic_files.moment()))

@@ -51,6 +51,7 @@ def _with_lists(review: Review, parts: Parts) -> Review:
     return replace(
         review,
         criteria=tuple(criteria),
+        steps=tuple(step.of_task(name) for name, part in parts.items() for step in part.steps),
         admissions=tuple(admissions),
         checks=tuple(check for part in reviews for check in part.checks),
         confinement=next((part.confinement for part in reviews if part.confinement), None),

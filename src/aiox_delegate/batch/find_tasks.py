@@ -1,132 +1,124 @@
-"""Finding a batch's tasks in files and folders, and what each waits for."""
+"""Naming a batch's tasks, and finding what each waits for."""
 
-import re
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
+from aiox_delegate.model import graph
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.task import Task
 from aiox_delegate.project.load_config import Project
-from aiox_delegate.stories import find_story
-from aiox_delegate.text.read_input import read_bytes
+from aiox_delegate.stories import list_tasks
+from aiox_delegate.stories.dependencies import Found, Names, Surroundings, has_exact_ids
 
-Found = dict[str, tuple[Path, Task]]
-_FINISHED_FOLDERS = ("completed", "done")
-_STATE_FOLDERS = ("pending", "blocked", *_FINISHED_FOLDERS)
-_EXACT_IDS = ("foundry", "pipeline-task")  # In other formats, a dependency is a person's note.
+Needs = dict[str, tuple[str, ...]]
 
 
 def gather(paths: Sequence[Path]) -> Found:
+    """Every plan counts from 1. In a batch of several, an id therefore starts with the name of its plan's folder."""
+    listed = list_tasks.tasks_at(paths)
+    plan_folders = {path.parent for path, tasks in listed.items() if any(task.is_in_plan for task in tasks)}
     found: Found = {}
-    files = {file: None for path in paths if path.is_dir() for file in _task_files(path.resolve(), "**/*")}
-    named = {path.resolve(): None for path in paths if not path.is_dir()}
-    for path in files | named:
-        for task in find_story.read(path) if path in named else _tasks_in(path):
+    for path, tasks in listed.items():
+        for task in tasks:
             name = task.id or path.stem
+            if task.is_in_plan and task.format != "openspec" and len(plan_folders) > 1:
+                name = _in_plan(path, name)
             if name in found:
                 problem = f"the id {name} is in both {found[name][0]} and {path}"
                 raise InputError(problem, "give each task an id of its own")
             found[name] = (path, task)
-    if not found:
-        raise InputError(f"no task in {', '.join(map(str, paths))}", "name story or task files, or folders of them")
     return found
 
 
-def _task_files(folder: Path, pattern: str) -> Iterator[Path]:
-    for file in sorted(folder.glob(pattern)):
-        is_aside = re.fullmatch(r"(?i)(readme|index|.*[.-]schema|(.*[._-])?template)", file.stem)
-        if file.suffix.lower() in (".md", ".markdown", ".json") and file.is_file() and not is_aside:
-            yield file.resolve()
+def _in_plan(path: Path, task_id: str) -> str:
+    return f"{path.parent.name}.{task_id}"
 
 
-def _tasks_in(file: Path) -> Iterator[Task]:
-    """A file that was only met in a folder may well be something else."""
-    data = read_bytes(file)
-    if data.strip() and (file.suffix.lower() != ".json" or b"task_id" in data.replace(b"\0", b"")):
-        yield from (_as_filed(file, task) for task in find_story.read(file) if task.format != "prompt" or task.criteria)
+def needs(found: Found, project: Project, *, force: bool = False) -> tuple[Needs, dict[str, list[str]]]:
+    """For each task that is to run, those of the batch that it waits for, and warnings about its notes.
 
-
-def _as_filed(file: Path, task: Task) -> Task:
-    """Other tools move a finished task to a folder of its own, and leave its status as it was."""
-    is_filed = file.parent.name.lower() in _FINISHED_FOLDERS and task.state != "finished"
-    return replace(task, state="finished", status=f"in {file.parent.name}/") if is_filed else task
-
-
-class _Names:
-    """A note such as "Task #003" means the file whose name starts with that number."""
-
-    def __init__(self, found: Found) -> None:
-        self.found = found
-        self.aliases: dict[str, list[str]] = {}
-        for name, (path, task) in found.items():
-            stem = name if task.format == "foundry" else path.stem
-            number = re.match(r"(?i)(?:(?:story|task)[ _-]?)?[a-z]{0,3}\d+(?:[.-]\d+)*", stem)
-            for alias in {_plain(name), _plain(stem), _plain(number[0] if number else stem)}:
-                self.aliases.setdefault(alias, []).append(name)
-
-    def resolve(self, reference: str, asker: Task) -> str | None:
-        if reference in self.found or asker.format in _EXACT_IDS:
-            return reference if reference in self.found else None
-        meant = self.aliases.get(_plain(reference), [])
-        if len(meant) > 1:
-            raise InputError(f"{reference} may mean {meant[0]} or {meant[1]}", "write the whole id or file name")
-        return next(iter(meant), None)
-
-
-def _plain(reference: str) -> str:
-    bare = re.sub(r"^(?:(?:story|task)[ _-]?)?#?0*(?=.)|\.md$", "", reference.casefold())
-    return re.sub(r"(?<=\d)-(?=\d)", ".", bare)
-
-
-def needs(found: Found, project: Project) -> tuple[dict[str, tuple[str, ...]], dict[str, list[str]]]:
-    """For each task that is still to do, those of the batch that it waits for, and warnings about its notes."""
-    names, neighbours = _Names(found), cache(_neighbours)
-    waits: dict[str, dict[str, None]] = {name: {} for name, (_, task) in found.items() if task.state != "finished"}
-    doubts: dict[str, list[str]] = {}
+    Finished tasks are left out. So are a plan's shelved tasks and those that depend on them, unless forced.
+    """
+    notes = _Notes(found, project, force)
+    waits = {name: notes.waits_for(name) for name, (_, task) in found.items() if task.state != "finished"}
     for name in waits:
+        for other in notes.holds_up(name):
+            waits.get(other, []).append(name)
+    stated = _among_themselves(waits)
+    shelved = {name for name in waits if found[name][1].state == "shelved" and found[name][1].is_in_plan}
+    if shelved and not force:
+        for name in shelved | graph.stopped_by(stated, shelved):
+            del waits[name]
+    _keep_plans_in_order(waits, found)
+    return _among_themselves(waits), notes.warnings
+
+
+def _among_themselves(waits: dict[str, list[str]]) -> Needs:
+    among = {}
+    for name, others in waits.items():
+        among[name] = tuple(dict.fromkeys(other for other in others if other in waits))
+    return among
+
+
+def _keep_plans_in_order(waits: dict[str, list[str]], found: Found) -> None:
+    last_in: dict[Path, str] = {}
+    for name, others in waits.items():
         path, task = found[name]
-        for reference in task.depends_on:
-            if other := names.resolve(reference, task):
-                waits[name][other] = None
-            elif outside := _outside(reference, task, neighbours(path.parent), project):
-                if outside[1].state != "finished":
-                    problem = f"task {name} depends on {reference}, which is neither finished nor in the batch"
-                    raise InputError(problem, f"add {outside[0]} to the batch, or finish it first")
-            elif task.format in _EXACT_IDS or _looks_like_an_id(reference, names):
-                hint = f"add it to the batch, drop the dependency, or {choose_from(reference, list(found)[:50])}"
-                raise InputError(f"task {name} depends on {reference}, which is not in the batch", hint)
+        if task.in_order and path in last_in:
+            others.append(last_in[path])
+        last_in[path] = name
+
+
+def why_left_out(task: Task) -> str:
+    """For a task that `needs` leaves out."""
+    if task.state == "finished":
+        return f"already {task.status}"
+    return f"its status is {task.status}; --force runs it" if task.state == "shelved" else "it depends on shelved work"
+
+
+class _Notes:
+    """Reads the dependencies that the tasks of a batch state."""
+
+    def __init__(self, found: Found, project: Project, force: bool) -> None:
+        self.found = found
+        self.force = force
+        self.names = Names(found)
+        self.surroundings = Surroundings(project)
+        self.warnings: dict[str, list[str]] = {}
+
+    def waits_for(self, name: str) -> list[str]:
+        others = []
+        for reference in self.found[name][1].depends_on:
+            other = self._in_batch(reference, name)
+            if other:
+                others.append(other)
             else:
-                doubts.setdefault(name, []).append(f"task {name} depends on {reference}, which names no task")
-        for other in (names.resolve(reference, task) for reference in task.blocks):
-            waits.get(other or "", {})[name] = None
-    return {name: tuple(other for other in others if other in waits) for name, others in waits.items()}, doubts
+                self._require_done(reference, name)
+        return others
 
+    def holds_up(self, name: str) -> list[str]:
+        others = (self._in_batch(reference, name) for reference in self.found[name][1].blocks)
+        return [other for other in others if other]
 
-def _neighbours(folder: Path) -> _Names:
-    """The tasks beside a file, and in the folders that such files move to as their state changes."""
-    home = folder.parent if folder.name.lower() in _STATE_FOLDERS else folder
-    found: Found = {}
-    for file in (file for place in (".", *_STATE_FOLDERS) for file in _task_files(home / place, "*")):
-        with suppress(InputError):
-            found |= {task.id or file.stem: (file, task) for task in _tasks_in(file)}
-    return _Names(found)
+    def _in_batch(self, reference: str, asker: str) -> str | None:
+        path, task = self.found[asker]
+        if task.is_in_plan and _in_plan(path, reference) in self.found:
+            return _in_plan(path, reference)
+        return self.names.resolve(reference, task)
 
-
-def _outside(reference: str, asker: Task, near: _Names, project: Project) -> tuple[Path, Task] | None:
-    if name := near.resolve(reference, asker):
-        return near.found[name]
-    with suppress(InputError):
-        path = find_story.locate(reference, project)
-        return path, _as_filed(path, find_story.pick(path, reference))
-    return None
-
-
-def _looks_like_an_id(reference: str, names: _Names) -> bool:
-    """`OAuth2` and `S3` are prose, unless the batch's own ids begin that way."""
-    letters = _plain(reference).rstrip("0123456789.")
-    is_word = letters.isalpha() and letters != _plain(reference)
-    return not is_word or any(alias.rstrip("0123456789.") == letters for alias in names.aliases)
+    def _require_done(self, reference: str, name: str) -> None:
+        path, task = self.found[name]
+        outside = self.surroundings.find(reference, task, path)
+        said = f"task {name} depends on {reference}"
+        if outside and outside[1].state == "finished":
+            return
+        if self.force:
+            self.warnings.setdefault(name, []).append(f"{said}, which is not known to be finished")
+        elif outside:
+            hint = f"add {outside[0]} to the batch, finish it first, or pass --force"
+            raise InputError(f"{said}, which is neither finished nor in the batch", hint)
+        elif has_exact_ids(task) or self.names.could_name(reference):
+            hint = f"add it to the batch, drop the dependency, or {choose_from(reference, list(self.found)[:50])}"
+            raise InputError(f"{said}, which is not in the batch", hint)
+        else:
+            self.warnings.setdefault(name, []).append(f"{said}, which names no task")

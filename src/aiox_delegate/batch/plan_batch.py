@@ -66,7 +66,7 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int = DEFAULT_
     options = start_run.absolute(replace(options, worktree=True), site)
     store = Store.near(site.workdir)
     found = find_tasks.gather(paths)
-    needs, doubts = find_tasks.needs(found, site.project)
+    needs, doubts = find_tasks.needs(found, site.project, force=options.force)
     graph.waves(needs)
     own_files = {
         site.from_root(path) for path in {*(path for path, _ in found.values()), site.project.folder / OWN_FILE}
@@ -76,8 +76,8 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int = DEFAULT_
     set_aside: dict[str, tuple[TaskStatus, str]] = {}
     tickets = {}
     for name, (path, task) in found.items():
-        if task.state == "finished":
-            set_aside[name] = ("skipped", f"already {task.status}")
+        if name not in needs:
+            set_aside[name] = ("skipped", find_tasks.why_left_out(task))
         elif task.state == "blocked" and not options.force:
             set_aside[name] = ("blocked", "its file says that it is blocked; --force runs it")
         else:
@@ -126,7 +126,11 @@ class _TicketOffice:
             refuse_work.require_delegable(planned)
         except PolicyError as error:
             scoped = planned.job.task.allowed
-            hint = error.hint if scoped else "give it affects_files or an Allowed section, or pass --allow"
+            hint = (
+                error.hint
+                if scoped
+                else f"give it an Allowed section, pass --allow, or set {refuse_work.DEFAULT_SCOPE}"
+            )
             raise PolicyError(f"task {name}: {error.message}", hint) from error
         return planned
 

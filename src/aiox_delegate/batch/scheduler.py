@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 # psutil and `supervisor` are loaded here so that no task's supervisor, which is forked from this process, has to.
 from aiox_delegate.attempt import prepare_worktree, reserve_run, supervisor  # noqa: F401
-from aiox_delegate.batch import engines, review_batch
+from aiox_delegate.batch import engines, plan_scopes, review_batch
 from aiox_delegate.batch.integrator import Integrator
 from aiox_delegate.batch.plan_batch import Ticket
 from aiox_delegate.calls import spending
@@ -37,6 +37,7 @@ _TICK_SECONDS_PER_TASK = 0.001
 
 def schedule(record: Record, life_lock: int) -> None:
     try:
+        plan_scopes.narrow_tickets(record, life_lock)
         _Scheduler(record, life_lock).run_to_the_end()
     except (AioxError, OSError) as error:
         record.apply(transitions.troubled, str(error))

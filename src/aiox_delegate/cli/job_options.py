@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
@@ -26,13 +27,22 @@ def _all(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
     return apply
 
 
+def _once(context: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+    """click would keep the last of a repeated option, and drop the others without a word."""
+    if len(values) > 1:
+        hint = "give it once; `aiox-delegate batch A B` runs several stories"
+        raise InputError(f"{option.opts[0]} is given {len(values)} times", hint)
+    return values[0] if values else None
+
+
+_single_option = partial(click.option, multiple=True, callback=_once)
 prompt_options = _all(
-    click.option("-f", "--prompt-file", type=FILE, help="Read the prompt from a file; - is standard input."),
-    click.option("-p", "--prompt", help="The prompt itself."),
+    _single_option("-f", "--prompt-file", type=FILE, help="Read the prompt from a file; - is standard input."),
+    _single_option("-p", "--prompt", help="The prompt itself."),
 )
 story_options = _all(
-    click.option("-s", "--story", type=FILE, help="A story or task file, in any supported format."),
-    click.option("--story-id", metavar="ID", help="Pick a task from a list, or find a story by its id."),
+    _single_option("-s", "--story", type=click.Path(path_type=Path), help="A story or task file, or a plan's folder."),
+    _single_option("--story-id", metavar="ID", help="Pick a task from a list, or find a story by its id."),
 )
 contract_options = _all(
     click.option("--criterion", "criteria", multiple=True, help="An acceptance criterion. Repeatable."),
@@ -62,10 +72,11 @@ execution_options = _all(
     click.option("--timeout", metavar="TIME", help="Seconds, or 10m, 2h. 2h unless configured; 0 is none."),
     click.option("--idle-timeout", metavar="TIME", help="End an executor that is silent for this long."),
     attempts_option,
+    click.option("--plan-scope", is_flag=True, help="Let a read-only pass narrow the scope first."),
     cap_options,
     click.option("--run-dir", type=FOLDER, help="Where run directories go."),
     click.option("--allow-dirty", is_flag=True, help="Work on top of uncommitted changes."),
-    click.option("--force", is_flag=True, help="Go ahead with a draft, finished or non-developer story."),
+    click.option("--force", is_flag=True, help="Go ahead despite a story's status, role or dependencies."),
     foreground_option,
     click.option("--dry-run", is_flag=True, help="Show the plan and write nothing."),
 )

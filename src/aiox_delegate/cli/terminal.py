@@ -61,6 +61,10 @@ def show_review(reviewed: "Reviewed") -> None:
             Padding(Text("\n".join(printable(finding.detail).split("\n")[-15:]), "dim"), (1, 0, 0, 4), expand=False)
         )
     section("Criteria", [[coloured(each.status), each.id, shorten(each.text, 300)] for each in review.criteria])
+    open_steps = [step for step in review.steps if not step.done]
+    section(
+        "Steps", [[coloured("open"), step.id, f"{shorten(step.text, 200)} ({step.evidence})"] for step in open_steps]
+    )
     scale = _BAR / max(_BAR, *(change.added + change.removed for change in review.changes), 0)
     claims = {claim.path: ", ".join(claim.criteria) for claim in review.claims}
     section(

@@ -1,24 +1,23 @@
 """What an accept writes into stories and task records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from aiox_delegate.attempt import after_attempt
+from aiox_delegate.decide.story_evidence import as_ruled_in_batch, evidence_of
 from aiox_delegate.merging import batch_branch
 from aiox_delegate.merging.batch_branch import Batch, Merged
+from aiox_delegate.model import steps
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Check, Job
-from aiox_delegate.model.review import (
-    Review,
-)
+from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Accepted, News, TouchedFile
 from aiox_delegate.store.own_writes import write_own
 from aiox_delegate.store.records import Record, Store
-from aiox_delegate.stories import find_story, update_story
+from aiox_delegate.stories import find_story, house_style, update_story
 from aiox_delegate.tasks.write_back.by_format import write_back
 
 
@@ -56,15 +55,25 @@ class Member(Struct, frozen=True, kw_only=True):
     def news(self, at: str) -> News:
         if not (self.landed and self.review):
             return after_attempt.blocked_news(self.record, self.run, self.review, at)
+        review, job = self.review, self.job
+        style = house_style.house_style(self.run.story, job.task, job.config.dev)
+        unmet = [each.id for each in review.criteria if each.status != "pass"] + review.ids("waived")
         return Accepted(
             at=at,
             run=self.run.name,
             provider=self.run.provider,
             attempts=self.run.attempt,
-            files=tuple(TouchedFile(change.path, change.status) for change in self.review.changes),
-            evidence=tuple(_evidence(self.review)),
-            story_status=self.job.config.dev.accepted_status,
+            files=tuple(TouchedFile(change.path, change.status) for change in review.changes),
+            evidence=tuple(evidence_of(review)),
+            story_status=style.accepted_status,
+            steps=steps.done_of(job.task.steps, review.steps),
+            unmet=tuple(unmet),
+            adds_records=style.adds_records,
         )
+
+    @property
+    def sprint_file(self) -> Path | None:
+        return house_style.sprint_file(self.run.story, self.job.task) if self.run.story and self.landed else None
 
 
 Members = Sequence[Member]
@@ -74,17 +83,6 @@ def members(record: Record, run: Run, result: Review) -> list[Member]:
     if run.kind == "batch":
         return batch_members(record, result)
     return [Member(record=record, run=run, job=record.read("job", Job), review=result, landed=True)]
-
-
-def _evidence(result: Review) -> Iterator[str]:
-    for check in result.checks:
-        yield f"{check.command}: {'passed' if check.exit_code == 0 else f'exit {check.exit_code}'}"
-    attested = [item.id for item in result.checklist if item.id in result.rulings.attested]
-    if verified := [name for name in result.ids("pass") if name not in attested]:
-        yield f"Verified by the review: {', '.join(verified)}"
-    if result.rulings.attested:
-        yield f"Attested by the caller: {', '.join(result.rulings.attested)}"
-    yield from (f"Waived {target}: {reason}" for target, reason in result.rulings.waived.items())
 
 
 def require_possible(tasks: Members, at: str) -> None:
@@ -123,13 +121,18 @@ def write(store: Store, tasks: Members, at: str) -> list[Path]:
 
 def _write_one(story: Path, own: Members, at: str) -> None:
     first = own[0]
-    if first.job.task.format == "foundry":
+    if first.job.task.format == "foundry" or first.job.task.is_in_plan:
         news = {member.job.task.id: member.news(at) for member in own}
-        write_own(story, write_back(story.read_bytes(), str(story), news))
+        write_own(story, write_back(story.read_bytes(), str(story), news, story.parent))
     elif first.gate and first.landed and first.review:
         _complete_gates(first, first.gate, first.review)
     else:
-        update_story.announce(first.run, first.job.task, first.news(at))
+        told = first.news(at)
+        update_story.announce(first.run, first.job.task, told)
+        sprint = first.sprint_file
+        if sprint and isinstance(told, Accepted):
+            updated = house_style.with_sprint_status(sprint.read_bytes(), story, first.job.task, told.story_status)
+            write_own(sprint, updated)
 
 
 def _files(tasks: Members) -> list[Path]:
@@ -140,7 +143,7 @@ def _files(tasks: Members) -> list[Path]:
 
             found += TaskFiles(story).paths()
         elif first.has_news and story.exists():
-            found.append(story)
+            found += filter(None, (story, first.sprint_file))
     return list(dict.fromkeys(found))
 
 
@@ -167,7 +170,7 @@ def _complete_gates(member: Member, gate: Path, result: Review) -> None:
     pipeline.complete(
         gate,
         run=run.name,
-        summary="; ".join(_evidence(result)),
+        summary="; ".join(evidence_of(result)),
         attested=rulings.attested,
         waived=list(rulings.waived),
         reason=next(iter(rulings.waived.values()), None),
@@ -181,9 +184,10 @@ def batch_members(record: Record, result: Review) -> list[Member]:
     def member(name: str, merged: Merged | None) -> Member:
         task = record.store.record(name)
         own = task.get("review", Review)
-        own = own and replace(own, rulings=result.rulings)
+        run = task.load()
+        own = own and as_ruled_in_batch(own, result, run.task_id or "")
         job = task.read("job", Job)
-        return Member(record=task, run=task.load(), job=job, review=own, landed=merged is not None, merged=merged)
+        return Member(record=task, run=run, job=job, review=own, landed=merged is not None, merged=merged)
 
     merges = batch_branch.merges(record, record.read("batch", Batch).base, result.last_merge)
     found = [member(merged.run, merged) for merged in merges]

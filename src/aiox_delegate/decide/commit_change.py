@@ -1,5 +1,6 @@
 """What an accept does to the user's index and branch."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def require_possible(
     if nested := [path for path in entries if seen and seen.checkout.owner(path)]:
         raise RepositoryError(f"--commit cannot reach into a submodule: {some(nested)}", "accept, then commit there")
     stories = {member.job.story_path for member in members if member.has_news and member.job.story_path}
+    stories |= {os.path.relpath(member.sprint_file, git.root) for member in members if member.sprint_file}
     mixed = [path for path in dirty if path in entries] + _edited_stories(record, git, stories)
     if mixed:
         raise RepositoryError(f"these also hold uncommitted work of yours: {some(mixed)}", "accept without --commit")

@@ -53,6 +53,11 @@ class ReviewSettings(Struct, frozen=True):
     checklist: tuple[str | ChecklistEntry, ...] = ()
 
 
+class ScopeSettings(Struct, frozen=True):
+    default: tuple[str, ...] = ()  # For a task that names no allowed path.
+    always: tuple[str, ...] = ()  # Allowed beside any scope.
+
+
 class WorktreeSettings(Struct, frozen=True):
     setup: tuple[str, ...] = ()
 
@@ -61,6 +66,7 @@ class Config(Struct, frozen=True):
     dev: Dev = Dev()
     external_executors: Executors = Executors()
     review: ReviewSettings = ReviewSettings()
+    scope: ScopeSettings = ScopeSettings()
     worktree: WorktreeSettings = WorktreeSettings()
     providers: dict[str, CustomProvider] = {}
 

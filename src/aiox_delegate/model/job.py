@@ -30,6 +30,7 @@ class Options(Struct, frozen=True, kw_only=True):
     images: tuple[Path, ...] = ()
     criteria: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
+    plan_scope: bool = False  # In a job: the pass is still to come.
     forbid: tuple[str, ...] = ()
     non_goals: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()

@@ -4,7 +4,9 @@ import re
 
 _SCRIPT = r"(?:test|tests|lint|typecheck|type-check|check|build|compile|quality|verify|validate|coverage|e2e)[\w:.-]*"
 _NODE_TOOL = r"(?:jest|vitest|mocha|ava|tsc|eslint|playwright test|prettier --check|biome (?:check|lint))"
-_PYTHON_TOOL = r"(?:pytest|unittest|mypy|pyright|flake8|pylint|tox|nox|ruff check|ruff format --check|black --check)"
+_PYTHON_TOOL = (
+    r"(?:pytest|unittest|mypy|pyright|ty check|flake8|pylint|tox|nox|ruff check|ruff format --check|black --check)"
+)
 _RUNNER = (
     "(?:"
     + "|".join(
@@ -20,7 +22,7 @@ _RUNNER = (
             r"(?:dotnet|swift|mix) (?:test|build)|ctest|(?:bundle exec )?rspec|phpunit",
         )
     )
-    + r")(?P<arguments>(?: [\w@%+=:,./*\[\]'\"-]+)*)"
+    + r")(?P<arguments>(?: [\w@%+=:,./*~\[\]'\"-]+)*)"
 )
 # `make test deploy` and `go test -exec rm` start like a runner and end as something else.
 _SIDE_EFFECT = (

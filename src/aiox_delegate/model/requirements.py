@@ -21,18 +21,31 @@ _SAYS_PASSES = (
     r"|\b(?:runs?|completes?|finishes|builds?|compiles?|reports?|has) (?:without|with no|no|zero) errors\b"
     r"|\b(?:completes?|finishes|builds|compiles|exits?) (?:successfully|cleanly)\b"
 )
+# With one of these words, a failing command may be just what the criterion asks for.
+_CONDITIONS = frozenset(
+    """not t never fail fails failing failure failures except unless if when until before only given either or
+    não nao falha falham exceto se quando ou falla fallan excepto si cuando""".split()
+)
 
 
 def requirement(name: str, text: str, declared: Collection[str]) -> Requirement:
-    """ "`pnpm test` passes" has a command. "`pnpm lint` reports fewer warnings" asks for more, and has none."""
-    if "`" in text:
-        commands, rest = re.findall(r"`([^`\n]+)`", text), re.sub(r"`[^`\n]+`", " ", text)
-    else:
-        command, _, rest = text.strip().rpartition(" ")
-        # Without backticks nothing shows where a runner's arguments end and the sentence goes on.
-        commands = [command] if command in declared or is_known_runner(command, bare=True) else []
+    """A command that must pass is run. It settles the criterion only if the text asks for nothing more.
+
+    "`pnpm test` passes" is settled by its command. "ESLint passes with no warnings (`pnpm lint`)" fails with its
+    command, but needs judgement to pass. "`pnpm lint` reports fewer warnings" has no command that must pass.
+    """
+    named, rest = _commands_and_rest(text, declared)
+    commands = tuple(command for command in named if command in declared or is_known_runner(command))
     words = set(re.findall(r"\w+", re.sub(_SAYS_PASSES, "passes", rest.casefold())))
-    says_only_that = bool(words & _PASSING) and words <= _PASSING | _FILLER
-    if commands and says_only_that and all(command in declared or is_known_runner(command) for command in commands):
-        return Requirement(name, text, tuple(commands), commands_suffice=True)
-    return Requirement(name, text)
+    if not commands or not words & _PASSING or words & _CONDITIONS:
+        return Requirement(name, text)
+    says_only_that = len(commands) == len(named) and words <= _PASSING | _FILLER
+    return Requirement(name, text, commands, commands_suffice=says_only_that)
+
+
+def _commands_and_rest(text: str, declared: Collection[str]) -> tuple[list[str], str]:
+    if "`" in text:
+        return re.findall(r"`([^`\n]+)`", text), re.sub(r"`[^`\n]+`", " ", text)
+    # Without backticks nothing shows where a runner's arguments end and the sentence goes on.
+    command, _, rest = text.strip().rpartition(" ")
+    return [command] if command in declared or is_known_runner(command, bare=True) else [], rest

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from aiox_delegate.model.change import Delta, Trees
 from aiox_delegate.model.run import Verdict
+from aiox_delegate.model.steps import StepResult
 from aiox_delegate.model.suite import SuiteReport
 
 ItemStatus = Literal["pass", "fail", "open", "waived"]
@@ -192,6 +193,7 @@ class Review(Struct, frozen=True, kw_only=True):
     check_outputs: int = 0
     user_edits: tuple[str, ...] = ()
     new_dependencies: tuple[str, ...] = ()
+    steps: tuple[StepResult, ...] = ()
     claims: tuple[Claim, ...] = ()
     notes: tuple[str, ...] = ()
     unexecuted: dict[str, tuple[int, ...]] = {}  # Each file's changed lines that no test runs.
@@ -220,6 +222,11 @@ class Review(Struct, frozen=True, kw_only=True):
             name for name in self.ids("open") if name not in only_doubted and not (name == "criteria" and criteria)
         ]
         return [*(each.id for each in self.doubts), *criteria, *items]
+
+    @property
+    def story_is_intact(self) -> bool:
+        """Only then may the story be read again or written to. Otherwise that would adopt the executor's edit."""
+        return self.status_of("story-state") != "fail"
 
     def status_of(self, item_id: str) -> ItemStatus:
         return next(item.status for item in self.checklist if item.id == item_id)

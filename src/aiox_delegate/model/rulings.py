@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from aiox_delegate.model import steps
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.review import (
     STANDARD_ITEMS,
@@ -42,6 +43,7 @@ def settled(draft: Review, rulings: Rulings) -> Review:
         verdict=verdict_of(each.item for each in outcomes),
         checklist=tuple(each.item for each in outcomes),
         criteria=criteria,
+        steps=steps.settled(draft.steps, {each.id for each in criteria if each.status == "pass"}, rulings.attested),
         findings=tuple(sorted((finding for each in outcomes for finding in each.findings), key=urgency)),
         rulings=rulings,
     )
@@ -162,6 +164,7 @@ def with_attestations(rulings: Rulings, review: Review, given: Sequence[str]) ->
         if word.casefold() == "all":
             attested += review.ids("open")
             attested += [each.id for each in review.criteria if each.status == "open"]
+            attested += steps.covered_by_all(review.steps)
         elif word.casefold() in names:
             attested.append(names[word.casefold()])
         else:
@@ -174,4 +177,5 @@ def _names(review: Review) -> dict[str, str]:
     """A criterion's or an item's id wins over a finding's that is spelled the same."""
     findings = [finding.id for finding in review.findings if finding.item != "criteria"]
     ids = [*(item.id for item in review.checklist), *(criterion.id for criterion in review.criteria)]
+    ids += [step.id for step in review.steps]
     return {name.casefold(): name for name in findings} | {name.casefold(): name for name in ids}

@@ -18,6 +18,7 @@ class Scope(Struct, frozen=True, kw_only=True):
     """Patterns are anchored at the repository's root: see `anchor`."""
 
     allowed: tuple[str, ...]
+    companions: tuple[str, ...] = ()  # Allowed too, but shared by all tasks, so they keep none from running.
     forbidden: tuple[str, ...] = ()
     framework: tuple[str, ...] = ()  # AIOX's protected paths, less its exceptions.
     framework_exceptions: tuple[str, ...] = ()
@@ -31,7 +32,7 @@ class Scope(Struct, frozen=True, kw_only=True):
     def objection(self, path: str) -> str | None:
         if self.forbids(path):
             return "forbidden"
-        return None if self._matches(self.allowed, path) else "outside the allowed paths"
+        return None if self._matches(self.allowed + self.companions, path) else "outside the allowed paths"
 
     def _matches(self, patterns: tuple[str, ...], path: str) -> bool:
         return matcher(patterns, caseless=self.caseless)(path)

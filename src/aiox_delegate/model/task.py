@@ -1,17 +1,26 @@
 """The one shape that every story, task and prompt is read into, and the news that is written back."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
-Format = Literal["aiox-story", "aiox-task", "aidf-task", "foundry", "pipeline-task", "prompt"]
-State = Literal["draft", "ready", "blocked", "finished"]
+PlanFormat = Literal["spec-kit", "kiro", "openspec", "task-master", "ralph"]
+Format = Literal["aiox-story", "aiox-task", "aidf-task", "foundry", "pipeline-task", "prompt", PlanFormat]
+State = Literal["draft", "ready", "blocked", "shelved", "finished"]
 Mode = Literal["yolo", "interactive", "preflight"]
 
 
 class Criterion(Struct, frozen=True):
     id: str
     text: str
+
+
+class Step(Struct, frozen=True):
+    """A checkbox or subtask that was still open at launch."""
+
+    id: str
+    text: str
+    parent: str | None = None  # The id of the step that it is a part of.
 
 
 class Retry(Struct, frozen=True):
@@ -62,7 +71,17 @@ class Task(Struct, frozen=True, kw_only=True):
     retry: Retry | None = None
     project_id: str | None = None
     working_directory: str | None = None
+    steps: tuple[Step, ...] = ()
+    documents: tuple[str, ...] = ()  # A plan's design documents, from the folder of the task's file.
+    in_order: bool = False  # Its plan states no dependencies, so it comes after the task before it.
+    roles: tuple[str, ...] = ()  # The names of AIDF role files.
+    checklists: tuple[str, ...] = ()  # The names of AIOX checklist files.
+    outputs: tuple[str, ...] = ()  # Files that must exist afterwards.
     warnings: tuple[str, ...] = ()
+
+    @property
+    def is_in_plan(self) -> bool:
+        return self.format in get_args(PlanFormat)
 
 
 class TouchedFile(Struct, frozen=True):
@@ -80,6 +99,9 @@ class Accepted(Struct, frozen=True, kw_only=True):
     files: tuple[TouchedFile, ...]
     evidence: tuple[str, ...]  # One line of plain text each.
     story_status: str = "Ready for Review"
+    steps: tuple[Step, ...] = ()  # Those that were settled. No other step is ticked.
+    unmet: tuple[str, ...] = ()  # The criteria and items that failed and were waived. They are not ticked.
+    adds_records: bool = True  # Whether a missing File List or Change Log is added.
 
 
 class Blocked(Struct, frozen=True, kw_only=True):

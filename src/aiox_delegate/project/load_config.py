@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 from msgspec import Struct
@@ -11,6 +11,7 @@ from msgspec import Struct
 from aiox_delegate.model.config import Config, seconds
 from aiox_delegate.model.errors import InputError, choose_from, nearest
 from aiox_delegate.model.execution import CustomProvider
+from aiox_delegate.model.scope import anchor
 from aiox_delegate.text.read_input import load_json, load_yaml, read_text
 
 OWN_FILE = ".aiox/config.yaml"
@@ -21,6 +22,7 @@ _FROM_AIOX = {
     "external_executors": ("enabled", "default_sandbox", "run_dir"),
 }
 _AIOX_ONLY = ("fast_path",)  # Comes along when AIOX's `dev` block is pasted.
+_CHECKLIST_FOLDERS = ("development/checklists", "product/checklists", "checklists")
 _AGENT_RULES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".ai/AGENTS.md")
 
 Table = dict[str, Any]
@@ -33,6 +35,8 @@ class Project(Struct, frozen=True, kw_only=True):
     story_folder: Path
     rules: tuple[Path, ...]  # The constitution, and what a developer must always read.
     agent_rules: tuple[Path, ...]
+    role_folder: Path  # AIDF's.
+    checklist_folders: tuple[Path, ...]  # AIOX's.
     framework: tuple[str, ...]
     framework_exceptions: tuple[str, ...]
     aidf_checks: tuple[tuple[str, Path], ...]
@@ -63,6 +67,8 @@ def load(workdir: Path, root: Path | None, frozen: Config | None = None) -> Proj
         story_folder=aiox_home / str(documents.get("stories_dir") or aiox.get("devStoryLocation") or "docs/stories"),
         rules=(*_existing(core, ["constitution.md"]), *_always_loaded(aiox, documents, aiox_home)),
         agent_rules=tuple(_existing(folder, list(_AGENT_RULES))),
+        role_folder=(aidf.parent if aidf else folder / ".ai") / "roles",
+        checklist_folders=tuple(core / name for name in _CHECKLIST_FOLDERS) if core else (),
         framework=_rebased(_texts(boundary.get("protected")) if guarded else [], aiox_home, root),
         framework_exceptions=_rebased(_texts(boundary.get("exceptions")), aiox_home, root),
         aidf_checks=tuple((command, aidf.parent.parent) for command in _aidf_checks(aidf)) if aidf else (),
@@ -150,28 +156,36 @@ def _unknown(path: Path, key: str, known: list[str]) -> InputError:
 def _apply(settings: dict[str, Table], sources: dict[str, Path], layer: dict[str, Table], path: Path) -> None:
     for name, section in layer.items():
         for key, value in section.items():
-            if value is None:
-                continue
-            if isinstance(value, str) and key in ("execution_mode", "default_sandbox"):
-                value = value.lower()
-            try:
-                msgspec.convert({name: {key: value}}, Config)
-            except msgspec.ValidationError as error:
-                problem = re.sub(r" - at `.*", "", str(error))
-                hint = "quote a command that YAML would read as something else; see docs/configuration.md"
-                raise InputError(f"{path}: {name}.{key}: {problem}", _choices(name, key) or hint) from error
-            if key.endswith("timeout"):
-                seconds(value, f"{path}: {name}.{key}")
-            settings.setdefault(name, {})[key] = value
-            sources[f"{name}.{key}"] = path
+            if value is not None:
+                settings.setdefault(name, {})[key] = _checked(name, key, value, path)
+                sources[f"{name}.{key}"] = path
 
 
-def _choices(name: str, key: str) -> str | None:
-    from typing import Literal, get_args, get_origin
+def _checked(name: str, key: str, value: Any, path: Path) -> Any:
+    """The value as its setting's type. A number or a truth value may stand in quotes."""
+    if isinstance(value, str) and key in ("execution_mode", "default_sandbox"):
+        value = value.lower()
+    try:
+        converted = msgspec.convert({name: {key: value}}, Config, strict=not isinstance(value, str))
+    except msgspec.ValidationError as error:
+        problem = re.sub(r" - at `.*", "", str(error))
+        raise InputError(f"{path}: {name}.{key}: {problem}", _remedy(name, key, problem)) from error
+    if key.endswith("timeout"):
+        seconds(value, f"{path}: {name}.{key}")
+    return getattr(getattr(converted, name), key) if isinstance(value, str) else value
 
+
+def _remedy(name: str, key: str, problem: str) -> str:
     kind = getattr(type(getattr(Config(), name)), "__annotations__", {}).get(key)
-    choices = ("true", "false") if kind is bool else get_args(kind) if get_origin(kind) is Literal else ()
-    return f"use one of: {', '.join(choices)}" if choices else None
+    if kind is bool:
+        return "use one of: true, false"
+    if get_origin(kind) is Literal:
+        return f"use one of: {', '.join(get_args(kind))}"
+    if problem.startswith("Expected `int"):
+        return "write a whole number"
+    if problem.startswith("Expected `str"):
+        return "quote a command or a pattern that YAML would read as something else; see docs/configuration.md"
+    return "see docs/configuration.md"
 
 
 def _existing(folder: Path | None, names: list[str]) -> list[Path]:
@@ -189,8 +203,6 @@ def _always_loaded(aiox: Table, documents: Table, home: Path) -> Iterator[Path]:
 
 
 def _rebased(patterns: list[str], home: Path, root: Path | None) -> tuple[str, ...]:
-    from aiox_delegate.model.scope import anchor
-
     return anchor(patterns, str(home.relative_to(root or home)))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from aiox_delegate.model.review import Change, CheckResult, CriterionResult, Finding, Item, Review
 from aiox_delegate.model.run import Run
+from aiox_delegate.model.steps import StepResult
 from aiox_delegate.model.text import one_line, printable
 from aiox_delegate.reports.short_report import describe, remarks, size, standing
 
@@ -17,6 +18,7 @@ def markdown(run: Run, review: Review, next_step: str) -> str:
         _section("What the executor admits", map(escaped, review.admissions)),
         _section("Checklist", map(_item, review.checklist)),
         _section("Criteria", map(_criterion, review.criteria)),
+        _section("Steps", map(_step, review.steps)),
         _section("Checks", map(_check, review.checks)),
         _section("New dependencies", map(escaped, review.new_dependencies)),
         _section(f"Changes: {size(review)}", (_change(each, claimed.get(each.path)) for each in review.changes)),
@@ -60,6 +62,10 @@ def _criterion(criterion: CriterionResult) -> str:
     for test in criterion.tests:
         lines.append(f"  - {escaped(test.id)} is {'proven' if test.proven else 'not proven'}")
     return "\n".join(lines)
+
+
+def _step(step: StepResult) -> str:
+    return f"**{'done' if step.done else 'open'}** {escaped(f'{step.id}: {step.text} ({step.evidence})')}"
 
 
 def _check(result: CheckResult) -> str:

@@ -12,8 +12,9 @@ from aiox_delegate.reports.short_report import place_of
 from aiox_delegate.text import templates
 from aiox_delegate.text.read_input import read_text
 
-OVERRIDABLE = ("prompt.md", "feedback.md", "preflight.md", "judge.md")
+OVERRIDABLE = ("prompt.md", "feedback.md", "preflight.md", "plan_scope.md", "judge.md")
 _INLINE_BYTES = 32_000
+_DOCUMENT_BYTES = 64_000
 _MOST_FINDINGS = 60
 
 
@@ -47,15 +48,15 @@ def brief(
     *,
     story_path: str | None,
     requirements: Sequence[Requirement],
+    also_allowed: Sequence[str],
     also_forbidden: Sequence[str],
     checks: Sequence[Check],
+    documents: Mapping[str, Path],
     rules: Mapping[str, Path],
     cited_rules: Sequence[str],
 ) -> str:
-    quoted = [
-        f"### {name}\n\n{read_text(path).strip()}" if path.stat().st_size <= _INLINE_BYTES else f"Read {name} first."
-        for name, path in rules.items()
-    ]
+    quoted = [_quoted(name, path, _INLINE_BYTES) for name, path in rules.items()]
+    notes = [task.body or "None beyond the criteria.", *_design_documents(documents)]
     return render(
         "prompt.md",
         own,
@@ -63,13 +64,28 @@ def brief(
         story_id=one_line(task.id or "none"),
         story_path=story_path or "none",
         criteria=numbered(requirements),
-        requirements=task.body or "None beyond the criteria.",
-        allowed=bullets([*task.allowed, *task.allowed_prose]),
+        requirements="\n\n".join(notes),
+        allowed=bullets(dict.fromkeys([*task.allowed, *also_allowed, *task.allowed_prose])),
         forbidden=bullets(dict.fromkeys([*task.forbidden, *task.forbidden_prose, *also_forbidden])),
         non_goals=bullets([*task.non_goals, "Changes outside the scope."]),
         checks=bullets(dict.fromkeys(check.command for check in checks), "None is declared: run the project's own."),
         rules="\n\n".join([*quoted, *(f"Follow {name}." for name in cited_rules), "Keep to the code's conventions."]),
     )
+
+
+def _quoted(name: str, path: Path, most_bytes: int) -> str:
+    return f"### {name}\n\n{read_text(path).strip()}" if path.stat().st_size <= most_bytes else f"Read {name} first."
+
+
+def _design_documents(documents: Mapping[str, Path]) -> list[str]:
+    """Markdown is quoted, in the plan's order, for as long as there is room. The rest is cited."""
+    parts, room = [], _DOCUMENT_BYTES
+    for name, path in documents.items():
+        parts.append(_quoted(name, path, room if path.suffix in (".md", ".txt") else -1))
+        room -= len(parts[-1].encode())
+    if parts:
+        parts.insert(0, "The plan's documents follow. They describe the whole plan: do only this task's part of it.")
+    return parts
 
 
 def feedback(own: Mapping[str, str], attempt: int, findings: Sequence[Finding], guidance: Sequence[str]) -> str:

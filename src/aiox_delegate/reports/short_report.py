@@ -79,7 +79,7 @@ def short(run: Run, review: Review, next_step: str, extra: dict[str, str | None]
     for entries in chosen.values():
         for entry in entries:
             body |= entry
-    left_out = sum(len(groups[name]) - len(chosen[name]) for name in ("finding", "doubt", "to_judge"))
+    left_out = sum(len(groups[name]) - len(chosen[name]) for name in ("finding", "doubt", "to_judge", "step"))
     if left_out:
         body["more"] = f"{left_out} further points are in the report"
     return head | body | foot
@@ -116,6 +116,7 @@ def _groups(review: Review) -> dict[str, list[Lines]]:
         "doubt": [_doubt(number, finding) for number, finding in enumerate(review.doubts, 1)],
         "executor_admits": _numbered("executor_admits", review.admissions),
         "to_judge": _numbered("to_judge", _to_judge(review)),
+        "step": _numbered("step", _open_steps(review)),
         "new_dependency": _numbered("new_dependency", review.new_dependencies),
         "note": _numbered("note", remarks(review)),
         "test": _numbered("test", _named_tests(review)),
@@ -142,6 +143,12 @@ def _to_judge(review: Review) -> Iterator[str]:
         if item.status == "open" and item.id not in explained:
             yield f"{item.id}: {item.evidence}"
     yield from (f"{each.id}: {each.text}" for each in review.criteria if each.status == "open")
+
+
+def _open_steps(review: Review) -> list[str]:
+    """Those that the criteria will not settle come first."""
+    left = sorted((step for step in review.steps if not step.done), key=lambda step: step.needs == "criteria")
+    return [f"{step.id}: {shorten(step.text, 150)} ({step.evidence})" for step in left]
 
 
 def _named_tests(review: Review) -> Iterator[str]:

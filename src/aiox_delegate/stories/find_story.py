@@ -1,6 +1,7 @@
-"""Finding the user's story or task, and keeping it up to date."""
+"""Finding the user's story or task by its path or its id."""
 
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,13 +10,26 @@ from aiox_delegate import tasks
 from aiox_delegate.model.errors import InputError, choose_from, some
 from aiox_delegate.model.task import Task
 from aiox_delegate.project.load_config import Project
+from aiox_delegate.tasks.plan_folder import task_file_of
 from aiox_delegate.text.read_input import read_bytes
 
-_OTHER_FOLDERS = (".ai/tasks", ".agent/tasks", "_bmad-output/implementation-artifacts")
+_OTHER_FOLDERS = (".ai/tasks", ".agent/tasks", "_bmad-output/implementation-artifacts", "backlog/tasks")
+_ID_PREFIX = r"^(?:story|phase|task)[ -]"
 
 
 def read(path: Path) -> tuple[Task, ...]:
-    return tasks.read(read_bytes(path), str(path))
+    return tasks.read(read_bytes(path), str(path), path.resolve().parent)
+
+
+def file_of(path: Path) -> Path:
+    """A plan may be named by its folder."""
+    if not path.is_dir():
+        return path
+    file = task_file_of(path)
+    if file is None:
+        hint = f"name one file, or run all that it holds: aiox-delegate batch {shlex.quote(str(path))}"
+        raise InputError(f"{path} is a folder, and has no tasks.md, tasks.json or prd.json", hint)
+    return file
 
 
 def pick(path: Path, task_id: str | None) -> Task:
@@ -24,6 +38,8 @@ def pick(path: Path, task_id: str | None) -> Task:
     if task_id is None and len(found) > 1:
         hint = f"pick one with --story-id ({some(ids)}), or run them all: aiox-delegate batch {path}"
         raise InputError(f"{path} holds {len(found)} tasks", hint)
+    if task_id in ids:
+        return found[ids.index(task_id)]
     for task in found:
         if task_id is None or task.id is None or _same_id(task.id, task_id):
             return task
@@ -31,7 +47,7 @@ def pick(path: Path, task_id: str | None) -> Task:
 
 
 def _same_id(one: str, other: str) -> bool:
-    return one.casefold().removeprefix("story-") == other.casefold().removeprefix("story-")
+    return re.sub(_ID_PREFIX, "", one.casefold()) == re.sub(_ID_PREFIX, "", other.casefold())
 
 
 def locate(task_id: str, project: Project) -> Path:

@@ -18,7 +18,7 @@ def updated(run: Run, task: Task, news: News) -> bytes | None:
     if run.story is None:
         return None
     before = read_bytes(run.story)
-    after = write_back(before, str(run.story), {task.id: news})
+    after = write_back(before, str(run.story), {task.id: news}, run.story.parent)
     return None if after == before else after
 
 

@@ -22,7 +22,7 @@ _MOST_GOALS = 4
 
 def warnings(task: Task) -> Iterator[str]:
     if not task.allowed:
-        yield "no scope: list the files that may change under Allowed, or pass --allow"
+        yield "no scope: it gets scope.default; to narrow it, add an Allowed section, or pass --allow or --plan-scope"
     if wide := [path for path in task.allowed if path.strip("./*") in _WHOLE_TREES]:
         yield f"vague scope: {some(wide)} lets nearly anything change; name the files or folders that the work needs"
     if not task.criteria:
@@ -31,6 +31,8 @@ def warnings(task: Task) -> Iterator[str]:
         if _is_subjective(criterion.text):
             quoted = shorten(criterion.text, 60)
             yield f'{criterion.id} cannot be verified: "{quoted}"; name a command or a visible result'
+    if task.is_in_plan:
+        return  # Its context and its goal are in the plan's other files.
     doc = Document(task.body)
     told = doc.lines_between(0, len(doc.lines), ("criteria", "done", "allowed", "forbidden", "status", "metadata"))
     context = doc.text(number for number in told if number not in doc.headings and number not in doc.front_matter)

@@ -19,5 +19,14 @@ def text_of(data: bytes, source: str) -> str:
     return text
 
 
+class UnknownFormatError(InputError):
+    """A file holds data, and none that a reader knows."""
+
+
+def unknown_format(source: str) -> UnknownFormatError:
+    hint = "use a story, an AIDF or Foundry task, or a spec-kit, Kiro, OpenSpec, Task Master or Ralph plan"
+    return UnknownFormatError(f"{source} is not in a format that aiox-delegate reads", hint)
+
+
 def is_json(text: str, source: str) -> bool:
     return source.lower().endswith(".json") or bool(re.match(_JSON_OPENING, text))

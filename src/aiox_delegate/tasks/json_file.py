@@ -11,29 +11,32 @@ from msgspec import Struct
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Criterion
 from aiox_delegate.text.json_layout import members, rewrite, skip_space
-from aiox_delegate.text.read_input import load_json
 
 Shape = TypeVar("Shape", bound=Struct)
 
 
 class JsonFile:
-    """One task object, a list of them, or such a list under `tasks`."""
+    """`place` holds the keys that lead to the tasks. They are a list, or the file is one task."""
 
-    def __init__(self, text: str, source: str) -> None:
-        self.text, self.source = text, source
-        self.data = data = load_json(text, source)
-        self.is_wrapped = isinstance(data, dict) and "task_id" not in data and isinstance(data.get("tasks"), list)
-        self.is_list = self.is_wrapped or isinstance(data, list)
-        self.objects: list[Any] = data["tasks"] if self.is_wrapped else data if self.is_list else [data]
+    def __init__(self, text: str, source: str, data: Any, place: tuple[str, ...]) -> None:
+        self.text = text
+        self.source = source
+        self.data = data
+        self.place = place
+        tasks = data
+        for name in place:
+            tasks = tasks[name]
+        self.is_list = isinstance(tasks, list)
+        self.objects: list[Any] = tasks if self.is_list else [tasks]
         if not self.objects:
-            raise InputError(f"{source} holds no task", "add an object with task_id, intent and instructions")
+            raise InputError(f"{source} holds no task", "add one; docs/task-formats.md lists the fields of a task")
         if re.search(r"\\u[dD][89a-fA-F]", text) and re.search("[\ud800-\udfff]", json.dumps(data, ensure_ascii=False)):
             raise InputError(f"{source} has half of a \\ud800-\\udfff pair", "write the character itself")
 
     def start_of(self, index: int) -> int:
         start = skip_space(self.text)
-        if self.is_wrapped:
-            start = [member.start for member in members(self.text, start) if member.key == "tasks"][-1]
+        for name in self.place:
+            start = [member.start for member in members(self.text, start) if member.key == name][-1]
         return next(islice(members(self.text, start), index, None)).start if self.is_list else start
 
     def convert(self, index: int, shape: type[Shape]) -> Shape:
@@ -52,11 +55,18 @@ class JsonFile:
         data, start = self.objects[index], self.start_of(index)
         name: object = index + 1
         if isinstance(data, dict):
-            name = data.get("task_id") or name
+            name = data.get("task_id") or data.get("id") or name
             start = next((member.start for member in members(self.text, start) if member.key == field), start)
         line = self.text.count("\n", 0, start) + 1
         hint = hint or "correct it; docs/task-formats.md lists the fields of a task"
         return InputError(f"{self.source}, line {line}: task {name}: {problem}", hint)
+
+    def require_distinct(self, field: str) -> None:
+        seen = set()
+        for index, data in enumerate(self.objects):
+            if str(data[field]) in seen:
+                raise self.error(index, field, "this id is repeated", f"give each task its own {field}")
+            seen.add(str(data[field]))
 
     def rewritten(self) -> str:
         """The text with the changes that were made to `objects`."""

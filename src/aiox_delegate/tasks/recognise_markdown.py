@@ -1,18 +1,22 @@
 """Which of the markdown formats a file is in."""
 
 import re
+from pathlib import PurePath
 
 from aiox_delegate.model.task import Format
 from aiox_delegate.tasks.markdown.document import Document
 from aiox_delegate.tasks.markdown.fields import Field, header_fields, title_of, value_of
-from aiox_delegate.tasks.markdown.vocabulary import words
+from aiox_delegate.tasks.markdown.vocabulary import key, words
+from aiox_delegate.tasks.plan_folder import PlanFolder
 from aiox_delegate.text.read_input import MAX_DEPTH, load_yaml
 
 _ANCHOR = r"(?m)(?:^|[:,\[-] ?)&\w++\s++[\[{\w-]"
 _TOO_DEEP = rf"(?:[\[{{][^\[\]{{}}]{{0,20}}+){{{MAX_DEPTH}}}"
+_SPEC_KIT_STEP = r"\W*?\[.?\] \W{0,4}T-?\d{2,4}"
+_KIRO_CITATION = r"(?i)\W*+_Requirements?: "
 
 
-def parse(text: str, source: str) -> tuple[Format, Document, list[Field]]:
+def parse(text: str, source: str, folder: PlanFolder) -> tuple[Format, Document, list[Field]]:
     doc = Document(text)
     front_matter = "\n" * doc.front_matter.start + doc.text(doc.front_matter)
     if ("&" in front_matter and re.search(_ANCHOR, front_matter)) or (
@@ -20,11 +24,46 @@ def parse(text: str, source: str) -> tuple[Format, Document, list[Field]]:
     ):
         load_yaml(front_matter, source, typed=False)  # Only anchors and brackets can take YAML past its limits.
     fields = header_fields(doc)
-    kind = _recognise(doc, fields)
+    kind = _recognise_plan(doc, PurePath(source).name.lower(), folder) or _recognise(doc, fields)
     if kind in ("prompt", "aiox-task") and _has_hidden_definition(doc):
         doc = Document(re.sub(r"(?m)^<!--(?=\s*?$)|^-->", "", text))
         return "aiox-task", doc, header_fields(doc)
     return kind, doc, fields
+
+
+def is_spec_kit_spec(doc: Document) -> bool:
+    title = title_of(doc)
+    has_title = title is not None and key(title.title).startswith("feature specification")
+    return has_title and any("scenario" in key(section.title) for section in doc.find("criteria"))
+
+
+def _recognise_plan(doc: Document, name: str, folder: PlanFolder) -> Format | None:
+    """A plan's `tasks.md` is known by the files beside it, and else by the way in which its steps are written."""
+    if _is_task_master_text(doc):
+        return "task-master"
+    if is_spec_kit_spec(doc):
+        return "spec-kit"
+    if name in ("tasks.md", "proposal.md") and folder.files("proposal.md"):
+        return "openspec" if name == "tasks.md" or folder.is_under("openspec") else None
+    title = title_of(doc)
+    is_titled_as_plan = title is not None and key(title.title).startswith(("tasks", "implementation plan"))
+    if name != "tasks.md" and (not is_titled_as_plan or doc.find("criteria", "done")):
+        return None
+    if _has_line(doc, _SPEC_KIT_STEP):
+        return "spec-kit"
+    if _has_line(doc, _KIRO_CITATION):
+        return "kiro"
+    if name == "tasks.md" and folder.files("requirements.md", "bugfix.md"):
+        return "kiro"
+    return "spec-kit" if name == "tasks.md" and folder.files("spec.md") else None
+
+
+def _is_task_master_text(doc: Document) -> bool:
+    return _has_line(doc, r"(?i)# Task ID: \w") and _has_line(doc, r"(?i)(?:# |\*\*)Title:")
+
+
+def _has_line(doc: Document, opening: str) -> bool:
+    return any(re.match(opening, line) for line, kind in zip(doc.lines, doc.kinds, strict=True) if kind != "code")
 
 
 def _has_hidden_definition(doc: Document) -> bool:

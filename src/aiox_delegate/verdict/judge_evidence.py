@@ -6,6 +6,7 @@ from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model import rulings as rule
 from aiox_delegate.model.review import Finding, Item, Judgement, Outcome, Review, Rulings, outcome, worst
 from aiox_delegate.reports import executor_report
+from aiox_delegate.verdict import assess_steps
 from aiox_delegate.verdict.items import checks, criteria, execution, tests, traceability
 
 
@@ -42,6 +43,7 @@ def _draft(evidence: Evidence) -> Review:
         check_outputs=len({path for result in trials.checks for path in result.created}),
         new_dependencies=evidence.new_dependencies,
         unexecuted=trials.unexecuted,
+        steps=assess_steps.assess(evidence, report),
         claims=evidence.claims,
         notes=evidence.notes,
         executor_report=executor_report.bounded(report),

@@ -72,7 +72,7 @@ def conclude(record: Record, evidence: Evidence, result: Review) -> Reviewed:
     if seen and seen.trees != seen.end.trees:
         seen.checkout.pin(run.ref("reviewed"), seen.trees)
     reviewed = keep(record, result)
-    if run.batch is None and run.kind == "task" and run.decision is None and result.status_of("story-state") != "fail":
+    if run.batch is None and run.kind == "task" and run.decision is None and result.story_is_intact:
         update_story.record_evidence(run, evidence.job.task, result, list(seen.standing_commits()) if seen else [])
     return reviewed
 

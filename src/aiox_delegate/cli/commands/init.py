@@ -21,5 +21,9 @@ from aiox_delegate.cli.output import emit, examples, json_option
 @click.option("-d", "--workdir", type=FOLDER, help="A folder with settings of its own, such as one package of many.")
 @json_option
 def command(agents: tuple[str, ...], workdir: Path | None, as_json: bool) -> None:
-    """Turn delegation on: write .aiox/config.yaml, with the project's lint, typecheck and test commands as checks."""
+    """Turn delegation on: write .aiox/config.yaml.
+
+    The project's lint, typecheck and test commands become its checks, and its source and test folders the scope of
+    a task that names none.
+    """
     emit(asdict(init_project.init(workdir, agents)) | {"next": "aiox-delegate doctor"}, as_json)

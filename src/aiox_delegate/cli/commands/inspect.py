@@ -1,5 +1,6 @@
 """`inspect`: what was understood of a story, task or prompt."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +12,24 @@ from aiox_delegate.cli.output import console, emit, examples, for_a_person, json
 from aiox_delegate.model.scope import unwritable
 from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import one_line, printable
-from aiox_delegate.text.read_input import read_bytes
+from aiox_delegate.stories import list_tasks
 
 _STYLES = {"allowed": "green", "forbidden": "red", "checks": "cyan", "warnings": "yellow"}
 
 
 @click.command(
     "inspect",
-    epilog=examples("aiox-delegate inspect docs/stories/1.2.story.md", "aiox-delegate inspect tasks.json --json"),
+    epilog=examples("aiox-delegate inspect docs/stories/1.2.story.md", "aiox-delegate inspect specs/001-login --json"),
 )
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", metavar="FILE|FOLDER", type=click.Path(path_type=Path))
 @json_option
 def command(file: Path, as_json: bool) -> None:
-    """Show what is understood of a story, task or prompt.
+    """Show what is understood of a story, task, plan or prompt.
 
     Lists its criteria, scope and checks, and warns of what is likely to go wrong. Nothing is run or written.
     """
-    found = [_facts(task) for task in tasks.read(read_bytes(file), str(file))]
+    listed = list_tasks.tasks_at([file])
+    found = [_facts(task, path) for path, in_file in listed.items() for task in in_file]
     if for_a_person(as_json):
         for facts in found:
             _show(facts)
@@ -35,10 +37,11 @@ def command(file: Path, as_json: bool) -> None:
         emit(found[0] if len(found) == 1 and not as_json else {"tasks": found}, as_json)
 
 
-def _facts(task: Task) -> dict[str, Any]:
+def _facts(task: Task, path: Path) -> dict[str, Any]:
     covered = unwritable(task.allowed, task.forbidden)
     facts: dict[str, Any] = msgspec.to_builtins(task)
     del facts["body"]
+    facts["file"] = os.path.relpath(path)
     facts["warnings"] = [
         *task.warnings,
         *(f"nothing in {entry} can be changed: Forbidden covers all of it, and Forbidden wins" for entry in covered),
@@ -55,7 +58,7 @@ def _show(facts: dict[str, Any]) -> None:
     table.add_column(style="dim", no_wrap=True)
     table.add_column(overflow="fold")
     for name, value in facts.items():
-        if name in ("id", "title") or value in (None, "", (), []):
+        if name in ("id", "title") or value in (None, "", (), []) or (name == "in_order" and not value):
             continue
         label = name.replace("_", " ").capitalize()
         for item in value if isinstance(value, list | tuple) else [value]:

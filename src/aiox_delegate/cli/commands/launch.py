@@ -6,11 +6,13 @@ from typing import Any, get_args
 import click
 
 from aiox_delegate.api import launch_run, run_status
+from aiox_delegate.attempt.refuse_work import NoScopeError
 from aiox_delegate.cli import following, job_options
 from aiox_delegate.cli.arguments import FILE, complete_provider
 from aiox_delegate.cli.command_table import COMMANDS
 from aiox_delegate.cli.output import emit, examples, json_option
 from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.job import Options
 from aiox_delegate.model.task import Mode
 
 _EPILOG = "\b\nCommands:\n" + "".join(f"  {name:8} {text}\n" for name, text in COMMANDS.items())
@@ -42,6 +44,15 @@ def command(dry_run: bool, as_json: bool, **values: Any) -> int:
     tool, then to dev.delegate_to.
     """
     options = job_options.to_options(values)
+    try:
+        return _launch(options, dry_run, as_json)
+    except NoScopeError as error:
+        if options.prompt is not None:
+            raise  # The prompt's text would swamp the hint.
+        raise error.repeating(["aiox-delegate", *sys.argv[1:]]) from error
+
+
+def _launch(options: Options, dry_run: bool, as_json: bool) -> int:
     at_terminal = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
     if options.mode == "interactive" and not (at_terminal or dry_run):
         raise InputError("--mode interactive needs a terminal", "use --mode yolo or --mode preflight")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from aiox_delegate.model.known_runners import is_known_runner
 from aiox_delegate.model.task import Format
 from aiox_delegate.model.text import shorten
 from aiox_delegate.tasks.markdown.blocks import cells, code_spans, introduces, split_inline, unmarked
@@ -25,19 +26,41 @@ _LAUNCHERS = frozenset("npm npx pnpm yarn bun make just cargo go uv poetry docke
 
 def read_checks(doc: Document, kind: Format) -> tuple[list[str], list[str]]:
     """The commands, and a warning for each line of a list of checks that is no command."""
-    commands, warnings = [], []
+    commands: list[str] = []
+    warnings, unknown = [], []
     for section in doc.find("checks") + doc.find("testing"):
         if kind == "aiox-task" and section.level > 2:
             continue  # What a step of a procedure checks may hold for one branch of it only.
         declares = section.role == "checks" and (kind == "prompt" or not _is_a_topic(section))
         for text, is_code in _lines(doc, section):
-            if not declares:
-                commands += _runners(text)
-            elif found := [text] if is_code else _declared(text):
-                commands += found
-            elif not is_blank(text) and not introduces(text):
+            found = _promised(text, is_code) if declares else _runners(text)
+            commands += found
+            if not found and declares and not is_blank(text) and not introduces(text):
                 warnings.append(f"not run as a check, since it is no command in backticks: {shorten(text, 80)}")
+            elif not found and _is_unknown_command(text):
+                unknown.append(code_spans(text)[0])
+    for command in unknown:
+        if command not in commands:
+            warnings.append(f"not run, since it is no known test or build runner; pass it with --check: {command}")
     return commands, warnings[:5]
+
+
+def commands_under(doc: Document, section: Section) -> list[str]:
+    """The commands of a section that describes how to check, in sentences as well as in code."""
+    commands = []
+    for text, is_code in _lines(doc, section):
+        commands += _promised(text, is_code) if is_code or "`" in text else _runners(text)
+    return commands
+
+
+def _promised(text: str, is_code: bool) -> list[str]:
+    return [text] if is_code else _declared(text)
+
+
+def _is_unknown_command(text: str) -> bool:
+    """Whether a line under Testing opens with a command that will not be run."""
+    spans = code_spans(text) if text.startswith("`") else []
+    return bool(spans) and " " in spans[0] and len(spans[0]) < 200 and _is_command(spans[0]) and not _refuses(text)
 
 
 def _is_a_topic(section: Section) -> bool:
@@ -50,10 +73,7 @@ def _is_a_topic(section: Section) -> bool:
 def _lines(doc: Document, section: Section) -> Iterator[tuple[str, bool]]:
     """Each line of text, and whether it comes from a block of shell code."""
     if section.level >= LABEL or "`" in section.value:
-        for part in split_inline(section.value, ","):
-            yield part, False
-            if _refuses(part):
-                break
+        yield from ((part, False) for part in _up_to_a_refusal(split_inline(section.value, ",")))
     refused = False  # Under "Do not run:".
     for number in doc.content(section, _OTHER_LISTS):
         text = unmarked(doc.lines[number])
@@ -69,6 +89,14 @@ def _lines(doc: Document, section: Section) -> Iterator[tuple[str, bool]]:
             yield from ((cell, False) for cell in row if cell[:1] == "`")
         elif doc.kinds[number] == "text":
             yield text, False
+
+
+def _up_to_a_refusal(parts: list[str]) -> Iterator[str]:
+    """In "npm test, do not run a, b", nothing after the refusal is meant to run."""
+    for part in parts:
+        yield part
+        if _refuses(part):
+            return
 
 
 def _refuses(text: str) -> bool:
@@ -118,8 +146,6 @@ def _declared(text: str) -> list[str]:
 
 
 def _runners(text: str) -> list[str]:
-    from aiox_delegate.model.known_runners import is_known_runner
-
     if "`" not in text:
         # Bare words after a runner are more likely prose, as in "npm test passes".
         bare = re.fullmatch(r"(?:\S+ )?(?:run |-m )?\S+(?: \S*[-/.]\S*)*", text[:300])

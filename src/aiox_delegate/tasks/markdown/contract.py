@@ -7,10 +7,16 @@ from msgspec.structs import replace
 from aiox_delegate.model.task import Format, Task
 from aiox_delegate.tasks.markdown.check_commands import read_checks
 from aiox_delegate.tasks.markdown.criteria import entries, find_criteria, numbered
+from aiox_delegate.tasks.markdown.dependencies import read_dependencies
 from aiox_delegate.tasks.markdown.document import Document
 from aiox_delegate.tasks.markdown.fields import Field, other_role
-from aiox_delegate.tasks.markdown.path_lists import PathList, mentioned, prohibitions
+from aiox_delegate.tasks.markdown.path_lists import PathList, mentioned, mentioned_in
+from aiox_delegate.tasks.markdown.prohibitions import orders_in, orders_under_never
+from aiox_delegate.tasks.markdown.status import read_status
+from aiox_delegate.tasks.markdown.steps import story_steps
 from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, state_of
+
+_READ_AS_LISTS: frozenset[Role] = frozenset({"forbidden", "allowed", "never", "non-goals"})
 
 
 def unique(names: Iterable[str]) -> tuple[str, ...]:
@@ -21,16 +27,13 @@ def read_contract(doc: Document, kind: Format, written: Document | None = None) 
     """`written` is the text with its own line numbers, if `doc` was laid out anew."""
     written = written or doc
     criteria = find_criteria(doc)
-    allowed = PathList(doc, doc.find("allowed"), writable=True)
+    allowed = _allowed(doc, kind)
     forbidden = PathList(doc, doc.find("forbidden"), writable=False)
-    if not allowed.paths and kind in ("prompt", "aidf-task"):
-        # A story's Scope is about features, but a prompt's names files.
-        vague = PathList(doc, doc.find("scope", "files"), writable=True)
-        allowed.paths = [] if vague.plain_words and all(map(str.isalpha, vague.paths)) else vague.paths
-        allowed.exceptions += [line for line in vague.exceptions if vague.paths or "/" in line]
-    unsettled = forbidden.prose + forbidden.plain_words + allowed.exceptions
-    if kind == "prompt":
-        unsettled += prohibitions(doc)
+    non_goals = _statements(doc, "non-goals")
+    never = _statements(doc, "never")
+    elsewhere = doc.lines_between(0, len(doc.lines), RECORDS | _READ_AS_LISTS)
+    orders = orders_in(doc, elsewhere) + orders_under_never(never + non_goals)
+    off_limits = {*forbidden.paths, *mentioned_in(orders)}
     checks, warnings = read_checks(doc, kind)
     if written.end < len(written.lines):
         line = written.end + 1
@@ -42,19 +45,41 @@ def read_contract(doc: Document, kind: Format, written: Document | None = None) 
         allowed=unique(allowed.paths),
         forbidden=unique(forbidden.paths),
         allowed_prose=unique(allowed.prose),
-        forbidden_prose=unique(unsettled),
-        mentioned=() if allowed.paths else tuple(path for path in mentioned(doc) if path not in forbidden.paths),
-        non_goals=_statements(doc, "non-goals"),
+        forbidden_prose=unique(forbidden.prose + forbidden.plain_words + allowed.exceptions + orders),
+        mentioned=() if allowed.paths else tuple(path for path in mentioned(doc) if path not in off_limits),
+        non_goals=non_goals,
         checks=unique(checks),
         warnings=tuple(warnings),
     )
 
 
+def _allowed(doc: Document, kind: Format) -> PathList:
+    allowed = PathList(doc, doc.find("allowed"), writable=True)
+    if allowed.paths or kind not in ("prompt", "aidf-task"):
+        return allowed
+    # A story's Scope is about features, but a prompt's names files.
+    vague = PathList(doc, doc.find("scope", "files"), writable=True)
+    only_words = vague.plain_words and all(path.isalpha() for path in vague.paths)
+    if not only_words:
+        allowed.paths = vague.paths
+    allowed.exceptions += [line for line in vague.exceptions if vague.paths or "/" in line]
+    return allowed
+
+
+def body_lines(doc: Document) -> list[int]:
+    """The lines for the executor. Records of past work are left out, and the prompt lists the criteria itself."""
+    listed: set[int] = set()
+    for section, found in find_criteria(doc).items():
+        whole = range(section.start, section.end)
+        listed.update(number for entry in found for number in entry.source)
+        rest = [number for number in whole[1:] if number not in listed]
+        if all(doc.kinds[number] in ("blank", "rule", "hidden") for number in rest):
+            listed.update(whole)
+    return [number for number in doc.lines_between(0, len(doc.lines), RECORDS) if number not in listed]
+
+
 def read_work_item(doc: Document, fields: list[Field], kind: Format) -> Task:
     """A story or task: a contract with a status, an executor and a place among others."""
-    from aiox_delegate.tasks.markdown.dependencies import read_dependencies
-    from aiox_delegate.tasks.markdown.status import read_status
-
     task = read_contract(doc, kind)
     status, warnings = read_status(doc, fields)
     depends_on, blocks = read_dependencies(doc, fields)
@@ -62,7 +87,8 @@ def read_work_item(doc: Document, fields: list[Field], kind: Format) -> Task:
         task,
         status=status,
         state=state_of(status),
-        body=doc.text(doc.lines_between(0, len(doc.lines), RECORDS)),
+        body=doc.text(body_lines(doc)),
+        steps=tuple(story_steps(doc).values()) if kind == "aiox-story" else (),
         depends_on=unique(depends_on),
         blocks=unique(blocks),
         other_role=other_role(fields),

@@ -22,6 +22,7 @@ class Entry(Struct):
 
     lines: list[str]
     number: str | None = None
+    source: list[int] = []  # The lines of the file that it was read from, where that is known.
 
     @property
     def text(self) -> str:
@@ -66,6 +67,10 @@ def numbered(found: Iterable[Entry]) -> tuple[Criterion, ...]:
     return tuple(Criterion(f"AC{number}", entry.text) for number, entry in zip(numbers, listed, strict=True))
 
 
+def numbered_texts(texts: Iterable[str]) -> tuple[Criterion, ...]:
+    return numbered(Entry([text]) for text in dict.fromkeys(texts))
+
+
 def _inline(section: Section) -> list[str]:
     if section.level < LABEL or section.value in ("|", ">") or section.value.endswith(":"):
         return []
@@ -76,6 +81,9 @@ def _inline(section: Section) -> list[str]:
 def _entry(line: str, detail: Iterable[str] = ()) -> Entry:
     marker = MARKER.match(line)
     number, text = marker[1] if marker else None, unmarked(line)
+    backlog_number = re.match(r"#(\d{1,4}) ", text)  # Backlog.md writes `- [ ] #1`.
+    if backlog_number and box_of(line):
+        number, text = backlog_number[1], text[backlog_number.end() :]
     if label := NUMBERED.match(text):
         number, rest = label[1].rstrip("."), text[label.end() :]
         # The label's bold may end after its number, or after a title that follows.
@@ -107,21 +115,31 @@ class _Reader:
 
     def read(self) -> list[Entry]:
         for block in self.blocks:
-            lines = [self.doc.lines[number] for number in block if self.doc.kinds[number] != "hidden"]
-            if block.start in self.doc.headings:
-                self._heading(self.doc.headings[block.start], lines[0])
-            elif 0 < self.open_level < LABEL:
-                self._extend(lines)
-            elif block.start in self.doc.items:
-                self._item(lines)
-            elif block.start in self.doc.fences:
-                self._fence(block.start, lines)
-            elif self.doc.is_row(block.start) and not self.open_level:
-                self._row(block.start)
-            else:
-                self._text(lines[0], block.start in self.doc.sections)
+            before = self._extent()
+            self._block(block)
+            is_heading = block.start in self.doc.headings
+            if self._extent() != before and not (is_heading and self.group):
+                self.found[-1].source += block
         self._close_group()
         return self.found
+
+    def _extent(self) -> tuple[int, int]:
+        return len(self.found), len(self.found[-1].lines) if self.found else 0
+
+    def _block(self, block: range) -> None:
+        lines = [self.doc.lines[number] for number in block if self.doc.kinds[number] != "hidden"]
+        if block.start in self.doc.headings:
+            self._heading(self.doc.headings[block.start], lines[0])
+        elif 0 < self.open_level < LABEL:
+            self._extend(lines)
+        elif block.start in self.doc.items:
+            self._item(lines)
+        elif block.start in self.doc.fences:
+            self._fence(block.start, lines)
+        elif self.doc.is_row(block.start) and not self.open_level:
+            self._row(block.start)
+        else:
+            self._text(lines[0], block.start in self.doc.sections)
 
     def _start(self, entry: Entry, level: int = 0, in_scenario: bool = False) -> None:
         self.found.append(entry)

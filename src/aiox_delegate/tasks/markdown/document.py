@@ -46,12 +46,23 @@ def split_label(line: str) -> tuple[str, int] | None:
     return label[1], label.end() + (len(closing) if line.startswith(closing, label.end()) else 0)
 
 
+def _with_plain_marks(line: str) -> str:
+    """Replaces a web page's spaces and a label's full-width colon. Every character keeps its column."""
+    if line.isascii():
+        return line
+    line = line.replace("\xa0", " ")
+    label, colon, value = line.partition("：")
+    if colon and ":" not in label and (role_of(label) or re.match(r"(?i)\W*+(?:story|task)\b", label)):
+        return f"{label}:{value}"
+    return line
+
+
 class Document(Blocks):
     def __init__(self, text: str) -> None:
         parts = re.split(r"(\r\n|\n|\r)", text)
         self.line_ends = parts[1::2]
         self.written = parts[::2] if parts[-1] else parts[:-1:2]
-        super().__init__([line.replace("\xa0", " ") for line in self.written])  # As pasted from a web page.
+        super().__init__([_with_plain_marks(line) for line in self.written])
         self.sections: dict[int, Section] = {}  # By first line, in order.
         self._read_sections()
 
@@ -115,6 +126,8 @@ class Document(Blocks):
                 continue
             if not self._suits_its_place(section):
                 section.role = None
+            if section.within({"testing"}) and key(section.title) in ("commands", "comandos"):
+                section.role = "checks"
             self.sections[number] = section
             opened.append(section)
 
@@ -129,6 +142,8 @@ class Document(Blocks):
             return section.level < LABEL and (
                 not parent or parent.level == 1 or parent.role in ("dev record", "status")
             )
+        if section.role == "never":
+            return not section.within({"forbidden", "non-goals"})
         if section.role == "forbidden" and section.within({"criteria"}):
             # "No changes to the API" above checkboxes is a group of criteria.
             first = next((line for line in self.lines[section.start + 1 : section.start + 3] if line.strip()), "")

@@ -99,7 +99,9 @@ def yaml_fields(doc: Document, numbers: range) -> Iterator[Field]:
     group, margin, inner = "", None, None
     for number in numbers:
         line = doc.lines[number]
-        if not (pair := re.match(r"\s*+([\w\"'][\w \"'-]{0,60}+):(?=\s|$)", line)):
+        after_colon = "" if "：" in doc.written[number] else r"(?=\s|$)"  # A full-width colon holds its own space.
+        pair = re.match(r"\s*+([\w\"'][\w \"'-]{0,60}+):" + after_colon, line)
+        if not pair:
             continue
         name, indent = key(pair[1]), indent_of(line)
         if margin is None or indent <= margin:

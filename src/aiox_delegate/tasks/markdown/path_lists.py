@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from msgspec import Struct
+
 from aiox_delegate.model.scope import anchor, matcher
+from aiox_delegate.model.typed_paths import plainly_typed
 from aiox_delegate.tasks.markdown.blocks import cells, introduces, split_inline, unmarked
 from aiox_delegate.tasks.markdown.document import LABEL, Document, Section
 from aiox_delegate.tasks.markdown.path_or_prose import (
@@ -23,12 +26,20 @@ _OTHER_LISTS: frozenset[Role] = frozenset({
     "allowed", "forbidden", "reading", "non-goals", "criteria", "done", "success", "checks", "tasks",
     "depends", "blocks", "status",
 })  # fmt: skip
-# An order, and no account of a fault such as "It does not update a/b.json".
-_ORDER = r"(?i)^\W*+(?:please,? )?(?:do\b|don|never|avoid|n[aã]o\b|no\b|nunca)|\b(?:must|without|deve|debe|sem|sin)\b"
+_NOT_FOR_CHANGING: frozenset[Role] = frozenset({"forbidden", "non-goals", "never", "reading"})
 _POINTERS = frozenset("see follow like background example examples veja siga vea sigue".split())
 PATH_COLUMNS = frozenset(
     "file files path paths filename location arquivo arquivos ficheiro caminho archivo ruta directory".split()
 )
+
+
+class _Walk(Struct):
+    """What the lines of a list so far mean for the next one."""
+
+    inverted: bool  # The list stands under "anything outside", so its paths mean the opposite.
+    aside_level: int = 0  # The level of a title whose lines are notes, or files to read. They are skipped.
+    table_head: list[str] = []
+    wrapped_line: int | None = None  # The line on which an unfinished sentence would go on.
 
 
 class PathList:
@@ -64,53 +75,81 @@ class PathList:
         return inverts
 
     def _inline(self, value: str, inverted: bool) -> bool:
-        parts = split_inline(value)
-        cut = next((n for n, part in enumerate(parts) if has_exception(part) and not leading_paths(part)[0]), None)
-        cut = 0 if inverted else cut
-        for part in parts[:cut]:
+        """Reads a list on one line. Gives whether it ends in an exception, from which on all is prose."""
+        parts = split_inline(plainly_typed(value))
+        if inverted:
+            self.prose.append(f"{self.prose.pop()} {', '.join(parts)}")
+            return True
+        for position, part in enumerate(parts):
+            if has_exception(part) and not leading_paths(part)[0]:
+                self.prose.append(", ".join(parts[position:]))
+                return True
             self._line(part)
-        if cut is not None:
-            self.prose.append(" ".join([*([self.prose.pop()] if inverted else []), ", ".join(parts[cut:])]))
-        return cut is not None
+        return False
 
     def _blocks(self, numbers: Iterable[int], inverted: bool = False) -> None:
-        doc, head, aside, wraps = self.doc, [], 0, -1
-        for block in doc.walk(numbers):
-            number, text = block.start, unmarked(doc.lines[block.start])
-            level = doc.headings.get(number, LABEL)
-            is_label = number in doc.sections or (doc.kinds[number] == "text" and introduces(text))
-            is_title = is_label and number not in doc.items
-            if aside and (level > aside or not is_title):
-                continue  # Notes on the file that a sub-heading names, or files to read.
-            aside = 0
+        walk = _Walk(inverted=inverted)
+        for block in self.doc.walk(numbers):
+            number = block.start
+            text = unmarked(self.doc.lines[number])
+            level = self.doc.headings.get(number, LABEL)
+            is_title = self._is_title(number, text)
+            if walk.aside_level and not (is_title and level <= walk.aside_level):
+                continue
+            walk.aside_level = 0
             if is_title and self._heads_reading(text):
-                aside = level
-            elif number in doc.headings:
-                title = unmarked(doc.sections[number].title)
-                is_file = any(looks_like_file(path) for path in leading_paths(title)[0])
-                aside, inverted = level if is_file and self._line(title) else 0, self._inverts(title)
-            elif inverted and self.prose and (number in doc.items or number in doc.fences):
-                self._continue(" ".join(doc.text(block).split()))
-            elif number in doc.fences:
-                self._fence(number)
-            elif doc.is_table_head(number):
-                head = cells(doc.lines[number])
-            elif doc.is_row(number):
-                self._row(cells(doc.lines[number]), head)
-            elif number in doc.sections and doc.sections[number].role:
-                self._inline(doc.sections[number].value, inverted)
-                self._blocks(block[1:], inverted)
-            elif number in doc.items:
-                self._item(block, text)
-            elif has_exception(text) and not leading_paths(text)[0]:
-                self.prose.append(text)
-                inverted = introduces(text)
-            elif number == wraps and number not in doc.sections:
-                self._continue(text)
-                wraps += not text.endswith((".", ":"))
-            elif number not in doc.sections or doc.sections[number].value or "." in text or "/" in text:
-                self._line(text, introduces(text))
-                wraps = number + 1 if self.prose[-1:] == [text] and text[-1].isalpha() and text.count(" ") > 3 else -1
+                walk.aside_level = level
+            elif number in self.doc.headings:
+                self._heading(self.doc.sections[number], walk)
+            else:
+                self._block(block, text, walk)
+
+    def _is_title(self, number: int, text: str) -> bool:
+        if number in self.doc.items:
+            return False
+        return number in self.doc.sections or (self.doc.kinds[number] == "text" and introduces(text))
+
+    def _heading(self, section: Section, walk: _Walk) -> None:
+        """A sub-heading may name a file. What stands under it is then a note on that file."""
+        title = unmarked(section.title)
+        names_file = any(looks_like_file(path) for path in leading_paths(title)[0])
+        if names_file and self._line(title):
+            walk.aside_level = section.level
+        walk.inverted = self._inverts(title)
+
+    def _block(self, block: range, text: str, walk: _Walk) -> None:
+        doc, number = self.doc, block.start
+        label = doc.sections.get(number)
+        is_listed = number in doc.items or number in doc.fences
+        if walk.inverted and self.prose and is_listed:
+            self._continue(" ".join(doc.text(block).split()))
+        elif number in doc.fences:
+            self._fence(number)
+        elif doc.is_table_head(number):
+            walk.table_head = cells(doc.lines[number])
+        elif doc.is_row(number):
+            self._row(cells(doc.lines[number]), walk.table_head)
+        elif label and label.role:
+            self._inline(label.value, walk.inverted)
+            self._blocks(block[1:], walk.inverted)
+        elif number in doc.items:
+            self._item(block, text)
+        else:
+            self._text(number, text, walk)
+
+    def _text(self, number: int, text: str, walk: _Walk) -> None:
+        label = self.doc.sections.get(number)
+        if has_exception(text) and not leading_paths(text)[0]:
+            self.prose.append(text)
+            walk.inverted = introduces(text)
+        elif number == walk.wrapped_line and not label:
+            self._continue(text)
+            if not text.endswith((".", ":")):
+                walk.wrapped_line = number + 1
+        elif not label or label.value or "." in text or "/" in text:
+            self._line(text, introduces(text))
+            breaks_off = self.prose[-1:] == [text] and text[-1].isalpha() and text.count(" ") > 3
+            walk.wrapped_line = number + 1 if breaks_off else None
 
     def _continue(self, text: str) -> None:
         """Adds to the last line of prose. Copying one of any length for each addition would take too long."""
@@ -197,30 +236,22 @@ def _limits(text: str) -> bool:
     return bool(text) and (has_exception(text) or (is_negative and ("/" in text or bool(mentions(text[:2048])))))
 
 
-def prohibitions(doc: Document) -> list[str]:
-    """Sentences outside any list of paths that forbid changing a file, such as "Do not touch src/core/"."""
-    numbers = doc.lines_between(0, len(doc.lines), RECORDS | {"forbidden", "allowed", "criteria", "done"})
-    lines = (unmarked(doc.lines[n]) for n in numbers if doc.kinds[n] == "text")
-    sentences = (sentence for line in lines if "/" in line or "`" in line for sentence in line.split(". "))
-    orders = (sentence for sentence in sentences if prohibits(sentence[:300]) and re.search(_ORDER, sentence[:300]))
-    return [order for order in orders if mentions(order[:2048])]
-
-
 def mentioned(doc: Document) -> list[str]:
     """The paths that a file names, those of its File List first."""
-    lists = [section for section in doc.sections.values() if section.role in ("file list", "files")]
-    listed = [
-        number
-        for section in lists
-        if not section.within(("qa", "files", "file list"))
-        for number in range(section.start, section.end)
-    ]
-    others = doc.lines_between(doc.front_matter.stop, len(doc.lines), RECORDS | {"forbidden", "non-goals", "reading"})
+    numbers: list[int] = []
+    for section in doc.sections.values():
+        if section.role in ("file list", "files") and not section.within(("qa", "files", "file list")):
+            numbers += range(section.start, section.end)
+    not_wanted = RECORDS | _NOT_FOR_CHANGING
+    numbers += doc.lines_between(doc.front_matter.stop, len(doc.lines), not_wanted)
+    return mentioned_in(doc.lines[number] for number in numbers if doc.kinds[number] in ("text", "heading"))
+
+
+def mentioned_in(lines: Iterable[str]) -> list[str]:
     found: dict[str, None] = {}
-    for number in (*listed, *others):
-        line = doc.lines[number]
-        if doc.kinds[number] in ("text", "heading") and ("/" in line or "`" in line) and "[Source:" not in line:
+    for line in lines:
+        if ("/" in line or "`" in line) and "[Source:" not in line:
             found.update(dict.fromkeys(mentions(line[:2048])))
-            if len(found) >= MOST_MENTIONS:
-                break
+        if len(found) >= MOST_MENTIONS:
+            break
     return list(found)[:MOST_MENTIONS]

@@ -2,6 +2,7 @@
 
 import re
 
+from aiox_delegate.model.typed_paths import plainly_typed, without_mention
 from aiox_delegate.tasks.markdown.blocks import split_inline
 from aiox_delegate.tasks.markdown.vocabulary import NEGATIONS, is_hands_off, permits, words
 
@@ -58,7 +59,7 @@ def looks_like_file(name: str) -> bool:
 
 def leading_paths(text: str) -> tuple[list[str], str]:
     """The paths that a line starts with, and what else it says. No paths means prose."""
-    lead, text = _without_lead(text.strip())
+    lead, text = _without_lead(plainly_typed(text).strip())
     found, note = _marked_paths(text) if _MARKED.match(text) else _bare_paths(text)
     return found, f"{lead} | {note}" if lead else note
 
@@ -144,12 +145,22 @@ def is_path(name: str) -> bool:
 
 
 def mentions(text: str) -> list[str]:
-    """Files named anywhere in a line: an offer to the user, never a scope."""
-    names = (_cleaned(word.strip("*\"',;:").removeprefix("(")) for word in re.split(r"[\s`|]+|\]\(\S*", text))
-    names = (name[:-1] if name.count(")") > name.count("(") else name for name in names if "/" in name or "." in name)
-    return [
-        name
-        for name in (name[1:] if name.count("[") > name.count("]") else name for name in names)
-        if looks_like_file(name) and re.match(r"\.?[\w(\[]", name) and is_path(name)
-        if "/" in name or (f"`{name}`" in text and re.search(r"\.(?:json|ya?ml|toml|md|txt|example)$", name))
-    ]
+    """The files that a line names anywhere. They may be offered to the user, and never widen a scope."""
+    text = plainly_typed(text)
+    found = []
+    for word in re.split(r"[\s`|]+|\]\(\S*", text):
+        if "/" not in word and "." not in word:
+            continue
+        name = without_mention(_without_punctuation(word))
+        is_file = looks_like_file(name) and re.match(r"\.?[\w(\[]", name) and is_path(name)
+        is_known_kind = f"`{name}`" in text and re.search(r"\.(?:json|ya?ml|toml|md|txt|example)$", name)
+        if is_file and ("/" in name or is_known_kind):
+            found.append(name)
+    return found
+
+
+def _without_punctuation(word: str) -> str:
+    name = _cleaned(word.strip("*\"',;:").removeprefix("("))
+    if name.count(")") > name.count("("):
+        name = name[:-1]
+    return name[1:] if name.count("[") > name.count("]") else name

@@ -11,7 +11,7 @@ from aiox_delegate.tasks.markdown.fields import Field, is_top, line_fields
 from aiox_delegate.tasks.markdown.vocabulary import role_of, stage_of, state_of
 
 WORDING = re.compile(r"[^\W\d_](?:[^\W_]++|[\u0300-\u036f]|[ _'-](?=[^\W\d_])|(?<=for) @)*")
-_LEAST_READY_FIRST: tuple[State, ...] = ("finished", "draft", "blocked", "ready")
+_LEAST_READY_FIRST: tuple[State, ...] = ("finished", "shelved", "draft", "blocked", "ready")
 
 
 class Place(Struct, frozen=True):

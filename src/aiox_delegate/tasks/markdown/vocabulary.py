@@ -6,11 +6,12 @@ from functools import lru_cache
 from typing import Literal, TypeVar
 
 from aiox_delegate.model.task import State
+from aiox_delegate.model.typed_paths import visible
 
 Role = Literal[
     "criteria", "success", "done", "gates", "allowed", "forbidden", "reading", "scope", "files", "non-goals",
     "checks", "testing", "tasks", "goal", "story", "notes", "steps", "inputs", "definition", "depends", "blocks",
-    "status", "metadata", "file list", "change log", "dev record", "qa", "evidence", "history",
+    "status", "metadata", "file list", "change log", "dev record", "qa", "evidence", "history", "never", "roles",
 ]  # fmt: skip
 Meaning = TypeVar("Meaning")
 
@@ -24,7 +25,8 @@ _FILLERS = frozenset("a an the to of for be and or o os as de do da dos das e ou
 def words(text: str) -> list[str]:
     """Lower-case words without accents, markup or emoji."""
     if not text.isascii():
-        text = "".join(char for char in unicodedata.normalize("NFD", text) if not unicodedata.combining(char))
+        letters = unicodedata.normalize("NFD", visible(text))
+        text = "".join(char for char in letters if not unicodedata.combining(char))
     return _WORD.findall(text.lower())
 
 
@@ -43,6 +45,7 @@ def _set(listed: str) -> frozenset[str]:
 
 _ROLES: dict[str, Role] = table({
     "criteria": "acceptance criteria, acceptance criterion, acceptance, criteria, acs, ac, done when, "
+    "acceptance scenarios, acceptance scenario, cenarios de aceite, cenarios de aceitacao, escenarios de aceptacion, "
     "it is done when, pronto quando, terminado cuando, "
     "criterios de aceite, criterio de aceite, criterios de aceitacao, criterio de aceitacao, criterios, "
     "criterios de aceptacion, criterio de aceptacion",
@@ -73,7 +76,10 @@ _ROLES: dict[str, Role] = table({
     "testing expectations, testing checklist, how to test, validation, verification, verify, testes, "
     "plano de testes, como testar, "
     "estrategia de testes, validacao, validacoes, verificacao, pruebas, validacion, verificacion",
-    "tasks": "tasks, subtasks, tasks subtasks, task breakdown, task list, technical tasks, implementation tasks, "
+    "never": "never, ask first, must not, nunca",
+    "roles": "suggested roles, suggested role",
+    "tasks": "tasks, subtasks, tasks acceptance, tasks subtasks, task breakdown, task list, technical tasks, "
+    "implementation tasks, "
     "implementation checklist, tarefas, subtarefas, tarefas subtarefas, tarefas tecnicas, tasks tecnicas, "
     "tarefas de implementacao, tasks de implementacao, checklist de implementacao, tareas, tareas subtareas",
     "goal": "goal, objective, purpose, objetivo, proposito",
@@ -209,12 +215,17 @@ def _role_of_files(head: str, remark: str) -> Role | None:
     return "allowed" if planned or (said & _ALLOWED and len(said) <= 4) else None
 
 
-Stage = Literal["draft", "ready", "blocked", "review", "finished"]
+Stage = Literal["draft", "ready", "blocked", "shelved", "review", "finished"]
 _STAGES: dict[str, Stage] = table({
     "draft": "draft, not ready, drafted, drafting, proposed, rascunho, borrador, esboco",
     "ready": "ready, approved, to do, todo, backlog, planned, pending, in progress, inprogress, failed, active, "
     "pronto, pronta, aprovado, aprovada, pendente, em andamento, em progresso, listo, pendiente, en progreso",
-    "blocked": "blocked, on hold, bloqueado, bloqueada",
+    "blocked": "blocked, bloqueado, bloqueada",
+    "shelved": "deferred, paused, on hold, postponed, parked, shelved, suspended, icebox, rejected, declined, "
+    "abandoned, dropped, withdrawn, descoped, deprecated, duplicate, skipped, not planned, won t, wont, wontfix, "
+    "wontdo, will not, adiado, adiada, pausado, pausada, em pausa, em espera, suspenso, suspensa, rejeitado, "
+    "rejeitada, descartado, descartada, diferido, diferida, postergado, postergada, aplazado, aplazada, pospuesto, "
+    "pospuesta, en pausa, en espera, rechazado, rechazada",
     "review": "review, ready for review, readyforreview, in review, inreview, under review, code review, "
     "needs review, awaiting review, pending review, ready for qa, in qa, qa, em revisao, em review, revisao, "
     "awaiting qa, pending qa, em qa, aguardando qa, aguardando review, aguardando revisao, pendente de revisao, "
@@ -229,7 +240,11 @@ _STAGES: dict[str, Stage] = table({
 def stage_of(status: str) -> Stage | None:
     """The longest known phrase that the status starts with decides: `Ready for Review` is not `Ready`."""
     said = key(status[:160]).split()
-    return next((_STAGES[phrase] for count in (3, 2, 1) if (phrase := " ".join(said[:count])) in _STAGES), None)
+    for count in (3, 2, 1):
+        phrase = " ".join(said[:count])
+        if phrase in _STAGES:
+            return _STAGES[phrase]
+    return None
 
 
 def state_of(status: str | None) -> State:

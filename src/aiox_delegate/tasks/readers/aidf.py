@@ -7,11 +7,12 @@ from msgspec.structs import replace
 from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import shorten
 from aiox_delegate.tasks.markdown import status
-from aiox_delegate.tasks.markdown.blocks import unmarked
-from aiox_delegate.tasks.markdown.contract import read_work_item
+from aiox_delegate.tasks.markdown.blocks import split_inline, unmarked
+from aiox_delegate.tasks.markdown.contract import body_lines, read_work_item
+from aiox_delegate.tasks.markdown.criteria import entries
 from aiox_delegate.tasks.markdown.document import Document, Section, split_label
 from aiox_delegate.tasks.markdown.fields import Field, title_of, value_of
-from aiox_delegate.tasks.markdown.vocabulary import RECORDS, key
+from aiox_delegate.tasks.markdown.vocabulary import key
 
 ASK = "@developer: Review and provide guidance, then run"
 _FACTS = (
@@ -78,7 +79,7 @@ class StatusReport:
 def read(doc: Document, fields: list[Field]) -> Task:
     report, heading = StatusReport(doc), title_of(doc)
     task = read_work_item(doc, fields, "aidf-task")
-    shown = set(doc.lines_between(0, len(doc.lines), RECORDS))
+    shown = set(body_lines(doc))
     if report.section:
         # Guidance may stand anywhere under the status, and the executor must know what blocked the work.
         shown.update(doc.lines_between(report.section.start, report.section.end, ("evidence",)))
@@ -91,4 +92,15 @@ def read(doc: Document, fields: list[Field]) -> Task:
         id=value_of(fields, "task id", "id") or (number[1] if number else None),
         title=title[number.end() if number else 0 :] or shorten(goal.partition("\n")[0], 100),
         body=doc.text(sorted(shown)),
+        roles=_roles(doc),
     )
+
+
+def _roles(doc: Document) -> tuple[str, ...]:
+    """The suggested roles. A task that suggests none is a developer's."""
+    listed = [entry.text for section in doc.find("roles") for entry in entries(doc, section)]
+    names = []
+    for text in listed:
+        for part in split_inline(text):
+            names += re.findall(r"\w[\w-]*", part.lower())[:1]
+    return tuple(dict.fromkeys(names)) or ("developer",)

@@ -6,11 +6,13 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.task import Mode, Task, TaskInput
 from aiox_delegate.tasks.markdown.blocks import MARKER, box_of, cells, indent_of, split_inline, unmarked
-from aiox_delegate.tasks.markdown.contract import read_contract
-from aiox_delegate.tasks.markdown.criteria import Entry, entries, numbered
+from aiox_delegate.tasks.markdown.check_commands import commands_under
+from aiox_delegate.tasks.markdown.contract import read_contract, unique
+from aiox_delegate.tasks.markdown.criteria import entries, numbered_texts
 from aiox_delegate.tasks.markdown.document import Document
 from aiox_delegate.tasks.markdown.fields import Field, other_role, title_of, value_of
-from aiox_delegate.tasks.markdown.vocabulary import key, table, words
+from aiox_delegate.tasks.markdown.path_or_prose import leading_paths
+from aiox_delegate.tasks.markdown.vocabulary import is_blank, key, table, words
 
 Declaration = dict[str, str]
 _LISTS = table(
@@ -30,32 +32,79 @@ _KEYS = table({
 _MODES: dict[str, Mode] = table(
     {"yolo": "yolo, autonomous", "interactive": "interactive", "preflight": "preflight, pre"}
 )
+_METHOD_TITLES = ("validation method", "metodo validacao", "metodo validacion")
 _YES = ("true", "yes", "sim", "si", "required")
 
 
 def read(doc: Document, fields: list[Field]) -> Task:
-    task, heading = read_contract(doc, "aiox-task"), title_of(doc)
+    task = read_contract(doc, "aiox-task")
     declared = _declarations(doc)
-    texts = [criterion.text for criterion in task.criteria] + _gates(doc, declared["gates"])
-    for output in declared["outputs"]:
-        if _is_yes(output.get("persisted", "")):
-            texts.append(f"The output `{output['name']}` is saved to: {output.get('destination', 'disk')}")
+    persisted = [output for output in declared["outputs"] if _is_yes(output.get("persisted", ""))]
+    commands, methods = _validation_methods(doc)
+    texts = [criterion.text for criterion in task.criteria] + _gates(doc, declared["gates"]) + methods
+    texts += [f"The output `{each['name']}` is saved to: {each.get('destination', 'disk')}" for each in persisted]
     inputs = {found["name"]: _input(found) for found in declared["inputs"] or _listed_inputs(doc)}
-    modes = {
-        _MODES[word]
-        for word in words((value_of(fields, "mode", "execution mode") or "").partition("(")[0])
-        if word in _MODES
-    }
     return replace(
         task,
         id=value_of(fields, "task id", "id"),
-        title=re.sub(r"(?i)^task: *", "", heading.title) if heading else value_of(fields, "task", "name") or "",
+        title=_title(doc, fields),
         body=doc.text(doc.lines_between(0, len(doc.lines), ("change log",))),
-        criteria=numbered(Entry([text]) for text in dict.fromkeys(texts)),
+        criteria=numbered_texts(texts),
+        checks=unique([*task.checks, *commands]),
         inputs=tuple(inputs.values()),
-        mode=modes.pop() if len(modes) == 1 else None,
+        outputs=unique(path for output in persisted for path in _saved_to(output)),
+        checklists=unique(_checklists(doc)),
+        mode=_mode(fields),
         other_role=other_role(fields),
     )
+
+
+def _title(doc: Document, fields: list[Field]) -> str:
+    heading = title_of(doc)
+    return re.sub(r"(?i)^task: *", "", heading.title) if heading else value_of(fields, "task", "name") or ""
+
+
+def _mode(fields: list[Field]) -> Mode | None:
+    """A field that lists several modes chooses none."""
+    stated = (value_of(fields, "mode", "execution mode") or "").partition("(")[0]
+    modes = {_MODES[word] for word in words(stated) if word in _MODES}
+    return modes.pop() if len(modes) == 1 else None
+
+
+def _validation_methods(doc: Document) -> tuple[list[str], list[str]]:
+    """The commands that the quality gates validate with, and as criteria the methods that have no command."""
+    commands, methods = [], []
+    for section in doc.sections.values():
+        if key(section.title.partition(":")[0]) not in _METHOD_TITLES:
+            continue
+        found = commands_under(doc, section)
+        described = f"{section.value}\n{doc.text(doc.content(section))}".strip()
+        commands += found
+        if not found and not is_blank(described):
+            methods.append(f"Validated by this method: {described}")
+    return commands, methods
+
+
+def _saved_to(output: Declaration) -> list[str]:
+    """The file in a destination such as `docs/report.md` or `File (docs/report.md)`."""
+    named = re.sub(r"(?i)^file(?: system)? \((.*)\)$", r"\1", output.get("destination", "").strip("\"'`"))
+    paths, note = leading_paths(named)
+    return [path for path in paths if not note and re.search(r"\w\.\w+$|\}\.\w+$", path)]
+
+
+def _checklists(doc: Document) -> list[str]:
+    """The files under a `checklists:` key, in front matter or in the YAML of the task's dependencies."""
+    names = []
+    for number, line in enumerate(doc.lines):
+        label, _, inline = line.strip().partition(":")
+        if label.strip("*# ").lower() != "checklists" or doc.kinds[number] == "hidden":
+            continue
+        end = number + 1
+        while end < len(doc.lines) and MARKER.match(doc.lines[end]) and indent_of(doc.lines[end]) >= indent_of(line):
+            end += 1
+        listed = [item.partition(" #")[0] for item in doc.lines[number + 1 : end]]
+        names += re.findall(r"[\w.-]+\.md\b", " ".join([inline, *listed]))
+    return names
 
 
 def _gates(doc: Document, declared: list[Declaration]) -> list[str]:

@@ -8,6 +8,8 @@ from msgspec import Meta, Struct
 from aiox_delegate.model.errors import nearest
 from aiox_delegate.model.task import Retry, Task
 from aiox_delegate.tasks.json_file import JsonFile, criteria_from, stripped
+from aiox_delegate.tasks.markdown.path_or_prose import MOST_MENTIONS, mentions
+from aiox_delegate.tasks.markdown.prohibitions import orders_in_text
 from aiox_delegate.tasks.markdown.vocabulary import state_of
 
 
@@ -51,6 +53,8 @@ def read(file: JsonFile, index: int) -> Task:
         criteria=criteria_from(entry.acceptance_criteria),
         allowed=stripped(entry.affects_files),
         mentioned=() if entry.affects_files else _mentioned(entry),
+        forbidden_prose=stripped(orders_in_text(entry.instructions)),
+        outputs=stripped(entry.required_artifacts),
         checks=stripped([entry.test_command]),
         tests_required=entry.tests_required,
         depends_on=stripped(entry.depends_on),
@@ -69,8 +73,6 @@ def _provider(tool: str) -> str | None:
 
 
 def _mentioned(entry: Entry) -> tuple[str, ...]:
-    from aiox_delegate.tasks.markdown.path_or_prose import MOST_MENTIONS, mentions
-
     named = mentions("\n".join([entry.instructions, *entry.acceptance_criteria]))
     return stripped(entry.required_artifacts + named)[:MOST_MENTIONS]
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from aiox_delegate.model.task import Task
 from aiox_delegate.tasks.json_file import JsonFile, criteria_from, stripped
+from aiox_delegate.tasks.markdown.prohibitions import orders_in_text
 from aiox_delegate.tasks.markdown.vocabulary import state_of
 
 
@@ -38,6 +39,7 @@ def read(file: JsonFile, index: int) -> Task:
         state="finished" if record.stage == "done" else state_of(record.status),
         body="\n\n".join(stripped([record.title, record.description, *parts])),
         criteria=criteria_from(record.acceptance_criteria),
+        forbidden_prose=stripped(orders_in_text("\n".join([record.description, *record.subtasks]))),
         checks=stripped(record.validation_commands),
         depends_on=stripped(record.dependencies),
     )

@@ -6,17 +6,28 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import uncoloured
-from aiox_delegate.tasks.markdown.contract import read_contract
+from aiox_delegate.model.typed_paths import without_mention
+from aiox_delegate.tasks.markdown.blocks import unmarked
+from aiox_delegate.tasks.markdown.contract import read_contract, unique
+from aiox_delegate.tasks.markdown.dependencies import read_dependencies
 from aiox_delegate.tasks.markdown.document import LISTS, Document
 from aiox_delegate.tasks.markdown.fields import title_of
+from aiox_delegate.tasks.markdown.path_or_prose import leading_paths, mentions
 from aiox_delegate.tasks.markdown.vocabulary import role_of
+
+_CITATION = (
+    r"(?i)(?:^\W*+|[.;|] \W*+)(?:story(?:[ _-](?:path|file))?|task[ _-](?:path|file)|"
+    r"(?:caminho|arquivo|ruta) d[ae] (?:la )?(?:story|hist[oó]ria))[*_ ]*+(?::(?:\*\*|__)?|$)"
+)
 
 
 def read(doc: Document) -> Task:
     lines = [_labelled(line) if kind == "text" else line for line, kind in zip(doc.lines, doc.kinds, strict=True)]
     task = read_contract(doc if lines == doc.lines else Document("\n".join(lines)), "prompt", written=doc)
     title = title_of(doc)
-    return replace(task, title=title.title if title else "", body="\n".join(doc.lines).strip())
+    depends_on, _ = read_dependencies(doc, [])
+    body = "\n".join(doc.lines).strip()
+    return replace(task, title=title.title if title else "", body=body, depends_on=unique(depends_on))
 
 
 def _labelled(line: str) -> str:
@@ -53,3 +64,19 @@ def _one_label_a_line(line: str) -> str:
     is_prose = line.lstrip()[:1].isalpha()
     # Code and quotations are matched only to be passed over.
     return re.sub(r'`[^`]*+`|"[^"]*+"|[.;] (?=([^\W\d][\w -]{1,30}+): )', part, line) if is_prose else line
+
+
+def cited_story(text: str) -> str | None:
+    """The file in a line such as `Story path: docs/stories/1.2.story.md`."""
+    if not re.search(r"(?i)story|hist[oó]ria|task", text):
+        return None
+    doc = Document(text)
+    for number, line in enumerate(doc.lines):
+        citation = re.search(_CITATION, line) if doc.kinds[number] in ("text", "heading") else None
+        if not citation:
+            continue
+        value = line[citation.end() :].strip() or unmarked(doc.text(range(number + 1, len(doc.lines))[:2]))
+        named = leading_paths(value)[0] or mentions(value[:2048])
+        if named and named[0].lower().endswith((".md", ".markdown", ".json")):
+            return without_mention(named[0])
+    return None

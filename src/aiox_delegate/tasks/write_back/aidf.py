@@ -9,13 +9,12 @@ from aiox_delegate.tasks.markdown.document import Document, Section
 from aiox_delegate.tasks.markdown.fields import Field
 from aiox_delegate.tasks.markdown.vocabulary import state_of
 from aiox_delegate.tasks.readers.aidf import ASK, FILES, ISSUE, LOG, RESUMES, StatusReport
-from aiox_delegate.tasks.write_back import work_record
+from aiox_delegate.tasks.write_back import ticks, work_record
 from aiox_delegate.tasks.write_back.line_edits import Edits, as_code, as_text
 from aiox_delegate.tasks.write_back.set_status import write_status
 
 
 def write(doc: Document, fields: list[Field], news: News) -> str:
-
     edits, report = Edits(doc), StatusReport(doc)
     places = status.places(doc, fields)
     was_blocked = any(state_of(place.wording) == "blocked" for place in places)
@@ -25,7 +24,8 @@ def write(doc: Document, fields: list[Field], news: News) -> str:
     elif isinstance(news, Blocked):
         _rewrite(edits, report, places, "BLOCKED", _blocked(report, news))
     elif not work_record.has_evidence(doc, news):
-        work_record.tick_work(edits, doc.find("done"))
+        ticks.tick_criteria(edits, news)
+        ticks.tick_definition_of_done(edits, news)
         lines = _completed(report, news, was_blocked)
         if evidence := work_record.find_record(doc, "evidence"):
             work_record.append(edits, evidence, work_record.evidence_lines(news))

@@ -6,12 +6,11 @@ from collections.abc import Iterable
 
 from aiox_delegate.model.text import one_line
 from aiox_delegate.tasks.markdown.document import Document
+from aiox_delegate.tasks.markdown.steps import CHECKBOX
 
-_EMPTY_BOX = re.compile(r"((?:^[ \t>]*+(?:(?:[-*+•◦▪‣–]|\d++[.)]|#++)[ \t\xa0]*+)?|\|[ \t]*+))\[ ?\](?![(\[])")
 
-
-def ticked(line: str) -> str:
-    return _EMPTY_BOX.sub(r"\1[x]", line)
+def _ticked(line: str, marks: tuple[str, ...]) -> str:
+    return CHECKBOX.sub(lambda box: f"{box[1]}[x]" if box[2].strip() in marks else box[0], line)
 
 
 def as_code(text: str) -> str:
@@ -35,7 +34,12 @@ class Edits:
 
     def tick(self, numbers: Iterable[int]) -> None:
         for number in numbers:
-            self.lines[number] = ticked(self.lines[number])
+            self.lines[number] = _ticked(self.lines[number], ("",))
+
+    def tick_started(self, numbers: Iterable[int]) -> None:
+        """Also ticks `[-]` and `[~]`, with which a plan marks work in progress."""
+        for number in numbers:
+            self.lines[number] = _ticked(self.lines[number], ("", "-", "~"))
 
     def add_after(self, number: int, lines: Iterable[str]) -> None:
         """Lines that continue a list or table."""

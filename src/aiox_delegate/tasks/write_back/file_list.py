@@ -1,0 +1,171 @@
+"""Adding the changed files to a story's File List, in that list's own style."""
+
+import re
+
+from aiox_delegate.model.task import TouchedFile
+from aiox_delegate.tasks.markdown.blocks import MARKER, box_of, cells, code_spans, unmarked
+from aiox_delegate.tasks.markdown.document import LABEL, Document, Section
+from aiox_delegate.tasks.markdown.path_lists import PATH_COLUMNS
+from aiox_delegate.tasks.markdown.path_or_prose import leading_paths
+from aiox_delegate.tasks.markdown.vocabulary import key, words
+from aiox_delegate.tasks.write_back.line_edits import Edits, as_code
+from aiox_delegate.tasks.write_back.work_record import append, find_record, last_table, table_row
+
+_ACTION_COLUMNS = frozenset("action acao accion operation operacao type tipo status".split())
+_CHANGES = ("added", "modified", "deleted")
+# The three, in each way that a File List words them.
+_WORDINGS = [
+    wording.split()
+    for wording in (
+        "added modified deleted, created updated removed, create modify delete, new mod delete, add update remove, "
+        "create edit delete, created edited deleted, added changed removed, criar modificar remover, "
+        "criado modificado removido, criados modificados removidos, novo alterado deletado, novos alterados deletados, "
+        "criado atualizado removido, criado editado removido, nuevo modificado eliminado, creado modificado eliminado, "
+        "nuevos modificados eliminados, creados modificados eliminados"
+    ).split(",")
+]
+_ACTIONS = {word: change for wording in _WORDINGS for word, change in zip(wording, _CHANGES, strict=True)}
+
+
+def find_file_list(doc: Document) -> Section | None:
+    """A plain `Files` heading serves too, unless it holds the story's scope."""
+    named = find_record(doc, "file list")
+    if named:
+        return named
+    scope_lines = [section.start for section in doc.find("allowed", "forbidden")]
+    for section in doc.sections.values():
+        is_placed = section.level == 2 or (section.level < LABEL and section.within(("dev record",)))
+        holds_scope = any(section.start < line < section.end for line in scope_lines)
+        if section.role == "files" and is_placed and not holds_scope:
+            return section
+    return None
+
+
+def extend_file_list(edits: Edits, section: Section, files: tuple[TouchedFile, ...]) -> None:
+    doc = edits.doc
+    numbers = range(section.start + 1, doc.last_line(section) + 1)
+    unlisted = _tick_listed(edits, numbers, files)
+    groups = _groups(doc, numbers)
+    if not groups:
+        _list_files(edits, section, unlisted)
+        return
+    for change in _CHANGES:
+        chosen = [file for file in unlisted if file.status == change]
+        group = next((group for group in groups if _action(group.title) == change), None)
+        if group:
+            _list_files(edits, group, chosen)
+        elif chosen:
+            lines = [f"- {as_code(file.path)}" for file in chosen]
+            edits.add_block(numbers.stop, [_group_title(change, groups), "", *lines])
+
+
+def _tick_listed(edits: Edits, numbers: range, files: tuple[TouchedFile, ...]) -> list[TouchedFile]:
+    """Ticks the files that the list names already, and gives the others."""
+    doc = edits.doc
+    line_of = {name.removeprefix("./"): number for number in numbers for name in _names(doc, number)}
+    text = doc.text(numbers).replace("\\|", "|")
+    unlisted = []
+    for file in files:
+        number = line_of.get(file.path)
+        is_unusual = "`" in file.path or not file.path.isprintable()  # `_names` cannot read such a name back.
+        if number is not None and doc.kinds[number] == "text":
+            edits.tick([number])
+        elif number is None and not (is_unusual and as_code(file.path) in text):
+            unlisted.append(file)
+    return unlisted
+
+
+def _names(doc: Document, number: int) -> list[str]:
+    line = doc.lines[number]
+    parts = cells(line)[:3] if doc.is_row(number) else [unmarked(line)]
+    return [name for part in parts for name in leading_paths(part)[0] + code_spans(part)[:1]]
+
+
+def _groups(doc: Document, numbers: range) -> list[Section]:
+    """Parts of the list such as "Created" and "Modified". Headings win over labels."""
+    sections = [doc.sections[number] for number in numbers if number in doc.sections]
+    groups = [section for section in sections if _action(section.title)]
+    return [group for group in groups if group.level < LABEL] or groups
+
+
+def _group_title(change: str, groups: list[Section]) -> str:
+    name = _worded(change, [word for group in groups for word in words(group.title)]).title()
+    level = groups[0].level
+    return f"{'#' * level} {name}" if level < LABEL else f"**{name}:**"
+
+
+def _action(text: str) -> str | None:
+    meant = {_ACTIONS[word] for word in words(text[:80]) if word in _ACTIONS}
+    return meant.pop() if len(meant) == 1 else None
+
+
+def _worded(change: str, used: list[str]) -> str:
+    """A change in the words, and the case, that the author used for others."""
+    known = [word for word in used if word.lower() in _ACTIONS]
+    same = [word for word in known if _ACTIONS[word.lower()] == change]
+    if same or not known:
+        return same[-1] if same else change
+    sample = known[-1]
+    wording = next(wording for wording in _WORDINGS if sample.lower() in wording)
+    word = wording[_CHANGES.index(change)]
+    if sample.isupper():
+        return word.upper()
+    return word.title() if sample.istitle() else word
+
+
+def _list_files(edits: Edits, section: Section, files: list[TouchedFile]) -> None:
+    if not files:
+        return
+    doc = edits.doc
+    rows = last_table(doc, section)
+    if rows:
+        body = [cells(doc.lines[number]) for number in rows[2:]]
+        edits.add_after(rows[-1], _file_rows(cells(doc.lines[rows[0]]), body, files))
+        return
+    blocks = doc.walk(range(section.start + 1, doc.last_line(section) + 1))
+    items = [block for block in blocks if block.start in doc.items]
+    if items:
+        edits.add_after(items[-1][-1], _items_like(doc.lines[items[-1].start], files))
+    else:
+        append(edits, section, _items_like("- `", files))
+
+
+def _items_like(sample: str, files: list[TouchedFile]) -> list[str]:
+    """With the bullet or the numbering, the checkbox and the backticks of the sample line."""
+    marker = MARKER.match(sample)
+    bullet = marker[0].rstrip() if marker else "-"
+    box = "[x] " if box_of(sample) else ""
+    is_bare = "`" not in sample and bool(leading_paths(unmarked(sample))[0])
+    lines = []
+    for position, file in enumerate(files, 1):
+        opening = f"{int(marker[1]) + position}{bullet[-1]}" if marker and marker[1] else bullet
+        is_plain_name = re.fullmatch(r"[A-Za-z0-9./][A-Za-z0-9./-]*", file.path)
+        name = file.path if is_bare and is_plain_name else as_code(file.path)
+        lines.append(f"{opening} {box}{name} ({file.status})")
+    return lines
+
+
+def _file_rows(head: list[str], body: list[list[str]], files: list[TouchedFile]) -> list[str]:
+    path_column = _path_column(head, body)
+    others = [column for column, name in enumerate(head) if column != path_column and key(name)]
+    action_columns = [column for column in others if key(head[column]) in _ACTION_COLUMNS] or others
+    rows = []
+    for file in files:
+        row = [""] * max(len(head), 1)
+        row[path_column] = as_code(file.path)
+        if action_columns:
+            row[action_columns[0]] = _worded(file.status, _single_words(body, action_columns[0]))
+        rows.append(table_row(row))
+    return rows
+
+
+def _path_column(head: list[str], body: list[list[str]]) -> int:
+    named = [column for column, name in enumerate(head) if PATH_COLUMNS & set(words(name))]
+    holding = [column for row in body[:5] for column, cell in enumerate(row[: len(head)]) if "/" in cell]
+    return (named or holding or [0])[0]
+
+
+def _single_words(body: list[list[str]], column: int) -> list[str]:
+    """The cells of a column that hold one word, less any remark."""
+    stated = [row[column].partition("(")[0] for row in body[-50:] if column < len(row)]
+    return [word for cell in stated if len(words(cell)) == 1 for word in re.findall(r"\w+", cell)]
