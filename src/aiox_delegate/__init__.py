@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from aiox_delegate.api.cancel_run import cancel as cancel
     from aiox_delegate.api.iterate_run import iterate as iterate
+    from aiox_delegate.api.launch_run import delegate as delegate
     from aiox_delegate.api.read_logs import logs as logs
     from aiox_delegate.api.run_status import status as status
     from aiox_delegate.api.show_change import diff as diff
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from aiox_delegate.attempt.follow_run import wait_all as wait_all
     from aiox_delegate.attempt.follow_run import wait_any as wait_any
     from aiox_delegate.attempt.reserve_run import Launched as Launched
-    from aiox_delegate.attempt.start_run import delegate as delegate
     from aiox_delegate.batch.plan_batch import plan_batch as plan_batch
     from aiox_delegate.batch.start_batch import start_batch as start_batch
     from aiox_delegate.decide.accept import accept as accept
@@ -44,7 +44,7 @@ _MODULES = {
     "Run": "model.run",
     "accept": "decide.accept",
     "cancel": "api.cancel_run",
-    "delegate": "attempt.start_run",
+    "delegate": "api.launch_run",
     "diff": "api.show_change",
     "find": "attempt.follow_run",
     "iterate": "api.iterate_run",

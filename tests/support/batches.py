@@ -2,6 +2,8 @@
 
 import json
 
+from support.project import eventually
+
 
 def task(project, name, *scripts, **fields):
     project.script(*scripts or [f"echo {name} > shop/{name}.py"], marker=f"Build part {name}.")
@@ -46,3 +48,7 @@ def is_at_gate(project, name):
 
 def open_gate(project, name):
     (project.stage / f"{name}.open").touch()
+
+
+def until_at_gate(project, name):
+    eventually(lambda: is_at_gate(project, name), 150)

@@ -27,6 +27,10 @@ def cancel(record: Record) -> Run:
             cancel(task)
     until(lambda: not supervise_process.is_alive(run.pid, run.pid_started), 5)
     observe.ended(record)
+    if run.batch:
+        from aiox_delegate.batch.workers import remote_upkeep  # Start-up: only a batch's task can be on a worker.
+
+        remote_upkeep.withdraw(record)
     with record.store.lock_tree(run.root):
         supervise_process.end(lambda: supervise_process.marked(run.token))
         return clear_leftovers(record, observe.seal(record))

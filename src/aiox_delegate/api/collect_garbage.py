@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from aiox_delegate.api import lasting_refs
+from aiox_delegate.batch.workers import remote_upkeep
 from aiox_delegate.changes import copy_pool, observe, only_copies, safekeeping, worktree
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.errors import InputError, RepositoryError, some
@@ -18,7 +19,7 @@ from aiox_delegate.store.records import Store
 DEFAULT_AGE = "30d"
 _HUSK_SECONDS = 3600  # A launch that has saved no run by then was killed.
 
-Kind = Literal["worktree", "run", "refs", "scratch"]
+Kind = Literal["worktree", "run", "refs", "remote-refs", "scratch"]
 Runs = dict[str, Run]
 
 
@@ -49,6 +50,7 @@ def gc(folder: Path, older_than: float, *, discard: Sequence[str] = (), dry_run:
     done = [run for run in reversed(runs.values()) if run.name in named or _is_done(run, runs)]
     worktrees, spared = _free_worktrees(store, done, named, dry_run=dry_run)
     kept = list(_kept_from(store, runs, worktrees))
+    on_remotes = _free_remote_refs(store, done, spared, dry_run=dry_run)
 
     old = [run for run in done if run.name in named or _age(_last(run, runs)) >= older_than]
     refs = _refs(store) if old or named else []
@@ -62,7 +64,7 @@ def gc(folder: Path, older_than: float, *, discard: Sequence[str] = (), dry_run:
         _remove(store, records, named, lasting)
     copies = _free_scratch_copies(store, dry_run=dry_run)
     bare_refs = [Garbage("refs", name, (), 0) for name in named.difference(runs)]
-    return Collected((*worktrees, *records, *bare_refs, *copies), tuple(kept), tuple(spared))
+    return Collected((*worktrees, *records, *bare_refs, *on_remotes, *copies), tuple(kept), tuple(spared))
 
 
 def _to_discard(store: Store, runs: Runs, names: Sequence[str]) -> set[str]:
@@ -126,6 +128,21 @@ def _free_worktrees(
         for item in freed:
             worktree.remove(store, item.paths[0])
     return freed, spared
+
+
+def _free_remote_refs(store: Store, done: list[Run], spared: list[Spared], *, dry_run: bool) -> list[Garbage]:
+    """A batch whose remote is out of reach is added to `spared`, so that a later gc still knows of its refs."""
+    freed = []
+    for record in (store.record(run.name) for run in done if run.kind == "batch"):
+        if not record.has(remote_upkeep.REMOTES):
+            continue
+        try:
+            if not dry_run:
+                remote_upkeep.remove_refs(record)
+            freed.append(Garbage("remote-refs", record.name, (), 0))
+        except RepositoryError as error:
+            spared.append(Spared(record.name, error.message))
+    return freed
 
 
 def _free_scratch_copies(store: Store, *, dry_run: bool) -> list[Garbage]:

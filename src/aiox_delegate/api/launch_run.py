@@ -2,11 +2,14 @@
 
 from aiox_delegate.attempt import start_run
 from aiox_delegate.attempt.reserve_run import Launched
+from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Options
 
 
 def delegate(options: Options, *, dry_run: bool = False) -> Launched:
     """Starts a run in the background and returns at once. A dry run writes nothing."""
+    if options.temporal or options.remote:
+        raise InputError("only a batch can run on workers", "give `temporal` and `remote` to plan_batch")
     if options.best_of is None:
         return start_run.delegate(options, dry_run=dry_run)
     from aiox_delegate.batch import best_of  # Start-up: a plain launch does not load the review.

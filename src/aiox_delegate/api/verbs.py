@@ -14,7 +14,12 @@ def review(record: Record, ruling: Ruling | None = None, *, judge: str | None = 
         return _review_batch(record, ruling, judge, rerun)
     if kind == "best-of":
         record = _winner(record)
-    return review_run.review(record, ruling, judge=judge, rerun=rerun)
+    reviewed = review_run.review(record, ruling, judge=judge, rerun=rerun)
+    if judge or rerun:
+        from aiox_delegate.attempt import after_attempt  # Start-up: a plain review learns nothing new of the attempt.
+
+        after_attempt.revise_attempt(record, reviewed.review)
+    return reviewed
 
 
 def _review_batch(record: Record, ruling: Ruling, judge: str | None, rerun: bool) -> Reviewed:

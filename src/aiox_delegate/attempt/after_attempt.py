@@ -143,12 +143,36 @@ def log_attempt(
             failure=run.failure,
             failures=len(failures),
             checks_ran=bool(result.checks),
-            findings=tuple(shorten(short_report.describe(finding), 300) for finding in failures[:20]),
+            findings=_in_brief(failures),
             signature=retry_rules.signature(failures),
             diff=str(own_diff),
             checkpoint=run.ref("reviewed" if seen and seen.trees != seen.end.trees else "result"),
         ),
     )
+    return _publish_history(record)
+
+
+def revise_attempt(record: Record, result: Review) -> None:
+    """A later review may fail an attempt that had passed, for example because a judge was asked."""
+    logged = record.get("attempt", Attempt)
+    if logged is None or record.has("integration") or logged.signature == retry_rules.signature(result.failures):
+        return
+    revised = replace(
+        logged,
+        verdict=result.verdict,
+        failures=len(result.failures),
+        findings=_in_brief(result.failures),
+        signature=retry_rules.signature(result.failures),
+    )
+    record.write("attempt", revised)
+    _publish_history(record)
+
+
+def _in_brief(failures: list[Finding]) -> tuple[str, ...]:
+    return tuple(shorten(short_report.describe(finding), 300) for finding in failures[:20])
+
+
+def _publish_history(record: Record) -> list[Attempt]:
     attempts = history(record)
     text = json.dumps({"attempts": msgspec.to_builtins(attempts)}, indent=2) + "\n"
     for each in record.attempts():
@@ -159,7 +183,7 @@ def log_attempt(
 def _announce_block(record: Record, job: Job, result: Review) -> None:
     run = record.stored()
     review_run.publish(record, run, result)
-    if run.batch is None and result.status_of("story-state") != "fail":
+    if run.batch is None and result.story_is_intact:
         story_news.announce(run, job, blocked_news(record, run, result, atomic_files.moment()))
 
 

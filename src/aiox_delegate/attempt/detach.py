@@ -19,7 +19,7 @@ from aiox_delegate.store.records import Record, Store
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
-def detach(record: Record, life_lock: int, work: str) -> int:
+def detach(record: Record, life_lock: int, work: str, *, may_fork: bool = True) -> int:
     """Hands the lock to a new process that calls `work`, a `module:function` that only it has to import.
 
     Gives that process's PID.
@@ -27,7 +27,8 @@ def detach(record: Record, life_lock: int, work: str) -> int:
     announced, announce = os.pipe()
     with open(announced, "rb", buffering=0) as answer:
         try:
-            if threading.active_count() == 1:  # A fork saves starting Python again, but is safe only without threads.
+            # A fork saves starting Python again, but is safe only without threads.
+            if may_fork and threading.active_count() == 1:
                 sys.stdout.flush()
                 sys.stderr.flush()
                 if (middle := os.fork()) == 0:

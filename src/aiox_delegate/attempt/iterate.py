@@ -25,7 +25,7 @@ from aiox_delegate.calls import describe_call
 from aiox_delegate.calls.spending import Account
 from aiox_delegate.changes import tree_lock
 from aiox_delegate.model.config import Config
-from aiox_delegate.model.errors import InputError, PolicyError
+from aiox_delegate.model.errors import PolicyError
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
@@ -36,7 +36,6 @@ from aiox_delegate.store.records import Record
 from aiox_delegate.stories import find_story
 from aiox_delegate.verdict import assess, review_run
 from aiox_delegate.verdict.assess import Ruling
-from aiox_delegate.verdict.items import story_state
 
 _PATIENCE_SECONDS = 60
 
@@ -56,9 +55,6 @@ class Correction(Struct, frozen=True, kw_only=True):
 
 def iterate(record: Record, correction: Correction, *, now: bool = False) -> Launched:
     """Starts the attempt in the background and returns at once. With `now`, a running attempt is interrupted first."""
-    run = record.stored()
-    if run.kind == "batch" or run.batch:
-        raise InputError(f"{run.name} is, or is part of, a batch", "run the same `batch` command again to go on")
     interrupts = now and record.latest().is_live()
     with _interrupted(record, correction) if interrupts else nullcontext():
         record = record.latest() if interrupts else _past_false_starts(record)
@@ -79,7 +75,8 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
     result = reviewed.review
     if not record.has("attempt"):
         after_attempt.log_attempt(record, run, result, result.failures, evidence.seen)
-    story_job = _with_current_story(run, job, site) if result.status_of(story_state.ID) != "fail" else None
+    after_attempt.revise_attempt(record, result)
+    story_job = _with_current_story(run, job, site) if result.story_is_intact else None
     job = story_job or job
     trusts_settings = evidence.seen is not None and not _changed_settings(run, result, site)
     new_job = _corrected(record, run, job, site, correction, trusts_settings=trusts_settings)

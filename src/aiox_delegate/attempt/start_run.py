@@ -100,6 +100,8 @@ def require_enabled(config: Config) -> None:
 
 def require_ready(job: Job, provider: str, root: Path) -> None:
     require_enabled(job.config)
+    if job.options.temporal:  # The provider is on a worker.
+        return
     call_provider.executable(providers.find(provider, job.config.providers), root / job.project)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import reserve_run, start_run, work_site
+from aiox_delegate.attempt import on_done, reserve_run, start_run, work_site
 from aiox_delegate.attempt.detach import detach
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.batch import candidates, choose_winner
@@ -14,7 +14,7 @@ from aiox_delegate.batch.engines.local import LocalEngine
 from aiox_delegate.changes import starting_point
 from aiox_delegate.model import ranking, transitions
 from aiox_delegate.model.errors import AioxError, InputError
-from aiox_delegate.model.job import Options
+from aiox_delegate.model.job import Job, Options
 from aiox_delegate.process.supervise_process import Supervision
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store
@@ -78,6 +78,8 @@ def compete(record: Record, life_lock: int) -> None:
         with suppress(OSError):
             record.apply(transitions.troubled, str(error))
     os.close(life_lock)
+    job = record.read("job", Job)
+    on_done.announce(record, job.config, job.project)
 
 
 def _submit_all(record: Record, engine: LocalEngine) -> None:

@@ -43,16 +43,18 @@ def _item_ids(parts: Parts) -> list[str]:
 
 
 def _with_lists(review: Review, parts: Parts) -> Review:
-    criteria, admissions = [], []
+    criteria, admissions, notes = [], [], list(review.notes)
     for name, part in parts.items():
         criteria += [replace(each, id=f"{name}/{each.id}") for each in part.criteria]
         admissions += [f"{name}: {said}" for said in part.admissions]
+        notes += [f"{name}: {note}" for note in part.notes]
     reviews = parts.values()
     return replace(
         review,
         criteria=tuple(criteria),
         steps=tuple(step.of_task(name) for name, part in parts.items() for step in part.steps),
         admissions=tuple(admissions),
+        notes=tuple(notes),
         checks=tuple(check for part in reviews for check in part.checks),
         confinement=next((part.confinement for part in reviews if part.confinement), None),
         new_dependencies=tuple(name for part in reviews for name in part.new_dependencies),

@@ -10,7 +10,7 @@ from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import batch_branch, check_merges, merge_and_check
 from aiox_delegate.merging.batch_branch import FULLY_CHECKED, Batch
 from aiox_delegate.merging.task_commits import Stack, Stacker
-from aiox_delegate.model import schedule_rules
+from aiox_delegate.model import schedule_rules, transitions
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Review
 from aiox_delegate.store.records import Record
@@ -27,7 +27,7 @@ class Integrator:
     def __init__(self, record: Record, batch: Batch, git: Git, life_lock: int) -> None:
         self._record, self._batch, self._git, self._life_lock = record, batch, git, life_lock
         self._stacker = Stacker(record, batch, git)
-        self.commits = self._stacker.load().commits
+        self.commits = self._without_superseded(self._stacker.load()).commits
         self._fully_checked = self._count_up_to(record.get(FULLY_CHECKED, str))
         self._checking: SideProcess[Round] | None = None
         self._passed: Round | None = None
@@ -80,6 +80,15 @@ class Integrator:
         if self._checking:
             self._checking.stop(seconds)
 
+    def _without_superseded(self, stack: Stack) -> Stack:
+        """`iterate` only marks the runs that it replaces. Whatever cannot stay without them is done again too."""
+        records = {each.task: self._record.store.record(each.merged.run) for each in stack.commits}
+        self._stacker.take_out(stack, [name for name, task in records.items() if task.stored().decision])
+        for name in records.keys() - {each.task for each in stack.commits}:
+            if records[name].stored().decision is None:
+                records[name].apply(transitions.superseded)
+        return stack
+
     def _weeding(self, stack: Stack, is_full: bool) -> Callable[[], Round]:
         trusted = self._fully_checked if is_full else len(self.commits)
         newest = self._record.store.record(stack.commits[-1].merged.run)
@@ -101,10 +110,11 @@ class Integrator:
 
     def _review_ran_them(self, stack: Stack, is_full: bool) -> bool:
         """Whether the newest task's own review ran the checks that are due, on this very tree and on this machine."""
-        if self._batch.workers:
-            return False
         top = stack.commits[-1]
-        review = self._record.store.record(top.merged.run).read("review", Review)
+        task = self._record.store.record(top.merged.run)
+        if task.read("job", Job).options.temporal:
+            return False
+        review = task.read("review", Review)
         passed = {(result.command, result.folder) for result in review.checks if result.exit_code == 0}
         due = check_merges.checks_of(stack.commits[0 if is_full else len(self.commits) :])
         return review.trees[""] == top.merged.tree and all((check.command, check.folder) in passed for check in due)

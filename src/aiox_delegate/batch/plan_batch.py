@@ -26,6 +26,7 @@ from aiox_delegate.stories import update_story
 
 DEFAULT_ATTEMPTS = 2
 DEFAULT_PARALLEL = 4
+MOST_ON_WORKERS = 256  # By default. Below it, the number of their free slots is the limit.
 
 
 class Ticket(Struct, frozen=True):
@@ -49,18 +50,24 @@ class BatchPlan(Struct, frozen=True, kw_only=True):
     @property
     def waves(self) -> list[list[str]]:
         blocked = {name for name, (status, _) in self.batch.set_aside.items() if status == "blocked"}
-        left_out = blocked | graph.stopped_by(self.batch.needs, blocked)
-        return [
-            kept for wave in graph.waves(self.batch.needs) if (kept := [name for name in wave if name not in left_out])
-        ]
+        left_out = graph.with_dependents(self.batch.needs, blocked)
+        found = []
+        for wave in graph.waves(self.batch.needs):
+            found.append([name for name in wave if name not in left_out])
+        return [wave for wave in found if wave]
 
     @property
     def locks(self) -> dict[str, list[str]]:
         return graph.locks({name: ticket.job.scope.allowed for name, ticket in self.tickets.items()})
 
 
-def plan_batch(paths: Sequence[Path], options: Options, parallel: int = DEFAULT_PARALLEL) -> BatchPlan:
+def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = None) -> BatchPlan:
     """Refuses a bad graph, or any task that could not be delegated, before anything starts. Writes nothing."""
+    if bool(options.temporal) != bool(options.remote):
+        raise InputError("--temporal and --remote go together", "give the server's HOST:PORT and a git remote's name")
+    if options.best_of is not None:
+        raise InputError("a batch cannot run the best of several candidates", "use best_of with a single task")
+    parallel = parallel or (MOST_ON_WORKERS if options.temporal else DEFAULT_PARALLEL)
     site = work_site.find_site(options.workdir, git_required=True)
     assert site.git
     options = start_run.absolute(replace(options, worktree=True), site)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from aiox_delegate.attempt import after_attempt
 from aiox_delegate.batch import combine_reviews
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
@@ -38,7 +39,7 @@ def review(
     tasks = {each.task: record.store.record(each.merged.run) for each in stack.commits}
     if judge or rerun:
         for task in tasks.values():
-            review_run.review(task, Ruling(), judge=judge, rerun=rerun)
+            after_attempt.revise_attempt(task, review_run.review(task, Ruling(), judge=judge, rerun=rerun).review)
     parts = {name: task.read("review", Review) for name, task in tasks.items()}
     is_unchecked = head != record.get(FULLY_CHECKED, str)
     broken = _failing_together(record, run, git, stack) if may_check and is_unchecked else []

@@ -7,10 +7,11 @@ import psutil  # noqa: F401
 from msgspec.structs import replace
 
 # psutil and `supervisor` are loaded here so that no task's supervisor, which is forked from this process, has to.
-from aiox_delegate.attempt import prepare_worktree, reserve_run, supervisor  # noqa: F401
+from aiox_delegate.attempt import on_done, prepare_worktree, reserve_run, supervisor  # noqa: F401
 from aiox_delegate.batch import engines, plan_scopes, review_batch
 from aiox_delegate.batch.integrator import Integrator
 from aiox_delegate.batch.plan_batch import Ticket
+from aiox_delegate.batch.workers import remote_upkeep
 from aiox_delegate.calls import spending
 from aiox_delegate.changes import leftovers, observe
 from aiox_delegate.git.runner import Git
@@ -23,6 +24,7 @@ from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line
+from aiox_delegate.model.transitions import ExecutorResult
 from aiox_delegate.process import atomic_files, confine
 from aiox_delegate.process.supervise_process import Supervision
 from aiox_delegate.store import run_dir
@@ -42,6 +44,10 @@ def schedule(record: Record, life_lock: int) -> None:
     except (AioxError, OSError) as error:
         record.apply(transitions.troubled, str(error))
     os.close(life_lock)
+    tickets = record.read("tickets", dict[str, Ticket])
+    if tickets:
+        job = next(iter(tickets.values())).job
+        on_done.announce(record, job.config, job.project)
 
 
 class _Scheduler:
@@ -53,7 +59,7 @@ class _Scheduler:
         self.tickets = record.read("tickets", dict[str, Ticket])
         self.scopes = {name: ticket.job.scope.allowed for name, ticket in self.tickets.items()}
         self.providers = {ticket.run.provider for ticket in self.tickets.values()}
-        self.engine = engines.engine_for(self.batch)
+        self.engine = engines.engine_for(any(ticket.job.options.temporal for ticket in self.tickets.values()))
         self.integrator = Integrator(record, self.batch, Git.discover(self.run.checkout), life_lock)
 
         self.newest: dict[str, Record] = {}  # Each task's newest attempt that is known to have ended.
@@ -114,24 +120,45 @@ class _Scheduler:
                 self.stalled_for = with_room
                 return
             self.waiting.remove(name)
-            task, life_lock = self._taken_up(name) or self._new_attempt(name)
-            self.engine.submit(name, task, life_lock)
-            self._say(f"{name}: started as {task.name}")
+            self._start(name)
+
+    def _start(self, name: str) -> None:
+        taken_up = self._taken_up(name)
+        task, life_lock = taken_up or self._new_attempt(name)
+        reached = None if taken_up else spending.cap_reached(self.record, self.tickets[name].job.caps)
+        if reached:  # No worktree is made and set up for a task that may not call its provider.
+            task.apply(
+                transitions.executor_ended,
+                ExecutorResult(status="blocked", reason=reached, failure="cap"),
+                may_retry=False,
+            )
+            os.close(life_lock)
+            self._take_result(name, task)
+            return
+        self.engine.submit(name, task, life_lock)
+        self._say(f"{name}: started as {task.name}")
 
     def _taken_up(self, name: str) -> tuple[Record, int] | None:
         """The task's earlier attempt, if its executor's work need not be done again."""
         task = self.newest.get(name)
         if task is None or task.stored().decision:
             return None
-        is_current = self.tickets[name].asks_for(task.attempts()[0].read("job", Job).task)
-        is_usable = is_current and task.stored().root.is_dir()
-        if is_usable and self.engine.can_take_up(task):
+        run, ticket, first_job = task.stored(), self.tickets[name], task.attempts()[0].read("job", Job)
+        same_engine = task.read("job", Job).options.temporal == ticket.job.options.temporal
+        is_current = same_engine and ticket.asks_for(first_job.task)
+        awaits_first_supervisor = run.status == "running" and run.pid is None
+        has_its_work = run.root.is_dir() and (run.status == "completed" or self.engine.can_take_up(task))
+        if is_current and (awaits_first_supervisor or has_its_work):
+            leftovers.clear_leftovers(task, run)
             return task, atomic_files.acquire(task.life_lock)
-        leftovers.clear_leftovers(task, observe.seal(task))
-        if is_usable and task.stored().status == "completed":
-            return task, atomic_files.acquire(task.life_lock)
+        self._close(task)
         task.apply(transitions.superseded)
         return None
+
+    def _close(self, task: Record) -> Run:
+        """Ends whatever is left of an attempt, here or on a worker."""
+        remote_upkeep.withdraw(task)
+        return leftovers.clear_leftovers(task, observe.seal(task))
 
     def _new_attempt(self, name: str) -> tuple[Record, int]:
         store, ticket = self.record.store, self.tickets[name]
@@ -154,7 +181,7 @@ class _Scheduler:
             self.waiting.insert(0, name)
             self._say(f"{name}: its supervisor died")
             return
-        run = leftovers.clear_leftovers(task, observe.seal(task))
+        run = self._close(task)
         reason = run.reason or run.status
         if run.status != "blocked":
             self.record.write("given-up", batch_branch.given_up(self.record) | {run.name: reason})

@@ -1,5 +1,6 @@
 """Starting a batch, or taking it up again."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from aiox_delegate.attempt import reserve_run, start_run
 from aiox_delegate.attempt.detach import detach
 from aiox_delegate.batch.plan_batch import BatchPlan, Ticket
 from aiox_delegate.changes import starting_point
+from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import batch_branch
 from aiox_delegate.merging.batch_branch import Batch
 from aiox_delegate.model import transitions
@@ -19,22 +21,68 @@ from aiox_delegate.process import atomic_files
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store
 
+Tickets = Mapping[str, Ticket]
+
 
 def start_batch(planned: BatchPlan) -> Run:
     """Returns at once. The same files, while their batch is undecided, continue it."""
     site, store = planned.site, Store.near(planned.site.workdir)
     start_run.require_enabled(site.project.config)
-    for ticket in {ticket.run.provider: ticket for ticket in planned.tickets.values()}.values():
-        start_run.require_ready(ticket.job, ticket.run.provider, site.root)
+    require_ready(planned.tickets, site.root)
     with store.lock_tree(site.root, seconds=10):
         record = _unfinished(store, planned)
         if record and record.is_live():
             return record.load()
-        record, lock = (record, _take_up(record, planned)) if record else _begin(store, planned)
-        detach(record, lock, "aiox_delegate.batch.scheduler:schedule")
+        if record:
+            return _take_up(record, planned)
+        return hand_over(*_begin(store, planned), planned.tickets)
+
+
+def require_ready(tickets: Tickets, root: Path) -> None:
+    """Each provider is installed here, or served by a worker."""
+    jobs = {(ticket.run.provider, ticket.job.sandbox): ticket.job for ticket in tickets.values()}
+    for (provider, _), job in jobs.items():
+        start_run.require_ready(job, provider, root)
+    if not _uses_workers(tickets):
+        return
+    from aiox_delegate.batch.workers import remote_refs, require_sdk
+
+    require_sdk.require_sdk()
+    from aiox_delegate.batch.workers import find_workers  # The SDK is an extra, and slow to import.
+
+    git, options = Git.discover(root), next(iter(jobs.values())).options
+    assert options.temporal and options.remote
+    remote_refs.Remote(git, options.remote).require_known()
+    find_workers.require_served(options.temporal, options.remote, remote_refs.project_id(git), jobs.keys())
+
+
+def hand_over(record: Record, life_lock: int, tickets: Tickets) -> Run:
+    # Temporal's SDK has started threads in this process, so a fork of it would not be safe.
+    detach(record, life_lock, "aiox_delegate.batch.scheduler:schedule", may_fork=not _uses_workers(tickets))
     run = transitions.still_supervised(record.stored())
     run_dir.publish_batch(record, run)
     return run
+
+
+def reopen(record: Record, tickets: Tickets) -> Run:
+    """Gives a batch that has ended a new scheduler, which finds out for itself what is left to do."""
+    life_lock = atomic_files.acquire(record.life_lock)
+    record.discard("review")
+    record.write("tickets", tickets)
+    record.apply(transitions.batch_taken_up)
+    return hand_over(record, life_lock, tickets)
+
+
+def _uses_workers(tickets: Tickets) -> bool:
+    return any(ticket.job.options.temporal for ticket in tickets.values())
+
+
+def _send_base(record: Record, planned: BatchPlan, base: str) -> None:
+    if _uses_workers(planned.tickets):
+        from aiox_delegate.batch.workers import remote_upkeep  # Start-up: a local batch needs none of it.
+
+        assert planned.site.git
+        remote_upkeep.send_base(record, planned.site.git, base, next(iter(planned.tickets.values())).job)
 
 
 def _begin(store: Store, planned: BatchPlan) -> tuple[Record, int]:
@@ -42,48 +90,52 @@ def _begin(store: Store, planned: BatchPlan) -> tuple[Record, int]:
     assert site.git
     slug = slug_of(planned.options.slug or f"batch-{Path(planned.batch.sources[0]).stem}") or "batch"
     prototype = replace(start_run.unnamed_run(site, planned.options, slug, "batch"), kind="batch")
-    with reserve_run.reserved(store, prototype) as (record, run, lock):
+    with reserve_run.reserved(store, prototype) as (record, run, life_lock):
         base = starting_point.starting_commit(store, run, site.git, uncommitted=planned.options.allow_dirty)
+        _send_base(record, planned, base)
         site.git.set_refs({batch_branch.integrated_ref(run.name): base})
         run_dir.put(run, run.log.name, "")
         record.write("turn", Turn(base=base))
         record.write("tickets", planned.tickets)
         record.write("batch", replace(planned.batch, base=base))
         record.write("run", run)
-    return record, lock
+    return record, life_lock
 
 
 def _unfinished(store: Store, planned: BatchPlan) -> Record | None:
     """The undecided batch of these files, unless a task that it has merged now asks for something else."""
-    for run in store.newest_first():
-        if isinstance(run, Run) and run.kind == "batch" and run.decision is None and run.checkout == planned.site.root:
-            record = store.record(run.name)
-            if record.read("batch", Batch).sources != planned.batch.sources:
-                continue
-            if record.has("intent"):
-                raise RepositoryError(f"{run.name} is half accepted", f"finish it: aiox-review {run.name} --accept")
-            before = record.read("tickets", dict[str, Ticket])
-            begun = [state for state in batch_branch.states(record) if state.status in ("integrated", "running")]
-            tickets = planned.tickets
-            if all(each.id in tickets and tickets[each.id].asks_for(before[each.id].job.task) for each in begun):
-                return record
-            if run.status == "running" or any(state.status == "running" for state in begun):
-                raise RepositoryError(
-                    f"{run.name} is running these files as they were", f"aiox-delegate cancel {run.name}"
-                )
-            return None
+    record = _undecided_batch(store, planned)
+    if record is None:
+        return None
+    if record.has("intent"):
+        raise RepositoryError(f"{record.name} is half accepted", f"finish it: aiox-review {record.name} --accept")
+    before, now = record.read("tickets", dict[str, Ticket]), planned.tickets
+    begun = [state for state in batch_branch.states(record) if state.status in ("integrated", "running")]
+    if all(state.id in now and now[state.id].asks_for(before[state.id].job.task) for state in begun):
+        return record
+    if record.is_live() or any(state.status == "running" for state in begun):
+        problem = f"{record.name} is running these files as they were"
+        raise RepositoryError(problem, f"aiox-delegate cancel {record.name}")
     return None
 
 
-def _take_up(record: Record, planned: BatchPlan) -> int:
+def _undecided_batch(store: Store, planned: BatchPlan) -> Record | None:
+    for run in store.newest_first():
+        if not isinstance(run, Run) or run.kind != "batch" or run.decision or run.checkout != planned.site.root:
+            continue
+        record = store.record(run.name)
+        if record.read("batch", Batch).sources == planned.batch.sources:
+            return record
+    return None
+
+
+def _take_up(record: Record, planned: BatchPlan) -> Run:
+    base = record.read("batch", Batch).base
+    _send_base(record, planned, base)
     if record.stored().status == "blocked":  # It ran to its end, so asking again means trying the blocked tasks again.
         for state in batch_branch.states(record):
             if state.status == "blocked" and state.run:
                 record.store.record(state.run.name).apply(transitions.superseded)
-    lock = atomic_files.acquire(record.life_lock)
     record.discard("given-up")
-    record.discard("review")
-    record.write("tickets", planned.tickets)
-    record.write("batch", replace(planned.batch, base=record.read("batch", Batch).base))
-    record.apply(transitions.batch_taken_up)
-    return lock
+    record.write("batch", replace(planned.batch, base=base))
+    return reopen(record, planned.tickets)

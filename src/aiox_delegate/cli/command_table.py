@@ -17,6 +17,7 @@ COMMANDS = {
     "restore": "Put back what a reject, iterate or accept overwrote.",
     "resume": "Continue a blocked task.",
     "batch": "Run many tasks in parallel worktrees.",
+    "worker": "Serve the tasks of batches that run on several machines.",
     "inspect": "Show what was understood of a story or task.",
     "new": "Write a task skeleton.",
     "task": "Keep staged task records and their gates.",

@@ -71,10 +71,13 @@ def delegate(
     max_cost: float | str | None = None,
     max_tokens: int | str | None = None,
     deadline: str | None = None,
+    plan_scope: bool = False,
+    best_of: int | str | None = None,
 ) -> dict[str, Any]:
     """Start a run on a story file or a prompt, and return at once. It needs criteria and allowed paths (globs).
 
     The caps hold for all attempts and judges together: `max_cost` in US dollars, `deadline` as 8h or 07:30.
+    `best_of`, a number or providers such as "codex,claude", runs candidates at once, and the run stands for the best.
     """
     options = api.Options(
         prompt=prompt,
@@ -98,6 +101,8 @@ def delegate(
         max_cost=max_cost,
         max_tokens=max_tokens,
         deadline=deadline,
+        plan_scope=plan_scope,
+        best_of=best_of,
     )
     return _started(api.delegate(options))
 
@@ -164,6 +169,7 @@ def iterate(
     attempts: int | None = None,
     from_attempt: int | None = None,
     now: bool = False,
+    only: list[str] | None = None,
     allow: list[str] | None = None,
     forbid: list[str] | None = None,
     criteria: list[str] | None = None,
@@ -178,6 +184,7 @@ def iterate(
     """Start a further attempt with the findings and your feedback. It also continues a blocked run.
 
     `now` interrupts a running executor. `allow` to `drop_checks` amend the contract, and the review lists that.
+    Of a batch, it redoes the tasks in `only` (by default, those blocked or failing), and then their dependents.
     """
     amend = api.Amendment(
         allow=allow or (),
@@ -194,6 +201,7 @@ def iterate(
         feedback,
         amend=amend,
         now=now,
+        only=only or (),
         provider=provider,
         model=model,
         effort=effort,
@@ -209,10 +217,14 @@ def accept(
     attest: list[str] | None = None,
     waive: list[str] | None = None,
     reason: str | None = None,
+    without: list[str] | None = None,
     commit: bool = False,
 ) -> dict[str, Any]:
-    """Land the change. `attest` (ids, or "all") records that you read the diff and settle what is open."""
-    ruling = api.Ruling(attest=attest or (), waive=waive or (), reason=reason)
+    """Land the change. `attest` (ids, or "all") records that you read the diff and settle what is open.
+
+    Of a batch, `without` leaves these tasks and their dependents out.
+    """
+    ruling = api.Ruling(attest=attest or (), waive=waive or (), reason=reason, without=without or ())
     return _reviewed(api.accept(api.find(run), ruling, make_commit=commit))
 
 
@@ -246,7 +258,7 @@ def cancel(run: str) -> dict[str, Any]:
 @server.offer(RUNS_WORK)
 def batch(
     files: list[str],
-    jobs: int = 4,
+    jobs: int | None = None,
     provider: str | None = None,
     attempts: int | None = None,
     allow: list[str] | None = None,
@@ -257,8 +269,14 @@ def batch(
     max_cost: float | str | None = None,
     max_tokens: int | str | None = None,
     deadline: str | None = None,
+    plan_scope: bool = False,
+    temporal: str | None = None,
+    remote: str | None = None,
 ) -> dict[str, Any]:
-    """Start, or continue, the tasks in these files or folders, in parallel worktrees. Review and accept it as a run."""
+    """Start, or continue, the tasks in these files or folders, in parallel worktrees. Review and accept it as a run.
+
+    With `temporal` (HOST:PORT) and `remote` (a git remote's name), workers on other machines do the tasks.
+    """
     options = api.Options(
         provider=provider,
         attempts=attempts,
@@ -269,8 +287,11 @@ def batch(
         max_cost=max_cost,
         max_tokens=max_tokens,
         deadline=deadline,
+        plan_scope=plan_scope,
+        temporal=temporal,
+        remote=remote,
     )
-    planned = api.plan_batch([Path(file) for file in files], options, max(1, jobs))
+    planned = api.plan_batch([Path(file) for file in files], options, jobs and max(1, jobs))
     if dry_run:
         return {"status": "dry-run", "waves": [wave[:_MOST_TASKS] for wave in planned.waves[:_MOST_TASKS]]}
     started = api.start_batch(planned)

@@ -18,13 +18,6 @@ BEHIND_BLOCKED = "a task that it depends on is blocked"
 _OUR_ADDRESS = "<aiox-delegate@localhost>"
 
 
-class Workers(Struct, frozen=True):
-    """Where a batch finds other machines."""
-
-    address: str  # Of the Temporal server.
-    remote: str  # The git remote through which contracts, work and records travel.
-
-
 class Batch(Struct, frozen=True, kw_only=True):
     sources: tuple[str, ...]  # The same files make the same batch.
     needs: dict[str, tuple[str, ...]]  # Of the tasks that are still to do.
@@ -32,7 +25,6 @@ class Batch(Struct, frozen=True, kw_only=True):
     order: tuple[str, ...]
     parallel: int
     base: str
-    workers: Workers | None = None
 
     def require_tasks(self, option: str, names: Collection[str]) -> None:
         for name in names:
@@ -79,11 +71,15 @@ def move_branch(git: Git, batch: str, base: str, commit: str) -> None:
     git.set_refs(refs)
 
 
+def holds_uncommitted_work(git: Git, base: str) -> bool:
+    """A base is a commit of our own making only if `--allow-dirty` found something to take in."""
+    return git.text("log", "-1", "--no-show-signature", "--format=<%ce>", base, "--") == _OUR_ADDRESS
+
+
 def _may_move_branch(git: Git, batch: str, base: str) -> bool:
     listed = git.text("for-each-ref", "--format=%(objectname) %(committeremail) %(worktreepath)", branch(batch))
     if not listed:
-        # A base of our own making holds uncommitted files, and `git push --all` sends every branch.
-        return git.text("log", "-1", "--no-show-signature", "--format=<%ce>", base, "--") != _OUR_ADDRESS
+        return not holds_uncommitted_work(git, base)  # `git push --all` would send it.
     tip, committer, *checked_out_in = listed.split(" ", 2)
     has_users_commit = tip != base and committer != _OUR_ADDRESS
     return not (checked_out_in or has_users_commit)

@@ -49,6 +49,8 @@ class Options(Struct, frozen=True, kw_only=True):
     skip_git_check: bool = False
     foreground: bool = False
     force: bool = False
+    temporal: str | None = None  # For a batch on workers: the server's address.
+    remote: str | None = None  # The git remote that those workers share.
 
 
 class Check(Struct, frozen=True):

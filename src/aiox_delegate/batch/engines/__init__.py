@@ -1,8 +1,11 @@
-"""An engine gets a batch's tasks done: on this machine, or on workers."""
+"""An engine gets a batch's tasks done: on this machine, or on workers. It has `submit`, `poll` and `cancel`."""
 
 from aiox_delegate.batch.engines.local import LocalEngine
-from aiox_delegate.merging.batch_branch import Batch
 
 
-def engine_for(batch: Batch) -> LocalEngine:
-    return LocalEngine()
+def engine_for(uses_workers: bool) -> LocalEngine:
+    if not uses_workers:
+        return LocalEngine()
+    from aiox_delegate.batch.engines.temporal import TemporalEngine  # The SDK is an extra, and slow to import.
+
+    return TemporalEngine()

@@ -16,6 +16,7 @@ _EXAMPLES = (
     "aiox-delegate iterate last -p 'Handle an empty name too'",
     "aiox-delegate iterate last --allow docs/api.md --drop-check 'npm run e2e'",
     "aiox-delegate iterate last --now -p 'Stop: use the existing parser'",
+    "aiox-delegate iterate last --only 1.3 -p 'Keep the old endpoint'",
     "aiox-delegate iterate last --from 1 --provider claude",
 )
 
@@ -24,6 +25,7 @@ _EXAMPLES = (
 @run_argument
 @job_options.prompt_options
 @click.option("--now", is_flag=True, help="Interrupt a running executor, and keep its work and its conversation.")
+@click.option("--only", multiple=True, metavar="ID", help="Redo this task of a batch, then its dependents. Repeatable.")
 @click.option("--allow", multiple=True, metavar="PATTERN", help="Allow a further path. Repeatable.")
 @click.option("--forbid", multiple=True, metavar="PATTERN", help="Forbid a further path. Repeatable.")
 @click.option("--criterion", "criteria", multiple=True, help="Add a criterion. Repeatable.")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from aiox_delegate.attempt import resume
+from aiox_delegate.api import resume_task
 from aiox_delegate.cli import following, job_options
 from aiox_delegate.cli.arguments import FILE
 from aiox_delegate.cli.output import examples, json_option
@@ -19,5 +19,7 @@ def command(
     task_file: Path | None, prompt: str | None, prompt_file: Path | None, foreground: bool, as_json: bool
 ) -> int:
     """Continue a blocked task. Without a file, the one that is blocked."""
-    launched = resume.resume(Path.cwd(), task_file, job_options.guidance(prompt, prompt_file), foreground=foreground)
+    launched = resume_task.resume(
+        Path.cwd(), task_file, job_options.guidance(prompt, prompt_file), foreground=foreground
+    )
     return following.report_launch(launched, as_json)

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from aiox_delegate.api.iterate_run import iterate
 from aiox_delegate.attempt import start_run, work_site
-from aiox_delegate.attempt.iterate import Correction, iterate
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.changes import observe
 from aiox_delegate.model.errors import InputError, some
@@ -28,11 +28,12 @@ def resume(folder: Path, story: Path | None = None, guidance: str = "", *, foreg
         hint = "name one: aiox-delegate resume FILE, or aiox-delegate iterate SLUG"
         raise InputError(f"{len(found)} tasks are blocked: {some(names, 20)}", hint)
     (path, task_id), run = next(iter(found.items()))
+    if run and run.batch:
+        together = [each.task_id or "" for each in found.values() if each and each.batch == run.batch]
+        return iterate(store.record(run.batch), guidance, only=together, foreground=foreground)
     if run:
         record = store.record(run.name)
-        return iterate(
-            record, Correction(guidance=guidance, attempts=record.read("job", Job).attempts, foreground=foreground)
-        )
+        return iterate(record, guidance, attempts=record.read("job", Job).attempts, foreground=foreground)
     return start_run.delegate(
         Options(
             story=path,
@@ -63,7 +64,7 @@ def _open_runs(store: Store) -> dict[Key, Run]:
     """Each task's newest run, if it can still be continued."""
     newest: dict[Key, Run] = {}
     for run in store.newest_first():
-        if isinstance(run, Run) and run.kind == "task" and not run.batch:
+        if isinstance(run, Run) and run.kind == "task" and run.rank in (None, 1):
             newest.setdefault((run.story, run.task_id if run.story else run.slug), run)
     undecided = ((key, run) for key, run in newest.items() if run.decision is None)
     return {key: run for key, run in undecided if not observe.is_displaced(store.record(run.name), run)}

@@ -1,0 +1,109 @@
+"""What passes through Temporal: the names of queues and activities, and one workflow that calls an activity."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+from datetime import timedelta
+
+from temporalio import workflow
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.client import Client
+from temporalio.common import RetryPolicy
+from temporalio.envconfig import ClientConfig
+from temporalio.runtime import Runtime, TelemetryConfig
+from temporalio.service import RPCError
+
+from aiox_delegate.batch.workers.remote_refs import after
+from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.execution import Sandbox
+
+# The activities. Each takes one id and gives one back.
+ROLL_CALL = "roll-call"  # Any worker that serves a provider answers, however busy it is.
+RESERVE = "reserve"  # A worker with a free slot answers with `WORKER/SLOT`.
+WATCH = "watch"  # One worker carries out the order in a folder of refs, and answers when that is done.
+STOP = "stop"  # That worker cancels the order.
+
+_CONNECT_SECONDS = 10
+
+
+def provider_queue(project: str, provider: str, sandbox: Sandbox, activity: str) -> str:
+    return f"aiox/{project}/{provider}/{sandbox}/{activity}"
+
+
+def worker_queue(worker: str) -> str:
+    return f"aiox/worker/{worker}"
+
+
+@dataclass(frozen=True)
+class Call:
+    """An activity, and how long its steps may take, in seconds. It is tried again until one of the limits ends it."""
+
+    activity: str
+    queue: str
+    argument: str
+    each_try: float
+    in_queue: float | None = None
+    in_all: float | None = None
+    between_heartbeats: float | None = None
+
+
+def _span(seconds: float | None) -> timedelta | None:
+    return None if seconds is None else timedelta(seconds=seconds)
+
+
+@workflow.defn(name="aiox-call", sandboxed=False)
+class CallWorkflow:
+    """The coordinator runs this itself, so a worker that freezes holds up nothing but its own tasks."""
+
+    @workflow.run
+    async def run(self, call: Call) -> str:
+        answer: str = await workflow.execute_activity(
+            call.activity,
+            call.argument,
+            task_queue=call.queue,
+            result_type=str,
+            start_to_close_timeout=_span(call.each_try),
+            schedule_to_start_timeout=_span(call.in_queue),
+            schedule_to_close_timeout=_span(call.in_all),
+            heartbeat_timeout=_span(call.between_heartbeats),
+            retry_policy=RetryPolicy(initial_interval=timedelta(seconds=0.2), maximum_interval=timedelta(seconds=1)),
+        )
+        return answer
+
+
+async def connect(address: str, identity: str | None = None) -> Client:
+    """The namespace, TLS and an API key come from Temporal's own `TEMPORAL_*` variables and `temporal.toml`."""
+    logging.getLogger("temporalio").setLevel(logging.ERROR)  # It warns of every retry, and retries are routine here.
+    runtime = Runtime(telemetry=TelemetryConfig(logging=None))
+    try:
+        settings = ClientConfig.load_client_connect_config()
+        settings["target_host"] = address
+        return await asyncio.wait_for(Client.connect(**settings, identity=identity, runtime=runtime), _CONNECT_SECONDS)
+    except (RuntimeError, ValueError, OSError) as error:
+        raise unreachable(address, error) from error
+
+
+async def pollers_of(client: Client, address: str, queue: str) -> int:
+    """This also shows whether the server knows the namespace, and lets us use it."""
+    request = DescribeTaskQueueRequest(
+        namespace=client.namespace,
+        task_queue=TaskQueue(name=queue),
+        task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_ACTIVITY,
+    )
+    has_waited_enough = after(_CONNECT_SECONDS)
+    while True:
+        try:
+            described = await client.workflow_service.describe_task_queue(request, timeout=_span(_CONNECT_SECONDS))
+            return len(described.pollers)
+        except RPCError as error:
+            if has_waited_enough():  # A server that has just started listens before it knows its namespaces.
+                raise unreachable(address, error) from error
+        await asyncio.sleep(0.5)
+
+
+def unreachable(address: str, error: BaseException) -> InputError:
+    said = " ".join(str(error).split())[:300] or "it did not answer"
+    hint = "start it (`temporal server start-dev`), or check --temporal HOST:PORT and the TEMPORAL_* variables"
+    return InputError(f"the Temporal server at {address} cannot be used: {said}", hint)

@@ -1,0 +1,218 @@
+"""A worker: it offers its free slots, and gives each order to a process of its own."""
+
+import asyncio
+import os
+import re
+import socket
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio import activity
+from temporalio.client import Client
+from temporalio.exceptions import ApplicationError
+from temporalio.worker import (
+    CustomSlotSupplier,
+    FixedSizeSlotSupplier,
+    PollerBehaviorSimpleMaximum,
+    SlotMarkUsedContext,
+    SlotPermit,
+    SlotReleaseContext,
+    SlotReserveContext,
+    Worker,
+    WorkerTuner,
+)
+
+from aiox_delegate.batch.workers import protocol, remote_refs
+from aiox_delegate.batch.workers.order_process import OrderProcess
+from aiox_delegate.batch.workers.plan_worker import WorkerPlan, levels_up_to
+from aiox_delegate.batch.workers.remote_refs import Remote, RemoteError
+from aiox_delegate.git.runner import Git
+
+Activity = Callable[[str], Awaitable[str]]
+_RESERVATION_SECONDS = 20
+_WITHDRAWAL_POLL_SECONDS = 10
+_TICK_SECONDS = 0.05
+_PARTING_SECONDS = 2
+
+
+class _Gate(CustomSlotSupplier):
+    """Lets a queue be polled for one activity at a time, and only while the worker could say yes to it."""
+
+    def __init__(self, is_open: Callable[[], bool]) -> None:
+        self._is_open = is_open
+        self._is_taken = False
+
+    async def reserve_slot(self, ctx: SlotReserveContext) -> SlotPermit:
+        while self._is_taken or not self._is_open():
+            await asyncio.sleep(_TICK_SECONDS)
+        self._is_taken = True
+        return SlotPermit()
+
+    def try_reserve_slot(self, ctx: SlotReserveContext) -> SlotPermit | None:
+        return None
+
+    def mark_slot_used(self, ctx: SlotMarkUsedContext) -> None:
+        pass
+
+    def release_slot(self, ctx: SlotReleaseContext) -> None:
+        self._is_taken = False
+
+
+class OrderServer:
+    def __init__(self, plan: WorkerPlan, say: Callable[[dict[str, object]], None]) -> None:
+        host = re.sub(r"[^\w.-]", "-", socket.gethostname(), flags=re.ASCII)[:60]
+        self.name = f"{host}-{os.getpid()}-{os.urandom(4).hex()}"
+        self._plan, self._say = plan, say
+        self._reserved: dict[str, tuple[int, float]] = {}  # By the caller's id: a slot, and when it lapses.
+        self._in_use: set[int] = set()
+        self._orders: dict[str, tuple[OrderProcess, asyncio.Task[None]]] = {}  # By the folder of refs.
+        self._finished: set[str] = set()  # No order is carried out twice.
+        self._spent_until: dict[str, float] = {}  # By provider.
+        self._is_leaving = False
+
+    def ask_to_leave(self) -> None:
+        self._is_leaving = True
+
+    async def serve(self) -> None:
+        plan = self._plan
+        client = await protocol.connect(plan.address, self.name)
+        await protocol.pollers_of(client, plan.address, protocol.worker_queue(self.name))
+        polling = [asyncio.create_task(worker.run()) for worker in self._pollers(client)]
+        polling.append(asyncio.create_task(self._stop_what_is_withdrawn()))
+        self._say({"status": "ready", "worker": self.name, "providers": ",".join(plan.providers), "jobs": plan.jobs})
+        while not (self._is_leaving or any(task.done() for task in polling)):
+            await asyncio.wait(polling, timeout=0.2, return_when=asyncio.FIRST_COMPLETED)
+        await self._leave()
+        for task in filter(asyncio.Task.done, polling):
+            if isinstance(error := task.exception(), Exception):
+                raise protocol.unreachable(plan.address, error.__cause__ or error)
+
+    def _pollers(self, client: Client) -> list[Worker]:
+        def poller(queue: str, slots: _Gate | FixedSizeSlotSupplier, activities: Mapping[str, Activity]) -> Worker:
+            unused = FixedSizeSlotSupplier(2)
+            return Worker(
+                client,
+                task_queue=queue,
+                activities=[_named(name, function) for name, function in activities.items()],
+                tuner=WorkerTuner.create_composite(
+                    activity_supplier=slots,
+                    workflow_supplier=unused,
+                    local_activity_supplier=unused,
+                    nexus_supplier=unused,
+                ),
+                # If this process freezes, each poll that it has open swallows one of the coordinator's tries.
+                activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
+                max_heartbeat_throttle_interval=timedelta(seconds=2),
+                build_id="aiox-delegate",
+            )
+
+        own = {protocol.WATCH: self._watch, protocol.STOP: self._stop}
+        pollers = [poller(protocol.worker_queue(self.name), FixedSizeSlotSupplier(1000), own)]
+        for provider in self._plan.providers:
+            for level in levels_up_to(self._plan.sandbox):
+                for name, gate, function in self._offers(provider):
+                    queue = protocol.provider_queue(self._plan.project, provider, level, name)
+                    pollers.append(poller(queue, gate, {name: function}))
+        return pollers
+
+    def _offers(self, provider: str) -> list[tuple[str, _Gate, Activity]]:
+        def serves() -> bool:
+            return not self._is_leaving and self._spent_until.get(provider, 0) <= time.time()
+
+        def has_room() -> bool:
+            return serves() and self._free_slot() is not None
+
+        # A poll that was opened earlier can still bring a call, which then goes back to the queue.
+        async def roll_call(caller: str) -> str:
+            if not serves():
+                raise ApplicationError("this worker does not serve now")
+            return self.name
+
+        async def reserve(caller: str) -> str:
+            self._reserved.pop(caller, None)
+            slot = self._free_slot()
+            if slot is None or not serves():
+                raise ApplicationError("this worker has no free slot")
+            self._reserved[caller] = slot, time.monotonic() + _RESERVATION_SECONDS
+            return f"{self.name}/{slot}"
+
+        return [(protocol.ROLL_CALL, _Gate(serves), roll_call), (protocol.RESERVE, _Gate(has_room), reserve)]
+
+    def _free_slot(self) -> int | None:
+        now = time.monotonic()
+        self._reserved = {caller: held for caller, held in self._reserved.items() if held[1] > now}
+        taken = self._in_use | {slot for slot, _ in self._reserved.values()}
+        return next((slot for slot in range(self._plan.jobs) if slot not in taken), None)
+
+    async def _watch(self, folder: str) -> str:
+        """The order's process does not depend on this activity, which ends whenever the server is out of reach."""
+        if not remote_refs.is_start_folder(folder):
+            raise ApplicationError("that is no folder of refs for an order", non_retryable=True)
+        if folder not in self._orders and folder not in self._finished and not self._is_leaving:
+            process = OrderProcess(self._plan, self.name, folder)
+            self._orders[folder] = process, asyncio.create_task(self._carry_out(folder, process))
+        while folder in self._orders:
+            activity.heartbeat()
+            await asyncio.wait([self._orders[folder][1]], timeout=1)
+        return folder
+
+    async def _stop(self, folder: str) -> str:
+        self._finished.add(folder)  # The call to carry it out may still be on its way.
+        if folder in self._orders:
+            process, task = self._orders[folder]
+            process.stop()
+            await asyncio.wait([task])
+        return folder
+
+    async def _carry_out(self, folder: str, process: OrderProcess) -> None:
+        slot = await self._take_slot(remote_refs.caller_of(folder))
+        self._say({"started": folder})
+        try:
+            outcome = await process.run()
+            if outcome.spent_provider:
+                self._spent_until[outcome.spent_provider] = outcome.spent_until
+            self._say({"ended": f"{folder} {outcome.summary}"})
+        finally:
+            self._in_use.discard(slot)
+            self._finished.add(folder)
+            del self._orders[folder]
+
+    async def _take_slot(self, caller: str) -> int:
+        """The caller's reservation has lapsed if the remote was down when it wanted to push the order."""
+        slot = self._reserved.pop(caller)[0] if caller in self._reserved else self._free_slot()
+        while slot is None:
+            await asyncio.sleep(_TICK_SECONDS)
+            slot = self._free_slot()
+        self._in_use.add(slot)
+        return slot
+
+    async def _stop_what_is_withdrawn(self) -> None:
+        """A coordinator deletes an order that it has given to another worker, or failed to cancel by the server."""
+        git = Git.discover(self._plan.workdir)
+        while True:
+            await asyncio.sleep(_WITHDRAWAL_POLL_SECONDS)
+            running = {f"{folder}order": process for folder, (process, _) in self._orders.items()}
+            if not running:
+                continue
+            remote = Remote(git, self._plan.remote, remote_refs.after(60))
+            with suppress(RemoteError):
+                standing = await asyncio.to_thread(remote.existing, *running)
+                for ref in running.keys() - set(standing):
+                    running[ref].stop()
+
+    async def _leave(self) -> None:
+        """Each order's work so far goes back to its coordinator, which gives it to another worker."""
+        self._is_leaving = True
+        if self._orders:
+            await asyncio.gather(*map(self._stop, list(self._orders)))
+            await asyncio.sleep(_PARTING_SECONDS)  # The answers to `watch` are still to be sent.
+
+
+def _named(name: str, function: Activity) -> Activity:
+    @activity.defn(name=name)
+    async def call(argument: str) -> str:
+        return await function(argument)
+
+    return call

@@ -1,0 +1,56 @@
+"""`aiox-delegate worker`."""
+
+import asyncio
+import sys
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from aiox_delegate.batch.workers import plan_worker, require_sdk
+from aiox_delegate.cli.arguments import FOLDER, complete_provider
+from aiox_delegate.cli.output import emit, examples, json_option
+from aiox_delegate.model.execution import Sandbox
+from aiox_delegate.process import supervise_process
+
+
+@click.command(epilog=examples("aiox-delegate worker --temporal build-server:7233 --remote origin -j 4"))
+@click.option("--temporal", required=True, metavar="HOST:PORT", help="The Temporal server.")
+@click.option("--remote", required=True, metavar="NAME", help="The git remote that the coordinator shares.")
+@click.option("-j", "--jobs", type=click.IntRange(1), default=1, metavar="N", help="Tasks at once; 1.")
+@click.option(
+    "--provider",
+    "providers",
+    multiple=True,
+    shell_complete=complete_provider,
+    help="Serve this provider. Repeatable; by default, all that are installed.",
+)
+@click.option(
+    "--sandbox", type=click.Choice(get_args(Sandbox)), help="The most that a task may do; by default as configured."
+)
+@click.option("-d", "--workdir", type=FOLDER, help="The clone, if not the current directory.")
+@json_option
+def command(
+    temporal: str,
+    remote: str,
+    jobs: int,
+    providers: tuple[str, ...],
+    sandbox: Sandbox | None,
+    workdir: Path | None,
+    as_json: bool,
+) -> None:
+    """Serve the tasks of `batch --temporal` in this clone, with this machine's providers and logins.
+
+    It runs until it is interrupted. The tasks that it is working on then move to other workers.
+    """
+    require_sdk.require_sdk()
+    plan = plan_worker.plan_worker(workdir, temporal, remote, jobs=jobs, named=providers, sandbox=sandbox)
+    from aiox_delegate.batch.workers.serve_orders import OrderServer  # The SDK is an extra.
+
+    def say(facts: dict[str, object]) -> None:
+        emit(facts, as_json)
+        sys.stdout.flush()
+
+    server = OrderServer(plan, say)
+    with supervise_process.on_interrupt(server.ask_to_leave):
+        asyncio.new_event_loop().run_until_complete(server.serve())

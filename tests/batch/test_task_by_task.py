@@ -1,0 +1,118 @@
+"""Merging, landing and redoing a batch one task at a time."""
+
+import json
+from pathlib import Path
+
+from support.batches import batch, filed, listed, statuses, task
+
+
+def chain(project, scripts, checks):
+    """Tasks t0, t1… that each wait for the one before, and each bring a check of their own."""
+    tasks = []
+    for number in range(6):
+        name = f"t{number}"
+        check = checks.get(name, f"test -f shop/{name}.py")
+        needs = [f"t{number - 1}"] if number else []
+        tasks.append(task(project, name, *scripts.get(name, ()), test_command=check, depends_on=needs))
+    return tasks
+
+
+def test_a_task_found_out_late_is_taken_off_the_branch_and_its_dependents_keep_their_work(project):
+    """The checks of earlier tasks are not run at t2's merge, so its fault shows only with t3."""
+    scripts = {"t2": ("echo clash > shop/t2.py", "echo mended > shop/t2.py")}
+    listed(project, *chain(project, scripts, {"t0": "! grep -qs clash shop/t2.py"}))
+    assert set(statuses(batch(project, "--foreground")).values()) == {"integrated"}
+    log = project.delegate("logs", "last").out
+    assert log.index("t2: integrated") < log.index("t3: started") < log.index("t2: sent back")
+    assert len(project.calls) == 7
+    assert project.accept("last").code == 0 and project.read("shop/t2.py") == "mended\n"
+
+
+def test_uncommitted_files_reach_no_branch(project):
+    listed(project, task(project, "a", "cat notes.txt > shop/a.py"))
+    project.write({"notes.txt": "private\n"})
+    assert batch(project, "--allow-dirty", "--foreground").code == 0
+    assert project.sh("git branch --format='%(refname:short)'") == "main\n"
+    assert project.accept("last").code == 0 and project.read("shop/a.py") == "private\n"
+
+
+def test_going_on_keeps_the_users_commit_on_the_batchs_branch(project):
+    listed(project, task(project, "a"), task(project, "b", "true", "echo b > shop/b.py"))
+    branch = "aiox/" + Path(batch(project, "--attempts", "1", "--foreground").json["run_dir"]).name
+    project.sh(f"git switch -q {branch}; git commit -q --allow-empty -m mine; git switch -q main")
+    assert batch(project, "--foreground").code == 0
+    assert project.sh(f"git log -1 --format=%s {branch}") == "mine\n"
+
+
+def test_without_leaves_out_a_task_and_its_dependents(project):
+    listed(project, task(project, "a"), task(project, "b", depends_on=["a"]), task(project, "c"))
+    batch(project, "-j", "1", "--foreground")
+    unknown = project.accept("last", "--without", "z")
+    assert unknown.code == 2 and "a, b, c" in unknown.err
+    accepted = project.accept("last", "--without", "a", "--commit")
+    assert (accepted.code, accepted.changed, accepted.json["left_out"]) == (0, {"shop/c.py"}, ["a", "b"])
+    assert filed(project) == {"a": "pending", "b": "pending", "c": "completed"} and project.dirt == ""
+    assert [project.delegate("status", name)["DECISION"] for name in "abc"] == ["rejected", "rejected", "accepted"]
+
+
+def test_without_refuses_when_the_rest_needs_the_task_after_all(project):
+    listed(
+        project,
+        task(project, "a", "echo a > shop/price.py", affects_files=["shop/price.py"]),
+        task(project, "b", "echo b > shop/price.py", affects_files=["shop/price.py"]),
+        task(project, "c", test_command="! grep -q base shop/price.py"),
+    )
+    batch(project, "-j", "1", "--foreground")
+    conflict = project.accept("last", "--without", "a")
+    assert conflict.code == 4 and "the work of b" in conflict.err
+    broken = project.accept("last", "--without", "a", "--without", "b")
+    assert broken.code == 1 and "merged tree" in broken.says("checks") and project.dirt == ""
+
+
+def test_only_redoes_a_task_and_then_its_dependents(project):
+    first = task(project, "a", "echo old > shop/a.py", "echo new >> shop/a.py; echo x >> README.md")
+    listed(project, first, task(project, "b", "cp shop/a.py shop/b.py", depends_on=["a"]), task(project, "c"))
+    batch(project, "--foreground")
+    for mistake in (("--only", "z"), ("--only", "a", "--only", "b"), ("-p", "Which?")):
+        assert project.delegate("iterate", "last", *mistake).code == 2
+    again = project.delegate("iterate", "last", "--only", "a", "--allow", "README.md", "-p", "Add it", "--foreground")
+    assert again["STATUS"] == "completed" and "Add it" in project.calls[3].prompt and len(project.calls) == 5
+    accepted = project.accept("last")
+    assert accepted.code == 0 and project.read("shop/b.py") == "old\nnew\n"
+    assert any("a: the contract was amended" in note for note in accepted.json["notes"])
+
+
+def test_the_review_names_what_was_not_done_and_resume_knows_the_blocked_task(project):
+    blocked = task(project, "a", "true", "echo a > shop/a.py", retry_policy={"max_retries": 0})
+    finished = task(project, "old", status="completed")
+    listed(project, blocked, task(project, "b", depends_on=["a"]), task(project, "c"), finished)
+    batch(project, "--foreground")
+    review = project.review("last")
+    assert "task b is skipped" in review.says("execution") and "finished: old" in review.json["notes"][0]
+    assert "--only a -p" in review.json["next"]
+    assert project.delegate("resume", "-p", "Write it", "--foreground")["STATUS"] == "completed"
+    assert project.accept("last").code == 0 and set(filed(project).values()) == {"completed"}
+
+
+def test_after_a_judges_failure_the_hint_redoes_that_task(project):
+    listed(project, task(project, "a", "echo a > shop/a.py", "echo better > shop/a.py"))
+    batch(project, "--foreground")
+    unmet = {"id": "AC1", "met": False, "reason": "It is a stub"}
+    project.script("true", marker="# Judge a change", say=json.dumps({"criteria": [unmet], "files": []}))
+    review = project.review("last", "--judge", "codex")
+    assert review.code == 1 and "--without a" in review.json["next"]
+    attempts = Path(project.delegate("status", "a")["RUN_DIR"], "recovery/attempts.json")
+    assert json.loads(attempts.read_text())["attempts"][0]["verdict"] == "fail"
+    project.script("true", marker="# Judge a change", say=json.dumps({"criteria": [], "files": []}))
+    project.sh(review.json["next"])
+    assert project.delegate("wait", "last").code == 0 and any("stub" in call.prompt for call in project.calls)
+    assert project.accept("last").code == 0 and project.read("shop/a.py") == "better\n"
+
+
+def test_a_raised_cap_lets_the_rest_run(project):
+    listed(project, *(task(project, name) for name in "abc"))
+    capped = batch(project, "-j", "1", "--max-tokens", "100", "--foreground")
+    assert list(statuses(capped).values()) == ["integrated", "blocked", "blocked"]
+    assert project.delegate("iterate", "last").code == 5
+    assert project.delegate("iterate", "last", "--max-tokens", "1k", "--foreground")["STATUS"] == "completed"
+    assert len(project.calls) == 3 and project.accept("last").changed == {f"shop/{name}.py" for name in "abc"}
