@@ -25,6 +25,7 @@ def key_block(body, separator="\n"):
     return separator.join([f"-----BEGIN RSA {'PRIVATE'} KEY-----", *body, f"-----END RSA {'PRIVATE'} KEY-----"])
 
 
+HEX = "0123456789abcdef"
 TOKENS = [
     "AKIA" + noise(16, ascii_uppercase + "234567"),
     "ghp_" + noise(36),
@@ -39,6 +40,21 @@ TOKENS = [
     "pypi-Ag" + noise(150),
     "hf_" + noise(34, ascii_letters),
     f"SG.{noise(22)}.{noise(43)}",
+    "gsk_" + noise(52),
+    "xai-" + noise(80),
+    "hvs." + noise(95),
+    "pplx-" + noise(48),
+    "r8_" + noise(37),
+    "dop_v1_" + noise(64, HEX),
+    "dapi" + noise(32, HEX),
+    "shpat_" + noise(32, HEX),
+    "sbp_" + noise(40, HEX),
+    "lin_api_" + noise(40),
+    "ntn_" + noise(46),
+    "dp.st.prod." + noise(43),
+    f"glsa_{noise(32)}_{noise(8, HEX)}",
+    f"PMAK-{noise(24, HEX)}-{noise(34, HEX)}",
+    "AGE-SECRET-KEY-1" + noise(58, ascii_uppercase + digits),
     web_token(iss="billing", exp=2000000000),
     key_block([noise(64), noise(20)]),
     key_block([noise(64), noise(20)], "\\n"),
@@ -61,6 +77,7 @@ def test_an_issuers_format_is_found_anywhere(token, line):
         ('"clientSecret": "{}",', noise(40, "0123456789abcdef")),
         ("AWS_SECRET_ACCESS_KEY={}", noise(40, ascii_letters + digits + "/+")),
         ("const token: string = '{}';", noise(30)),
+        (r'"text": "api_key = \"{}\""', noise(32)),
         ("  password: {}", noise(14)),
         ("Authorization: Bearer {}", noise(41)),
         ("postgres://app:{}@db.shop.io/main", noise(12)),

@@ -1,6 +1,8 @@
 """A secret fails the review and is never shown; a protected file's content goes nowhere."""
 
 import json
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -142,3 +144,62 @@ def test_a_blocked_reason_hides_a_value_from_a_protected_file(project):
     assert project.delegate(*TASK, "--foreground")["REASON"] == "the server refuses [redacted]"
     project.delegate("iterate", "last", "--foreground")
     assert "the server refuses" in project.calls[1].prompt and value not in project.calls[1].prompt
+
+
+def secret_places(review):
+    return [(each["path"], each["line"]) for each in review.json["findings"] if each["rule"] == "secret"]
+
+
+def test_a_finding_has_a_line_also_in_utf_16(project):
+    (project.stage / "wide").write_text(f"one\r\ntwo\r\n$token = '{TOKEN}'\r\n", "utf-16")
+    run = project.run(f'cp "$STAGE/wide" shop/deploy.ps1; echo "x = \'{TOKEN}\'" >> {PRICE}')
+    assert secret_places(project.review(run)) == [("shop/deploy.ps1", 3), (PRICE, 2)]
+
+
+def test_the_patch_withholds_only_the_binary_files_that_hold_a_secret(project):
+    padding = b"\0\1\2" * 20
+    project.commit({"shop/old.bin": padding + TOKEN.encode() + padding})
+    run = project.run(r"rm shop/old.bin; printf '\0\1' > shop/clean.bin")
+    clean, old = Path(run, "diff.patch").read_text().split("diff --git")[1:]
+    assert "GIT binary patch" in clean and "GIT binary patch" not in old and "holds a secret" in old
+    assert project.review(run).items["repository"] == "pass"
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs", path=os.defpath), reason="needs git-lfs")
+def test_a_token_in_a_file_that_lfs_tracks(project):
+    project.sh("git lfs install --local; git lfs track '*.dat'; git add -A; git commit -qm lfs")
+    run = project.run(copying(project, {"shop/a.dat": f"x\n{TOKEN}\n", "shop/b.dat": "plain\n"}))
+    assert secret_places(project.review(run)) == [("shop/a.dat", 2)]
+
+
+def test_a_worktree_run_knows_a_value_that_the_user_has_since_replaced(project):
+    project.write({"build/.keep": "", "config/.env": f"MAILER={PASSWORD}\n"})
+    replace_it = f"echo MAILER=none > '{project.root}/config/.env'"
+    run = project.run(f"{copying(project, {PRICE: PASSWORD})}; {replace_it}", "--worktree")
+    assert secret_places(project.review(run)) == [(PRICE, 1)]
+    project.review(run, "--reject")
+    shown = project.delegate("diff", run).out
+    assert "+[redacted]" in shown and PASSWORD not in shown
+
+
+def test_what_the_executor_prints_is_hidden_in_its_log_and_its_output(project):
+    project.write({".env": f"MAILER={PASSWORD}\n"})
+    project.script(f"{EDIT}; cat .env; cat .env >&2", say=f"I used {PASSWORD} and {TOKEN}.")
+    run = project.delegate(*TASK, "--foreground")["RUN_DIR"]
+    views = [project.delegate("logs", run, *form).out for form in ([], ["--raw"], ["--json"])]
+    assert all("MAILER=[redacted]" in view for view in views)
+    shown = "".join(views) + everything_shown(project, run)
+    assert PASSWORD not in shown and TOKEN not in shown
+    assert Path(run, "output.md").read_text() == "I used [redacted] and [redacted]."
+
+
+def test_a_local_password_in_a_skip_worktree_file_is_not_shown_as_context(project):
+    project.sh(f"git update-index --skip-worktree {PRICE}; echo 'db_pass = \"Tr0ub4dor&3\"' >> {PRICE}")
+    run = project.run(f"echo 'salt = \"{PASSWORD}\"' >> {PRICE}")
+    assert "Tr0ub4dor" not in everything_shown(project, run)
+    assert project.review(run).items["repository"] == "pass"
+
+
+def test_a_secret_in_a_commit_message_fails(project):
+    run = project.run(f"{EDIT}; git commit -qam 'use {TOKEN}'")
+    assert "to the message of commit" in project.review(run).says("repository")

@@ -31,6 +31,7 @@ _QUOTED = r""""(?P<double>(?:[^"\\\n]|\\.)*+)"|'(?P<single>[^'\n]*+)'"""
 _PAIRS = (
     rf"""{_NAME}["']?[ \t]*+(?:=>|[:=](?!//))[ \t]*+(?:[|>][+-]?\r?\n[ \t]++)?(?:{_QUOTED}|(?P<bare>[^\s"']++))""",
     rf"(?<!\S)(?P<name>password)\s++(?![:=])(?:{_QUOTED}|(?P<bare>\S++))",  # As in `.netrc`.
+    rf"(?m)^[ \t]*+{_NAME}[ \t]*+[:=][ \t]*+(?P<words>\w++(?: [^\s#=]++)++)(?!=)",  # A passphrase with no quotes.
     r"<(?P<name>[\w.-]{1,100}+)>(?P<bare>[^<\s]++)</",
     r"(?m)^(?P<name>)[^:\s]++:[\d*]++:[^:\s]++:[^:\s]++:(?P<password>\S++)",  # As in `.pgpass`.
 )
@@ -50,7 +51,7 @@ _LONGEST = 4000
 
 def in_file(content: bytes) -> Values:
     # Without its NULs, the ASCII in a UTF-16 file reads as it does in any other.
-    text = content.replace(b"\0", b"").decode(errors="replace")
+    text = content.replace(b"\0", b"").decode("utf-8-sig", errors="ignore")
     text = re.sub(_PUBLIC_BLOCK, "", text)
     telling = {*_in_urls(text), *_lone_values(text)}
     private = set()
@@ -82,23 +83,19 @@ def _pairs(text: str) -> Iterator[tuple[str, str, str]]:
             name = match["name"] or "password"
             value = match[match.lastgroup or 0]
             yield name, value, match[0]
-            if match.lastgroup == "double" and "\\" in value:
+            if match.lastgroup == "double":
                 yield name, re.sub(r"""\\(["\\/$])""", r"\1", value), match[0]
-            elif match.lastgroup == "bare":
-                yield from _readings_of_bare(name, value, match[0])
-            elif " " in value:
-                yield "", value.rpartition(" ")[2], match[0]  # The word after `Bearer`, say.
+            elif match.lastgroup == "bare":  # Without quotes, the format's punctuation may follow the value.
+                yield name, value.partition("#")[0].rstrip(",;}]"), match[0]
+            yield from _parts_of(value)
 
 
-def _readings_of_bare(name: str, value: str, as_written: str) -> Iterator[tuple[str, str, str]]:
-    """Without quotes, a format's own punctuation cannot be told from the value's."""
-    yield name, value.partition("#")[0].rstrip(",;}]"), as_written
-    for part in re.split("[,;]", value):
-        inner_name, _, inner_value = part.partition("=")
-        if inner_value.strip("="):
-            yield inner_name, inner_value, part  # A connection string holds pairs of its own.
-        elif part != value:
-            yield "", part, part
+def _parts_of(value: str) -> Iterator[tuple[str, str, str]]:
+    """A value may be a list, a connection string with pairs of its own, or a word after `Bearer`."""
+    parts = re.split("[,; ]", value)
+    for part in parts if len(parts) > 1 else ():
+        name, _, inner = part.partition("=")
+        yield (name, inner, part) if inner.strip("=") else ("", part, part)
 
 
 def _weight(name: str, value: str) -> Weight | None:
@@ -153,7 +150,7 @@ def _in_urls(text: str) -> Iterator[str]:
 def _lone_values(text: str) -> Iterator[str]:
     """Values with no name beside them: the lines of a key, the items of a list, a file that holds one token."""
     for line in re.split(r"[\r\n]|\\n", text):
-        value = line.strip(" \t\"',\ufeff").removeprefix("- ").lstrip("\"'")
+        value = line.strip(" \t\"',").removeprefix("- ").lstrip("\"'")
         is_key_material = re.fullmatch(r"[A-Za-z0-9+/]{40,}=*", value)
         if is_key_material or (re.fullmatch(r"[\w+/.-]+=*", value) and _is_random(value)):
             yield value

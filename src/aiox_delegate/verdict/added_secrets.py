@@ -40,9 +40,12 @@ class AddedSecrets:
 
     def _in_commit(self, commit: str, reported: set[str | None]) -> Iterator[Finding]:
         git = self._checkout.top
-        parent = git.resolve(f"{commit}^") or git.empty_tree()
+        parents = git.text("rev-parse", f"{commit}^@").split() or [git.empty_tree()]
         final = {delta.path: delta.new for delta in self._deltas}
-        deltas = self._checkout.diff({"": parent}, {"": commit})
+        deltas = self._checkout.diff({"": parents[0]}, {"": commit})
+        for parent in parents[1:]:  # What a merge takes whole from its other side is not its own doing.
+            own = {delta.path for delta in self._checkout.diff({"": parent}, {"": commit})}
+            deltas = [delta for delta in deltas if delta.path in own]
         passing = [delta for delta in deltas if delta.path not in reported and delta.new != final.get(delta.path)]
         for found in self._in_files(passing):
             yield Finding(ITEM, found.path, f"{found.message} in commit {commit[:12]}", found.status, rule=found.rule)

@@ -1,0 +1,84 @@
+"""The redactor on files, records and logs."""
+
+import gzip
+import io
+import random
+import zipfile
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aiox_delegate.model.review import Finding
+from aiox_delegate.store.redacted_log import redacting
+from aiox_delegate.store.redactor import Redactor
+from aiox_delegate.text.protected_values import in_file
+from support.reviewing import made_up, private_key
+
+TOKEN = "ghp_" + made_up(36)
+VALUE = "7" + made_up(19, "value")
+REDACTOR = Redactor(in_file(f"MAILER={VALUE}".encode()))
+NOISE = random.Random(1).randbytes(50_000)
+
+
+def zipped(content):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("settings.txt", content)
+    return file.getvalue()
+
+
+PACKINGS = {
+    "utf-16": lambda text: text.encode("utf-16"),
+    "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
+    "a string among bytes": lambda text: NOISE + b"\0" + text.encode() + b"\0" + NOISE,
+    "a wide string among bytes": lambda text: NOISE + b"\0\0" + text.encode("utf-16-le") + b"\0\0" + NOISE,
+    "gzip": lambda text: gzip.compress(text.encode() * 9),
+    "zip": zipped,
+}
+
+
+@pytest.mark.parametrize("pack", PACKINGS.values(), ids=PACKINGS)
+@pytest.mark.parametrize("secret", [TOKEN, VALUE], ids=["token", "value"])
+def test_a_secret_is_found_in_a_file_that_git_calls_binary(pack, secret):
+    found = REDACTOR.secrets_in_file(pack(f"connect('{secret}')\n"))
+    assert {reading[each.start : each.end].decode() for reading, each in found} == {secret}
+
+
+@pytest.mark.parametrize("content", [NOISE, b"\x1f\x8b" + NOISE, b"PK\x03\x04" + NOISE, zipped(NOISE)[:-30]], ids=len)
+def test_noise_and_damaged_archives_hold_no_secret(content):
+    assert list(REDACTOR.secrets_in_file(content)) == []
+
+
+def test_the_end_of_a_key_is_hidden_without_its_header():
+    context = "".join(f" {line}\n" for line in private_key(1).splitlines()[-3:])
+    assert REDACTOR.text(f"@@ -9,3 +9,4 @@\n{context}+more\n") == "@@ -9,3 +9,4 @@\n [redacted]\n+more\n"
+
+
+def test_every_text_of_a_record_is_redacted():
+    findings = {"a": (Finding("tests", "a.py", f"uses {VALUE}", detail=f'x\n"{TOKEN}"', line=3),)}
+    assert REDACTOR.within(findings) == {
+        "a": (Finding("tests", "a.py", "uses [redacted]", detail='x\n"[redacted]"', line=3),)
+    }
+
+
+@given(st.lists(st.integers(1, 200), min_size=1, max_size=20))
+def test_a_log_is_the_same_however_its_output_is_cut(sizes):
+    output = f"plain\n{TOKEN} and {VALUE}\n{private_key(1)}last {VALUE}".encode()
+    source, file = io.BytesIO(output), io.BytesIO()
+    with redacting(file, REDACTOR) as log:
+        for size in sizes * len(output):
+            if not (chunk := source.read(size)):
+                break
+            log.write(chunk)
+    assert file.getvalue() == b"plain\n[redacted] and [redacted]\n[redacted]\nlast [redacted]"
+
+
+def test_a_line_with_no_end_is_not_held_for_ever():
+    file = io.BytesIO()
+    with redacting(file, REDACTOR) as log:
+        for _ in range(12):
+            log.write(b"word " * 20_000)
+        assert len(file.getvalue()) > 1_000_000
+    assert file.getvalue() == b"word " * 240_000
