@@ -42,10 +42,12 @@ def accept(
     ruling: Ruling | None = None,
     *,
     make_commit: bool = False,
+    message: str | None = None,
     judge: str | None = None,
     rerun: bool = False,
 ) -> Reviewed:
     """Lands the change and updates its story. Safe to repeat, also after a crash."""
+    commit_change.require_usable(message, make_commit=make_commit)
     with tree_lock.exclusively(record) as run:
         if run.decision == "accepted":
             if make_commit and run.commit is None:
@@ -60,7 +62,7 @@ def accept(
         earlier = record.get("review", Review)
         result, seen = _passing_review(record, run, ruling or Ruling(), judge, rerun)
         members = accepted_tasks.members(record, run, result)
-        intent = _intend(record, run, result, seen, members, make_commit)
+        intent = replace(_intend(record, run, result, seen, members, make_commit), message=message)
         before = accepted_tasks.contents(members) if make_commit else {}
         review_run.keep(record, result)
         record.write("intent", intent)

@@ -7,21 +7,25 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aiox_delegate.changes.observe import Observation
+from aiox_delegate.decide import plan_commits
 from aiox_delegate.decide.accepted_tasks import Members
 from aiox_delegate.git import commit as commits
 from aiox_delegate.git import overlooked, status
 from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.git.commit import CommitRefusedError
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import Baseline, Entry, Snapshot
-from aiox_delegate.model.errors import RepositoryError, some
+from aiox_delegate.model.errors import InputError, RepositoryError, some
 from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.review import Review
-from aiox_delegate.model.run import TRAILER, Run
+from aiox_delegate.model.run import Run
 from aiox_delegate.model.spelling import renamed_by_case
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 
 Entries = dict[str, Entry | None]
+_LONGEST_COMPLAINT = 1500
 
 
 def entries_of(seen: Observation) -> Entries:
@@ -30,6 +34,13 @@ def entries_of(seen: Observation) -> Entries:
     entries = {delta.path: delta.new for delta in seen.attribution.reviewed}
     others = elsewhere.difference(entries, seen.baseline.dirty, (delta.path for delta in seen.attribution.users))
     return entries | {path: seen.checkout.entry(seen.trees, path) for path in others if path in seen.now.staged}
+
+
+def require_usable(message: str | None, *, make_commit: bool) -> None:
+    if message is not None and not make_commit:
+        raise InputError("a message needs a commit", "ask for the commit too, or leave the message out")
+    if message is not None and (not message.strip() or "\0" in message):
+        raise InputError("the commit message is empty, or is not text", "write one, or leave -m out for the task's own")
 
 
 def require_possible(
@@ -54,24 +65,22 @@ def _edited_stories(record: Record, git: Git, stories: set[str]) -> list[str]:
 
 
 def commit(record: Record, run: Run, intent: Intent, members: Members, written: Sequence[Path]) -> str | None:
-    git = Git.discover(run.checkout)
-    inside = [str(path.relative_to(run.checkout)) for path in written if path.is_relative_to(run.checkout)]
-    earlier = commits.find(git, intent.head, TRAILER + run.name)
-    made, by_hooks = commits.commit(
-        git, intent.committed, commits.unignored(git, inside), _message(run, members), earlier
-    )
-    if by_hooks:
-        result, note = record.read("review", Review), f"your hooks changed the commit in {some(by_hooks)}"
-        record.write("review", replace(result, notes=tuple(dict.fromkeys((note, *result.notes)))))
-    return made
-
-
-def _message(run: Run, members: Members) -> str:
-    tasks = [member.job.task for member in members if member.landed]
-    titles = [" ".join(f"{task.title}{f' [{task.id}]' if task.id else ''}".split()) for task in tasks]
-    listed = "".join(f"\n- {title}" for title in titles)
-    subject = titles[0] if len(titles) == 1 else f"{len(titles)} tasks\n{listed}"
-    return f"feat: {subject}\n\n{TRAILER}{run.name}"
+    """Gives the last commit that was made."""
+    git, redactor = Git.discover(run.checkout), Redactor.of(record)
+    try:
+        made = commits.commit_all(git, plan_commits.plan(git, intent, members, written, redactor), intent.head)
+    except CommitRefusedError as refusal:
+        said = redactor.text(refusal.message)[-_LONGEST_COMPLAINT:]
+        raise CommitRefusedError(f"the commit was refused: {said}", refusal.hint) from None
+    notes = []
+    if made.changed_by_hooks:
+        notes.append(f"your hooks changed the commit in {some(made.changed_by_hooks)}")
+    if made.left_out:
+        notes.append(f"your hooks staged other files, which are left uncommitted: {some(dict.fromkeys(made.left_out))}")
+    if notes:
+        result = record.read("review", Review)
+        record.write("review", replace(result, notes=tuple(dict.fromkeys((*notes, *result.notes)))))
+    return made.last
 
 
 def align_index(record: Record, run: Run, intent: Intent) -> None:

@@ -17,6 +17,7 @@ class Intent(Struct, frozen=True, kw_only=True):
     may_commit: bool = False  # Whether it was checked that a commit takes none of the user's work.
     head: str | None = None  # Where the branch stood when that was checked.
     branches: tuple[str | None, ...] = ()  # Where the decision may be finished. The last is where it began.
+    message: str | None = None  # The caller's own message for the commit.
     now: Snapshot | None = None
     start: Baseline | None = None  # What a reject goes back to: the baseline, with all that was pulled since.
     unstaged: tuple[str, ...] = ()  # Paths whose rows in the index go back to those of the launch.
