@@ -6,10 +6,12 @@ class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()
         self.tags, self.attributes, self.text = set(), set(), ""
+        self.links = []
         self.feed(text)
 
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
+        self.links += [value for name, value in attributes if name == "href"]
         self.attributes.update(name for name, _ in attributes)
 
     def handle_data(self, data):
@@ -24,7 +26,8 @@ def test_the_page_holds_everything_loads_nothing_and_keeps_text_as_text(project)
     """
     run = project.run(script, "--check", "echo '<b>it broke</b>'; false", "--criterion", "<i>Priced</i>")
     page = Page(Path(project.review(run, "--html").json["html"]).read_text())
-    assert not page.tags & {"script", "img", "link", "b", "i"} and not page.attributes & {"src", "href"}
+    assert not page.tags & {"script", "img", "link", "b", "i"} and "src" not in page.attributes
+    assert all(link.startswith("#") for link in page.links)
     expected = [
         "<script>1</script>",
         "+-- dashes",

@@ -8,7 +8,6 @@ from msgspec import Struct
 from unidiff.constants import RE_HUNK_HEADER
 
 from aiox_delegate.model.review import Finding, Review
-from aiox_delegate.reports.short_report import standing
 
 Kind = Literal["add", "del", "same", "hunk", "note"]
 _NOTES = ("old mode", "new mode", "Binary files")
@@ -39,25 +38,14 @@ class Marks:
         return [finding for line in list(self._by_line) for finding in self.take(line)]
 
 
-def state_of(finding: Finding) -> str:
-    return "doubt" if finding.doubt and finding.status == "open" else standing(finding)
-
-
-def unexecuted_lines(review: Review) -> dict[str, tuple[int, ...]]:
-    return {
-        each.path: (each.line,) for each in review.findings if each.rule == "unexecuted" and each.path and each.line
-    }
-
-
 def marks_by_path(review: Review | None) -> dict[str, Marks]:
     if review is None:
         return {}
-    unexecuted = unexecuted_lines(review)
-    findings: dict[str, list[Finding]] = {path: [] for path in unexecuted}
+    findings: dict[str, list[Finding]] = {path: [] for path in review.unexecuted}
     for finding in review.findings:
         if finding.path:
             findings.setdefault(finding.path, []).append(finding)
-    return {path: Marks(found, unexecuted.get(path, ())) for path, found in findings.items()}
+    return {path: Marks(found, review.unexecuted.get(path, ())) for path, found in findings.items()}
 
 
 def files(pieces: Iterable[tuple[str, str]]) -> Iterator[tuple[str, Iterator[Row]]]:

@@ -75,7 +75,8 @@ def _check(result: CheckResult) -> str:
 def _change(change: Change, claimed: str | None) -> str:
     lines = "binary" if change.binary else f"+{change.added} -{change.removed}"
     later = ", edited later" if change.later else ""
-    return escaped(f"{change.path}: {change.status}, {lines}{later}; the executor claims: {claimed or 'none'}")
+    claim = f"; the executor claims: {claimed}" if claimed else ""
+    return escaped(f"{change.path}: {change.status}, {lines}{later}{claim}")
 
 
 def _report(text: str) -> list[str]:
