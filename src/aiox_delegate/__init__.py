@@ -10,10 +10,15 @@ if TYPE_CHECKING:
     from aiox_delegate.api.cancel_run import cancel as cancel
     from aiox_delegate.api.iterate_run import iterate as iterate
     from aiox_delegate.api.launch_run import delegate as delegate
+    from aiox_delegate.api.provider_stats import stats as stats
     from aiox_delegate.api.read_logs import logs as logs
+    from aiox_delegate.api.review_branch import review_branch as review_branch
     from aiox_delegate.api.run_status import status as status
     from aiox_delegate.api.show_change import diff as diff
     from aiox_delegate.api.verbs import review as review
+    from aiox_delegate.api.write_reports import as_markdown as as_markdown
+    from aiox_delegate.api.write_reports import as_sarif as as_sarif
+    from aiox_delegate.api.write_reports import write_html as write_html
     from aiox_delegate.attempt.amend_contract import Amendment as Amendment
     from aiox_delegate.attempt.follow_run import find as find
     from aiox_delegate.attempt.follow_run import wait as wait
@@ -43,6 +48,8 @@ _MODULES = {
     "Ruling": "verdict.assess",
     "Run": "model.run",
     "accept": "decide.accept",
+    "as_markdown": "api.write_reports",
+    "as_sarif": "api.write_reports",
     "cancel": "api.cancel_run",
     "delegate": "api.launch_run",
     "diff": "api.show_change",
@@ -53,11 +60,14 @@ _MODULES = {
     "reject": "decide.reject",
     "restore": "decide.restore",
     "review": "api.verbs",
+    "review_branch": "api.review_branch",
     "start_batch": "batch.start_batch",
+    "stats": "api.provider_stats",
     "status": "api.run_status",
     "wait": "attempt.follow_run",
     "wait_all": "attempt.follow_run",
     "wait_any": "attempt.follow_run",
+    "write_html": "api.write_reports",
 }
 
 

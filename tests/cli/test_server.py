@@ -38,7 +38,9 @@ async def serving(project):
 async def test_the_whole_loop(project):
     project.script(f"echo pricing; {EDIT}; {BREACH}", "git checkout -q billing; seq 9000 > shop/rates.py")
     async with serving(project) as call:
-        assert call.tools == set("delegate status wait logs review diff iterate accept reject cancel batch".split())
+        assert call.tools == set(
+            "delegate status wait logs review diff iterate accept reject cancel batch restore stats".split()
+        )
         assert "--allow" in (await call("delegate", story=STORY))["error"]
         first = (await call("delegate", **CONTRACT))["run_dir"]
         assert (await call("wait", run=first))["verdict"] == "fail"

@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 
 import pytest
 
@@ -14,7 +15,7 @@ COLOUR = re.compile(rb"\x1b\[(?:\d;)?3\dm")
 
 def interactive(project, *scripts):
     project.script(*scripts)
-    return Terminal(project, "aiox-delegate", *TASK, "--mode", "interactive")
+    return Terminal(project, "aiox-delegate", *TASK, "--mode", "interactive", PAGER="cat")
 
 
 def test_the_plan_is_shown_and_can_be_declined(project):
@@ -39,6 +40,7 @@ def test_diff_iterate_roll_back_and_accept(project):
     terminal.answer("Guidance", "")
     terminal.answer(CHOICE, "a")
     terminal.answer("do you attest", "y")
+    terminal.answer("Commit it?", "")
     assert terminal.finish() == 0 and "Leave the ledger" in project.calls[1].prompt
     assert project.dirt == f" M shop/price.py\n M {STORY}\n"
 
@@ -88,7 +90,57 @@ def test_a_batch_shows_a_live_table(project):
     project.commit({"tasks.json": json.dumps([task])})
     project.script(f'until [ -e "$STAGE/go" ]; do sleep 0.05; done; {EDIT}')
     terminal = Terminal(project, "aiox-delegate", "batch", "tasks.json", "--foreground")
-    for word in ("attempts", "tokens", "zones", "running"):
+    for word in ("try", "spent", "zones", "running"):
         terminal.expect(word)
     (project.stage / "go").touch()
+    assert terminal.finish() == 0
+
+
+def test_a_walk_feeds_an_objection_back_and_then_accepts_with_a_commit(project):
+    project.script("echo x >> shop/tax.py", EDIT, say="AC2: see the tax")
+    project.delegate(*TASK, "--foreground")
+    terminal = Terminal(project, "aiox-review", "last", "-i")
+    terminal.answer(CHOICE, "w")
+    terminal.expect("Parcels are priced by weight")
+    terminal.expect("+x")
+    terminal.answer("Is it met?", "n")
+    terminal.answer("What is wrong?", "Nothing is weighed")
+    terminal.expect("AC2: see the tax")
+    terminal.answer("Is it met?", "m")
+    terminal.answer(CHOICE, "i")
+    terminal.answer("Guidance", "")
+    terminal.answer(CHOICE, "w")
+    terminal.answer("Is it met?", "y")
+    terminal.answer("Is it met?", "m")
+    terminal.answer(CHOICE, "a")
+    terminal.answer("do you attest AC2, ", "y")
+    terminal.answer("Commit it?", "y")
+    terminal.answer("Message", "feat: weigh")
+    assert terminal.finish() == 0 and project.sh("git log -1 --format=%s") == "feat: weigh\n"
+    assert "AC1 is not met" in project.calls[1].prompt and "Nothing is weighed" in project.calls[1].prompt
+
+
+def test_a_doubt_needs_its_own_yes(project):
+    project.run("printf 'try:\\n    weigh()\\nexcept Exception:\\n    pass\\n' >> shop/price.py")
+    terminal = Terminal(project, "aiox-review", "last", "-i")
+    terminal.answer(CHOICE, "a")
+    terminal.expect("+except Exception:")
+    terminal.answer("Is this what the task asked for?", "m")
+    terminal.answer(CHOICE, "q")
+    assert terminal.finish() == 7
+
+
+def test_nothing_is_asked_without_a_terminal(project):
+    refused = project.call("aiox-review", project.run(EDIT), "-i")
+    assert refused.code == 2 and "terminal" in refused.err
+
+
+def test_the_live_screen_follows_a_run_until_it_needs_a_person(project):
+    waits = f'echo weighing parcels; until [ -e "$STAGE/go" ]; do sleep 0.05; done; {EDIT}'
+    project.start(waits, "--max-tokens", "50k")
+    terminal = Terminal(project, "aiox-delegate", "list", "--watch")
+    terminal.expect("0 of 50k tok  weighing parcels")
+    (project.stage / "go").touch()
+    terminal.expect("120 of 50k tok  ! needs-review")
+    terminal.process.send_signal(signal.SIGINT)
     assert terminal.finish() == 0

@@ -13,6 +13,7 @@ COMMANDS = {
     "diff": "Show a run's change, with its findings.",
     "cancel": "End a run and keep its work.",
     "list": "List this repository's runs.",
+    "stats": "Show how each provider and model has done.",
     "iterate": "Start a further attempt on top of a run.",
     "restore": "Put back what a reject, iterate or accept overwrote.",
     "resume": "Continue a blocked task.",

@@ -12,7 +12,7 @@ import click
 from aiox_delegate.api.show_change import ShownChange
 from aiox_delegate.model.review import Change, Finding
 from aiox_delegate.model.text import one_line, plural, shorten
-from aiox_delegate.reports import diff_rows
+from aiox_delegate.reports import diff_rows, problems
 from aiox_delegate.reports.diff_rows import Marks, Row
 
 # Rich is too slow for a million lines, so this view writes the codes itself.
@@ -55,7 +55,7 @@ def stat(changes: Sequence[Change], *, coloured: bool) -> Iterator[str]:
 def _lines(change: ShownChange) -> Iterator[str]:
     if change.review is None:
         yield _styled("The change has not been reviewed as it stands, so no findings are shown.", "note")
-    elif diff_rows.unexecuted_lines(change.review):
+    elif change.review.unexecuted:
         yield _styled("A line marked ! is one that no test ran.", "note")
     if not change.deltas:
         yield "Nothing changed."
@@ -100,7 +100,7 @@ def _row(row: Row, marks: Marks, *, is_pointed_at: bool = False) -> str:
 def _findings(findings: Iterable[Finding], *, with_line: bool = False) -> Iterator[str]:
     for finding in findings:
         place = f"line {finding.line}: " if with_line else ""
-        said = one_line(f"{finding.id} {diff_rows.state_of(finding)}: {place}{finding.message} ({finding.rule})")
+        said = one_line(f"{finding.id} {problems.state_of(finding)}: {place}{finding.message} ({finding.rule})")
         width = max(40, shutil.get_terminal_size().columns - len(_GUTTER) - 2)
         for line in textwrap.wrap(said, width):
             yield _GUTTER + _styled(f"┃ {line}", finding.status if finding.status in _CODES else "note")

@@ -8,7 +8,6 @@ import aiox_delegate as api
 from aiox_delegate.api import run_status
 from aiox_delegate.cli import mcp_server
 from aiox_delegate.cli.mcp_server import ENDS_WORK, LONGEST_WAIT, READS, RUNS_WORK, server
-from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.text import printable, shorten
 from aiox_delegate.reports import short_report
 
@@ -148,17 +147,33 @@ def review(run: str = "last", judge: str | None = None, rerun: bool = False) -> 
 
 @server.offer(READS)
 def diff(run: str = "last", path: str | None = None, offset: int = 0) -> dict[str, Any]:
-    """The reviewed change as a patch, of all files or those under `path`. Follow `next_offset` to read it all."""
+    """The change as a patch, of all files or those under `path`. Follow `next_offset` to read it all."""
     page, position = "", 0
-    for name, text in api.diff(api.find(run)):
-        if path is None or f"{name}/".startswith(f"{path.rstrip('/')}/"):
-            page += text[max(0, offset - position) :]
-            position += len(text)
-            if len(page) > MOST_CHARACTERS:
-                return {"diff": printable(page[:MOST_CHARACTERS]), "next_offset": offset + MOST_CHARACTERS}
-    if path and not position:
-        raise InputError(f"{path} is not part of the change", "leave `path` out to read all of it")
+    for _, text in api.diff(api.find(run), [path] if path else ()):
+        page += text[max(0, offset - position) :]
+        position += len(text)
+        if len(page) > MOST_CHARACTERS:
+            return {"diff": printable(page[:MOST_CHARACTERS]), "next_offset": offset + MOST_CHARACTERS}
     return {"diff": printable(page)}
+
+
+@server.offer(RUNS_WORK)
+def review_branch(base: str, story: str | None = None, judge: str | None = None) -> dict[str, Any]:
+    """Review the current branch under the contract of `base`. Without `story`, it is found from the branch."""
+    return _reviewed(api.review_branch(base, api.Options(story=_path(story)), judge=judge))
+
+
+@server.offer(RUNS_WORK)
+def pull_request_body(run: str = "last") -> dict[str, Any]:
+    """The review as markdown for a pull request. It tells what was proven from what was judged or attested."""
+    record = api.find(run)
+    return {"markdown": api.as_markdown(record, api.review(record))}
+
+
+@server.offer(READS)
+def stats() -> dict[str, Any]:
+    """Each provider's and model's runs, acceptance at the first attempt, doubts, cost and time in this repository."""
+    return api.stats()
 
 
 @server.offer(RUNS_WORK)
@@ -219,13 +234,14 @@ def accept(
     reason: str | None = None,
     without: list[str] | None = None,
     commit: bool = False,
+    message: str | None = None,
 ) -> dict[str, Any]:
     """Land the change. `attest` (ids, or "all") records that you read the diff and settle what is open.
 
     Of a batch, `without` leaves these tasks and their dependents out.
     """
     ruling = api.Ruling(attest=attest or (), waive=waive or (), reason=reason, without=without or ())
-    return _reviewed(api.accept(api.find(run), ruling, make_commit=commit))
+    return _reviewed(api.accept(api.find(run), ruling, make_commit=commit, message=message))
 
 
 @server.offer(ENDS_WORK)

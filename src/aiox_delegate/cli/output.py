@@ -21,6 +21,8 @@ def emit(facts: Mapping[str, Any], as_json: bool, stream: TextIO | None = None) 
     """Keys are given in lower case. In lines, None is left out and a list becomes KEY_1, KEY_2..."""
     plain = msgspec.to_builtins(facts, enc_hook=os.fspath)
     text = json.dumps(plain) if as_json else "\n".join(lines(plain))
+    if is_github_actions():  # The runner obeys `##[command]` anywhere in a line. In JSON this is the same text.
+        text = text.replace("##[", "##\\u005b")
     print(text, file=stream or sys.stdout, flush=True)
 
 
@@ -38,6 +40,10 @@ def lines(facts: Mapping[str, Any]) -> list[str]:
 
 def for_a_person(as_json: bool) -> bool:
     return not as_json and sys.stdout.isatty()
+
+
+def is_github_actions() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
 def console(*, stderr: bool = False) -> "Console":

@@ -1,5 +1,6 @@
 """Readable layouts, for a person at a terminal."""
 
+from collections.abc import Sequence
 from math import ceil
 from typing import TYPE_CHECKING
 
@@ -8,30 +9,39 @@ from rich.table import Table
 from rich.text import Text
 
 from aiox_delegate.cli.output import console
+from aiox_delegate.model.review import Change, CriterionResult, Finding, NamedTest, Review
 from aiox_delegate.model.text import one_line, printable, shorten
-from aiox_delegate.reports import short_report
+from aiox_delegate.reports import problems, short_report
+from aiox_delegate.reports.short_report import standing
 
 if TYPE_CHECKING:
     from aiox_delegate.verdict.review_run import Reviewed
 
-_COLOURS = {
-    "green": "pass ok completed accepted integrated",
+Cells = list[Text | str]
+
+_WORDS_BY_COLOUR = {
+    "green": "pass proven ok completed accepted integrated",
     "red": "fail problem failed timed-out lost blocked rejected",
-    "yellow": "open needs-review warning waived cancelled",
-    "cyan": "running",
+    "yellow": "open doubt needs-review warning cancelled waiting",
+    "cyan": "running judged",
+    "magenta": "attested waived",
 }
+_COLOURS = {word: colour for colour, words in _WORDS_BY_COLOUR.items() for word in words.split()}
 _MOST_ROWS = 40
-_BAR = 30
+_MOST_QUOTED_LINES = 15
+_LONGEST_CELL = 300
+_BAR = 20
 
 
 def coloured(word: str | None) -> Text:
-    return Text(word or "", next((colour for colour, words in _COLOURS.items() if word in words.split()), "dim"))
+    return Text(word or "", _COLOURS.get(word or "", "dim"))
 
 
-def grid(rows: list[list[Text | str]]) -> Table:
+def grid(rows: list[Cells]) -> Table:
     table = Table.grid(padding=(0, 2))
-    for position in range(len(rows[0]) if rows else 0):
-        table.add_column(overflow="fold", no_wrap=position == 0 and len(rows[0]) > 2)
+    columns = len(rows[0]) if rows else 0
+    for position in range(columns):
+        table.add_column(overflow="fold", no_wrap=position == 0 and columns > 2)
     for row in rows[:_MOST_ROWS]:
         table.add_row(*(Text(one_line(cell)) if isinstance(cell, str) else cell for cell in row))
     if len(rows) > _MOST_ROWS:
@@ -39,59 +49,92 @@ def grid(rows: list[list[Text | str]]) -> Table:
     return table
 
 
-def section(title: str, rows: list[list[Text | str]]) -> None:
+def section(title: str, rows: list[Cells]) -> None:
     if rows:
         console().print(Text(f"\n{title}", "bold"))
         console().print(Padding(grid(rows), (0, 0, 0, 2), expand=False))
 
 
+def quotation(lines: Sequence[str]) -> None:
+    """Other people's text, set apart."""
+    console().print(Padding(Text(printable("\n".join(lines)), "dim"), (0, 0, 0, 4), expand=False))
+
+
+def describe_test(test: NamedTest) -> str:
+    return f"{test.id} {'passes, and fails without the change' if test.proven else 'is not proven'}"
+
+
 def show_review(reviewed: "Reviewed") -> None:
-    run, review, out = reviewed.run, reviewed.review, console()
-    out.print(Text.assemble((f"{run.name}: ", "bold"), coloured(review.verdict), "  ", coloured(run.decision)))
-    section("Checklist", [[coloured(item.status), item.id, shorten(item.evidence, 300)] for item in review.checklist])
-    section(
-        "Failures",
-        [
-            [finding.item, f"{finding.path + ': ' if finding.path else ''}{finding.message}"]
-            for finding in review.failures
-        ],
-    )
-    for finding in (finding for finding in review.failures if finding.detail):
-        out.print(
-            Padding(Text("\n".join(printable(finding.detail).split("\n")[-15:]), "dim"), (1, 0, 0, 4), expand=False)
-        )
-    section("Criteria", [[coloured(each.status), each.id, shorten(each.text, 300)] for each in review.criteria])
+    run, review = reviewed.run, reviewed.review
+    console().print(Text.assemble((f"{run.name}: ", "bold"), coloured(review.verdict), "  ", coloured(run.decision)))
+    checklist: list[Cells] = [
+        [coloured(standing(item)), item.id, shorten(item.evidence, _LONGEST_CELL)] for item in review.checklist
+    ]
+    section("Checklist", checklist)
+    section("Findings", [_finding(finding) for finding in review.findings])
+    for finding in review.failures[:3]:
+        if finding.detail:
+            console().print(Text(f"\n  {finding.id} shows", "bold"))
+            quotation(finding.detail.split("\n")[-_MOST_QUOTED_LINES:])
+    section("Criteria", [_criterion(criterion) for criterion in review.criteria])
     open_steps = [step for step in review.steps if not step.done]
     section(
         "Steps", [[coloured("open"), step.id, f"{shorten(step.text, 200)} ({step.evidence})"] for step in open_steps]
     )
-    scale = _BAR / max(_BAR, *(change.added + change.removed for change in review.changes), 0)
+    section(f"Changes: {short_report.size(review)}", _changes(review))
+    _show_executors_report(review)
+    notes = [*(f"new dependency: {name}" for name in review.new_dependencies), *short_report.remarks(review)]
+    section("Notes", [[note] for note in notes])
+    _show_outcome(reviewed)
+
+
+def _show_outcome(reviewed: "Reviewed") -> None:
+    console().print()
+    run = reviewed.run
+    for label, value in {"Saved": run.saved, "Commit": run.commit, "Branch": run.branch, "Kept": run.kept}.items():
+        labelled(label, value)
+    labelled("Next", reviewed.next)
+
+
+def labelled(label: str, value: str | None) -> None:
+    if value:
+        console().print(Text.assemble((f"{label}: ", "bold"), one_line(value)), soft_wrap=True)
+
+
+def _finding(finding: Finding) -> Cells:
+    said = shorten(short_report.describe(finding), 2 * _LONGEST_CELL)
+    return [coloured(problems.state_of(finding)), finding.id, said]
+
+
+def _criterion(criterion: CriterionResult) -> Cells:
+    text = Text(one_line(shorten(criterion.text, _LONGEST_CELL)))
+    for test in criterion.tests[:5]:
+        text.append(f"\n{one_line(describe_test(test))}", "dim")
+    return [coloured(standing(criterion)), criterion.id, text]
+
+
+def _changes(review: Review) -> list[Cells]:
+    largest = max((change.added + change.removed for change in review.changes), default=0)
+    scale = _BAR / max(_BAR, largest)
     claims = {claim.path: ", ".join(claim.criteria) for claim in review.claims}
-    section(
-        f"Changes: {short_report.size(review)}",
-        [
-            [
-                change.status,
-                change.path + " (edited later)" * change.later,
-                "binary" if change.binary else str(change.added + change.removed),
-                Text.assemble(("+" * ceil(change.added * scale), "green"), ("-" * ceil(change.removed * scale), "red")),
-                Text(f"claims {claims[change.path]}" if claims.get(change.path) else "unclaimed", "dim"),
-            ]
-            for change in review.changes
-        ],
-    )
-    section(
-        "Notes",
-        [
-            [line]
-            for line in (
-                *(f"new dependency: {name}" for name in review.new_dependencies),
-                *short_report.remarks(review),
-            )
-        ],
-    )
-    out.print()
-    decision = {"Saved": run.saved, "Commit": run.commit, "Branch": run.branch, "Kept": run.kept}
-    for label, value in (decision | {"Next": reviewed.next}).items():
-        if value:
-            out.print(Text.assemble((f"{label}: ", "bold"), one_line(value)), soft_wrap=True)
+    return [_change(change, scale, claims.get(change.path)) for change in review.changes]
+
+
+def _change(change: Change, scale: float, claimed: str | None) -> Cells:
+    bar = Text.assemble(("+" * ceil(change.added * scale), "green"), ("-" * ceil(change.removed * scale), "red"))
+    return [
+        change.status,
+        f"{change.path} (edited later)" if change.later else change.path,
+        "binary" if change.binary else str(change.added + change.removed),
+        bar,
+        Text(one_line(f"claims {claimed}") if claimed else "", "dim"),
+    ]
+
+
+def _show_executors_report(review: Review) -> None:
+    lines = shorten(review.executor_report.strip(), 2000).splitlines()
+    if lines:
+        console().print(Text("\nThe executor's report, which proves nothing", "bold"))
+        is_cut = len(lines) > _MOST_QUOTED_LINES
+        quotation([*lines[:_MOST_QUOTED_LINES], "(The rest is in output.md.)"] if is_cut else lines)
+    section("The executor admits", [[admission] for admission in review.admissions])

@@ -79,7 +79,7 @@ def _notes(record: Record, run: Run, seen: Observation) -> Iterator[str]:
         yield f"{len(seen.attribution.later)} of the files were edited after the executor ended"
     if seen.attribution.users:
         yield f"{len(seen.attribution.users)} later edits outside the scope are your own, and are left alone"
-    if seen.standing_commits():
+    if seen.standing_commits() and run.kind != "audit":
         yield f"the executor made {len(seen.standing_commits())} of the commits on this branch"
     at_launch = None if run.batch else record.read("turn", Turn).checkout_stamp
     if at_launch and at_launch != starting_point.checkout_stamp(record.store, Git.discover(run.checkout)):

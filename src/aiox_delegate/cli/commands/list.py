@@ -5,34 +5,47 @@ from pathlib import Path
 import click
 
 from aiox_delegate.api import run_status
+from aiox_delegate.api.run_status import Facts
 from aiox_delegate.cli.following import warn
 from aiox_delegate.cli.output import console, emit, examples, for_a_person, json_option
 from aiox_delegate.store.records import Store
 
 _FOR_A_PERSON = 30
+_EXAMPLES = ("aiox-delegate list", "aiox-delegate list --watch", "aiox-delegate list --json --limit 5")
 
 
-@click.command(epilog=examples("aiox-delegate list", "aiox-delegate list --json --limit 5"))
+@click.command(epilog=examples(*_EXAMPLES))
 @click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="The newest N only; 30 at a terminal.")
+@click.option("--watch", is_flag=True, help="Show one live screen of all runs and batch tasks, until Ctrl-C.")
 @json_option
-def command(limit: int | None, as_json: bool) -> None:
+def command(limit: int | None, watch: bool, as_json: bool) -> None:
     """List this repository's runs, newest first."""
-    readable = for_a_person(as_json)
-    listing = run_status.listing(Store.near(Path.cwd()), limit or (_FOR_A_PERSON if readable else None))
+    store, readable = Store.near(Path.cwd()), for_a_person(as_json)
+    if watch and readable and not console().is_dumb_terminal:
+        from aiox_delegate.cli import live_view  # Start-up: a script needs no layout.
+
+        live_view.watch(store, limit)
+        return
+    if watch:
+        warn(["--watch needs a terminal, so the list is printed once"])
+    listing = run_status.listing(store, limit or (_FOR_A_PERSON if readable else None))
     warn(listing["damaged"])
     if as_json:
         emit(listing, as_json)
     elif readable:
         _show(listing["runs"])
     else:
-        rows = (" ".join(f"{key}={value}" for key, value in _columns(run).items() if value) for run in listing["runs"])
-        emit({"runs": len(listing["runs"]), "run": [row.removeprefix("run=") for row in rows]}, as_json)
+        emit({"runs": len(listing["runs"]), "run": [_line(run) for run in listing["runs"]]}, as_json)
 
 
-def _columns(run: run_status.Facts) -> dict[str, str]:
+def _line(run: Facts) -> str:
+    figures = [f"{key}={value}" for key, value in _figures(run).items() if value]
+    return " ".join([run["name"], *figures])
+
+
+def _figures(run: Facts) -> dict[str, str]:
     diff, cost = run["diff"], run["cost_usd"]
     return {
-        "run": run["name"],
         "status": run["status"],
         "verdict": run["verdict"] or "",
         "decision": run["decision"] or "",
@@ -42,18 +55,21 @@ def _columns(run: run_status.Facts) -> dict[str, str]:
     }
 
 
-def _show(runs: list[run_status.Facts]) -> None:
-    from rich.table import Table
+def _show(runs: list[Facts]) -> None:
+    from rich.table import Table  # Start-up: as above.
 
     from aiox_delegate.cli.terminal import coloured
 
     if not runs:
         console().print("No runs yet. Start one with: aiox-delegate -s STORY")
         return
-    table = Table(*_columns(runs[0]), box=None, pad_edge=False)
-    table.columns[0].overflow = "fold"
-    for row in map(_columns, runs):
-        table.add_row(
-            *(coloured(value) if key in ("status", "verdict", "decision") else value for key, value in row.items())
-        )
+    rows = [_figures(run) for run in runs]
+    columns = [key for key in rows[0] if any(row[key] for row in rows)]
+    table = Table(box=None, pad_edge=False)
+    table.add_column("run", overflow="fold")
+    for key in columns:
+        table.add_column(key, no_wrap=True)
+    for run, row in zip(runs, rows, strict=True):
+        cells = [coloured(row[key]) if key in ("status", "verdict", "decision") else row[key] for key in columns]
+        table.add_row(run["name"], *cells)
     console().print(table)

@@ -1,58 +1,77 @@
 """`aiox-review`."""
 
+import sys
+from pathlib import Path
 from typing import Any
 
 import click
 
 from aiox_delegate.api import verbs
 from aiox_delegate.attempt import follow_run
-from aiox_delegate.cli import exit_codes, job_options
-from aiox_delegate.cli.arguments import complete_provider, complete_run, to_record
-from aiox_delegate.cli.output import emit, examples, for_a_person, json_option
+from aiox_delegate.cli import exit_codes, job_options, review_output
+from aiox_delegate.cli.arguments import FILE, complete_provider, complete_run, to_record
+from aiox_delegate.cli.output import examples, for_a_person, json_option
+from aiox_delegate.cli.review_output import Outputs
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.reports import short_report
 from aiox_delegate.store.records import Record
-from aiox_delegate.verdict import review_run
 from aiox_delegate.verdict.assess import Ruling
+from aiox_delegate.verdict.review_run import Reviewed
 
 _EXAMPLES = (
     "aiox-review last",
-    "aiox-review last --accept --attest all --commit",
+    "aiox-review last -i",
+    "aiox-review last --accept --attest AC1,AC2,traceability --commit --markdown ../body.md",
     "aiox-review last --accept --attest all --waive docs/api.md --reason 'It had to follow'",
     "aiox-review last --reject",
-    "aiox-review --base origin/main -s docs/stories/1.2.story.md --allow 'src/**'",
+    "aiox-review --base origin/main --sarif ../review.sarif",
 )
+_DECIDING = ("--accept", "--attest", "--waive", "--without")
+# Each option, with those that it cannot be given with.
+_EXCLUSIONS = {
+    "--reject": (*_DECIDING, "--judge", "--rerun"),
+    "--interactive": (*_DECIDING, "--reject", "--json", "--base"),
+    "--base": ("--accept", "--reject", "--without"),
+}
+_NEEDS = {"--commit": "--accept", "--message": "--commit"}
 
 
 @click.command(epilog=examples(*_EXAMPLES))
 @click.argument("record", metavar="[RUN]", required=False, callback=to_record, shell_complete=complete_run)
+@click.option("-i", "--interactive", is_flag=True, help="Walk through what is open, then accept, iterate or reject.")
 @click.option("--accept", is_flag=True, help="Land the reviewed change and update the story.")
 @click.option("--attest", multiple=True, metavar="IDS|all", help="You have read the diff, and settle what is open.")
 @click.option("--waive", multiple=True, metavar="PATH|ITEM", help="Override a failure. Repeatable; needs --reason.")
 @click.option("--reason", help="Why the waiver is right. It is recorded.")
 @click.option("--commit", is_flag=True, help="With --accept: commit the change and the story, and nothing else.")
+@click.option("-m", "--message", multiple=True, help="With --commit: the message. Repeat it for more paragraphs.")
 @click.option("--without", multiple=True, metavar="ID", help="Leave a batch's task and its dependents out. Repeatable.")
 @click.option("--reject", is_flag=True, help="Undo the executor's change, saving it under a ref.")
 @click.option("--judge", metavar="PROVIDER", shell_complete=complete_provider, help="Have a read-only run judge it.")
 @click.option("--rerun", is_flag=True, help="Run the checks again.")
 @click.option("--html", is_flag=True, help="Write review.html.")
+@click.option("--sarif", type=FILE, help="Write the findings there as SARIF 2.1.0.")
+@click.option("--markdown", type=FILE, help="Write the review there as the body of a pull request.")
 @json_option
-@click.option("--base", metavar="REV", help="Instead of a run, review this tree against REV, with the options below.")
+@click.option("--base", metavar="REV", help="Instead of a run, review this branch against REV, with the options below.")
 @job_options.story_options
 @job_options.prompt_options
 @job_options.contract_options
 def command(
     record: Record | None,
+    interactive: bool,
     accept: bool,
     attest: tuple[str, ...],
     waive: tuple[str, ...],
     reason: str | None,
     commit: bool,
+    message: tuple[str, ...],
     without: tuple[str, ...],
     reject: bool,
     judge: str | None,
     rerun: bool,
     html: bool,
+    sarif: Path | None,
+    markdown: Path | None,
     as_json: bool,
     base: str | None,
     **contract: Any,
@@ -62,48 +81,60 @@ def command(
     RUN is a run directory, its name, a slug or `last`. Exits 0 for pass, 1 for fail, and 7 when something is left
     that only judgement can settle.
     """
+    _require_compatible(click.get_current_context())
     ruling = Ruling(attest=attest, waive=waive, reason=reason, without=without)
-    if (commit and not accept) or (reject and (accept or attest or waive or without or judge or rerun)):
-        raise InputError("these options do not go together", "--commit needs --accept, and --reject stands alone")
-    if base is not None and record is None and not (accept or reject):
-        from aiox_delegate.api.review_branch import review_branch
+    outputs = Outputs(as_json=as_json, html=html, sarif=sarif, markdown=markdown)
+    if base is not None and record is None:
+        from aiox_delegate.api.review_branch import review_branch  # Start-up: each verb loads only its own code.
 
         reviewed = review_branch(base, job_options.to_options(contract), ruling, judge)
         record = follow_run.find(reviewed.run)
     elif record is None or base is not None or any(contract.values()):
-        hint = "run `aiox-review last`; or `aiox-review --base REV -s STORY`, which only reviews"
+        hint = "run `aiox-review last`; or `aiox-review --base REV`, which only reviews"
         raise InputError("give a RUN, whose contract was frozen at launch, or else --base with a contract", hint)
+    elif interactive:
+        return _decide_at_a_terminal(record, outputs, judge=judge, rerun=rerun)
     elif reject:
         from aiox_delegate.decide import reject as rejecting
 
         reviewed = rejecting.reject(record)
     elif accept:
-        from aiox_delegate.decide import accept as accepting
-
-        try:
-            reviewed = accepting.accept(record, ruling, make_commit=commit, judge=judge, rerun=rerun)
-        except accepting.NotAcceptedError as refusal:
-            _show(record, refusal.reviewed, html, as_json)
-            raise
+        text = "\n\n".join(message) if message else None
+        reviewed = _accept(record, ruling, outputs, make_commit=commit, message=text, judge=judge, rerun=rerun)
     else:
         reviewed = verbs.review(record, ruling, judge=judge, rerun=rerun)
-    _show(record, reviewed, html, as_json)
+    review_output.show(record, reviewed, outputs)
     return 0 if reject else exit_codes.BY_VERDICT[reviewed.review.verdict]
 
 
-def _show(record: Record, reviewed: review_run.Reviewed, html: bool, as_json: bool) -> None:
-    page = None
-    if html:
-        from aiox_delegate.api.write_reports import write_html
+def _require_compatible(context: click.Context) -> None:
+    given = {each.opts[-1] for each in context.command.params if context.params.get(each.name or "")}
+    for option in sorted(given):
+        clashing = given.intersection(_EXCLUSIONS.get(option, ()))
+        if clashing:
+            raise InputError(f"{option} and {min(clashing)} do not go together", "leave one of them out")
+        if option in _NEEDS and _NEEDS[option] not in given:
+            raise InputError(f"{option} needs {_NEEDS[option]}", f"add {_NEEDS[option]}, or leave {option} out")
 
-        page = str(write_html(record, reviewed))
-    if as_json:
-        emit(short_report.facts(reviewed.run, reviewed.review, reviewed.next) | {"html": page}, as_json)
-    elif for_a_person(as_json):
-        from aiox_delegate.cli.terminal import show_review
 
-        show_review(reviewed)
-        if page:
-            click.echo(f"Page: {page}")
-    else:
-        emit(short_report.short(reviewed.run, reviewed.review, reviewed.next, {"html": page}), as_json)
+def _accept(record: Record, ruling: Ruling, outputs: Outputs, **options: Any) -> Reviewed:
+    from aiox_delegate.decide import accept
+
+    try:
+        return accept.accept(record, ruling, **options)
+    except accept.NotAcceptedError as refusal:
+        review_output.show(record, refusal.reviewed, outputs)
+        raise
+
+
+def _decide_at_a_terminal(record: Record, outputs: Outputs, *, judge: str | None, rerun: bool) -> int:
+    if not (for_a_person(outputs.as_json) and sys.stdin.isatty()):
+        raise InputError("--interactive needs a terminal", "decide with --accept --attest IDS, or --reject")
+    from aiox_delegate.cli import interactive, terminal
+
+    reviewed = verbs.review(record, judge=judge, rerun=rerun)
+    terminal.labelled("Page", review_output.write_files(record, reviewed, outputs)["html"])
+    code = interactive.decide(record, reviewed)
+    if outputs != Outputs():  # The files should tell of the decision too.
+        review_output.write_files(record, verbs.review(record.latest()), outputs)
+    return code

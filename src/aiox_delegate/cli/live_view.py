@@ -1,0 +1,103 @@
+"""`list --watch`: one live screen of the runs and their tasks."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from rich.cells import cell_len, set_cell_size
+from rich.live import Live
+from rich.text import Text
+
+from aiox_delegate.api import run_status
+from aiox_delegate.api.watch_runs import Row, Watcher
+from aiox_delegate.cli import amounts
+from aiox_delegate.cli.output import console
+from aiox_delegate.cli.terminal import coloured
+from aiox_delegate.model.text import one_line
+from aiox_delegate.store.records import Store
+
+_EVERY_SECONDS = 1.0
+_HEADINGS = ("run", "status", "try", "time", "spent", "now")
+_FRAME_LINES = 2  # The headings and the count of what does not fit.
+
+
+def watch(store: Store, most: int | None) -> None:
+    """Runs until it is interrupted."""
+    watcher, out, shown = Watcher(store), console(), None
+    with suppress(KeyboardInterrupt), Live(console=out, screen=True, auto_refresh=False) as live:
+        while True:
+            text = screen(watcher.rows()[:most], out.width, out.height)
+            if text != shown:
+                live.update(text, refresh=True)
+                shown = text
+            time.sleep(_EVERY_SECONDS)
+
+
+def screen(rows: Sequence[Row], width: int, height: int) -> Text:
+    return _joined([Text(_summary(rows), "bold"), table(rows, width, height - 1)])
+
+
+def table(rows: Sequence[Row], width: int, height: int) -> Text:
+    """The columns are laid out here, since a rich table of fifty rows costs too much to draw every second."""
+    room = max(1, height - _FRAME_LINES)
+    entries = list(_entries(rows, has_room=len(rows) + sum(len(row.tasks) for row in rows) <= room))
+    grid = [_HEADINGS, *(_cells(name, row) for name, row in entries[:room])]
+    widths = [max(cell_len(cells[column]) for cells in grid) for column in range(len(_HEADINGS) - 1)]
+    widths[0] = min(widths[0], width // 4)
+    widths.append(max(0, width - sum(widths) - 2 * len(widths)))
+    lines = [Text("  ".join(map(_fitted, _HEADINGS, widths)), "dim")]
+    for cells, (_, row) in zip(grid[1:], entries, strict=False):
+        lines.append(_line(row, list(map(_fitted, cells, widths))))
+    if len(entries) > room:
+        lines.append(Text(f"and {len(entries) - room} more", "dim"))
+    return _joined(lines)
+
+
+def _joined(lines: Sequence[Text]) -> Text:
+    return Text("\n", no_wrap=True, overflow="crop").join(lines)
+
+
+def _entries(rows: Sequence[Row], *, has_room: bool) -> Iterator[tuple[str, Row]]:
+    """On a full screen, a batch shows only the tasks that run or need a person."""
+    for row in rows:
+        yield row.name, row
+        for task in row.tasks:
+            if has_room or task.needs_a_person or task.status in ("running", "waiting"):
+                yield f"  {task.name}", task
+
+
+def _summary(rows: Sequence[Row]) -> str:
+    if not rows:
+        return "No runs yet. Ctrl-C leaves."
+    running = sum(row.status in ("running", "waiting") for row in rows)
+    waiting = sum(row.needs_a_person for row in rows)
+    return f"{running} running, {waiting} waiting for you. Ctrl-C leaves."
+
+
+def _cells(name: str, row: Row) -> tuple[str, ...]:
+    doing = row.doing
+    if row.tasks and not doing:
+        doing = f"{sum(task.status in ('integrated', 'completed') for task in row.tasks)} of {len(row.tasks)} done"
+    return (
+        one_line(name),
+        row.status,
+        str(row.attempt or ""),
+        "" if row.seconds is None else run_status.duration(row.seconds),
+        amounts.against_cap(row.used, row.caps),
+        one_line(f"! {doing}" if row.needs_a_person else doing).expandtabs(1),
+    )
+
+
+def _line(row: Row, cells: list[str]) -> Text:
+    name, status, *figures, doing = cells
+    line = Text(f"{name}  ")
+    line.append(status, coloured(row.status).style)
+    line.append(f"  {'  '.join(figures)}  ")
+    line.append(doing.rstrip(), "bold yellow" if row.needs_a_person else "dim")
+    return line
+
+
+def _fitted(text: str, width: int) -> str:
+    if cell_len(text) > width > 0:
+        return set_cell_size(text, width - 1) + "…"
+    return set_cell_size(text, width)

@@ -1,0 +1,82 @@
+"""Where a review goes: to the caller, into the files that they ask for, and to GitHub Actions."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+from msgspec import Struct
+
+from aiox_delegate.cli.output import emit, for_a_person, is_github_actions
+from aiox_delegate.model.errors import InputError
+from aiox_delegate.reports import annotations, short_report
+from aiox_delegate.store.records import Record
+from aiox_delegate.verdict.review_run import Reviewed
+
+
+class Outputs(Struct, frozen=True, kw_only=True):
+    as_json: bool = False
+    html: bool = False
+    sarif: Path | None = None
+    markdown: Path | None = None
+
+    def __post_init__(self) -> None:
+        """A bad path is refused before the review, which may be long, and before any decision."""
+        for option, path in (("--sarif", self.sarif), ("--markdown", self.markdown)):
+            if path == Path("-"):
+                raise InputError(f"{option} takes a file", "name one; standard output holds the verdict")
+            if path and not os.access(path if path.exists() else path.parent, os.W_OK):
+                raise InputError(f"{option} {path}: cannot write there", "name a file in a folder that exists")
+
+
+def show(record: Record, reviewed: Reviewed, outputs: Outputs) -> None:
+    written = write_files(record, reviewed, outputs)
+    run, review = reviewed.run, reviewed.review
+    if outputs.as_json:
+        emit(short_report.facts(run, review, reviewed.next) | written, as_json=True)
+    elif for_a_person(outputs.as_json):
+        _show_to_a_person(reviewed, written)
+    else:
+        emit(short_report.short(run, review, reviewed.next, written), as_json=False)
+
+
+def write_files(record: Record, reviewed: Reviewed, outputs: Outputs) -> dict[str, str | None]:
+    written: dict[str, str | None] = {"html": None}
+    if not (outputs.html or outputs.sarif or outputs.markdown or is_github_actions()):
+        return written
+    from aiox_delegate.api import write_reports  # Start-up: most reviews write none of these.
+
+    if outputs.html:
+        written["html"] = str(write_reports.write_html(record, reviewed))
+    if outputs.sarif:
+        written["sarif"] = _write(outputs.sarif, write_reports.as_sarif(record, reviewed))
+    if outputs.markdown:
+        written["markdown"] = _write(outputs.markdown, write_reports.as_markdown(record, reviewed))
+    if is_github_actions():
+        _tell_github(annotations.lines(reviewed.review), write_reports.as_markdown(record, reviewed))
+    return written
+
+
+def _write(path: Path, text: str) -> str:
+    path.write_text(text, encoding="utf-8")
+    return os.path.abspath(path)
+
+
+def _tell_github(commands: list[str], summary: str) -> None:
+    """The runner reads commands from both streams. Standard output is left to the verdict."""
+    for line in commands:
+        print(line, file=sys.stderr, flush=True)
+    summary_file = os.environ.get("GITHUB_STEP_SUMMARY")
+    if summary_file:
+        with open(summary_file, "a", encoding="utf-8") as file:
+            file.write(f"\n{summary}")
+
+
+def _show_to_a_person(reviewed: Reviewed, written: dict[str, str | None]) -> None:
+    from aiox_delegate.cli import terminal  # Start-up: a script needs no layout.
+
+    terminal.show_review(reviewed)
+    for label, kind in (("Page", "html"), ("SARIF", "sarif"), ("Markdown", "markdown")):
+        terminal.labelled(label, written.get(kind))
+    if reviewed.run.decision is None and reviewed.run.kind != "audit":
+        click.echo(f"To decide step by step: aiox-review {reviewed.run.name} -i")
