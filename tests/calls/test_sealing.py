@@ -196,3 +196,12 @@ def test_where_nothing_confines_checks_run_only_if_the_user_says_so(project, tmp
     review = checked(project, f"{marker}; echo x >> .env")
     assert_passes(review)
     assert "NOT confined" in review.json["confinement"] and project.read(".env") == "MODE=local\n"
+
+
+@pytest.mark.skipif(bool(bubblewrap.trouble()), reason="needs bubblewrap")
+def test_bubblewrap_still_serves_where_proc_cannot_be_mounted(project):
+    refuse(project, "--proc")
+    project.env["SECRET_KEY"] = "made-up"
+    review = checked(project, "test -z \"$(grep -ls 'made[-]up' /proc/[0-9]*/environ)\"")
+    assert_passes(review)
+    assert review.json["confinement"] == "confined by bubblewrap"

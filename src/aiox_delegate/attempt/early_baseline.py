@@ -47,7 +47,6 @@ def _become_helper(record: Record, run: Run, job: Job, told_to_stop: int, alive:
         if os.fork():
             os._exit(0)
         os.setsid()
-        os.nice(5)  # The executor and the review come first.
         gc.freeze()  # The supervisor's objects would close descriptors that have been given out again.
         for descriptor in set(map(int, os.listdir("/dev/fd"))) - {0, 1, 2, told_to_stop, alive}:
             os.closerange(descriptor, descriptor + 1)

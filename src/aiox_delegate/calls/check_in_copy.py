@@ -21,6 +21,7 @@ from aiox_delegate.git import stand_in
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import Baseline, Trees
+from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import CheckResult
 from aiox_delegate.model.run import Run
@@ -111,8 +112,11 @@ class CopyRunner:
             is_ours = state.occasion == self._occasion(trees)
             return is_ours, state.trees.keys() == trees.keys(), state.source == str(self._source)
 
-        with copy_pool.lease(pool, fitness) as folder:
-            yield KeptCopy(folder, self._checkout)
+        try:
+            with copy_pool.lease(pool, fitness) as folder:
+                yield KeptCopy(folder, self._checkout)
+        except OSError as error:
+            raise RepositoryError(f"cannot make a scratch copy: {error}", f"check the free space in {pool}") from error
 
     def _occasion(self, trees: Trees) -> str:
         return " ".join([self._session, *(trees[prefix] for prefix in sorted(trees))])
@@ -168,6 +172,7 @@ class CopyRunner:
             folders=tuple(folder for folder in present if folder not in overlaid),
             empty_folders=furnishings.empty_folders,
             borrowed=(*overlaid, *(bulky if self._means else ())),
+            withheld=tuple(path for path in furnishings.withheld if path.startswith(tuple(bulky))),
             spared=frozenset(delta.path for delta in since_launch if delta.new),
             is_mounted=is_mounted,
         )

@@ -28,6 +28,7 @@ class Furnishings(Struct, frozen=True, kw_only=True):
     files: tuple[str, ...] = ()  # Copied one by one, so that a file that was added to their folder stays out.
     empty_folders: tuple[str, ...] = ()
     bulky: tuple[str, ...] = ()  # Too large to copy.
+    withheld: tuple[str, ...] = ()  # Files that were added to a bulky folder since the launch.
     stamp: str = ""  # Changes when any of these does.
 
 

@@ -13,6 +13,8 @@ from aiox_delegate.model.installed import dependency_folders, is_tool_output
 from aiox_delegate.model.untracked import holds_secrets, is_cache, is_generated
 
 _MOST_LISTED = 200
+_PROJECT_FILES = """package.json pyproject.toml setup.py Cargo.toml go.mod pom.xml build.gradle build.gradle.kts
+composer.json Gemfile CMakeLists.txt Makefile""".split()
 _NODE_PACKAGE = re.compile(r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/.][^/]*)/")
 # Package managers write these when they install. Without a write to one, nothing was installed.
 _INSTALL_RECORDS = (".package-lock.json", ".yarn-integrity", ".yarn-state.yml", ".modules.yaml")
@@ -29,8 +31,8 @@ def summarise(
     folders = dependency_folders(written, now)
     installed = [path for path in written if path.startswith(tuple(folders))]
     others = sorted(set(ignored).intersection(written).difference(installed))
-    others = [path for path in others if not (is_cache(path, now) or path.endswith(".log") or "/.aiox/" in f"/{path}")]
-    by_hand = [path for path in others if not is_generated(path) and not holds_secrets(path)]
+    others = [path for path in others if not _is_incidental(path, now)]
+    by_hand = [path for path in others if not _is_build_output(path, now) and not holds_secrets(path)]
     edited_packages, new_packages = _explain(root, installed, before, now)
     edited_packages += [path for path in others if _is_vendored_edit(path, before, touched)]
     return IgnoredChanges(
@@ -50,6 +52,22 @@ def _was_written(path: str, before: Manifest, now: Manifest) -> bool:
         return False
     old = before.get(path, file_stats.MARKER)
     return old[:3] != now[path][:3] or old[-1] != now[path][-1]
+
+
+def _is_incidental(path: str, now: Manifest) -> bool:
+    return is_cache(path, now) or path.endswith(".log") or "/.aiox/" in f"/{path}"
+
+
+def _is_build_output(path: str, now: Manifest) -> bool:
+    """A `build` folder is output beside a manifest. Among the sources, it may be a package that git overlooks."""
+    if not is_generated(path):
+        return False
+    parent = ""
+    for name in path.split("/")[:-1]:
+        if is_generated(f"{name}/") and (not parent or any(parent + file in now for file in _PROJECT_FILES)):
+            return True
+        parent += f"{name}/"
+    return False
 
 
 def _explain(root: Path, written: list[str], before: Manifest, now: Manifest) -> tuple[list[str], list[str]]:

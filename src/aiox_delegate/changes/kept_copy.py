@@ -33,6 +33,7 @@ class Contents(Struct, frozen=True, kw_only=True):
     folders: tuple[str, ...] = ()  # Copied with all that they hold.
     empty_folders: tuple[str, ...] = ()
     borrowed: tuple[str, ...] = ()  # Not copied: the sandbox mounts them, or else links stand for them.
+    withheld: tuple[str, ...] = ()  # Files in those that the sandbox hides.
     spared: frozenset[str] = frozenset()  # Files that the trees hold although they are ignored.
     is_mounted: bool = False  # Whether checks see the copy at the checkout's path.
 
@@ -81,10 +82,7 @@ class KeptCopy:
             after = self._update(before, contents, keep_outputs) if before and is_usable else None
         except (OSError, RepositoryError):  # A check damaged the copy, or git has pruned the tree that it showed.
             after = None
-        try:
-            after = after or self._rebuild(contents)
-        except OSError as error:
-            raise RepositoryError(f"cannot make a scratch copy: {error}", "check the free space") from error
+        after = after or self._rebuild(contents)
         self._save(replace(after, source=str(contents.source), occasion=occasion))
 
     def lend(self, command: str) -> None:
@@ -134,6 +132,7 @@ class KeptCopy:
         if not keep_outputs:
             for path in list(self._strays(leftovers, contents)):
                 mirror.remove(self.root, path)
+                mirror.forget_bytecode(self.root, path)
             self._remove_cargo_programs(leftovers)
         # Some caches compare mtimes by the second, so no two versions of a file may share one.
         second = max(int(time.time()), before.last_second + 1)

@@ -25,6 +25,7 @@ def of_run(record: Record, checkout: Checkout, since: IgnoredChanges) -> Furnish
     return replace(
         launched,
         dependencies=(*launched.dependencies, *furnishings.untracked_only(added, checkout, baseline.trees)),
+        withheld=tuple(path for path in since.added if path.startswith(launched.bulky)),
         files=tuple(dict.fromkeys((*launched.files, *protected))),
     )
 

@@ -17,7 +17,7 @@ from aiox_delegate.model.untracked import holds_secrets
 from aiox_delegate.process.atomic_files import write_atomic
 
 Pairs = dict[str, tuple[Stat, Stat]]  # For each path, the original and the copy as they were just after copying.
-_LONG_AGO = 946_684_800
+_LONG_AGO, _YEAR = 946_684_800, 31_536_001
 
 
 class Mirror:
@@ -72,7 +72,9 @@ class Mirror:
                 worktree.relocate_file(copy, self._source, self._target)
             if not (is_installed or holds_secrets(path)):
                 # It may have been built from other code, so `make` must never take it for up to date.
-                os.utime(copy, (_LONG_AGO, _LONG_AGO), follow_symlinks=False)
+                # Each version still gets a time of its own, for the caches that compare times.
+                moment = _LONG_AGO + copy.lstat().st_mtime_ns % _YEAR
+                os.utime(copy, (moment, moment), follow_symlinks=False)
 
     def _load(self) -> Pairs:
         if not self._notes.exists():

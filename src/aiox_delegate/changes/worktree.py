@@ -86,7 +86,8 @@ def remove(store: Store, path: Path) -> None:
 
 def remove_tree(path: Path) -> None:
     shutil.rmtree(path, ignore_errors=True)
-    if path.exists():  # Go's module cache, for one, makes its folders read-only.
+    if path.is_dir() and not path.is_symlink():  # Go's module cache, for one, makes its folders read-only.
+        path.chmod(stat.S_IRWXU)
         for folder, names, _ in os.walk(path):
             for name in names:
                 if not Path(folder, name).is_symlink():

@@ -42,7 +42,10 @@ def missing(command: str, folders: list[Path]) -> str | None:
             is_there = not is_tool or os.path.exists(folders[0] / program)
         if not is_there:
             return program
-    return None
+    script = watch_modes.script_of(command, folders[0]) if command.startswith(("npm ", "pnpm ")) else None
+    if script is None or script.startswith(("npm ", "pnpm ")):  # Scripts that call each other are not followed.
+        return None
+    return missing(script, [*folders, *folders[0].parents])
 
 
 def _programs(command: str) -> Iterator[str]:

@@ -22,15 +22,20 @@ def run_once(command: str, folder: Path) -> str:
     change, inside, rest = split_folder(command)
     if change:
         return change + run_once(rest, folder / inside)
-    call = _SCRIPT_CALL.fullmatch(command.strip())
-    script = _scripts(folder).get(call[2]) if call else None
-    if call and isinstance(script, str):
-        return with_option(call[0], script + call[3])
+    if script := script_of(command, folder):
+        return with_option(command.strip(), script)
     is_plain = re.fullmatch(
         r"(?:(?:npx|yarn|pnpm|pnpm exec) )?(?:\S*/)?(?:jest|react-scripts|ng) [^&|;<>#\n]*", command
     )
     option = option_for(command) if is_plain else None
     return f"{command} {option}" if option else command
+
+
+def script_of(command: str, folder: Path) -> str | None:
+    """What a plain call of a package's script runs, with the call's arguments."""
+    call = _SCRIPT_CALL.fullmatch(command.strip())
+    script = _scripts(folder).get(call[2]) if call else None
+    return script + call[3] if call and isinstance(script, str) else None
 
 
 def split_folder(command: str) -> tuple[str, str, str]:

@@ -23,7 +23,7 @@ def _draft(evidence: Evidence) -> Review:
         *evidence.gates,
         _with_doubts(checks.judge(evidence), evidence.unlanded),
         _with_doubts(tests.judge(evidence), evidence.unlanded),
-        criteria.judge(results),
+        criteria.judge(evidence, results),
         traceability.judge(evidence),
         *(criteria.judge_extra(evidence, each) for each in job.extra_items),
     ]

@@ -43,9 +43,7 @@ def read(record: Record, seen: Observation, job: Job) -> tuple[list[Finding], li
         *_edited_packages(remaining(written.edited_packages, standing.edited_packages), landing),
         *_undeclared_packages(seen, written, landing),
     ]
-    notes = (
-        [f"git ignores these new files, so no check saw them and they will not land: {some(added)}"] if added else []
-    )
+    notes = [f"git ignores these new files, so they will not land: {some(added)}"] if added else []
     return findings, notes
 
 

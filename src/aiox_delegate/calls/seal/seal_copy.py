@@ -209,6 +209,9 @@ class Sealer:
                 rules.append(Rule(original, "read"))
             elif mirror.is_inside(self._copy.root, entry) and not original.is_symlink():
                 rules.append(Rule(self.root / entry, "throwaway", original))
+        for path in self._contents.withheld:
+            original = self._contents.source / path
+            rules.append(Rule(self.root / path if self._mounts else original, "hidden", original))
         return rules
 
     def _granted_paths(self, names: Iterable[str] | None = None) -> list[Path]:

@@ -30,8 +30,12 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         return [by_path[path] for path in sorted(by_path)]
 
     def rule_for(self, path: Path) -> Rule:
-        covering = [rule for rule in self.ordered() if path.is_relative_to(rule.path)]
-        return covering[-1] if covering else Rule(Path("/"), "read")
+        by_path = {rule.path: rule for rule in self.rules}
+        for place in (path, *path.parents):
+            rule = by_path.get(place)
+            if rule and os.path.exists(rule.source or place):
+                return rule
+        return Rule(Path("/"), "read")
 
 
 class Mechanism(Struct, frozen=True):

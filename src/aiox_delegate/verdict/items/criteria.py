@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model.job import Requirement
+from aiox_delegate.model.retry_rules import BEYOND_MENDING
 from aiox_delegate.model.review import CriterionResult, Finding, Item, ItemStatus, Judgement, Outcome, SettledBy
 from aiox_delegate.model.rulings import criteria_item
-from aiox_delegate.verdict.items.checks import describe
+from aiox_delegate.verdict.items.checks import describe, rule_of
 
 ID = "criteria"
 
@@ -46,16 +47,24 @@ def _judged(judgement: Judgement | None, name: str) -> tuple[ItemStatus, str]:
     return "open", f"the judge's quotation is not in {answer.path or 'any file'}"
 
 
-def judge(results: Sequence[CriterionResult]) -> Outcome:
-    unmet = [each for each in results if each.status == "fail"]
-    findings = [Finding(ID, None, f"{each.id}: {each.evidence}", rule="criterion-not-met") for each in unmet]
+def judge(evidence: Evidence, results: Sequence[CriterionResult]) -> Outcome:
+    findings = []
+    for requirement, result in zip(evidence.job.criteria, results, strict=True):
+        if result.status == "fail":
+            rule = _machines_fault(evidence, requirement) or "criterion-not-met"
+            findings.append(Finding(ID, None, f"{result.id}: {result.evidence}", rule=rule))
     return Outcome(criteria_item(results), tuple(findings))
+
+
+def _machines_fault(evidence: Evidence, requirement: Requirement) -> str | None:
+    """The rule of a failed command that no executor can mend."""
+    rules = [rule_of(each) for each in evidence.trials.checks if each.failed and each.command in requirement.commands]
+    return rules[0] if rules and rules[0] in BEYOND_MENDING else None
 
 
 def judge_extra(evidence: Evidence, requirement: Requirement) -> Outcome:
     status, why, by = _standing(evidence, requirement)
     tails = (each.tail for each in evidence.trials.checks if each.exit_code and each.command in requirement.commands)
-    findings = (
-        [Finding(requirement.id, None, why, rule="item-not-met", detail=next(tails, ""))] if status == "fail" else []
-    )
+    rule = _machines_fault(evidence, requirement) or "item-not-met"
+    findings = [Finding(requirement.id, None, why, rule=rule, detail=next(tails, ""))] if status == "fail" else []
     return Outcome(Item(requirement.id, status, f"{requirement.text}: {why}", by), tuple(findings))
