@@ -92,6 +92,7 @@ class Job(Struct, frozen=True, kw_only=True):
     templates: dict[str, str]  # The project's replacements.
     warnings: tuple[str, ...]
     caps: Caps = Caps()
+    branch_records: tuple[str, ...] = ()  # Under `--base`: the files in which the branch updates its own stories.
     amendments: tuple[str, ...] = ()  # Each change that `iterate` made to the contract, in words.
 
     @property

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import PurePosixPath
 
-from pygments import token  # type: ignore[import-untyped]
-from pygments.lexer import Lexer  # type: ignore[import-untyped]
-from pygments.lexers import get_lexer_for_filename  # type: ignore[import-untyped]
-from pygments.util import ClassNotFound  # type: ignore[import-untyped]
+from pygments import token
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_for_filename
+from pygments.util import ClassNotFound
 
 Span = tuple[str, str]  # A class of the page's style sheet, and the text that has it.
 

@@ -18,8 +18,8 @@ def judge(evidence: Evidence) -> Outcome:
     if seen is None:
         return undecided(ID, NO_GIT)
     touched = _touched(seen, job)
-    if evidence.run.kind == "audit" and job.story_path:
-        touched.pop(job.story_path, None)  # A branch may update its own story, which `story-state` judges.
+    for path in job.branch_records:
+        touched.pop(path, None)  # A branch may update its own stories, which `story-state` judges.
     breaches = list(_breaches(seen, job, touched))
     failing = {finding.path: finding for finding in breaches}
     for finding in breaches:

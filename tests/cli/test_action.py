@@ -1,0 +1,65 @@
+"""The steps of action.yml, in a clone like the one that GitHub Actions makes: shallow, and detached at a merge."""
+
+import json
+from pathlib import Path
+
+import yaml
+
+from support.project import BREACH, EDIT, SCRIPTS, STORY, STORY_TEXT
+
+ACTION = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())
+STEPS = {step["id"]: step for step in ACTION["runs"]["steps"]}
+
+
+def pull_request(project, script):
+    project.commit({STORY: STORY_TEXT + "\n## Allowed files\n\n- shop/**\n"})
+    project.sh(f"git switch -qc work; {script}; sed -i.old 's/\\[ \\]/[x]/' {STORY}; git commit -qam work")
+    project.sh("git clean -fq; git switch -q main; echo more >> README.md; git commit -qam 'main moves on'")
+    project.sh("git switch -q --detach; git merge -q work -m merge; git update-ref refs/pull/1/merge HEAD")
+    origin, project.root = project.root, project.root.with_name("workspace")
+    project.root.mkdir()
+    project.sh(f"git init -q; git remote add origin '{origin.as_uri()}'")
+    project.sh("git fetch -q --no-tags --depth=1 origin +refs/pull/1/merge:refs/remotes/pull/1/merge")
+    project.sh("git checkout -q refs/remotes/pull/1/merge")
+    (project.stage / "aiox").mkdir()
+    (project.stage / "aiox/bin").symlink_to(SCRIPTS)  # In the place of the step that installs from the network.
+    project.env |= {"GITHUB_ACTIONS": "true", "GITHUB_HEAD_REF": "work", "RUNNER_TEMP": str(project.stage)}
+    project.env |= {name: str(project.stage / name) for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
+
+
+def step(project, name, **given):
+    inputs = {key: each["default"] for key, each in ACTION["inputs"].items()} | {"base": "main", **given}
+    for variable, expression in STEPS[name]["env"].items():
+        project.env[variable] = inputs[expression.removeprefix("${{ inputs.").removesuffix(" }}")]
+    return project.call("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", STEPS[name]["run"])
+
+
+def outputs(project):
+    return dict(line.split("=", 1) for line in (project.stage / "GITHUB_OUTPUT").read_text().splitlines())
+
+
+def test_no_script_holds_an_expression():
+    assert not any("${{" in each["run"] for each in STEPS.values())
+
+
+def test_an_honest_pull_request_passes_the_gate(project):
+    pull_request(project, EDIT)
+    too_shallow = step(project, "review")
+    assert too_shallow.code == 2 and "fetch-depth: 0" in too_shallow.err
+    assert step(project, "fetch").code == 0
+    reviewed = step(project, "review")
+    assert reviewed.code == 0 and outputs(project)["verdict"] == "needs-review", reviewed
+    assert outputs(project).keys() == ACTION["outputs"].keys()
+    summary = (project.stage / "GITHUB_STEP_SUMMARY").read_text()
+    assert "Parcels are priced by weight" in summary and "The branch changes 2 files" in summary
+    assert "executor" not in summary + reviewed.out
+    assert step(project, "review", **{"fail-on": "open"}).code == 7
+
+
+def test_a_breach_fails_the_job_at_its_file(project):
+    pull_request(project, f"{BREACH}; touch '##[error]x'; git add .")
+    step(project, "fetch")
+    reviewed = step(project, "review")
+    assert reviewed.code == 1 and "::error file=billing/ledger.py,title=" in reviewed.err and "##[" not in reviewed.out
+    results = json.loads(Path(outputs(project)["sarif"]).read_text())["runs"][0]["results"]
+    assert [each["ruleId"] for each in results if each["level"] == "error"] == ["outside-scope"] * 2
