@@ -7,10 +7,16 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, goals, start_up, workers
+from benchmarks import commands, goals, sealing, start_up, workers
 from benchmarks.bench import Maker
 
-PARTS = {"goals": goals.measure, "start-up": start_up.measure, "small": commands.small, "large": commands.large}
+PARTS = {
+    "goals": goals.measure,
+    "start-up": start_up.measure,
+    "small": commands.small,
+    "large": commands.large,
+    "sealing": sealing.measure,
+}
 # These take many minutes, and the last two need Temporal's server, so they run only by name.
 LONG_PARTS = {"merge-checks": workers.merge_checks, "workers": workers.speed_up, "coordinator": workers.coordinator}
 EVERY_PART = PARTS | LONG_PARTS

@@ -15,11 +15,13 @@ external_executors:
 
 $scope
 review:
-  # Every review runs these, confined, on the executor's code.
+  # Every review runs these in a sandbox, on a copy of the tree that would land.
   checks:$checks
   # check_timeout: 20m
+  # network: true  # Checks may reach your network and the servers on your machine.
+  # env: [DATABASE_URL]  # Further variables that checks get.
+  # readable: [../shared-library]  # Further paths that checks may read.
   # writable: [~/.cache/my-tool]  # Further paths that checks may write to.
-  # env: [NPM_TOKEN]  # Secret-looking variables that checks may see.
   # judge: claude  # A second, read-only run judges the criteria.
 
 # worktree:

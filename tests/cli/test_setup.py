@@ -1,6 +1,7 @@
 """`init`, `doctor`, `list`, help and completion."""
 
 import json
+import shutil
 
 import pytest
 
@@ -11,6 +12,8 @@ from support.project import BREACH, EDIT, TASK
 def test_init_turns_delegation_on_with_the_projects_own_checks(project):
     project.sh("git rm -qr .aiox")
     project.commit({"package.json": json.dumps({"scripts": {"lint": "eslint .", "test": "node --test"}})})
+    for name in ("npm", "node", "eslint"):
+        (project.bin / name).symlink_to(shutil.which("true"))
     refused = project.delegate(*TASK)
     assert refused.code == 5 and "aiox-delegate init" in refused.err
     made = project.delegate("init", "--agent", "claude", "--agent", "codex", "--json", cwd=project.root / "shop").json
@@ -19,6 +22,13 @@ def test_init_turns_delegation_on_with_the_projects_own_checks(project):
     before = project.read(".aiox/config.yaml")
     assert project.delegate("init")["STATUS"] == "unchanged" and project.read(".aiox/config.yaml") == before
     project.run(EDIT)
+
+
+def test_init_says_what_it_left_out_and_that_it_found_no_check(project):
+    project.sh("git rm -qr .aiox")
+    project.commit({"package.json": json.dumps({"scripts": {"test": "jest"}, "devDependencies": {"jest": "29"}})})
+    made = project.delegate("init")
+    assert made.code == 0 and "`npm test` is left out" in made.err and "no check was found" in made.err
 
 
 @pytest.mark.parametrize(

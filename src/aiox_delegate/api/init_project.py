@@ -25,6 +25,7 @@ class Initialised(Struct, frozen=True):
     checks: tuple[str, ...]
     scope: tuple[str, ...]
     skills: list[Path]
+    warnings: tuple[str, ...] = ()
 
 
 def init(folder: Path | None = None, agents: Sequence[str] = ()) -> Initialised:
@@ -32,18 +33,27 @@ def init(folder: Path | None = None, agents: Sequence[str] = ()) -> Initialised:
     site = work_site.find_site(folder, git_required=False)
     home = site.workdir if folder else site.project.folder
     path = home / load_config.OWN_FILE
-    status = _complete(path, site, home) if path.exists() else _create(path, site, home)
+    warnings: list[str] = []
+    if path.exists():
+        status = _complete(path, site, home)
+    else:
+        proposed = propose_checks.propose_checks(home)
+        status, warnings = _create(path, site, home, proposed.commands), proposed.warnings
     skills = [home / SKILL_FOLDERS[agent] / "aiox-delegate/SKILL.md" for agent in agents]
     for skill in skills:
         if not skill.exists():
             write_own(skill, templates.load("skill.md", home).encode())
     config = load_config.load(home, site.root if site.git else None).config
-    return Initialised(status, path, config.review.checks, config.scope.default, skills)
+    if not (config.review.checks or site.project.aidf_checks):
+        warnings.append(
+            f"no check was found, and no review passes without one: list yours under review.checks in {path}"
+        )
+    return Initialised(status, path, config.review.checks, config.scope.default, skills, tuple(warnings))
 
 
-def _create(path: Path, site: Site, home: Path) -> str:
+def _create(path: Path, site: Site, home: Path, proposed: list[str]) -> str:
     known = {command for command, _ in site.project.aidf_checks}
-    checks = [command for command in propose_checks.propose_checks(home).commands if command not in known]
+    checks = [command for command in proposed if command not in known]
     values = {"checks": _yaml_list(checks), "scope": _scope_section(_files(site, home))}
     write_own(path, templates.fill(templates.load("config.yaml"), "config.yaml", values).encode())
     return "created"

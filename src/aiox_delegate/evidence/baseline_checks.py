@@ -24,9 +24,9 @@ def check_early(record: Record, run: Run, job: Job, copies: int) -> None:
     """Also leaves this many scratch copies ready for the review."""
     baseline = record.read("baseline", Baseline)
     results = Results(record, run, job, Checkout.of(run.root, baseline.layers))
-    results.warm(baseline.trees, copies)
     for check in job.checks:
         at_baseline(results, baseline.trees, check)
+    results.warm(baseline.trees, copies)
 
 
 def at_baseline(results: Results, trees: Trees, check: Check) -> CheckResult:

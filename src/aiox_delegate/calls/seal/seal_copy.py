@@ -40,7 +40,7 @@ class Sealer:
     def __init__(self, job: Job, checkout: Path, copy: KeptCopy, contents: Contents, means: Mechanism | None) -> None:
         self._job, self._checkout, self._copy, self._contents, self._means = job, checkout, copy, contents, means
         self._mounts = means is not None and means.mounts
-        self._home = Path.home().resolve()
+        self._home, self._state = Path.home().resolve(), state_home()
         self.root = checkout if self._mounts else copy.root
         self.outbox = copy.folder / "outbox"  # The check may write here, and the caller reads it afterwards.
 
@@ -61,7 +61,7 @@ class Sealer:
         workdir = Path(os.path.normpath(self.root / folder))
         source = self._contents.source
         # A worktree's installed programs name the worktree in their first line.
-        is_aliased = self._mounts and source != self._checkout and source.is_relative_to(state_home())
+        is_aliased = self._mounts and source != self._checkout and source.is_relative_to(self._state)
         aliases = {source: self.root} if is_aliased else {}
         return Seal(
             root=self.root,
@@ -121,7 +121,7 @@ class Sealer:
         return environment | project_tools.activated(environment, self._contents.source, self.root, folders)
 
     def _closed(self, repositories: Mapping[str, tuple[Git, stand_in.History]]) -> tuple[Path, ...]:
-        folders = [self._home, state_home(), self._checkout, *map(Path, _SHARED_FOLDERS)]
+        folders = [self._home, self._state, self._checkout, *map(Path, _SHARED_FOLDERS)]
         folders += [git.common_dir for git, _ in repositories.values()]
         for name in ("TMPDIR", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "GRADLE_USER_HOME"):
             if os.environ.get(name, "").startswith("/"):
@@ -130,7 +130,7 @@ class Sealer:
         resolved = dict.fromkeys(folder.resolve() for folder in folders)
         # Under mounts the copy covers the checkout, with all that is in it.
         covered = [path for path in resolved if self._mounts and path.is_relative_to(self._checkout)]
-        covered += [path for path in resolved if state_home() in path.parents]
+        covered += [path for path in resolved if self._state in path.parents]
         return tuple(path for path in resolved if path != Path("/") and path not in covered)
 
     def _private_folders(self) -> list[Rule]:
@@ -198,7 +198,7 @@ class Sealer:
             if any(folder.is_relative_to(path) for folder in closed):
                 opened.pop(path, None)  # A PATH that names the home folder must not open all of it.
         writable = [path.resolve() for path in self._granted_paths(self._job.config.review.writable)]
-        settled = (self._checkout, self._contents.source, state_home(), *writable)
+        settled = (self._checkout, self._contents.source, self._state, *writable)
         return [Rule(path, "throwaway") for path in opened if not any(path.is_relative_to(each) for each in settled)]
 
     def _tree(self) -> list[Rule]:

@@ -99,4 +99,5 @@ def _absolute(value: str) -> list[Path]:
 
 
 def _is_closed(path: Path, closed: tuple[Path, ...]) -> bool:
-    return any(each.is_relative_to(folder) for each in (path, path.resolve()) for folder in closed)
+    starts = tuple(f"{folder}/" for folder in closed)
+    return f"{path}/".startswith(starts) or f"{os.path.realpath(path)}/".startswith(starts)

@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from aiox_delegate.api import init_project
 from aiox_delegate.cli.arguments import FOLDER
+from aiox_delegate.cli.following import warn
 from aiox_delegate.cli.output import emit, examples, json_option
 
 
@@ -26,4 +27,7 @@ def command(agents: tuple[str, ...], workdir: Path | None, as_json: bool) -> Non
     The project's lint, typecheck and test commands become its checks, and its source and test folders the scope of
     a task that names none.
     """
-    emit(asdict(init_project.init(workdir, agents)) | {"next": "aiox-delegate doctor"}, as_json)
+    facts = asdict(init_project.init(workdir, agents))
+    if not as_json:
+        warn(facts.pop("warnings"))
+    emit(facts | {"next": "aiox-delegate doctor"}, as_json)

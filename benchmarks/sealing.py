@@ -1,0 +1,39 @@
+"""What it costs to seal a check, once its scratch copy exists."""
+
+import itertools
+import os
+import time
+from unittest.mock import patch
+
+from aiox_delegate.evidence.result_cache import Results
+from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.model.change import Baseline, Snapshot
+from aiox_delegate.model.job import Check, Job
+from aiox_delegate.process import sandbox
+from aiox_delegate.store import records
+from benchmarks.bench import LAUNCH, row, table
+
+
+def measure(make):
+    bench = make("sealing")
+    bench.commit({f"src/p{n // 50}/f{n}.js": f"x = {n % 100}\n" for n in range(50_000)})
+    bench.write({f"node_modules/p{n // 50}/f{n}.js": "x\n" for n in range(100_000)})
+    bench.time(*LAUNCH, "--check", "true", "--foreground")
+    with patch.dict(os.environ, bench.env, clear=True):
+        table("50,000 files, and 100,000 in `node_modules`", "Time")
+        row(f"show another tree, run `true` under {sandbox.mechanism().name}, and see what it left", _median(bench))
+
+
+def _median(bench):
+    record = records.find("last", bench.root)
+    run, baseline = record.stored(), record.read("baseline", Baseline)
+    results = Results(record, run, record.read("job", Job), Checkout.of(run.root, baseline.layers))
+    trees = itertools.cycle([baseline.trees, record.read("end", Snapshot).trees])
+    numbers = itertools.count()  # Each command differs, so that no result is reused.
+
+    def trial():
+        started = time.perf_counter()
+        assert results.run(next(trees), Check(f"true {next(numbers)}", ""), "bench").exit_code == 0
+        return (time.perf_counter() - started) * 1000
+
+    return bench.medians(trial, before=lambda: None)[0]
