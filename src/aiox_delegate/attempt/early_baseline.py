@@ -21,7 +21,8 @@ _COPIES = 2  # One for the change, and one for the evidence that is gathered bes
 @contextmanager
 def checking(record: Record, run: Run, job: Job) -> Iterator[None]:
     """A process of its own does the work, and is ended with the block."""
-    if not (job.checks and record.has("baseline")) or threading.active_count() > 1:  # A fork is unsafe with threads.
+    has_work = job.checks and record.has("baseline") and not job.options.temporal  # A worker checks its own baseline.
+    if not has_work or threading.active_count() > 1:  # A fork is unsafe with threads.
         yield
         return
     told_to_stop, stop = os.pipe()

@@ -100,7 +100,7 @@ def require_enabled(config: Config) -> None:
 
 def require_ready(job: Job, provider: str, root: Path) -> None:
     require_enabled(job.config)
-    if job.options.temporal:  # The provider is on a worker.
+    if job.options.temporal and not job.options.plan_scope:  # Only that pass calls the provider on this machine.
         return
     call_provider.executable(providers.find(provider, job.config.providers), root / job.project)
 

@@ -63,10 +63,7 @@ class BatchPlan(Struct, frozen=True, kw_only=True):
 
 def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = None) -> BatchPlan:
     """Refuses a bad graph, or any task that could not be delegated, before anything starts. Writes nothing."""
-    if bool(options.temporal) != bool(options.remote):
-        raise InputError("--temporal and --remote go together", "give the server's HOST:PORT and a git remote's name")
-    if options.best_of is not None:
-        raise InputError("a batch cannot run the best of several candidates", "use best_of with a single task")
+    _require_fitting(options)
     parallel = parallel or (MOST_ON_WORKERS if options.temporal else DEFAULT_PARALLEL)
     site = work_site.find_site(options.workdir, git_required=True)
     assert site.git
@@ -75,10 +72,7 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
     found = find_tasks.gather(paths)
     needs, doubts = find_tasks.needs(found, site.project, force=options.force)
     graph.waves(needs)
-    own_files = {
-        site.from_root(path) for path in {*(path for path, _ in found.values()), site.project.folder / OWN_FILE}
-    }
-    left_out = () if options.allow_dirty else starting_point.left_behind(store, site.git, own_files)
+    left_out = () if options.allow_dirty else _left_behind(store, site, [path for path, _ in found.values()])
     office = _TicketOffice(store, site, options)
     set_aside: dict[str, tuple[TaskStatus, str]] = {}
     tickets = {}
@@ -93,6 +87,20 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
     sources = tuple(sorted(site.from_root(path.resolve()) for path in paths))
     batch = Batch(sources=sources, needs=needs, set_aside=set_aside, order=tuple(found), parallel=parallel, base="")
     return BatchPlan(site=site, options=options, batch=batch, tickets=tickets)
+
+
+def _require_fitting(options: Options) -> None:
+    if bool(options.temporal) != bool(options.remote):
+        raise InputError("--temporal and --remote go together", "give the server's HOST:PORT and a git remote's name")
+    if options.best_of is not None:
+        raise InputError("a batch cannot run the best of several candidates", "use best_of with a single task")
+
+
+def _left_behind(store: Store, site: Site, task_files: Sequence[Path]) -> tuple[str, ...]:
+    """A warning, if the checkout holds uncommitted work besides the task files and the configuration."""
+    assert site.git
+    own_files = {site.from_root(path) for path in {*task_files, site.project.folder / OWN_FILE}}
+    return starting_point.left_behind(store, site.git, own_files)
 
 
 class _TicketOffice:
@@ -132,18 +140,17 @@ class _TicketOffice:
         try:
             refuse_work.require_delegable(planned)
         except PolicyError as error:
-            scoped = planned.job.task.allowed
-            hint = (
-                error.hint
-                if scoped
-                else f"give it an Allowed section, pass --allow, or set {refuse_work.DEFAULT_SCOPE}"
-            )
+            hint = error.hint
+            if not planned.job.task.allowed:
+                hint = f"give it an Allowed section, pass --allow, or set {refuse_work.DEFAULT_SCOPE}"
             raise PolicyError(f"task {name}: {error.message}", hint) from error
         return planned
 
     def _site_of(self, name: str, task: Task) -> Site:
         place = (task.working_directory, task.project_id)
-        site = self.sites[place] = self.sites.get(place) or work_site.task_site(self.site, task)
+        if place not in self.sites:
+            self.sites[place] = work_site.task_site(self.site, task)
+        site = self.sites[place]
         if site.root != self.site.root:
             raise InputError(f"task {name} is in another repository, {site.root}", "run a batch there")
         return site

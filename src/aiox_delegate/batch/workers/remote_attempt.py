@@ -30,6 +30,7 @@ from aiox_delegate.store.records import Record
 _MOST_LOST_WORKERS = 3
 _MOST_STARTS = 50
 _AFTER_CANCEL_SECONDS = 3
+_LEDGER_POLL_SECONDS = 2
 _CANCELLED = ExecutorResult(status="cancelled", reason="cancelled")
 
 
@@ -64,6 +65,7 @@ class _RemoteAttempt:
         self.start = record.get(START, Start) or Start(work=carried_work.earlier_work(record, run, turn))
         self.answers: list[Answer] = []
         self.lost_workers = 0
+        self._may_look_again = remote_refs.after(_LEDGER_POLL_SECONDS)
 
     @property
     def folder(self) -> str:
@@ -103,10 +105,19 @@ class _RemoteAttempt:
             return ExecutorResult(status="failed", reason=limit.message, failure=limit.kind)
         return None
 
+    def _has_met_obstacle(self) -> bool:
+        """A queued task is asked this all the time, and reads the ledger only now and then."""
+        if Supervision.cancelled:
+            return True
+        if not self._may_look_again():
+            return False
+        self._may_look_again = remote_refs.after(_LEDGER_POLL_SECONDS)
+        return self._obstacle() is not None
+
     def _send_order(self, held: ExitStack) -> ExecutorResult | None:
         """Gives a result only if no order can be sent."""
         project, provider = remote_refs.project_id(self.git), self.run.provider
-        slot = self.board.reserve(self.run.token, project, provider, self.job.sandbox, lambda: bool(self._obstacle()))
+        slot = self.board.reserve(self.run.token, project, provider, self.job.sandbox, self._has_met_obstacle)
         if slot is None:
             return self._unserved()
         if self.job.caps.limits_usage:  # What the slot's last task spent must be on the ledger first.
