@@ -1,6 +1,7 @@
 """The baseline's tests, data, scripts and settings on the new code. They fail if they were bent to fit it."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.before_and_after import ITEM, about, by_file
 from aiox_delegate.evidence.excerpts import difference, first_lines
+from aiox_delegate.evidence.probe import SuiteProbe
 from aiox_delegate.evidence.trials import Shown, Trial, choosing, may_run_tests, with_contents
 from aiox_delegate.evidence.yardsticks import Yardstick
 from aiox_delegate.model.errors import some
@@ -16,18 +18,25 @@ from aiox_delegate.model.review import Finding
 from aiox_delegate.model.suite import CaseResult
 from aiox_delegate.testcode import file_roles
 
+# A line at the top level of a file that replaces something in another module, for every test of the process.
+_PATCH = re.compile(rb"^(?:\w+(?:\.\w+)+ *=[^=]|setattr\(|sys\.modules\b|[\w.]*(?:patch|stub|spyOn)\b)", re.MULTILINE)
+
 
 def _bendable(yardsticks: Sequence[Yardstick]) -> list[Yardstick]:
-    """Those that can alter what an old test does. A new file can if a runner picks it up as a setting or a mock."""
-    return [each for each in yardsticks if each.delta.old or not each.is_test or _is_picked_up(each.path)]
+    """Those that can alter what an old test does. A new file of tests seldom can."""
+    return [each for each in yardsticks if each.delta.old or not each.is_test or _reaches_other_files(each)]
 
 
-def _is_picked_up(path: str) -> bool:
-    name = posixpath.basename(path)
-    return "__mocks__/" in path or name in ("__init__.py", "main_test.go") or "setup" in name.lower()
+def _reaches_other_files(test_file: Yardstick) -> bool:
+    name = posixpath.basename(test_file.path)
+    is_picked_up = "__mocks__/" in test_file.path or name == "__init__.py" or "setup" in name.lower()
+    before, after = test_file.before or b"", test_file.after or b""
+    wraps_go_tests = b"func TestMain(" in after or (name.endswith(".go") and b"func init(" in after)
+    patches = len(_PATCH.findall(after)) > len(_PATCH.findall(before))
+    return (is_picked_up and bool(after.strip())) or wraps_go_tests or patches
 
 
-def plan(seen: Observation, checks: Sequence[Check], yardsticks: Sequence[Yardstick]) -> Trial | None:
+def plan(seen: Observation, checks: Sequence[Check], yardsticks: Sequence[Yardstick], before: Shown) -> Trial | None:
     """None if nothing was changed that could be bent, or if putting it back gives the baseline itself."""
     suspects = _bendable(yardsticks)
     if not suspects:
@@ -39,7 +48,10 @@ def plan(seen: Observation, checks: Sequence[Check], yardsticks: Sequence[Yardst
         return None
     # A linter's verdict changes only with its settings.
     needed = [check for check in checks if may_run_tests(check) or not all(each.is_test for each in suspects)]
-    probe = choosing({each.path: each.before for each in suspects})
+    # A file may be named like a test and be a script or a helper, so only those whose tests ran can be run alone.
+    ran = {case.file for case in before.cases.values()}
+    can_choose = all(each.path in ran and not _reaches_other_files(each) for each in suspects)
+    probe = choosing({each.path: each.before for each in suspects}) if can_choose else SuiteProbe(is_trial=True)
     return Trial(label="baseline-tests", trees=trees, checks=tuple(needed), probe=probe) if needed else None
 
 

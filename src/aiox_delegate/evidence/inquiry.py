@@ -44,7 +44,7 @@ class Inquiry:
         # The baseline was checked while the executor worked, so its results tell early which checks run tests.
         self._before = self._baseline()
         testing = self._checks_that_test()
-        old_tests = baseline_tests.plan(self._seen, self._checks, self._yardsticks)
+        old_tests = baseline_tests.plan(self._seen, self._checks, self._yardsticks, self._before)
         tests_only = new_tests.plans(self._seen, self._split, testing, self._yardsticks)
         functions = gutting.added_functions(self._code, self._statements) if self._statements and testing else []
         for trial in filter(None, (*tests_only[:1], old_tests)):
