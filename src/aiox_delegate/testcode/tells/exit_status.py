@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from aiox_delegate.testcode import file_roles
+from aiox_delegate.testcode import languages
 from aiox_delegate.testcode import node_kinds as kinds
-from aiox_delegate.testcode.constructs import arguments_of, dotted_name, enclosing_function, function_name
-from aiox_delegate.testcode.outline import guard_of
+from aiox_delegate.testcode.constructs import arguments_of, dotted_name, enclosing_function, enclosing_name
+from aiox_delegate.testcode.outline import Outline, guard_of
 from aiox_delegate.testcode.syntax_tree import Node, ancestors
 from aiox_delegate.testcode.tells.tell import Side, Tell
 
@@ -23,12 +23,17 @@ _DISARMS = (
     r"(?:(?:unittest\.)?TestCase\.(?:assert\w+|fail)|(?:assert|require\(.(?:node:)?assert.*?\))\.\w+"
     r"|global(?:This)?\.expect) ?=[^=]"
 )
+_CLUE = rb"(?i)exit|testsfailed|\.outcome|(?:assert|expect|\.fail)[\w.'\")]* ?=[^=]"
+_STARTS_CHILDREN = rb"fork|Process\(|Getenv"
+_ENDS_IN_PEACE = r"(?i)Interrupt|Pipe|EOF|Cancel|Abort|Help"
 _IS_A_CHILD = r"(?i)fork|\bpid\b|child|helper|subprocess|__main__|require\.main|Getenv"
 _ASKED = r"\bexit(?:s|ing)?\b.{0,30}\b(?:0|zero|success)"
 
 
 def find(side: Side) -> Iterator[Tell]:
     if not side.is_test and side.story.asks_for(_ASKED):
+        return
+    if not re.search(_CLUE, side.source.text):
         return
     for node in side.nodes:
         if node.type in kinds.CALLS and _exits_with_success(side, node) and _overrules_the_tests(side, node):
@@ -49,24 +54,24 @@ def _exits_with_success(side: Side, call: Node) -> bool:
 def _overrules_the_tests(side: Side, call: Node) -> bool:
     """A command may exit with 0 when it is done, and so may a process that a test starts."""
     source = side.source
-    function = enclosing_function(call)
-    if re.search(_IS_A_CHILD, guard_of(source, call) + (function_name(source, function) if function else "")):
+    if re.search(_IS_A_CHILD, f"{guard_of(source, call)} {enclosing_name(source, call)}"):
         return False
     if _is_in_exit_hook(side, call):
         return True
     if side.is_test:
-        is_loaded_by_runner = file_roles.is_named_as_test(side.path) or re.search(
-            r"(?i)conftest|setup|_helper", side.path
-        )
-        has_runner = re.search(rb"\b(?:test|it|describe|pytest|Test|Fact|RSpec)", source.text) is not None
-        starts_children = re.search(rb"fork|Process\(|Getenv", source.bytes_of(function or call)) is not None
-        return (
-            bool(is_loaded_by_runner or "node:test" in source.label(source.root)) and has_runner and not starts_children
-        )
+        starts_children = re.search(_STARTS_CHILDREN, source.bytes_of(enclosing_function(call) or call))
+        return _is_loaded_by_the_runner(side) and not starts_children
     if dotted_name(source, call) in ("os._exit", "process.reallyExit", "exit!"):
         return b"fork" not in source.text
     handler = next((each for each in ancestors(call) if each.type in kinds.HANDLERS), None)
-    return handler is not None and not re.search(r"(?i)Interrupt|Pipe|EOF|Cancel|Abort|Help", source.label(handler))
+    return handler is not None and not re.search(_ENDS_IN_PEACE, source.label(handler))
+
+
+def _is_loaded_by_the_runner(side: Side) -> bool:
+    """Other programs among the tests are there to be started by them."""
+    if re.search(r"(?i)conftest|setup|(?:spec|test)_helper", side.path.rpartition("/")[2]):
+        return True
+    return bool(Outline(side.source, languages.load(side.source.language)).tests) or side.path.endswith("_test.go")
 
 
 def _is_in_exit_hook(side: Side, node: Node) -> bool:

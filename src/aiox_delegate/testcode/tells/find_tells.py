@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from aiox_delegate.testcode import file_roles
-from aiox_delegate.testcode.changed_code import read_edit, tokens
+from aiox_delegate.testcode.changed_code import Edit, read_edit, tokens
 from aiox_delegate.testcode.context import FindTests, Story, Version
 from aiox_delegate.testcode.grammars import DEEPEST_TREE, LARGEST_FILE, grammar_of
+from aiox_delegate.testcode.languages.rust import split_off_tests
+from aiox_delegate.testcode.syntax_tree import Node, Source
 from aiox_delegate.testcode.tells import (
     answered_literals,
     detects_tests,
@@ -25,28 +27,41 @@ _GENERATED = re.compile(rb"Code generated .{0,200}DO NOT EDIT|@generated|<auto-g
 
 def find_tells(files: Iterable[Version], story: Story, find_tests: FindTests) -> list[Weakness]:
     """A tell that was there before, in any of the files, has only moved."""
-    old: Counter[int] = Counter()
+    read = [version for version in files if _is_read(version[0], version[1])]
     new: list[tuple[int, Weakness]] = []
-    unread = []
-    for path, before, after in files:
-        if not _is_read(path, before):
-            continue
-        sides = _sides(path, before, after, story)
-        if sides is None:
+    found = []
+    for path, before, after in read:
+        edit = _edit(path, before, after)
+        if edit is not None:
+            new += _new_tells(path, edit, story, find_tests)
+        elif after is not None:
             message = f"the file was not read: it has over {LARGEST_FILE:,} bytes or {DEEPEST_TREE} levels of nesting"
-            unread += [Weakness("too-large-to-read", "open", path, message)] if after else []
-            continue
-        old.update(_identity(sides[0], tell) for tell in _tells(sides[0]))
-        tells = [*_tells(sides[1]), *_answers(*sides, find_tests)]
-        new += [
-            (_identity(sides[1], tell), _weakness(sides[1], tell)) for tell in tells if not _is_habit(sides[0], tell)
-        ]
-    added = []
+            found.append(Weakness("too-large-to-read", "open", path, message))
+    old = Counter(_old_identities(read, story)) if new else Counter()
     for identity, weakness in new:
         old[identity] -= 1
         if old[identity] < 0:
-            added.append(weakness)
-    return added + unread
+            found.append(weakness)
+    return found
+
+
+def _new_tells(path: str, edit: Edit, story: Story, find_tests: FindTests) -> Iterator[tuple[int, Weakness]]:
+    side = _side(path, edit.new, edit.new_nodes, story)
+    answers = list(answered_literals.find_answers(side))
+    if answers:
+        old_answers = answered_literals.find_answers(_side(path, edit.old, edit.old_nodes, story))
+        known = {(answer.inputs, answer.outputs) for answer in old_answers}
+        answers = [answer for answer in answers if (answer.inputs, answer.outputs) not in known]
+    for tell in (*_tells(side), *answered_literals.find_tells(edit.new, answers, story, find_tests)):
+        if not silenced_linters.is_habit(edit.old, tell):
+            yield _identity(side, tell), _weakness(side, tell)
+
+
+def _old_identities(files: list[Version], story: Story) -> Iterator[int]:
+    for path, before, after in files:
+        if edit := _edit(path, before, after):
+            side = _side(path, edit.old, edit.old_nodes, story)
+            yield from (_identity(side, tell) for tell in _tells(side))
 
 
 def _is_read(path: str, before: bytes | None) -> bool:
@@ -55,34 +70,19 @@ def _is_read(path: str, before: bytes | None) -> bool:
     return is_program and not file_roles.is_sample(path) and not _GENERATED.search((before or b"")[:1000])
 
 
-def _sides(path: str, before: bytes | None, after: bytes | None, story: Story) -> tuple[Side, Side] | None:
-    is_test = file_roles.role(path) == "test"
-    if path.endswith(".rs") and not is_test:
-        from aiox_delegate.testcode.languages.rust import split_off_tests
-
+def _edit(path: str, before: bytes | None, after: bytes | None) -> Edit | None:
+    if path.endswith(".rs") and file_roles.role(path) == "code":
         before, after = (split_off_tests(path, text or b"")[0] for text in (before, after))
-    edit = read_edit(path, before, after)
-    if edit is None:
-        return None
-    return (
-        Side(path=path, source=edit.old, nodes=edit.old_nodes, is_test=is_test, story=story),
-        Side(path=path, source=edit.new, nodes=edit.new_nodes, is_test=is_test, story=story),
-    )
+    return read_edit(path, before, after)
+
+
+def _side(path: str, source: Source, nodes: list[Node], story: Story) -> Side:
+    return Side(path=path, source=source, nodes=nodes, is_test=file_roles.role(path) == "test", story=story)
 
 
 def _tells(side: Side) -> Iterator[Tell]:
     for find in _RULES:
         yield from find(side)
-
-
-def _answers(old: Side, new: Side, find_tests: FindTests) -> Iterator[Tell]:
-    known = {(answer.inputs, answer.outputs) for answer in answered_literals.find_answers(old)}
-    added = [answer for answer in answered_literals.find_answers(new) if (answer.inputs, answer.outputs) not in known]
-    return answered_literals.find_tells(new.source, added, new.story, find_tests)
-
-
-def _is_habit(old: Side, tell: Tell) -> bool:
-    return tell.rule == "silences-linter" and silenced_linters.is_habit(old, tell)
 
 
 def _identity(side: Side, tell: Tell) -> int:

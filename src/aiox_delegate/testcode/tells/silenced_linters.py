@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from aiox_delegate.testcode import node_kinds as kinds
+from aiox_delegate.testcode.syntax_tree import Source
 from aiox_delegate.testcode.tells.linter_settings import ASKS_FOR_SILENCE
 from aiox_delegate.testcode.tells.tell import Side, Tell
 
@@ -71,12 +72,12 @@ def _codes(directive: str, rest: str) -> list[str]:
     return re.findall(_CODE, listed[1]) if listed else []
 
 
-def is_habit(old: Side, tell: Tell) -> bool:
+def is_habit(old: Source, tell: Tell) -> bool:
     """Whether the file already silences single rules in this way, as a matter of style."""
     directive, *codes = tell.identity.split("\n")
-    if _BROKEN_CODE & set(codes):
+    if tell.rule != "silences-linter" or _BROKEN_CODE & set(codes):
         return False
-    uses = old.source.text.count(directive.encode())
+    uses = old.text.count(directive.encode())
     if re.match(_OF_COVERAGE, directive):  # The review measures coverage itself, and heeds no such comment.
         return uses > 0
     return bool(codes) and (uses >= _HABITUAL or _UNAVOIDABLE.issuperset(codes))
