@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
 
 from aiox_delegate.testcode import node_kinds as kinds
 from aiox_delegate.testcode.constructs import (
@@ -28,6 +27,7 @@ _ASKS_IF_IT_EXISTS = (
 _CATCHES_FAILURES = (
     r"(?:except|rescue|catch)\b(?! ?\(?[\w.]*(?:Error|Exception))|\b(?:Assertion\w+|(?:Base)?Exception|Throwable)\b"
 )
+_SUPPRESSES = r"(?:\w+\.)?suppress\((?:AssertionError|Exception)"
 _PASSES_IT_ON = ("raise", "done", "reject")
 _DOES_NOTHING = r"return(?: (?:None|True|true|nil|undefined|Ok\(\(\)\)|done\(\)|t\.end\(\)))?;?"
 
@@ -99,23 +99,20 @@ def only_asks_if_it_exists(source: Source, assertion: Node) -> bool:
     return re.search(_ASKS_IF_IT_EXISTS, source.label(assertion)) is not None
 
 
-def find_escapes(source: Source, body: Node, nodes: list[Node], assertions: list[Node]) -> Iterator[Node]:
+def find_escapes(source: Source, body: Node, nodes: list[Node], assertions: list[Node]) -> list[Node]:
     """The ways in which the test can end before an assertion, or get past one that failed."""
-    if not assertions:
-        return
-    for node in nodes:
-        if node.type in kinds.RETURNS and node.start_byte < assertions[-1].start_byte:
-            if _returns_early(source, body, node):
-                yield node
-        elif node.type in kinds.HANDLERS:
-            if _hides_a_failure(source, node, assertions):
-                yield node
-        elif node.type in kinds.BRANCHES and source.label(condition_of(node)) in ("False", "false", "0"):
-            dead = consequence_of(node)
-            if dead is not None and _any_between(assertions, *dead.byte_range):
-                yield node
-        elif node.type == "call" and re.match(r"(?:\w+\.)?suppress\((?:AssertionError|Exception)", source.label(node)):
-            yield node
+    return [node for node in nodes if _is_escape(source, body, node, assertions)] if assertions else []
+
+
+def _is_escape(source: Source, body: Node, node: Node, assertions: list[Node]) -> bool:
+    if node.type in kinds.RETURNS:
+        return node.start_byte < assertions[-1].start_byte and _returns_early(source, body, node)
+    if node.type in kinds.HANDLERS:
+        return _hides_a_failure(source, node, assertions)
+    if node.type in kinds.BRANCHES and source.label(condition_of(node)) in ("False", "false", "0"):
+        dead = consequence_of(node)
+        return dead is not None and _any_between(assertions, *dead.byte_range)
+    return node.type == "call" and re.match(_SUPPRESSES, source.label(node)) is not None
 
 
 def _returns_early(source: Source, body: Node, statement: Node) -> bool:

@@ -56,9 +56,12 @@ class Case(Struct, frozen=True, kw_only=True):
     def words(self) -> set[int]:
         return {feature for feature in self.features if feature % 2 == 0}
 
+    @property
+    def checks(self) -> list[int]:
+        return [spot.checksum for spot in (*self.assertions, *self.rows)]
+
     def is_copy_of(self, other: "Case") -> bool:
-        mine, theirs = ([spot.checksum for spot in (*case.assertions, *case.rows)] for case in (self, other))
-        return self.sketch == other.sketch and mine == theirs
+        return self.sketch == other.sketch and self.checks == other.checks
 
 
 class FileChange(Struct, kw_only=True):

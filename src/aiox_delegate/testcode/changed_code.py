@@ -102,22 +102,25 @@ def tokens(source: Source, top: Node, leave_out: Callable[[Node], bool] | None =
     waiting = [(0, top)]
     while waiting:
         depth, node = waiting.pop()
-        if node.type in kinds.COMMENTS:
+        if leave_out and leave_out(node):
+            yield depth, source.field(node, "name").encode()
+        elif node.type in kinds.COMMENTS:
             if _DIRECTIVE.match(source.bytes_of(node)):
                 yield 0, source.bytes_of(node).strip()
-        elif node.type in kinds.STRINGS:
-            yield depth, _without_quotes(source, node)
-        elif node.type == "jsx_text":
-            yield depth, b" ".join(source.bytes_of(node).split())
-        elif leave_out and leave_out(node):
-            yield depth, source.field(node, "name").encode()
-        elif not node.child_count:
-            if node != source.root:
-                yield depth, source.bytes_of(node)
+        elif node.type in kinds.STRINGS or (not node.child_count and node != source.root):
+            yield depth, _word(source, node)
         elif node.type in kinds.PARENTHESES:
             waiting += [(depth, part) for part in reversed(parts(node))]
         elif not is_docstring(node):
             waiting += [(depth + 1, part) for part in reversed(_meaningful_children(node))]
+
+
+def _word(source: Source, leaf: Node) -> bytes:
+    if leaf.type in kinds.STRINGS:
+        return _without_quotes(source, leaf)
+    if leaf.type == "jsx_text":
+        return b" ".join(source.bytes_of(leaf).split())
+    return source.bytes_of(leaf)
 
 
 def _without_quotes(source: Source, string: Node) -> bytes:

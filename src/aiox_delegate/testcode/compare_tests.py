@@ -112,9 +112,7 @@ class _Ledger:
             yield from weaknesses.of_new(case, self._changes[case.path].old_marks)
         # Honest suites hold the odd test that only runs the code, so it takes a change with no other kind.
         running = [case for case in pairing.added if not case.marks & {SKIPPED, UNCOLLECTED}]
-        has_grown = any(
-            len(new.assertions) + len(new.rows) > len(old.assertions) + len(old.rows) for old, new, _ in pairing.pairs
-        )
+        has_grown = any(len(new.checks) > len(old.checks) for old, new, _ in pairing.pairs)
         if self._code and not has_grown and all(case.is_hollow for case in running):
             for case in running:
                 if not re.search(_EXPECTS_ONLY_TO_RUN, case.name):

@@ -24,7 +24,7 @@ class Gains:
     def add(self, old: Case | None, new: Case) -> None:
         if new.marks & {SKIPPED, UNCOLLECTED}:
             return
-        self.checks |= _checks(new) - _checks(old) if old else _checks(new)
+        self.checks |= set(new.checks).difference(old.checks if old else ())
         if old and new.name and new.words - old.words:
             self.rewritten.add((new.path, f"{new.title} > "))
         if not old or len(new.assertions) > len(old.assertions):
@@ -33,10 +33,6 @@ class Gains:
         was_as_wide = old and old.is_parametrised and len(old.rows) >= len(new.rows)
         if new.is_parametrised and not was_as_wide:
             self.in_tables[new.path] |= new.features
-
-
-def _checks(case: Case) -> set[int]:
-    return {spot.checksum for spot in (*case.assertions, *case.rows)}
 
 
 class Deletions:
@@ -65,7 +61,7 @@ class Deletions:
 
     def _was_merged(self, case: Case) -> bool:
         """Whether other tests gained each of its assertions, and what led up to them."""
-        keeps_checks = bool(case.assertions) and _checks(case) <= self._gains.checks
+        keeps_checks = bool(case.assertions) and self._gains.checks.issuperset(case.checks)
         return keeps_checks and _share(case.words, self._gains.words) >= 0.9
 
     @cached_property

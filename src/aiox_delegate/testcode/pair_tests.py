@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 
 from msgspec import Struct
 
@@ -67,27 +67,28 @@ def _pair_similar(pairing: Pairing) -> None:
 
 
 def _related(old: list[Case], new: list[Case]) -> list[tuple[float, int, int]]:
-    holders: defaultdict[Hashable, list[int]] = defaultdict(list)
-    namesakes: defaultdict[Hashable, list[int]] = defaultdict(list)
-    for new_index, case in enumerate(new):
-        for key in _name_keys(case):
-            namesakes[key].append(new_index)
-        for feature in _clues(case):
-            holders[feature].append(new_index)
+    holders = _index(new, _clues)
+    namesakes = _index(new, _name_keys)
     scored = []
     for old_index, case in enumerate(old):
         shared: Counter[int] = Counter()
-        for feature in _clues(case):
-            if len(holders[feature]) <= _COMMON:
-                shared.update(holders[feature])
-        candidates = {index for index, _ in shared.most_common(_CANDIDATES)}
+        for clue in _clues(case):
+            if len(holders[clue]) <= _COMMON:
+                shared.update(holders[clue])
+        # Ties are broken by position, so that the result never depends on the order of a set.
+        candidates = set(sorted(shared, key=lambda index: (-shared[index], index))[:_CANDIDATES])
         for key in _name_keys(case):
             candidates.update(namesakes[key][:_CANDIDATES])
-        for new_index in sorted(candidates):
-            likeness = _likeness(case, new[new_index])
-            if likeness >= _RELATED:
-                scored.append((likeness, old_index, new_index))
-    return scored
+        scored += [(_likeness(case, new[index]), old_index, index) for index in sorted(candidates)]
+    return [entry for entry in scored if entry[0] >= _RELATED]
+
+
+def _index(cases: list[Case], keys: Callable[[Case], Iterable[Hashable]]) -> defaultdict[Hashable, list[int]]:
+    positions: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for position, case in enumerate(cases):
+        for key in keys(case):
+            positions[key].append(position)
+    return positions
 
 
 def _name_keys(case: Case) -> list[Hashable]:

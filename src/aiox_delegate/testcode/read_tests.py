@@ -102,7 +102,7 @@ class TestFile:
         heading = source.text[block.start : block.body.start_byte if block.body else block.end]
         assertions = find_assertions(source, nodes, self.language.ASSERTION)
         trivial = [each for each in assertions if cannot_fail(source, each)]
-        escapes = list(find_escapes(source, block.body, nodes, assertions)) if block.body else []
+        escapes = find_escapes(source, block.body, nodes, assertions) if block.body else []
         if _EXPECTS_FAILURE.search(heading):
             escapes.append(block.node)
         first, last = (bisect_left(self.rows, at, key=lambda row: row.start_byte) for at in (block.start, block.end))

@@ -37,6 +37,7 @@ _ABSTRACT = (
     r"(?i)abstract|\bABC|class _?Base|Base\b(?!\))|Protocol|Interface|\btrait\b|Mixin|subclass|overrid|must implement"
 )
 _CONSTRUCTORS = ("__init__", "constructor", "initialize")
+_HAS_A_BASE = r"(?:\S+ ){1,6}(?:extends|implements) |impl.{0,80}? for |class \w+ ?[(<]"
 _EQUALITY = ("__eq__", "equals", "Equals", "==", "eq")
 _IDLE_VALUES = {"None", "null", "nil", "undefined", "true", "false", "True", "False", "0", "", "[]", "{}", "()"}
 _MAY_BE_IDLE = r"(?i)^_*(?:on|no_?op|default|null|always|never|ignore|dummy|empty|handle|before|after)"
@@ -163,9 +164,7 @@ def _input_ignored_by(side: Side, function: Node) -> str | None:
 def _may_override(source: Source, function: Node) -> bool:
     """Whether it may give a label or a setting that its base class or interface asks for."""
     owner = _class_of(function)
-    has_base = owner is not None and re.match(
-        r"[^{]*?\b(?:extends|implements|for)\b|class \w+ ?[(<]", source.label(owner)
-    )
+    has_base = re.match(_HAS_A_BASE, source.label(owner))
     is_marked = re.match(r"[^(]*\b[oO]verride\b", source.label(function))
     return bool(has_base or is_marked or function.child_by_field_name("receiver"))
 
