@@ -19,6 +19,7 @@ from support.project import Project
 
 TOP = Path(__file__).parent.parent
 DEMO = TOP / "examples/shop"
+SHOW_THE_DEMO = ("evidence.md",)  # Other pages show an executor that breaks the scope.
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
 
 
@@ -34,13 +35,14 @@ def blocks(language, pages=PAGES):
 
 
 @pytest.fixture
-def demo(tmp_path):
-    """The demo's repository, with its scripted executor standing in for codex."""
+def demo(tmp_path, page):
+    """The demo's repository, with a scripted executor standing in for codex."""
     project = Project(tmp_path, files=None)
     shutil.copytree(DEMO, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("executor.sh", "__pycache__"))
     project.commit({})
     (project.bin / "python3").symlink_to(sys.executable)
-    executor = shlex.quote(str(DEMO / "executor.sh"))
+    script = DEMO / "executor.sh" if page.name in SHOW_THE_DEMO else TOP / "tests/support/careless_executor.sh"
+    executor = shlex.quote(str(script))
     project.script(f"sh {executor} </dev/null", f"echo '# Attempt 2' | sh {executor}")
     project.script("echo bye > farewell.py", marker="Add farewell")
     project.script("echo bye > MANUAL.md", marker="Describe farewell")
@@ -130,9 +132,9 @@ def test_the_demo(project):
     (project.bin / "python3").symlink_to(sys.executable)
     project.env |= {"AIOX_DEMO_INSTALLED": "1", "TMPDIR": str(project.stage)}
     shown = project.call(TOP / "bin/demo")
-    story = ["scripted", "VERDICT=fail", "settings.py: outside", "VERDICT=needs-review", "DECISION=accepted", "[x] AC1"]
+    story = ["scripted", "DOUBT_1=", "Hello, World!", "iterate", "proven", "DECISION=accepted", "[x] AC1"]
     assert shown.code == 0 and re.search(".*".join(map(re.escape, story)), shown.out, re.DOTALL), shown
-    project.script(f"sh {shlex.quote(str(DEMO / 'executor.sh'))} </dev/null; git checkout -q settings.py")
+    project.script(f"echo '# Attempt 2' | sh {shlex.quote(str(DEMO / 'executor.sh'))}")
     assert "DECISION=accepted" in project.call(TOP / "bin/demo", "codex").out and len(project.calls) == 1
 
 
