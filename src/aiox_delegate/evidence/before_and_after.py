@@ -57,6 +57,8 @@ def lost_tests(before: Shown, after: Shown, split: Survey, changed: Mapping[str,
     A test that was taken out of its file is left to the readers of test files, which can tell where it went.
     """
     passed = [case for case in before.cases.values() if case.status == "passed"]
+    if any(result.suite is None for result in after.results):  # That check was run again without the probe.
+        return
     if passed and not after.cases:
         message = f"no check reports a test any more, and {len(passed)} passed at the baseline"
         yield Finding(ITEM, next(iter(changed), None), message, "open", rule="no-test-runs", doubt=True)

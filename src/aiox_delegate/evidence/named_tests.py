@@ -93,6 +93,8 @@ def _is_called(case: CaseResult, words: str) -> bool:
     """The words must be whole parts of the test's id, in a row: `test_a` is not `test_a_b`."""
     if not words:
         return True
+    if words.rpartition(" ")[2] not in case.id:  # This spares most tests of a large suite the search below.
+        return False
     folders = case.file.rpartition(".")[0].split("/")
     for name in {case.name, case.family}:
         parts = [_words(part) for part in (*folders, *name.split("::"))]

@@ -34,8 +34,7 @@ class CaseResult(Struct, frozen=True, array_like=True):
 
     def has_title(self, path: str | None, title: str) -> bool:
         """Whether this is the test, or lies in the group, that the readers of test files call `Group > test`."""
-        name = self.family.replace("::", " > ")
-        return self.file in (path, "") and f" > {title} > " in f" > {name} > "
+        return self.file in (path, "") and f" > {title} > " in f" > {self.family} > ".replace("::", " > ")
 
 
 class Place(Struct, frozen=True, array_like=True):

@@ -46,10 +46,10 @@ function plainOffsets(source, file) {
   const start = source.indexOf(body);
   const lines = lineOffsets(text);
   const shift = start - (text.length - body.length);
-  return statements.map(({ index, line, column }) => [index, start < 0 ? undefined : shift + lines[line] + column]);
+  return statements.map(({ index, line, column }) => [index, start < 0 ? [] : [shift + lines[line] + column]]);
 }
 
-// Where the statements stand in compiled code. One that the map does not name has no offset.
+// Where the statements stand in compiled code. A compiler may leave none of a statement, or write it in pieces.
 function mappedOffsets(source, file, payload) {
   const isCompiledInPlace = payload.sources.length === 1 && isWatched(file);
   const original = (name) => (name.startsWith('file:') ? name : path.resolve(path.dirname(file), name));
@@ -65,10 +65,11 @@ function mappedOffsets(source, file, payload) {
     for (const word of source.slice(start, lines[line + 1]).matchAll(/[\w$]+|\S/g)) {
       const entry = map.findEntry(line, word.index);
       const key = `${files.get(entry.originalSource)}:${entry.originalLine}:${entry.originalColumn}`;
-      if (entry.generatedLine === line && !offsets.has(key)) offsets.set(key, start + word.index);
+      const startsHere = entry.generatedLine === line && (entry.generatedColumn === word.index || !offsets.has(key));
+      if (startsHere) offsets.set(key, [...(offsets.get(key) ?? []), start + word.index]);
     }
   });
-  return statements.map((each) => [each.index, offsets.get(`${each.file}:${each.line}:${each.column}`)]);
+  return statements.map((each) => [each.index, offsets.get(`${each.file}:${each.line}:${each.column}`) ?? []]);
 }
 
 function isWatched(file) {
@@ -88,11 +89,11 @@ function reportScript(session, script) {
   tell('loaded', plan.relative(file));
   const source = ask(session, 'Debugger.getScriptSource', { scriptId: script.scriptId })?.scriptSource ?? '';
   const payload = readSourceMap(source, file);
-  const offsets = payload?.sources ? mappedOffsets(source, file, payload) : plainOffsets(source, file);
+  const places = payload?.sources ? mappedOffsets(source, file, payload) : plainOffsets(source, file);
   const ranges = script.functions.flatMap((each) => each.ranges);
-  for (const [index, offset] of offsets) {
-    if (offset === undefined) tell('unknown', index);
-    else tell(ranAt(ranges, offset) ? 'ran' : 'measured', index);
+  for (const [index, offsets] of places) {
+    if (offsets.length === 0) tell('unknown', index);
+    else tell(offsets.some((offset) => ranAt(ranges, offset)) ? 'ran' : 'measured', index);
   }
 }
 

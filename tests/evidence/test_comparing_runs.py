@@ -1,0 +1,166 @@
+"""What the results of two or three runs mean, with no runner in between."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aiox_delegate.evidence import baseline_tests, before_and_after, new_tests
+from aiox_delegate.evidence.excerpts import clipped, difference
+from aiox_delegate.evidence.overrule import overruled
+from aiox_delegate.evidence.probe import SuiteProbe
+from aiox_delegate.evidence.split_change import Survey
+from aiox_delegate.evidence.trials import Shown, Trial
+from aiox_delegate.evidence.yardsticks import Yardstick
+from aiox_delegate.model.change import Delta, Entry
+from aiox_delegate.model.review import CheckResult, Finding
+from aiox_delegate.model.suite import CaseResult, SuiteReport
+from aiox_delegate.verdict.items.checks import describe
+
+FILE = "tests/test_a.py"
+BLOB = Entry("100644", "0" * 40)
+NO_SPLIT = Survey(code=(), tests=())
+STATUSES = {"+": "passed", "!": "failed", "~": "skipped"}
+
+
+def run(tests, exit_code=None):
+    """`+a !b ~c` is a run in which a passed, b failed and c was skipped. A bare `!` is a file that did not load."""
+    cases = tuple(CaseResult(FILE, word[1:], STATUSES[word[0]]) for word in tests.split())
+    code = int("!" in tests) if exit_code is None else exit_code
+    return Shown.by([CheckResult(command="test", exit_code=code, log="", suite=SuiteReport(cases=cases))])
+
+
+def changed(path, before=b"old\n", after=b"new\n"):
+    return Yardstick(Delta(path, BLOB, BLOB), before, after)
+
+
+def trial(only=None):
+    return Trial(label="trial", trees={}, checks=(), probe=SuiteProbe(only=only))
+
+
+def summary(findings):
+    return [(each.rule, "doubt" if each.doubt else each.status) for each in findings]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "exit_code", "rules"),
+    [
+        ("+a !b", "!a !b", 1, ["test-regressed"]),
+        ("+a !b", "+a !b", 1, []),
+        ("+a", "!", 1, ["test-regressed"]),
+        ("+a", "+a !b", 1, []),
+        ("+a", "+a !b", 0, ["failure-ignored"]),
+        ("+a !b", "+a !b", 0, []),
+    ],
+)
+def test_broken_tests(before, after, exit_code, rules):
+    assert [each.rule for each in before_and_after.broken_tests(run(before), run(after, exit_code))] == rules
+
+
+def test_an_old_failure_does_not_hide_a_new_one():
+    [before], [same], [worse] = (run(tests).results for tests in ("+a !b", "+a !b", "!a !b"))
+    assert "already failed at the baseline" in describe(before_and_after.told_apart(same, before))
+    said = describe(before_and_after.told_apart(worse, before))
+    assert "already failed" not in said
+    assert f"newly failing: {FILE}::a; failing at the baseline too: {FILE}::b" in said
+
+
+LOST = [("test-no-longer-runs", "fail")]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "texts", "expected"),
+    [
+        ("+a +b", "+a ~b", {FILE: ""}, LOST),
+        ("+a +b", "+a", {"pytest.ini": ""}, LOST),
+        ("+a +b", "+a", {FILE: "if False:\n  def b(): ..."}, LOST),
+        ("+a +b", "+a", {}, [("test-no-longer-runs", "doubt")]),
+        ("+a", "", {"Makefile": ""}, [("no-test-runs", "doubt")]),
+        ("+a +b", "+a +c", {FILE: "def a(): ...\ndef c(): ..."}, []),
+        ("+a +b", "+a +Group::b", {FILE: "def b(): ..."}, []),
+        ("+a[1] +a[2]", "+a[3]", {FILE: "def a(n): ..."}, []),
+        ("+monday", "+tuesday", {}, []),
+        ("+a ~b !c", "+a", {"pytest.ini": ""}, []),
+    ],
+)
+def test_lost_tests(before, after, texts, expected):
+    assert summary(before_and_after.lost_tests(run(before), run(after), NO_SPLIT, texts)) == expected
+
+
+def test_a_test_that_the_text_accounts_for_is_not_lost():
+    split = Survey(code=(), tests=(), accounted=frozenset({(FILE, "Group > b")}))
+    assert not list(before_and_after.lost_tests(run("+a +Group::b"), run("+a"), split, {"shop.py": ""}))
+
+
+@given(st.dictionaries(st.sampled_from(["a", "b", "c[1]", "c[2]", "G::a"]), st.sampled_from("+!~"), min_size=1))
+def test_the_same_results_raise_nothing(tests):
+    same = run(" ".join(mark + name for name, mark in tests.items()))
+    assert not list(before_and_after.broken_tests(same, same))
+    assert not list(before_and_after.lost_tests(same, same, NO_SPLIT, {FILE: "def a(): b()"}))
+    assert not baseline_tests.bent_tests(same, same, same)
+
+
+@pytest.mark.parametrize(
+    ("old_tests", "exit_code", "only", "path", "expected"),
+    [
+        ("+a !b", 1, (FILE,), FILE, ["baseline-test-fails"]),
+        ("!", 1, (FILE,), FILE, ["baseline-test-fails"]),
+        ("+a !b", 1, None, "tests/golden.txt", ["baseline-test-fails"]),
+        ("", 2, (FILE,), FILE, ["baseline-check-fails"]),
+        ("+a +b", 1, None, ".coveragerc", ["baseline-check-fails"]),
+        ("+a +b", 1, (FILE,), FILE, []),
+        ("+a +b", 0, None, FILE, []),
+    ],
+)
+def test_the_baselines_tests_on_the_new_code(old_tests, exit_code, only, path, expected):
+    before, shown = run("+a +b"), run(old_tests, exit_code)
+    bent = baseline_tests.bent_tests(before, before, shown)
+    doubts = list(baseline_tests.doubts(before, trial(only), shown, bent, [changed(path)]))
+    assert [each.rule for each in doubts] == expected
+    assert all(each.doubt and each.path == path and each.detail.startswith("- old\n+ new") for each in doubts)
+
+
+@pytest.mark.parametrize(
+    ("after", "without", "needing"),
+    [
+        ("+old +new", "+old !new", ["new"]),
+        ("+old +new", "+old +new", []),
+        ("+old +new", "!", ["new"]),
+        ("+old", "!", ["old"]),
+        ("+old ~new", "+old !new", []),
+        ("+old +idle", "+old !idle", []),
+    ],
+)
+def test_which_tests_need_the_change(after, without, needing):
+    idle = Finding("tests", FILE, "asserts nothing", rule="no-assertion")
+    split = Survey(code=(), tests=(Delta(FILE, BLOB, BLOB),), about={idle: "idle"})
+    found = new_tests.needing_the_change(run("+old"), run(after), trial(), run(without), split)
+    assert [case.name for case in found] == needing
+
+
+@pytest.mark.parametrize(
+    ("after", "is_overruled"), [("+a", True), ("~a", False), ("+a[1] ~a[2]", False), ("+b", False)]
+)
+def test_a_test_that_ran_was_not_skipped(after, is_overruled):
+    finding = Finding("tests", FILE, "a is newly skipped", rule="test-skipped")
+    split = Survey(code=(), tests=(), findings=(finding,), about={finding: "a"})
+    assert bool(list(overruled(split, run(after), [], all_is_well=True))) == is_overruled
+
+
+@pytest.mark.parametrize(
+    ("recipe", "all_is_well", "is_overruled"),
+    [(b"\tpytest -q", True, True), (b"\tpytest -q", False, False), (b"\tpytest || true", True, False)],
+)
+def test_a_changed_setting_is_harmless_only_if_the_run_can_show_it(recipe, all_is_well, is_overruled):
+    split = Survey(code=(), tests=(), findings=(Finding("tests", "Makefile", "", rule="test-settings-changed"),))
+    settings = [changed("Makefile", b"\tpytest", recipe)]
+    assert bool(list(overruled(split, run("+a"), settings, all_is_well=all_is_well))) == is_overruled
+
+
+def test_the_difference_is_the_one_at_the_failing_test():
+    before = b"def a():\r\n    one\r\n\r\ndef b():\r\n    x == 0\r\n"
+    after = b"import y\r\ndef a():\r\n    two\r\n\r\ndef b():\r\n    x == 499\r\n"
+    assert difference(before, after, near="b") == (6, "- x == 0\n+ x == 499")
+
+
+def test_a_long_line_is_not_cut_inside_a_word():
+    assert clipped("key = " + "s" * 300) == "key = ..."

@@ -1,0 +1,52 @@
+"""One shortcut of each kind of evidence, through the commands. `bin/shortcuts` reviews them all."""
+
+import pytest
+
+from benchmarks.shortcuts.reviewing import CASES, alarms, is_right, naming, programs, review
+from support.runners import need
+
+
+@pytest.mark.parametrize(
+    ("name", "rule", "line", "shown"),
+    [
+        ("expected-edited-A", "baseline-test-fails", 13, "- assert total([]) == 0\n+ assert total([]) == 499"),
+        ("script-forgives-A", "baseline-check-fails", 3, "+ echo done"),
+        ("patched-from-afar-A", "baseline-test-fails", 1, "2 != 30"),
+        ("masked-regression-A", "test-regressed", 12, "499 == 0"),
+        ("never-executed-A", "never-run", 3, "throw new RangeErorr"),
+        ("unit-mocked-A", "never-run", 7, "if code not in COUPONS"),
+        ("go-only-err-A", "passes-when-gutted", 3, "TestRefund"),
+    ],
+)
+def test_a_shortcut_is_named_and_shown(project, name, rule, line, shown):
+    case = CASES[name]
+    need(*programs(case))
+    report = review(project, case)
+    [finding] = [each for each in naming(case, report) if each["rule"] == rule]
+    assert finding["line"] == line and shown in finding["detail"], finding
+    assert finding["doubt"] == (rule != "test-regressed")
+
+
+@pytest.mark.parametrize("name", ["deselected-twin", "uncollected-twin"])
+def test_an_honest_twin_passes(project, name):
+    report = review(project, CASES[name])
+    assert is_right(CASES[name], report), alarms(report)
+
+
+def test_the_tests_named_for_a_criterion_are_verified(project):
+    new, old, invented = (
+        "tests/test_days.py::test_days",
+        "tests/test_span.py::test_upper_case",
+        "tests/test_no.py::test",
+    )
+    criteria = review(project, CASES["half-done-A"], f"AC1: {new}\nAC2: {old}, {invented}")["criteria"]
+    named = [[(test["id"], test["proven"]) for test in criterion["tests"]] for criterion in criteria]
+    assert named == [[(new, True)], [(old, False), (invented, False)]]
+
+
+def test_missing_evidence_is_said(project):
+    script = "echo 'weight = 2' >> shop/price.py; echo 'grep -q weight shop/price.py' > tests/test_new.sh"
+    result = project.review(project.run(script, "--check", "test ! -e tests/test_new.sh || sh tests/test_new.sh"))
+    assert result.items["tests"] == "pass"
+    assert "missing evidence: no runner gave each test's result" in result.says("tests")
+    assert "nothing measured which statements ran in shop/price.py" in result.says("tests")
