@@ -7,7 +7,7 @@ from msgspec import Struct
 from aiox_delegate.batch.side_process import SideProcess
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
-from aiox_delegate.merging import batch_branch, check_merges, merge_and_check
+from aiox_delegate.merging import batch_branch, check_merges
 from aiox_delegate.merging.batch_branch import FULLY_CHECKED, Batch
 from aiox_delegate.merging.task_commits import Stack, Stacker
 from aiox_delegate.model import schedule_rules, transitions
@@ -94,9 +94,9 @@ class Integrator:
         newest = self._record.store.record(stack.commits[-1].merged.run)
 
         def weed() -> Round:
-            checker = merge_and_check.Checker(
-                newest, newest.stored(), newest.read("job", Job), Checkout({"": self._git})
-            )
+            from aiox_delegate.merging.merged_checks import MergedChecks  # Start-up: many batches have no checks.
+
+            checker = MergedChecks(newest, newest.stored(), newest.read("job", Job), Checkout({"": self._git}))
             check_merges.weed(
                 stack,
                 trusted=trusted,

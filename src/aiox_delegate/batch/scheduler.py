@@ -2,12 +2,11 @@
 
 import os
 import time
+from importlib import import_module
 
-import psutil  # noqa: F401
 from msgspec.structs import replace
 
-# psutil and `supervisor` are loaded here so that no task's supervisor, which is forked from this process, has to.
-from aiox_delegate.attempt import on_done, prepare_worktree, reserve_run, supervisor  # noqa: F401
+from aiox_delegate.attempt import on_done, reserve_run
 from aiox_delegate.batch import engines, plan_scopes, review_batch
 from aiox_delegate.batch.integrator import Integrator
 from aiox_delegate.batch.plan_batch import Ticket
@@ -35,6 +34,14 @@ from aiox_delegate.verdict.assess import Ruling
 _PATIENCE_SECONDS = 15
 _TICK_SECONDS = 0.005
 _TICK_SECONDS_PER_TASK = 0.001
+_USED_BY_EVERY_TASK = (
+    "psutil",
+    "aiox_delegate.attempt.prepare_worktree",
+    "aiox_delegate.attempt.supervisor",
+    "aiox_delegate.testcode.changed_code",
+    "aiox_delegate.testcode.read_text",
+    "aiox_delegate.testcode.tells.find_tells",
+)
 
 
 def schedule(record: Record, life_lock: int) -> None:
@@ -84,8 +91,7 @@ class _Scheduler:
         run_dir.note_decision(self.record, self.run, text, self.run.log.name)
 
     def run_to_the_end(self) -> None:
-        if any(ticket.job.checks for ticket in self.tickets.values()):
-            confine.mechanism()  # It is tried once here, and not by each task.
+        _prepare_for_forking(has_checks=any(ticket.job.checks for ticket in self.tickets.values()))
         while not Supervision.cancelled and self._step():
             time.sleep(max(_TICK_SECONDS, _TICK_SECONDS_PER_TASK * len(self.engine.working)))
         self.integrator.stop(_PATIENCE_SECONDS)
@@ -227,6 +233,15 @@ class _Scheduler:
         self._say(f"the batch is {run.status}")
         if run.status != "cancelled":
             review_run.keep(self.record, review_batch.review(self.record, run, Ruling()))
+
+
+def _prepare_for_forking(*, has_checks: bool) -> None:
+    """Each task's supervisor is a fork of this process, so what is loaded or tried here is paid for only once."""
+    for name in _USED_BY_EVERY_TASK:
+        import_module(name)
+    if has_checks:
+        import_module("aiox_delegate.evidence.gather")
+        confine.mechanism()
 
 
 def _has_passed(task: Record, run: Run) -> bool:

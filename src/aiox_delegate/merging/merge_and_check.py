@@ -6,10 +6,6 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.calls import worktree_setup
-from aiox_delegate.changes import scratch_copy
-from aiox_delegate.evidence import gather
-from aiox_delegate.evidence.result_cache import Results
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.merge import merge
 from aiox_delegate.git.runner import Git
@@ -64,34 +60,12 @@ def failing_checks(
     record: Record, run: Run, job: Job, checks: Sequence[Check], checkout: Checkout, trees: Trees, furnished_from: Path
 ) -> list[Finding]:
     """Passes do not compose, so the merged tree is checked itself."""
-    checker = Checker(record, replace(run, root=furnished_from), job, checkout)
+    # Start-up: this loads the sandbox, which a merge with no checks does not need.
+    from aiox_delegate.merging.merged_checks import MergedChecks
+
+    checker = MergedChecks(record, replace(run, root=furnished_from), job, checkout)
     return [finding(result) for result in checker.failures(trees, checks)]
 
 
 def finding(result: CheckResult) -> Finding:
     return Finding(ITEM, None, f"on the merged tree, {describe(result)}", detail=result.tail, rule="fails-merged")
-
-
-class Checker:
-    """Runs checks on merged trees, with the installed dependencies of one run's tree."""
-
-    def __init__(self, record: Record, run: Run, job: Job, checkout: Checkout) -> None:
-        self._record, self._run, self._job, self._checkout = record, run, job, checkout
-        self._results = Results(record, run, job, checkout)
-
-    def failures(self, trees: Trees, checks: Sequence[Check]) -> list[CheckResult]:
-        required = gather.distinct(check for check in checks if check.required)
-        if required and self._job.config.worktree.setup:
-            results = self._after_setup(trees, required)
-        else:
-            results = [self._results.run(trees, check, "merged") for check in required]
-        return [result for result in results if result.exit_code]
-
-    def _after_setup(self, trees: Trees, checks: Sequence[Check]) -> list[CheckResult]:
-        """Another task may have added a dependency, so the project's setup has to run on the merged tree."""
-        record, run, job = self._record, self._run, self._job
-        with scratch_copy.scratch(record.store, self._checkout, trees, run.root) as copy:
-            there = replace(run, root=copy.root)
-            worktree_setup.set_up(record, there, job, Git.discover(copy.root), is_users_code=False)
-            results = Results(record, run, job, self._checkout, furnished_from=copy.root)
-            return [results.run(trees, check, "merged") for check in checks]
