@@ -116,3 +116,13 @@ def test_a_raised_cap_lets_the_rest_run(project):
     assert project.delegate("iterate", "last").code == 5
     assert project.delegate("iterate", "last", "--max-tokens", "1k", "--foreground")["STATUS"] == "completed"
     assert len(project.calls) == 3 and project.accept("last").changed == {f"shop/{name}.py" for name in "abc"}
+
+
+def test_a_tasks_doubt_stays_open_and_keeps_its_id_when_another_task_is_left_out(project):
+    swallows = "printf 'try:\\n    import os\\nexcept Exception:\\n    pass\\n' > shop/{}.py"
+    listed(project, *(task(project, name, swallows.format(name)) for name in "ab"))
+    batch(project, "-j", "1", "--attempts", "1", "--foreground")
+    doubts = {each["task"]: each["id"] for each in project.review("last").json["findings"] if each["doubt"]}
+    assert doubts.keys() == {"a", "b"} and project.accept("last").code == 7
+    assert project.accept("last", "--without", "a").code == 7
+    assert project.accept("last", "--without", "a", "--attest", doubts["b"]).code == 0

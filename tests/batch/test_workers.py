@@ -3,6 +3,14 @@
 import json
 import sys
 
+from aiox_delegate.batch.plan_batch import plan_batch
+from aiox_delegate.batch.workers import parcels
+from aiox_delegate.batch.workers.carry_out_order import carry_out
+from aiox_delegate.batch.workers.lease import Assignment
+from aiox_delegate.batch.workers.parcels import Order
+from aiox_delegate.batch.workers.remote_refs import Remote, start_folder
+from aiox_delegate.git.runner import Git
+from aiox_delegate.model.job import Options
 from support.batches import batch, filed, gate, listed, open_gate, statuses, task, times_run, until_at_gate
 from support.workers import Cluster
 
@@ -123,6 +131,37 @@ def test_what_no_worker_would_take_is_refused_before_anything_starts(project, cl
     dirty = batch(project, *cluster.options, "--allow-dirty")
     assert dirty.code == 5 and "deploy.pem" in dirty.err and cluster.refs() == ["refs/heads/main"]
     assert project.delegate("list", "--json").json["runs"] == []
+
+
+def test_tasks_are_blocked_once_the_last_worker_has_gone(project, cluster):
+    """The server still remembers the worker, so only a roll call shows it."""
+    listed(project, *(task(project, name) for name in "abc"))
+    cluster.start_workers("one")
+    assert batch(project, *cluster.options, "--max-tokens", "1", "--foreground").code == 1
+    cluster.workers["one"].kill()
+    ended = batch(project, *cluster.options, "-j", "1", "--foreground")
+    assert sorted(statuses(ended).values()) == ["blocked", "blocked", "integrated"]
+    assert all("no worker serves codex" in reason for reason in reasons(ended).values() if reason)
+
+
+def test_a_worker_reads_the_order_itself_before_it_runs_anything(project, monkeypatch):
+    """The queue on which an order was announced proves nothing about its sandbox level or its worker."""
+    cluster = Cluster(project, None)
+    listed(project, task(project, "a"))
+    monkeypatch.chdir(project.root)
+    options = Options(sandbox="danger-full-access")
+    job = plan_batch([project.root / "tasks.json"], options).tickets["a"].job
+    git = Git.discover(project.root)
+    base, remote, folder = git.resolve("HEAD"), Remote(git, "origin"), start_folder("batch", "0" * 16, 1)
+    order = Order(worker="one", task_id="a", slug="a", provider="codex", folder=".", base=base, job=job, feedback="")
+    remote.push(f"{folder}order", parcels.pack(git, order, base, None))
+
+    def summary(worker):
+        return carry_out(Assignment(str(project.root), "origin", "workspace-write", worker, folder))[0].summary
+
+    assert summary("two") == "the order is for another worker" and f"{folder}answer" not in cluster.refs()
+    assert "this worker allows workspace-write" in summary("one") and f"{folder}answer" in cluster.refs()
+    assert not (project.root / ".git/aiox/runs").exists()
 
 
 def test_a_missing_server_remote_or_extra_is_named(project):

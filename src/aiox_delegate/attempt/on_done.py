@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from aiox_delegate.attempt import follow_run
-from aiox_delegate.calls import spending
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import clean_environment
 from aiox_delegate.model.change import Baseline
@@ -34,7 +33,7 @@ def announce(record: Record, config: Config, project: str = ".") -> None:
     if not command:
         return
     run = record.stored()
-    if spending.owner_of(record) or is_locked(follow_run.redirection_lock(record)):
+    if run.batch or run.rank or is_locked(follow_run.redirection_lock(record)):
         return
     try:
         with _safe_folder(record, run, command, project) as folder:

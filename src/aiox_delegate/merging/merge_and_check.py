@@ -68,4 +68,5 @@ def failing_checks(
 
 
 def finding(result: CheckResult) -> Finding:
-    return Finding(ITEM, None, f"on the merged tree, {describe(result)}", detail=result.tail, rule="fails-merged")
+    rule = "check-cannot-start" if result.unconfinable else "fails-merged"  # No attempt is spent on the former.
+    return Finding(ITEM, None, f"on the merged tree, {describe(result)}", detail=result.tail, rule=rule)

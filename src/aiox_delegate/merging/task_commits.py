@@ -28,8 +28,12 @@ class Stack(Struct):
     turned_back: dict[str, tuple[Finding, ...]] = {}  # By the run's name.
 
 
-def required_checks(job: Job) -> tuple[Check, ...]:
-    return tuple(check for check in job.checks if check.required)
+def _promised_checks(task: Record) -> tuple[Check, ...]:
+    """A check that the task's review could not run is open there already, and would say no more after a merge."""
+    required = [check for check in task.read("job", Job).checks if check.required]
+    results = task.read("review", Review).checks if required else ()
+    not_run = {(result.command, result.folder) for result in results if result.unconfinable}
+    return tuple(check for check in required if (check.command, check.folder) not in not_run)
 
 
 class Stacker:
@@ -42,7 +46,7 @@ class Stacker:
         commits = []
         for merged in batch_branch.merges(self._record, self._batch.base):
             task = self._record.store.record(merged.run)
-            commits.append(TaskCommit(task.stored().task_id or "", required_checks(task.read("job", Job)), merged))
+            commits.append(TaskCommit(task.stored().task_id or "", _promised_checks(task), merged))
         return Stack(commits)
 
     def head(self, stack: Stack) -> str:
@@ -81,5 +85,5 @@ class Stacker:
         run, job = task.stored(), task.read("job", Job)
         commit = self._git.commit(trees[""], [parent], batch_branch.commit_message(run, job.task.title))
         merged = Merged(task.name, commit, trees[""], parent)
-        stack.commits.append(TaskCommit(run.task_id or "", required_checks(job), merged))
+        stack.commits.append(TaskCommit(run.task_id or "", _promised_checks(task), merged))
         return True

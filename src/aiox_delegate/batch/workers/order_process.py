@@ -28,7 +28,7 @@ class OrderProcess:
             *msgspec.structs.astuple(self._assignment),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            env=os.environ | supervise_process.marking(token, nests=False),
+            env=_without_temporal_settings() | supervise_process.marking(token, nests=False),
             start_new_session=True,  # It has to outlive a kill of the worker's group, to end the executor.
         )
         assert self._process.stdout
@@ -53,3 +53,8 @@ class OrderProcess:
             self._process.stdin.close()
         else:
             self._process.stdin.write(b".")
+
+
+def _without_temporal_settings() -> dict[str, str]:
+    """An executor has no use for the key to the server."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("TEMPORAL_")}

@@ -62,6 +62,7 @@ class _RemoteAttempt:
         self.board = board
         self.account = Account(record)
         self.choice = with_model(run.provider, run, job)
+        self.no_workers = remote_refs.unserved(run.provider, job.sandbox)
         self.start = record.get(START, Start) or Start(work=carried_work.earlier_work(record, run, turn))
         self.answers: list[Answer] = []
         self.lost_workers = 0
@@ -103,6 +104,8 @@ class _RemoteAttempt:
             return ExecutorResult(status="blocked", reason=reached, failure="cap")
         if limit := self.account.limit_on(self.choice, self.job.caps):
             return ExecutorResult(status="failed", reason=limit.message, failure=limit.kind)
+        if self.account.limit_on(self.no_workers, self.job.caps):
+            return ExecutorResult(status="blocked", reason=self.no_workers)
         return None
 
     def _has_met_obstacle(self) -> bool:
@@ -213,8 +216,9 @@ class _RemoteAttempt:
             failure = Failure(last.result.failure, last.result.reason or "", last.resets_at)
             self.account.note_limit(self.choice, failure)
             return last.result
-        reason = remote_refs.unserved(self.run.provider, self.job.sandbox)
-        return ExecutorResult(status="blocked", reason=reason)
+        # The batch's other tasks read this from the ledger, so that they need no roll call of their own.
+        self.account.note_limit(self.no_workers, Failure("other", self.no_workers))
+        return ExecutorResult(status="blocked", reason=self.no_workers)
 
     def _cancel(self) -> ExecutorResult:
         """Keeps the work so far if the worker answers in time. Otherwise the worker notices that its order is gone."""
