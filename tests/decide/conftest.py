@@ -1,0 +1,1 @@
+from support.beside import project  # noqa: F401

@@ -1,0 +1,78 @@
+"""`gc` removes no only copy unless it is told to, by name."""
+
+from pathlib import Path
+
+from support.batches import batch, listed, task
+from support.beside import reject, restore
+from support.project import BREACH, EDIT
+
+
+def gc(project, *options):
+    collected = project.delegate("gc", "--json", "--older-than", "0", *options)
+    assert collected.code == 0, collected
+    project.sh("git reflog expire --expire=now --all; git gc -q --prune=now")
+    return collected.json
+
+
+def runs(project):
+    return [run["name"] for run in project.delegate("list", "--json").json["runs"]]
+
+
+def our_refs(project):
+    return [ref.rpartition("/")[2] for ref in project.sh("git for-each-ref --format='%(refname)' refs/aiox").split()]
+
+
+def test_a_run_whose_copies_are_all_in_commits_goes(project):
+    project.run(EDIT)
+    reject(project)
+    assert gc(project)["spared"] == [] and runs(project) == [] and our_refs(project) == ["saved"]
+
+
+def test_the_only_copy_of_a_key_stays_until_its_run_is_named(project):
+    first = project.run(f"{EDIT}; echo KEY=new >> .env")
+    assert project.delegate("gc", "--discard", first).code == 4
+    project.script("true")
+    project.delegate("iterate", first, "--foreground")
+    reject(project)
+    [spared] = gc(project)["spared"]
+    assert ".env" in spared["reason"] and len(runs(project)) == 2
+    assert project.delegate("gc", "--discard", "last").code == 2
+    gc(project, "--discard", spared["name"])
+    assert runs(project) == [] and our_refs(project) == []
+
+
+def test_later_work_in_a_worktree_outlives_it(project):
+    worktree = Path(project.start(EDIT, "--worktree", "--foreground")["WORKDIR"])
+    name = Path(reject(project)["run_dir"]).name
+    (worktree / "later.py").write_text("by hand\n")
+    (worktree / ".env").write_text("KEY=only-here\n")
+    assert len(gc(project)["kept"]) == 2 and not worktree.exists()
+    assert project.sh(f"git show refs/aiox/{name}/worktree:later.py") == "by hand\n"
+    restore(project)
+    gc(project)
+    assert (worktree / ".env").read_text() == "KEY=only-here\n"
+
+
+def test_a_worktree_with_a_repository_of_its_own_stays(project):
+    worktree = Path(project.start(EDIT, "--worktree", "--foreground")["WORKDIR"])
+    reject(project)
+    project.sh(f"git clone -q . '{worktree}/clone'")
+    assert "clone/" in gc(project)["spared"][0]["reason"] and (worktree / "clone/README.md").exists()
+
+
+def test_the_work_of_a_blocked_task_outlives_its_batch(project):
+    listed(project, task(project, "a"), task(project, "b", f"echo half-done > shop/b.py; {BREACH}"))
+    batch(project, "--foreground", "--attempts", "1")
+    assert project.accept("last", "--waive", "execution", "--reason", "Part a is enough").code == 0
+    gc(project)
+    [ref] = project.sh("git for-each-ref --format='%(refname)' refs/aiox").split()
+    assert runs(project) == [] and project.sh(f"git show {ref}:shop/b.py") == "half-done\n"
+    gc(project, "--discard", ref.split("/")[2])
+    assert our_refs(project) == []
+
+
+def test_uncommitted_work_that_the_executor_overwrote_outlives_the_run(project):
+    project.write({"shop/price.py": "mine\n"})
+    name = Path(project.accept(project.run("echo theirs > shop/price.py", "--allow-dirty")).json["run_dir"]).name
+    gc(project)
+    assert project.sh(f"git show refs/aiox/{name}/baseline:shop/price.py") == "mine\n"
