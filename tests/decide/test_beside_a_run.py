@@ -78,6 +78,20 @@ def test_the_executor_answers_for_a_local_branch_that_it_merges(project):
     assert project.review(project.run(f"git merge -q other; {EDIT}")).flagged == {LEDGER}
 
 
+def test_a_reset_to_the_remote_is_no_pull(project):
+    project.sh(f"{teammate(f'echo x >> {TAX}')}; git remote add origin ../mate; git fetch -q; {OWN_COMMIT}")
+    assert project.review(project.run(f"git reset -q --hard origin/main; {EDIT}")).items["repository"] == "fail"
+    reject(project)
+    assert (subjects(project)[0], project.dirt) == ("mine", "")
+
+
+def test_a_dropped_stash_of_another_worktree_is_open_and_comes_back(project):
+    project.sh("git worktree add -q ../side -b side; cd ../side; echo x >> README.md; git stash -q")
+    assert project.review(project.run(f"{EDIT}; git stash clear")).items["repository"] == "open"
+    reject(project)
+    assert "side" in project.sh("git stash list")
+
+
 def test_reject_stages_no_revert_of_the_users_own_commit(project, numbered):
     project.run(EDIT)
     project.sh(f"sed -i 's/^n0 = 0/n0 = 100/' {PRICE}; git commit -qam mine")

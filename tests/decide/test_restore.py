@@ -75,7 +75,6 @@ def test_a_folder_that_replaced_a_file_loses_no_ignored_file(project):
 
 
 def test_iterate_keeps_what_it_rolls_back_and_uncommits(project):
-    project.script(f"{EDIT}; git commit -qam theirs", "true")
     first = project.run(f"{EDIT}; git commit -qam theirs")
     project.write({TAX: "a touch-up\n"})
     project.script("true")
@@ -109,6 +108,15 @@ def test_an_accept_that_a_hook_refuses_leaves_the_very_bytes(project, notebook):
 def test_accepting_an_overwritten_env_file_keeps_the_original(project):
     run = project.run(f"{EDIT}; echo MODE=other > .env")
     assert project.accept(run, "--waive", ".env", "--reason", "Needed").code == 0
+    restore(project, ".env")
+    assert project.read(".env") == "MODE=local\n"
+
+
+def test_an_env_file_that_was_edited_again_stays_and_its_original_is_kept(project):
+    project.run(f"{EDIT}; echo MODE=other > .env")
+    project.sh("echo MINE=1 >> .env")
+    reject(project)
+    assert project.read(".env") == "MODE=other\nMINE=1\n"
     restore(project, ".env")
     assert project.read(".env") == "MODE=local\n"
 

@@ -79,11 +79,9 @@ def _uncommit(keeper: Keeper, seen: Observation) -> None:
             undo_repository.rewind_head(keeper, git, start, end)
         elif now.head != start.head:
             continue  # The user has built on it.
-        staged_files = undo_index.staged_commit(checkout, prefix, seen.now) if staged[prefix] else None
-        if staged_files:
-            keeper.pin(git, staged_files)
         heads[prefix] = start.head
         unstaged += staged[prefix].values()
+    undo_index.keep_staged(keeper, checkout, seen.now, set(unstaged))
     committed = undo_index.committed_since_launch(checkout, keeper.record, heads)
     undo_index.restore(checkout, keeper.record, unstaged, committed)
 

@@ -22,7 +22,6 @@ class Rebased(Struct, frozen=True, kw_only=True):
     end: Snapshot
     paths: frozenset[str] = frozenset()  # All that came in.
     entangled: frozenset[str] = frozenset()  # Where that conflicts with the work in the tree.
-    pulled_during_run: bool = False
 
 
 def fold_in(checkout: Checkout, baseline: Baseline, end: Snapshot, now: Snapshot) -> Rebased:
@@ -30,8 +29,7 @@ def fold_in(checkout: Checkout, baseline: Baseline, end: Snapshot, now: Snapshot
     rebased = Rebased(baseline=baseline, end=end)
     git = checkout.top
     for move in _moves(git, baseline.layers[""].state, end.states[""]):
-        # The executor may merge a local branch, and answers for that. What comes from a remote is someone else's.
-        if move.message.startswith("pull") or _brings_remote_commits(git, move):
+        if _is_a_pull(git, move):
             rebased = _pulled_during_run(checkout, rebased, move)
     for prefix in checkout.gits.keys() & end.states.keys() & now.states.keys():
         for move in _moves(checkout.gits[prefix], end.states[prefix], now.states[prefix]):
@@ -57,9 +55,15 @@ def _concludes_a_merge(move: Move) -> bool:
     return move.message.startswith("commit (merge)")
 
 
-def _brings_remote_commits(git: Git, move: Move) -> bool:
-    if move.message.startswith("checkout"):
+def _is_a_pull(git: Git, move: Move) -> bool:
+    """The executor answers for a local branch that it merges, and for any commit that it drops."""
+    dropped = ("rev-list", "--cherry-pick", "--left-only", "--no-merges", "--max-count=1", f"{move.old}...{move.new}")
+    if move.message.startswith("checkout") or git.text(*dropped, "--"):
         return False
+    return move.message.startswith("pull") or _brings_remote_commits(git, move)
+
+
+def _brings_remote_commits(git: Git, move: Move) -> bool:
     span = ("rev-list", "--count", move.new, f"^{move.old}")
     return git.text(*span, "--") != git.text(*span, "--not", "--remotes", "--")
 
@@ -75,25 +79,25 @@ def _brought(checkout: Checkout, prefix: str, move: Move) -> list[Delta]:
 
 def _pulled_during_run(checkout: Checkout, rebased: Rebased, move: Move) -> Rebased:
     end = rebased.end
-    deltas = _visible(checkout, _brought(checkout, "", move), rebased.baseline.trees, end.trees)
+    brought = _brought(checkout, "", move)
+    deltas = _visible(checkout, brought, rebased.baseline.trees, end.trees)
     trees, conflicts = _merged(checkout, rebased.baseline.trees, deltas, end.trees, fall_back_on=())
     baseline = _with_trees(rebased.baseline, trees, deltas)
     top = baseline.layers[""]
     top = replace(top, state=replace(top.state, head=move.new))
 
     pulled = set(history.listed(checkout.top, move.new, without=[move.old]))
-    as_pulled = {delta.path: delta.new for delta in _brought(checkout, "", move)}
+    as_pulled = {delta.path: delta.new for delta in brought}
     staged = dict(end.staged)
     for path in as_pulled.keys() & staged.keys():
         if index_listing.entry_of(staged[path]) == as_pulled[path]:
             del staged[path]
     commits = {commit: paths for commit, paths in end.commits.items() if commit not in pulled}
     return Rebased(
-        baseline=replace(baseline, layers=baseline.layers | {"": top}),
+        baseline=replace(baseline, layers=baseline.layers | {"": top}, has_pulled=True),
         end=replace(end, commits=commits, staged=staged),
         paths=rebased.paths.union(delta.path for delta in deltas),
         entangled=rebased.entangled.union(conflicts),
-        pulled_during_run=True,
     )
 
 

@@ -32,7 +32,6 @@ class Observation(Struct, frozen=True, kw_only=True):
     trees: Trees  # What is under review: now, less all that is set aside.
     pulled: frozenset[str] = frozenset()  # The paths that those commits changed.
     entangled: frozenset[str] = frozenset()  # Those in which they conflict with the executor's work.
-    pulled_during_run: bool = False
     obstacle: RepositoryError | None = None  # Why the tree does not show this run at present. Then `now` is older.
 
     @property
@@ -168,7 +167,6 @@ def observe(record: Record, run: Run, job: Job, now: Snapshot | None = None) -> 
         trees=checkout.without(now.trees, attribution.set_aside),
         pulled=rebased.paths,
         entangled=rebased.entangled,
-        pulled_during_run=rebased.pulled_during_run,
         obstacle=obstacle,
     )
 

@@ -10,7 +10,7 @@ from aiox_delegate.git import filters, ignore
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.errors import RepositoryError
-from aiox_delegate.model.kept import Kept, KeptFile, KeptSetting
+from aiox_delegate.model.kept import Kept, KeptFile, KeptRef, KeptSetting
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.untracked import is_cache, is_generated
@@ -24,9 +24,11 @@ def in_records(git: Git, records: Sequence[Record], lasting_refs: Collection[str
     files = []
     for record in records:
         for kept in safekeeping.ledger(record):
-            if isinstance(kept, KeptSetting) or (isinstance(kept, KeptFile) and kept.kind == "moved"):
+            if isinstance(kept, KeptRef) or (isinstance(kept, KeptFile) and safekeeping.is_in_place(record, kept)):
+                continue  # A ref has a pin of its own, which outlives the record.
+            if isinstance(kept, KeptSetting) or kept.kind == "moved":
                 found[record.name].append(kept)
-            elif isinstance(kept, KeptFile) and kept.kind == "file" and digest(kept.path) != kept.content:
+            elif kept.kind == "file":
                 files.append((record.name, kept, safekeeping.copy_of(record, kept)))
     ids = filters.raw_ids(git, {str(copy) for _, _, copy in files if copy.is_file()})
     unreachable = _unreachable(git, set(ids.values()), lasting_refs)

@@ -31,8 +31,10 @@ def done_elsewhere(git: Git, start: RepoState, end: RepoState, facts: Collection
 
     def is_theirs(fact: str) -> bool:
         branch, now = _branch_of(fact, start, end), end.facts.get(fact)
-        if now is None:  # Anyone can delete a branch or drop a stash, so only a branch in use is a sign.
-            return branch in in_use
+        if now is None:  # No reflog shows who deleted a branch or dropped a stash.
+            return False
+        if fact.startswith("pushed "):
+            return branch in their_branches and now == end.facts.get(f"ref refs/heads/{branch}")
         if branch in their_branches:
             return True
         if fact.startswith("stash "):
@@ -40,6 +42,12 @@ def done_elsewhere(git: Git, start: RepoState, end: RepoState, facts: Collection
         return fact.startswith("ref ") and git.resolve(f"{now}^{{commit}}") in their_commits
 
     return set(filter(is_theirs, shared))
+
+
+def is_in_use_elsewhere(git: Git, start: RepoState, end: RepoState, fact: str) -> bool:
+    """Whether the fact is about a branch that another work tree has checked out."""
+    ref = f"refs/heads/{_branch_of(fact, start, end)}"
+    return ref not in (start.branch, end.branch) and ref in linked_trees.checked_out_branches(git)
 
 
 def holds_foreign_commits(git: Git, start: RepoState, end: RepoState, ref: str) -> bool:

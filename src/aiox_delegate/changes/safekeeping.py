@@ -17,6 +17,7 @@ from aiox_delegate.model.kept import STASH, Command, Kept, KeptFile, KeptRef, Ke
 from aiox_delegate.model.run import ref_folder
 from aiox_delegate.model.text import shorten
 from aiox_delegate.model.untracked import holds_secrets
+from aiox_delegate.process.file_digest import digest
 from aiox_delegate.store import private_copies
 from aiox_delegate.store.private_copies import DISPLACED
 from aiox_delegate.store.records import Record
@@ -32,6 +33,19 @@ def ledger(record: Record) -> list[Kept]:
 
 def copy_of(record: Record, kept: KeptFile) -> Path:
     return record.folder / DISPLACED / kept.content
+
+
+def is_in_place(record: Record, kept: KeptFile) -> bool:
+    """Whether the path holds what was kept of it."""
+    if kept.path.is_symlink():
+        return kept.kind == "link" and os.readlink(kept.path) == kept.content
+    if kept.kind == "moved":
+        return kept.path.exists() and _digests(kept.path) == _digests(copy_of(record, kept))
+    return digest(kept.path) == kept.content
+
+
+def _digests(top: Path) -> dict[Path, str]:
+    return {file.relative_to(top): digest(file) for file in _files_at(top)}
 
 
 def label(kept: Kept, root: Path) -> str:
@@ -134,7 +148,8 @@ class Keeper:
         ours = [kept for kept in files if kept.path in self._seen and kept.kind == "file"]
         for kept in ours:
             private_copies.put_back(kept.path, kept.content, self.record.folder, DISPLACED)
-        self.record.write(_LEDGER, [kept for kept in items if kept not in set(ours)])
+        returned = set(ours)
+        self.record.write(_LEDGER, [kept for kept in items if kept not in returned])
 
     def _copied(self, file: Path) -> KeptFile:
         if file.is_symlink():
@@ -147,7 +162,7 @@ class Keeper:
 
     def _note(self, kept: list[Kept]) -> None:
         if kept:
-            self.record.write(_LEDGER, list(dict.fromkeys([*ledger(self.record), *kept])))
+            self.record.write(_LEDGER, [*ledger(self.record), *kept])
 
 
 def files_above(root: Path, paths: Iterable[str]) -> list[Path]:

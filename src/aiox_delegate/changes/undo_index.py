@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 
 from aiox_delegate.changes import file_stats
 from aiox_delegate.changes.baseline import MANIFEST, listing_path
+from aiox_delegate.changes.safekeeping import Keeper
 from aiox_delegate.git import index_listing
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git, joined
@@ -12,6 +13,15 @@ from aiox_delegate.model.change import Baseline, Entry, Snapshot
 from aiox_delegate.store.records import Record
 
 Entries = Mapping[str, Entry | None]
+
+
+def keep_staged(keeper: Keeper, checkout: Checkout, now: Snapshot, paths: Collection[str]) -> None:
+    """Before these paths' rows are replaced: what only the index holds of them is kept under a ref."""
+    rows = {path: row for path, row in now.staged.items() if row and path in paths and path not in now.guarded}
+    as_staged = checkout.overlay(now.trees, {path: index_listing.entry_of(row) for path, row in rows.items()})
+    for prefix in checkout.changed(now.trees, as_staged):
+        git = checkout.gits[prefix]
+        keeper.pin(git, git.commit(as_staged[prefix], [], "Staged files"))
 
 
 def staged_commit(checkout: Checkout, prefix: str, now: Snapshot) -> str | None:

@@ -118,8 +118,8 @@ class Survey:
         flagged = []
         for flag, name in _FLAGGED.findall(b"\0" + listing):
             path = os.fsdecode(name)
-            is_left_out = flag in b"Ss" and prefix + path not in self.manifest  # By a sparse checkout: no deletion.
-            if not is_left_out:
+            is_left_out = flag in b"Ss" and prefix + path not in self.manifest
+            if not is_left_out:  # A file that a sparse checkout leaves out is not deleted.
                 flagged.append(path)
         return tuple(flagged)
 

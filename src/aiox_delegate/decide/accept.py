@@ -4,18 +4,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aiox_delegate.changes import observe, tree_lock
+from aiox_delegate.changes import observe, tree_lock, undo_index
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.changes.safekeeping import Keeper
 from aiox_delegate.decide import accepted_tasks, apply_to_checkout, close_decision, commit_change
 from aiox_delegate.git.commit import CommitRefusedError
 from aiox_delegate.git.runner import Git
-from aiox_delegate.model.change import Baseline, Snapshot, branch_name
+from aiox_delegate.model.change import branch_name
 from aiox_delegate.model.errors import AioxError, RepositoryError, ReviewFailedError, ReviewOpenError, some
 from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
-from aiox_delegate.process import atomic_files, file_digest
+from aiox_delegate.process import atomic_files
 from aiox_delegate.reports import batch_hints
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import assess, read_change, review_run
@@ -67,6 +67,8 @@ def accept(
         review_run.keep(record, result)
         record.write("intent", intent)
         keeper = Keeper(record, "accept")
+        if seen and not run.in_worktree:
+            undo_index.keep_staged(keeper, seen.checkout, seen.now, intent.committed)
         try:
             return _finish(keeper, run, intent, make_commit)
         except CommitRefusedError:
@@ -170,22 +172,8 @@ def _finish(keeper: Keeper, run: Run, intent: Intent, make_commit: bool) -> Revi
     made = commit_change.commit(record, run, intent, members, written) if make_commit else None
     if not (make_commit or run.in_worktree):
         commit_change.align_index(record, run, intent)
-    if not run.in_worktree:
-        _keep_originals(keeper, run)
     branch = branch_name(intent.branches[-1]) if intent.branches else None
     return close_decision.close(record, "accepted", commit=made, branch=branch)
-
-
-def _keep_originals(keeper: Keeper, run: Run) -> None:
-    """The copies of the launch go with the decision, and may be all that is left of a file that the executor wrote."""
-    start, end = keeper.record.get("baseline", Baseline), keeper.record.get("end", Snapshot)
-    if start is None or end is None:
-        return
-    changed = {change.path for change in keeper.record.read("review", Review).changes}
-    copies = {path: name for path, name in start.kept.items() if path in end.guarded}
-    copies |= {path: name for path, name in start.verbatim.items() if path in changed}
-    files = {run.root / path: name for path, name in copies.items()}
-    keeper.adopt({file: name for file, name in files.items() if file_digest.digest(file) != name})
 
 
 def _take_back(

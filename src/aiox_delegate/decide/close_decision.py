@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from aiox_delegate.changes import baseline, leftovers, observe, safekeeping
+from aiox_delegate.changes.safekeeping import Keeper
 from aiox_delegate.git import linked_trees
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model import transitions
-from aiox_delegate.model.change import branch_name
+from aiox_delegate.model.change import Baseline, Snapshot, branch_name
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Decision, Run
+from aiox_delegate.process.file_digest import digest
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import review_run
 
@@ -38,9 +40,24 @@ def close(
     commit: str | None = None,
     branch: str | None = None,
 ) -> review_run.Reviewed:
-    kept = safekeeping.summary(record, "accept" if decision == "accepted" else "reject", record.stored().checkout)
+    run = record.stored()
+    keeper = Keeper(record, "accept" if decision == "accepted" else "reject")
+    if not run.in_worktree:
+        _keep_originals(keeper, run)
+    kept = safekeeping.summary(record, keeper.by, run.checkout)
     record.apply(transitions.decided, decision, saved=saved, commit=commit, branch=branch, kept=kept)
     return tidy(record)
+
+
+def _keep_originals(keeper: Keeper, run: Run) -> None:
+    """The copies of the launch go with the decision, and may be all that is left of a file that the executor wrote."""
+    start, end = keeper.record.get("baseline", Baseline), keeper.record.get("end", Snapshot)
+    if start is None or end is None:
+        return
+    changed = {change.path for change in keeper.record.read("review", Review).changes}
+    copies = {run.root / path: name for path, name in start.kept.items() if path in end.guarded}
+    copies |= {run.root / path: name for path, name in start.verbatim.items() if path in changed}
+    keeper.adopt({file: name for file, name in copies.items() if digest(file) != name})
 
 
 def tidy(record: Record) -> review_run.Reviewed:

@@ -10,14 +10,13 @@ from msgspec import Struct
 
 from aiox_delegate.attempt import start_run
 from aiox_delegate.changes import observe, safekeeping
-from aiox_delegate.changes.safekeeping import Keeper
+from aiox_delegate.changes.safekeeping import Keeper, is_in_place
 from aiox_delegate.git import history, linked_trees
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.errors import InputError, RepositoryError, some
 from aiox_delegate.model.kept import STASH, Kept, KeptFile, KeptRef, KeptSetting
 from aiox_delegate.model.run import Run
-from aiox_delegate.process.file_digest import digest
 from aiox_delegate.store import private_copies
 from aiox_delegate.store.records import Record
 
@@ -55,7 +54,7 @@ def restore(record: Record, paths: Sequence[str | Path] = (), *, undo: bool = Fa
 
 def _choose(record: Record, run: Run, paths: Sequence[str | Path], *, undo: bool) -> tuple[list[_Item], list[_Item]]:
     """One version of each thing that is wanted, and the further versions of those files."""
-    rounds = _rounds(record, undo=undo)
+    rounds = _rounds(record, undo=undo) or _rounds(record.latest(), undo=undo)
     if not rounds:
         done_by = "a restore" if undo else "a reject, iterate or accept"
         raise InputError(f"nothing of {run.name} was overwritten or removed by {done_by}", "check the run's name")
@@ -64,7 +63,9 @@ def _choose(record: Record, run: Run, paths: Sequence[str | Path], *, undo: bool
     older = []
     for item in candidates:
         first = chosen.setdefault(_identity(item.kept), item)
-        if first is not item and not undo and isinstance(item.kept, KeptFile) and not _is_in_place(item.kept):
+        if undo or item.kept == first.kept:
+            continue
+        if isinstance(item.kept, KeptFile) and not is_in_place(item.record, item.kept):
             older.append(item)
     return list(chosen.values()), older
 
@@ -110,16 +111,10 @@ def _where_to_find(item: _Item, run: Run) -> str:
     return f"another version of {name} is kept in {safekeeping.copy_of(item.record, item.kept)}"
 
 
-def _is_in_place(kept: KeptFile) -> bool:
-    if kept.path.is_symlink():
-        return kept.kind == "link" and os.readlink(kept.path) == kept.content
-    return kept.kind == "file" and digest(kept.path) == kept.content
-
-
 def _put_back(keeper: Keeper, items: list[_Item], run: Run) -> list[str]:
     """Gives a note on each thing that no longer fits where it was."""
     files = [(item.record, item.kept) for item in items if isinstance(item.kept, KeptFile)]
-    missing = [(record, kept) for record, kept in files if not _is_in_place(kept)]
+    missing = [(record, kept) for record, kept in files if not is_in_place(record, kept)]
     for record, kept in missing:
         if kept.kind != "link" and not os.path.lexists(safekeeping.copy_of(record, kept)):
             raise RepositoryError(f"the copy of {kept.path} is gone from {record.folder}", "name the other paths")

@@ -10,6 +10,7 @@ from typing import TypeVar
 from aiox_delegate.git.runner import Git, joined, split
 from aiox_delegate.model.change import GITLINK, Delta, Entry, Layer, Trees
 from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.model.spelling import renamed_by_case
 from aiox_delegate.model.text import key
 
 T = TypeVar("T")
@@ -28,10 +29,10 @@ class Checkout:
         """A worktree that is gone can still be read from the objects that it shared."""
         gits = {}
         for prefix, layer in layers.items():
-            git_dir = layer.git_dir if layer.git_dir.is_dir() else layer.common_dir
-            if prefix and not layer.git_dir.is_dir():
-                continue
-            gits[prefix] = Git(root / prefix, git_dir, layer.common_dir)
+            if layer.git_dir.is_dir():
+                gits[prefix] = Git(root / prefix, layer.git_dir, layer.common_dir)
+            elif not prefix:
+                gits[prefix] = Git(root, layer.common_dir)
         return cls(gits)
 
     def owner(self, path: str) -> str:
@@ -68,14 +69,15 @@ class Checkout:
                 git.set_refs({f"{ref}-{key(Path(prefix))}" if prefix else ref: trees[prefix]})
 
     def blobs(self, wanted: Iterable[tuple[str, Entry | None]]) -> Iterator[bytes | None]:
-        """One at a time, so that memory follows the largest file and not their sum."""
+        """The blobs come one at a time, so that memory follows the largest file and not their sum."""
         with ExitStack() as stack:
             readers: dict[str, subprocess.Popen[bytes]] = {}
             for path, entry in wanted:
                 if entry is None or entry.mode == GITLINK:
                     yield None
                     continue
-                if (prefix := self.owner(path)) not in readers:
+                prefix = self.owner(path)
+                if prefix not in readers:
                     started = self.gits[prefix].spawn(("cat-file", "--batch"), subprocess.PIPE, subprocess.PIPE)
                     readers[prefix] = stack.enter_context(started)
                 yield _ask(readers[prefix], entry.oid, path)
@@ -86,29 +88,36 @@ class Checkout:
 
     def entry(self, trees: Trees, path: str) -> Entry | None:
         prefix = self.owner(path)
-        listed = self.gits[prefix](
-            "ls-tree", "-z", trees[prefix], "--", f":(literal){path[len(prefix) :]}", ok=(0, 128)
-        )
+        own_path = path.removeprefix(prefix)
+        listed = self.gits[prefix]("ls-tree", "-z", trees[prefix], "--", f":(literal){own_path}", ok=(0, 128))
         for line in split(listed):
-            mode, kind, oid = line.partition("\t")[0].split()
-            if kind == "blob" and line.partition("\t")[2] == path[len(prefix) :]:
+            description, _, name = line.partition("\t")
+            mode, kind, oid = description.split()
+            if kind == "blob" and name == own_path:
                 return Entry(mode, oid)
         return None
 
     def write_out(self, entries: Mapping[str, Entry | None], trees: Trees, root: Path | None = None) -> None:
         """Makes these paths on disk as they are in `trees`. No index of the user's is touched. Safe to repeat."""
         root = root or self.root
+        for path in renamed_by_case(entries):
+            if entries[path]:  # A FUSE disk that ignores case would go on listing the file under this name.
+                _remove(root, path)
         for path, entry in entries.items():
             if entry is None or (entry.mode == GITLINK and _is_file_or_link(root / path)):
                 _remove(root, path)
         for prefix, own in self.by_repository(entries).items():
-            if paths := [path for path, entry in own.items() if entry and entry.mode != GITLINK]:
-                source = self.gits[prefix]
-                (root / prefix).mkdir(parents=True, exist_ok=True)
-                git = Git(root / prefix, source.git_dir, source.common_dir)
-                git.overrides = source.overrides
-                with git.private_index(trees[prefix]) as index:
-                    git("checkout-index", "-f", "-z", "--stdin", stdin=joined(paths), index=index)
+            paths = [path for path, entry in own.items() if entry and entry.mode != GITLINK]
+            if paths:
+                _check_out(self.gits[prefix], trees[prefix], paths, root / prefix)
+
+
+def _check_out(source: Git, tree: str, paths: list[str], into: Path) -> None:
+    into.mkdir(parents=True, exist_ok=True)
+    git = Git(into, source.git_dir, source.common_dir)
+    git.overrides = source.overrides
+    with git.private_index(tree) as index:
+        git("checkout-index", "-f", "-z", "--stdin", stdin=joined(paths), index=index)
 
 
 @lru_cache(maxsize=16)
@@ -121,9 +130,9 @@ def _diff(git_dir: Path, prefix: str, old: str, new: str) -> list[Delta]:
 
 def _delta(path: str, meta: str) -> Delta:
     old_mode, new_mode, old_id, new_id, status = meta[1:].split(" ")
-    return Delta(
-        path, None if status == "A" else Entry(old_mode, old_id), None if status == "D" else Entry(new_mode, new_id)
-    )
+    old = None if status == "A" else Entry(old_mode, old_id)
+    new = None if status == "D" else Entry(new_mode, new_id)
+    return Delta(path, old, new)
 
 
 def _ask(reader: "subprocess.Popen[bytes]", oid: str, path: str) -> bytes:
@@ -147,7 +156,7 @@ def _remove(root: Path, path: str) -> None:
     if target.parent.resolve() != target.parent:  # Under a link, this name would be someone else's file.
         return
     if _is_file_or_link(target):
-        target.unlink()
+        target.unlink(missing_ok=True)
     with suppress(OSError):
         for folder in Path(path).parents[:-1]:
             (root / folder).rmdir()

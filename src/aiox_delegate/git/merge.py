@@ -15,7 +15,7 @@ from aiox_delegate.model.change import Delta, Entry
 
 
 class Merge(Struct, frozen=True):
-    entries: dict[str, Entry | None]  # To lay over our side.
+    entries: dict[str, Entry | None]  # These are to be laid over our side.
     conflicts: tuple[str, ...]
     obstructed: tuple[str, ...]  # Those conflicts where one side has a file and the other a folder.
 
@@ -34,7 +34,8 @@ def merge(checkout: Checkout, ours: Iterable[Delta], theirs: Iterable[Delta], *,
         elif our is None:
             entries[delta.path] = delta.new
         elif our.new != delta.new:
-            if merged := _merge_file(checkout, delta.path, our.new, delta.old, delta.new, adjacent):
+            merged = _merge_file(checkout, delta.path, our.new, delta.old, delta.new, adjacent)
+            if merged:
                 entries[delta.path] = merged
             else:
                 conflicts.append(delta.path)
@@ -55,27 +56,37 @@ def _merge_file(
         return Entry(mode, theirs.oid if ours.oid == base.oid else ours.oid)
     git = checkout.gits[checkout.owner(path)]
     contents = [content or b"" for content in checkout.blobs((path, entry) for entry in (ours, base, theirs))]
+    our_text, base_text, their_text = contents
+    merged = _merged_by_git(git, contents)
+    if merged is None and adjacent and not any(b"\0" in content for content in contents):
+        edits = _edits(git, base, ours, our_text) + _edits(git, base, theirs, their_text)
+        merged = _apply_side_by_side(base_text, edits)
+    if merged is None:
+        return None
+    return Entry(mode, git("hash-object", "-w", "--stdin", stdin=merged).decode().strip())
+
+
+def _merged_by_git(git: Git, contents: list[bytes]) -> bytes | None:
     with tempfile.TemporaryDirectory(prefix="aiox-") as folder:
         sides = [Path(folder, name) for name in ("ours", "base", "theirs")]
         for side, content in zip(sides, contents, strict=True):
             side.write_bytes(content)
-        merged = sides[0].read_bytes() if git.succeeds("merge-file", "-q", *map(str, sides)) else None
-    if merged is None and adjacent and not any(b"\0" in content for content in contents):
-        edits = _edits(git, base, ours, contents[0]) + _edits(git, base, theirs, contents[2])
-        merged = _apply_side_by_side(contents[1], edits)
-    return None if merged is None else Entry(mode, git("hash-object", "-w", "--stdin", stdin=merged).decode().strip())
+        is_clean = git.succeeds("merge-file", "-q", *map(str, sides))
+        return sides[0].read_bytes() if is_clean else None
 
 
-_Edit = tuple[int, int, list[bytes]]  # These lines of the base give way to those.
+_Edit = tuple[int, int, list[bytes]]  # The start and the end of some lines of the base, and what replaces them.
+_HUNK_HEADER = rb"\n@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@"
 
 
 def _edits(git: Git, base: Entry, side: Entry, content: bytes) -> list[_Edit]:
     plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--text", "-U0", "--inter-hunk-context=0")
-    hunks = re.findall(rb"\n@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", git("diff", *plain, base.oid, side.oid))
-    lines, edits = io.BytesIO(content).readlines(), []
-    for old, removed, new, added in ([int(number or 1) for number in hunk] for hunk in hunks):
-        start = old - bool(removed)
-        edits.append((start, start + removed, lines[new - 1 : new - 1 + added]))
+    lines = io.BytesIO(content).readlines()
+    edits = []
+    for header in re.findall(_HUNK_HEADER, git("diff", *plain, base.oid, side.oid)):
+        old_line, removed, new_line, added = (int(number or 1) for number in header)
+        start = old_line - 1 if removed else old_line  # For an insertion, git names the line before it.
+        edits.append((start, start + removed, lines[new_line - 1 : new_line - 1 + added]))
     return edits
 
 

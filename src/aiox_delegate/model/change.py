@@ -79,6 +79,7 @@ class Baseline(Struct, frozen=True, kw_only=True):
     story_digest: str
     overlooked: tuple[str, ...] = ()  # Uncommitted work in files that git was told not to look at.
     aliases: dict[str, str] = {}  # From the disk's spelling of a file or folder to git's, where the two differ.
+    has_pulled: bool = False  # Whether it holds commits that were pulled while an executor worked.
 
     @property
     def ignores_case(self) -> bool:

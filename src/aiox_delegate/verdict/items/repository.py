@@ -45,7 +45,7 @@ def _finding(rule: str, message: str, status: ItemStatus = "fail") -> Finding:
 def _head(seen: Observation) -> Iterator[Finding]:
     git = seen.checkout.top
     start, end, now = seen.states("")
-    if seen.pulled_during_run:
+    if seen.baseline.has_pulled:
         message = "commits were pulled during the run, by the executor or by you, and were not reviewed"
         yield _finding("pulled", message, "open")
     if start.branch not in (end.branch, now.branch):
@@ -59,7 +59,8 @@ def _changed_facts(seen: Observation, prefix: str, *, is_shared: bool) -> Iterat
     git = seen.checkout.gits[prefix]
     start, end, now = seen.states(prefix)
     facts = lasting(start.facts, end.facts, now.facts)
-    elsewhere = other_trees.done_elsewhere(git, start, end, facts)
+    # An executor in a worktree can reach the branch of the user's own tree, so there nothing is taken for the user's.
+    elsewhere = set() if is_shared else other_trees.done_elsewhere(git, start, end, facts)
     for fact in facts:
         finding = None if fact in elsewhere else _fact(seen, git, fact, start, end)
         # The user's own branches grow all the time beside a worktree.
@@ -75,7 +76,7 @@ def _fact(seen: Observation, git: Git, fact: str, start: RepoState, end: RepoSta
     if entry:
         return _operation(entry, verb)
     if kind == "stash":
-        return _finding("stashed", "work was stashed") if new else _finding("stash-dropped", "a stash was dropped")
+        return _finding("stashed", "work was stashed") if new else _dropped_stash(git, fact, start, end)
     if kind == "pushed":
         return _finding("pushed", f"work was pushed to {branch_name(name)}")
     if kind == "file":
@@ -95,6 +96,12 @@ def _verb(old: str | None, new: str | None) -> str:
     if old is None:
         return "added"
     return "removed" if new is None else "changed"
+
+
+def _dropped_stash(git: Git, fact: str, start: RepoState, end: RepoState) -> Finding:
+    if other_trees.is_in_use_elsewhere(git, start, end, fact):
+        return _finding("stash-dropped", "a stash of another work tree was dropped, there or by the executor", "open")
+    return _finding("stash-dropped", "a stash was dropped")
 
 
 def _operation(entry: str, verb: str) -> Finding | None:
