@@ -15,7 +15,7 @@ _HOSTED = r"(?:\w+://)?(?:[^@/]*@)?([^:/]+)(?::\d+)?[:/]/?(.+)"  # It captures t
 
 def environment(states: dict[str, RepoState], root: Path, workdir: Path) -> dict[str, str]:
     """Other repositories, such as those that a test suite makes, can still be pushed to."""
-    settings = []
+    settings: list[tuple[str, str]] = []
     for prefix, state in states.items():
         settings += _settings(state, root / prefix, workdir)
     if not settings:
