@@ -66,9 +66,10 @@ def test_the_executors_rebased_commit_is_undone_without_the_pulled_one(project, 
 
 
 def test_a_pull_during_the_run_is_open_and_stays(project, numbered):
-    run = project.run(f"{EDIT}; {pull(THEIRS)}; echo x >> {TAX}; git commit -qm work {TAX}")
+    run = project.run(f"{EDIT}; {pull(f'{THEIRS}; echo x >> {STORY}')}; echo x >> {TAX}; git commit -qm work {TAX}")
     review = project.review(run)
     assert (review.changed, review.items["scope"], review.items["repository"]) == ({PRICE, TAX}, "pass", "open")
+    assert review.items["story-state"] == "pass"
     reject(project)
     assert (project.dirt, project.read(PRICE), subjects(project)[0]) == ("", PULLED, "theirs")
 

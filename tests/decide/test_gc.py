@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from support.batches import batch, listed, task
-from support.beside import reject, restore
+from support.beside import STRIPPING_FILTER, reject, restore
 from support.project import BREACH, EDIT
 
 
@@ -51,6 +51,13 @@ def test_later_work_in_a_worktree_outlives_it(project):
     restore(project)
     gc(project)
     assert (worktree / ".env").read_text() == "KEY=only-here\n"
+
+
+def test_what_a_filter_kept_from_landing_outlives_the_worktree(project):
+    project.sh(STRIPPING_FILTER)
+    project.commit({".gitattributes": "*.nb filter=strip\n"})
+    project.accept(project.run("printf 'cell\\nOUT: results\\n' > shop/n.nb", "--worktree"))
+    assert "shop/n.nb" in gc(project)["spared"][0]["reason"]
 
 
 def test_a_worktree_with_a_repository_of_its_own_stays(project):

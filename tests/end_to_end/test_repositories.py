@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.batches import batch, filed, listed, task
-from support.project import EDIT, FILES, STORY, TASK, Project
+from support.batches import batch, filed, gate, is_at_gate, listed, open_gate, task
+from support.project import EDIT, FILES, STORY, TASK, Project, eventually
 
 PLACES = pytest.mark.parametrize("place", [(), ("--worktree",)], ids=["in place", "worktree"])
 PROMPT = ("-t", "job", "-p", "Do it", "--criterion", "It is done", "--foreground")
@@ -57,9 +57,13 @@ def test_attempt_that_timed_out_is_built_on(project):
 
 
 def test_batch_whose_branch_is_being_looked_at(project):
-    listed(project, task(project, "a"))
-    name = batch(project, "--foreground").json["run_dir"].rpartition("/")[2]
-    [branch] = project.sh(f"git branch --list --format='%(refname:short)' '*{name}'").split()
-    project.sh(f"git worktree add -q ../look {branch}")
-    assert project.accept("last").code == 0 and filed(project) == {"a": "completed"}
-    assert project.sh("git -C ../look status --porcelain") == ""
+    listed(project, task(project, "a"), task(project, "b", f"{gate('b')}; echo b > shop/b.py", depends_on=["a"]))
+    name = batch(project).json["run_dir"].rpartition("/")[2]
+    eventually(lambda: is_at_gate(project, "b"), 120)
+    project.sh(f"git worktree add -q ../look aiox/{name}")
+    looking = "cd ../look; git symbolic-ref HEAD; git log --format=%H; git status --porcelain"
+    before = project.sh(looking)
+    open_gate(project, "b")
+    assert project.delegate("wait", name).code == 0 and project.sh(looking) == before
+    assert project.accept(name).code == 0 and filed(project) == {"a": "completed", "b": "completed"}
+    assert project.sh(looking) == before

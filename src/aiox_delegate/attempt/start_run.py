@@ -15,7 +15,7 @@ from aiox_delegate.attempt.reserve_run import Launched, _named, reserved, save, 
 from aiox_delegate.attempt.story_news import open_gate
 from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.calls import call_provider
-from aiox_delegate.changes import baseline, leftovers, observe
+from aiox_delegate.changes import baseline, leftovers, observe, starting_point
 from aiox_delegate.changes.working_state import Survey
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
@@ -44,7 +44,7 @@ def delegate(options: Options, *, dry_run: bool = False) -> Launched:
     gate = update_story.gated(run, planned.job.task)
     if dry_run:
         if gate:
-            from aiox_delegate.stories.staged import pipeline
+            from aiox_delegate.stories.staged import pipeline  # Start-up: few tasks have gates.
 
             pipeline.check_start(gate, checks=[check.command for check in planned.job.checks])
         return replace(preview, job=planned.job)
@@ -54,7 +54,8 @@ def delegate(options: Options, *, dry_run: bool = False) -> Launched:
 
 def absolute(options: Options, site: Site) -> Options:
     images = tuple(site.workdir / image for image in options.images)
-    if missing := [str(image) for image in images if not image.is_file()]:
+    missing = [str(image) for image in images if not image.is_file()]
+    if missing:
         raise InputError(f"no such image: {some(missing)}", "an --image path starts from the working directory")
     if options.worktree and site.git is None and options.skip_git_check:
         raise RepositoryError("a worktree needs a git repository", "leave --worktree out")
@@ -63,9 +64,8 @@ def absolute(options: Options, site: Site) -> Options:
 
 
 def _run_base(site: Site, options: Options) -> Path:
-    return (
-        site.workdir / (options.run_dir or os.path.expanduser(site.project.config.external_executors.run_dir))
-    ).resolve()
+    configured = os.path.expanduser(site.project.config.external_executors.run_dir)
+    return (site.workdir / (options.run_dir or configured)).resolve()
 
 
 def unnamed_run(site: Site, options: Options, slug: str, provider: str) -> Run:
@@ -85,9 +85,8 @@ def unnamed_run(site: Site, options: Options, slug: str, provider: str) -> Run:
 def new_run(planned: Plan, store: Store) -> Run:
     options = planned.job.options
     run = unnamed_run(planned.site, options, planned.slug, planned.provider)
-    return _named(
-        replace(run, story=planned.story, task_id=planned.job.task.id), store, "", own_worktree=options.worktree
-    )
+    run = replace(run, story=planned.story, task_id=planned.job.task.id)
+    return _named(run, store, "", own_worktree=options.worktree)
 
 
 def require_enabled(config: Config) -> None:
@@ -133,15 +132,14 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
             with suppress(InputError):  # A damaged record must not keep the tree from being used.
                 leftovers.clear_leftovers(occupant, observe.seal(occupant))
         survey = observe.survey(store, prototype, site.git) if site.git else None
-        must_be_clean = not (job.options.allow_dirty or job.options.skip_git_check)
-        if survey and must_be_clean and (dirty := users_dirt(survey, store, job.guarded_files)):
-            hint = "commit or stash it, or pass --allow-dirty or --worktree"
-            raise RepositoryError(f"the tree has uncommitted work: {some(dirty)}", hint)
+        if survey and not (job.options.allow_dirty or job.options.skip_git_check):
+            _require_clean(survey, store, job)
         with reserved(store, prototype) as (record, run, lock):
             open_gate(run, job)
             if survey and site.git:
-                outdated = update_story.gated(run, job.task) or job.task.state == "blocked"
-                observe.freeze(observe.survey(store, run, site.git) if outdated else survey, record, run, job)
+                if update_story.gated(run, job.task) or job.task.state == "blocked":
+                    survey = observe.survey(store, run, site.git)  # Starting such a task writes to its file.
+                observe.freeze(survey, record, run, job)
             launched = vet(store, run, job, turn)
             save(record, launched)
             store.occupy(site.root, run.name)
@@ -150,21 +148,24 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
     return hand_over(record, lock, launched)
 
 
+def _require_clean(survey: Survey, store: Store, job: Job) -> None:
+    dirty = users_dirt(survey, store, job.guarded_files)
+    if dirty:
+        hint = "commit or stash it, or pass --allow-dirty or --worktree"
+        raise RepositoryError(f"the tree has uncommitted work: {some(dirty)}", hint)
+
+
 def users_dirt(survey: Survey, store: Store, exempt: Collection[str]) -> list[str]:
     root = survey.checkout.root
     return [path for path in survey.dirty if path not in exempt and not is_own(store.home, root / path)]
 
 
 def _in_worktree(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launched:
-    from aiox_delegate.changes import starting_point
-
-    assert planned.site.git
-    base = starting_point.starting_commit(
-        store, prototype, planned.site.git, uncommitted=planned.job.options.allow_dirty
-    )
-    turn = replace(turn, base=base, checkout_stamp=starting_point.checkout_stamp(store, planned.site.git))
-    job = planned.job
-    left_out = () if job.options.allow_dirty else starting_point.left_behind(store, planned.site.git, job.guarded_files)
+    git, job = planned.site.git, planned.job
+    assert git
+    base = starting_point.starting_commit(store, prototype, git, uncommitted=job.options.allow_dirty)
+    turn = replace(turn, base=base, checkout_stamp=starting_point.checkout_stamp(store, git))
+    left_out = () if job.options.allow_dirty else starting_point.left_behind(store, git, job.guarded_files)
     return start_in_worktree(store, prototype, replace(job, warnings=(*job.warnings, *left_out)), turn)
 
 

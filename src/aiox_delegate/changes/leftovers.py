@@ -1,6 +1,7 @@
 """Removing what a killed supervisor or review left behind."""
 
 from aiox_delegate.model.run import Run
+from aiox_delegate.process import supervise_process
 from aiox_delegate.store.records import Record
 
 CALLS = "calls"  # In a record: a private folder for each call of a provider, for as long as that lasts.
@@ -8,8 +9,7 @@ CALLS = "calls"  # In a record: a private folder for each call of a provider, fo
 
 def clear_leftovers(record: Record, run: Run) -> Run:
     """Removes what a killed supervisor or review left behind. The caller holds the run's tree."""
-    from aiox_delegate.changes import worktree
-    from aiox_delegate.process import supervise_process
+    from aiox_delegate.changes import worktree  # Start-up: the first launch in a tree has nothing to clear.
 
     calls = list(record.folder.glob(f"{CALLS}/*"))
     scratches = worktree.abandoned(record.store)

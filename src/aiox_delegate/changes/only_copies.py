@@ -97,7 +97,8 @@ def _files_to_keep(record: Record, run: Run, surveyed: Survey) -> set[str]:
             continue
         if path in dirty or (ignore.covering(path, ignored) and not is_generated(path)):
             files.add(path)
-    if run.decision != "accepted" or run.status != "completed":
-        work = [path for path in dirty if (run.root / path).is_file()]
-        files.update(filters.without_a_blob(surveyed.checkout.top, work))
+    top = surveyed.repositories[""]
+    if run.decision == "accepted" and run.status == "completed":  # All has landed but what a filter strips.
+        dirty.intersection_update(filters.stripped_files(top.git, top.state.conversion))
+    files.update(filters.without_a_blob(top.git, [path for path in dirty if (run.root / path).is_file()]))
     return {path for path in files if digest(run.root / path) != digest(run.checkout / path)}

@@ -29,7 +29,7 @@ def without_a_blob(git: Git, paths: Collection[str]) -> list[str]:
 
 
 def stripped_files(git: Git, settings: Mapping[str, str]) -> list[str]:
-    """Tracked files under a filter such as nbstripout. Git calls them clean, whatever the filter takes out."""
+    """Files under a filter such as nbstripout. Git calls them clean, whatever the filter takes out."""
     names = set()
     for key in settings:
         name, _, action = key.removeprefix("filter.").rpartition(".")
@@ -37,4 +37,5 @@ def stripped_files(git: Git, settings: Mapping[str, str]) -> list[str]:
             names.add(name)
     if not names:
         return []
-    return split(git("ls-files", "-z", "--", *(f":(attr:filter={name})" for name in names), ok=(0, 128)))
+    patterns = [f":(attr:filter={name})" for name in names]
+    return split(git("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns, ok=(0, 128)))

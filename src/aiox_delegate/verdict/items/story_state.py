@@ -15,7 +15,7 @@ def judge(evidence: Evidence) -> Outcome:
     touched = {delta.path for delta in seen.attribution.reviewed} | (seen.end.guarded.keys() & seen.now.guarded.keys())
     for paths in seen.standing_commits().values():
         touched |= set(paths).difference(seen.baseline.dirty, seen.end.own)
-    if story and story_was_edited(seen):
+    if story and story not in seen.pulled and story_was_edited(seen):
         touched.add(story)
     touched -= set(evidence.job.branch_records)  # `stories/branch_stories` judges these, and adds its findings.
     changed = [path for path in sorted(touched) if path == story or any(folder in f"/{path}" for folder in _RECORDS)]
@@ -28,5 +28,5 @@ def judge(evidence: Evidence) -> Outcome:
 
 
 def story_was_edited(seen: Observation) -> bool:
-    """Also sees a story that git does not: an ignored one, or one outside the repository."""
+    """This also sees a story that git does not: an ignored one, or one outside the repository."""
     return seen.baseline.story_digest not in (seen.end.story_digest, seen.now.story_digest)
