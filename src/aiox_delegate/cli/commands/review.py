@@ -46,7 +46,9 @@ _NEEDS = {"--commit": "--accept", "--message": "--commit"}
 @click.option("-m", "--message", multiple=True, help="With --commit: the message. Repeat it for more paragraphs.")
 @click.option("--without", multiple=True, metavar="ID", help="Leave a batch's task and its dependents out. Repeatable.")
 @click.option("--reject", is_flag=True, help="Undo the executor's change, saving it under a ref.")
-@click.option("--judge", metavar="PROVIDER", shell_complete=complete_provider, help="Have a read-only run judge it.")
+@click.option(
+    "--judge", metavar="PROVIDER[:MODEL]", shell_complete=complete_provider, help="Have a read-only run judge it."
+)
 @click.option("--rerun", is_flag=True, help="Run the checks again.")
 @click.option("--html", is_flag=True, help="Write review.html.")
 @click.option("--sarif", type=FILE, help="Write the findings there as SARIF 2.1.0.")
