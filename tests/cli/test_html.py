@@ -1,6 +1,8 @@
 from html.parser import HTMLParser
 from pathlib import Path
 
+from support.batches import batch, listed, task
+
 
 class Page(HTMLParser):
     def __init__(self, text):
@@ -38,3 +40,10 @@ def test_the_page_holds_everything_loads_nothing_and_keeps_text_as_text(project)
     ]
     expected += ["+price.py", "traceability", "A binary file", "see diff.patch"]
     assert [part for part in expected if part not in page.text] == []
+
+
+def test_a_batchs_page_has_its_graph_and_each_executors_report(project):
+    listed(project, task(project, "a"), task(project, "b", depends_on=["a"]))
+    run = batch(project, "--foreground").json["run_dir"]
+    page = Page(Path(project.review(run, "--html").json["html"]).read_text())
+    assert {"svg", "path"} <= page.tags and "a: Done.\n\nb: Done." in page.text and "+b" in page.text

@@ -139,8 +139,8 @@ def test_the_live_screen_follows_a_run_until_it_needs_a_person(project):
     waits = f'echo weighing parcels; until [ -e "$STAGE/go" ]; do sleep 0.05; done; {EDIT}'
     project.start(waits, "--max-tokens", "50k")
     terminal = Terminal(project, "aiox-delegate", "list", "--watch")
-    terminal.expect("0 of 50k tok  weighing parcels")
+    terminal.expect("0/50k tok  weighing parcels")
     (project.stage / "go").touch()
-    terminal.expect("120 of 50k tok  ! needs-review")
+    terminal.expect("120/50k tok  ! settle what is open")
     terminal.process.send_signal(signal.SIGINT)
     assert terminal.finish() == 0

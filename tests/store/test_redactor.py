@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from aiox_delegate.model.review import Finding
 from aiox_delegate.store.redacted_log import redacting
 from aiox_delegate.store.redactor import Redactor
-from aiox_delegate.text.protected_values import in_file
+from aiox_delegate.text.protected_values import Values, in_file
 from support.reviewing import made_up, private_key
 
 TOKEN = "ghp_" + made_up(36)
@@ -65,14 +65,14 @@ def test_every_text_of_a_record_is_redacted():
 
 @given(st.lists(st.integers(1, 200), min_size=1, max_size=20))
 def test_a_log_is_the_same_however_its_output_is_cut(sizes):
-    output = f"plain\n{TOKEN} and {VALUE}\n{private_key(1)}last {VALUE}".encode()
+    output = f"plain\n{TOKEN} and {VALUE}\n{private_key(1)}last {VALUE}".replace("\n", "\r\n").encode()
     source, file = io.BytesIO(output), io.BytesIO()
     with redacting(file, REDACTOR) as log:
         for size in sizes * len(output):
             if not (chunk := source.read(size)):
                 break
             log.write(chunk)
-    assert file.getvalue() == b"plain\n[redacted] and [redacted]\n[redacted]\nlast [redacted]"
+    assert file.getvalue() == b"plain\r\n[redacted] and [redacted]\r\n[redacted]\r\nlast [redacted]"
 
 
 def test_a_line_with_no_end_is_not_held_for_ever():
@@ -82,3 +82,10 @@ def test_a_line_with_no_end_is_not_held_for_ever():
             log.write(b"word " * 20_000)
         assert len(file.getvalue()) > 1_000_000
     assert file.getvalue() == b"word " * 240_000
+
+
+@pytest.mark.parametrize("offset", range(4))
+def test_each_of_thousands_of_values_is_found_wherever_it_stands(offset):
+    values = [made_up(8 + seed % 9, seed) for seed in range(2000)]
+    redactor = Redactor(Values(private=frozenset(values)))
+    assert redactor.text("." * offset + "|".join(values[:40])) == "." * offset + "|".join(["[redacted]"] * 40)

@@ -23,9 +23,9 @@ _TAIL_BYTES = 16_000
 _MOST_RECORDS = 500
 _ASK_AGAIN_SECONDS = 10  # Git, and not only the records, tells where a batch stands.
 _BY_VERDICT = {
-    "pass": "accept it",
+    "pass": "it passed: accept it",
     "needs-review": "settle what is open",
-    "fail": "iterate or reject",
+    "fail": "it failed: iterate or reject",
     None: "review it",
 }
 
@@ -163,8 +163,9 @@ class Watcher:
     def _last_line(self, record: Record) -> str:
         view, size, line = self._activity.get(record.name) or (LogView(record), 0, "starting")
         current_size = view.path.stat().st_size
-        if current_size != size:
-            line = "".join(view.tail(1, _TAIL_BYTES)).strip() or line
+        if current_size > size:
+            new_bytes = current_size - size + 1  # With the line feed before them, which shows that a line starts.
+            line = "".join(view.tail(1, min(new_bytes, _TAIL_BYTES))).strip() or line
         self._activity[record.name] = (view, current_size, line)
         return line
 
@@ -172,4 +173,4 @@ class Watcher:
 def _what_is_left(run: Run) -> str:
     if run.status != "completed":
         return run.reason or _BY_VERDICT["fail"]
-    return f"{run.verdict}: {_BY_VERDICT[run.verdict]}" if run.verdict else _BY_VERDICT[None]
+    return _BY_VERDICT[run.verdict]

@@ -1,5 +1,6 @@
 """Making one review of the reviews of a batch's tasks. This reads no file and runs nothing."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from aiox_delegate.model.errors import some
 from aiox_delegate.model.review import STANDARD_ITEMS, Finding, Item, Outcome, Review, outcome, undecided, worst
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import plural
+from aiox_delegate.reports import executor_report
 from aiox_delegate.reports.batch_hints import BLOCKED_TASK
 from aiox_delegate.verdict.items import checks, execution
 
@@ -54,12 +56,26 @@ def _with_lists(review: Review, parts: Parts) -> Review:
         criteria=tuple(criteria),
         steps=tuple(step.of_task(name) for name, part in parts.items() for step in part.steps),
         admissions=tuple(admissions),
+        executor_report=_reports(parts),
+        unexecuted=_unexecuted(parts),
         notes=tuple(notes),
         checks=tuple(check for part in reviews for check in part.checks),
         confinement=next((part.confinement for part in reviews if part.confinement), None),
         new_dependencies=tuple(name for part in reviews for name in part.new_dependencies),
         claims=tuple(claim for part in reviews for claim in part.claims),
     )
+
+
+def _reports(parts: Parts) -> str:
+    said = [f"{name}: {part.executor_report.strip()}" for name, part in parts.items() if part.executor_report.strip()]
+    return executor_report.bounded("\n\n".join(said))
+
+
+def _unexecuted(parts: Parts) -> dict[str, tuple[int, ...]]:
+    """A task's line numbers hold only in a file that no other task changed."""
+    authors = Counter(change.path for part in parts.values() for change in part.changes)
+    found = {path: lines for part in parts.values() for path, lines in part.unexecuted.items()}
+    return {path: lines for path, lines in found.items() if authors[path] == 1}
 
 
 def _across_tasks(item_id: str, parts: Parts) -> Outcome:

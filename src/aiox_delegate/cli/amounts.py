@@ -13,9 +13,9 @@ def spent(used: Usage) -> str:
 
 def against_cap(used: Usage, caps: Caps) -> str:
     if caps.cost_usd is not None:
-        return f"${used.cost_usd or 0:.2f} of ${caps.cost_usd:.2f}"
+        return f"${used.cost_usd or 0:.2f}/${caps.cost_usd:.2f}"
     if caps.tokens is not None:
-        return f"{_rounded(used.tokens)} of {_rounded(caps.tokens)} tok"
+        return f"{_rounded(used.tokens)}/{_rounded(caps.tokens)} tok"
     return spent(used)
 
 

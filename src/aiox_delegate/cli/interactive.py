@@ -12,7 +12,7 @@ from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.cli import diff_view, exit_codes, following, terminal
 from aiox_delegate.cli.walk import Answers, Walk, choose
 from aiox_delegate.decide import accept, reject
-from aiox_delegate.model.errors import AioxError
+from aiox_delegate.model.errors import AioxError, RepositoryError
 from aiox_delegate.model.job import Options
 from aiox_delegate.model.text import one_line
 from aiox_delegate.store.records import Record
@@ -91,7 +91,7 @@ class Menu:
 
     def _has_changed(self) -> bool:
         """What the person said of one change does not hold for another."""
-        return bool(self._review.trees) and show_change.current(self._record).review is None
+        return bool(self._review.trees) and show_change.current(self._record).new != self._review.trees
 
     def _walk(self) -> None:
         change = show_change.reviewed(self._record, self._review) if self._review.trees else None
@@ -112,6 +112,8 @@ class Menu:
         message = None
         if make_commit:
             message = click.prompt("Message (Enter takes it from the task)", "", show_default=False).strip() or None
+        if self._has_changed():
+            raise RepositoryError("the change was edited while you read it", "read it again")
         terminal.show_review(accept.accept(self._record, ruling, make_commit=make_commit, message=message))
         return 0
 

@@ -43,7 +43,7 @@ def table(rows: Sequence[Row], width: int, height: int) -> Text:
     entries = list(_entries(rows, has_room=len(rows) + sum(len(row.tasks) for row in rows) <= room))
     grid = [_HEADINGS, *(_cells(name, row) for name, row in entries[:room])]
     widths = [max(cell_len(cells[column]) for cells in grid) for column in range(len(_HEADINGS) - 1)]
-    widths[0] = min(widths[0], width // 4)
+    widths[0] = min(widths[0], width // 5)
     widths.append(max(0, width - sum(widths) - 2 * len(widths)))
     lines = [Text("  ".join(map(_fitted, _HEADINGS, widths)), "dim")]
     for cells, (_, row) in zip(grid[1:], entries, strict=False):

@@ -37,7 +37,9 @@ def _body(run: Run, review: Review, task: Task | None, most_rows: int) -> str:
         return _table(title, columns, rows, most_rows)
 
     checklist = [(_word(standing(item)), _text(item.id), _text(item.evidence)) for item in review.checklist]
-    notes = [*review.admissions, *(f"new dependency: {name}" for name in review.new_dependencies), *review.notes]
+    notes = [f"the executor admits: {admission}" for admission in review.admissions]
+    notes += [f"new dependency: {name}" for name in review.new_dependencies]
+    notes += review.notes
     sections = [
         f"## {_heading(task)}: {review.verdict}",
         f"{_author(run)} changes {short_report.size(review)}. {KEY}",

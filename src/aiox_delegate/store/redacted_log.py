@@ -44,7 +44,7 @@ def redacting(file: IO[bytes], redactor: Redactor) -> Iterator[RedactedLog]:
 
 def _safe_length(data: bytes) -> int:
     """How much can be released without cutting a secret in two."""
-    length = data.rfind(b"\n") + 1
+    length = max(data.rfind(b"\n"), data.rfind(b"\r", 0, -1)) + 1  # A progress bar ends its lines with a return.
     if len(data) - length > _LONGEST_LINE:
         gap = data.rfind(b" ", length, -_LONGEST_KEY)
         return gap if gap > length else len(data) - _LONGEST_KEY

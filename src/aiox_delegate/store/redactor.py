@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import IO, Any, TypeVar
 
 import msgspec
@@ -14,7 +14,7 @@ from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model.change import Delta, Trees
 from aiox_delegate.store import known_secrets
 from aiox_delegate.store.records import Record
-from aiox_delegate.text import find_secrets, hidden_text
+from aiox_delegate.text import find_secrets, find_values, hidden_text
 from aiox_delegate.text.find_secrets import Secret
 from aiox_delegate.text.protected_values import Values
 
@@ -93,7 +93,7 @@ class Redactor(Struct, frozen=True):
                 yield reading, secret
 
     def _to_hide(self, data: bytes) -> list[Secret]:
-        known = _occurrences(data, (*self.values.telling, *self.values.private))
+        known = _occurrences(data, self.values.telling) + _occurrences(data, self.values.private)
         return find_secrets.merged([*find_secrets.find(data), *find_secrets.key_endings(data), *known])
 
     def _patch_piece(self, piece: bytes) -> tuple[bytes, bool]:
@@ -118,10 +118,5 @@ class Redactor(Struct, frozen=True):
         return value
 
 
-def _occurrences(data: bytes, values: Iterable[str]) -> Iterator[Secret]:
-    for value in values:
-        wanted = value.encode(errors="replace")
-        start = data.find(wanted)
-        while start >= 0:
-            yield Secret(PASTED, start, start + len(wanted))
-            start = data.find(wanted, start + len(wanted))
+def _occurrences(data: bytes, values: frozenset[str]) -> list[Secret]:
+    return [Secret(PASTED, start, end) for start, end in find_values.spans(data, values)]

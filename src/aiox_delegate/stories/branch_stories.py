@@ -44,7 +44,7 @@ class StoryFile(Struct, frozen=True, kw_only=True):
     @property
     def worked_on(self) -> list[Task]:
         """The tasks that the branch works on, as the base has them. A new one is taken as it stands."""
-        agreed = self.now | self.on_base
+        agreed = {name: self.on_base.get(name, task) for name, task in self.now.items()}
         if len(agreed) == 1:
             return list(agreed.values())
         advanced = [name for name, task in self.now.items() if _has_advanced(self.at_fork.get(name), task)]

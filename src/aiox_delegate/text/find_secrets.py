@@ -21,7 +21,7 @@ class Secret(Struct, frozen=True):
 
 
 _SHORTEST_TOKEN = 20
-# This table turns each character of a token into `a`, so that one search tells whether a text could hold a token.
+# This table turns each character of a token into `a`, so that one search finds all long words.
 _AS_WORDS = re.sub(rb"[\w+/.=-]", b"a", bytes(range(256)))
 _KEY_KIND = rb"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _LONGEST_KEY = 16_000
@@ -90,9 +90,12 @@ def redact(text: str) -> str:
 
 def key_endings(text: bytes) -> Iterator[Secret]:
     """The last lines of a private key whose header is out of sight, as in the context of a hunk."""
+    searched_to = 0
     for footer in _matches(text, b"-----END ", _KEY_KIND):
         start = footer.start()
-        for line in reversed(text[max(0, start - _LONGEST_KEY) : start].split(b"\n")[:-1]):
+        before = text[max(searched_to, start - _LONGEST_KEY) : start]
+        searched_to = footer.end()
+        for line in reversed(before.split(b"\n")[:-1]):
             if not re.fullmatch(rb"[ +-]?\s*[A-Za-z0-9+/]+=*\r?", line):
                 break
             start = text.rfind(line, 0, start) + 1
@@ -108,14 +111,21 @@ def _matches(text: bytes, start: bytes, rest: bytes) -> Iterator[re.Match[bytes]
 
 
 def _tokens(text: bytes) -> Iterator[Secret]:
-    if b"a" * _SHORTEST_TOKEN not in text.translate(_AS_WORDS):
-        return
-    for rule, start, rest in TOKEN_FORMATS:
+    long_words = _long_words(text)
+    for rule, start, rest in TOKEN_FORMATS if long_words else ():
+        if not any(_matches(long_words, start, rest)):
+            continue
         for match in _matches(text, start, rest + rb"(?![A-Za-z0-9])"):
             lead = text[max(0, match.start() - 2) : match.start()]
             is_inside_a_word = lead[-1:].isalnum() and lead not in (b"\\n", b"\\t")
             if not is_inside_a_word and not is_placeholder(match[0]) and _entropy(match[0][len(start) :]) > 2.5:
                 yield Secret(rule, *match.span())
+
+
+def _long_words(text: bytes) -> bytes:
+    """The small part of a text that could be tokens. Trying each format on all of it would take far longer."""
+    words = re.finditer(b"a" * _SHORTEST_TOKEN + b"+", text.translate(_AS_WORDS))
+    return b" ".join([text[word.start() : word.end()] for word in words])
 
 
 def _web_tokens(text: bytes) -> Iterator[Secret]:
