@@ -8,6 +8,7 @@ import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 
+from support import batches
 from support.project import BREACH, EDIT, HANG, STORY, eventually
 
 pytestmark = pytest.mark.anyio
@@ -80,6 +81,25 @@ async def test_a_batch(project):
         assert "+weight" in (await call("diff", run=run))["diff"]
         await call("accept", run=run, attest=["all"])
     assert "weight" in project.read("shop/price.py")
+
+
+async def test_a_batch_task_by_task_and_the_best_of_two(project):
+    async def ended(run):
+        while (status := await call("wait", run=run))["status"] == "running":
+            pass
+        return status
+
+    batches.listed(
+        project, batches.task(project, "a", "echo old > shop/a.py", "echo new > shop/a.py"), batches.task(project, "b")
+    )
+    async with serving(project) as call:
+        run = (await call("batch", files=["tasks.json"]))["run_dir"]
+        await ended(run)
+        await ended((await call("iterate", run=run, only=["a"]))["run_dir"])
+        await call("accept", run=run, attest=["all"], without=["b"])
+        assert project.read("shop/a.py") == "new\n" and not (project.root / "shop/b.py").exists()
+        best = await ended((await call("delegate", **CONTRACT, best_of=2))["run_dir"])
+        assert [each["rank"] for each in best["candidates"]] == [1, 2]
 
 
 async def test_a_misspelt_argument_is_refused_and_reading_tools_say_so(project):
