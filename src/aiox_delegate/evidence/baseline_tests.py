@@ -93,7 +93,7 @@ def _bent_test(cases: list[CaseResult], suspects: Sequence[Yardstick]) -> Findin
     line, lines = difference(culprits[0].before, culprits[0].after, near=first.own_name if own else None)
     message = finding.message
     if not own:
-        message = f"{first.id} fails on the new code with the baseline's {some((each.path for each in culprits), 3)}"
+        message = f"{first.id} fails on the new code {_as_at_baseline(culprits)}"
     detail = f"{lines}\n{first_lines(first.message, 4)}".strip()
     return replace(finding, path=culprits[0].path, line=line, message=message, detail=detail, status="open", doubt=True)
 
@@ -101,9 +101,14 @@ def _bent_test(cases: list[CaseResult], suspects: Sequence[Yardstick]) -> Findin
 def _bent_check(command: str, output: str, suspects: Sequence[Yardstick]) -> Finding:
     culprits = _likeliest(suspects, output)
     line, lines = difference(culprits[0].before, culprits[0].after)
-    message = f"`{command}` fails on the new code with the baseline's {some((each.path for each in culprits), 3)}"
+    message = f"`{command}` fails on the new code {_as_at_baseline(culprits)}"
     detail = "\n".join([lines, *output.splitlines()[-4:]]).strip()
     return Finding(ITEM, culprits[0].path, message, "open", detail, "baseline-check-fails", line, doubt=True)
+
+
+def _as_at_baseline(culprits: Sequence[Yardstick]) -> str:
+    paths = some((each.path for each in culprits), 3)
+    return f"with the baseline's {paths}" if any(each.delta.old for each in culprits) else f"without {paths}"
 
 
 def _likeliest(suspects: Sequence[Yardstick], output: str) -> list[Yardstick]:

@@ -16,7 +16,7 @@ def difference(before: bytes | None, after: bytes | None, near: str | None = Non
     """The new line's number, and the old and new lines of the first hunk, or of the one nearest to the word `near`."""
     if b"\0" in (before or b"")[:8000] + (after or b"")[:8000]:
         return None, "(a binary file)"
-    old, new = ((content or b"").decode(errors="replace").split("\n") for content in (before, after))
+    old, new = (content.decode(errors="replace").split("\n") if content else [] for content in (before, after))
     hunks = _hunks(old, new)
     if not hunks:
         return None, ""
