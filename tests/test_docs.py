@@ -19,7 +19,7 @@ from support.project import Project
 
 TOP = Path(__file__).parent.parent
 DEMO = TOP / "examples/shop"
-SHOW_THE_DEMO = ("evidence.md",)  # Other pages show an executor that breaks the scope.
+SHOW_THE_DEMO = ("README.md", "evidence.md")  # Other pages show an executor that breaks the scope.
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
 
 
