@@ -97,4 +97,5 @@ def large_diffs(bench):
         )
         again = bench.medians(lambda: bench.time("aiox-review", "last", codes=(7,)), before=lambda: None)
         row("", f"`aiox-review`, in {peak:.0f} MB", *again)
+        row("", "the first line of `diff`", bench.time("sh", "-c", "aiox-delegate diff last | head -1"))
         row("", "reject", bench.time("aiox-review", "last", "--reject"))
