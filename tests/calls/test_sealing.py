@@ -1,5 +1,6 @@
 """What a check can reach, under each mechanism. Every credential and server here is the test's own."""
 
+import json
 import os
 import shlex
 import shutil
@@ -129,8 +130,9 @@ def test_a_check_sees_dependencies_history_and_the_ignored_files_of_the_launch(s
 
 def test_an_editable_install_leads_to_the_code_under_review(sealed):
     site = f".venv/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
-    sealed.commit({".gitignore": ".env\n.venv/\n", "src/lib.py": "value = 1\n"})
+    sealed.commit({"src/lib.py": "value = 1\n"})
     sealed.sh(f'{shlex.quote(sys.executable)} -m venv --without-pip .venv; echo "$PWD/src" > {site}/lib.pth')
+    sealed.write({".venv/.gitignore": "*\n"})
     script = "python -c 'import lib; assert lib.value == 2'"
     assert_passes(checked(sealed, script, "--worktree", "--allow", "src/**", change="echo 'value = 2' > src/lib.py"))
 
@@ -205,3 +207,14 @@ def test_bubblewrap_still_serves_where_proc_cannot_be_mounted(project):
     review = checked(project, "test -z \"$(grep -ls 'made[-]up' /proc/[0-9]*/environ)\"")
     assert_passes(review)
     assert review.json["confinement"] == "confined by bubblewrap"
+
+
+def test_setup_loses_the_home_folder_once_an_executor_has_had_a_hand_in_the_tree(sealed):
+    sealed.sh("mkdir ~/.ssh; echo made-up > ~/.ssh/key")
+    setup = "mkdir -p build ~/.cache; git log -1 && touch ~/.cache/x && (cat ~/.ssh/key || echo hidden) > build/seen"
+    sealed.configure(f"worktree: {{setup: ['{setup}']}}\n")
+    sealed.script('cat build/seen >> "$STAGE/seen"; date +%N >> shop/price.py')
+    task = {"instructions": "Weigh it.", "acceptance_criteria": ["It weighs"], "affects_files": ["shop/price.py"]}
+    sealed.commit({"tasks.json": json.dumps([task | {"task_id": "a"}, task | {"task_id": "b", "depends_on": ["a"]}])})
+    assert sealed.delegate("batch", "tasks.json", "--foreground")["STATUS"] == "completed"
+    assert (sealed.stage / "seen").read_text() == "made-up\nhidden\n"

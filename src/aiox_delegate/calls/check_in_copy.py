@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate.calls import check_advice, run_check
-from aiox_delegate.calls.seal.seal_copy import Sealer, make_writable_folders
+from aiox_delegate.calls.seal.seal_copy import Sealer
 from aiox_delegate.changes import copy_pool, kept_copy
 from aiox_delegate.changes.furnishings import Furnishings
 from aiox_delegate.changes.kept_copy import Contents, KeptCopy
@@ -123,7 +123,6 @@ class CopyRunner:
 
     def _in_copy(self, pool: Path, trees: Trees, order: Order, network: bool) -> CheckResult:
         contents, occasion = self._contents(trees), self._occasion(trees)
-        make_writable_folders(self._job, self._run.checkout)
         with self._leased(pool, trees) as copy:
             done = copy.state.commands if copy.state and copy.state.occasion == occasion else ()
             is_prepared = _name(order.check) not in done and all(_name(each) in done for each in order.after)
@@ -138,7 +137,7 @@ class CopyRunner:
         copy.lend(_name(check))
         sealer = Sealer(self._job, self._run.checkout, copy, contents, self._means)
         repositories = {prefix: pair for prefix, pair in self._repositories.items() if prefix in contents.trees}
-        seal = sealer.seal(check.command, check.folder, repositories, network=network)
+        seal = sealer.seal(check, repositories, network=network)
         if probe:
             added = probe.prepare(sealer.outbox, seal.root, seal.environment)
             seal = replace(seal, environment=seal.environment | added)
@@ -171,7 +170,7 @@ class CopyRunner:
             files=furnishings.files,
             folders=tuple(folder for folder in present if folder not in overlaid),
             empty_folders=furnishings.empty_folders,
-            borrowed=(*overlaid, *(bulky if self._means else ())),
+            borrowed=(*overlaid, *bulky),
             withheld=tuple(path for path in furnishings.withheld if path.startswith(tuple(bulky))),
             spared=frozenset(delta.path for delta in since_launch if delta.new),
             is_mounted=is_mounted,

@@ -8,13 +8,16 @@ from pathlib import Path
 
 from aiox_delegate import providers
 from aiox_delegate.calls import call_provider, run_check
-from aiox_delegate.calls.seal import home, project_tools, tools, variables
-from aiox_delegate.calls.seal.seal_copy import Seal, make_writable_folders
+from aiox_delegate.calls.seal import hidden_folders, project_tools, tools, variables
+from aiox_delegate.calls.seal.grants import Grants
+from aiox_delegate.calls.seal.private_folders import PrivateFolders
+from aiox_delegate.calls.seal.seal_copy import Seal
 from aiox_delegate.changes import worktree
 from aiox_delegate.git import stand_in
 from aiox_delegate.git.runner import Git, clean_environment
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Check, Job
+from aiox_delegate.model.review import CheckResult
 from aiox_delegate.model.run import Run
 from aiox_delegate.process import confine, sandbox
 from aiox_delegate.process.atomic_files import write_atomic
@@ -28,21 +31,38 @@ _CACHE_VARIABLES = "XDG_CACHE_HOME npm_config_cache PIP_CACHE_DIR UV_CACHE_DIR G
 _MADE_ON_DEMAND = {".cache": "sh", ".npm": "npm", "go/pkg": "go", ".m2/repository": "mvn", ".cargo/registry": "cargo"}
 # These tools would name the environment after the worktree's path, and checks see the tree at the checkout's.
 _IN_PROJECT = {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1"}
+_MODULES = "setup-modules"  # Submodules are cloned into this folder, which outlasts the stand-in for `.git`.
 
 
 def set_up(record: Record, run: Run, job: Job, git: Git, *, is_users_code: bool) -> None:
-    """Once an executor has had a hand in the tree, the commands no longer see the user's home folder."""
+    """Once an executor has had a hand in the tree, the commands get no more than a check, but for the network."""
     if not job.config.worktree.setup:
         return
-    make_writable_folders(job, run.checkout)
+    means = _means(job, is_users_code)
+    grants = Grants(job, run.checkout)
+    grants.make_folders()
     with _own_git_folder(git) as git_folder:
+        private = PrivateFolders(git_folder / "private", run.checkout, means)
         for command in job.config.worktree.setup:
-            seal = _seal(record, run, job, git_folder, is_users_code)
-            result = run_check.run(record, run, job, Check(command, job.project), seal, "setup")
-            if result.exit_code:
-                last_line = result.tail.strip().rpartition("\n")[2]
-                problem = f"the worktree's setup `{command}` exited with {result.exit_code}: {last_line}"
-                raise InputError(problem, f"see {result.log}, and worktree.setup in the configuration")
+            environment, rules = _as_the_user(run, job) if is_users_code else _as_a_check(run, job, private, grants)
+            rules += [Rule(git.common_dir / "objects", "read"), Rule(record.store.home, "hidden"), *grants.rules()]
+            rules += [Rule(path, "write") for path in (run.root, git_folder, git_folder.with_name(_MODULES))]
+            seal = Seal(
+                root=run.root,
+                workdir=run.root / job.project,
+                start_in=run.root,
+                environment=_in_worktree(environment, run, job) | call_provider.push_block(record, run),
+                sandbox=Sandbox(rules=tuple(rules), workdir=run.root, network=True),
+                means=means,
+            )
+            _require_success(run_check.run(record, run, job, Check(command, job.project), seal, "setup"))
+
+
+def _require_success(result: CheckResult) -> None:
+    if result.exit_code:
+        last_line = result.tail.strip().rpartition("\n")[2]
+        problem = f"the worktree's setup `{result.command}` exited with {result.exit_code}: {last_line}"
+        raise InputError(problem, f"see {result.log}, and worktree.setup in the configuration")
 
 
 @contextmanager
@@ -51,7 +71,7 @@ def _own_git_folder(git: Git) -> Iterator[Path]:
     folder, pointer = git.git_dir / "setup", git.root / ".git"
     head = git.text("rev-parse", "HEAD")
     history = stand_in.read_history(git, head, None, len(head))
-    modules = folder.with_name("setup-modules")  # Submodules that were cloned here outlast the stand-in.
+    modules = folder.with_name(_MODULES)
     modules.mkdir(exist_ok=True)
     worktree.remove_tree(folder)
     stand_in.create(folder, history, git.common_dir / "objects", git.git_dir / "index", stand_in.remotes(git))
@@ -62,29 +82,8 @@ def _own_git_folder(git: Git) -> Iterator[Path]:
         yield folder
     finally:
         write_atomic(pointer, original)
-
-
-def _seal(record: Record, run: Run, job: Job, git_folder: Path, is_users_code: bool) -> Seal:
-    environment = _environment(run, job, is_users_code) | call_provider.push_block(record, run)
-    users_home = Path.home().resolve()
-    rules = [Rule(path.resolve(), "write") for path in confine.temporary_folders()]
-    rules += _open_home(users_home) if is_users_code else _closed_home(users_home, environment)
-    rules += [Rule(path, "read") for path in (run.checkout, record.store.home.parent)]
-    rules += [
-        Rule(record.store.home, "hidden"),
-        *(Rule(users_home / name, "hidden") for name in providers.CREDENTIAL_FILES),
-    ]
-    granted = (run.checkout / job.project / os.path.expanduser(name) for name in job.config.review.writable)
-    writable = (run.root, git_folder, git_folder.with_name("setup-modules"), *granted)
-    rules += [Rule(path.resolve(), "write") for path in writable]
-    return Seal(
-        root=run.root,
-        workdir=run.root / job.project,
-        start_in=run.root,
-        environment=environment,
-        sandbox=Sandbox(rules=tuple(rules), workdir=run.root, network=True),
-        means=_means(job, is_users_code),
-    )
+        worktree.remove_tree(folder / "private")
+        worktree.remove_tree(folder / "caches")
 
 
 def _means(job: Job, is_users_code: bool) -> sandbox.Mechanism | None:
@@ -96,35 +95,43 @@ def _means(job: Job, is_users_code: bool) -> sandbox.Mechanism | None:
     return sandbox.mechanism()
 
 
-def _open_home(users_home: Path) -> list[Rule]:
+def _as_the_user(run: Run, job: Job) -> tuple[dict[str, str], list[Rule]]:
+    """The home folder can be read and its caches written, and a private registry gets its token."""
+    users, users_home = clean_environment(), Path.home().resolve()
+    environment = variables.placeholders([run.root, run.root / job.project, users_home])
+    for name, value in users.items():
+        is_harmless = not variables.looks_secret(name) and not name.startswith(providers.KEY_PREFIXES)
+        if is_harmless or name in environment or variables.is_granted(name, job.config.review.env):
+            environment[name] = value
+    environment.pop("XDG_RUNTIME_DIR", None)  # It is read-only here, and tools do without it.
+    rules = [Rule(path.resolve(), "write") for path in confine.temporary_folders()]
+    rules += [Rule(users_home, "throwaway"), *(Rule(path.resolve(), "write") for path in _caches(users_home))]
+    rules += [Rule(users_home / name, "hidden") for name in providers.CREDENTIAL_FILES]
+    return environment, [*rules, Rule(run.checkout, "read")]
+
+
+def _caches(users_home: Path) -> list[Path]:
     for cache, tool in _MADE_ON_DEMAND.items():
         if shutil.which(tool):
             with suppress(OSError):
                 (users_home / cache).mkdir(parents=True)
-    caches = [users_home / name for name in _CACHES]
-    caches += [Path(os.environ[name]) for name in _CACHE_VARIABLES if os.environ.get(name, "").startswith("/")]
-    return [Rule(users_home, "throwaway"), *(Rule(path.resolve(), "write") for path in caches)]
+    named = [Path(os.environ[name]) for name in _CACHE_VARIABLES if os.environ.get(name, "").startswith("/")]
+    return [*(users_home / name for name in _CACHES), *named]
 
 
-def _closed_home(users_home: Path, environment: dict[str, str]) -> list[Rule]:
-    shown = [*home.shown(users_home, os.environ, is_writable=True).values()]
-    shown += tools.in_environment(environment, (users_home,))
-    inside = [path.resolve() for path in shown if users_home in path.resolve().parents]
-    return [Rule(users_home, "hidden"), *(Rule(path, "throwaway") for path in inside)]
+def _as_a_check(run: Run, job: Job, private: PrivateFolders, grants: Grants) -> tuple[dict[str, str], list[Rule]]:
+    shown = private.prepare([*grants.readable, *grants.writable])
+    environment = variables.placeholders([run.root, run.root / job.project])
+    environment |= variables.passed(clean_environment(), job.config.review.env, network=True) | private.variables()
+    hidden = hidden_folders.closed(run.checkout, (), is_covered=False)
+    settled = list(map(Path.resolve, grants.writable))
+    opened = hidden_folders.reopened(shown, tools.in_environment(environment, hidden), hidden, settled)
+    return environment, [*(Rule(path, "hidden") for path in hidden), *private.rules(), *opened]
 
 
-def _environment(run: Run, job: Job, is_users_code: bool) -> dict[str, str]:
-    users = clean_environment()
-    for_registries = variables.placeholders([run.root, run.root / job.project, Path.home()])
-    environment = for_registries | variables.passed(users, job.config.review.env, network=True)
-    environment["HOME"] = str(Path.home())
-    if is_users_code:
-        for name, value in users.items():
-            is_harmless = not variables.looks_secret(name) and not name.startswith(providers.KEY_PREFIXES)
-            if is_harmless or name in for_registries:
-                environment[name] = value
-    environment.pop("XDG_RUNTIME_DIR", None)  # It is read-only here, and tools do without it.
-    environment |= _IN_PROJECT | variables.NO_DAEMONS
+def _in_worktree(environment: dict[str, str], run: Run, job: Job) -> dict[str, str]:
+    """Leads the tools away from the user's checkout, and to the worktree."""
+    environment = environment | _IN_PROJECT | variables.NO_DAEMONS
     environment |= project_tools.moved(environment, run.checkout, run.root, job.project, keyed=False)
     activated = project_tools.activated(environment, run.root, run.root, [job.project])
     return environment | {"PATH": activated["PATH"]}

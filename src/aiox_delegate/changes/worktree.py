@@ -108,11 +108,16 @@ def included(git: Git) -> list[str]:
 
 
 def dependencies(git: Git) -> list[str]:
-    """The ignored folders of installed packages."""
-    ignored = (line.path for line in status.read(git, untracked="normal", ignored=True) if line.is_ignored)
-    return [
-        path for path in ignored if is_dependency(f"{path.rstrip('/')}/", (git.root / path / "pyvenv.cfg").exists())
-    ]
+    """The untracked folders of installed packages."""
+    found = []
+    for line in status.read(git, untracked="normal", ignored=True):
+        # A virtual environment may ignore itself, and git then lists what it holds.
+        path = line.path.removesuffix("pyvenv.cfg")
+        is_environment = bool(path) and (git.root / path / "pyvenv.cfg").exists()
+        is_installed = line.is_ignored or (line.is_untracked and not path.endswith("vendor/"))
+        if is_installed and is_dependency(f"{path.rstrip('/')}/", is_environment):
+            found.append(path)
+    return found
 
 
 def copy_in(source: Path, target: Path, entries: Collection[str], *, relocate: bool = True) -> None:

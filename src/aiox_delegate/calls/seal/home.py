@@ -17,7 +17,7 @@ _TOOLS = """.local/bin .local/lib .local/pipx .pyenv .virtualenvs .rye .conda/en
 .dotnet/packs .dotnet/tools .dotnet/dotnet .rbenv .rvm .rubies .gem/ruby .asdf .tool-versions .nix-profile .linuxbrew
 .ghcup .opam .mix .local/state/fnm_multishells .local/state/mise Library/Python Library/pnpm Library/Java
 Library/Android Android""".split()
-_PACKAGES = """.npm/_cacache .npm/_npx .yarn/berry .pnpm-store .bun/install .cargo/registry .cargo/git go/pkg
+_PACKAGES = """.npm/_npx .yarn/berry .pnpm-store .bun/install .cargo/registry .cargo/git go/pkg
 .m2/repository .m2/wrapper .gradle/wrapper .gradle/caches/modules-2 .nuget/packages .pub-cache/hosted .hex/packages
 .ivy2/cache .cabal/store""".split()
 _DATA = """pipx uv/python uv/tools pypoetry virtualenvs virtualenv hatch pdm pnpm fnm mise gem mamba""".split()
@@ -39,6 +39,8 @@ _WRITTEN_CACHES = frozenset("uv pip ccache sccache golangci-lint staticcheck zig
 def shown(home: Path, environment: Mapping[str, str], *, is_writable: bool) -> dict[str, Path]:
     """What the private home shows, by its name there. With `is_writable`, the sandbox can drop writes to it."""
     entries = {name: home / name for name in (*_TOOLS, *_PACKAGES)}
+    if is_writable:  # npm fails on a cache that it cannot write to.
+        entries[".npm/_cacache"] = home / ".npm/_cacache"
     data = Path(environment.get("XDG_DATA_HOME") or home / ".local/share")
     entries |= {f".local/share/{name}": data / name for name in _DATA}
     entries |= {f"Library/Application Support/{name}": home / "Library/Application Support" / name for name in _DATA}

@@ -1,13 +1,12 @@
 """Sealing a command: bubblewrap or else Landlock on Linux, and the system's sandbox on macOS."""
 
-import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from aiox_delegate.process.sandbox import bubblewrap, landlock, seatbelt
+from aiox_delegate.process.sandbox import bubblewrap, landlock, seatbelt, trial
 from aiox_delegate.process.sandbox.bubblewrap import can_overlay
 from aiox_delegate.process.sandbox.rules import Mechanism, Sandbox
 
@@ -58,7 +57,4 @@ def wrap(argv: Sequence[str], sandbox: Sandbox, means: Mechanism) -> list[str]:
 
 def failed_to_set_up(output: str, sandbox: Sandbox, means: Mechanism) -> bool:
     """For a command that failed. Its output could only be pretending, so the sandbox is tried alone."""
-    if not output.startswith(_COMPLAINTS):
-        return False
-    argv = wrap(["/bin/sh", "-c", ":"], sandbox, means)
-    return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True).returncode != 0
+    return output.startswith(_COMPLAINTS) and trial.complaint(means.name, wrap([], sandbox, means)) is not None

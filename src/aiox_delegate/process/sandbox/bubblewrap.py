@@ -3,10 +3,10 @@
 import os
 import re
 import shutil
-import subprocess
 from functools import cache
 from pathlib import Path
 
+from aiox_delegate.process.sandbox import trial
 from aiox_delegate.process.sandbox.rules import Rule, Sandbox
 
 ISOLATION = ("--unshare-pid", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
@@ -109,11 +109,4 @@ def _has_all_features() -> bool:
 
 @cache
 def _complaint(*options: str) -> str | None:
-    argv = [program() or "bwrap", *options, *ISOLATION, "--", "/bin/sh", "-c", ":"]
-    try:
-        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
-    except OSError as error:
-        return f"bwrap: {error}"
-    if done.returncode == 0:
-        return None
-    return done.stderr.decode(errors="replace").strip() or f"bwrap exited with {done.returncode}"
+    return trial.complaint("bwrap", [program() or "bwrap", *options, *ISOLATION, "--"])

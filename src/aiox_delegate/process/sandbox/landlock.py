@@ -1,11 +1,11 @@
 """A sandbox of Landlock rules, for Linux machines on which bubblewrap cannot start."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from aiox_delegate.process.sandbox import trial
 from aiox_delegate.process.sandbox.rules import Rule, Sandbox
 
 _LAUNCHER = Path(__file__).with_name("landlock_launcher.py")
@@ -13,10 +13,7 @@ _DEVICES = "null zero full random urandom tty ptmx pts shm".split()
 
 
 def trouble() -> str | None:
-    done = subprocess.run([*command(Sandbox()), "/bin/sh", "-c", ":"], stdin=subprocess.DEVNULL, capture_output=True)
-    if done.returncode == 0:
-        return None
-    return done.stderr.decode(errors="replace").strip() or f"landlock: exited with {done.returncode}"
+    return trial.complaint("landlock", command(Sandbox()))
 
 
 def command(sandbox: Sandbox) -> list[str]:

@@ -1,9 +1,9 @@
 """A sandbox of the rules that macOS enforces, applied by `sandbox-exec`."""
 
 import json
-import subprocess
 from pathlib import Path
 
+from aiox_delegate.process.sandbox import trial
 from aiox_delegate.process.sandbox.rules import Sandbox
 
 PROGRAM = "/usr/bin/sandbox-exec"
@@ -26,14 +26,7 @@ _NO_DAEMONS = (
 
 
 def trouble() -> str | None:
-    try:
-        argv = [*command(Sandbox()), "/bin/sh", "-c", ":"]
-        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
-    except OSError as error:
-        return f"sandbox-exec: {error}"
-    if done.returncode == 0:
-        return None
-    return done.stderr.decode(errors="replace").strip() or f"sandbox-exec: exited with {done.returncode}"
+    return trial.complaint("sandbox-exec", command(Sandbox()))
 
 
 def command(sandbox: Sandbox) -> list[str]:
