@@ -112,3 +112,9 @@ boundary: {protected: [.aiox-core/core/**], exceptions: [.aiox-core/core/own.js]
 )
 def test_an_aidf_projects_validation_commands_are_checks(load, name, text):
     assert [command for command, _ in load({f".ai/{name}": text}).aidf_checks] == ["pnpm lint", "pnpm test"]
+
+
+def test_a_number_may_stand_in_quotes(load):
+    assert (
+        load({".aiox/config.yaml": 'external_executors: {max_depth: "3"}\n'}).config.external_executors.max_depth == 3
+    )

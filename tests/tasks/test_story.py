@@ -250,3 +250,24 @@ def test_accept_leaves_the_contract_of_an_odd_story(ending):
     before, after = story(TITLE + CRITERIA + ending), story(accept(TITLE + CRITERIA + ending))
     assert (after.criteria, after.forbidden_prose) == (before.criteria, before.forbidden_prose)
     assert after.status == "Ready for Review"
+
+
+@pytest.mark.parametrize("status", ["Deferred", "Won't Do", "Won’t fix", "Paused", "On hold", "❌ Rejected", "Adiada"])
+def test_work_that_was_put_aside_is_shelved(status):
+    assert story(f"{TITLE}**Status:** {status}\n{CRITERIA}").state == "shelved"
+
+
+@pytest.mark.parametrize(
+    "head", [TITLE + "**Status：** {}\n", TITLE + "## Status：{}\n", "---\nstatus：{}\n---\n" + TITLE]
+)
+def test_a_full_width_colon_hides_no_status(head):
+    text = head.format("Draft") + CRITERIA
+    assert story(text).state == "draft"
+    assert accept(text).startswith(head.format("Ready for Review"))
+
+
+def test_verification_commands_are_run_or_warned_of():
+    listed = "## Verification\n- `./smoke.sh --fast`\n\n**Commands:**\n- `just ci --filter a~b` -- expected: pass\n"
+    task = story(TITLE + CRITERIA + listed)
+    assert task.checks == ("just ci --filter a~b",)
+    assert [warning.rpartition(": ")[2] for warning in task.warnings] == ["./smoke.sh --fast"]

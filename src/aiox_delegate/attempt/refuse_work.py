@@ -45,7 +45,7 @@ def require_delegable(planned: Plan) -> None:
     if len(closed) == len(task.allowed):
         problem = f"Forbidden covers all that is allowed ({some(closed)}), and forbidden wins"
         raise PolicyError(problem, "narrow the Forbidden entry, or allow another path with --allow")
-    if task.tests_required and not planned.job.checks:
+    if task.tests_required and all(check.item == "outputs" for check in planned.job.checks):
         raise PolicyError(f"task {task.id} requires tests but has no check", "give it a test_command, or pass --check")
 
 

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.task import Step
 
-# What it takes to settle a step. Each later one asks for more.
-Need = Literal["nothing", "criteria", "attestation", "its own id"]
+# What it takes to settle a step. One that is itself a criterion stands and falls with that criterion.
+Need = Literal["nothing", "its criterion", "criteria", "attestation", "its own id"]
 
 
 class StepResult(Struct, frozen=True):
@@ -44,7 +44,7 @@ def settled(steps: Sequence[StepResult], met: Collection[str], attested: Collect
 def _settled(step: StepResult, met: Collection[str], attested: Collection[str]) -> StepResult:
     if step.needs == "nothing":
         return replace(step, done=True)
-    if step.needs == "criteria" and all(name in met for name in step.criteria):
+    if step.needs in ("its criterion", "criteria") and all(name in met for name in step.criteria):
         return replace(step, done=True, evidence="the criteria that it serves are met")
     if step.id in attested:
         return replace(step, done=True, evidence="attested by the caller")
@@ -53,7 +53,7 @@ def _settled(step: StepResult, met: Collection[str], attested: Collection[str]) 
 
 def covered_by_all(steps: Sequence[StepResult]) -> list[str]:
     """The open steps that `--attest all` settles."""
-    return [step.id for step in steps if not step.done and step.needs != "its own id"]
+    return [step.id for step in steps if not step.done and step.needs in ("criteria", "attestation")]
 
 
 def done_of(steps: Sequence[Step], results: Sequence[StepResult]) -> tuple[Step, ...]:

@@ -45,34 +45,53 @@ class Project(Struct, frozen=True, kw_only=True):
 def load(workdir: Path, root: Path | None, frozen: Config | None = None) -> Project:
     """Each kind of file is looked for from `workdir` up to the repository's root. `frozen` stands in for our own."""
     folders = [folder for folder in (workdir, *workdir.parents) if root is None or folder.is_relative_to(root)]
-    own, core, aidf = (_nearest(folders, names) for names in ((OWN_FILE,), _CORE_FOLDERS, _AIDF_FILES))
-    folder = own.parent.parent if own else core.parent if core else root or workdir
+    own = _nearest(folders, (OWN_FILE,))
+    core = _nearest(folders, _CORE_FOLDERS)
+    aidf = _nearest(folders, _AIDF_FILES)
+    folder = _project_folder(own, core) or root or workdir
     aiox_home = core.parent if core else folder
+
     settings: dict[str, Table] = {}
     sources: dict[str, Path] = {}
     aiox: Table = {}
     for path in _aiox_layers(core, workdir):
         layer = _read(path)
         aiox = _merged(aiox, layer)
-        ours = {name: {key: _table(layer, name).get(key) for key in keys} for name, keys in _FROM_AIOX.items()}
-        _apply(settings, sources, ours, path)
+        _apply(settings, sources, _shared_with_aiox(layer), path)
     if own and not frozen:
         _apply(settings, sources, _known(_read(own), own), own)
-    documents, boundary = _table(aiox, "documentation_paths"), _table(aiox, "boundary")
-    guarded = boundary.get("frameworkProtection") is not False
+
+    documents = _table(aiox, "documentation_paths")
+    story_folder = documents.get("stories_dir") or aiox.get("devStoryLocation") or "docs/stories"
+    boundary = _table(aiox, "boundary")
+    protected = [] if boundary.get("frameworkProtection") is False else _texts(boundary.get("protected"))
     return Project(
         folder=folder,
         config=frozen or msgspec.convert(settings, Config),
         sources=sources,
-        story_folder=aiox_home / str(documents.get("stories_dir") or aiox.get("devStoryLocation") or "docs/stories"),
+        story_folder=aiox_home / str(story_folder),
         rules=(*_existing(core, ["constitution.md"]), *_always_loaded(aiox, documents, aiox_home)),
         agent_rules=tuple(_existing(folder, list(_AGENT_RULES))),
         role_folder=(aidf.parent if aidf else folder / ".ai") / "roles",
         checklist_folders=tuple(core / name for name in _CHECKLIST_FOLDERS) if core else (),
-        framework=_rebased(_texts(boundary.get("protected")) if guarded else [], aiox_home, root),
+        framework=_rebased(protected, aiox_home, root),
         framework_exceptions=_rebased(_texts(boundary.get("exceptions")), aiox_home, root),
         aidf_checks=tuple((command, aidf.parent.parent) for command in _aidf_checks(aidf)) if aidf else (),
     )
+
+
+def _project_folder(own_file: Path | None, core: Path | None) -> Path | None:
+    if own_file:
+        return own_file.parent.parent
+    return core.parent if core else None
+
+
+def _shared_with_aiox(layer: Table) -> dict[str, Table]:
+    shared = {}
+    for name, keys in _FROM_AIOX.items():
+        section = _table(layer, name)
+        shared[name] = {key: section.get(key) for key in keys}
+    return shared
 
 
 def _nearest(folders: list[Path], names: tuple[str, ...]) -> Path | None:

@@ -147,7 +147,8 @@ def _to_judge(review: Review) -> Iterator[str]:
 
 def _open_steps(review: Review) -> list[str]:
     """Those that the criteria will not settle come first."""
-    left = sorted((step for step in review.steps if not step.done), key=lambda step: step.needs == "criteria")
+    left = [step for step in review.steps if not step.done and step.needs != "its criterion"]
+    left.sort(key=lambda step: step.needs == "criteria")
     return [f"{step.id}: {shorten(step.text, 150)} ({step.evidence})" for step in left]
 
 

@@ -23,7 +23,7 @@ _ONLY_RUNS = (
     rf"(?i)(?:\W|\d|\b(?:{_RUN}|verify|ensure|confirm|that|and|e|y|the|all|with|no|zero|errors?|tests?|pass(?:es)?|"
     r"lint|build|typecheck|AC\d*)\b)*+"
 )
-_UNDONE = r"(?i)\b(?:not|never|skip\w*|unable|cannot|fail\w*|pending|todo|n[aã]o)\b|n['’]t\b"
+_UNDONE = r"(?i)\b(?:not|never|unable|cannot|pending|todo|n[aã]o|(?<!\b0 )(?<!no )(?:fail|skip)\w*)\b|n['’]t\b"
 
 
 def assess(evidence: Evidence, report: str) -> tuple[StepResult, ...]:
@@ -48,7 +48,7 @@ def _assess(evidence: Evidence, step: Step, confessions: Sequence[str]) -> StepR
         return result("its own id", "the executor says that it is not done")
     same = tuple(criterion.id for criterion in evidence.job.criteria if criterion.text == step.text)
     if same:
-        return result("criteria", f"it is {same[0]}", same)
+        return result("its criterion", f"it is {same[0]}", same)
     if re.match(_ACTION, wording) or re.search(_BY_HAND, wording) or any(map(is_known_runner, spans)):
         return result("attestation", "no diff shows that this was done")
     named = mentions(step.text)

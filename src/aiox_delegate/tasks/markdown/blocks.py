@@ -13,6 +13,7 @@ Kind = Literal["text", "blank", "heading", "rule", "code", "hidden"]
 MARKER = re.compile(r"[ \t]*+(?:[-*+•◦▪‣–]|(\d{1,9})[.)])(?:[ \t]++|$|(?=\[.\]))")
 BOX = re.compile(r"\[[ xX~-]?\](?![(\[/.])[ \t]*+")
 _FENCE = re.compile(r"[ \t]*+(`{3,}+(?=[^`]*+$)|~{3,}+)[ \t]*+(\S*)")
+_HEADING = re.compile(r"(#{1,6})(?:\s|$)|(#{2,6})[^\W\d]")  # People leave out the space, as in `##Tasks`.
 _DEEPEST_LIST = 20
 
 
@@ -99,17 +100,21 @@ class Blocks:
 
 def _shape(text: str) -> str:
     """Only what decides a line's block, since the parser's time grows with every character."""
-    ending = "-->" if "-->" in text else ""
-    if text[0] in "-*_=" and not text.strip(text[0] + " \t") and text.rstrip() not in "-*":
-        return text.replace(" ", "")[:3] if text.count(text[0]) >= 3 else "x"
-    if marker := MARKER.match(text):
-        fence = _FENCE.match(text, marker.end())
-        return f"- {fence[1] if fence else 'x'}{ending}"
-    if fence := _FENCE.match(text):
+    comment_end = "-->" if "-->" in text else ""
+    first = text[0]
+    is_one_mark_repeated = first in "-*_=" and not text.strip(first + " \t")
+    if is_one_mark_repeated and text.rstrip() not in ("-", "*"):
+        return first * 3 if text.count(first) >= 3 else "x"
+    marker = MARKER.match(text)
+    fence = _FENCE.match(text, marker.end() if marker else 0)
+    if marker:
+        return f"- {fence[1] if fence else 'x'}{comment_end}"
+    if fence:
         return fence[1] + fence[2][:1]
-    if text[0] == "#" and (heading := re.match(r"(#{1,6})(?:\s|$)|(#{2,6})[^\W\d]", text)):
-        return f"{heading[1] or heading[2]} x{ending}"
-    return ("<!--" if text.startswith("<!--") else "x") + ending
+    heading = _HEADING.match(text)
+    if heading:
+        return f"{heading[1] or heading[2]} x{comment_end}"
+    return ("<!--" if text.startswith("<!--") else "x") + comment_end
 
 
 def is_divider(row: str) -> bool:
@@ -188,9 +193,13 @@ def _front_matter(lines: list[str]) -> range:
     """The lines between the opening dashes, unless those are only a horizontal rule."""
     rules = (number for number, line in enumerate(lines) if line.rstrip() == "---")
     start, end = next(rules, 0), next(rules, 0)
-    first = next((line for line in lines[start + 1 : end] if line.strip() and not line.startswith("# ")), "")
-    is_yaml = re.match(r"\w[\w -]{0,60}:(?:\s|$)", first) and not any(line[:3] == "## " for line in lines[start:end])
-    return range(start + 1, end) if is_yaml and not any(line[:1] == "#" for line in lines[:start]) else range(0)
+    inside = lines[start + 1 : end]
+    follows_a_heading = any(line.startswith("#") for line in lines[:start])
+    if follows_a_heading or any(line.startswith("## ") for line in inside):
+        return range(0)
+    said = [line for line in inside if line.strip() and not line.startswith("# ")]
+    opens_with_a_key = said and re.match(r"\w[\w -]{0,60}:(?:\s|$)|(?i:status|id|title):", said[0])
+    return range(start + 1, end) if opens_with_a_key else range(0)
 
 
 def _inner_fences(lines: list[str]) -> list[int]:

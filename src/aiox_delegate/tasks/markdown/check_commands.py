@@ -20,6 +20,7 @@ _SENTENCE = (
     r"[\w/-]++\.(?!sh\b)[a-z]++ [a-z]|[\w ]* (?:pass|passes|passa|passam|pasa|pasan|works|succeeds)\.?$"
 )
 _A_NAME = r"[\w/-]+\.(?!sh)\w+|\S*\(\)|[A-Z]++ .*|"  # A file, a function, or `GET /orders`.
+_AFFECTS_LATER_LINES = r"(?:cd|export|source|set|if|for|while|case|\.) [^&]*$|\w+=\S*$|.*(?:<<|[|&{(]$)"
 _GRAMMAR = frozenset("the is are be must should that with when que deve devem debe deben está estão sem sin".split())
 _LAUNCHERS = frozenset("npm npx pnpm yarn bun make just cargo go uv poetry docker gradle mvn dotnet bundle".split())
 
@@ -117,14 +118,20 @@ def _is_command(text: str) -> bool:
 
 
 def _script(lines: list[str]) -> list[str]:
-    if any(line.startswith("$ ") for line in lines):
-        return [line[2:] for line in lines if line.startswith("$ ")]
-    commands = "\n".join(line for line in lines if line and line[0] != "#").replace("\\\n", "").splitlines()
-    if any(
-        re.match(r"(?:cd|export|source|set|if|for|while|case|\.) [^&]*$|\w+=\S*$|.*(?:<<|[|&{(]$)", c) for c in commands
-    ):
-        return ["\n".join(["set -e", *commands])]  # Its lines depend on each other.
-    return [command if re.search("['\"]", command) else command.partition(" #")[0].strip() for command in commands]
+    """The commands of a code block. Where some lines have a `$` prompt, the others are output."""
+    prompted = [line[2:] for line in lines if line.startswith("$ ")]
+    if prompted:
+        return prompted
+    code = "\n".join(line for line in lines if line and not line.startswith("#"))
+    commands = code.replace("\\\n", "").splitlines()
+    if any(re.match(_AFFECTS_LATER_LINES, command) for command in commands):
+        return ["\n".join(["set -e", *commands])]
+    return [_without_comment(command) for command in commands]
+
+
+def _without_comment(command: str) -> str:
+    has_quotes = "'" in command or '"' in command  # A `#` may then be part of a string.
+    return command if has_quotes else command.partition(" #")[0].strip()
 
 
 def _declared(text: str) -> list[str]:

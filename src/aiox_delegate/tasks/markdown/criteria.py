@@ -230,12 +230,28 @@ class _Reader:
         if self.doc.is_table_head(number):
             self.head = row
             return
-        label = NUMBERED.match(row[0]) if row else None
-        written = label[1] if label else row[0].strip("*. ") if row else None
-        named = zip([*self.head, *["?"] * len(row)], (BOX.sub("", cell) for cell in row), strict=False)
-        said = [(name, cell) for name, cell in named if cell and not (key(name) in _BOOKKEEPING and len(cell) < 16)]
-        text = "; ".join(f"{name}: {cell}" for name, cell in said) if len(said) > 1 else "".join(c for _, c in said)
-        self._start(Entry([_entry(text).text], written))
+        self._start(Entry([_entry(_row_text(self.head, row)).text], _row_number(row)))
+
+
+def _row_number(row: list[str]) -> str | None:
+    if not row:
+        return None
+    label = NUMBERED.match(row[0])
+    return label[1] if label else row[0].strip("*. ")
+
+
+def _row_text(head: list[str], row: list[str]) -> str:
+    """The cells that say something, each under its column's name if there are several."""
+    said = []
+    for column, written in enumerate(row):
+        name = head[column] if column < len(head) else "?"
+        cell = BOX.sub("", written)
+        is_bookkeeping = key(name) in _BOOKKEEPING and len(cell) < 16
+        if cell and not is_bookkeeping:
+            said.append((name, cell))
+    if len(said) == 1:
+        return said[0][1]
+    return "; ".join(f"{name}: {cell}" for name, cell in said)
 
 
 def _paragraphs(doc: Document, numbers: list[int], by_line: bool) -> list[Entry]:

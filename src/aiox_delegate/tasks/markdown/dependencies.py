@@ -3,7 +3,7 @@
 import re
 
 from aiox_delegate.tasks.markdown.blocks import cells, unmarked
-from aiox_delegate.tasks.markdown.document import LABEL, Document
+from aiox_delegate.tasks.markdown.document import Document, Section
 from aiox_delegate.tasks.markdown.fields import Field
 from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, is_blank, key, role_of
 
@@ -20,21 +20,29 @@ def read_dependencies(doc: Document, fields: list[Field]) -> tuple[list[str], li
             found[role] += _ids(field.value, any_name=field.is_yaml and field.name != "dependencies")
     for role in found:
         for section in doc.find(role):
-            is_yaml = section.start in doc.front_matter and "dependencies" not in section.title
-            if section.level >= LABEL or section.value:
-                found[role] += _ids(section.value, any_name=is_yaml)
-            counts = True
-            for block in doc.walk(doc.content(section, found.keys() - {role})):
-                if group := doc.sections.get(block.start):
-                    counts = not re.search(_ASIDE, key(group.title))
-                    found[role] += _ids(group.value) if group.role == role else []
-                found[role] += _listed(doc, block.start, is_yaml) if counts else []
+            found[role] += _in_section(doc, section)
     for number in doc.lines_between(0, len(doc.lines), RECORDS | {"tasks", "criteria"}):
-        line = doc.lines[number]
-        may_be_note = doc.kinds[number] == "text" and line.lstrip(" \t>*+_•-")[:3].lower() in ("dep", "blo")
-        if may_be_note and (note := re.match(_NOTE, line)):
-            found["depends" if note[1] else "blocks"] += _ids(line[note.end() :])
+        note = re.match(_NOTE, doc.lines[number]) if doc.kinds[number] == "text" else None
+        if note:
+            found["depends" if note[1] else "blocks"] += _ids(note.string[note.end() :])
     return found["depends"], [name for name in found["blocks"] if name not in found["depends"]]
+
+
+def _in_section(doc: Document, section: Section) -> list[str]:
+    """A part of the section that is about related or later work, or about libraries, names no dependency."""
+    is_yaml = section.start in doc.front_matter and "dependencies" not in section.title
+    opposite: Role = "blocks" if section.role == "depends" else "depends"
+    ids = _ids(section.value, any_name=is_yaml)
+    is_aside = False
+    for block in doc.walk(doc.content(section, (opposite,))):
+        part = doc.sections.get(block.start)
+        if part:
+            is_aside = bool(re.search(_ASIDE, key(part.title)))
+        if part and part.role == section.role:
+            ids += _ids(part.value)
+        if not is_aside:
+            ids += _listed(doc, block.start, is_yaml)
+    return ids
 
 
 def _listed(doc: Document, number: int, is_yaml: bool) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aiox_delegate.model.task import State
 from aiox_delegate.tasks.markdown.blocks import box_of, unmarked
@@ -10,7 +11,7 @@ from aiox_delegate.tasks.markdown.document import LABEL, LISTS, Document, Sectio
 from aiox_delegate.tasks.markdown.fields import Field, is_top, line_fields
 from aiox_delegate.tasks.markdown.vocabulary import role_of, stage_of, state_of
 
-WORDING = re.compile(r"[^\W\d_](?:[^\W_]++|[\u0300-\u036f]|[ _'-](?=[^\W\d_])|(?<=for) @)*")
+WORDING = re.compile(r"[^\W\d_](?:[^\W_]++|[\u0300-\u036f]|[ _'’-](?=[^\W\d_])|(?<=for) @)*")
 _LEAST_READY_FIRST: tuple[State, ...] = ("finished", "shelved", "draft", "blocked", "ready")
 
 
@@ -28,17 +29,31 @@ def status_sections(doc: Document) -> list[Section]:
 
 
 def places(doc: Document, fields: list[Field]) -> list[Place]:
-    found = [_place(doc, field.line, field.start, field.end, field.is_yaml) for field in fields if _is_status(field)]
-    labels = [section for section in doc.find("status") if section.level == LABEL and not section.value]
-    named = {field.line for field in fields}
-    found += [_under(doc, section) for section in status_sections(doc) + [s for s in labels if s.start in named]]
+    found = [_in_field(doc, field) for field in fields if _is_status(field)]
+    field_lines = {field.line for field in fields}
+    sections = status_sections(doc)
+    for section in doc.find("status"):
+        if section.level == LABEL and not section.value and section.start in field_lines:
+            sections.append(section)
+    found += [_under(doc, section) for section in sections]
     if not any(found):
-        # A footer may hold it, but further down only a known word is the file's own status.
-        later = (s for s in doc.find("status") if s.level == LABEL and s.parent and s.parent.level <= 2)
-        stated = (field for section in later for field in line_fields(doc, section.start) if stage_of(field.value))
-        found = [_place(doc, field.line, field.start, field.end) for field in stated if _is_status(field)]
-        found = found if len(found) == 1 else []
-    return sorted({place.line: place for place in found if place}.values(), key=lambda place: place.line)
+        found = [_in_footer(doc)]
+    by_line = {place.line: place for place in found if place}
+    return [by_line[line] for line in sorted(by_line)]
+
+
+def _in_field(doc: Document, field: Field) -> Place | None:
+    return _place(doc, field.line, field.start, field.end, field.is_yaml)
+
+
+def _in_footer(doc: Document) -> Place | None:
+    """Below the head of a file, only a lone label with a known word is the file's own status."""
+    stated = []
+    for section in doc.find("status"):
+        if section.level == LABEL and section.parent and section.parent.level <= 2:
+            stated += [field for field in line_fields(doc, section.start) if _is_status(field)]
+    known = [field for field in stated if stage_of(field.value)]
+    return _in_field(doc, known[0]) if len(known) == 1 else None
 
 
 def read_status(doc: Document, fields: list[Field]) -> tuple[str | None, list[str]]:
@@ -72,25 +87,43 @@ def _last_step(value: str) -> int:
 
 
 def _under(doc: Document, section: Section) -> Place | None:
-    line = doc.lines[section.start]
-    inline = re.search(r"[:—–]| - ", line) if section.level < LABEL else None
-    if inline and (place := _place(doc, section.start, inline.end(), len(line))):
-        return place
+    """The status in a heading, or in the checklist, code block or line below it."""
+    heading = doc.lines[section.start]
+    separator = re.search(r"[:—–]| - ", heading)
+    if separator and section.level < LABEL:
+        in_heading = _place(doc, section.start, separator.end(), len(heading))
+        if in_heading:
+            return in_heading
     blocks = [block.start for block in doc.walk(doc.content(section, LISTS))]
-    ladder = tuple(number for number in blocks if box_of(doc.lines[number]))
-    if len(ladder) > 1 and ladder[0] == blocks[0]:
-        current = next((number for number in reversed(ladder) if "x" in box_of(doc.lines[number])), ladder[0])
-        place = _on_line(doc, current)
-        return place and Place(current, place.start, place.end, place.wording, ladder=ladder)
-    if blocks and blocks[0] in doc.fences and len(inside := doc.inside(blocks[0])) == 1:
-        return _on_line(doc, inside[0]) if stage_of(doc.lines[inside[0]]) else None
-    if not blocks or doc.kinds[blocks[0]] != "text" or doc.is_row(blocks[0]):
+    if not blocks:
         return None
-    label = split_label(doc.lines[blocks[0]])
-    if label and label[1] < len(doc.lines[blocks[0]].rstrip()) and not stage_of(label[0]):
-        value = _place(doc, blocks[0], label[1], len(doc.lines[blocks[0]]))
-        return value if value and stage_of(value.wording) else None
-    return _on_line(doc, blocks[0])
+    first = blocks[0]
+    ladder = tuple(number for number in blocks if box_of(doc.lines[number]))
+    if len(ladder) > 1 and ladder[0] == first:
+        return _on_ladder(doc, ladder)
+    if first in doc.fences:
+        inside = doc.inside(first)
+        is_one_word = len(inside) == 1 and stage_of(doc.lines[inside[0]])
+        return _on_line(doc, inside[0]) if is_one_word else None
+    if doc.kinds[first] != "text" or doc.is_row(first):
+        return None
+    return _in_text(doc, first)
+
+
+def _on_ladder(doc: Document, ladder: tuple[int, ...]) -> Place | None:
+    ticked = [number for number in ladder if "x" in box_of(doc.lines[number])]
+    place = _on_line(doc, ticked[-1] if ticked else ladder[0])
+    return replace(place, ladder=ladder) if place else None
+
+
+def _in_text(doc: Document, number: int) -> Place | None:
+    """A line such as `Current: Ready` counts only if its value is a known status."""
+    line = doc.lines[number]
+    label = split_label(line)
+    if not label or label[1] >= len(line.rstrip()) or stage_of(label[0]):
+        return _on_line(doc, number)
+    value = _place(doc, number, label[1], len(line))
+    return value if value and stage_of(value.wording) else None
 
 
 def _on_line(doc: Document, number: int) -> Place | None:

@@ -51,20 +51,33 @@ class Edits:
 
     def result(self) -> str:
         ends = self.doc.line_ends
-        written: list[tuple[str, str]] = []
+        written: list[tuple[str, str]] = []  # Each line with its line end.
         for number in range(len(self.lines) + 1):
-            usual = ends[min(max(number - 1, 0), len(ends) - 1)] if ends else "\n"
-            written += [(line, usual) for line in self._added.get(number, ())]
-            for block in self._blocks.get(number, ()):
-                gap = [""] if written and written[-1][0].strip() else []
-                written += [(line, usual) for line in (*gap, *block)]
-            if number in self._blocks and self._text_follows(number):
-                written.append(("", usual))
+            usual_end = self._end_above(number)
+            follows_text = bool(written and written[-1][0].strip())
+            written += [(line, usual_end) for line in self._new_lines_before(number, follows_text)]
             if number < len(self.lines) and number not in self.removed:
-                written.append((self.lines[number], ends[number] if number < len(ends) else usual))
-        if written and len(ends) < len(self.lines):
+                written.append((self.lines[number], ends[number] if number < len(ends) else usual_end))
+        lacks_final_newline = len(ends) < len(self.lines)
+        if written and lacks_final_newline:
             written[-1] = (written[-1][0], "")
         return "".join(line + end for line, end in written)
+
+    def _end_above(self, number: int) -> str:
+        """A new line ends as the line above it does."""
+        ends = self.doc.line_ends
+        return ends[min(max(number - 1, 0), len(ends) - 1)] if ends else "\n"
+
+    def _new_lines_before(self, number: int, follows_text: bool) -> list[str]:
+        lines = list(self._added.get(number, ()))
+        for block in self._blocks.get(number, ()):
+            needs_gap = lines[-1].strip() if lines else follows_text
+            if needs_gap:
+                lines.append("")
+            lines += block
+        if number in self._blocks and self._text_follows(number):
+            lines.append("")
+        return lines
 
     def _text_follows(self, number: int) -> bool:
         kept = (self.lines[later] for later in range(number, len(self.lines)) if later not in self.removed)
