@@ -77,6 +77,7 @@ def test_a_check_gets_tools_and_settings_but_no_credential(sealed):
     secret = [".ssh/id_ed25519", ".aws/credentials", ".codex/auth.json", ".cargo/credentials.toml", "work/other/.env"]
     secret += [".docker/config.json", ".cache/huggingface/token", ".local/share/keyrings/login"]
     files = dict.fromkeys(secret, "made-up\n") | {".docker/bin/tool": "", ".cargo/registry/crate": "cached\n"}
+    files |= {".cache/pre-commit/db.db": "hooks\n", ".cache/pre-commit/repo1/hook": ""}
     files[".npmrc"] = "registry=https://packages.invalid/\n//packages.invalid/:_authToken=made-up\n"
     sealed.write({sealed.home / name: text for name, text in files.items()})
     sealed.env |= dict.fromkeys(("SECRET_KEY", "PGPASSWORD", "DATABASE_URL", "PIP_PASSWORD", "GH_TOKEN"), "made-up")
@@ -88,6 +89,7 @@ def test_a_check_gets_tools_and_settings_but_no_credential(sealed):
         test -z "$(grep -rls MODE '{sealed.root}/.git/aiox')"
         grep registry ~/.npmrc; grep cached ~/.cargo/registry/crate; cat '{sealed.home}/.docker/bin/tool'
         test "$(git config user.name)" = Tester
+        grep hooks ~/.cache/pre-commit/db.db; echo x >> ~/.cache/pre-commit/db.db; cat ~/.cache/pre-commit/repo1/hook
         mkdir ~/.some-tool; touch "$XDG_RUNTIME_DIR/socket" "$(mktemp)"
     """
     assert_passes(checked(sealed, script))

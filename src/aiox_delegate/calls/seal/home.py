@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
@@ -44,8 +45,7 @@ def shown(home: Path, environment: Mapping[str, str], *, is_writable: bool) -> d
     data = Path(environment.get("XDG_DATA_HOME") or home / ".local/share")
     entries |= {f".local/share/{name}": data / name for name in _DATA}
     entries |= {f"Library/Application Support/{name}": home / "Library/Application Support" / name for name in _DATA}
-    caches = {".cache": Path(environment.get("XDG_CACHE_HOME") or home / ".cache")}
-    caches["Library/Caches"] = home / "Library/Caches"
+    caches = {".cache": _cache_folder(home, environment), "Library/Caches": home / "Library/Caches"}
     for name, folder in caches.items():
         entries |= {f"{name}/{each}": folder / each for each in _build_caches(folder, is_writable)}
     return {name: path for name, path in entries.items() if os.path.exists(path)}
@@ -57,7 +57,9 @@ def _build_caches(folder: Path, is_writable: bool) -> list[str]:
         for entry in entries:
             is_personal = _PERSONAL_CACHE.search(entry.name) or looks_secret(entry.name)
             is_useless = entry.name == "go-build" or (entry.name in _WRITTEN_CACHES and not is_writable)
-            if entry.is_dir() and not is_personal and not is_useless:
+            if entry.name == "pre-commit" and not is_writable:  # Its database is copied, and its hooks are shown.
+                names += [f"pre-commit/{hooks.name}" for hooks in Path(entry.path).glob("repo*")]
+            elif entry.is_dir() and not is_personal and not is_useless:
                 names.append(entry.name)
     return names
 
@@ -72,6 +74,18 @@ def write_settings(home: Path, private: Path) -> None:
         (private / name).parent.mkdir(parents=True, exist_ok=True)
         (private / name).write_bytes(os.fsencode(without_credentials(lines)))
     (private / ".gitconfig").write_bytes(os.fsencode(_git_settings()))
+
+
+def copy_hook_database(home: Path, environment: Mapping[str, str], private: Path) -> None:
+    """pre-commit writes to it on every run, so a folder that can only be read will not do."""
+    database = _cache_folder(home, environment) / "pre-commit/db.db"
+    if database.is_file():
+        (private / ".cache/pre-commit").mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(database, private / ".cache/pre-commit/db.db")
+
+
+def _cache_folder(home: Path, environment: Mapping[str, str]) -> Path:
+    return Path(environment.get("XDG_CACHE_HOME") or home / ".cache")
 
 
 def without_credentials(lines: list[str]) -> str:

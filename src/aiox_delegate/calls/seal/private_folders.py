@@ -36,6 +36,8 @@ class PrivateFolders:
         if self._means is None:
             return []
         home.write_settings(self._users_home, self._folder / "home")
+        if not self._means.overlays:
+            home.copy_hook_database(self._users_home, os.environ, self._folder / "home")
         entries = home.shown(self._users_home, os.environ, is_writable=self._means.overlays)
         for path in granted:
             if self._users_home in path.parents:
