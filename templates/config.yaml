@@ -12,6 +12,9 @@ external_executors:
   # run_dir: .aiox/external-runs
   # timeout: 2h
   # fallback: [claude]  # Tried in turn after an authentication or quota failure.
+  # max_tokens: 20M  # A cap for each run or batch; so are max_cost (US dollars) and deadline (8h, or 07:30).
+  # max_wait: 6h  # The longest wait for a usage limit to reset.
+  # on_done: ./notify.sh  # Gets the status as JSON when a run or batch has ended.
 
 $scope
 review:

@@ -92,7 +92,7 @@ def _task(job: Job, wanted: Amendment, site: Site) -> Task:
     return replace(
         old,
         allowed=new.allowed if wanted.allow else old.allowed,
-        forbidden=new.forbidden,
+        forbidden=new.forbidden if wanted.forbid else old.forbidden,
         criteria=new.criteria,
         checks=new.checks,
     )
