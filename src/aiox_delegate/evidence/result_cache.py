@@ -151,6 +151,7 @@ class Results:
 
     def _share(self, name: str, result: CheckResult) -> None:
         with self._shelf.store.lock("baselines"):
+            self._common_shelf.folder.mkdir(0o700, exist_ok=True)
             self._common_shelf.write(name, result)
             newest_first = sorted(self._common_shelf.folder.glob("results/*.json"), key=os.path.getmtime, reverse=True)
             for path in newest_first[_MOST_SHARED:]:
