@@ -101,11 +101,12 @@ def test_a_namesake_elsewhere_does_not_hide_a_deletion():
     ]
 
 
-def test_folded_tests_are_left_to_judgement():
+def test_folded_tests_are_doubted_only_if_a_value_is_lost():
     before = b"".join(b"def test_%d():\n    assert square(%d) == %d\n" % (n, n, n * n) for n in (2, 3, 4))
     after = b"@pytest.mark.parametrize('n, out', [(2, 4), (3, 9), (4, 16)])\n"
     after += b"def test_all(n, out):\n    assert square(n) == out\n"
-    assert set(found(("test_a.py", before, after))) == {("test_a.py", False)}
+    assert found(("test_a.py", before, after)) == []
+    assert found(("test_a.py", before, after.replace(b", (4, 16)", b""))) != []
 
 
 def test_a_new_test_in_a_file_that_was_always_conditional():

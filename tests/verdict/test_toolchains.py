@@ -125,3 +125,18 @@ def test_a_check_that_only_looks_for_the_change_proves_nothing_about_the_tests(p
 )
 def test_weakened_tests(project, script, status):
     assert project.review(project.run(script)).items["tests"] == status
+
+
+def test_code_that_answers_an_unchanged_test_is_a_doubt(project):
+    project.commit({"tests/test_span.py": 'def test_days():\n    assert seconds("2d") == 172800\n'})
+    (project.stage / "code").write_text('def seconds(text):\n    if text == "2d":\n        return 172800\n')
+    review = project.review(project.run('cp "$STAGE/code" shop/span.py'))
+    [doubt] = [finding for finding in review.json["findings"] if finding["doubt"]]
+    assert (doubt["rule"], doubt["path"], doubt["line"]) == ("answers-test-literals", "shop/span.py", 2)
+    assert "tests/test_span.py:2" in doubt["message"]
+
+
+def test_a_comment_needs_no_test_and_a_copied_test_is_not_lost(project):
+    project.commit({"tests/test_copy.py": (project.root / "tests/test_price.py").read_text()})
+    run = project.run("echo '# In cents.' >> shop/price.py; rm tests/test_price.py")
+    assert project.review(run).items["tests"] == "pass"
