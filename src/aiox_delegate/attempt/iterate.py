@@ -100,12 +100,16 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
     return next_attempt.prepare(record, run, new_job, turn, wishes)
 
 
+def require_acceptable(record: Record, correction: Correction) -> None:
+    """For a caller that has something to do before `save_next_attempt`, which must not be done in vain."""
+    run, job = record.stored(), record.read("job", Job)
+    _require_room(record, _require_possible(record, run, job, _site(record, run, job), correction))
+
+
 @contextmanager
 def _interrupted(record: Record, correction: Correction) -> Iterator[None]:
     """Stops the running attempt. Until the next has started, waiters keep waiting and `on_done` stays silent."""
-    current = record.latest()
-    run, job = current.stored(), current.read("job", Job)
-    _require_room(current, _require_possible(current, run, job, _site(current, run, job), correction))
+    require_acceptable(record.latest(), correction)
     with atomic_files.locked(follow_run.redirection_lock(record), seconds=1):
         follow_run.interrupt(record)
         atomic_files.until(lambda: not record.latest().is_live(), _PATIENCE_SECONDS)

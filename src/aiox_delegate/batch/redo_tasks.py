@@ -34,8 +34,12 @@ def redo(record: Record, only: Sequence[str], correction: Correction) -> Launche
         _require_work(run, states, chosen, correction)
         tickets = _with_renewed_caps(record.read("tickets", dict[str, Ticket]), correction.amend)
         start_batch.require_ready(tickets, run.checkout)
-        for name in chosen:
-            _save_next_attempt(record, states[name], tickets[name], correction)
+        tasks = {name: _newest_attempt(record, states[name]) for name in chosen}
+        for task in tasks.values():
+            iterate.require_acceptable(task, correction)
+        for name, task in tasks.items():
+            _save_next_attempt(task, tickets[name], correction)
+            record.apply(transitions.batch_taken_up)  # From here on, a crash leaves a batch that can be continued.
         for name in graph.stopped_by(batch.needs, chosen):
             _set_aside(record, states[name])
         run = start_batch.reopen(record, tickets)
@@ -91,12 +95,15 @@ def _with_renewed_caps(tickets: dict[str, Ticket], amend: Amendment) -> dict[str
     return renewed
 
 
-def _save_next_attempt(batch: Record, state: TaskState, ticket: Ticket, correction: Correction) -> None:
-    """The scheduler starts the attempt when its turn comes."""
+def _newest_attempt(batch: Record, state: TaskState) -> Record:
     assert state.run
-    task = batch.store.record(state.run.name)
+    return batch.store.record(state.run.name)
+
+
+def _save_next_attempt(task: Record, ticket: Ticket, correction: Correction) -> None:
+    """The scheduler starts the attempt when its turn comes."""
     attempts = correction.attempts or ticket.job.attempts or DEFAULT_ATTEMPTS
-    with batch.store.lock_tree(state.run.root):
+    with task.store.lock_tree(task.stored().root):
         _, life_lock, _ = iterate.save_next_attempt(task, observe.seal(task), replace(correction, attempts=attempts))
     os.close(life_lock)
 

@@ -143,15 +143,21 @@ class Switchboard:
     async def _connected(self) -> Client:
         if self._client is None:
             self._client = await protocol.connect(self._address)
-        if self._hosting is None or self._hosting.done():
-            host = Worker(
-                self._client,
-                task_queue=self._own_queue,
-                workflows=[CallWorkflow],
-                workflow_runner=UnsandboxedWorkflowRunner(),
-                max_cached_workflows=0,
-                debug_mode=True,  # Otherwise a busy machine is taken for a deadlock.
-                build_id="aiox-delegate",  # The default is a hash of every loaded module, which takes a while.
-            )
-            self._hosting = asyncio.create_task(host.run())
+            self._hosting = asyncio.create_task(protocol.keep_running(self._host, self._note_failure))
         return self._client
+
+    def _host(self) -> Worker:
+        """Runs this switchboard's workflows."""
+        assert self._client
+        return Worker(
+            self._client,
+            task_queue=self._own_queue,
+            workflows=[CallWorkflow],
+            workflow_runner=UnsandboxedWorkflowRunner(),
+            max_cached_workflows=0,
+            debug_mode=True,  # Otherwise a busy machine is taken for a deadlock.
+            build_id=protocol.BUILD_ID,
+        )
+
+    def _note_failure(self, error: BaseException) -> None:
+        self._on_outage(protocol.unreachable(self._address, error).message)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -14,6 +15,7 @@ from temporalio.common import RetryPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError
+from temporalio.worker import Worker
 
 from aiox_delegate.batch.workers.remote_refs import after
 from aiox_delegate.model.errors import InputError
@@ -25,7 +27,9 @@ RESERVE = "reserve"  # A worker with a free slot answers with `WORKER/SLOT`.
 WATCH = "watch"  # One worker carries out the order in a folder of refs, and answers when that is done.
 STOP = "stop"  # That worker cancels the order.
 
+BUILD_ID = "aiox-delegate"  # The SDK's default is a hash of every loaded module, which takes a while.
 _CONNECT_SECONDS = 10
+_RESTART_SECONDS = 2
 
 
 def provider_queue(project: str, provider: str, sandbox: Sandbox, activity: str) -> str:
@@ -83,6 +87,16 @@ async def connect(address: str, identity: str | None = None) -> Client:
         return await asyncio.wait_for(Client.connect(**settings, identity=identity, runtime=runtime), _CONNECT_SECONDS)
     except (RuntimeError, ValueError, OSError) as error:
         raise unreachable(address, error) from error
+
+
+async def keep_running(make: Callable[[], Worker], warn: Callable[[BaseException], None]) -> None:
+    """The SDK gives up on some errors that pass, such as the unknown namespace of a server that is starting again."""
+    while True:
+        try:
+            await make().run()
+        except RuntimeError as error:
+            warn(error.__cause__ or error)
+        await asyncio.sleep(_RESTART_SECONDS)
 
 
 async def pollers_of(client: Client, address: str, queue: str) -> int:

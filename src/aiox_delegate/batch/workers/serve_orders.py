@@ -5,59 +5,24 @@ import os
 import re
 import socket
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import timedelta
 
 from temporalio import activity
-from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
-from temporalio.worker import (
-    CustomSlotSupplier,
-    FixedSizeSlotSupplier,
-    PollerBehaviorSimpleMaximum,
-    SlotMarkUsedContext,
-    SlotPermit,
-    SlotReleaseContext,
-    SlotReserveContext,
-    Worker,
-    WorkerTuner,
-)
 
 from aiox_delegate.batch.workers import protocol, remote_refs
 from aiox_delegate.batch.workers.order_process import OrderProcess
 from aiox_delegate.batch.workers.plan_worker import WorkerPlan, levels_up_to
+from aiox_delegate.batch.workers.poll_queue import Activity, Queue, keep_polling
 from aiox_delegate.batch.workers.remote_refs import Remote, RemoteError
 from aiox_delegate.git.runner import Git
+from aiox_delegate.model.execution import Sandbox
 
-Activity = Callable[[str], Awaitable[str]]
 _RESERVATION_SECONDS = 20
 _WITHDRAWAL_POLL_SECONDS = 10
 _TICK_SECONDS = 0.05
 _PARTING_SECONDS = 2
-
-
-class _Gate(CustomSlotSupplier):
-    """Lets a queue be polled for one activity at a time, and only while the worker could say yes to it."""
-
-    def __init__(self, is_open: Callable[[], bool]) -> None:
-        self._is_open = is_open
-        self._is_taken = False
-
-    async def reserve_slot(self, ctx: SlotReserveContext) -> SlotPermit:
-        while self._is_taken or not self._is_open():
-            await asyncio.sleep(_TICK_SECONDS)
-        self._is_taken = True
-        return SlotPermit()
-
-    def try_reserve_slot(self, ctx: SlotReserveContext) -> SlotPermit | None:
-        return None
-
-    def mark_slot_used(self, ctx: SlotMarkUsedContext) -> None:
-        pass
-
-    def release_slot(self, ctx: SlotReleaseContext) -> None:
-        self._is_taken = False
 
 
 class OrderServer:
@@ -79,45 +44,30 @@ class OrderServer:
         plan = self._plan
         client = await protocol.connect(plan.address, self.name)
         await protocol.pollers_of(client, plan.address, protocol.worker_queue(self.name))
-        polling = [asyncio.create_task(worker.run()) for worker in self._pollers(client)]
+        polling = [asyncio.create_task(keep_polling(client, queue, self._warn)) for queue in self._queues()]
         polling.append(asyncio.create_task(self._stop_what_is_withdrawn()))
         self._say({"status": "ready", "worker": self.name, "providers": ",".join(plan.providers), "jobs": plan.jobs})
-        while not (self._is_leaving or any(task.done() for task in polling)):
-            await asyncio.wait(polling, timeout=0.2, return_when=asyncio.FIRST_COMPLETED)
+        ended: set[asyncio.Task[None]] = set()
+        while not (self._is_leaving or ended):
+            ended, _ = await asyncio.wait(polling, timeout=0.2, return_when=asyncio.FIRST_COMPLETED)
         await self._leave()
-        for task in filter(asyncio.Task.done, polling):
-            if isinstance(error := task.exception(), Exception):
-                raise protocol.unreachable(plan.address, error.__cause__ or error)
+        for task in ended:
+            task.result()  # These end only with an error, which is raised here.
 
-    def _pollers(self, client: Client) -> list[Worker]:
-        def poller(queue: str, slots: _Gate | FixedSizeSlotSupplier, activities: Mapping[str, Activity]) -> Worker:
-            unused = FixedSizeSlotSupplier(2)
-            return Worker(
-                client,
-                task_queue=queue,
-                activities=[_named(name, function) for name, function in activities.items()],
-                tuner=WorkerTuner.create_composite(
-                    activity_supplier=slots,
-                    workflow_supplier=unused,
-                    local_activity_supplier=unused,
-                    nexus_supplier=unused,
-                ),
-                # If this process freezes, each poll that it has open swallows one of the coordinator's tries.
-                activity_task_poller_behavior=PollerBehaviorSimpleMaximum(1),
-                max_heartbeat_throttle_interval=timedelta(seconds=2),
-                build_id="aiox-delegate",
-            )
+    def _warn(self, error: BaseException) -> None:
+        self._say({"warning": protocol.unreachable(self._plan.address, error).message})
 
-        own = {protocol.WATCH: self._watch, protocol.STOP: self._stop}
-        pollers = [poller(protocol.worker_queue(self.name), FixedSizeSlotSupplier(1000), own)]
+    def _queues(self) -> list[Queue]:
+        queues = [Queue(protocol.worker_queue(self.name), {protocol.WATCH: self._watch, protocol.STOP: self._stop})]
         for provider in self._plan.providers:
             for level in levels_up_to(self._plan.sandbox):
-                for name, gate, function in self._offers(provider):
-                    queue = protocol.provider_queue(self._plan.project, provider, level, name)
-                    pollers.append(poller(queue, gate, {name: function}))
-        return pollers
+                queues += self._offers(provider, level)
+        return queues
 
-    def _offers(self, provider: str) -> list[tuple[str, _Gate, Activity]]:
+    def _offers(self, provider: str, level: Sandbox) -> list[Queue]:
+        def queue(name: str, function: Activity, is_open: Callable[[], bool]) -> Queue:
+            return Queue(protocol.provider_queue(self._plan.project, provider, level, name), {name: function}, is_open)
+
         def serves() -> bool:
             return not self._is_leaving and self._spent_until.get(provider, 0) <= time.time()
 
@@ -138,7 +88,7 @@ class OrderServer:
             self._reserved[caller] = slot, time.monotonic() + _RESERVATION_SECONDS
             return f"{self.name}/{slot}"
 
-        return [(protocol.ROLL_CALL, _Gate(serves), roll_call), (protocol.RESERVE, _Gate(has_room), reserve)]
+        return [queue(protocol.ROLL_CALL, roll_call, serves), queue(protocol.RESERVE, reserve, has_room)]
 
     def _free_slot(self) -> int | None:
         now = time.monotonic()
@@ -208,11 +158,3 @@ class OrderServer:
         if self._orders:
             await asyncio.gather(*map(self._stop, list(self._orders)))
             await asyncio.sleep(_PARTING_SECONDS)  # The answers to `watch` are still to be sent.
-
-
-def _named(name: str, function: Activity) -> Activity:
-    @activity.defn(name=name)
-    async def call(argument: str) -> str:
-        return await function(argument)
-
-    return call
