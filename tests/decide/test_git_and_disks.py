@@ -9,7 +9,7 @@ import pytest
 
 from support.batches import batch, listed, task
 from support.beside import from_outside, needs, reject, subjects, use_new_git
-from support.project import EDIT, Project
+from support.project import EDIT, STORY, Project
 from support.reviewing import LEDGER, PRICE, assert_reject_restores, case
 
 PLACES = pytest.mark.parametrize("place", [(), ("--worktree",)], ids=["in place", "worktree"])
@@ -138,6 +138,12 @@ def test_a_rename_by_case_can_be_accepted(caseless, place):
     assert caseless.accept(run, "--commit").code == 0
     assert caseless.sh("git ls-files shop; ls shop").split() == ["shop/Price.py", "shop/tax.py", "Price.py", "tax.py"]
     assert caseless.read("shop/Price.py") == "base = 1\n"
+
+
+def test_a_story_that_was_named_in_another_case_is_committed_once(caseless):
+    tracked = caseless.sh("git ls-files")
+    assert caseless.accept(caseless.run(EDIT, "-s", STORY.replace("stories", "Stories")), "--commit").code == 0
+    assert caseless.sh("git ls-files") == tracked and "[x]" in caseless.sh(f"sleep 1.1; git show HEAD:{STORY}")
 
 
 def test_a_rename_by_case_can_be_rejected(caseless):

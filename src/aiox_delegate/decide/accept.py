@@ -80,7 +80,7 @@ def _passing_review(
     record: Record, run: Run, ruling: Ruling, judge: str | None, rerun: bool
 ) -> tuple[Review, Observation | None]:
     if run.kind == "batch":
-        from aiox_delegate.batch import review_batch
+        from aiox_delegate.batch import review_batch  # Start-up: a run's accept does not load batches.
 
         result, seen = review_batch.review(record, run, ruling, judge=judge, rerun=rerun), None
     else:
@@ -122,14 +122,13 @@ def _require_unchanged(run: Run, seen: Observation | None, earlier: Review | Non
 
 def _refusal(run: Run, result: Review) -> NotAcceptedError:
     if result.verdict == "fail":
-        again = (
-            batch_hints.remedy(run.name, run, result) if run.kind == "batch" else f"aiox-delegate iterate {run.name}"
-        )
+        again = f"aiox-delegate iterate {run.name}"
+        if run.kind == "batch":
+            again = batch_hints.remedy(run.name, run, result)
         hint = f"run `{again}`, or override it with --waive PATH|ITEM --reason TEXT"
         return _Failing(f"not accepted: {', '.join(result.ids('fail'))} failed", hint)
-    hint = (
-        f"read `aiox-delegate diff {run.name}`, then attest by id what you have verified: {some(result.to_settle, 20)}"
-    )
+    ids = some(result.to_settle, 20)
+    hint = f"read `aiox-delegate diff {run.name}`, then attest by id what you have verified: {ids}"
     if result.doubts:
         hint += "; `all` does not settle a doubt"
     return _Open(f"not accepted: {', '.join(result.ids('open'))} still open", hint)
@@ -143,7 +142,7 @@ def _intend(
     members: accepted_tasks.Members,
     make_commit: bool,
 ) -> Intent:
-    """Everything that can still refuse, before anything changes."""
+    """This holds every step that can still refuse, and changes nothing."""
     intent = Intent(decision="accepted", at=atomic_files.now())
     accepted_tasks.require_possible(members, intent.at)
     dirty: list[str] = []

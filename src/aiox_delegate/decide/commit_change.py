@@ -4,20 +4,17 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from aiox_delegate.changes.observe import Observation
-from aiox_delegate.decide import plan_commits
+from aiox_delegate.decide import close_decision, plan_commits
 from aiox_delegate.decide.accepted_tasks import Members
 from aiox_delegate.git import commit as commits
-from aiox_delegate.git import overlooked, status
+from aiox_delegate.git import index_listing, overlooked, status
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.commit import CommitRefusedError
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import Baseline, Entry, Snapshot
 from aiox_delegate.model.errors import InputError, RepositoryError, some
 from aiox_delegate.model.intent import Intent
-from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.spelling import renamed_by_case
 from aiox_delegate.store.own_writes import is_own
@@ -58,6 +55,7 @@ def require_possible(
 
 def _edited_stories(record: Record, git: Git, stories: set[str]) -> list[str]:
     """A story that git does not have yet is not among these: it is committed whole."""
+    stories = set(index_listing.as_git_spells(git, list(stories)))
     lines = status.read(git, untracked="no")
     edited = [line.path for line in lines if line.path in stories and not line.is_newly_added]
     written_by_user = [path for path in edited if not is_own(record.store.home, git.root / path)]
@@ -77,9 +75,7 @@ def commit(record: Record, run: Run, intent: Intent, members: Members, written: 
         notes.append(f"your hooks changed the commit in {some(made.changed_by_hooks)}")
     if made.left_out:
         notes.append(f"your hooks staged other files, which are left uncommitted: {some(dict.fromkeys(made.left_out))}")
-    if notes:
-        result = record.read("review", Review)
-        record.write("review", replace(result, notes=tuple(dict.fromkeys((*notes, *result.notes)))))
+    close_decision.add_notes(record, notes)
     return made.last
 
 

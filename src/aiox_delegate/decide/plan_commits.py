@@ -7,6 +7,7 @@ from pathlib import Path
 from aiox_delegate.decide import accepted_tasks
 from aiox_delegate.decide.accepted_tasks import Member, Members
 from aiox_delegate.git import commit as commits
+from aiox_delegate.git import index_listing
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.commit import Planned
 from aiox_delegate.git.runner import Git
@@ -21,7 +22,7 @@ Entries = dict[str, Entry | None]
 def plan(git: Git, intent: Intent, members: Members, written: Sequence[Path], redactor: Redactor) -> list[Planned]:
     """With a message from the caller, all the work is one commit."""
     inside = [str(path.relative_to(git.root)) for path in written if path.is_relative_to(git.root)]
-    stories = commits.unignored(git, inside)
+    stories = commits.unignored(git, index_listing.as_git_spells(git, inside))
     if intent.message:
         marker = intent.message.strip().split("\n")[0].strip()
         return [Planned(entries=intent.committed, from_disk=stories, message=intent.message, marker=marker)]

@@ -1,7 +1,11 @@
 """The user's index, as `git ls-files` lists it."""
 
+import os
+from collections.abc import Sequence
+
 from aiox_delegate.git.runner import Git, split
 from aiox_delegate.model.change import Entry
+from aiox_delegate.model.spelling import folded
 
 COMMAND = ("ls-files", "-z", "--stage", "-v")
 
@@ -17,6 +21,21 @@ def stamp(git: Git) -> str:
 
 def paths(listing: bytes) -> set[str]:
     return {line.partition("\t")[2] for line in split(listing)}
+
+
+def as_git_spells(git: Git, names: Sequence[str]) -> list[str]:
+    """On a disk that ignores case, a name that someone typed may lead to a file that git knows by another."""
+    if not names:
+        return []
+    tracked = split(git("ls-files", "-z", "--", *(f":(literal,icase){name}" for name in names)))
+    spellings = {folded(path): path for path in tracked if os.path.lexists(git.root / path)}
+    found = []
+    for name in names:
+        in_git = spellings.get(folded(name), name)
+        # Where case counts, a spelling that neither of the two has leads nowhere.
+        ignores_case = os.path.lexists(git.root / in_git.swapcase())
+        found.append(in_git if ignores_case and name not in tracked else name)
+    return found
 
 
 def rows(listing: bytes) -> dict[str, str]:
