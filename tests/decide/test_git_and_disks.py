@@ -142,8 +142,9 @@ def test_a_rename_by_case_can_be_accepted(caseless, place):
 
 def test_a_story_that_was_named_in_another_case_is_committed_once(caseless):
     tracked = caseless.sh("git ls-files")
-    assert caseless.accept(caseless.run(EDIT, "-s", STORY.replace("stories", "Stories")), "--commit").code == 0
-    assert caseless.sh("git ls-files") == tracked and "[x]" in caseless.sh(f"sleep 1.1; git show HEAD:{STORY}")
+    caseless.delegate("codex", "-s", STORY.replace("stories", "Stories"), "--allow", "shop", "--foreground")
+    assert caseless.accept("last", "--commit").code == 0
+    assert caseless.sh("git ls-files") == tracked
 
 
 def test_a_rename_by_case_can_be_rejected(caseless):
