@@ -143,6 +143,17 @@ def test_a_full_context_window_gets_a_new_conversation(project):
     assert "resume" not in project.calls[1].argv and "priced by weight" in project.calls[1].prompt
 
 
+@pytest.mark.parametrize("answer", ["true", "exit 1"], ids=["kept", "the call fails"])
+def test_doubts_are_fed_back_once_and_never_block(project, answer):
+    swallowing = (
+        "printf 'try:\\n    import rates\\n    rates.load()\\nexcept Exception:\\n    pass\\n' >> shop/price.py"
+    )
+    project.script(swallowing, answer)
+    ended = run(project, "--attempts", "5")
+    assert (ended["STATUS"], ended["VERDICT"], len(project.calls)) == ("completed", "needs-review", 2)
+    assert "(doubt)" in project.calls[1].prompt
+
+
 def test_waiting_for_any_and_for_all(project):
     project.script(f"{gate('slow')}; exit 1", marker="slowly")
     project.script(EDIT, marker="quickly")

@@ -50,6 +50,8 @@ def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | No
     run_dir.note_decision(record, run, f"{step.action}: {one_line(step.why)}")
     if step.action in ("retry", "hand-over"):
         turn = replace(turn, doubts_fed_back=turn.doubts_fed_back or bool(result.doubts))
+        if asks_about_doubts:
+            turn = replace(turn, doubts_attempt=run.attempt + 1)
         return _go_on(record, run, job, turn, step, successor if step.action == "hand-over" else None)
     if step.action in ("block", "cap"):
         _block(record, run, step, failures[0])

@@ -82,12 +82,23 @@ def _work_and_review(record: Record, run: Run, job: Job, turn: Turn, execute: Ex
         raise RepositoryError(f"the worktree {run.root} was deleted during the run", "iterate to work in a new one")
     try:
         end = observe.record_end(record, run)
+        if run.attempt == turn.doubts_attempt and end and end.trees == turn.started_from:
+            result = _with_earlier_work_standing(record, run, result)
     finally:
         run = record.apply(transitions.executor_ended, result, may_retry=turn.last_attempt is not None)
         run_dir.publish(record, run, job, turn)
     if supervise_process.Supervision.cancelled and run.looping:
         raise supervise_process.Cancelled
     return None if supervise_process.Supervision.cancelled else after_attempt.follow_up(record, run, job, turn, end)
+
+
+def _with_earlier_work_standing(record: Record, run: Run, result: ExecutorResult) -> ExecutorResult:
+    """The work was finished before its doubts were fed back. A call that then failed, and changed nothing, is void."""
+    if result.status in ("completed", "cancelled") or run.previous is None:
+        return result
+    run_dir.note_decision(record, run, f"the doubts got no answer, so the earlier work stands: {result.reason}")
+    _keep_message(record, run, Report(message=record.store.record(run.previous).get("message", str) or ""))
+    return replace(result, status="completed", exit_code=0, reason=None, failure=None)
 
 
 def _execute(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, ExecutorResult]:

@@ -5,7 +5,7 @@ import time
 from aiox_delegate.calls.spending import Account
 from aiox_delegate.model.caps import Caps
 from aiox_delegate.model.execution import Usage, less
-from aiox_delegate.process.supervise_process import News
+from aiox_delegate.process.output_streams import News
 from aiox_delegate.providers.base import Transcript
 
 MAX_EVENT_BYTES = 8 * 1024 * 1024

@@ -112,6 +112,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     providers_tried: tuple[str, ...] = ()
     models: dict[str, str] = {}  # What each of those was asked to use, should the work come back to it.
     doubts_fed_back: bool = False
+    doubts_attempt: int | None = None  # The attempt that was started only to ask about doubts.
     pause: float = 0.0
     account: str | None = None  # The run whose ledger this one shares, if that is not its batch.
     base: str | None = None  # The commit that the worktree starts from.

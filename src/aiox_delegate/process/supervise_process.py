@@ -1,7 +1,6 @@
 """Running one command under supervision, and ending everything that it started."""
 
 import os
-import selectors
 import signal
 import subprocess
 import sys
@@ -9,45 +8,30 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Literal, Protocol
+from typing import IO, TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
 from aiox_delegate.process.atomic_files import until
+from aiox_delegate.process.output_streams import Listener, Log, Streams
 
 if TYPE_CHECKING:
     import psutil
 
 TOKENS = "AIOX_RUN_TOKENS"  # One word for each run that a process is inside of.
 _CHECK_TOKENS = "AIOX_CHECK_TOKENS"
-TAIL_BYTES = 256 * 1024
 GRACE_SECONDS = 5.0
 _TERM_SECONDS = 2.0
 _TICK_SECONDS = 0.05
 _INTERRUPT_SECONDS = 3.0
 
 Stop = Literal["timeout", "idle", "cancelled", "lingered", "hopeless", "capped"]
-News = Literal["finished", "hopeless", "capped"]
-
-
-class Listener(Protocol):
-    """Hears a command's two streams, and is asked several times a second whether the command should go on."""
-
-    def on_stdout(self, chunk: bytes) -> None: ...
-
-    def on_stderr(self, chunk: bytes) -> None: ...
-
-    def news(self) -> News | None: ...
-
-
-class Log(Protocol):
-    def write(self, chunk: bytes, /) -> object: ...
 
 
 class Ending(Struct, frozen=True):
     exit_code: int
     stop: Stop | None
-    stdout: str  # The last TAIL_BYTES.
+    stdout: str  # Only its end, if it was long.
     stderr: str
 
 
@@ -138,7 +122,7 @@ def run(
         complaint = f"cannot start {argv[0]}: {error}"
         log.write(os.fsencode(f"{complaint}\n"))
         return Ending(127, None, complaint, complaint)
-    with child, _Streams(child, log, listener) as streams:
+    with child, Streams(child, log, listener) as streams:
         try:
             cause = _watch(child, streams, token, timeout, idle_timeout)
             if interrupt_first and cause not in (None, "lingered"):
@@ -154,7 +138,7 @@ def run(
 
 
 def _watch(
-    child: "subprocess.Popen[bytes]", streams: "_Streams", token: str, timeout: float, idle_timeout: float
+    child: "subprocess.Popen[bytes]", streams: Streams, token: str, timeout: float, idle_timeout: float
 ) -> Stop | None:
     started = time.monotonic()
     finished_at = None
@@ -185,14 +169,14 @@ def _show_life() -> None:
             os.utime(lock)
 
 
-def _tick(child: "subprocess.Popen[bytes]", streams: "_Streams") -> None:
+def _tick(child: "subprocess.Popen[bytes]", streams: Streams) -> None:
     if streams.selector.get_map():
         streams.pump(_TICK_SECONDS)
     else:
         until(lambda: child.poll() is not None, _TICK_SECONDS)
 
 
-def _interrupt(child: "subprocess.Popen[bytes]", streams: "_Streams") -> None:
+def _interrupt(child: "subprocess.Popen[bytes]", streams: Streams) -> None:
     import psutil
 
     with suppress(psutil.Error, IndexError):
@@ -205,46 +189,6 @@ def _interrupt(child: "subprocess.Popen[bytes]", streams: "_Streams") -> None:
         _tick(child, streams)
 
 
-class _Streams:
-    def __init__(self, child: "subprocess.Popen[bytes]", log: Log, listener: Listener | None) -> None:
-        self.log, self.listener = log, listener
-        self.heard_at = time.monotonic()
-        self.stdout, self.stderr = bytearray(), bytearray()
-        self.selector = selectors.DefaultSelector()
-        for pipe, tail in ((child.stdout, self.stdout), (child.stderr, self.stderr)):
-            if pipe:
-                self.selector.register(pipe, selectors.EVENT_READ, tail)
-
-    def __enter__(self) -> "_Streams":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.selector.close()
-
-    def pump(self, seconds: float) -> bool:
-        """Takes in what either stream has to give within this time, and says whether there was any."""
-        ready = self.selector.select(seconds) if self.selector.get_map() else []
-        for key, _ in ready:
-            chunk = os.read(key.fd, TAIL_BYTES)
-            if not chunk:
-                self.selector.unregister(key.fileobj)
-            self._keep(chunk, key.data)
-        return bool(ready)
-
-    def _keep(self, chunk: bytes, tail: bytearray) -> None:
-        self.heard_at = time.monotonic()
-        with suppress(OSError):  # A full disk costs the log, not the run.
-            self.log.write(chunk)
-        tail.extend(chunk)
-        del tail[:-TAIL_BYTES]
-        if self.listener:
-            hear = self.listener.on_stdout if tail is self.stdout else self.listener.on_stderr
-            hear(chunk)
-
-    def tails(self) -> list[str]:
-        return [tail.decode(errors="replace") for tail in (self.stdout, self.stderr)]
-
-
 def _end_family(child: "subprocess.Popen[bytes]", token: str) -> None:
     if child.poll() is not None and Supervision.adopts and not reap_orphans():
         return
@@ -254,10 +198,7 @@ def _end_family(child: "subprocess.Popen[bytes]", token: str) -> None:
         with suppress(psutil.Error):
             if Supervision.adopts:
                 return psutil.Process().children(recursive=True)
-            if child.poll() is None:
-                leader = psutil.Process(child.pid)
-                return [leader, *leader.children(recursive=True), *marked(token)]
-        return marked(token)
+        return _descendants_and_marked(child, token)
 
     end(family)
     child.wait()
@@ -265,18 +206,19 @@ def _end_family(child: "subprocess.Popen[bytes]", token: str) -> None:
         reap_orphans()
 
 
-def _end_marked(child: "subprocess.Popen[bytes]", mark: str) -> None:
+def _descendants_and_marked(child: "subprocess.Popen[bytes]", mark: str) -> "list[psutil.Process]":
     import psutil
 
-    def family() -> list[psutil.Process]:
-        with suppress(psutil.Error):
-            if child.poll() is None:
-                leader = psutil.Process(child.pid)
-                return [leader, *leader.children(recursive=True), *marked(mark)]
-        return marked(mark)
+    with suppress(psutil.Error):
+        if child.poll() is None:
+            leader = psutil.Process(child.pid)
+            return [leader, *leader.children(recursive=True), *marked(mark)]
+    return marked(mark)
 
-    if family():
-        end(family)
+
+def _end_marked(child: "subprocess.Popen[bytes]", mark: str) -> None:
+    if _descendants_and_marked(child, mark):
+        end(lambda: _descendants_and_marked(child, mark))
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signal.SIGKILL)  # A process may have emptied its environment.
     child.wait()
