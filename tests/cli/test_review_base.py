@@ -97,10 +97,12 @@ def test_a_staged_task_may_update_its_records(project):
 
 
 def test_a_story_that_the_branch_brings_is_left_to_judgement(project):
+    project.configure("scope:\n  default: [shop/**]\n")
     project.write({"stories/5.1.story.md": story("5.1", "billing")})
     on_a_branch(project, BREACH)
     review = found(project)
     assert (review.code, review.items["story-state"]) == (7, "open")
+    assert [each["path"] for each in review.json["findings"] if each["doubt"]] == ["billing/ledger.py"]
 
 
 @pytest.mark.parametrize(("branch", "subject"), [("feature/4.1-shipping", "x"), ("work", "feat: x [Story 4.1]")])

@@ -15,6 +15,7 @@ from aiox_delegate.attempt.work_site import Site, task_site
 from aiox_delegate.model import scope
 from aiox_delegate.model.errors import PolicyError, some
 from aiox_delegate.model.job import Job, Options, Requirement
+from aiox_delegate.model.review import Finding
 from aiox_delegate.model.task import Task
 from aiox_delegate.stories import branch_stories, find_story, house_style
 from aiox_delegate.stories.branch_stories import Branch, StoryFile
@@ -42,8 +43,24 @@ def contract_of(branch: Branch, site: Site, options: Options) -> Contract:
     _require_a_scope(plans)
     job = plans[0].job if len(plans) == 1 else _joined([plan.job for plan in plans], branch.changed)
     job = replace(job, branch_records=_state_files(branch, stories))
-    findings = tuple(finding for story in stories for finding in branch_stories.objections(story))
-    return Contract(replace(plans[0], job=job), Remarks((_note(plans),), findings))
+    findings = [finding for story in stories for finding in branch_stories.objections(story)]
+    brought = {story.path for story in stories if not story.on_base}
+    if brought:
+        default = plan_job.plan_task(options, site, None, Task(format="prompt"))
+        agreed = [plan.job for plan in (default, *plans) if plan.job.story_path not in brought]
+        findings += _self_granted(job, agreed, branch.changed)
+    return Contract(replace(plans[0], job=job), Remarks((_note(plans),), tuple(findings)))
+
+
+def _self_granted(job: Job, agreed: Sequence[Job], changed: Sequence[str]) -> list[Finding]:
+    """A story that the branch brings could allow anything. Where that goes beyond the base's scope, it is a doubt."""
+    scopes = [each.scope for each in agreed if each.task.allowed]
+    allowed = [path for path in changed if path not in job.branch_records and not job.scope.objection(path)]
+    beyond = [path for path in allowed if scopes and all(each.objection(path) for each in scopes)]
+    if not beyond:
+        return []
+    message = f"only a story that the branch itself brings allows {some(beyond)}"
+    return [Finding("scope", beyond[0], message, "open", rule="self-granted-scope", doubt=True)]
 
 
 def _plans_from_branch(branch: Branch, site: Site, options: Options, stories: Sequence[StoryFile]) -> list[Plan]:
