@@ -39,9 +39,8 @@ async def serving(project):
 async def test_the_whole_loop(project):
     project.script(f"echo pricing; {EDIT}; {BREACH}", "git checkout -q billing; seq 9000 > shop/rates.py")
     async with serving(project) as call:
-        assert call.tools == set(
-            "delegate status wait logs review diff iterate accept reject cancel batch restore stats".split()
-        )
+        on_runs = "delegate status wait logs review diff iterate accept reject cancel restore pull_request_body"
+        assert call.tools == {*on_runs.split(), "batch", "review_branch", "stats"}
         assert "--allow" in (await call("delegate", story=STORY))["error"]
         first = (await call("delegate", **CONTRACT))["run_dir"]
         assert (await call("wait", run=first))["verdict"] == "fail"
@@ -55,8 +54,11 @@ async def test_the_whole_loop(project):
             pages.append(await call("diff", run=second, offset=pages[-1]["next_offset"]))
         assert len(pages) > 1 and "".join(page["diff"] for page in pages) == project.read(f"{second}/diff.patch")
         assert "rates.py" not in (await call("diff", run=second, path="shop/price.py"))["diff"]
-        assert (await call("accept", run=second, attest=["all"], commit=True))["decision"] == "accepted"
+        assert (await call("accept", run=second, attest=["all"], commit=True, message="fix: x"))["commit"]
+        assert "| attested | AC1 |" in (await call("pull_request_body", run=second))["markdown"]
+        assert (await call("stats"))["providers"][0]["accepted"] == 1
     assert "[x] AC1" in project.read(STORY) and not project.dirt
+    assert project.sh("git log -1 --format=%s") == "fix: x\n"
 
 
 async def test_a_run_outlives_the_server_and_a_wait_is_bounded(project):

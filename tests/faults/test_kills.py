@@ -173,6 +173,6 @@ def test_accept_of_a_batch(tmp_path):
         assert project.call(*ACCEPT, "--commit").code == 0
         assert project.read("shop/b.py") == "a\n" and filed(project) == {"a": "completed", "b": "completed"}
         assert project.sh("git branch --format='%(refname:short)'") == "main\n"
-        assert project.dirt == "" and project.sh("git rev-list --count HEAD") == "3\n"
+        assert project.dirt == "" and project.sh("git rev-list --count HEAD") == "4\n"
 
     sweep(tmp_path, scenario, 15)

@@ -15,6 +15,7 @@ def judge(evidence: Evidence) -> Outcome:
     elif seen is None:
         findings.append(Finding(ID, None, f"the run completed, but {NO_GIT}", "open", rule="no-baseline"))
     elif not seen.attribution.executors and evidence.job.sandbox != "read-only":
-        findings.append(Finding(ID, None, "the run changed nothing", rule="no-change"))
-    passing = "the change was made outside this tool" if run.kind == "audit" else "the run completed"
+        author = "branch" if run.kind == "audit" else "run"
+        findings.append(Finding(ID, None, f"the {author} changed nothing", rule="no-change"))
+    passing = "the branch holds a change" if run.kind == "audit" else "the run completed"
     return outcome(ID, findings, passing)
