@@ -28,7 +28,7 @@ def proposals(project: Path) -> Iterator[Proposal]:
         raise InputError(f"{path} is not a JSON object", "correct the file")
     manager = _manager(project, package)
     lacks = None if _is_installed(project, package) else "its node_modules"
-    scripts = {name: str(script) for name, script in table(package, "scripts").items()}
+    scripts = {name: text for name, text in table(package, "scripts").items() if isinstance(text, str)}
     for kind, recipe in choose(scripts, reached_scripts).items():
         has_shorthand = recipe.name == "test" and manager != "bun"  # `bun test` is bun's own runner, not the script.
         call = f"{manager} test" if has_shorthand else f"{manager} run {recipe.name}"
