@@ -1,6 +1,7 @@
 """New tests that still pass when a function that the change adds is gutted, so that it does nothing."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -13,17 +14,23 @@ from aiox_delegate.evidence.trials import Bench, Shown, Trial, with_contents
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.review import Finding
 from aiox_delegate.model.suite import CaseResult, Place
+from aiox_delegate.testcode.grammars import language_of
 
-MOST_GUTTED = 6  # Each costs a run of the new tests.
+if TYPE_CHECKING:
+    from aiox_delegate.testcode.added_functions import AddedFunction
+
+_MOST_GUTTED = 6  # Each costs a run of the new tests.
 _SLOWDOWN, _GRACE_SECONDS = 5, 60  # A gutted function can leave a loop running for ever.
+_CAN_RUN_CHOSEN_TESTS = ("python", "javascript", "go")
 
 
 class Gutted(Struct, frozen=True):
+    """A function to gut."""
+
     path: str
-    name: str
-    line: int
+    source: bytes
+    function: "AddedFunction"
     statements: tuple[Place, ...]  # The changed ones in it.
-    content: bytes  # The file, with this function gutted.
 
 
 def added_functions(code: Sequence[Version], statements: Iterable[Place]) -> list[Gutted]:
@@ -35,34 +42,40 @@ def added_functions(code: Sequence[Version], statements: Iterable[Place]) -> lis
         places.setdefault(place.path, []).append(place)
     found = []
     for path, before, after in code:
-        for function in reader.added_functions(path, before, after) if path in places else ():
+        if path not in places or after is None:
+            continue
+        for function in reader.added_functions(path, before, after):
             inside = tuple(place for place in places[path] if function.line <= place.line <= function.end_line)
             if inside:
-                found.append((inside, path, after or b"", function))
-    found.sort(key=lambda each: -len(each[0]))
-    return [
-        Gutted(path, function.name, function.line, inside, reader.gut(after, [function]))
-        for inside, path, after, function in found[:MOST_GUTTED]
-    ]
+                found.append(Gutted(path, after, function, inside))
+    return sorted(found, key=lambda each: -len(each.statements))
 
 
-def plan(seen: Observation, function: Gutted, like: Trial, before: Shown) -> Trial:
-    """`like` has the checks, and chooses the new tests."""
-    trees = with_contents(seen.checkout, seen.trees, [(function.path, function.content)])
+def plans(seen: Observation, functions: Sequence[Gutted], like: Trial, before: Shown) -> dict[Gutted, Trial]:
+    """`like` has the checks, and chooses the new tests. Where it cannot, one run of the whole suite has to do."""
+    if not functions:
+        return {}
+    from aiox_delegate.testcode.added_functions import gut
+
+    can_choose = like.probe.only is not None and language_of(functions[0].path) in _CAN_RUN_CHOSEN_TESTS
     timeout = _SLOWDOWN * sum(result.seconds for result in before.results) + _GRACE_SECONDS
-    return replace(like, label="gutted", trees=trees, timeout=timeout)
+    trials = {}
+    for each in functions[: _MOST_GUTTED if can_choose else 1]:
+        trees = with_contents(seen.checkout, seen.trees, [(each.path, gut(each.source, [each.function]))])
+        trials[each] = replace(like, label="gutted", trees=trees, timeout=timeout)
+    return trials
 
 
 def doubts(bench: Bench, trials: dict[Gutted, Trial], new_tests: Sequence[CaseResult]) -> Iterator[Finding]:
     """If the new tests depend on some added function, then an old test may answer for another, such as a helper."""
-    survivors = [function for function, trial in trials.items() if _all_pass(bench.show_confined(trial), new_tests)]
+    survivors = [each for each, trial in trials.items() if _all_pass(bench.show_confined(trial), new_tests)]
     if len(survivors) < len(trials):
         survivors = [each for each in survivors if _suite_passes(bench, trials[each])]
     names = some((case.name for case in new_tests), 3) or "the new tests"
-    for function in survivors:
+    for path, function in ((each.path, each.function) for each in survivors):
         message = f"the new tests still pass when {function.name} is gutted"
         detail = f"{function.name} was made to return at once, and these passed: {names}"
-        yield Finding(ITEM, function.path, message, "open", detail, "passes-when-gutted", function.line, doubt=True)
+        yield Finding(ITEM, path, message, "open", detail, "passes-when-gutted", function.line, doubt=True)
 
 
 def _all_pass(shown: Shown, new_tests: Sequence[CaseResult]) -> bool:

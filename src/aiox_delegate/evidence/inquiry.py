@@ -47,13 +47,12 @@ class Inquiry:
         old_tests = baseline_tests.plan(self._seen, self._checks, self._yardsticks, self._before)
         tests_only = new_tests.plans(self._seen, self._split, testing, self._yardsticks)
         functions = gutting.added_functions(self._code, self._statements) if self._statements and testing else []
-        for trial in filter(None, (*tests_only[:1], old_tests)):
-            self._bench.begin(trial)
-        for function in functions if tests_only else ():
-            self._bench.begin(gutting.plan(self._seen, function, tests_only[0], self._before))
+        self._begin(old_tests, tests_only, functions)
 
         self._after = self._bench.show(main)
-        self.findings += before_and_after.broken_tests(self._before, self._after)
+        # An optional check that fails leaves its own item open, and fails nothing.
+        required = [result for check, result in zip(self._checks, self.results, strict=True) if check.required]
+        self.findings += before_and_after.broken_tests(self._before, Shown.by(required))
         if not all(before_and_after.fails_only_as_before(self.told_apart(result)) for result in self.results):
             return
         try:
@@ -77,6 +76,15 @@ class Inquiry:
         """A test whose expectation was edited fails on the old code whether the new one is right or not."""
         proven = {case.id for case in self._needing} - {case.id for case in self._bent}
         return named_tests.verified(report, criteria, self._after.cases.values(), proven)
+
+    def _begin(self, old_tests: Trial | None, tests_only: Sequence[Trial], functions: Sequence[gutting.Gutted]) -> None:
+        """Starts the trials that will be needed if the checks pass."""
+        if old_tests:
+            self._bench.begin(old_tests)
+        if tests_only:
+            self._bench.begin(tests_only[0])
+            for trial in gutting.plans(self._seen, functions, tests_only[0], self._before).values():
+                self._bench.begin(trial)
 
     def _baseline(self) -> Shown:
         try:
@@ -107,7 +115,8 @@ class Inquiry:
         before, after, split = self._before, self._after, self._split
         self._needing = new_tests.mended(before, after, split)
         chosen = None
-        for chosen in trials:
+        for trial in trials:
+            chosen = trial
             without = self._bench.show_confined(chosen)
             if not after.cases:
                 self.proof = new_tests.by_exit_codes(before, without, split)
@@ -140,5 +149,8 @@ class Inquiry:
         new = {case.id: case for case in (*self._needing, *arrived) if case.status == "passed"}
         # A function that never runs has its doubt already.
         reached = [function for function in functions if not coverage.missed.issuperset(function.statements)]
-        trials = {function: gutting.plan(self._seen, function, chosen, self._before) for function in reached}
+        trials = gutting.plans(self._seen, reached, chosen, self._before)
+        untried = [each.function.name for each in reached if each not in trials]
+        if untried:
+            self.missing.append(f"these smaller functions were not gutted: {some(untried, 3)}")
         self.findings += gutting.doubts(self._bench, trials, list(filter(chosen.probe.chooses, new.values())))
