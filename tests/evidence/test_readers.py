@@ -60,7 +60,7 @@ def test_junit(tmp_path, saved):
 
 def test_junit_cases_may_stand_at_any_depth(tmp_path):
     nested = '<testsuites><testcase name="a"/><testsuite name="g"><testsuite name="h"><testcase name="b"/>'
-    cases = report_after(tmp_path, {"junit.xml": nested + "</testsuite></testsuite></testsuites>"}).cases
+    cases = report_after(tmp_path, {"JUnit.XML": nested + "</testsuite></testsuite></testsuites>"}).cases
     assert [case.id for case in cases] == ["a", "h::b"]
 
 

@@ -14,7 +14,7 @@ def coverage(files: RunFiles, reports: Iterable[Path], statements: Sequence[Plac
     wanted = {place.path for place in statements}
     lines: dict[tuple[str | None, int | None], bool] = {}
     for report in reports if wanted else ():
-        counts = list(_cobertura(report, files) if report.suffix == ".xml" else _lcov(report))
+        counts = list(_cobertura(report, files) if report.suffix.lower() == ".xml" else _lcov(report))
         paths = {name: _resolve(files, name, wanted) for name in {count[0] for count in counts}}
         for name, line, hits in counts:
             if paths[name] and hits is not None:

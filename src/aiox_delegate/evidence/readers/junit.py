@@ -18,7 +18,7 @@ def cases(files: RunFiles, reports: Iterable[Path]) -> Iterator[CaseResult]:
         return _locate(files, class_name)
 
     for report in reports:
-        document = read_xml(report) if report.suffix == ".xml" else None
+        document = read_xml(report) if report.suffix.lower() == ".xml" else None
         if document is None or document.tag not in ("testsuites", "testsuite"):
             continue
         for parent in document.iter():

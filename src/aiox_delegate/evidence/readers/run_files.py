@@ -42,7 +42,7 @@ class RunFiles(Struct, frozen=True, kw_only=True):
         began = (self.home / "plan.json").stat().st_mtime_ns
         for folder, folders, names in os.walk(self.copy):
             folders[:] = sorted(set(folders) - _HOLDS_NO_REPORTS)
-            candidates = [Path(folder, name) for name in sorted(names) if name.endswith(_REPORT_ENDINGS)]
+            candidates = [Path(folder, name) for name in sorted(names) if name.lower().endswith(_REPORT_ENDINGS)]
             yield from (path for path in candidates if path.lstat().st_mtime_ns > began)
 
 
