@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, goals, sealing, start_up, workers
+from benchmarks import commands, goals, live_screen, sealing, start_up, workers
 from benchmarks.bench import Maker
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
     "small": commands.small,
     "large": commands.large,
     "sealing": sealing.measure,
+    "live-screen": live_screen.measure,
 }
 # These take many minutes, and the last two need Temporal's server, so they run only by name.
 LONG_PARTS = {"merge-checks": workers.merge_checks, "workers": workers.speed_up, "coordinator": workers.coordinator}
