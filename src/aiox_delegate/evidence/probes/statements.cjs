@@ -135,12 +135,17 @@ function startCounting() {
 
 // Module hooks and compilers have threads that end without notice, and that run none of the project's code.
 function isToolThread() {
-  if (isMainThread || process.env.VITEST || process.env.JEST_WORKER_ID) return false;
+  if (process.env.VITEST || process.env.JEST_WORKER_ID) return false;
   return !parentPort || `${process.argv[1]}`.includes('/node_modules/');
 }
 
+// A thread learns the name of its script only after this file has run.
+function announce(id) {
+  if (isMainThread) tell('started', id);
+  else setImmediate(() => isToolThread() || tell('started', id));
+}
+
 function watch() {
-  if (isToolThread()) return;
   const session = startCounting();
   if (!session) {
     // The parent of `node --test` has no inspector, and runs none of the project's code.
@@ -148,7 +153,7 @@ function watch() {
     return;
   }
   const id = `${process.pid}-${threadId}-${Date.now()}`;
-  tell('started', id);
+  announce(id);
 
   function report() {
     try {
