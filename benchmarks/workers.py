@@ -40,8 +40,8 @@ def coordinator(make):
         "With them",
         "Mean load",
     )
-    for tasks in (MANY_TASKS // 10, MANY_TASKS):
-        with on_workers(make(f"many-{tasks}"), 2, 0) as (bench, options):
+    for tasks in (MANY_TASKS, MANY_TASKS // 10):
+        with on_workers(make(f"many-{tasks}"), 4, 0) as (bench, options):
             result = watched(bench, tasks, options)
         times = (f"{figure:.0f} s" for figure in (result.seconds, result.own_cpu, result.all_cpu))
         sizes = (f"{figure / 1e6:.0f} MB" for figure in (result.own_memory, result.all_memory))
