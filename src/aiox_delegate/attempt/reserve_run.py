@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.calls import call_provider
+from aiox_delegate.calls import describe_call
 from aiox_delegate.model.config import seconds
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Job, Turn
@@ -60,14 +60,14 @@ def _named(run: Run, store: Store, suffix: str, *, own_worktree: bool) -> Run:
 
 def vet(store: Store, run: Run, job: Job, turn: Turn) -> Launched:
     """Raises for what the provider cannot honour, and gives the command that would be run."""
-    call = call_provider.Call(provider=run.provider, sandbox=job.sandbox, resume=turn.resume)
-    provider, _, invocation = call_provider.describe(store.record(run.name), run, job, call)
-    call_provider.require_fit(provider, run_dir.prompt_of(job, replace(turn, resume=None)))
+    call = describe_call.Call(provider=run.provider, sandbox=job.sandbox, resume=turn.resume)
+    provider, _, invocation = describe_call.describe(store.record(run.name), run, job, call)
+    describe_call.require_fit(provider, run_dir.prompt_of(job, replace(turn, resume=None)))
     settings = job.config.external_executors
     for fallback in settings.fallback:
         providers.find(fallback, job.config.providers)
     for other in filter(None, (job.config.review.judge, *settings.fallback)):
-        call_provider.usable(other, job)
+        describe_call.usable(other, job)
     seconds(settings.max_wait, "external_executors.max_wait")
     return Launched(replace(run, enforced=invocation.enforced), job, replace(turn, argv=invocation.argv))
 

@@ -14,7 +14,7 @@ from aiox_delegate.attempt.plan_job import Plan
 from aiox_delegate.attempt.reserve_run import Launched, _named, reserved, save, vet
 from aiox_delegate.attempt.story_news import open_gate
 from aiox_delegate.attempt.work_site import Site
-from aiox_delegate.calls import call_provider
+from aiox_delegate.calls import describe_call
 from aiox_delegate.changes import baseline, leftovers, observe, starting_point
 from aiox_delegate.changes.working_state import Survey
 from aiox_delegate.model.config import Config
@@ -101,7 +101,7 @@ def require_ready(job: Job, provider: str, root: Path) -> None:
     require_enabled(job.config)
     if job.options.temporal and not job.options.plan_scope:  # Only that pass calls the provider on this machine.
         return
-    call_provider.executable(providers.find(provider, job.config.providers), root / job.project)
+    describe_call.executable(providers.find(provider, job.config.providers), root / job.project)
 
 
 def hand_over(record: Record, lock: int, launched: Launched) -> Launched:

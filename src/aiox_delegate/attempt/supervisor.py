@@ -5,11 +5,12 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import after_attempt, early_baseline, narrow_scope, on_done
+from aiox_delegate.attempt import early_baseline, load_review, narrow_scope, on_done
 from aiox_delegate.attempt.usage_limits import UsageLimits
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes import baseline, observe, protected_files
 from aiox_delegate.model import transitions
+from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.errors import AioxError, RepositoryError
 from aiox_delegate.model.execution import Report, total
 from aiox_delegate.model.job import Job, Turn
@@ -60,7 +61,7 @@ def _described(error: Exception) -> str:
 def _attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
     run, job, turn = record.stored(), record.read("job", Job), record.read("turn", Turn)
     if record.has("end"):  # A batch has taken up a task whose executor had already finished.
-        return after_attempt.follow_up(record, run, job, turn, None)
+        return _follow_up(record, run, job, turn, None)
     if run.previous:
         baseline.forget(record.store.record(run.previous))
     if until(lambda: supervise_process.Supervision.cancelled, turn.pause):
@@ -77,7 +78,17 @@ def _attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
 
 
 def _work_and_review(record: Record, run: Run, job: Job, turn: Turn, execute: Execute) -> tuple[Record, int] | None:
-    turn, result = execute(record, run, job, turn)
+    with load_review.meanwhile(job):
+        turn, result = execute(record, run, job, turn)
+        run, end = _note_end(record, run, job, turn, result)
+    if not supervise_process.Supervision.cancelled:
+        return _follow_up(record, run, job, turn, end)
+    if run.looping:
+        raise supervise_process.Cancelled
+    return None
+
+
+def _note_end(record: Record, run: Run, job: Job, turn: Turn, result: ExecutorResult) -> tuple[Run, Snapshot | None]:
     if run.in_worktree and not (run.root / ".git").exists():
         raise RepositoryError(f"the worktree {run.root} was deleted during the run", "iterate to work in a new one")
     try:
@@ -87,9 +98,13 @@ def _work_and_review(record: Record, run: Run, job: Job, turn: Turn, execute: Ex
     finally:
         run = record.apply(transitions.executor_ended, result, may_retry=turn.last_attempt is not None)
         run_dir.publish(record, run, job, turn)
-    if supervise_process.Supervision.cancelled and run.looping:
-        raise supervise_process.Cancelled
-    return None if supervise_process.Supervision.cancelled else after_attempt.follow_up(record, run, job, turn, end)
+    return run, end
+
+
+def _follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | None) -> tuple[Record, int] | None:
+    from aiox_delegate.attempt import after_attempt  # Start-up: the executor does not wait for the review to load.
+
+    return after_attempt.follow_up(record, run, job, turn, end)
 
 
 def _with_earlier_work_standing(record: Record, run: Run, result: ExecutorResult) -> ExecutorResult:
