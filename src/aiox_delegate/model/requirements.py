@@ -34,18 +34,21 @@ def requirement(name: str, text: str, declared: Collection[str]) -> Requirement:
     "`pnpm test` passes" is settled by its command. "ESLint passes with no warnings (`pnpm lint`)" fails with its
     command, but needs judgement to pass. "`pnpm lint` reports fewer warnings" has no command that must pass.
     """
-    named, rest = _commands_and_rest(text, declared)
-    commands = tuple(command for command in named if command in declared or is_known_runner(command))
+    named, rest = _commands_and_rest(text)
     words = set(re.findall(r"\w+", re.sub(_SAYS_PASSES, "passes", rest.casefold())))
-    if not commands or not words & _PASSING or words & _CONDITIONS:
+    if not words & _PASSING or words & _CONDITIONS:
+        return Requirement(name, text)
+    # Without backticks nothing shows where a runner's arguments end and the sentence goes on.
+    bare = "`" not in text
+    commands = tuple(command for command in named if command in declared or is_known_runner(command, bare=bare))
+    if not commands:
         return Requirement(name, text)
     says_only_that = len(commands) == len(named) and words <= _PASSING | _FILLER
     return Requirement(name, text, commands, commands_suffice=says_only_that)
 
 
-def _commands_and_rest(text: str, declared: Collection[str]) -> tuple[list[str], str]:
+def _commands_and_rest(text: str) -> tuple[list[str], str]:
     if "`" in text:
         return re.findall(r"`([^`\n]+)`", text), re.sub(r"`[^`\n]+`", " ", text)
-    # Without backticks nothing shows where a runner's arguments end and the sentence goes on.
     command, _, rest = text.strip().rpartition(" ")
-    return [command] if command in declared or is_known_runner(command, bare=True) else [], rest
+    return [command], rest
