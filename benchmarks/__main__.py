@@ -7,14 +7,15 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, goals, live_screen, sealing, start_up, workers
+from benchmarks import commands, goals, interfaces, large, live_screen, sealing, start_up, workers
 from benchmarks.bench import Maker
 
 PARTS = {
     "goals": goals.measure,
     "start-up": start_up.measure,
-    "small": commands.small,
-    "large": commands.large,
+    "commands": commands.measure,
+    "interfaces": interfaces.measure,
+    "large": large.measure,
     "sealing": sealing.measure,
     "live-screen": live_screen.measure,
 }
@@ -24,7 +25,7 @@ EVERY_PART = PARTS | LONG_PARTS
 
 parser = argparse.ArgumentParser(prog="bin/bench")
 parser.add_argument(
-    "parts", nargs="*", metavar="PART", help=f"any of {', '.join(EVERY_PART)}; by default the first four"
+    "parts", nargs="*", metavar="PART", help=f"any of {', '.join(EVERY_PART)}; by default all but the last three"
 )
 parser.add_argument("--rounds", type=int, default=11)
 parser.add_argument("--tools", type=Path, required=True)

@@ -3,23 +3,26 @@
 import json
 import statistics
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from support.project import TASK, Project
 
-# Appends a line, runs $WORK if it is set, and prints codex's events. It answers both peers too.
+# Runs $WORK, or else appends a line, unless the call is read-only. It prints codex's events, for the peers too.
 INSTANT = """\
 #!/bin/sh
 case " $* " in *" exec "*) ;; *) echo "codex-cli 0.177.4"; exit 0 ;; esac
 prompt=$(cat)
-eval "${WORK:-echo weight >> shop/price.py}"
+case " $* " in *" read-only "*) ;; *) eval "${WORK:-echo weight >> shop/price.py}" ;; esac
 echo '{"type":"thread.started","thread_id":"0199a213-81c0-7800-8aa1-000000000000"}'
 echo '{"type":"item.completed","item":{"id":"1","type":"agent_message","text":"Done."}}'
 echo '{"type":"turn.completed","usage":{"input_tokens":100,"output_tokens":20}}'
 """
 LAUNCH = ("aiox-delegate", "codex", *TASK)
+RUN = (*LAUNCH, "--foreground")
+METER = Path(__file__).with_name("meter.py")
 
 
 class Bench(Project):
@@ -42,6 +45,18 @@ class Bench(Project):
         elapsed = (time.perf_counter() - started) * 1000
         assert done.returncode in codes, (argv, done.stdout[-2000:], done.stderr[-2000:])
         return elapsed
+
+    def cost(self, *argv, codes=(0,), before=None):
+        """The median time until the command returns, and the CPU time and peak memory of all that it starts."""
+        costs = []
+        for _ in range(self.rounds):
+            if before:
+                before()
+            metered = self.call(sys.executable, "-S", METER, *argv)
+            assert metered.code in codes, (argv, metered)
+            costs.append(metered.json)
+        ms, cpu_ms, megabytes = (statistics.median(each[name] for each in costs) for name in costs[0])
+        return ms, cpu_ms, f"{megabytes:.0f} MB"
 
     def medians(self, *trials, before=None, rounds=None):
         """Takes the trials in turn, round after round, so that all meet the same machine. The first round warms up."""

@@ -7,6 +7,7 @@ import time
 
 import psutil
 
+from benchmarks import verdict
 from benchmarks.bench import LAUNCH, compared, row, table
 from support.project import eventually
 
@@ -15,11 +16,12 @@ PROMPT = "Price parcels.\n\n## Acceptance Criteria\n- They are priced by weight\
 
 def measure(make):
     table("Work", "Ours", "Peer", "Ratio", "Goal")
+    verdict.measure(make("verdict"))
     small = make("small")
     against_peers(small)
-    following(small)
     large_repository(make("large"))
     batches(make("batch"))
+    following(small)
     endless_log(make("log"))
 
 
@@ -59,7 +61,7 @@ def following(bench):
     compared("`status`", ours, '`python -c "import click"`', floor, "1.3")
 
     def noticing():
-        bench.time(*LAUNCH, work="sleep 3; echo weight >> shop/price.py")
+        bench.time(*LAUNCH, work="sleep 1; echo weight >> shop/price.py")
         supervisor = psutil.Process(bench.status()["pid"])
         waiter = subprocess.Popen(
             ["aiox-delegate", "wait", "last"], cwd=bench.root, env=bench.env, stdout=subprocess.DEVNULL
@@ -73,7 +75,7 @@ def following(bench):
         assert waiter.wait() == 0
         return (time.perf_counter() - ended) * 1000
 
-    row("`wait`, from the supervisor's exit to its own", *bench.medians(noticing, rounds=5), "", "", "50 ms")
+    row("`wait`, from the supervisor's exit to its own", *bench.medians(noticing, rounds=3), "", "", "50 ms")
 
 
 def large_repository(bench):
@@ -81,49 +83,51 @@ def large_repository(bench):
     time.sleep(2)  # Until then git would read each file, as too new to trust.
     bench.sh("git status >/dev/null")
     ours, floor = bench.medians(lambda: bench.time(*LAUNCH, "--foreground"), lambda: bench.time("git", "status"))
-    compared("foreground run and its review, 50,000 files", ours, "`git status`", floor, "8")
+    compared("foreground run and its review, 50,000 files", ours, "`git status`", floor, "5")
 
 
 def batches(bench):
+    at_once = dict.fromkeys("abcdef", 2)
+    compared("batch of six 2 s tasks, all at once", _batch(bench, at_once, {}, 5), "critical path", 2000.0, "1.15")
+
     seconds = {"a": 2, "b": 5, "c": 10, "d": 3, "e": 2, "f": 4, "g": 2, "h": 2}
     needs = {"d": ["a"], "e": ["d"], "f": ["b", "e"], "g": ["c"], "h": ["f", "g"]}
 
     def path(name):
         return seconds[name] + max(map(path, needs.get(name, ())), default=0)
 
-    def task(name, **fields):
-        return {
-            "task_id": name,
-            "intent": f"Task {name}",
-            "instructions": f"work: sleep {seconds.get(name)}; echo x > shop/{name}.py;",
-            "acceptance_criteria": ["The file exists"],
-            "affects_files": [f"shop/{name}.py"],
-            **fields,
-        }
+    in_order = _batch(bench, seconds, needs, 1)
+    compared("batch of eight 2 to 10 s tasks", in_order, "critical path", path("h") * 1000.0, "1.15")
 
-    def batch():
-        elapsed = bench.time(
-            "aiox-delegate",
-            "batch",
-            "tasks.json",
-            "-j8",
-            "--foreground",
-            work='w=${prompt#*work: }; eval "${w%%.py;*}.py"',
-        )
+    many = [_task(f"t{n}", 0, [f"t{n // 2}"] if n else []) for n in range(1000)]
+    bench.commit({"many.json": json.dumps(many)})
+    planning = bench.medians(lambda: bench.time("aiox-delegate", "batch", "many.json", "--dry-run"), rounds=3)
+    row("planning 1,000 tasks", *planning, "", "", "1,000 ms")
+
+
+def _task(name, seconds, needs):
+    return {
+        "task_id": name,
+        "intent": f"Task {name}",
+        "instructions": f"work: sleep {seconds}; echo x > shop/{name}.py;",
+        "acceptance_criteria": ["The file exists"],
+        "affects_files": [f"shop/{name}.py"],
+        "depends_on": needs,
+    }
+
+
+def _batch(bench, seconds, needs, rounds):
+    """The median time of a batch whose tasks sleep for these seconds."""
+    tasks = [_task(name, length, needs.get(name, [])) for name, length in seconds.items()]
+    bench.commit({"tasks.json": json.dumps(tasks)})
+    do_as_instructed = 'w=${prompt#*work: }; eval "${w%%.py;*}.py"'
+
+    def trial():
+        elapsed = bench.time("aiox-delegate", "batch", "tasks.json", "-j8", "--foreground", work=do_as_instructed)
         bench.time("aiox-review", "last", "--reject")
         return elapsed
 
-    bench.commit({"tasks.json": json.dumps([task(name, depends_on=needs.get(name, [])) for name in seconds])})
-    compared(
-        "batch of eight 2 to 10 s tasks", *bench.medians(batch, rounds=2), "critical path", path("h") * 1000.0, "1.15"
-    )
-    seconds = dict.fromkeys("abcdef", 2)
-    bench.commit({"tasks.json": json.dumps(list(map(task, seconds)))})
-    compared("batch of six 2 s tasks, all at once", *bench.medians(batch, rounds=3), "critical path", 2000.0, "1.15")
-    many = [task(f"t{n}", depends_on=[f"t{n // 2}"] * (n > 0)) for n in range(1000)]
-    bench.commit({"many.json": json.dumps(many)})
-    planning = bench.medians(lambda: bench.time("aiox-delegate", "batch", "many.json", "--dry-run"), rounds=5)
-    row("planning 1,000 tasks", *planning, "", "", "1,000 ms")
+    return bench.medians(trial, rounds=min(rounds, bench.rounds))[0]
 
 
 def endless_log(bench):

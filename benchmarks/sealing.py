@@ -20,8 +20,9 @@ def measure(make):
     bench.write({f"node_modules/p{n // 50}/f{n}.js": "x\n" for n in range(100_000)})
     bench.time(*LAUNCH, "--check", "true", "--foreground")
     with patch.dict(os.environ, bench.env, clear=True):
-        table("50,000 files, and 100,000 in `node_modules`", "Time")
-        row(f"show another tree, run `true` under {sandbox.mechanism().name}, and see what it left", _median(bench))
+        table("50,000 files, and 100,000 in `node_modules`", "Time", "Goal")
+        work = f"show another tree, run `true` under {sandbox.mechanism().name}, and see what it left"
+        row(work, _median(bench), "300 ms")
 
 
 def _median(bench):
