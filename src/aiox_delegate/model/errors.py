@@ -42,7 +42,9 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is most likely a mistyping of."""
     from difflib import get_close_matches
 
-    return next(iter(get_close_matches(word, list(choices), n=1)), None)
+    close = get_close_matches(word, list(choices))
+    with_swapped_letters = [choice for choice in close if sorted(choice) == sorted(word)]
+    return next(iter(with_swapped_letters + close), None)
 
 
 def choose_from(word: str, choices: Iterable[str]) -> str:
