@@ -1,9 +1,11 @@
 """Merging, landing and redoing a batch one task at a time."""
 
 import json
+import sys
 from pathlib import Path
 
 from support.batches import batch, filed, listed, statuses, task
+from support.project import eventually
 
 
 def chain(project, scripts, checks):
@@ -126,3 +128,48 @@ def test_a_tasks_doubt_stays_open_and_keeps_its_id_when_another_task_is_left_out
     assert doubts.keys() == {"a", "b"} and project.accept("last").code == 7
     assert project.accept("last", "--without", "a").code == 7
     assert project.accept("last", "--without", "a", "--attest", doubts["b"]).code == 0
+
+
+def test_a_task_does_not_start_without_accepted_work_that_is_not_committed(project):
+    needs_a = task(project, "b", "cat shop/a.py > shop/b.py", depends_on=["a"])
+    listed(project, task(project, "a"), needs_a)
+    project.delegate("-s", "tasks.json", "--story-id", "a", "--foreground")
+    assert project.accept("last").code == 0
+    alone = project.delegate("-s", "tasks.json", "--story-id", "b", "--worktree")
+    for refused in (batch(project), alone):
+        assert refused.code == 4 and "builds on a, whose work is not committed: shop/a.py" in refused.err
+    assert batch(project, "--dry-run", "--allow-dirty").code == 0
+    project.sh("git commit -qam 'Only the tracked files'")
+    assert batch(project, "--dry-run").code == 4
+    project.sh("git add shop; git commit -qm a")
+    assert statuses(batch(project, "--foreground")) == {"a": "skipped", "b": "integrated"}
+
+
+def test_the_users_git_variables_do_not_make_our_commits_look_like_theirs(project):
+    project.env["GIT_COMMITTER_EMAIL"] = "ci@example.com"
+    listed(project, task(project, "a"))
+    project.write({"notes.txt": "private\n"})
+    assert batch(project, "--allow-dirty", "--foreground").code == 0
+    assert project.sh("git branch --format='%(refname:short)'") == "main\n"
+
+
+def test_a_task_that_an_accepted_batch_left_blocked_is_named_and_can_be_resumed(project):
+    listed(project, task(project, "a"), task(project, "b", "true", "echo b > shop/b.py"))
+    batch(project, "--attempts", "1", "--foreground")
+    assert project.accept("last", "--commit").code == 0
+    planned = project.delegate("batch", "tasks.json", "--dry-run")
+    assert "nothing to run" in planned.err and "--force runs it" in planned["LEFT_OUT_2"]
+    assert project.delegate("resume", "--foreground")["STATUS"] == "completed"
+
+
+def test_a_bug_in_the_scheduler_is_named_and_announced(project):
+    project.configure('  on_done: cat > "$STAGE/told"\n')
+    listed(project, task(project, "a"))
+    broken = "from aiox_delegate.batch import scheduler; scheduler._Scheduler = None"
+    program = f"{broken}; from aiox_delegate.cli.main import delegate; delegate()"
+    ended = project.call(sys.executable, "-c", program, "batch", "tasks.json", "--foreground")
+    assert ended["STATUS"] == "failed" and ended["REASON"].startswith("TypeError")
+    eventually(lambda: (project.stage / "told").exists() and "TypeError" in (project.stage / "told").read_text())
+    log = project.root / ".git/aiox/runs" / Path(ended["RUN_DIR"]).name / "supervisor.log"
+    assert "Traceback" in log.read_text()
+    log.unlink()  # The fixture fails any test that leaves a traceback there.

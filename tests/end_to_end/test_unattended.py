@@ -32,6 +32,7 @@ finally:
     subtype = "error_during_execution" if sys.exception() else "error_max_budget_usd"
     emit(type="result", is_error=True, subtype=subtype, total_cost_usd=turns, modelUsage=totals)
 """
+SWALLOWING = "printf 'try:\\n    import rates\\n    rates.load()\\nexcept Exception:\\n    pass\\n' >> shop/price.py"
 FULL_ACCESS = ("--sandbox", "danger-full-access")
 
 
@@ -145,13 +146,35 @@ def test_a_full_context_window_gets_a_new_conversation(project):
 
 @pytest.mark.parametrize("answer", ["true", "exit 1"], ids=["kept", "the call fails"])
 def test_doubts_are_fed_back_once_and_never_block(project, answer):
-    swallowing = (
-        "printf 'try:\\n    import rates\\n    rates.load()\\nexcept Exception:\\n    pass\\n' >> shop/price.py"
-    )
-    project.script(swallowing, answer)
+    project.script(SWALLOWING, answer)
     ended = run(project, "--attempts", "5")
     assert (ended["STATUS"], ended["VERDICT"], len(project.calls)) == ("completed", "needs-review", 2)
     assert "(doubt)" in project.calls[1].prompt
+
+
+@pytest.mark.parametrize(
+    ("answer", "options"),
+    [
+        ("echo half > shop/price.py; exit 1", ("--attempts", "2")),
+        (f"echo half > shop/price.py; {BREACH}", ("--attempts", "5", "--max-tokens", "150", "--worktree")),
+    ],
+    ids=["the call fails in mid-work", "a cap stops the mending"],
+)
+def test_finished_work_comes_back_if_the_answer_to_its_doubts_spoils_it(project, answer, options):
+    project.script(SWALLOWING, answer)
+    ended = run(project, *options)
+    assert (ended["STATUS"], ended["VERDICT"], len(project.calls)) == ("completed", "needs-review", 2)
+    accepted = project.review("last", "--accept", "--attest", "all,F1")
+    assert (accepted.code, accepted.changed) == (0, {"shop/price.py"})
+    assert "rates.load()" in project.read("shop/price.py")
+
+
+def test_a_batch_at_its_cap_says_so_and_how_to_go_on(project):
+    listed(project, task(project, "a"), task(project, "b", depends_on=["a"]))
+    assert batch(project, "--max-tokens", "50", "--foreground").json["failure"] == "cap"
+    assert "higher --max-cost or --max-tokens" in project.call("aiox-review", "last")["NEXT"]
+    ended = project.delegate("iterate", "last", "--max-tokens", "1k", "--foreground", "--json")
+    assert (ended.json["status"], ended.json["failure"]) == ("completed", None)
 
 
 def test_waiting_for_any_and_for_all(project):

@@ -43,3 +43,8 @@ def test_an_option_replaces_only_its_own_setting():
     limits = caps.at_launch(Executors(max_cost=5, max_tokens=100), Options(max_cost="9"), EVENING)
     assert limits.reached(Usage(60, 39, 8.99)) is None
     assert "--max-tokens" in limits.reached(Usage(60, 40)) and "--max-cost" in limits.reached(Usage(cost_usd=9))
+
+
+def test_a_time_of_day_without_its_colon_is_not_taken_for_seconds():
+    with pytest.raises(InputError, match="may be seconds or a time of day"):
+        caps.renewed(caps.Caps(), Options(deadline="0730"), 0)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -15,6 +16,7 @@ PLANS = {"spec-kit": SPEC_KIT, "kiro": KIRO, "openspec": OPENSPEC, "task-master"
 SAVED = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "byte-order mark": lambda text: "\ufeff" + text,
+    "coloured headings": lambda text: re.sub(r"(?m)^#.*", "\x1b[1m\\g<0>\x1b[0m", text),
     "star bullets": lambda text: text.replace("- [", "* ["),
 }
 

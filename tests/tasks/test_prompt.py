@@ -186,3 +186,14 @@ def test_a_sentence_that_forbids_a_file_is_kept_but_is_no_pattern(sentence, forb
 )
 def test_no_scope_is_guessed_from_prose(text):
     assert read_prompt(text, "-p").allowed == ()
+
+
+@pytest.mark.parametrize("text", [PLAIN, HEADED])
+def test_the_body_does_not_repeat_the_criteria(text):
+    body = read_prompt(text, "p").body
+    assert "It saves" not in body and "src/a.py" in body
+
+
+def test_a_prompt_on_one_line_stays_whole():
+    text = "Fix it. Criteria: it saves. Allowed: src/a.py"
+    assert read_prompt(text, "p").body == text

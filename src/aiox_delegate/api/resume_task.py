@@ -52,12 +52,20 @@ def _blocked(store: Store, folder: Path, story: Path | None) -> dict[Key, Run | 
     found: dict[Key, Run | None] = {
         key: run for key, run in runs.items() if run.status == "blocked" and story in (None, run.story)
     }
-    paths = [story] if story else find_story.blocked_files(work_site.find_site(folder, git_required=False).project)
+    paths = [story] if story else _files_to_search(store, folder)
     for key in ((path, task.id) for path in paths for task in find_story.read(path) if task.state == "blocked"):
         run = runs.get(key)
         if run is None or run.status not in ("running", "completed"):
             found[key] = run
     return found
+
+
+def _files_to_search(store: Store, folder: Path) -> list[Path]:
+    """A plan or a list of tasks may lie outside the story folders, but the run that blocked a task names its file."""
+    site = work_site.find_site(folder, git_required=False)
+    runs = (run for run in store.newest_first() if isinstance(run, Run) and run.status == "blocked")
+    named = [run.story for run in runs if run.story and run.checkout == site.root and run.story.is_file()]
+    return find_story.blocked_files(site.project, named)
 
 
 def _open_runs(store: Store) -> dict[Key, Run]:

@@ -150,15 +150,19 @@ def of_plan(launched: "Launched") -> Facts:
 
 
 def of_batch_plan(planned: "BatchPlan") -> Facts:
-    aside = planned.batch.set_aside
+    from aiox_delegate.merging.batch_branch import BEHIND_BLOCKED  # Start-up: `status` loads no batch.
+
+    tasks, held_up = [], planned.held_up
+    for name in planned.batch.order:
+        state, reason = planned.batch.set_aside.get(name, ("pending", None))
+        if state == "pending" and name in held_up:
+            state, reason = "skipped", BEHIND_BLOCKED
+        tasks.append({"id": name, "status": state, "run_dir": None, "reason": reason})
     return {
         "status": "dry-run",
         "waves": planned.waves,
         "locks": [{"path": path, "tasks": tasks} for path, tasks in planned.locks.items()],
-        "tasks": [
-            {"id": name, "status": aside[name][0] if name in aside else "pending", "run_dir": None}
-            for name in planned.batch.order
-        ],
+        "tasks": tasks,
     }
 
 

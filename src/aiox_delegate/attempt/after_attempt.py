@@ -48,7 +48,15 @@ def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | No
     else:
         step = Step("stop", f"attempt {run.attempt} fails nothing: {result.verdict}")
     run_dir.note_decision(record, run, f"{step.action}: {one_line(step.why)}")
-    if step.action in ("retry", "hand-over"):
+    if record.has("integration"):  # The work from before the doubts does not fit the new base either.
+        turn = replace(turn, doubts_attempt=None)
+    goes_on = step.action in ("retry", "hand-over")
+    finished_attempt = _finished_before_doubts(turn)
+    if failures and not goes_on and finished_attempt:
+        run_dir.note_decision(record, run, f"the doubts were not settled, so attempt {finished_attempt} comes back")
+        turn = replace(turn, pause=0.0, rollback_attempt=run.attempt + 1)
+        return _next_attempt(record, run, job, turn, from_attempt=finished_attempt)
+    if goes_on:
         turn = replace(turn, doubts_fed_back=turn.doubts_fed_back or bool(result.doubts))
         if asks_about_doubts:
             turn = replace(turn, doubts_attempt=run.attempt + 1)
@@ -59,6 +67,14 @@ def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | No
     elif run.looping:
         record.apply(transitions.no_further_attempt)
     return None
+
+
+def _finished_before_doubts(turn: Turn) -> int | None:
+    """The attempt that failed nothing, if all attempts since were made only because of its doubts."""
+    if turn.doubts_attempt is None or turn.rollback_attempt is not None:
+        return None
+    finished = turn.doubts_attempt - 1
+    return finished if finished >= turn.streak_from else None  # `iterate` starts a new streak.
 
 
 def _may_feed_doubts_back(record: Record, run: Run, job: Job, turn: Turn, result: Review) -> bool:
@@ -103,10 +119,6 @@ def _block(record: Record, run: Run, step: Step, first_failure: Finding) -> None
 
 
 def _go_on(record: Record, run: Run, job: Job, turn: Turn, step: Step, successor: str | None) -> tuple[Record, int]:
-    from aiox_delegate.attempt import next_attempt  # Start-up: most runs end with their first attempt.
-
-    if supervise_process.Supervision.cancelled:
-        raise supervise_process.Cancelled
     turn = replace(turn, pause=step.pause)
     if successor:  # The attempt that the provider could not make is not counted.
         turn = replace(
@@ -115,7 +127,17 @@ def _go_on(record: Record, run: Run, job: Job, turn: Turn, step: Step, successor
             models=turn.models | ({run.provider: job.model} if job.model else {}),
             last_attempt=turn.last_attempt and turn.last_attempt + 1,
         )
-    wishes = next_attempt.Wishes(provider=successor, model=turn.models.get(successor or ""))
+    return _next_attempt(record, run, job, turn, provider=successor)
+
+
+def _next_attempt(
+    record: Record, run: Run, job: Job, turn: Turn, *, provider: str | None = None, from_attempt: int | None = None
+) -> tuple[Record, int]:
+    from aiox_delegate.attempt import next_attempt  # Start-up: most runs end with their first attempt.
+
+    if supervise_process.Supervision.cancelled:
+        raise supervise_process.Cancelled
+    wishes = next_attempt.Wishes(provider=provider, model=turn.models.get(provider or ""), from_attempt=from_attempt)
     new, lock, launched = next_attempt.prepare(record, run, job, turn, wishes)
     run_dir.publish(new, new.apply(transitions.supervised, os.getpid(), run.pid_started), launched.job, launched.turn)
     return new, lock

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from aiox_delegate.model import transitions
-from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.model.errors import AioxError, RepositoryError
 from aiox_delegate.process import supervise_process
 from aiox_delegate.store.records import Record, Store
 
@@ -74,6 +74,12 @@ def _become(record: Record, work: str, life_lock: int, announce: int) -> NoRetur
         traceback.print_exc()
     finally:
         os._exit(0)
+
+
+def log_if_unexpected(error: Exception) -> None:
+    """A bug's traceback goes to the supervisor's log. The supervisor lives on, so that `on_done` hears of the end."""
+    if not isinstance(error, AioxError | OSError):
+        sys.excepthook(type(error), error, error.__traceback__)
 
 
 def _let_go_of_caller(record: Record, keep: tuple[int, int]) -> None:

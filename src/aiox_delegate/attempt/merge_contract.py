@@ -26,7 +26,7 @@ def merged_task(options: Options, site: Site, story: Path | None, task: Task, te
     merged = replace(
         task,
         title=task.title or said.title,
-        body="\n\n".join(filter(None, (task.body, given, text))),
+        body="\n\n".join(filter(None, (task.body, given, said.body if said.criteria else text))),
         criteria=_with_criteria(task.criteria, [*said.criteria, *typed_criteria]),
         definition_of_done=each_once(task.definition_of_done, said.definition_of_done),
         allowed=each_once(job_scope.as_meant(allowed, site)),

@@ -74,7 +74,13 @@ def _offered_paths(planned: Plan) -> list[str]:
 
 def require_its_turn(planned: Plan, store: Store) -> list[str]:
     """For a task that starts outside a batch. Refuses it before its dependencies, and gives warnings."""
-    return [*_dependency_warnings(planned), *_order_warnings(planned), *_repeat_warnings(planned, store)]
+    warnings = [*_dependency_warnings(planned), *_order_warnings(planned), *_repeat_warnings(planned, store)]
+    task, options = planned.job.task, planned.job.options
+    if options.worktree and planned.story and (task.depends_on or task.in_order):
+        from aiox_delegate.attempt import missing_work  # Start-up: most tasks build on no other.
+
+        missing_work.require_committed(store, planned.site, options, [(planned.story, task)])
+    return warnings
 
 
 def _dependency_warnings(planned: Plan) -> list[str]:
@@ -102,7 +108,7 @@ def _dependency_warnings(planned: Plan) -> list[str]:
     if unfinished:
         warnings.append(f"it depends on unfinished work: {some(unfinished)}")
     if unknown:
-        warnings.append(f"it depends on {some(unknown)}, which no task file here has: make sure that it is finished")
+        warnings.append(f"it depends on {some(unknown)}, for which no task file was found: make sure it is finished")
     return warnings
 
 

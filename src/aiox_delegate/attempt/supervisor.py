@@ -6,12 +6,13 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from aiox_delegate.attempt import early_baseline, load_review, narrow_scope, on_done
+from aiox_delegate.attempt.detach import log_if_unexpected
 from aiox_delegate.attempt.usage_limits import UsageLimits
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes import baseline, observe, protected_files
 from aiox_delegate.model import transitions
 from aiox_delegate.model.change import Snapshot
-from aiox_delegate.model.errors import AioxError, RepositoryError
+from aiox_delegate.model.errors import RepositoryError, described
 from aiox_delegate.model.execution import Report, total
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run, Status
@@ -46,16 +47,9 @@ def _guarded_attempt(record: Record, execute: Execute) -> tuple[Record, int] | N
     except supervise_process.Cancelled:
         record.apply(transitions.cancelled)
     except Exception as error:
-        record.apply(transitions.troubled, _described(error))
-        if not isinstance(error, AioxError | OSError):
-            raise
+        record.apply(transitions.troubled, described(error))
+        log_if_unexpected(error)
     return None
-
-
-def _described(error: Exception) -> str:
-    if isinstance(error, AioxError):
-        return f"{error.message} ({error.hint})"
-    return f"{type(error).__name__}: {error}"
 
 
 def _attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
@@ -79,7 +73,10 @@ def _attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
 
 def _work_and_review(record: Record, run: Run, job: Job, turn: Turn, execute: Execute) -> tuple[Record, int] | None:
     with load_review.meanwhile(job):
-        turn, result = execute(record, run, job, turn)
+        if run.attempt == turn.rollback_attempt:
+            result = _result_before_doubts(record, run, turn)
+        else:
+            turn, result = execute(record, run, job, turn)
         run, end = _note_end(record, run, job, turn, result)
     if not supervise_process.Supervision.cancelled:
         return _follow_up(record, run, job, turn, end)
@@ -114,6 +111,13 @@ def _with_earlier_work_standing(record: Record, run: Run, result: ExecutorResult
     run_dir.note_decision(record, run, f"the doubts got no answer, so the earlier work stands: {result.reason}")
     _keep_message(record, run, Report(message=record.store.record(run.previous).get("message", str) or ""))
     return replace(result, status="completed", exit_code=0, reason=None, failure=None)
+
+
+def _result_before_doubts(record: Record, run: Run, turn: Turn) -> ExecutorResult:
+    """The tree is back as the finished attempt left it, so that attempt's report holds again."""
+    finished = next(each for each in record.attempts() if each.stored().attempt + 1 == turn.doubts_attempt)
+    _keep_message(record, run, Report(message=finished.get("message", str) or ""))
+    return ExecutorResult(status="completed", exit_code=0, denied=finished.stored().denied)
 
 
 def _execute(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, ExecutorResult]:

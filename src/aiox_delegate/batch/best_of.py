@@ -7,13 +7,13 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from aiox_delegate.attempt import on_done, reserve_run, start_run, work_site
-from aiox_delegate.attempt.detach import detach
+from aiox_delegate.attempt.detach import detach, log_if_unexpected
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.batch import candidates, choose_winner
 from aiox_delegate.batch.engines.local import LocalEngine
 from aiox_delegate.changes import starting_point
 from aiox_delegate.model import ranking, transitions
-from aiox_delegate.model.errors import AioxError, InputError
+from aiox_delegate.model.errors import InputError, described
 from aiox_delegate.model.job import Job, Options
 from aiox_delegate.process.supervise_process import Supervision
 from aiox_delegate.store import run_dir
@@ -73,10 +73,11 @@ def compete(record: Record, life_lock: int) -> None:
             time.sleep(_TICK_SECONDS)
         engine.cancel(_PATIENCE_SECONDS)
         choose_winner.choose(record)
-    except (AioxError, OSError) as error:
+    except Exception as error:
+        log_if_unexpected(error)
         engine.cancel(_PATIENCE_SECONDS)
         with suppress(OSError):
-            record.apply(transitions.troubled, str(error))
+            record.apply(transitions.troubled, described(error))
     os.close(life_lock)
     job = record.read("job", Job)
     on_done.announce(record, job.config, job.project)

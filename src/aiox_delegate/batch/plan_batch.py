@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.attempt import plan_job, refuse_work, reserve_run, start_run, work_site
+from aiox_delegate.attempt import missing_work, plan_job, refuse_work, reserve_run, start_run, work_site
 from aiox_delegate.attempt.plan_job import Plan
 from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.batch import find_tasks
@@ -48,9 +48,14 @@ class BatchPlan(Struct, frozen=True, kw_only=True):
     tickets: dict[str, Ticket]
 
     @property
-    def waves(self) -> list[list[str]]:
+    def held_up(self) -> set[str]:
+        """The tasks whose files say that they are blocked, and their dependents."""
         blocked = {name for name, (status, _) in self.batch.set_aside.items() if status == "blocked"}
-        left_out = graph.with_dependents(self.batch.needs, blocked)
+        return set(graph.with_dependents(self.batch.needs, blocked))
+
+    @property
+    def waves(self) -> list[list[str]]:
+        left_out = self.held_up
         found = []
         for wave in graph.waves(self.batch.needs):
             found.append([name for name in wave if name not in left_out])
@@ -84,6 +89,7 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
         else:
             warned = replace(task, warnings=(*task.warnings, *doubts.get(name, ()), *left_out))
             tickets[name] = office.ticket(name, path, warned, needs[name])
+    missing_work.require_committed(store, site, options, [found[name] for name in tickets])
     sources = tuple(sorted(site.from_root(path.resolve()) for path in paths))
     batch = Batch(sources=sources, needs=needs, set_aside=set_aside, order=tuple(found), parallel=parallel, base="")
     return BatchPlan(site=site, options=options, batch=batch, tickets=tickets)

@@ -7,6 +7,7 @@ from importlib import import_module
 from msgspec.structs import replace
 
 from aiox_delegate.attempt import on_done, reserve_run
+from aiox_delegate.attempt.detach import log_if_unexpected
 from aiox_delegate.batch import engines, plan_scopes, review_batch
 from aiox_delegate.batch.integrator import Integrator
 from aiox_delegate.batch.plan_batch import Ticket
@@ -18,7 +19,7 @@ from aiox_delegate.merging import batch_branch
 from aiox_delegate.merging.batch_branch import Batch
 from aiox_delegate.merging.task_commits import Stack
 from aiox_delegate.model import graph, schedule_rules, transitions
-from aiox_delegate.model.errors import AioxError, some
+from aiox_delegate.model.errors import described, some
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
@@ -48,8 +49,9 @@ def schedule(record: Record, life_lock: int) -> None:
     try:
         plan_scopes.narrow_tickets(record, life_lock)
         _Scheduler(record, life_lock).run_to_the_end()
-    except (AioxError, OSError) as error:
-        record.apply(transitions.troubled, str(error))
+    except Exception as error:
+        record.apply(transitions.troubled, described(error))
+        log_if_unexpected(error)
     os.close(life_lock)
     tickets = record.read("tickets", dict[str, Ticket])
     if tickets:
@@ -223,10 +225,11 @@ class _Scheduler:
                 self.finished.append(name)
 
     def _finish(self) -> None:
-        blocked = [state.id for state in batch_branch.states(self.record) if state.status == "blocked"]
+        blocked = [state for state in batch_branch.states(self.record) if state.status == "blocked"]
         run = self.record.apply(
             transitions.batch_ended,
-            blocked_tasks=some(blocked, 20),
+            blocked_tasks=some([state.id for state in blocked], 20),
+            met_a_cap=any(state.run and state.run.failure == "cap" for state in blocked),
             was_cancelled=Supervision.cancelled,
             usage=spending.spent(self.record),
         )

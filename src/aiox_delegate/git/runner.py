@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from copy import copy
 from functools import cache
 from pathlib import Path
 from typing import IO
@@ -37,7 +38,13 @@ _PLAIN_INDEX = tuple(
     for key in """core.sparseCheckout index.sparse core.splitIndex core.ignoreStat core.safecrlf core.protectNTFS
     core.untrackedCache""".split()
 )
-_IDENTITY = ("user.name=aiox-delegate", "user.email=aiox-delegate@localhost", "commit.gpgSign=false")
+# The identity is given in variables, since the user's own variables would win over a setting.
+_IDENTITY = {
+    "GIT_AUTHOR_NAME": "aiox-delegate",
+    "GIT_AUTHOR_EMAIL": "aiox-delegate@localhost",
+    "GIT_COMMITTER_NAME": "aiox-delegate",
+    "GIT_COMMITTER_EMAIL": "aiox-delegate@localhost",
+}
 
 
 def clean_environment() -> dict[str, str]:
@@ -205,7 +212,10 @@ class Git:
     def commit(self, tree: str, parents: Iterable[str | None], message: str) -> str:
         """A commit of our own bookkeeping, on no branch."""
         links = [word for parent in dict.fromkeys(parents) if parent for word in ("-p", parent)]
-        return self("commit-tree", *links, tree, stdin=os.fsencode(message), settings=_IDENTITY).decode().strip()
+        as_ourselves = copy(self)
+        as_ourselves.environment = self.environment | _IDENTITY
+        made = as_ourselves("commit-tree", *links, tree, stdin=os.fsencode(message), settings=["commit.gpgSign=false"])
+        return made.decode().strip()
 
     def set_refs(self, refs: dict[str, str | None]) -> None:
         """None deletes."""

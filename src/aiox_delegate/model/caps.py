@@ -101,6 +101,8 @@ def _end(deadline: str, now: float) -> float:
     if moment := clock_times.next_time_of_day(deadline, now):
         return moment
     hint = "give a duration such as 90m or 8h, or a time of day such as 07:30"
+    if re.fullmatch(r"0\d{3}", deadline.strip()):
+        raise InputError(f"--deadline: {deadline} may be seconds or a time of day", hint)
     try:
         span = seconds(deadline, "--deadline")
     except InputError as error:

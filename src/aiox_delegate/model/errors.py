@@ -58,3 +58,10 @@ def some(names: Iterable[str], most: int = 5) -> str:
     """A list short enough for one line."""
     listed = list(names)
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
+def described(error: Exception) -> str:
+    """The error as the reason for which a run ended."""
+    if isinstance(error, AioxError):
+        return f"{error.message} ({error.hint})"
+    return f"{type(error).__name__}: {error}"

@@ -39,7 +39,7 @@ def choices(best_of: int | str, provider: str | None) -> list[str | None]:
     count = int(words[0]) if is_number else len(words)
     if not 2 <= count <= MOST_CANDIDATES:
         hint = f"give a number from 2 to {MOST_CANDIDATES}, or that many providers, such as codex,claude"
-        raise InputError(f"--best-of {best_of} is neither such a number nor such a list", hint)
+        raise InputError(f"--best-of {best_of} asks for {plural(count, 'candidate')}", hint)
     return [provider] * count if is_number else list(words)
 
 

@@ -43,7 +43,7 @@ def blocked(run: Run, reason: str, best_attempt: int | None = None) -> Run:
 
 
 def capped(run: Run, reason: str) -> Run:
-    """A further attempt was due, and a cap allows none."""
+    """A further attempt or task was due, and a cap allows none."""
     return replace(run, status="blocked", reason=reason, failure="cap")
 
 
@@ -76,17 +76,20 @@ def branch_reviewed(run: Run) -> Run:
     return replace(run, status="completed")
 
 
-def batch_ended(run: Run, *, blocked_tasks: str, was_cancelled: bool, usage: Usage) -> Run:
+def batch_ended(run: Run, *, blocked_tasks: str, met_a_cap: bool, was_cancelled: bool, usage: Usage) -> Run:
     run = replace(run, usage=usage, ended_ns=time.time_ns())
     if was_cancelled:
         return cancelled(run)
+    if met_a_cap:
+        return capped(run, f"blocked: {blocked_tasks}; a cap is reached")
     if blocked_tasks:
         return blocked(run, f"blocked: {blocked_tasks}")
     return replace(run, status="completed", reason=None)
 
 
 def batch_taken_up(run: Run) -> Run:
-    return replace(run, status="running", reason=None, verdict=None, ended_ns=None, pid=None, exit_code=None)
+    ending = dict.fromkeys(("reason", "failure", "verdict", "ended_ns", "pid", "exit_code"))
+    return replace(run, status="running", **ending)
 
 
 def ranked(run: Run, rank: int, slug: str) -> Run:

@@ -1,13 +1,12 @@
 """A project's own review checklist, as a markdown file."""
 
-from aiox_delegate.model.text import uncoloured
 from aiox_delegate.tasks.markdown.blocks import box_of, unmarked
 from aiox_delegate.tasks.markdown.document import Document
 
 
 def items(text: str) -> list[str]:
     """The items with a checkbox or, if none has one, every list item. One that is nested is an item too."""
-    doc = Document(uncoloured(text))
+    doc = Document(text)
     shown = [number for number, kind in enumerate(doc.kinds) if kind == "text" and number not in doc.front_matter]
     starts = [number for number in shown if box_of(doc.lines[number])] or [n for n in shown if n in doc.items]
     return [item for start in starts if (item := _item(doc, start))]

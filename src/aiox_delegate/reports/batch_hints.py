@@ -17,7 +17,7 @@ def next_step(name: str, run: Run, review: Review) -> str | None:
         return remedy(name, run, review) + (others if failing else "")
     blocked = _blocked_tasks(review)
     if blocked and review.verdict != "pass":
-        return f"{_redo(name, blocked)}  # or land the rest: aiox-review {run.name} --accept --attest IDS"
+        return f"{_redo(name, run, blocked)}  # or land the rest: aiox-review {run.name} --accept --attest IDS"
     if review.left_out:
         attest = " --attest IDS" if review.verdict == "needs-review" else ""
         return f"aiox-review {name} --accept {_each('--without', list(review.left_out))}{attest}"
@@ -29,10 +29,12 @@ def remedy(name: str, run: Run, review: Review) -> str:
     if run.status not in ("completed", "blocked"):
         return f"aiox-delegate iterate {name}"
     tasks = _failing_tasks(review) or _blocked_tasks(review)
-    return _redo(name, tasks) if tasks else f"aiox-review {name} --reject"
+    return _redo(name, run, tasks) if tasks else f"aiox-review {name} --reject"
 
 
-def _redo(name: str, tasks: list[str]) -> str:
+def _redo(name: str, run: Run, tasks: list[str]) -> str:
+    if run.failure == "cap":
+        return f"aiox-delegate iterate {name}  # with a higher --max-cost or --max-tokens, or a new --deadline"
     return f"aiox-delegate iterate {name} {_each('--only', tasks[:_MOST_NAMED])} -p 'your guidance'"
 
 

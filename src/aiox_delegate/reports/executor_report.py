@@ -36,11 +36,12 @@ def bounded(report: str) -> str:
 
 def admissions(report: str) -> tuple[str, ...]:
     """The lines that speak of risks or unfinished work, by their heading or by their own words."""
-    found = dict.fromkeys(shorten(line, _LONGEST_ADMISSION) for line in _admitting(bounded(report)))
+    found = dict.fromkeys(shorten(line, _LONGEST_ADMISSION) for line in admitting_lines(bounded(report)))
     return tuple(found)[:_MOST_ADMISSIONS]
 
 
-def _admitting(report: str) -> Iterator[str]:
+def admitting_lines(report: str) -> Iterator[str]:
+    """A line under a heading such as `Not done:` is given with that heading before it."""
     topic = None
     for raw_line in report.splitlines():
         line = _plain(raw_line)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -43,7 +43,10 @@ def pick(path: Path, task_id: str | None) -> Task:
     for task in found:
         if task_id is None or task.id is None or _same_id(task.id, task_id):
             return task
-    raise InputError(f"{path} holds no task {task_id}", choose_from(task_id or "", ids[:50]))
+    hint = choose_from(task_id or "", ids[:50])
+    if found[0].is_in_plan:  # Its steps and user stories have numbers of their own, which are easily taken for ids.
+        hint = f"use the id of one of these: {some((f'{task.id} ({task.title})' for task in found), 20)}"
+    raise InputError(f"{path} holds no task {task_id}", hint)
 
 
 def _same_id(one: str, other: str) -> bool:
@@ -75,12 +78,14 @@ def _holding(task_id: str, paths: list[Path], *, by_name: bool) -> Iterator[Path
             yield path
 
 
-def blocked_files(project: Project) -> Iterator[Path]:
+def blocked_files(project: Project, further: Iterable[Path]) -> list[Path]:
     """Task files that say so themselves, whichever tool blocked them."""
-    for path in _files(project):
+    found = []
+    for path in dict.fromkeys((*_files(project), *further)):
         with suppress(InputError):
             if b"blocked" in read_bytes(path).lower() and any(task.state == "blocked" for task in read(path)):
-                yield path.resolve()
+                found.append(path.resolve())
+    return found
 
 
 def _files(project: Project) -> list[Path]:

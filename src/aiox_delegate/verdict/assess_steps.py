@@ -7,6 +7,7 @@ from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model.known_runners import is_known_runner
 from aiox_delegate.model.steps import Need, StepResult
 from aiox_delegate.model.task import Step
+from aiox_delegate.reports import executor_report
 from aiox_delegate.tasks.markdown.blocks import code_spans
 from aiox_delegate.tasks.markdown.path_or_prose import mentions
 
@@ -23,12 +24,17 @@ _ONLY_RUNS = (
     rf"(?i)(?:\W|\d|\b(?:{_RUN}|verify|ensure|confirm|that|and|e|y|the|all|with|no|zero|errors?|tests?|pass(?:es)?|"
     r"lint|build|typecheck|AC\d*)\b)*+"
 )
-_UNDONE = r"(?i)\b(?:not|never|unable|cannot|pending|todo|n[aã]o|(?<!\b0 )(?<!no )(?:fail|skip)\w*)\b|n['’]t\b"
+_UNDONE = (
+    r"(?i)\b(?:not|never|unable|cannot|pending|todo|unfinished|incomplete|remaining|left to do|n[aã]o|"
+    r"(?<!\b0 )(?<!no )(?:fail|skip)\w*)\b|n['’]t\b"
+)
+_OWN_NUMBER = r"^\W*(T-?\d{2,4}|\d+(?:\.\d+)+|(?i:task) \d+(?:\.\d+)*)\b"  # T004, 2.1 or Task 3
 
 
 def assess(evidence: Evidence, report: str) -> tuple[StepResult, ...]:
     """`report` is the executor's closing message."""
-    confessions = [line for line in report.splitlines() if re.search(_UNDONE, line)]
+    lines = [*report.splitlines(), *executor_report.admitting_lines(report)]
+    confessions = [line for line in lines if re.search(_UNDONE, line)]
     return tuple(_assess(evidence, step, confessions) for step in evidence.job.task.steps)
 
 
@@ -59,8 +65,8 @@ def _assess(evidence: Evidence, step: Step, confessions: Sequence[str]) -> StepR
 
 def _speaks_of(line: str, step: Step) -> bool:
     """Whether a line of the report names the step's id, quotes a command of it, or quotes its opening."""
-    own_ids = [step.id, *re.findall(r"^\W*(T\d{2,4})\b", step.text)]
-    if any(re.search(rf"\b{name}\b", line) for name in own_ids):
+    own_ids = [step.id, *re.findall(_OWN_NUMBER, step.text)]
+    if any(re.search(rf"(?i)(?<![\w.]){re.escape(name)}(?!\w|\.\d)", line) for name in own_ids):
         return True
     said = line.replace("`", "").casefold()
     commands = [span for span in code_spans(step.text) if " " in span]

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
@@ -118,6 +119,7 @@ async def pollers_of(client: Client, address: str, queue: str) -> int:
 
 
 def unreachable(address: str, error: BaseException) -> InputError:
-    said = " ".join(str(error).split())[:300] or "it did not answer"
+    system_message = re.search(r'Os \{[^}]*message: "([^"]+)"', str(error))  # The SDK wraps it in four layers.
+    said = system_message[1] if system_message else " ".join(str(error).split())[:300] or "it did not answer"
     hint = "start it (`temporal server start-dev`), or check --temporal HOST:PORT and the TEMPORAL_* variables"
     return InputError(f"the Temporal server at {address} cannot be used: {said}", hint)

@@ -34,6 +34,8 @@ def command(files: tuple[Path, ...], jobs: int | None, dry_run: bool, as_json: b
     warnings: dict[str, None] = {}
     for ticket in planned.tickets.values():
         warnings |= dict.fromkeys(reserve_run.warnings(ticket.job))
+    if not planned.tickets:
+        warnings["there is nothing to run: every task is finished, shelved or blocked"] = None
     following.warn(warnings)
     if dry_run:
         _show_plan(planned, as_json)
@@ -54,7 +56,8 @@ def _show_plan(planned: plan_batch.BatchPlan, as_json: bool) -> None:
         return
     waves = [", ".join(wave) for wave in facts["waves"]]
     locks = [f"{lock['path']}: {', '.join(lock['tasks'])}" for lock in facts["locks"]]
-    emit({"status": "dry-run", "wave": waves, "lock": locks}, as_json)
+    left_out = [f"{task['id']}: {task['reason']}" for task in facts["tasks"] if task["reason"]]
+    emit({"status": "dry-run", "wave": waves, "lock": locks, "left_out": left_out}, as_json)
 
 
 def _show_batch(run: Run, status: str, as_json: bool) -> None:

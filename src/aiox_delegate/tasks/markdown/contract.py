@@ -68,6 +68,12 @@ def _allowed(doc: Document, kind: Format) -> PathList:
 
 def body_lines(doc: Document) -> list[int]:
     """The lines for the executor. Records of past work are left out, and the prompt lists the criteria itself."""
+    listed = criteria_lines(doc)
+    return [number for number in doc.lines_between(0, len(doc.lines), RECORDS) if number not in listed]
+
+
+def criteria_lines(doc: Document) -> set[int]:
+    """The lines of the criteria, with their heading if nothing else stands under it."""
     listed: set[int] = set()
     for section, found in find_criteria(doc).items():
         whole = range(section.start, section.end)
@@ -75,7 +81,7 @@ def body_lines(doc: Document) -> list[int]:
         rest = [number for number in whole[1:] if number not in listed]
         if all(doc.kinds[number] in ("blank", "rule", "hidden") for number in rest):
             listed.update(whole)
-    return [number for number in doc.lines_between(0, len(doc.lines), RECORDS) if number not in listed]
+    return listed
 
 
 def read_work_item(doc: Document, fields: list[Field], kind: Format) -> Task:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Set
 
 from msgspec import Struct
 
+from aiox_delegate.model.text import uncoloured
 from aiox_delegate.tasks.markdown.blocks import MARKER, Blocks, box_of, indent_of, is_divider, unmarked
 from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, key, role_of
 
@@ -61,7 +62,8 @@ class Document(Blocks):
     def __init__(self, text: str) -> None:
         parts = re.split(r"(\r\n|\n|\r)", text)
         self.line_ends = parts[1::2]
-        self.written = parts[::2] if parts[-1] else parts[:-1:2]
+        self.saved = parts[::2] if parts[-1] else parts[:-1:2]
+        self.written = [uncoloured(line) for line in self.saved]  # Text that was piped from a terminal has colours.
         super().__init__([_with_plain_marks(line) for line in self.written])
         self.sections: dict[int, Section] = {}  # By first line, in order.
         self._read_sections()

@@ -5,10 +5,9 @@ import re
 from msgspec.structs import replace
 
 from aiox_delegate.model.task import Task
-from aiox_delegate.model.text import uncoloured
 from aiox_delegate.model.typed_paths import without_mention
 from aiox_delegate.tasks.markdown.blocks import unmarked
-from aiox_delegate.tasks.markdown.contract import read_contract, unique
+from aiox_delegate.tasks.markdown.contract import criteria_lines, read_contract, unique
 from aiox_delegate.tasks.markdown.dependencies import read_dependencies
 from aiox_delegate.tasks.markdown.document import LISTS, Document
 from aiox_delegate.tasks.markdown.fields import title_of
@@ -23,16 +22,18 @@ _CITATION = (
 
 def read(doc: Document) -> Task:
     lines = [_labelled(line) if kind == "text" else line for line, kind in zip(doc.lines, doc.kinds, strict=True)]
-    task = read_contract(doc if lines == doc.lines else Document("\n".join(lines)), "prompt", written=doc)
+    is_plain = lines == doc.lines
+    task = read_contract(doc if is_plain else Document("\n".join(lines)), "prompt", written=doc)
     title = title_of(doc)
     depends_on, _ = read_dependencies(doc, [])
-    body = "\n".join(doc.lines).strip()
+    # The executor's prompt lists the criteria itself. Those that share a line with other words stay in the text too.
+    listed = criteria_lines(doc) if is_plain else set()
+    body = "\n".join(line for number, line in enumerate(doc.saved) if number not in listed).strip()
     return replace(task, title=title.title if title else "", body=body, depends_on=unique(depends_on))
 
 
 def _labelled(line: str) -> str:
     """The looser ways to name a section, as `Label:` lines. A prompt is never written back, so its lines may move."""
-    line = uncoloured(line)
     if line.lstrip()[:1] == ">":
         line = line.lstrip()[1:].removeprefix(" ")
     if "<" in line:

@@ -57,11 +57,16 @@ class Edits:
             follows_text = bool(written and written[-1][0].strip())
             written += [(line, usual_end) for line in self._new_lines_before(number, follows_text)]
             if number < len(self.lines) and number not in self.removed:
-                written.append((self.lines[number], ends[number] if number < len(ends) else usual_end))
+                written.append((self._to_save(number), ends[number] if number < len(ends) else usual_end))
         lacks_final_newline = len(ends) < len(self.lines)
         if written and lacks_final_newline:
             written[-1] = (written[-1][0], "")
         return "".join(line + end for line, end in written)
+
+    def _to_save(self, number: int) -> str:
+        """Only a line that was edited loses its colour codes."""
+        is_edited = self.lines[number] != self.doc.written[number]
+        return self.lines[number] if is_edited else self.doc.saved[number]
 
     def _end_above(self, number: int) -> str:
         """A new line ends as the line above it does."""
