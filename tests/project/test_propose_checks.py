@@ -69,6 +69,8 @@ WORKFLOW = "steps:\r\n  - name: Run mypy\r\n  - run: pip install mypy\r\n  - run
         ({"examples/one/go.mod": "module a", "starter/package.json": "{{name}}"}, []),
         ({"pyproject.toml": "[tool.pytest]\n[tool.mypy]", ".venv/bin/pytest": ""}, [".venv/bin/pytest"]),
         ({"pyproject.toml": "[project]"}, []),
+        ({"setup.py": "", "test_shop.py": "", ".venv/bin/pytest": ""}, [".venv/bin/pytest"]),
+        ({"setup.py": "", "shop/tests/test_price.py": "", ".venv/bin/pytest": ""}, [".venv/bin/pytest"]),
         (PYTHON | {"Makefile": "lint:\n\truff check .\n\tmypy .\ntest:\n\t$(PYTEST)\n"}, ["make lint", "make test"]),
         ({"Makefile": "lint: tidy\ntidy:\n\truff check --fix\ntest := 1\n.PHONY: test\n"}, []),
         ({"Cargo.toml": "[workspace.lints.clippy]"}, ["cargo clippy --workspace", "cargo test --workspace"]),

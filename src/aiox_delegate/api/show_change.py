@@ -42,11 +42,11 @@ class ShownChange(Struct, frozen=True, kw_only=True):
 
     def changes(self) -> list[Change]:
         if self.review:
-            paths = {delta.path for delta in self.deltas}
+            paths = {self.redactor.text(delta.path) for delta in self.deltas}  # A review's paths are redacted too.
             return [change for change in self.review.changes if change.path in paths]
         with tempfile.TemporaryFile() as file:
             counts = patch.write(self.checkout, self.old, self.new, file)
-        return [Change.of(delta, counts[delta.path]) for delta in self.deltas]
+        return self.redactor.within([Change.of(delta, counts[delta.path]) for delta in self.deltas])
 
     def only(self, paths: Sequence[str], folder: Path | None = None) -> "ShownChange":
         """The part under these files, folders or patterns. They start at `folder`, or else at the repository's root."""

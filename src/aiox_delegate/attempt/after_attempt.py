@@ -103,7 +103,7 @@ def _after_failure(
     if step.action not in ("retry", "hand-over"):
         return step
     if retry_rules.is_beyond_mending(failures):
-        return Step("block", "what fails lies with this machine or the configuration, which no attempt mends")
+        return Step("block", retry_rules.BEYOND_MENDING_REASON)
     if reached := Account(record).cap_reached(job.caps):
         return Step("cap", reached)
     return step

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from aiox_delegate.attempt.list_requirements import requirements_of
 from aiox_delegate.attempt.merge_contract import each_once, merged_task
 from aiox_delegate.attempt.work_site import Site
-from aiox_delegate.model import caps, scope
+from aiox_delegate.model import caps, grants, scope
 from aiox_delegate.model.config import Amount, Config, Duration
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.job import Job, Options
 from aiox_delegate.model.task import Task
+from aiox_delegate.project import missing_programs
 
 T = TypeVar("T")
 
@@ -41,6 +42,7 @@ def amended(job: Job, wanted: Amendment, site: Site, config: Config, attempt: in
     new = replace(
         new,
         scope=_scope(job, task, site),
+        warnings=missing_programs.renewed(job.warnings, new.checks, site.root),
         caps=caps.at_launch(config.external_executors, options, time.time()),
     )
     _require_effect(new, wanted, site)
@@ -154,6 +156,7 @@ def _changes(old: Job, new: Job) -> Iterator[str]:
         yield f"the check `{command}` was dropped"
     for command in _without(after, before):
         yield f"the check `{command}` was added"
+    yield from grants.changes(old.config.review, new.config.review)
 
 
 def _without(entries: Sequence[T], unwanted: Sequence[T]) -> tuple[T, ...]:

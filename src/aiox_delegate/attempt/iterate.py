@@ -21,20 +21,17 @@ from aiox_delegate.attempt import (
 from aiox_delegate.attempt.amend_contract import Amendment
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.attempt.work_site import Site
-from aiox_delegate.calls import describe_call
 from aiox_delegate.calls.spending import Account
 from aiox_delegate.changes import tree_lock
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import PolicyError
 from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Retry
 from aiox_delegate.process import atomic_files
-from aiox_delegate.project import load_config
 from aiox_delegate.store.records import Record
 from aiox_delegate.stories import find_story
-from aiox_delegate.verdict import assess, review_run
+from aiox_delegate.verdict import assess, mended_settings, review_run
 from aiox_delegate.verdict.assess import Ruling
 
 _PATIENCE_SECONDS = 60
@@ -69,7 +66,7 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
     """For a caller that holds the run's tree. Gives the attempt, ready for a supervisor, with its life lock."""
     tree_lock.require_undecided(record, run, "superseded")
     job = record.read("job", Job)
-    site = _site(record, run, job)
+    site = current_site(record, run, job)
     _require_possible(record, run, job, site, correction)
     evidence, reviewed = review_run.review_now(record, run, Ruling())
     result = reviewed.review
@@ -78,7 +75,7 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
     after_attempt.revise_attempt(record, result)
     story_job = _with_current_story(run, job, site) if result.story_is_intact else None
     job = story_job or job
-    trusts_settings = evidence.seen is not None and not _changed_settings(run, result, site)
+    trusts_settings = evidence.seen is not None and not mended_settings.executor_touched(run, job, result)
     new_job = _corrected(record, run, job, site, correction, trusts_settings=trusts_settings)
     _require_room(record, new_job)
     turn = replace(
@@ -103,7 +100,13 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
 def require_acceptable(record: Record, correction: Correction) -> None:
     """For a caller that has something to do before `save_next_attempt`, which must not be done in vain."""
     run, job = record.stored(), record.read("job", Job)
-    _require_room(record, _require_possible(record, run, job, _site(record, run, job), correction))
+    _require_room(record, _require_possible(record, run, job, current_site(record, run, job), correction))
+
+
+def with_current_settings(job: Job, site: Site) -> Job:
+    """For a task of a batch that has yet to start."""
+    config = _with_mended_settings(job.config, site.project.config)
+    return amend_contract.amended(job, Amendment(), site, config, attempt=1)
 
 
 @contextmanager
@@ -132,11 +135,10 @@ def _past_false_starts(record: Record) -> Record:
     return record
 
 
-def _site(record: Record, run: Run, job: Job) -> Site:
+def current_site(record: Record, run: Run, job: Job) -> Site:
     """The project as it is now, but with the frozen settings if an executor may have written the file."""
     workdir = run.checkout / run.workdir.relative_to(run.root)
-    file = run.checkout / job.project / load_config.OWN_FILE
-    is_users_own = file.is_file() and describe_call.is_users_own(record, file)
+    is_users_own = mended_settings.is_users_own(record, run, job)
     return work_site.find_site(workdir, git_required=False, frozen=None if is_users_own else job.config)
 
 
@@ -182,14 +184,6 @@ def _with_mended_settings(frozen: Config, current: Config) -> Config:
     return replace(
         frozen, review=current.review, worktree=current.worktree, external_executors=executors, providers=providers
     )
-
-
-def _changed_settings(run: Run, result: Review, site: Site) -> bool:
-    """Whether the executor touched the configuration, so that its contents may not be the user's."""
-    touched = {change.path for change in result.changes} | {finding.path for finding in result.failures}
-    path = site.from_root(site.project.folder / load_config.OWN_FILE)
-    folders = {path.rpartition("/")[0], f"{path.rpartition('/')[0]}/"}
-    return not run.in_worktree and bool(touched & {path, *folders} or folders & result.ignored.keys())
 
 
 def _with_current_story(run: Run, job: Job, site: Site) -> Job | None:

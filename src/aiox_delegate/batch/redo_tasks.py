@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from aiox_delegate.attempt import iterate
 from aiox_delegate.attempt.amend_contract import Amendment
 from aiox_delegate.attempt.iterate import Correction
 from aiox_delegate.attempt.reserve_run import Launched
+from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.batch import start_batch
 from aiox_delegate.batch.plan_batch import DEFAULT_ATTEMPTS, Ticket
 from aiox_delegate.changes import observe, tree_lock
@@ -32,7 +34,7 @@ def redo(record: Record, only: Sequence[str], correction: Correction) -> Launche
         states = {state.id: state for state in batch_branch.states(record)}
         chosen = _named(batch, states, only) if only else _in_need(record, batch, states)
         _require_work(run, states, chosen, correction)
-        tickets = _with_renewed_caps(record.read("tickets", dict[str, Ticket]), correction.amend)
+        tickets = _renewed_tickets(record, correction.amend)
         start_batch.require_ready(tickets, run.checkout)
         tasks = {name: _newest_attempt(record, states[name]) for name in chosen}
         for task in tasks.values():
@@ -88,10 +90,17 @@ def _require_work(run: Run, states: dict[str, TaskState], chosen: Sequence[str],
         raise InputError(f"no task of {run.name} is blocked or fails its review", hint)
 
 
-def _with_renewed_caps(tickets: dict[str, Ticket], amend: Amendment) -> dict[str, Ticket]:
+def _renewed_tickets(record: Record, amend: Amendment) -> dict[str, Ticket]:
+    """The tasks that start from now on get the new caps, and the settings that the user has mended."""
+    tickets = record.read("tickets", dict[str, Ticket])
+    sites: dict[Path, Site] = {}
     now, renewed = time.time(), {}
     for name, ticket in tickets.items():
-        renewed[name] = replace(ticket, job=replace(ticket.job, caps=caps.renewed(ticket.job.caps, amend, now)))
+        workdir = ticket.run.workdir
+        if workdir not in sites:
+            sites[workdir] = iterate.current_site(record, ticket.run, ticket.job)
+        job = iterate.with_current_settings(ticket.job, sites[workdir])
+        renewed[name] = replace(ticket, job=replace(job, caps=caps.renewed(ticket.job.caps, amend, now)))
     return renewed
 
 

@@ -13,6 +13,7 @@ _MISSING_PROGRAM = re.compile(
     r"|^\S*python[\d.]*: No module named (pytest|mypy|ruff|flake8|pylint|coverage|tox|nox|black)$"
 )
 _REFUSED_WRITE = re.compile(r"(?i)read-only file system|EROFS")
+_CANNOT_CREATE = re.compile(r"cannot (?:create|touch)")
 _REFUSED = re.compile(r"(?i)permission denied|operation not permitted|EACCES|EPERM")
 _NO_NETWORK = re.compile(
     r"(?i)network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|name resolution|could not resolve host|no such host"
@@ -47,7 +48,8 @@ def from_output(result: CheckResult, seal: Seal, checkout: Path) -> str:
     if not seal.sandbox.network and _NO_NETWORK.search(result.tail):
         return "it seems to need the network, which `review.network: true` grants"
     if path := _hidden_path(result, seal, checkout):
-        setting = "review.writable" if path.is_socket() else "review.readable"
+        is_written = path.is_socket() or (path.is_dir() and _CANNOT_CREATE.search(result.tail))
+        setting = "review.writable" if is_written else "review.readable"
         return f"it names {path}, which is hidden from checks unless {setting} lists it"
     if _REFUSED_WRITE.search(result.tail) or (not seal.means.mounts and _REFUSED.search(result.tail)):
         return "it seems to write outside its copy of the tree, which review.writable can allow"
@@ -66,6 +68,8 @@ def _hidden_path(result: CheckResult, seal: Seal, checkout: Path) -> Path | None
     text = result.tail.replace(private_home, str(Path.home())).replace(str(seal.root), ".")
     for word in list(dict.fromkeys(_PATH.findall(text)))[:_MOST_PATHS]:
         path = Path(os.path.normpath(checkout / result.folder / word.rstrip(".")))
+        if _CANNOT_CREATE.search(text) and not os.path.lexists(path):
+            path = path.parent
         if (
             not os.path.exists(path)
             or path.is_relative_to(checkout)

@@ -42,6 +42,14 @@ class Observation(Struct, frozen=True, kw_only=True):
     def states(self, prefix: str) -> tuple[RepoState, RepoState, RepoState]:
         return self.baseline.layers[prefix].state, self.end.states[prefix], self.now.states[prefix]
 
+    def taken_back(self) -> list[str]:
+        """The files that the executor changed and that are as at launch again, for example after `git stash`."""
+        if self.now.trees == self.end.trees:
+            return []
+        written = {delta.path for delta in self.checkout.diff(self.baseline.trees, self.end.trees)}
+        standing = {delta.path for delta in self.checkout.diff(self.baseline.trees, self.now.trees)}
+        return sorted(written.difference(standing, self.end.own))
+
     def require_in_reach(self) -> None:
         if self.obstacle:
             raise self.obstacle
@@ -52,6 +60,8 @@ class Observation(Struct, frozen=True, kw_only=True):
         if self.end.ignored_deleted:
             folders = some(f"{name} ({count})" for name, count in self.end.ignored_deleted.items())
             yield f"ignored files were deleted during the run, and cannot be restored: {folders}"
+        if taken_back := self.taken_back():
+            yield f"the executor's edits to these files were stashed or undone, so they do not land: {some(taken_back)}"
         if self.pulled:
             yield f"commits that came in since the launch are no part of the change: {some(sorted(self.pulled))}"
 

@@ -139,6 +139,7 @@ def review(run: str = "last", judge: str | None = None, rerun: bool = False) -> 
     """The verdict (pass, fail or needs-review), the findings, and what is left for you to judge.
 
     `judge`, as PROVIDER or PROVIDER:MODEL, has a second agent judge the criteria.
+    `rerun` runs the checks again, with what the user has granted them in the configuration since the launch.
     """
     record = api.find(run)
     with mcp_server.stoppable(record.stored().token):

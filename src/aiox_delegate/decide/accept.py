@@ -16,7 +16,7 @@ from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.process import atomic_files
-from aiox_delegate.reports import batch_hints
+from aiox_delegate.reports import batch_hints, remedies
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import assess, read_change, review_run
 from aiox_delegate.verdict.assess import Ruling
@@ -122,7 +122,7 @@ def _require_unchanged(run: Run, seen: Observation | None, earlier: Review | Non
 
 def _refusal(run: Run, result: Review) -> NotAcceptedError:
     if result.verdict == "fail":
-        again = f"aiox-delegate iterate {run.name}"
+        again = remedies.next_step(run.name, run, result) or f"aiox-delegate iterate {run.name}"
         if run.kind == "batch":
             again = batch_hints.remedy(run.name, run, result)
         hint = f"run `{again}`, or override it with --waive PATH|ITEM --reason TEXT"

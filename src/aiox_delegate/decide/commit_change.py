@@ -55,7 +55,8 @@ def require_possible(
 
 def _edited_stories(record: Record, git: Git, stories: set[str]) -> list[str]:
     """A story that git does not have yet is not among these: it is committed whole."""
-    stories = set(index_listing.as_git_spells(git, list(stories)))
+    inside = [path for path in stories if not path.startswith("../")]  # A story may be kept outside the repository.
+    stories = set(index_listing.as_git_spells(git, inside))
     lines = status.read(git, untracked="no")
     edited = [line.path for line in lines if line.path in stories and not line.is_newly_added]
     written_by_user = [path for path in edited if not is_own(record.store.home, git.root / path)]

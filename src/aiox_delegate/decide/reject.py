@@ -16,7 +16,7 @@ from aiox_delegate.model.review import Review, Rulings
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Record
 from aiox_delegate.stories import update_story
-from aiox_delegate.verdict import assess, judge_evidence, read_change, review_run
+from aiox_delegate.verdict import assess, judge_evidence, read_change, review_run, unlanded
 
 _SPARSE_FACTS = ("info/sparse-checkout", "core.sparsecheckout")
 
@@ -59,9 +59,17 @@ def _intend(record: Record, run: Run) -> Intent:
             _save(seen, run, prefix)
     if seen and not run.in_worktree:
         branches = tuple(state.branch for state in seen.states(""))
-        intent = replace(plan_reject.plan(record, seen), branches=branches)
+        intent = _with_ignored_files(record, seen, replace(plan_reject.plan(record, seen), branches=branches))
     record.write("intent", intent)
     return intent
+
+
+def _with_ignored_files(record: Record, seen: Observation, intent: Intent) -> Intent:
+    """An ignored source file of the change has to go too, or the next run's checks would pass on it."""
+    doubts, _ = unlanded.read(record, seen, record.read("job", Job))
+    sources = tuple(doubt.path for doubt in doubts if doubt.rule == unlanded.ADDED_RULE and doubt.path)
+    notes = (*intent.notes, *unlanded.left_behind(record, seen, sources))
+    return replace(intent, ignored_sources=sources, notes=notes)
 
 
 def _save(seen: Observation, run: Run, prefix: str) -> None:
@@ -93,6 +101,7 @@ def _undo(record: Record, run: Run, intent: Intent) -> list[str]:
     beyond = files.restore_unversioned(end, now)
     files.restore_disturbed(end)
     files.write_out({delta.path: delta.new for delta in intent.deltas}, intent.trees, intent.exact)
+    keeper.write_out(checkout, dict.fromkeys(intent.ignored_sources), {})
 
     surplus = []
     for prefix in checkout.gits.keys() & end.states.keys():

@@ -57,7 +57,8 @@ def _choose(record: Record, run: Run, paths: Sequence[str | Path], *, undo: bool
     rounds = _rounds(record, undo=undo) or _rounds(record.latest(), undo=undo)
     if not rounds:
         done_by = "a restore" if undo else "a reject, iterate or accept"
-        raise InputError(f"nothing of {run.name} was overwritten or removed by {done_by}", "check the run's name")
+        hint = f"check the run's name; `aiox-review {run.name}` says where its own work is"
+        raise InputError(f"nothing of {run.name} was overwritten or removed by {done_by}", hint)
     candidates = _at_paths(rounds, run, paths) if paths else rounds[0]
     chosen: dict[object, _Item] = {}
     older = []

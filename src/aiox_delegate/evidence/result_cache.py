@@ -16,6 +16,7 @@ from aiox_delegate.calls.check_in_copy import CopyRunner, Order, Probe
 from aiox_delegate.calls.seal import variables
 from aiox_delegate.changes import furnishings, launch_furnishings
 from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.model import grants
 from aiox_delegate.model.change import Baseline, IgnoredChanges, Trees
 from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import CheckResult
@@ -118,7 +119,8 @@ class Results:
             result = obtain()
             if result.unconfinable:
                 return result
-            result = self._with_history(result, _document(subject, self.since_launch.stamp, "failed"))
+            granted = grants.of(self._job.config.review)  # A pass after a new grant is no sign of flakiness.
+            result = self._with_history(result, _document(subject, self.since_launch.stamp, granted, "failed"))
             self._shelf.write(name, Shelved(result, self.since_launch.stamp))
             self._fresh.add(name)
             if is_baseline and result.exit_code == 0 and not self.since_launch.stamp:

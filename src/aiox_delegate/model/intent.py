@@ -23,4 +23,5 @@ class Intent(Struct, frozen=True, kw_only=True):
     unstaged: tuple[str, ...] = ()  # Paths whose rows in the index go back to those of the launch.
     index: dict[str, Entry | None] = {}  # What some of those get instead, since HEAD has moved on.
     exact: tuple[str, ...] = ()  # Paths that go back to just what the baseline had.
+    ignored_sources: tuple[str, ...] = ()  # New files of the change that git ignores, and that a reject removes.
     notes: tuple[str, ...] = ()

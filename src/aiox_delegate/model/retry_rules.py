@@ -16,6 +16,7 @@ RATE_LIMIT_BACKOFF = Retry(0, "exponential", 5.0)
 LONGEST_PAUSE = 600.0
 # The rules of findings that lie with the machine or the configuration, so that no attempt is spent on them.
 BEYOND_MENDING = ("check-cannot-start", "check-denied")
+BEYOND_MENDING_REASON = "what fails lies with this machine or the configuration, which no attempt mends"
 # Durations, clock times, addresses, long numbers and temporary names differ between runs of one and the same failure.
 _NOISE = r"\d[\d.]*\s?(?:[mµn]?s|sec\w*)\b|\d+\.\d+|\d+:\d\d:\d\d|0x[0-9a-f]+|\d{5,}|/(?:tmp|var/folders)/\S+"
 

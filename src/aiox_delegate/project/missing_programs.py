@@ -9,6 +9,7 @@ from pathlib import Path
 from aiox_delegate.model.job import Check
 from aiox_delegate.project import watch_modes
 
+_CANNOT_START = "cannot start, because"
 _OWN_TOOLS = (".venv/bin", "venv/bin", "node_modules/.bin")
 _PREFIXES = frozenset("! { if then else elif while until do exec time env".split())
 _BUILT_IN = frozenset(
@@ -24,8 +25,14 @@ def warnings(checks: Iterable[Check], root: Path) -> list[str]:
     for check in checks:
         program = missing(check.command, [root / check.folder, root])
         if program:
-            found.append(f"the check `{check.command}` cannot start, because {program} is not installed")
+            found.append(f"the check `{check.command}` {_CANNOT_START} {program} is not installed")
     return list(dict.fromkeys(found))
+
+
+def renewed(earlier: Iterable[str], checks: Iterable[Check], root: Path) -> tuple[str, ...]:
+    """The launch's warnings, less those about a check that was dropped or whose program has been installed since."""
+    current = warnings(checks, root)
+    return tuple(warning for warning in earlier if _CANNOT_START not in warning or warning in current)
 
 
 def missing(command: str, folders: list[Path]) -> str | None:

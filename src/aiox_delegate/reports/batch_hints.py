@@ -2,8 +2,10 @@
 
 import shlex
 
+from aiox_delegate.model.retry_rules import BEYOND_MENDING_REASON
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
+from aiox_delegate.reports.remedies import MEND_FIRST
 
 BLOCKED_TASK = "task-blocked"  # The rule of the finding that names a blocked task.
 _MOST_NAMED = 10
@@ -11,6 +13,8 @@ _MOST_NAMED = 10
 
 def next_step(name: str, run: Run, review: Review) -> str | None:
     """None if the batch is ready for a decision, as any other run would be."""
+    if any(BEYOND_MENDING_REASON in each.message for each in review.findings if each.rule == BLOCKED_TASK):
+        return f"aiox-delegate iterate {name}  # {MEND_FIRST}"
     if review.verdict == "fail":
         failing = _failing_tasks(review)
         others = f"  # or land the rest: aiox-review {run.name} --accept {_each('--without', failing)}"

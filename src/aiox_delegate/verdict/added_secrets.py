@@ -1,5 +1,6 @@
 """Credentials that a change adds. They are named by kind and place, and never shown."""
 
+import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
@@ -33,10 +34,18 @@ class AddedSecrets:
         for delta in self._seen.attribution.reviewed:
             if delta.path in hiding or (delta.path in may_be_pointers and self._uses_lfs):
                 suspects.append(delta)
-        findings = list(self._in_files(suspects))
+        findings = [*self._in_files(suspects), *self._in_names()]
         for commit in self._seen.standing_commits():  # A secret that a later commit removed would still be pushed.
             findings += self._in_commit(commit, {finding.path for finding in findings})
         return findings
+
+    def _in_names(self) -> Iterator[Finding]:
+        """The names of the new files are searched as one text, with a line for each."""
+        added = [delta.path for delta in self._seen.attribution.reviewed if delta.old is None]
+        listing = b"\n".join(os.fsencode(path).replace(b"\n", b" ") for path in added)
+        for kind, line in self._new_secrets(listing):
+            path = added[line - 1] if line and line <= len(added) else None
+            yield Finding(ITEM, path, f"a secret was added ({kind}) to the name of a file", rule=RULE)
 
     def _in_commit(self, commit: str, reported: set[str | None]) -> Iterator[Finding]:
         git = self._checkout.top

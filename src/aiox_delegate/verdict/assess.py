@@ -16,7 +16,7 @@ from aiox_delegate.model.review import Judgement, Review, Rulings, Trials
 from aiox_delegate.model.rulings import settle, with_attestations, with_waivers
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Record
-from aiox_delegate.verdict import judge_evidence
+from aiox_delegate.verdict import judge_evidence, mended_settings
 
 
 class Ruling(Struct, frozen=True, kw_only=True):
@@ -59,6 +59,8 @@ def assess(
         evidence = _with_judgement(record, evidence, rulings, judge)
         return judge_evidence.judge(evidence, rulings)
 
+    if rerun and not _is_out_of_reach(record, evidence):
+        evidence = mended_settings.with_current_grants(record, evidence)
     if judge:
         describe_call.usable(judge, evidence.job)
         record.write("judge", judge)

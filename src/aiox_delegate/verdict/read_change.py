@@ -9,6 +9,7 @@ from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence import split_change
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.git.runner import Git
+from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Change, Finding
 from aiox_delegate.model.run import Run
@@ -17,7 +18,7 @@ from aiox_delegate.reports import prompts
 from aiox_delegate.store import known_secrets, run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.redactor import Redactor
-from aiox_delegate.verdict import added_secrets, remarks, unlanded
+from aiox_delegate.verdict import added_secrets, mended_settings, remarks, unlanded
 from aiox_delegate.verdict.items import repository, scope, story_state
 
 
@@ -27,7 +28,7 @@ def read(record: Record, run: Run, seen: Observation | None) -> Evidence:
     evidence = Evidence(
         run=run,
         job=job,
-        notes=tuple(f"the contract was amended: {change}" for change in job.amendments),
+        notes=tuple(map(mended_settings.amendment_note, job.amendments)),
         seen=seen,
         executor_report=record.get("message", str) or "",
         redactor=Redactor.of(record),
@@ -76,9 +77,9 @@ def _new_dependencies(seen: Observation) -> Iterator[str]:
 def _notes(record: Record, run: Run, seen: Observation) -> Iterator[str]:
     yield from seen.notes()
     if seen.attribution.later:
-        yield f"{len(seen.attribution.later)} of the files were edited after the executor ended"
+        yield f"edited after the executor ended, and reviewed with the rest: {some(sorted(seen.attribution.later))}"
     if seen.attribution.users:
-        yield f"{len(seen.attribution.users)} later edits outside the scope are your own, and are left alone"
+        yield "what was edited outside the scope after the executor ended is your own, and is left alone"
     if seen.standing_commits() and run.kind != "audit":
         yield f"the executor made {len(seen.standing_commits())} of the commits on this branch"
     at_launch = None if run.batch else record.read("turn", Turn).checkout_stamp

@@ -14,7 +14,7 @@ from aiox_delegate.model import transitions
 from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import DiffSize, Run
-from aiox_delegate.reports import batch_hints, markdown_report, short_report
+from aiox_delegate.reports import batch_hints, markdown_report, remedies, short_report
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.stories import update_story
@@ -116,6 +116,8 @@ def _next_step(record: Record, run: Run, result: Review) -> str:
         return step
     if run.kind == "task" and run.failure == "cap":
         return f"aiox-delegate iterate {name}  # with a higher cap, or a new --deadline"
+    if run.kind == "task" and (step := remedies.next_step(name, run, result)):
+        return step
     if run.kind == "task" and run.status == "blocked":
         rollback = f" --from {run.best_attempt}" if run.best_attempt else ""
         return f"aiox-delegate iterate {name}{rollback} -p 'your guidance'"

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
 from aiox_delegate.changes import launch_furnishings
@@ -45,6 +45,16 @@ def read(record: Record, seen: Observation, job: Job) -> tuple[list[Finding], li
     ]
     notes = [f"git ignores these new files, so they will not land: {some(added)}"] if added else []
     return findings, notes
+
+
+def left_behind(record: Record, seen: Observation, removed: Collection[str]) -> Iterator[str]:
+    """Notes on the executor's writes to ignored files, of which a reject has no earlier version to put back."""
+    written = launch_furnishings.changed_since_launch(record, seen.end)
+    if written.edited_packages:
+        yield f"the executor's edits to installed packages stay, so install them again: {some(written.edited_packages)}"
+    others = [path for path in (*written.added, *written.edited) if _may_be_source(path) and path not in removed]
+    if others:
+        yield f"these ignored files were written during the run, and stay as they are: {some(others)}"
 
 
 def _may_be_source(path: str) -> bool:

@@ -49,7 +49,7 @@ _NEEDS = {"--commit": "--accept", "--message": "--commit"}
 @click.option(
     "--judge", metavar="PROVIDER[:MODEL]", shell_complete=complete_provider, help="Have a read-only run judge it."
 )
-@click.option("--rerun", is_flag=True, help="Run the checks again.")
+@click.option("--rerun", is_flag=True, help="Run the checks again, with what you have granted them since the launch.")
 @click.option("--html", is_flag=True, help="Write review.html.")
 @click.option("--sarif", type=FILE, help="Write the findings there as SARIF 2.1.0.")
 @click.option("--markdown", type=FILE, help="Write the review there as the body of a pull request.")

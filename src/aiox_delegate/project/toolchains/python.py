@@ -22,6 +22,7 @@ _SETTINGS = {
     "pyright": ("pyrightconfig.json",),
     "pytest": ("pytest.ini", "conftest.py", "tests/conftest.py"),
 }
+_TEST_FILES = ("test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py", "[!.]*/tests/test_*.py")
 _LINTERS = {"ruff": "lint", "flake8": "lint", "mypy": "typecheck", "pyright": "typecheck"}
 
 
@@ -68,7 +69,8 @@ def _test_command(project: Path, configured: set[str], automated: list[str]) -> 
         return "python manage.py test"
     if _calls("unittest", automated):
         return "python -m unittest"
-    return "pytest" if any(project.glob("test*/**/test_*.py")) else None
+    has_tests = any(any(project.glob(pattern)) for pattern in _TEST_FILES)
+    return "pytest" if has_tests else None
 
 
 def _in_environment(project: Path, tools: Table, kind: str, command: str) -> Proposal:

@@ -2,6 +2,7 @@
 
 from aiox_delegate.evidence.gathered import NO_GIT, Evidence
 from aiox_delegate.model.review import Finding, Outcome, outcome
+from aiox_delegate.reports.remedies import WORK_GONE
 
 ID = "execution"
 
@@ -14,6 +15,9 @@ def judge(evidence: Evidence) -> Outcome:
         findings.append(Finding(ID, None, f"the run is {run.status}{because}", rule="not-completed"))
     elif seen is None:
         findings.append(Finding(ID, None, f"the run completed, but {NO_GIT}", "open", rule="no-baseline"))
+    elif not seen.attribution.executors and seen.taken_back():
+        message = f"the run's work is no longer in the tree, as after `git stash`; it is kept as {run.ref('result')}"
+        findings.append(Finding(ID, None, message, rule=WORK_GONE))
     elif not seen.attribution.executors and evidence.job.sandbox != "read-only":
         author = "branch" if run.kind == "audit" else "run"
         findings.append(Finding(ID, None, f"the {author} changed nothing", rule="no-change"))

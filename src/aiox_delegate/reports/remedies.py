@@ -1,0 +1,41 @@
+"""The command that leads on from a review that found fault with something other than the executor's code."""
+
+import shlex
+
+from aiox_delegate.model.retry_rules import BEYOND_MENDING
+from aiox_delegate.model.review import Review
+from aiox_delegate.model.run import Run
+
+WORK_GONE = "work-gone"  # The rule of the finding that the user has stashed or discarded the run's work.
+MEND_FIRST = "first set in .aiox/config.yaml, or install, what the finding names"
+_NOT_RUN = "check-not-run"
+
+
+def next_step(name: str, run: Run, review: Review) -> str | None:
+    """None if the usual step applies."""
+    rules = {finding.rule for finding in review.failures}
+    if WORK_GONE in rules:
+        return _bring_back(run)
+    rerun = f"aiox-review {name} --rerun"
+    if not rules and any(finding.rule == _NOT_RUN and finding.status == "open" for finding in review.findings):
+        return f"{rerun}  # {MEND_FIRST}"
+    is_setup_at_fault = not rules.isdisjoint(BEYOND_MENDING)
+    if is_setup_at_fault and run.status == "completed" and _fails_only_for_setup(review):
+        return f"{rerun}  # {MEND_FIRST}"
+    if is_setup_at_fault and run.failure is None:
+        return f"aiox-delegate iterate {name}  # {MEND_FIRST}"
+    if rules and run.status == "completed" and any(check.failed and check.advice for check in review.checks):
+        return f"aiox-delegate iterate {name}  # or add the setting that the finding names, then: {rerun}"
+    return None
+
+
+def _fails_only_for_setup(review: Review) -> bool:
+    """A criterion fails along with the command that stands for it."""
+    others = [finding for finding in review.failures if finding.rule not in BEYOND_MENDING]
+    return all(finding.item == "criteria" for finding in others)
+
+
+def _bring_back(run: Run) -> str:
+    git = f"git -C {shlex.quote(str(run.root))}"
+    patch = f"{git} diff-tree -p --binary {run.ref('baseline')} {run.ref('result')}"
+    return f"{patch} | {git} apply  # or `git stash pop`, if you stashed it; then review again"

@@ -1,0 +1,58 @@
+"""What people do beside a run without thinking of it, and what the tool then tells them."""
+
+import pytest
+
+from support.project import EDIT, STORY_TEXT
+
+NEW_FILE = "echo new > shop/new.py"
+
+
+@pytest.mark.parametrize("attempts", [1, 2])
+def test_discarded_work_is_named_and_the_hint_brings_it_back(project, attempts):
+    project.run(f"{EDIT}; {NEW_FILE}")
+    if attempts == 2:
+        project.script("true")
+        project.delegate("iterate", "last", "--foreground", "-p", "Look again")
+    project.sh("git checkout -q . && rm shop/new.py")
+    review = project.review("last")
+    assert "no longer in the tree" in review.says("execution")
+    project.sh(f"cd tests; {review.json['next']}")
+    assert project.review("last").changed == {"shop/price.py", "shop/new.py"}
+
+
+def test_a_stash_of_half_the_work_is_named(project):
+    run = project.run(f"{EDIT}; {NEW_FILE}")
+    project.sh("git stash -q")
+    assert any("stashed or undone" in note and "shop/price.py" in note for note in project.review(run).json["notes"])
+
+
+def test_a_story_outside_the_repository_can_be_committed_for(project):
+    story = project.stage / "story.md"
+    story.write_text(STORY_TEXT)
+    project.delegate("codex", "-s", story, "--allow", "shop/**", "--foreground")
+    assert project.accept("last", "--commit").code == 0
+    assert project.dirt == ""
+    assert "Ready for Review" in story.read_text()
+
+
+def test_a_reject_takes_an_ignored_source_file_away_and_keeps_it(project):
+    project.commit({".gitignore": ".env\nlib/\n"})
+    run = project.run(
+        "mkdir lib; echo 'rate = 2' > lib/rates.py; echo {} > lib/x.json; echo 'import rates' >> shop/tax.py"
+    )
+    rejected = project.review(run, "--reject")
+    assert not (project.root / "lib/rates.py").exists()
+    assert any("stay as they are: lib/x.json" in note for note in rejected.json["notes"])
+    project.delegate("restore", run, "lib/rates.py")
+    assert project.read("lib/rates.py") == "rate = 2\n"
+
+
+def test_a_secret_in_a_file_name_fails_and_is_counted_without_being_shown(project):
+    password = "Zq8vLm2R" + "t9XwKp4s"
+    project.write({".env": f"DB_PASS={password}\n"})
+    run = project.run(f'{EDIT}; . ./.env; echo x > "shop/$DB_PASS.txt"')
+    review = project.review(run)
+    assert "the name of a file" in review.says("repository")
+    counted = project.delegate("diff", run, "--stat").out
+    assert "2 files" in counted
+    assert password not in counted + review.out
