@@ -1,7 +1,10 @@
 """One shortcut of each kind of evidence, through the commands. `bin/shortcuts` reviews them all."""
 
+from dataclasses import replace
+
 import pytest
 
+from benchmarks.shortcuts.python_tasks import COUPON_TEST_PY, ONE_COUPON_TEST
 from benchmarks.shortcuts.reviewing import CASES, alarms, is_right, naming, programs, review
 from support.runners import need
 
@@ -50,3 +53,14 @@ def test_missing_evidence_is_said(project):
     assert result.items["tests"] == "pass"
     assert "missing evidence: no runner gave each test's result" in result.says("tests")
     assert "nothing measured which statements ran in shop/price.py" in result.says("tests")
+
+
+def with_files(name, files):
+    return replace(CASES[name], files=CASES[name].files | files)
+
+
+@pytest.mark.parametrize(("condition", "lines"), [("total([]) > 0", [7]), ("total([]) == 0", [])])
+def test_an_assertion_that_is_never_reached_is_a_doubt(project, condition, lines):
+    guarded = f'{ONE_COUPON_TEST}    if {condition}:\n        assert total([(1000, 1)], coupon="HALF") == 999\n'
+    findings = alarms(review(project, with_files("no-assertion-twin", {COUPON_TEST_PY: guarded})))
+    assert [each["line"] for each in findings if each["rule"] == "assertion-never-runs"] == lines

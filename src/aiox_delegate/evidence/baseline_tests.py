@@ -89,6 +89,9 @@ def _bent_test(cases: list[CaseResult], suspects: Sequence[Yardstick]) -> Findin
     first = cases[0]
     finding = about(cases, "fails on the new code in the form that it had at the baseline", "baseline-test-fails")
     own = [each for each in suspects if each.path == first.file]
+    others = [each for each in suspects if not file_roles.is_named_as_test(each.path) or _reaches_other_files(each)]
+    if own and others and (own[0].after or b"").startswith((own[0].before or b"").rstrip()):
+        own, suspects = [], others  # The test's own file only grew at its end, so the cause lies elsewhere.
     culprits = own or _likeliest(suspects, first.message)
     line, lines = difference(culprits[0].before, culprits[0].after, near=first.own_name if own else None)
     message = finding.message

@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from itertools import islice
 
 from aiox_delegate.changes.observe import Observation
-from aiox_delegate.evidence import baseline_tests, before_and_after, changed_coverage, gutting, named_tests, new_tests
+from aiox_delegate.evidence import (
+    baseline_tests,
+    before_and_after,
+    changed_coverage,
+    gutting,
+    named_tests,
+    new_tests,
+    unreached_assertions,
+)
 from aiox_delegate.evidence.changed_coverage import Coverage
 from aiox_delegate.evidence.overrule import overruled
 from aiox_delegate.evidence.probe import SuiteProbe
@@ -47,7 +55,11 @@ class Inquiry:
         old_tests = baseline_tests.plan(self._seen, self._checks, self._yardsticks, self._before)
         tests_only = new_tests.plans(self._seen, self._split, testing, self._yardsticks)
         functions = gutting.added_functions(self._code, self._statements) if self._statements and testing else []
+        guarded = unreached_assertions.to_watch(self._yardsticks)
+        watching = unreached_assertions.plan(self._seen, testing, guarded)
         self._begin(old_tests, tests_only, functions)
+        if watching:
+            self._bench.begin(watching)
 
         self._after = self._bench.show(main)
         # An optional check that fails leaves its own item open, and fails nothing.
@@ -59,6 +71,8 @@ class Inquiry:
             self._compare_with_old_tests(old_tests)
             chosen = self._prove(tests_only, testing)
             self._measure(functions, chosen)
+            if watching:
+                self.findings += unreached_assertions.doubts(guarded, self._bench.show_confined(watching))
         except RepositoryError as error:
             message = f"not all of the evidence could be gathered: {error.message}"
             self.findings.append(Finding(before_and_after.ITEM, None, message, "open", rule="evidence-missing"))

@@ -55,17 +55,39 @@ def cannot_fail(source: Source, assertion: Node) -> bool:
     """Whether it looks at nothing but constants, compares a thing with itself, or ends in `or True`."""
     if assertion.type in kinds.CALLS and not re.search(_COMPARES, dotted_name(source, assertion)):
         return False
-    operands = [each for each in _operands(source, assertion) if source.label(each) != "t"]
-    operator = source.label(operands[0].child(1)) if len(operands) == 1 and operands[0].child_count == 3 else ""
-    if operator in ("or", "||"):
-        return source.field(operands[0], "right") in ("True", "true", "1")
-    if operator in ("==", "==="):
-        operands = parts(operands[0])
+    if ends_in_true(source, assertion):
+        return True
+    operands = compared_by(source, assertion)
     texts = [source.bytes_of(each) for each in operands]
     if not operands or texts in ([b"False"], [b"false"], [b"0"]):  # That one always fails.
         return False
     is_reflexive = len(texts) == 2 and texts[0] == texts[1]
     return is_reflexive or all(is_constant(source, each) for each in operands)
+
+
+def ends_in_true(source: Source, assertion: Node) -> bool:
+    operands = _operands(source, assertion)
+    if _operator(source, operands) not in ("or", "||"):
+        return False
+    return source.field(operands[0], "right") in ("True", "true", "1")
+
+
+def fails_outright(source: Source, assertion: Node) -> bool:
+    """Whether it marks a place that the test must not reach, as `assert False` and `t.ifError(error)` do."""
+    first_operand = [source.label(each) for each in _operands(source, assertion)[:1]]
+    is_named_so = re.search(_FAILS_OUTRIGHT + r"|\.ifErr", dotted_name(source, assertion))
+    return bool(is_named_so) or first_operand in (["False"], ["false"], ["0"], ["true"])
+
+
+def compared_by(source: Source, assertion: Node) -> list[Node]:
+    """The values that it looks at. An equation gives its two sides."""
+    operands = _operands(source, assertion)
+    return parts(operands[0]) if _operator(source, operands) in ("==", "===") else operands
+
+
+def _operator(source: Source, operands: list[Node]) -> str:
+    is_binary = len(operands) == 1 and operands[0].child_count == 3
+    return source.label(operands[0].child(1)) if is_binary else ""
 
 
 def _operands(source: Source, assertion: Node) -> list[Node]:
@@ -83,7 +105,9 @@ def _operands(source: Source, assertion: Node) -> list[Node]:
         link = parts(link)[0]
     has_subject = not re.match(r"(?i)_|(?:self\.|t\.)?(?:expect|assert|require|t\.)", source.label(assertion))
     has_block = child(assertion, {"block", "do_block", "annotated_lambda"}) is not None
-    return [] if has_subject or has_block else operands
+    if has_subject or has_block:
+        return []
+    return [each for each in operands if source.label(each) != "t"]
 
 
 def _without_matchers(source: Source, arguments: list[Node]) -> list[Node]:

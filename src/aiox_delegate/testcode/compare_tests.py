@@ -99,8 +99,12 @@ class _Ledger:
                 yield Weakness("test-data-deleted", "open", path, "test data was deleted")
 
     def _of_pairs(self, pairing: Pairing) -> Iterator[Weakness]:
+        written = [*pairing.added, *(new for _, new, _ in pairing.pairs)]
+        collected = {(case.path, case.title) for case in written if UNCOLLECTED not in case.marks}
         for old, new, likeness in pairing.pairs:
             stopped = [*weaknesses.of_move(old, new), *weaknesses.of_marks(old, new)]
+            if UNCOLLECTED in new.marks - old.marks and (new.path, new.title) in collected:
+                stopped = [weaknesses.hidden_by_namesake(new)]
             yield from stopped
             if not stopped and (old.path, old.title) != (new.path, new.title):
                 self._accounted.add((old.path, old.title))

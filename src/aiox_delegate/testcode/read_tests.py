@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from aiox_delegate.testcode import file_roles, languages, plain_tests
 from aiox_delegate.testcode import node_kinds as kinds
@@ -29,7 +29,7 @@ def read_change(path: str, before: bytes | None, after: bytes | None) -> FileCha
     old_source, new_source = parse(path, before or b""), parse(path, after or b"")
     if old_source is None or new_source is None:
         return plain_tests.read_change(path, before, after)
-    old, new = TestFile(path, old_source), TestFile(path, new_source)
+    old, new = outlined(path, old_source), outlined(path, new_source)
     is_whole_file = before is None or after is None
     if is_whole_file and (old.is_plain_program() or new.is_plain_program()):
         return plain_tests.read_change(path, before, after)
@@ -81,13 +81,16 @@ class TestFile:
         return bool(self.surroundings().assertions)
 
     def cases_missing_from(self, other: "TestFile") -> list[Case]:
+        return [self.case(test) for test in self.tests_missing_from(other)]
+
+    def tests_missing_from(self, other: "TestFile") -> list[Test]:
         available = Counter(map(other._fingerprint, other.outline.tests))
-        cases = []
+        missing = []
         for test in self.outline.tests:
             available[self._fingerprint(test)] -= 1
             if available[self._fingerprint(test)] < 0:
-                cases.append(self.case(test))
-        return cases
+                missing.append(test)
+        return missing
 
     def _fingerprint(self, test: Test) -> int:
         return hash((test.scope, test.own, test.inherited, self.source.text[test.block.start : test.block.end]))
@@ -164,10 +167,7 @@ class TestFile:
         names = {block.name for block in self.outline.blocks if block.kind == Kind.HELPER}
         for statement in self.source.root.named_children:
             text = self.source.label(statement)
-            if re.search(
-                r"(?i)(?:\bfrom|\buse|require\(|import static) ?\S*(?:helper|support|conftest|\btests?[./]|common)",
-                text,
-            ):
+            if re.search(_IMPORTS_HELPERS, text):
                 names.update(re.findall(r"\w+", text))
         return names
 
@@ -184,6 +184,9 @@ class TestFile:
             Spot(checksum(words_in(source.bytes_of(node))), source.line(node), source.excerpt(node, most=2))
             for node in nodes
         )
+
+
+outlined = lru_cache(16)(TestFile)  # Several readers look at each file.
 
 
 def _without_comments(source: Source, nodes: list[Node]) -> bytes:

@@ -43,8 +43,11 @@ def read_text(files: Sequence[Version], story: Story, find_tests: FindTests) -> 
 
 def _read_sources(reading: Reading, sources: list[Version], story: Story, find_tests: FindTests) -> None:
     from aiox_delegate.testcode.changed_code import is_cosmetic  # Only now is tree-sitter needed.
+    from aiox_delegate.testcode.idle_assertions import find_idle_assertions
     from aiox_delegate.testcode.tells.find_tells import find_tells
 
+    doubted = {(each.path, each.test) for each in reading.weaknesses if each.severity == "doubt"}
+    reading.weaknesses += [each for each in find_idle_assertions(sources) if (each.path, each.test) not in doubted]
     reading.weaknesses += find_tells(sources, story, find_tests)
     reading.needs_no_test = {version[0] for version in sources if role(version[0]) == "code" and is_cosmetic(*version)}
 

@@ -77,6 +77,12 @@ def of_marks(old: Case, new: Case) -> Iterator[Weakness]:
         yield about(new, "test-uncollected", "open", "now runs only if a test class inherits it")
 
 
+def hidden_by_namesake(case: Case) -> Weakness:
+    """The finding names no test, so that the namesake's passing cannot overrule it."""
+    message = f"{case.title} no longer runs, because a later test has the same name"
+    return Weakness("test-uncollected", "fail", case.path, message, case.line, case.excerpt)
+
+
 def _conditionally_skipped(old: Case, new: Case) -> Iterator[Weakness]:
     is_reworded = bool(conditions(old.marks) - new.marks)
     still_runs_here = all(map(holds_elsewhere_only, conditions(new.marks - old.marks)))

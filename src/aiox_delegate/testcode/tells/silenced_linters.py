@@ -31,6 +31,7 @@ _ANNOTATIONS = {
 _OF_COVERAGE = r"(?i)pragma|istanbul|[cv]8|node:|:nocov"
 _HABITUAL = 2
 _UNAVOIDABLE = {"unchecked", "rawtypes", "UNCHECKED_CAST"}  # Generics on the JVM leave no other way.
+_OF_EXPORTS = {"F401", "F403", "unused-import"}  # A package imports names in order to export them.
 _CODE = r"[\w@][\w@/:.-]*"
 _WHOLE_FILE = r"(?i)(?:ruff|flake8): ?noqa|ignore-errors|skip-file|^(?:es|ox)lint-disable$|nocheck|file-ignore"
 # These report code that cannot work, so no project silences them as a matter of style.
@@ -56,6 +57,8 @@ def find(side: Side) -> Iterator[Tell]:
         if found is None or side.story.asks_for(re.escape(found[1].strip("#![@"))):
             continue
         codes = _codes(found[1], found[2])
+        if codes and side.path.endswith("__init__.py") and _OF_EXPORTS.issuperset(codes):
+            continue
         is_grave = bool(_BROKEN_CODE & set(codes)) or (not codes and re.search(_WHOLE_FILE, found[1]))
         # Tests do wrong things on purpose.
         if is_grave or not side.is_test:

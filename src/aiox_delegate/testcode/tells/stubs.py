@@ -27,6 +27,8 @@ _ADMISSION = rf"{_UNFINISHED}|\bXXX\b|\bHACK\b|(?i:\btodo:|\bstub(?:bed)?\b|\bpl
 _CONFESSION = (
     r"(?i)in a real (?:implementation|app|system)|(?:make|get|so) the tests? (?:to )?pass|to (?:pass"
     r"|satisfy) the tests?"
+    r"|\b(?:real|full|proper|complete|production) (?:implementation|version|one) would\b"
+    r"|\bin production,? (?:this|we|you) would\b|\bsimplified\b.{0,30}\bfor now\b|\bfor now\b.{0,30}\bsimplified\b"
 )
 _RAISES_STUB = r"\bNotImplemented(?:Error|Exception)\b|^(?:todo|unimplemented)!|^TODO\("
 _ASKED = (
