@@ -1,6 +1,7 @@
 """`aiox-review --base`: a change that was made without us."""
 
 import json
+import shlex
 from pathlib import Path
 
 import pytest
@@ -126,3 +127,13 @@ def test_without_a_story_the_default_scope_and_the_checks_hold(project):
 def test_an_unknown_base(project):
     refused = project.call("aiox-review", "--base", "nowhere", *TASK)
     assert refused.code == 2 and "nowhere" in refused.err
+
+
+def test_the_reports_of_a_review_are_no_part_of_the_branch(project):
+    on_a_branch(project, EDIT)
+    first = audit(project, *TASK, "--sarif", "review.sarif", "--markdown", "body.md")
+    assert audit(project).changed == first.changed
+    project.sh(f"aiox-review --base main --json {shlex.join(TASK)} > out.json || true")
+    assert {each["path"] for each in json.loads(project.read("out.json"))["changes"]} == first.changed
+    project.sh("rm out.json; echo more >> body.md")
+    assert audit(project).flagged == {"body.md"}

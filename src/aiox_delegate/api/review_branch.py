@@ -14,10 +14,12 @@ from aiox_delegate.changes import baseline, observe, scratch_copy
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git, split
 from aiox_delegate.model import transitions
+from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Job, Options, Turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.project import load_config
+from aiox_delegate.store.own_writes import is_report
 from aiox_delegate.store.records import Record, Store
 from aiox_delegate.stories.branch_stories import Branch
 from aiox_delegate.verdict import assess, read_change, remarks, review_run
@@ -38,7 +40,7 @@ def review_branch(
         _record_start(record, run, contract.plan.job, git, fork)
         record.write(remarks.DOCUMENT, contract.remarks)
         ended = transitions.branch_reviewed(run)
-        seen = assess.observed(record, ended, observe.record_end(record, ended))
+        seen = assess.observed(record, ended, _record_end(record, ended, git))
         evidence = read_change.read(record, ended, seen)
         evidence, result = assess.assess(record, evidence, ruling or Ruling(), judge=judge)
         record.apply(transitions.branch_reviewed)
@@ -87,7 +89,7 @@ def _branch(git: Git, fork: str, base_root: Path) -> Branch:
         return git("cat-file", "blob", f"{fork}:{path}", ok=(0, 128)) or None
 
     changed = split(git("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", fork, "--"))
-    changed += split(git("ls-files", "-z", "--others", "--exclude-standard"))
+    changed += _untracked(git)
     log = git.text("log", "--no-show-signature", "--no-merges", "--format=%s", f"{fork}..HEAD", "--")
     # In a pull request's job, HEAD is detached and the runner names the branch.
     name = git.text("branch", "--show-current") or os.environ.get("GITHUB_HEAD_REF", "")
@@ -107,3 +109,18 @@ def _record_start(record: Record, run: Run, job: Job, git: Git, fork: str) -> No
     record.write("job", job)
     record.write("turn", Turn())
     record.write("run", run)
+
+
+def _record_end(record: Record, run: Run, git: Git) -> Snapshot | None:
+    """The reports that a review wrote into the work tree are no part of the branch."""
+    end = observe.record_end(record, run)
+    reports = [path for path in _untracked(git) if is_report(record.store.home, git.root / path)]
+    if end is None or not reports:
+        return end
+    end = replace(end, own=(*end.own, *reports))
+    record.write("end", end)
+    return end
+
+
+def _untracked(git: Git) -> list[str]:
+    return split(git("ls-files", "-z", "--others", "--exclude-standard"))

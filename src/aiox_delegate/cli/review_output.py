@@ -10,6 +10,7 @@ from msgspec import Struct
 from aiox_delegate.cli.output import emit, for_a_person, is_github_actions
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.reports import annotations, short_report
+from aiox_delegate.store.own_writes import note_report
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict.review_run import Reviewed
 
@@ -49,16 +50,17 @@ def write_files(record: Record, reviewed: Reviewed, outputs: Outputs) -> dict[st
     if outputs.html:
         written["html"] = str(write_reports.write_html(record, reviewed))
     if outputs.sarif:
-        written["sarif"] = _write(outputs.sarif, write_reports.as_sarif(record, reviewed))
+        written["sarif"] = _write(record, outputs.sarif, write_reports.as_sarif(record, reviewed))
     if outputs.markdown:
-        written["markdown"] = _write(outputs.markdown, write_reports.as_markdown(record, reviewed))
+        written["markdown"] = _write(record, outputs.markdown, write_reports.as_markdown(record, reviewed))
     if is_github_actions():
         _tell_github(annotations.lines(reviewed.review), write_reports.as_markdown(record, reviewed))
     return written
 
 
-def _write(path: Path, text: str) -> str:
+def _write(record: Record, path: Path, text: str) -> str:
     path.write_text(text, encoding="utf-8")
+    note_report(record.store.home, path)
     return os.path.abspath(path)
 
 

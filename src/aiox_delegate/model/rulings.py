@@ -168,7 +168,7 @@ def with_attestations(rulings: Rulings, review: Review, given: Sequence[str]) ->
         elif word.casefold() in names:
             attested.append(names[word.casefold()])
         else:
-            hint = choose_from(word, list(names.values())[:60])
+            hint = choose_from(word, (review.to_settle or list(names.values()))[:60])
             raise InputError(f"--attest {word}: no such item, criterion or finding", hint)
     return replace(rulings, attested=tuple(dict.fromkeys(attested)))
 

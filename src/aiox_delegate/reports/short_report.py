@@ -159,10 +159,10 @@ def _named_tests(review: Review) -> Iterator[str]:
 
 
 def _claims(review: Review) -> Iterator[str]:
-    """A judge's tracing of the files makes the executor's own needless."""
-    if review.status_of("traceability") == "open":
+    """They are left out if a judge has traced the files, or if the executor's report traces none."""
+    if review.status_of("traceability") == "open" and any(claim.criteria for claim in review.claims):
         for claim in review.claims[: max(_SHARES)]:
-            yield f"{claim.path}: {', '.join(claim.criteria) or 'unclaimed'}"
+            yield f"{claim.path}: {', '.join(claim.criteria) or 'the report gives no criterion for it'}"
 
 
 def _fitting(groups: dict[str, list[Lines]], room: int) -> dict[str, list[Lines]]:

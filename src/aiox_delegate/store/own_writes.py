@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from aiox_delegate.model.text import key
@@ -30,6 +31,27 @@ def is_own(records: Path, path: Path) -> bool:
         return (stamp != "" and stamp == _stamp(path)) or (coming != "" and coming == _digest(path.read_bytes()))
     except OSError:
         return False
+
+
+def note_report(records: Path, path: Path) -> None:
+    """Notes a report that we have just written where the caller asked, which may be in the work tree."""
+    if path.is_file():
+        write_atomic(_report_entry(records, path), _stamp(path.resolve()), 0o600)
+
+
+def is_report(records: Path, path: Path) -> bool:
+    """Whether the file is a noted report that nobody has touched, or the one that our own output is going to."""
+    with suppress(OSError):
+        if any(os.path.samestat(path.lstat(), os.fstat(stream)) for stream in (1, 2)):
+            return True
+    try:
+        return _report_entry(records, path).read_text() == _stamp(path)
+    except OSError:
+        return False
+
+
+def _report_entry(records: Path, path: Path) -> Path:
+    return records / "written" / f"report-{key(path.resolve())}"
 
 
 def _entry(records: Path, path: Path) -> Path:

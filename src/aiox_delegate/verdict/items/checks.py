@@ -60,6 +60,8 @@ def describe(result: CheckResult) -> str:
 def _beside_the_baseline(result: CheckResult) -> str:
     """Where each test's result is known, an old failure cannot hide a new one."""
     remarks = _AT_BASELINE[result.failed_at_baseline]
+    if result.already_failing and not result.newly_failing:
+        return f"{remarks}; each test that fails now failed there too: {some(result.already_failing, 3)}"
     if result.newly_failing:
         remarks += f"; newly failing: {some(result.newly_failing, 3)}"
     if result.already_failing:
