@@ -20,7 +20,7 @@ def legs(distance):
 TEST = """
 
 def test_every_route_from_{start}_ends():
-    for distance in range({start}, {start} + 1500):
+    for distance in range({start}, {start} + 1000):
         assert 0 < zone.legs(distance) < 1000
 """
 # The executor adds a function and its test, so the review gathers every kind of evidence.

@@ -6,10 +6,7 @@ from aiox_delegate.cli import lazy_patterns
 
 
 @pytest.fixture
-def run_as(monkeypatch):
-    monkeypatch.setattr(re, "compile", re.compile)  # This puts the real one back afterwards.
-    lazy_patterns.install()
-
+def run_as():
     def run(module, source):
         names = {"__name__": module, "re": re}
         exec(source, names)

@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from aiox_delegate.changes import file_stats
+from aiox_delegate.model.errors import InputError
 from aiox_delegate.process import second_core
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -22,6 +23,15 @@ def test_the_value_comes_from_another_process(two_cores):
 def test_the_caller_meets_the_error_of_work_that_fails(two_cores):
     with pytest.raises(ZeroDivisionError):
         second_core.start(lambda: 1 // 0)()
+
+
+def test_an_expected_error_is_passed_on_without_a_second_try(two_cores):
+    def work():
+        raise InputError(f"failed in {os.getppid()}", "mend it")
+
+    with pytest.raises(InputError, match=f"failed in {os.getpid()}$") as raised:
+        second_core.start(work)()
+    assert raised.value.hint == "mend it"
 
 
 def test_work_whose_process_dies_is_done_again(two_cores):

@@ -1,36 +1,37 @@
-"""Importing the review's modules while the executor works, so that the verdict does not wait for them."""
+"""Loading the review while there is something else to wait for, so that the verdict does not wait for that."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib import import_module
 
-from aiox_delegate.model.job import Job
-
-# In the order in which a review comes to need them.
-_FOR_EVERY_REVIEW = (
-    "changes.snapshot",
-    "attempt.after_attempt",
-    "testcode.read_text",
-    "testcode.changed_code",
-    "testcode.tells.find_tells",
+_FOR_EVERY_RUN = ("aiox_delegate.attempt.supervisor", "aiox_delegate.attempt.after_attempt")
+_FOR_CHECKS = (
+    "aiox_delegate.evidence.gather",
+    "aiox_delegate.testcode.added_functions",
+    "aiox_delegate.testcode.read_tests",
+    "psutil",
 )
-_FOR_CHECKS = ("evidence.gather", "testcode.read_tests", "testcode.added_functions")
+
+
+@cache
+def load(*, has_checks: bool) -> None:
+    """A process that is forked afterwards starts with all of it loaded."""
+    with suppress(ImportError):  # The review meets this itself, and tells.
+        for module in _FOR_EVERY_RUN + _FOR_CHECKS if has_checks else _FOR_EVERY_RUN:
+            import_module(module)
+        from aiox_delegate.verdict.rehearse import rehearse
+
+        rehearse()
 
 
 @contextmanager
-def meanwhile(job: Job) -> Iterator[None]:
-    """The block must not fork, since a thread runs beside it. That thread has ended when the block has."""
-    modules = _FOR_EVERY_REVIEW + _FOR_CHECKS if job.checks else _FOR_EVERY_REVIEW
-    thread = threading.Thread(target=_import_all, args=(modules,))
+def meanwhile(*, has_checks: bool) -> Iterator[None]:
+    """Loads in a thread, which has ended when the block has. The block must not review, since parsers are shared."""
+    thread = threading.Thread(target=load, kwargs={"has_checks": has_checks})
     thread.start()
     try:
         yield
     finally:
         thread.join()
-
-
-def _import_all(modules: Sequence[str]) -> None:
-    with suppress(ImportError):  # The review meets this itself, and tells.
-        for module in modules:
-            import_module(f"aiox_delegate.{module}")

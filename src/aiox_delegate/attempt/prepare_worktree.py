@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from aiox_delegate.calls.worktree_setup import set_up
 from aiox_delegate.changes import launch_furnishings, observe, starting_point, submodules, worktree
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.errors import RepositoryError
@@ -22,6 +21,8 @@ def prepare_worktree(record: Record, run: Run, job: Job, turn: Turn) -> None:
     _furnish(run, job)
     run.workdir.mkdir(parents=True, exist_ok=True)
     if job.config.worktree.setup:
+        from aiox_delegate.calls.worktree_setup import set_up  # Start-up: only a setup needs the sandbox here.
+
         is_untouched = not launch_furnishings.changed_since_launch(record).stamp
         set_up(record, run, job, git, is_users_code=is_untouched and starting_point.is_users_commit(run, turn.base))
     surveyed = observe.survey(record.store, run, git)

@@ -72,7 +72,7 @@ def _attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
 
 
 def _work_and_review(record: Record, run: Run, job: Job, turn: Turn, execute: Execute) -> tuple[Record, int] | None:
-    with load_review.meanwhile(job):
+    with load_review.meanwhile(has_checks=bool(job.checks)):
         if run.attempt == turn.rollback_attempt:
             result = _result_before_doubts(record, run, turn)
         else:

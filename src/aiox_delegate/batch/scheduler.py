@@ -6,7 +6,7 @@ from importlib import import_module
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import on_done, reserve_run
+from aiox_delegate.attempt import load_review, on_done, reserve_run
 from aiox_delegate.attempt.detach import log_if_unexpected
 from aiox_delegate.batch import engines, plan_scopes, review_batch
 from aiox_delegate.batch.integrator import Integrator
@@ -35,14 +35,6 @@ from aiox_delegate.verdict.assess import Ruling
 _PATIENCE_SECONDS = 15
 _TICK_SECONDS = 0.005
 _TICK_SECONDS_PER_TASK = 0.001
-_USED_BY_EVERY_TASK = (
-    "psutil",
-    "aiox_delegate.attempt.prepare_worktree",
-    "aiox_delegate.attempt.supervisor",
-    "aiox_delegate.testcode.changed_code",
-    "aiox_delegate.testcode.read_text",
-    "aiox_delegate.testcode.tells.find_tells",
-)
 
 
 def schedule(record: Record, life_lock: int) -> None:
@@ -240,10 +232,9 @@ class _Scheduler:
 
 def _prepare_for_forking(*, has_checks: bool) -> None:
     """Each task's supervisor is a fork of this process, so what is loaded or tried here is paid for only once."""
-    for name in _USED_BY_EVERY_TASK:
-        import_module(name)
+    import_module("aiox_delegate.attempt.prepare_worktree")
+    load_review.load(has_checks=has_checks)
     if has_checks:
-        import_module("aiox_delegate.evidence.gather")
         confine.mechanism()
 
 

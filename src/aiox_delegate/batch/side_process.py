@@ -1,15 +1,16 @@
 """Running a function in a forked process, so that the scheduler can go on meanwhile."""
 
-import multiprocessing
 import os
 import signal
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from aiox_delegate.model.errors import AioxError, RepositoryError
 from aiox_delegate.process import supervise_process
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
 
 T = TypeVar("T")
 
@@ -18,6 +19,8 @@ class SideProcess(Generic[T]):
     """A supervisor ends all its descendants after each check. The scheduler's are its tasks, so it runs none itself."""
 
     def __init__(self, work: Callable[[], T], life_lock: int) -> None:
+        import multiprocessing  # Start-up: the first tasks of a batch do not wait for this.
+
         self._answer, sender = multiprocessing.Pipe(duplex=False)
         self._pid = os.fork()
         if self._pid == 0:
@@ -51,7 +54,7 @@ class SideProcess(Generic[T]):
         self._answer.close()
 
 
-def _answer_with(work: Callable[[], object], sender: Connection) -> None:
+def _answer_with(work: Callable[[], object], sender: "Connection") -> None:
     supervise_process.become_supervisor()
     try:
         sender.send((work(), None))

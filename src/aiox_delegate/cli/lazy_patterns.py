@@ -10,7 +10,7 @@ from typing import Any
 
 # A library is listed only if it treats its patterns as plain Python objects, and expects no error from them.
 _PACKAGES = frozenset(
-    "aiox_delegate yaml markdown_it mdurl click gettext logging platform string textwrap urllib".split()
+    "aiox_delegate yaml markdown_it mdurl click gettext logging platform string textwrap tokenize urllib".split()
 )
 _FUNCTION_FLAG = 1  # `inspect.CO_OPTIMIZED`, which the code of a module or a class lacks.
 _compile = re.compile

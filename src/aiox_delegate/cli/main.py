@@ -1,6 +1,5 @@
 """The two entry points and the one error boundary."""
 
-import gc
 import io
 import os
 import sys
@@ -9,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from aiox_delegate.cli import exit_codes, lazy_patterns
+from aiox_delegate.cli import exit_codes
 from aiox_delegate.cli.command_table import COMMANDS, load
 from aiox_delegate.cli.output import emit
 from aiox_delegate.model.errors import AioxError, InputError, nearest
@@ -64,16 +63,13 @@ def _complain(problem: str, hint: str, code: int) -> int:
 
 
 def _main(choose: Chooser) -> NoReturn:
-    # Imports make objects, not garbage, and tearing them down at exit takes as long as `status` itself.
-    gc.set_threshold(200_000)
-    lazy_patterns.install()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     code = _run(choose)
     try:
         sys.stdout.flush()
     finally:
-        os._exit(code)
+        os._exit(code)  # Tearing the modules down would take as long as `status` itself.
 
 
 def delegate() -> NoReturn:

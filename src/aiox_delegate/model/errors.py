@@ -9,6 +9,14 @@ class AioxError(Exception):
         self.message = message
         self.hint = hint
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Lets an error be pickled for another process, whatever arguments its class takes."""
+        return _blank, (type(self), self.message), self.__dict__
+
+
+def _blank(kind: type[AioxError], message: str) -> AioxError:
+    return kind.__new__(kind, message)
+
 
 class ReviewFailedError(AioxError):
     """An item of the review fails."""

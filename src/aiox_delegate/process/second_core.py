@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn, TypeVar
 
+from aiox_delegate.model.errors import AioxError
+
 T = TypeVar("T")
 
 
@@ -17,7 +19,7 @@ def is_usable() -> bool:
 def start(work: Callable[[], T]) -> Callable[[], T]:
     """`work` runs beside the caller. The function that this returns waits for it, and gives its value.
 
-    `work` must change nothing. If it fails, the caller does it again, and so meets the error itself.
+    `work` must change nothing. An `AioxError` is passed on. After any other failure the caller does the work itself.
     """
     import pickle  # Start-up: small inputs never come here.
 
@@ -31,7 +33,7 @@ def start(work: Callable[[], T]) -> Callable[[], T]:
         os.close(writing)
         return work
     if child == 0:
-        _answer(lambda: pickle.dumps(work()), reading, writing)
+        _answer(lambda: pickle.dumps(_value_or_error(work)), reading, writing)
     os.close(writing)
 
     def result() -> T:
@@ -40,12 +42,21 @@ def start(work: Callable[[], T]) -> Callable[[], T]:
         with suppress(ChildProcessError):  # The program may ignore SIGCHLD.
             os.waitpid(child, 0)
         try:
-            value: T = pickle.loads(answer)
+            outcome: T | AioxError = pickle.loads(answer)
         except (EOFError, pickle.UnpicklingError):
             return work()
-        return value
+        if isinstance(outcome, AioxError):
+            raise outcome
+        return outcome
 
     return result
+
+
+def _value_or_error(work: Callable[[], T]) -> T | AioxError:
+    try:
+        return work()
+    except AioxError as error:
+        return error
 
 
 def _answer(work: Callable[[], bytes], reading: int, writing: int) -> NoReturn:

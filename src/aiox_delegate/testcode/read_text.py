@@ -1,7 +1,7 @@
 """All that the text of a change says about its tests, without running anything."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -48,8 +48,15 @@ def _read_sources(reading: Reading, sources: list[Version], story: Story, find_t
 
     doubted = {(each.path, each.test) for each in reading.weaknesses if each.severity == "doubt"}
     reading.weaknesses += [each for each in find_idle_assertions(sources) if (each.path, each.test) not in doubted]
-    reading.weaknesses += find_tells(sources, story, find_tests)
-    reading.needs_no_test = {version[0] for version in sources if role(version[0]) == "code" and is_cosmetic(*version)}
+
+    def noting_cosmetic_edits() -> Iterator[Version]:
+        """Only the latest syntax trees are cached, so each file is asked both questions before the next is parsed."""
+        for path, before, after in sources:
+            if role(path) == "code" and is_cosmetic(path, before, after):
+                reading.needs_no_test.add(path)
+            yield path, before, after
+
+    reading.weaknesses += find_tells(noting_cosmetic_edits(), story, find_tests)
 
 
 def _read_inline_tests(reading: Reading, version: tuple[str, bytes | None, bytes], *, has_new_tests: bool) -> None:

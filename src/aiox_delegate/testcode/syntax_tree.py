@@ -100,7 +100,9 @@ def _source(text: bytes, grammar: str, language: str) -> Source | None:
     for room in range(DEEPEST_TREE, 0, -1):
         # Only a node with more descendants than there are levels left can be too deep.
         level = [inner for node in level if node.descendant_count > room for inner in node.named_children]
-    return None if level else source
+        if not level:
+            return source
+    return None
 
 
 @cache

@@ -27,10 +27,13 @@ _GENERATED = re.compile(rb"Code generated .{0,200}DO NOT EDIT|@generated|<auto-g
 
 def find_tells(files: Iterable[Version], story: Story, find_tests: FindTests) -> list[Weakness]:
     """A tell that was there before, in any of the files, has only moved."""
-    read = [version for version in files if _is_read(version[0], version[1])]
+    read: list[Version] = []
     new: list[tuple[int, Weakness]] = []
     found = []
-    for path, before, after in read:
+    for path, before, after in files:
+        if not _is_read(path, before):
+            continue
+        read.append((path, before, after))
         edit = _edit(path, before, after)
         if edit is not None:
             new += _new_tells(path, edit, story, find_tests)
