@@ -157,6 +157,7 @@ def test_a_task_that_an_accepted_batch_left_blocked_is_named_and_can_be_resumed(
     listed(project, task(project, "a"), task(project, "b", "true", "echo b > shop/b.py"))
     batch(project, "--attempts", "1", "--foreground")
     assert project.accept("last", "--commit").code == 0
+    assert [project.delegate("status", name)["DECISION"] for name in "ab"] == ["accepted", "rejected"]
     planned = project.delegate("batch", "tasks.json", "--dry-run")
     assert "nothing to run" in planned.err and "--force runs it" in planned["LEFT_OUT_2"]
     assert project.delegate("resume", "--foreground")["STATUS"] == "completed"
@@ -173,3 +174,13 @@ def test_a_bug_in_the_scheduler_is_named_and_announced(project):
     log = project.root / ".git/aiox/runs" / Path(ended["RUN_DIR"]).name / "supervisor.log"
     assert "Traceback" in log.read_text()
     log.unlink()  # The fixture fails any test that leaves a traceback there.
+
+
+def test_the_review_does_not_call_a_deferred_task_finished(project):
+    entries = [{"id": 1, "status": "done"}, {"id": 2, "status": "deferred"}]
+    project.commit(
+        {"tasks.json": json.dumps({"tasks": [{"title": "T", "testStrategy": "S"} | each for each in entries]})}
+    )
+    batch(project, "--foreground")
+    notes = project.review("last").json["notes"]
+    assert notes == ["skipped as already finished: 1", "skipped as shelved, or behind shelved work: 2"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from aiox_delegate.merging.batch_branch import BEHIND_BLOCKED, TaskState
+from aiox_delegate.merging.batch_branch import ALREADY, BEHIND_BLOCKED, TaskState
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.review import STANDARD_ITEMS, Finding, Item, Outcome, Review, outcome, undecided, worst
 from aiox_delegate.model.run import Run
@@ -120,11 +120,12 @@ def _execution(run: Run, states: Sequence[TaskState], of_tasks: Outcome) -> Outc
 
 
 def _notes(states: Sequence[TaskState], left_out: Sequence[str]) -> list[str]:
+    skipped = [state for state in states if state.status == "skipped" and state.reason != BEHIND_BLOCKED]
+    finished = {state.id for state in skipped if (state.reason or "").startswith(ALREADY)}
     groups = {
         "left out by --without": list(left_out),
-        "skipped as already finished": [
-            state.id for state in states if state.status == "skipped" and state.reason != BEHIND_BLOCKED
-        ],
+        "skipped as already finished": [state.id for state in skipped if state.id in finished],
+        "skipped as shelved, or behind shelved work": [state.id for state in skipped if state.id not in finished],
         "not done yet": [state.id for state in states if state.status == "pending"],
     }
     return [f"{heading}: {some(names, 20)}" for heading, names in groups.items() if names]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from aiox_delegate.merging.batch_branch import ALREADY
 from aiox_delegate.model import graph
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.task import Task
@@ -72,7 +73,7 @@ def _keep_plans_in_order(waits: dict[str, list[str]], found: Found) -> None:
 def why_left_out(task: Task) -> str:
     """For a task that `needs` leaves out."""
     if task.state == "finished":
-        return f"already {task.status}"
+        return f"{ALREADY} {task.status}"
     return f"its status is {task.status}; --force runs it" if task.state == "shelved" else "it depends on shelved work"
 
 

@@ -81,12 +81,14 @@ def _close_batch(record: Record, run: Run) -> list[Record]:
     from aiox_delegate.merging import batch_branch  # Start-up: a run's decision does not load batches.
 
     left_out = record.read("review", Review).left_out
+    states = batch_branch.states(record)
+    landing = {state.id for state in states if state.status == "integrated" and state.id not in left_out}
     members = []
     for task in batch_branch.task_runs(record):
         member = record.store.record(task.name)
         if task.status == "lost":
             leftovers.clear_leftovers(member, observe.seal(member))
-        member.apply(transitions.decided_with_batch, "rejected" if task.task_id in left_out else run.decision)
+        member.apply(transitions.decided_with_batch, run.decision if task.task_id in landing else "rejected")
         members.append(member)
     _delete_branch(record, batch_branch.branch(run.name), batch_branch.integrated_ref(run.name))
     return members

@@ -14,6 +14,7 @@ from aiox_delegate.store.records import Record
 
 TaskStatus = Literal["pending", "running", "integrated", "blocked", "skipped"]
 FULLY_CHECKED = "fully-checked"  # In a batch's record: the newest commit that passed the checks of all tasks in it.
+ALREADY = "already"  # With its status, the reason for which a finished task is skipped.
 BEHIND_BLOCKED = "a task that it depends on is blocked"
 _OUR_ADDRESS = "<aiox-delegate@localhost>"
 

@@ -18,11 +18,33 @@ _ORDER = (
     r"|\b(?:must|shall|should|without|deve|debe|sem|sin|and do not|but do not)\b"
 )
 _VERB = r"(?:modify|change|edit|touch|alter|update|modifi\w+|alter\w+|edit\w+|to[cq]\w+|mex\w+|mud\w+|cambi\w+)"
+_NOT_ALLOWED = r"(?:you are not allowed|it is (?:forbidden|not allowed)) to"
+_LEAD_IN = r"(?i)(?:[A-Z]?[\d.]++ )?(?:\[\w+\] )*+(?:[^\w`]*+\w+:)?[^\w`]*+(?:please,? )?"
+_ARTICLE = r"(?:the (?:files? |folders? |directory )?|anything (?:in|under) |em |[oa]s? )?"
 _PLAIN_OPENING = (
-    r"(?i)(?:[A-Z]?[\d.]++ )?(?:\[\w+\] )*+(?:[^\w`]*+\w+:)?[^\w`]*+(?:please,? )?"
-    rf"(?:do not|don't|never|(?:you )?must not|n[aã]o|no|nunca)[*_]*+ (?:changes to|{_VERB}(?: or {_VERB})?)[*_:]*+ "
-    r"(?:the (?:files? |folders? |directory )?|anything (?:in|under) |em |[oa]s? )?"
+    rf"{_LEAD_IN}(?:do not|don't|never|(?:you )?must not|{_NOT_ALLOWED}|n[aã]o|no|nunca)[*_]*+ "
+    rf"(?:changes to|{_VERB}(?: or {_VERB})?)[*_:]*+ {_ARTICLE}"
 )
+_AS_IT_IS = r"(?:alone|untouched|unchanged|unmodified|intact|as[ -](?:it )?is)"
+_CHANGED = r"(?:modified|changed|edited|touched|altered)"
+# These orders are whole only with their closing words, as in "Leave `a.py` alone" and "`a.py` must not be changed".
+_FRAMED_ORDERS = (
+    rf"{_LEAD_IN}(?:leave|keep) {_ARTICLE}(.+) {_AS_IT_IS}\W*",
+    rf"{_LEAD_IN}{_ARTICLE}(.+) (?:(?:must|shall|may) not be {_CHANGED}|must (?:remain|stay) {_AS_IT_IS})\W*",
+    rf"{_LEAD_IN}{_ARTICLE}(.+) (?:is|are) (?:off[ -]limits|not to be {_CHANGED})\W*",
+)
+_PATH_END = r"(?:`|/|\.\w{1,5})[*_]*+"
+_PATH_START = r"(?:the )?(?:`|[\w.-]++/)"
+# These forbid something too, but may also describe, or forbid less than every change. A reader has to confirm them.
+_OTHER_ORDERS = (
+    rf"(?i){_PATH_END} (?:(?:is|are) (?:read[ -]?only|frozen|off[ -]limits)|(?:stay|remain)s? {_AS_IT_IS})\b"
+    rf"|{_PATH_END} (?:cannot|can't|may not|(?:is|are) not to) be {_CHANGED}\b"
+    rf"|^\W*+(?:leave|keep) {_PATH_START}.* {_AS_IT_IS}\b"
+    rf"|^\W*+(?:hands off|(?:do not|don't|never) (?:delete|remove|rename|move|overwrite|rewrite)) {_PATH_START}"
+    rf"|\b{_NOT_ALLOWED} {_VERB}\b"
+    rf"|^\W*+nothing (?:in|under) .* (?:may|must|should) (?:change|be {_CHANGED})\b"
+)
+_LINK = r"\[[^\[\]`/]{1,200}+\]\((?:\.{1,2}/)*+([^()\s:#]{1,500}+)\)"
 _CONDITION = r"(?i)\b(?:only|just|if|when|until|yet|directly|manually|by hand|apenas|somente|se|ainda|solo|si)\b"
 _COMMON_EXTENSION = r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|[ch](?:pp)?|s?css|html|vue|sql|sh|lock|env)$"
 
@@ -39,7 +61,7 @@ def orders_in(doc: Document, numbers: Iterable[int]) -> list[str]:
 def orders_in_text(text: str) -> list[str]:
     if "/" not in text and "`" not in text:
         return []
-    clauses = re.split(r"[.;!] |\n", text)
+    clauses = re.split(r"[.;!] |\n", re.sub(_LINK, r"`\1`", text))
     return [clause.strip() for clause in clauses if _is_order(clause[:_LONGEST_CLAUSE])]
 
 
@@ -59,13 +81,19 @@ def forbidden_by(order: str) -> list[str]:
     """The paths of an order that says nothing else. "Do not change the exports of `a.ts`" gives none."""
     text = plainly_typed(order)
     opening = re.match(_PLAIN_OPENING, text)
-    if not opening:
-        return []
-    paths, note = leading_paths(text[opening.end() :])
+    named = text[opening.end() :] if opening else _within_a_frame(text)
+    paths, note = leading_paths(named)
     remark = note.strip(".*_! ")
     gives_a_reason = remark.startswith(("—", "–", "- ", "(")) and not re.search(_CONDITION, remark)
     is_whole = not remark or (gives_a_reason and not has_exception(remark))
     return paths if is_whole and all("/" in path or looks_like_file(path) for path in paths) else []
+
+
+def _within_a_frame(text: str) -> str:
+    for frame in _FRAMED_ORDERS:
+        if found := re.fullmatch(frame, text[:_LONGEST_CLAUSE]):
+            return found[1]
+    return ""
 
 
 def _unwrapped(doc: Document, number: int) -> str:
@@ -82,7 +110,8 @@ def _is_order(clause: str) -> bool:
     plain = plainly_typed(clause)
     if re.match(r"\W*+Given\b", plain):
         return False  # A scenario says what the program must not change.
-    return bool(re.search(_ORDER, plain)) and prohibits(plain) and _names_a_file(plain)
+    forbids_a_change = bool(re.search(_ORDER, plain)) and prohibits(plain)
+    return (forbids_a_change or bool(re.search(_OTHER_ORDERS, plain))) and _names_a_file(plain)
 
 
 def _names_a_file(text: str) -> bool:
