@@ -56,3 +56,12 @@ def test_a_secret_in_a_file_name_fails_and_is_counted_without_being_shown(projec
     counted = project.delegate("diff", run, "--stat").out
     assert "2 files" in counted
     assert password not in counted + review.out
+
+
+def test_uncommitted_work_that_the_executor_removed_is_named_and_outlasts_gc(project):
+    project.write({"shop/draft.py": "mine = 1\n"})
+    run = project.run(f"{EDIT}; rm shop/draft.py", "--allow-dirty")
+    (note,) = [note for note in project.accept(run).json["notes"] if "your uncommitted work" in note]
+    project.delegate("gc", "--older-than", "0")
+    assert note.endswith("shop/draft.py")
+    assert project.sh(note.split("`")[1].replace("PATH", "shop/draft.py")) == "mine = 1\n"

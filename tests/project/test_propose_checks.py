@@ -8,6 +8,7 @@ from aiox_delegate.model.errors import InputError
 from aiox_delegate.project.propose_checks import propose_checks
 
 INSTALLED = "npm pnpm bun make cargo cargo-clippy go java mvn bundle rake dotnet uv ruff mypy pyright pytest"
+INSTALLED += " jest eslint mocha tsc vitest"
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 
 WORK_GONE = "work-gone"  # The rule of the finding that the user has stashed or discarded the run's work.
-MEND_FIRST = "first set in .aiox/config.yaml, or install, what the finding names"
+MEND_FIRST = "after you have added the setting or installed the program that the finding names"
 _NOT_RUN = "check-not-run"
 
 

@@ -80,6 +80,10 @@ def _notes(record: Record, run: Run, seen: Observation) -> Iterator[str]:
         yield f"edited after the executor ended, and reviewed with the rest: {some(sorted(seen.attribution.later))}"
     if seen.attribution.users:
         yield "what was edited outside the scope after the executor ended is your own, and is left alone"
+    overwritten = seen.attribution.executors.intersection((*seen.baseline.dirty, *seen.baseline.overlooked))
+    if overwritten and not run.in_worktree:
+        way_back = f"`git show {run.ref('baseline')}:PATH` gives your version"
+        yield f"the executor changed your uncommitted work, and {way_back}: {some(sorted(overwritten))}"
     if seen.standing_commits() and run.kind != "audit":
         yield f"the executor made {len(seen.standing_commits())} of the commits on this branch"
     at_launch = None if run.batch else record.read("turn", Turn).checkout_stamp
