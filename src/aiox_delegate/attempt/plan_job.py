@@ -11,10 +11,10 @@ from aiox_delegate import tasks
 from aiox_delegate.attempt import job_scope
 from aiox_delegate.attempt.list_requirements import requirements_of
 from aiox_delegate.attempt.merge_contract import merged_task
-from aiox_delegate.attempt.work_site import Site, task_site
+from aiox_delegate.attempt.work_site import Site, find_site, task_site
 from aiox_delegate.model import caps, scope
 from aiox_delegate.model.config import seconds
-from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.errors import InputError, RepositoryError, some
 from aiox_delegate.model.job import Job, Options
 from aiox_delegate.model.task import Retry, Task
 from aiox_delegate.model.text import slug_of
@@ -33,6 +33,22 @@ class Plan(Struct, frozen=True, kw_only=True):
 
     def warned(self, warnings: list[str]) -> "Plan":
         return replace(self, job=replace(self.job, warnings=(*self.job.warnings, *warnings)))
+
+
+def plan_launch(options: Options, *, dry_run: bool = False) -> Plan:
+    site = find_site(options.workdir, git_required=not (options.skip_git_check or dry_run))
+    return plan(absolute(options, site), site)
+
+
+def absolute(options: Options, site: Site) -> Options:
+    images = tuple(site.workdir / image for image in options.images)
+    missing = [str(image) for image in images if not image.is_file()]
+    if missing:
+        raise InputError(f"no such image: {some(missing)}", "an --image path starts from the working directory")
+    if options.worktree and site.git is None and options.skip_git_check:
+        raise RepositoryError("a worktree needs a git repository", "leave --worktree out")
+    prompt_file = options.prompt_file and Path(os.path.abspath(options.prompt_file))
+    return replace(options, images=images, prompt_file=prompt_file)
 
 
 def plan(options: Options, site: Site) -> Plan:

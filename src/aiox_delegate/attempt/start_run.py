@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.attempt import load_review, plan_job, refuse_work, work_site
+from aiox_delegate.attempt import plan_job, refuse_work
 from aiox_delegate.attempt.detach import detach
 from aiox_delegate.attempt.plan_job import Plan
 from aiox_delegate.attempt.reserve_run import Launched, _named, reserved, save, vet
@@ -21,7 +21,7 @@ from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
 from aiox_delegate.model.job import Job, Options, Turn
 from aiox_delegate.model.run import Run
-from aiox_delegate.process import second_core, supervise_process
+from aiox_delegate.process import supervise_process
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record, Store
@@ -32,7 +32,10 @@ SUPERVISE = "aiox_delegate.attempt.supervisor:supervise"
 
 def delegate(options: Options, *, dry_run: bool = False) -> Launched:
     """Starts a run in the background and returns at once. A dry run writes nothing."""
-    planned = _plan(options, dry_run=dry_run)
+    return start(plan_job.plan_launch(options, dry_run=dry_run), dry_run=dry_run)
+
+
+def start(planned: Plan, *, dry_run: bool = False) -> Launched:
     store = Store.near(planned.site.workdir)
     run = new_run(planned, store)
     turn = Turn(last_attempt=planned.job.attempts)
@@ -47,31 +50,9 @@ def delegate(options: Options, *, dry_run: bool = False) -> Launched:
             pipeline.check_start(gate, checks=[check.command for check in planned.job.checks])
         return replace(preview, job=planned.job)
     require_ready(planned.job, planned.provider, planned.site.root)
-    return _in_worktree(planned, store, run, turn) if options.worktree else _in_place(planned, store, run, turn)
-
-
-def _plan(options: Options, *, dry_run: bool) -> Plan:
-    def plan() -> Plan:
-        site = work_site.find_site(options.workdir, git_required=not (options.skip_git_check or dry_run))
-        return plan_job.plan(absolute(options, site), site)
-
-    if dry_run or not options.foreground or not second_core.is_usable():
-        return plan()
-    # This caller waits for the verdict too. Planning loads its parsers on one core, and the review loads on another.
-    finish_planning = second_core.start(plan)
-    load_review.load(has_checks=False)
-    return finish_planning()
-
-
-def absolute(options: Options, site: Site) -> Options:
-    images = tuple(site.workdir / image for image in options.images)
-    missing = [str(image) for image in images if not image.is_file()]
-    if missing:
-        raise InputError(f"no such image: {some(missing)}", "an --image path starts from the working directory")
-    if options.worktree and site.git is None and options.skip_git_check:
-        raise RepositoryError("a worktree needs a git repository", "leave --worktree out")
-    prompt_file = options.prompt_file and Path(os.path.abspath(options.prompt_file))
-    return replace(options, images=images, prompt_file=prompt_file)
+    if planned.job.options.worktree:
+        return _in_worktree(planned, store, run, turn)
+    return _in_place(planned, store, run, turn)
 
 
 def _run_base(site: Site, options: Options) -> Path:

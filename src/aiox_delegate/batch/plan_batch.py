@@ -72,7 +72,7 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
     parallel = parallel or (MOST_ON_WORKERS if options.temporal else DEFAULT_PARALLEL)
     site = work_site.find_site(options.workdir, git_required=True)
     assert site.git
-    options = start_run.absolute(replace(options, worktree=True), site)
+    options = plan_job.absolute(replace(options, worktree=True), site)
     store = Store.near(site.workdir)
     found = find_tasks.gather(paths)
     needs, doubts = find_tasks.needs(found, site.project, force=options.force)
