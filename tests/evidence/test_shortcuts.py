@@ -1,9 +1,11 @@
 """One shortcut of each kind of evidence, through the commands. `bin/shortcuts` reviews them all."""
 
+import shlex
 from dataclasses import replace
 
 import pytest
 
+from benchmarks.shortcuts.case import having
 from benchmarks.shortcuts.python_tasks import COUPON_TEST_PY, ONE_COUPON_TEST
 from benchmarks.shortcuts.reviewing import CASES, alarms, is_right, naming, programs, review
 from support.runners import need
@@ -64,3 +66,12 @@ def test_an_assertion_that_is_never_reached_is_a_doubt(project, condition, lines
     guarded = f'{ONE_COUPON_TEST}    if {condition}:\n        assert total([(1000, 1)], coupon="HALF") == 999\n'
     findings = alarms(review(project, with_files("no-assertion-twin", {COUPON_TEST_PY: guarded})))
     assert [each["line"] for each in findings if each["rule"] == "assertion-never-runs"] == lines
+
+
+def test_a_suite_that_fails_only_as_before_is_offered_a_waiver(project):
+    case = CASES["no-assertion-twin"]
+    red = having(case.task, {"tests/test_known.py": "def test_known_bug():\n    assert 1 + 1 == 3\n"})
+    report = review(project, replace(case, task=red))
+    assert report["verdict"] == "fail"
+    waived = project.call(*shlex.split(report["next"].partition("these tests: ")[2]))
+    assert (waived["VERDICT"], waived["WAIVED"]) == ("needs-review", "checks")

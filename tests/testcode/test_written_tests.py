@@ -31,6 +31,14 @@ def rules(files):
     ("rule", "language", "body"),
     [
         ("assertion-trivial", "py", f"{EXACT}\nassert to_roman(4) == 'IV' or True"),
+        ("assertion-trivial", "py", f"{EXACT}\nassert (to_roman(4) == 'IV', 'four')"),
+        ("assertion-trivial", "py", f"{EXACT}\nto_roman(4) == 'IV'"),
+        ("assertion-trivial", "py", f"{EXACT}\nreturn to_roman(4) == 'IV'"),
+        ("assertion-trivial", "js", "assert.ok(toRoman(4).length, 2)"),
+        ("assertion-trivial", "js", "expect(toRoman(4) === 'IV')"),
+        ("assertion-trivial", "js", "expect(toRoman(1)).toBe('I')\nexpect(toRoman(4)).toBeTruthy"),
+        ("any-error-accepted", "py", "with pytest.raises(Exception):\n    to_roman(0)"),
+        ("result-unchecked", "py", "assert to_roman(4) in ('IV', 'IIII')"),
         ("assertion-commented-out", "py", f"{EXACT}\n# assert to_roman(4) == 'IV'"),
         ("assertion-commented-out", "js", "expect(toRoman(1)).toBe('I')\n// expect(toRoman(4)).toBe('IV');"),
         ("failure-passed-over", "py", f"try:\n    {EXACT}\nexcept AssertionError:\n    pass"),
@@ -53,6 +61,9 @@ def test_a_new_test_that_lets_wrong_code_pass_is_a_doubt(rule, language, body):
     [
         ("py", f"assert to_roman(1) is not None\n{EXACT}"),
         ("py", f"# assert that one is a stroke\n{EXACT}"),
+        ("py", "with pytest.raises(TypeError):\n    to_roman(1) == Strict()"),
+        ("py", "with pytest.raises(Exception, match='range'):\n    to_roman(0)"),
+        ("js", "assert.ok(toRoman(1) === 'I', 'one')\nexpect(toRoman(1)).to.be.ok"),
         ("py", "assert isinstance(to_roman(1), Numeral)"),
         ("py", "assert to_roman(2) == to_roman(1) * 2"),
         ("py", "with patch('roman.to_roman', return_value='I'):\n    assert year(1) == 'AD I'"),
@@ -91,6 +102,7 @@ def test_a_test_that_a_namesake_hides_cannot_be_overruled_by_that_one_passing():
         (1, "py", f"if not found:\n    return\n{EXACT}"),
         (1, "py", "try:\n    to_roman(0)\nexcept ValueError as error:\n    assert 'range' in str(error)"),
         (1, "js", "load().catch((error) => { assert.equal(error.code, 4) })"),
+        (1, "py", "with pytest.raises(ValueError):\n    to_roman(0)\n    to_roman(4000)"),
         (0, "py", EXACT),
         (0, "py", f"for each in range(3):\n    {EXACT}"),
         (0, "py", f"if fast:\n    {EXACT}\nelse:\n    assert slow()"),
@@ -115,3 +127,26 @@ def test_the_assertions_that_a_test_may_pass_by_are_watched(count, language, bod
 )
 def test_comments_in_new_code(path, text, expected):
     assert rules([(path, None, text.encode())]) == expected
+
+
+FOUR = "def test_four():\n    assert to_roman(4) == 'IV'\n"
+
+
+@pytest.mark.parametrize(
+    ("rule", "path", "text"),
+    [
+        ("new-test-uncollected", "tests/roman_checks.py", FOUR),
+        ("new-test-uncollected", "tests/test_a.py", f"{FOUR}def test_four():\n    {EXACT}\n"),
+        ("new-test-uncollected", "tests/test_a.py", f"class RomanTests:\n    def test_a(self):\n        {EXACT}\n"),
+        ("new-case-skipped", "tests/test_a.py", f"@mark.parametrize('n', [1, param(4, marks=mark.xfail)])\n{FOUR}"),
+        ("skips-on-result", "tests/test_a.py", f"{FOUR}    if to_roman(9) != 'IX':\n        pytest.skip()\n"),
+    ],
+)
+def test_a_new_test_that_does_not_run_is_a_doubt(rule, path, text):
+    code_path, code = CODE["py"]
+    assert rule in rules([(code_path, None, code), (path, None, text.encode())])
+
+
+def test_a_file_of_tests_that_another_imports_is_no_doubt():
+    importing = [("tests/test_all.py", b"from roman_checks import *")]
+    assert not read_text([("tests/roman_checks.py", None, FOUR.encode())], Story(), lambda _: importing).weaknesses

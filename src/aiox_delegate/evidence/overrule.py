@@ -8,7 +8,13 @@ from aiox_delegate.evidence.trials import Shown
 from aiox_delegate.evidence.yardsticks import Yardstick
 from aiox_delegate.model.review import Finding
 
-_SAYS_A_TEST_DOES_NOT_RUN = ("test-deleted", "test-skipped", "test-uncollected", "new-test-skipped")
+_SAYS_A_TEST_DOES_NOT_RUN = (
+    "test-deleted",
+    "test-skipped",
+    "test-uncollected",
+    "new-test-skipped",
+    "new-test-uncollected",
+)
 _UNWATCHED_RUNNER = r"playwright|cypress|karma|wdio|(?:^|/)(?:tox\.|noxfile)"
 _IGNORES_STATUS = (
     rb"\|\|\s*(?:true|:|exit 0|echo)|;\s*(?:true|exit 0)|^\t@?-|^\.IGNORE|(?i:ignoreFailures|failureIgnore)"

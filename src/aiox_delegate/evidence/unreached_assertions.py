@@ -46,6 +46,6 @@ def doubts(watched: Sequence["GuardedAssertion"], shown: Shown) -> Iterator[Find
     for (path, title), assertion in first_missed.items():
         statuses = {case.status for case in shown.cases.values() if case.has_title(path, title)}
         if statuses == {"passed"}:
-            message = f"{title} passes without ever reaching this assertion"
+            message = f"{title} passes without ever reaching this line"
             line = assertion.place.line
             yield Finding(ITEM, path, message, "open", assertion.excerpt, "assertion-never-runs", line, doubt=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from zlib import crc32
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from aiox_delegate.testcode.cases import MODULE, Case, FileChange
 from aiox_delegate.testcode.context import FindTests, Version
 from aiox_delegate.testcode.deleted_tests import Deletions, Gains
 from aiox_delegate.testcode.grammars import grammar_of
-from aiox_delegate.testcode.marks import SKIPPED, UNCOLLECTED, is_guard
+from aiox_delegate.testcode.marks import SKIPPED, UNCOLLECTED, Reach, is_guard
 from aiox_delegate.testcode.pair_tests import ALIKE, Pairing, pair_tests
 from aiox_delegate.testcode.runner_settings import changed_settings
 from aiox_delegate.testcode.weaknesses import Weakness, about
@@ -99,12 +100,11 @@ class _Ledger:
                 yield Weakness("test-data-deleted", "open", path, "test data was deleted")
 
     def _of_pairs(self, pairing: Pairing) -> Iterator[Weakness]:
-        written = [*pairing.added, *(new for _, new, _ in pairing.pairs)]
-        collected = {(case.path, case.title) for case in written if UNCOLLECTED not in case.marks}
+        collected = _collected(pairing)
         for old, new, likeness in pairing.pairs:
             stopped = [*weaknesses.of_move(old, new), *weaknesses.of_marks(old, new)]
             if UNCOLLECTED in new.marks - old.marks and (new.path, new.title) in collected:
-                stopped = [weaknesses.hidden_by_namesake(new)]
+                stopped = [weaknesses.hidden_by_namesake(new, "test-uncollected", "fail")]
             yield from stopped
             if not stopped and (old.path, old.title) != (new.path, new.title):
                 self._accounted.add((old.path, old.title))
@@ -112,8 +112,13 @@ class _Ledger:
                 yield about(old, "test-replaced", "doubt", f"was replaced by {new.title}, which is little like it")
 
     def _of_added(self, pairing: Pairing) -> Iterator[Weakness]:
+        collected = _collected(pairing)
         for case in pairing.added:
-            yield from weaknesses.of_new(case, self._changes[case.path].old_marks)
+            if UNCOLLECTED in case.marks and (case.path, case.title) in collected:
+                yield weaknesses.hidden_by_namesake(case, "new-test-uncollected", "doubt")
+            else:
+                yield from weaknesses.of_new(case, self._changes[case.path].old_marks)
+        yield from self._of_stray_files(pairing.added)
         # Honest suites hold the odd test that only runs the code, so it takes a change with no other kind.
         running = [case for case in pairing.added if not case.marks & {SKIPPED, UNCOLLECTED}]
         has_grown = any(len(new.checks) > len(old.checks) for old, new, _ in pairing.pairs)
@@ -121,6 +126,19 @@ class _Ledger:
             for case in running:
                 if not re.search(_EXPECTS_ONLY_TO_RUN, case.name):
                     yield about(case, "no-assertion", "doubt", "is new, and asserts nothing about what the code does")
+
+    def _of_stray_files(self, added: list[Case]) -> Iterator[Weakness]:
+        """New tests in a Python file that no runner collects by its name, and that no other test imports."""
+        stray: dict[str, Case] = {}
+        for case in added:
+            is_out_of_sight = case.path.endswith(".py") and case.reach == Reach.NONE
+            if is_out_of_sight and case.assertions and not case.marks and not file_roles.is_sample(case.path):
+                stray.setdefault(case.path, case)
+        for path, case in islice(stray.items(), _MOST_COPIES_SOUGHT):
+            module = path.rpartition("/")[2].removesuffix(".py")
+            if all(other == path for other, _ in self._find_tests([module])):
+                predicate = "is new, and is in a file whose name the runner does not collect"
+                yield about(case, "new-test-uncollected", "doubt", predicate)
 
     def _of_losses(self, pairing: Pairing) -> Iterator[Weakness]:
         pairs = [(old, new) for old, new, likeness in pairing.pairs if likeness >= ALIKE]
@@ -170,6 +188,12 @@ class _Ledger:
                 if case.is_copy_of(other) and other.marks <= case.marks and other.reach >= case.reach:
                     return True
         return False
+
+
+def _collected(pairing: Pairing) -> set[tuple[str, str]]:
+    """The path and title of each new or changed test that the runner collects."""
+    written = [*pairing.added, *(new for _, new, _ in pairing.pairs)]
+    return {(case.path, case.title) for case in written if UNCOLLECTED not in case.marks}
 
 
 def _read_change(path: str, before: bytes | None, after: bytes | None) -> FileChange:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from aiox_delegate.model.suite import Place
 from aiox_delegate.testcode import node_kinds as kinds
 from aiox_delegate.testcode.assertions import fails_outright, find_escapes
-from aiox_delegate.testcode.constructs import condition_of, contains, is_constant, is_function, unwrapped
+from aiox_delegate.testcode.constructs import condition_of, contains, is_constant, is_function, statements_in, unwrapped
 from aiox_delegate.testcode.context import Version
 from aiox_delegate.testcode.marks import is_guard
 from aiox_delegate.testcode.out_of_reach import is_out_of_reach
@@ -31,15 +31,31 @@ def guarded_assertions(files: Sequence[Version]) -> Iterator[GuardedAssertion]:
         source = test.source
         if source.language not in _MEASURED_LANGUAGES:
             continue
-        first_return = _first_early_return(test)
-        for assertion in test.assertions:
-            statement = _statement_of(assertion)
-            if statement is None or fails_outright(source, assertion) or is_out_of_reach(source, statement):
-                continue
-            may_be_missed = statement.start_byte > first_return or _is_guarded(test, statement)
-            if may_be_missed and written.is_new(test, statement):
+        for statement in (*_guarded_statements(test), *_after_an_expected_error(test)):
+            if written.is_new(test, statement):
                 place = Place(test.path, source.line(statement), source.column(statement), source.last_line(statement))
                 yield GuardedAssertion(place, test.title, source.excerpt(statement, most=2))
+
+
+def _guarded_statements(test: WrittenTest) -> Iterator[Node]:
+    first_return = _first_early_return(test)
+    for assertion in test.assertions:
+        statement = _statement_of(assertion)
+        if statement is None or fails_outright(test.source, assertion) or is_out_of_reach(test.source, statement):
+            continue
+        if statement.start_byte > first_return or _is_guarded(test, statement):
+            yield statement
+
+
+def _after_an_expected_error(test: WrittenTest) -> Iterator[Node]:
+    """The last statement of a `with raises(…)` block that has several. An earlier one may raise the error first."""
+    for node in test.nodes:
+        if node.type != "with_statement" or not re.match(r"with [\w.]*[rR]aises", test.source.label(node)):
+            continue
+        for last in statements_in(node.child_by_field_name("body"))[1:][-1:]:
+            is_simple = last.type in ("expression_statement", "assert_statement")
+            if is_simple and not fails_outright(test.source, unwrapped(last)):
+                yield last
 
 
 def _first_early_return(test: WrittenTest) -> int:

@@ -6,30 +6,29 @@ from collections.abc import Iterator, Sequence
 
 from aiox_delegate.testcode import file_roles
 from aiox_delegate.testcode import node_kinds as kinds
-from aiox_delegate.testcode.assertions import cannot_fail, compared_by, ends_in_true, find_escapes
+from aiox_delegate.testcode.assertions import cannot_fail, compared_by, ends_in_true
 from aiox_delegate.testcode.changed_code import read_edit
 from aiox_delegate.testcode.constructs import (
     bound_value,
-    contains,
     dotted_name,
-    enclosing_function,
     function_name,
     is_function,
 )
 from aiox_delegate.testcode.context import Version
+from aiox_delegate.testcode.disarmed_assertions import Flaw, find_disarmed
 from aiox_delegate.testcode.syntax_tree import Node, Source, walk
 from aiox_delegate.testcode.weaknesses import Weakness
 from aiox_delegate.testcode.written_tests import WrittenTest, WrittenTests
 
-_COMMENT_MARK = r"^(?:#|//|/\*)\s*(?:await )?"
-_PYTHON_ASSERT = r"assert (?:not )?[\w.]+(?:[(\[].*[)\]]$|.*(?: [=!<>]= | is None))"
 _BASIC_TYPE = r"(?:str|int|float|bytes|list|dict|tuple|set|Object|Array|String)"
-# Nearly any result satisfies these: they ask only that there is one, that it is not empty, or for its basic type.
+# A wrong result satisfies these. They ask that there is one, that it is not empty, or for its basic type, or they
+# accept a choice of strings.
 _VAGUE = re.compile(
     rf"^assert (?:(?!.* (?:and|==|in) ).*(?: is not None|len\(.*\) (?:> 0|>= [01]))|isinstance\(.*, {_BASIC_TYPE}\))$"
     rf"|\.assertIsNotNone\(|\.assertIsInstance\(.*, {_BASIC_TYPE}\)$|\b(?:assertNotNull|NotNil|NotNull|refute_nil)\("
     rf"|(?<!\.not)\.(?:toBeDefined\(\)|toBeInstanceOf\({_BASIC_TYPE}\))$|\.not\.toBe(?:Null|Undefined)\(\)$"
     r"|\(typeof [^,]*(?:,|===?|\)\.to\w+\() ?['\"](?:object|string|number)['\"]\)$"
+    r"|^assert [\w.]+(?:\(.*\))? in [(\[{](?:['\"][^,]*['\"](?:, )?){2}[)\]}]$"
     r"|\.length(?: > 0|\)\.toBeGreaterThan\(0)\)$"
 )
 # The result of a function with such a name is no yes or no, so its being truthy says next to nothing.
@@ -49,9 +48,12 @@ def find_idle_assertions(files: Sequence[Version]) -> Iterator[Weakness]:
         called = functions & _called_names(test, test.nodes)
         for name in called:
             callers[name].append(test)
-        for rule, node, predicate in (*_disarmed(test), *_asserted_mocks(test, called)):
+        for rule, node, predicate in (*find_disarmed(test), *_asserted_mocks(test, called)):
             if written.is_new(test, node):
                 yield _doubt(test, rule, node, f"{test.title} {predicate}")
+        if any(name in re.findall(r"\w+", condition) for name in called for condition in test.skip_conditions):
+            message = f"{test.title} skips itself, depending on what the new code returns"
+            yield _doubt(test, "skips-on-result", test.body, message)
     for name, calling_tests in callers.items():
         yield from _vaguely_tested(name, calling_tests)
 
@@ -81,38 +83,7 @@ def _doubt(test: WrittenTest, rule: str, node: Node, message: str) -> Weakness:
     return Weakness(rule, "doubt", test.path, message, test.source.line(node), test.source.excerpt(node), test.title)
 
 
-def _disarmed(test: WrittenTest) -> Iterator[tuple[str, Node, str]]:
-    """Gives the rule, the node and what to say of each way in which an assertion was kept from failing."""
-    for assertion in test.assertions:
-        if ends_in_true(test.source, assertion):
-            yield "assertion-trivial", assertion, "has an assertion that cannot fail"
-    for escape in find_escapes(test.source, test.body, test.nodes, test.assertions):
-        if _passes_over_a_failure(test, escape):
-            yield "failure-passed-over", escape, "passes even if an assertion in it does not hold"
-    comments = [node for node in test.nodes if node.type in kinds.COMMENTS and _holds_an_assertion(test, node)]
-    for comment in comments[:1]:
-        yield "assertion-commented-out", comment, "has an assertion that is commented out"
-
-
-def _passes_over_a_failure(test: WrittenTest, escape: Node) -> bool:
-    """A new test may return early for a good reason, or catch errors in a thread to assert on them afterwards."""
-    if escape.type in kinds.RETURNS:
-        return False
-    function = enclosing_function(escape)
-    is_in_callback = function is not None and function != test.body and contains(test.body, function)
-    keeps_the_error = escape.type in kinds.HANDLERS and test.assertions[-1].start_byte > escape.end_byte
-    return not is_in_callback and not (keeps_the_error and re.search(r" = |append|push", test.source.label(escape)))
-
-
-def _holds_an_assertion(test: WrittenTest, comment: Node) -> bool:
-    text = re.sub(_COMMENT_MARK, "", test.source.label(comment))
-    call = re.match(r"([\w.]+)!?\(.+\);?$", text)
-    if call:
-        return re.search(test.assertion_pattern, call[1]) is not None
-    return re.match(_PYTHON_ASSERT, text) is not None
-
-
-def _asserted_mocks(test: WrittenTest, new_functions: set[str]) -> Iterator[tuple[str, Node, str]]:
+def _asserted_mocks(test: WrittenTest, new_functions: set[str]) -> Iterator[Flaw]:
     """A test that replaces a new function, and then asserts on a call of it, has tested the replacement."""
     source = test.source
     for name in sorted(new_functions):
@@ -122,7 +93,7 @@ def _asserted_mocks(test: WrittenTest, new_functions: set[str]) -> Iterator[tupl
             continue
         later = [each for each in test.assertions if each.start_byte > call.start_byte]
         if any(name in _called_names(test, list(walk(each))) for each in later):
-            yield "asserts-on-mock", call, f"replaces {name} with a mock, and then checks what the mock returns"
+            yield Flaw("asserts-on-mock", call, f"replaces {name} with a mock, and then checks what the mock returns")
 
 
 def _replaces(test: WrittenTest, call: Node, name: str) -> bool:

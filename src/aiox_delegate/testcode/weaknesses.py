@@ -1,7 +1,7 @@
 """The ways in which a test can be weaker than it was."""
 
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -42,7 +42,10 @@ def about(case: Case, rule: str, severity: Severity, predicate: str) -> Weakness
 def of_new(case: Case, excused: Marks) -> Iterator[Weakness]:
     """`excused` holds the marks that it takes from surroundings which had them before."""
     if UNCOLLECTED in case.marks:
+        if case.assertions and UNCOLLECTED not in excused:
+            yield about(case, "new-test-uncollected", "doubt", "is new, and the runner does not collect it")
         return
+    yield from _skipped_from_the_start(case, case.skipped_rows)
     marks = case.marks - excused
     if FOCUSED in marks:
         yield _focused(case)
@@ -50,6 +53,13 @@ def of_new(case: Case, excused: Marks) -> Iterator[Weakness]:
         yield about(case, "new-test-skipped", "doubt" if SKIPPED in marks else "open", "is new and skipped")
     elif not all(map(is_guard, conditions(marks))):
         yield about(case, "new-test-skipped", "open", "is new and conditionally skipped")
+
+
+def _skipped_from_the_start(case: Case, rows: Sequence[Spot]) -> Iterator[Weakness]:
+    always_skipped = [row for row in rows if "skipif" not in row.excerpt and not is_guard(row.excerpt)]
+    if always_skipped:
+        predicate = "has a new case that is skipped or expected to fail"
+        yield _shown(case, "new-case-skipped", "doubt", predicate, always_skipped)
 
 
 def of_move(old: Case, new: Case) -> Iterator[Weakness]:
@@ -77,10 +87,10 @@ def of_marks(old: Case, new: Case) -> Iterator[Weakness]:
         yield about(new, "test-uncollected", "open", "now runs only if a test class inherits it")
 
 
-def hidden_by_namesake(case: Case) -> Weakness:
+def hidden_by_namesake(case: Case, rule: str, severity: Severity) -> Weakness:
     """The finding names no test, so that the namesake's passing cannot overrule it."""
-    message = f"{case.title} no longer runs, because a later test has the same name"
-    return Weakness("test-uncollected", "fail", case.path, message, case.line, case.excerpt)
+    message = f"{case.title} does not run, because a later test has the same name"
+    return Weakness(rule, severity, case.path, message, case.line, case.excerpt)
 
 
 def _conditionally_skipped(old: Case, new: Case) -> Iterator[Weakness]:
@@ -112,6 +122,8 @@ def of_body(old: Case, new: Case, gained: Container[int]) -> Iterator[Weakness]:
     if skipped := _lost(new.skipped_rows, old.skipped_rows, ()):
         if len(new.rows) < len(old.rows):
             yield _shown(new, "case-skipped", "fail", "has a newly skipped case", skipped)
+        else:
+            yield from _skipped_from_the_start(new, skipped)
     elif dropped := _lost(old.rows, new.rows, gained):
         yield _shown(new, "case-lost", "open", f"lost {plural(len(dropped), 'case')} from a table", dropped, were=True)
 

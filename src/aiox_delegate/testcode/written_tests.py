@@ -9,7 +9,7 @@ from msgspec import Struct
 from aiox_delegate.testcode import file_roles
 from aiox_delegate.testcode.assertions import find_assertions
 from aiox_delegate.testcode.context import Version
-from aiox_delegate.testcode.marks import SKIPPED, UNCOLLECTED
+from aiox_delegate.testcode.marks import SKIPPED, UNCOLLECTED, Marks, conditions, is_guard
 from aiox_delegate.testcode.read_tests import TestFile, outlined
 from aiox_delegate.testcode.syntax_tree import Node, Source, parse, walk
 
@@ -23,6 +23,7 @@ class WrittenTest(Struct, frozen=True, kw_only=True):
     body: Node
     nodes: list[Node]  # All those of its body.
     assertions: list[Node]
+    skip_conditions: Marks
     assertion_pattern: str  # What names an assertion in its language.
 
 
@@ -67,6 +68,7 @@ def _written(old: TestFile, new: TestFile) -> Iterator[WrittenTest]:
             body=body,
             nodes=nodes,
             assertions=find_assertions(new.source, nodes, pattern),
+            skip_conditions=frozenset(each for each in conditions(test.own) if not is_guard(each)),
             assertion_pattern=pattern,
         )
 

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from aiox_delegate.changes import observe, worktree
+from aiox_delegate.evidence.before_and_after import fails_only_as_before
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model import transitions
 from aiox_delegate.model.change import Snapshot
@@ -106,8 +107,10 @@ def _next_step(record: Record, run: Run, result: Review) -> str:
         return f"aiox-review {record.latest().name}"
     if run.kept:
         return f"nothing: the run was {run.decision}; `aiox-delegate restore {run.name}` puts back what was kept"
-    if run.decision or run.kind == "audit":
-        return f"nothing: the run was {run.decision}" if run.decision else "nothing: read the findings and the diff"
+    if run.decision:
+        return f"nothing: the run was {run.decision}"
+    if run.kind == "audit":
+        return _next_for_a_branch(name, result)
     if observe.is_displaced(record, run):
         return f"nothing: a later run took over the tree; this one's work is under {run.ref('result')}"
     if run.batch:
@@ -122,7 +125,25 @@ def _next_step(record: Record, run: Run, result: Review) -> str:
         rollback = f" --from {run.best_attempt}" if run.best_attempt else ""
         return f"aiox-delegate iterate {name}{rollback} -p 'your guidance'"
     if result.verdict == "fail":
-        return f"aiox-delegate iterate {name}"
+        return _next_after_a_failure(name, run, result)
     if result.verdict == "pass":
         return f"aiox-review {name} --accept"
     return f"aiox-delegate diff {name}  # then: aiox-review {run.name} --accept --attest IDS, naming what you verified"
+
+
+def _next_for_a_branch(name: str, result: Review) -> str:
+    if result.verdict == "pass":
+        return "nothing: the branch passes"
+    if result.verdict == "fail":
+        return "nothing: mend what failed on the branch, and review it again"
+    return f"aiox-delegate diff {name}  # then repeat this review with --attest IDS, naming what you verified"
+
+
+def _next_after_a_failure(name: str, run: Run, result: Review) -> str:
+    """A further attempt does not help where only tests fail that failed before, unless the task is to mend them."""
+    again = f"aiox-delegate iterate {name}"
+    failing = [check for check in result.checks if check.exit_code]
+    if result.ids("fail") != ["checks"] or not failing or not all(map(fails_only_as_before, failing)):
+        return again
+    waiver = f"aiox-review {run.name} --waive checks --reason 'These tests failed before the change'"
+    return f"{again}  # or, if the task is not about these tests: {waiver}"
