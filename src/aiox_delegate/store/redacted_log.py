@@ -49,7 +49,7 @@ def _safe_length(data: bytes) -> int:
         gap = data.rfind(b" ", length, -_LONGEST_KEY)
         return gap if gap > length else len(data) - _LONGEST_KEY
     header = data.rfind(b"-----BEGIN ", max(0, length - _LONGEST_KEY), length)
-    if header >= 0 and re.fullmatch(rb"[A-Z0-9 -]+\r?\n(?:[\w+/=:, -]*\r?\n)*+", data[header:length]):
+    if header >= 0 and re.fullmatch(rb"[A-Z0-9 -]+\r?\n(?>(?:[\w+/=:, -]*\r?\n)*)", data[header:length]):
         is_finished = b"-----END " in data[header:length]
         return length if is_finished else data.rfind(b"\n", 0, header) + 1
     return length

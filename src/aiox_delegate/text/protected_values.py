@@ -27,11 +27,11 @@ class Values(Struct, frozen=True):
 
 
 _NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)"
-_QUOTED = r""""(?P<double>(?:[^"\\\n]|\\.)*+)"|'(?P<single>[^'\n]*+)'"""
+_QUOTED = r""""(?P<double>(?>(?:[^"\\\n]|\\.)*))"|'(?P<single>[^'\n]*+)'"""
 _PAIRS = (
     rf"""{_NAME}["']?[ \t]*+(?:=>|[:=](?!//))[ \t]*+(?:[|>][+-]?\r?\n[ \t]++)?(?:{_QUOTED}|(?P<bare>[^\s"']++))""",
     rf"(?<!\S)(?P<name>password)\s++(?![:=])(?:{_QUOTED}|(?P<bare>\S++))",  # As in `.netrc`.
-    rf"(?m)^[ \t]*+{_NAME}[ \t]*+[:=][ \t]*+(?P<words>\w++(?: [^\s#=]++)++)(?!=)",  # A passphrase with no quotes.
+    rf"(?m)^[ \t]*+{_NAME}[ \t]*+[:=][ \t]*+(?P<words>\w++(?>(?: [^\s#=]++)+))(?!=)",  # A passphrase with no quotes.
     r"<(?P<name>[\w.-]{1,100}+)>(?P<bare>[^<\s]++)</",
     r"(?m)^(?P<name>)[^:\s]++:[\d*]++:[^:\s]++:[^:\s]++:(?P<password>\S++)",  # As in `.pgpass`.
 )

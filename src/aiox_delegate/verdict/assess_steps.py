@@ -11,7 +11,7 @@ from aiox_delegate.reports import executor_report
 from aiox_delegate.tasks.markdown.blocks import code_spans
 from aiox_delegate.tasks.markdown.path_or_prose import mentions
 
-_NUMBERING = r"(?i)^(?:\[\w{1,5}\]|[^\w`]|\d|T\d+|(?:sub)?task\b|tarefa\b)*+"
+_NUMBERING = r"(?i)^(?>(?:\[\w{1,5}\]|[^\w`]|\d|T\d+|(?:sub)?task\b|tarefa\b)*)"
 _RUN = r"run|execute|rodar|executar|ejecutar"
 _ACTION = (
     rf"(?i)(?:{_RUN}|verify|validate|confirm|check|test|smoke|ensure|make sure|review|measure|deploy|publish|release|"
@@ -21,8 +21,8 @@ _ACTION = (
 _BY_HAND = r"(?i)\bmanual(?:ly|mente)?\b"
 # Beside its commands, a step that a check settles has only words such as these.
 _ONLY_RUNS = (
-    rf"(?i)(?:\W|\d|\b(?:{_RUN}|verify|ensure|confirm|that|and|e|y|the|all|with|no|zero|errors?|tests?|pass(?:es)?|"
-    r"lint|build|typecheck|AC\d*)\b)*+"
+    rf"(?i)(?>(?:\W|\d|\b(?:{_RUN}|verify|ensure|confirm|that|and|e|y|the|all|with|no|zero|errors?|tests?|pass(?:es)?|"
+    r"lint|build|typecheck|AC\d*)\b)*)"
 )
 _UNDONE = (
     r"(?i)\b(?:not|never|unable|cannot|pending|todo|unfinished|incomplete|remaining|left to do|n[aã]o|"

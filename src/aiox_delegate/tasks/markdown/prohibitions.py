@@ -19,7 +19,7 @@ _ORDER = (
 )
 _VERB = r"(?:modify|change|edit|touch|alter|update|modifi\w+|alter\w+|edit\w+|to[cq]\w+|mex\w+|mud\w+|cambi\w+)"
 _NOT_ALLOWED = r"(?:you are not allowed|it is (?:forbidden|not allowed)) to"
-_LEAD_IN = r"(?i)(?:[A-Z]?[\d.]++ )?(?:\[\w+\] )*+(?:[^\w`]*+\w+:)?[^\w`]*+(?:please,? )?"
+_LEAD_IN = r"(?i)(?:[A-Z]?[\d.]++ )?(?>(?:\[\w+\] )*)(?:[^\w`]*+\w+:)?[^\w`]*+(?:please,? )?"
 _ARTICLE = r"(?:the (?:files? |folders? |directory )?|anything (?:in|under) |em |[oa]s? )?"
 _PLAIN_OPENING = (
     rf"{_LEAD_IN}(?:do not|don't|never|(?:you )?must not|{_NOT_ALLOWED}|n[aã]o|no|nunca)[*_]*+ "
@@ -44,7 +44,7 @@ _OTHER_ORDERS = (
     rf"|\b{_NOT_ALLOWED} {_VERB}\b"
     rf"|^\W*+nothing (?:in|under) .* (?:may|must|should) (?:change|be {_CHANGED})\b"
 )
-_LINK = r"\[[^\[\]`/]{1,200}+\]\((?:\.{1,2}/)*+([^()\s:#]{1,500}+)\)"
+_LINK = r"\[[^\[\]`/]{1,200}+\]\((?>(?:\.{1,2}/)*)([^()\s:#]{1,500}+)\)"
 _CONDITION = r"(?i)\b(?:only|just|if|when|until|yet|directly|manually|by hand|apenas|somente|se|ainda|solo|si)\b"
 _COMMON_EXTENSION = r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|[ch](?:pp)?|s?css|html|vue|sql|sh|lock|env)$"
 

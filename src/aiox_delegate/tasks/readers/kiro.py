@@ -19,7 +19,7 @@ _CITATION = re.compile(
     r"(?=[^\W\d]*+[\s-]?\d)"
 )
 _CITED = re.compile(r"(\d++)(?:\.(\d++)(?:\s?[-–]\s?(?:\1\.)?(\d++)(?!\.\d))?)?")
-_ITEM_NUMBER = re.compile(r"(?i)\W{0,3}(?:task )?(\d++(?:\.\d++)*+)[.):]?[*\s]++")
+_ITEM_NUMBER = re.compile(r"(?i)\W{0,3}(?:task )?(\d++(?>(?:\.\d++)*))[.):]?[*\s]++")
 _REQUIREMENT_HEADING = re.compile(r"\W*+(?:[^\W\d]++[\s-]*+){0,2}(\d++)(?!\.\d)")
 _DOTTED_LINE = re.compile(r"\**+(\d++)\.(\d++)[.:*]*+\s++")
 

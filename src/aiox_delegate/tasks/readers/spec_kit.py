@@ -17,10 +17,10 @@ from aiox_delegate.tasks.plan_folder import PlanFolder
 
 _STEP_ID = re.compile(r"\W{0,4}T-?\d{2,4}")
 _DOCUMENTS = ("spec.md", "plan.md", "data-model.md", "research.md", "quickstart.md", "contracts/*")
-_PHASE = re.compile(r"(?i)(?:\b(?:phase|fase)\b|阶段|階段|フェーズ)\s*+(\d++(?:\.\d++)*+[a-z]?\b)?")
+_PHASE = re.compile(r"(?i)(?:\b(?:phase|fase)\b|阶段|階段|フェーズ)\s*+(\d++(?>(?:\.\d++)*)[a-z]?\b)?")
 _STORY = re.compile(
     r"(?i)(?:\buser stor(?:y|ies)|\bhist[oó]ria(?: de usu[aá]rio)?|\bUS|用户故事|使用者故事|ユーザーストーリー)"
-    r"[\s-]*+(\d++[a-z]?(?:\s*+(?:[,&+/]|and)\s*+\d++\b)*+)"
+    r"[\s-]*+(\d++[a-z]?(?>(?:\s*+(?:[,&+/]|and)\s*+\d++\b)*))"
 )
 
 
