@@ -127,6 +127,9 @@ class ClaudeTranscript(Transcript):
         return shown
 
     def _failed(self, text: str, result: dict[str, Any]) -> str:
+        if self.hopeless and self.last_error:  # We interrupted it, and the result speaks only of that.
+            self.failure = self.last_error
+            return f"error: {self.failure.message}"
         shown = self.fail(text or str(result.get("subtype")), result.get("api_error_status"))
         assert self.failure
         for code in (self._error_code, result.get("api_error"), result.get("terminal_reason")):
