@@ -3,10 +3,16 @@
 import os
 import re
 import select
+import signal
 import subprocess
 import termios
 
 from support.project import eventually
+
+
+def _heed_interrupts():
+    """A shell that starts the tests in the background has them ignore Ctrl-C, and a command would inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 class Terminal:
@@ -15,7 +21,13 @@ class Terminal:
         termios.tcsetwinsize(slave, (50, 140))
         environment = project.env | {"TERM": "xterm-256color", **variables}
         self.process = subprocess.Popen(
-            argv, cwd=project.root, env=environment, stdin=slave, stdout=slave, stderr=slave
+            argv,
+            cwd=project.root,
+            env=environment,
+            stdin=slave,
+            stdout=slave,
+            stderr=slave,
+            preexec_fn=_heed_interrupts,
         )
         os.close(slave)
         self.raw, self.seen = b"", 0

@@ -114,7 +114,10 @@ def test_a_protected_files_content_goes_nowhere(project, script):
     project.review(run, "--reject")
     assert project.read(".env") == "MOTTO=quiet-please\n" and project.dirt == ""
     assert "quiet-please" not in shown + project.sh("git cat-file --batch-all-objects --batch")
-    assert project.call("grep", "-rl", "quiet-please", ".git").out == ""
+    # Only the private copies from which `restore` works may hold it.
+    for name in project.call("grep", "-rl", "quiet-please", ".git").out.splitlines():
+        copy = project.root / name
+        assert copy.parent == project.record(run) / "displaced" and copy.stat().st_mode & 0o077 == 0
 
 
 def test_a_protected_line_pasted_into_a_file_is_not_shown(project):

@@ -1,9 +1,11 @@
 """Ending a run and all that it started."""
 
 from aiox_delegate.attempt.follow_run import interrupt, wait
+from aiox_delegate.changes import observe
 from aiox_delegate.changes.leftovers import clear_leftovers
 from aiox_delegate.model import transitions
 from aiox_delegate.model.run import Run
+from aiox_delegate.process import supervise_process
 from aiox_delegate.process.atomic_files import until
 from aiox_delegate.store.records import Record
 
@@ -12,9 +14,6 @@ _PATIENCE_SECONDS = 20
 
 def cancel(record: Record) -> Run:
     """Returns when no process of the run is left. Its work so far is kept."""
-    from aiox_delegate.changes import observe
-    from aiox_delegate.process import supervise_process
-
     interrupt(record)
     run = wait(record, _PATIENCE_SECONDS)
     record = record.store.record(run.name)

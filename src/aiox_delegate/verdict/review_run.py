@@ -115,15 +115,25 @@ def _next_step(record: Record, run: Run, result: Review) -> str:
         return f"nothing: a later run took over the tree; this one's work is under {run.ref('result')}"
     if run.batch:
         return f"aiox-review {run.batch}"
-    if run.kind == "batch" and (step := batch_hints.next_step(name, run, result)):
-        return step
-    if run.kind == "task" and run.failure == "cap":
+    step = batch_hints.next_step(name, run, result) if run.kind == "batch" else _next_for_a_held_task(name, run, result)
+    return step or _next_by_verdict(name, run, result)
+
+
+def _next_for_a_held_task(name: str, run: Run, result: Review) -> str | None:
+    """The step for a task that something other than its own work holds up."""
+    if run.kind != "task":
+        return None
+    if run.failure == "cap":
         return f"aiox-delegate iterate {name}  # with a higher cap, or a new --deadline"
-    if run.kind == "task" and (step := remedies.next_step(name, run, result)):
+    if step := remedies.next_step(name, run, result):
         return step
-    if run.kind == "task" and run.status == "blocked":
+    if run.status == "blocked":
         rollback = f" --from {run.best_attempt}" if run.best_attempt else ""
         return f"aiox-delegate iterate {name}{rollback} -p 'your guidance'"
+    return None
+
+
+def _next_by_verdict(name: str, run: Run, result: Review) -> str:
     if result.verdict == "fail":
         return _next_after_a_failure(name, run, result)
     if result.verdict == "pass":
