@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -120,7 +121,9 @@ def _missing_folders(task: Task, site: Site) -> list[str]:
     return warnings
 
 
+@lru_cache(maxsize=256)
 def _parent_that_has(workdir: Path, folder: str) -> str | None:
+    """This only words a warning, and the tasks of a batch ask about the same few folders."""
     for pattern in ("[!.]*/", "[!.]*/[!.]*/"):
         for parent in sorted(workdir.glob(pattern)):
             if "node_modules" not in parent.parts and os.path.isdir(parent / folder):

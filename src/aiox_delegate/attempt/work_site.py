@@ -1,6 +1,7 @@
 """Where work would happen: the working directory, its repository and its settings."""
 
 import os
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -11,6 +12,12 @@ from aiox_delegate.model.errors import InputError, RepositoryError
 from aiox_delegate.model.task import Task
 from aiox_delegate.project import load_config
 from aiox_delegate.project.load_config import Project
+
+
+@lru_cache(maxsize=256)
+def _relative(path: Path, start: Path) -> str:
+    """Each task of a batch asks about the same few paths."""
+    return os.path.relpath(path, start)
 
 
 class Site(Struct, frozen=True):
@@ -25,10 +32,10 @@ class Site(Struct, frozen=True):
         return self.git.root if self.git else self.workdir
 
     def from_root(self, path: Path) -> str:
-        return os.path.relpath(path, self.root)
+        return _relative(path, self.root)
 
     def from_workdir(self, path: Path) -> str:
-        return os.path.relpath(path, self.workdir)
+        return _relative(path, self.workdir)
 
     def files_under(self, folder: Path) -> list[str]:
         """The files that git does not ignore, from that folder. Outside a repository there are none."""

@@ -1,5 +1,6 @@
 """The texts that a provider is given, and the signals in its answers."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,8 @@ _MOST_FINDINGS = 60
 
 
 def overrides(project: Path) -> dict[str, str]:
+    if not os.path.isdir(f"{project}/{templates.OVERRIDES}"):
+        return {}
     return {
         name: templates.load(name, project) for name in OVERRIDABLE if (project / templates.OVERRIDES / name).exists()
     }
