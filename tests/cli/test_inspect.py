@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from aiox_delegate.cli.commands import inspect
 from aiox_delegate.model.errors import InputError
 
-STORY = """# Story 1.2: [bold]Export\x1b[2J
+STORY = """# Story 1.2: [bold]Export\x1b[2J\x1b]0;title\x07
 
 **Status:** Ready
 
@@ -52,7 +52,7 @@ def test_a_list_numbers_its_tasks(run):
 def test_the_layout_for_a_person_keeps_text_as_text(run, monkeypatch):
     monkeypatch.setattr(inspect, "for_a_person", lambda as_json: True)
     shown = run(STORY)
-    assert shown.startswith("1.2  [bold]Export\\x1b[2J\n") and re.search(r"Criteria +AC1  It saves", shown)
+    assert shown.startswith("1.2  [bold]Export\\x1b]0;title\\x07\n") and re.search(r"Criteria +AC1  It saves", shown)
 
 
 def test_a_missing_file(tmp_path):

@@ -81,7 +81,7 @@ def _notes(record: Record, run: Run, seen: Observation) -> Iterator[str]:
     if seen.attribution.users:
         yield "what was edited outside the scope after the executor ended is your own, and is left alone"
     overwritten = seen.attribution.executors.intersection((*seen.baseline.dirty, *seen.baseline.overlooked))
-    if overwritten and not run.in_worktree:
+    if overwritten and run.kind == "task" and not run.in_worktree:
         way_back = f"`git show {run.ref('baseline')}:PATH` gives your version"
         yield f"the executor changed your uncommitted work, and {way_back}: {some(sorted(overwritten))}"
     if seen.standing_commits() and run.kind != "audit":
