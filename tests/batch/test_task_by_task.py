@@ -183,4 +183,7 @@ def test_the_review_does_not_call_a_deferred_task_finished(project):
     )
     batch(project, "--foreground")
     notes = project.review("last").json["notes"]
-    assert notes == ["skipped as already finished: 1", "skipped as shelved, or behind shelved work: 2"]
+    assert notes == [
+        "tasks skipped as already finished: 1",
+        "tasks skipped as shelved, or as depending on a shelved task: 2",
+    ]

@@ -119,7 +119,7 @@ def test_reaching_the_server_is_not_enough_to_run_a_command(project, cluster):
     )
     called = project.call(sys.executable, "-c", script, cluster.options[1], worker, *folders)
     assert called.out.strip() == "[True, True, False]" and len(project.calls) == 1
-    assert "the remote holds no such order" in cluster.log("one")
+    assert "remote holds no such order" in cluster.log("one")
 
 
 def test_what_no_worker_would_take_is_refused_before_anything_starts(project, cluster):

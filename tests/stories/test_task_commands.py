@@ -121,7 +121,7 @@ def test_evidence_that_was_deleted_closes_its_gate(tmp_path):
     task = at_review(tmp_path)
     task.attach("review", {"verdict": "pass"})
     (tmp_path / task.refs("validation")[0]).unlink()
-    with pytest.raises(PolicyError, match="is no file"):
+    with pytest.raises(PolicyError, match="is not a file"):
         task.advance("ship", "done")
 
 
@@ -140,7 +140,7 @@ def test_a_waived_review_still_needs_its_docs(tmp_path):
     task = at_review(tmp_path, required_artifacts=[{"kind": "published-doc", "required_for_stage": "done"}])
     with pytest.raises(PolicyError, match="no final published-doc"):
         task_commands.waive(task.path, "done", workflow="ship", reason="No review")
-    with pytest.raises(PolicyError, match="no conditional need"):
+    with pytest.raises(PolicyError, match="requirement that can be waived"):
         task_commands.set_aside(task.path, "published-doc", workflow="ship", reason="None")
     with pytest.raises(InputError, match="reason is empty"):
         task_commands.waive(task.path, "done", workflow="ship", reason=" ")

@@ -105,12 +105,14 @@ def test_a_rebase_left_unfinished_is_undone(project):
 def test_the_users_own_settings_are_watched_but_not_restored(project):
     run = project.run(f"{EDIT}; git config --global core.hooksPath /nowhere; git config --global user.name Bot")
     assert "core.hookspath" in project.review(run).says("repository")
-    assert project.review(run, "--reject").json["notes"] == ["could not be undone: config global core.hookspath"]
+    assert project.review(run, "--reject").json["notes"] == [
+        "these changes could not be undone: config global core.hookspath"
+    ]
 
 
 def test_a_tag_that_was_collected_does_not_stop_a_reject(project):
     run, _ = after_an_edit(project, case("git tag -d v1; git gc -q --prune=now", before="git tag -a v1 -m one"))
-    assert "could not be undone: ref refs/tags/v1" in project.review(run, "--reject").json["notes"]
+    assert "these changes could not be undone: ref refs/tags/v1" in project.review(run, "--reject").json["notes"]
     assert project.dirt == ""
 
 

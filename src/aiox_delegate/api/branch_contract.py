@@ -59,7 +59,7 @@ def _self_granted(job: Job, agreed: Sequence[Job], changed: Sequence[str]) -> li
     beyond = [path for path in allowed if scopes and all(each.objection(path) for each in scopes)]
     if not beyond:
         return []
-    message = f"only a story that the branch itself brings allows {some(beyond)}"
+    message = f"these paths are allowed only by a story that the branch itself adds: {some(beyond)}"
     return [Finding("scope", beyond[0], message, "open", rule="self-granted-scope", doubt=True)]
 
 

@@ -76,12 +76,13 @@ def _to_discard(store: Store, runs: Runs, names: Sequence[str]) -> set[str]:
             for run in relatives:
                 is_displaced = run.status != "running" and observe.is_displaced(store.record(run.name), run)
                 if not (_is_done(run, runs) or is_displaced):
-                    raise RepositoryError(f"{run.name} is undecided", "accept or reject it first")
+                    problem = f"the run {run.name} is undecided, so its work is kept"
+                    raise RepositoryError(problem, "accept or reject it first")
             found.update(run.name for run in relatives)
         elif not store.record(name).has("run") and any(ref.startswith(ref_folder(name)) for ref in _refs(store)):
             found.add(name)  # An earlier gc took the record, and left the refs.
         else:
-            raise InputError(f"no run {name}", "give its full name, as `aiox-delegate list` shows it")
+            raise InputError(f"there is no run {name}", "give its full name, as `aiox-delegate list` shows it")
     return found
 
 

@@ -145,7 +145,8 @@ def _require_recent(provider: Provider, version: str, program: str, folder: Path
     """A release that is not known to be too old is asked for its options. A help that lists none proves nothing."""
     release = _release(version)
     if any(release) and release <= provider.newest_too_old:  # A build from source calls itself 0.0.0.
-        raise ProviderMissingError(f"{version} is too old: it lacks options that are needed", provider.install_hint)
+        problem = f"{version} is too old: it lacks options that aiox-delegate needs"
+        raise ProviderMissingError(problem, provider.install_hint)
     failed, help_text = _ask(program, provider.help_argv, folder) if provider.help_argv else (0, "")
     listed = set(re.findall(r"--[\w-]+", help_text))
     missing = [flag for flag in provider.needed_flags if flag not in listed]

@@ -30,7 +30,7 @@ def iterate(
     Of a batch, it redoes the tasks in `only`, by default those that are blocked or fail, and then their dependents.
     """
     if attempts is not None and attempts < 1:
-        raise InputError(f"attempts: {attempts} is too few", "give 1 or more")
+        raise InputError(f"attempts is {attempts}, which is too few", "give 1 or more")
     correction = Correction(
         guidance=guidance,
         provider=provider,
@@ -46,7 +46,7 @@ def iterate(
     if run.kind == "batch" or run.batch:
         return _of_batch(record, run, only, correction, now)
     if only:
-        raise InputError(f"--only picks tasks of a batch, and {run.name} is none", "leave --only out")
+        raise InputError(f"--only picks tasks of a batch, but {run.name} is not a batch", "leave --only out")
     return next_iteration.iterate(record, correction, now=now)
 
 
@@ -56,7 +56,8 @@ def _of_batch(record: Record, run: Run, only: Sequence[str], correction: Correct
 
     batch = record.store.record(run.batch) if run.batch else record
     if batch.stored().kind != "batch":
-        raise InputError(f"{run.name} is a candidate of {batch.name}", f"go on with the winner: {batch.name}")
+        problem = f"{run.name} is a candidate of the --best-of run {batch.name}"
+        raise InputError(problem, f"go on with the winner: aiox-delegate iterate {batch.name}")
     if now and batch.is_live():
         hint = f"wait for it, or stop all its tasks first: aiox-delegate cancel {batch.name}"
         raise InputError("--now cannot interrupt a task of a batch", hint)

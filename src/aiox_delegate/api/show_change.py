@@ -111,7 +111,7 @@ def reviewed(record: Record, review: Review) -> ShownChange:
 
 
 def _no_baseline(run: Run) -> InputError:
-    return InputError(f"{run.name} has no git baseline, and so no diff", "look at the files themselves")
+    return InputError(f"{run.name} ran outside git, so it has no diff", "look at the files themselves")
 
 
 def _readings(given: str, folder: Path | None) -> Iterator[str]:

@@ -44,9 +44,10 @@ def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | No
     if failures:
         step = _after_failure(record, run, job, turn, attempts, failures, successor)
     elif asks_about_doubts:
-        step = Step("retry", f"attempt {run.attempt} raised {plural(len(result.doubts), 'doubt')}: asking once")
+        doubts = plural(len(result.doubts), "doubt")
+        step = Step("retry", f"attempt {run.attempt} raised {doubts}, so the executor is asked about that once")
     else:
-        step = Step("stop", f"attempt {run.attempt} fails nothing: {result.verdict}")
+        step = Step("stop", f"nothing fails in attempt {run.attempt}, and its verdict is {result.verdict}")
     run_dir.note_decision(record, run, f"{step.action}: {one_line(step.why)}")
     if record.has("integration"):  # The work from before the doubts does not fit the new base either.
         turn = replace(turn, doubts_attempt=None)

@@ -146,7 +146,7 @@ def _changes(old: Job, new: Job) -> Iterator[str]:
     for pattern in _without(new.task.allowed, old.task.allowed):
         yield f"{pattern} was allowed"
     for pattern in _without(old.task.forbidden, new.task.forbidden):
-        yield f"{pattern} ceased to be forbidden"
+        yield f"{pattern} was taken off the forbidden list"
     for pattern in _without(new.task.forbidden, old.task.forbidden):
         yield f"{pattern} was forbidden"
     for criterion in _without(new.task.criteria, old.task.criteria):

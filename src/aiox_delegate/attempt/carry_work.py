@@ -31,7 +31,8 @@ def checkpoint(record: Record, run: Run, number: int) -> Checkpoint:
         start, result = each.get("baseline", Baseline), each.get("review", Review)
         if start and result and number in (0, each.stored().attempt):
             return start.trees, result.trees if number else start.trees
-    raise InputError(f"--from {number}: no such checkpoint", f"give an attempt from 1 to {run.attempt}, or 0 for none")
+    problem = f"--from {number}: the run has no such attempt to go back to"
+    raise InputError(problem, f"give an attempt from 1 to {run.attempt}, or 0 to start afresh")
 
 
 def keep_safe(run: Run, seen: Observation) -> None:

@@ -46,7 +46,7 @@ def wait_all(records: Sequence[Record], seconds: float | None = None) -> list[Ru
 def wait_any(records: Sequence[Record], seconds: float | None = None) -> Run:
     """The run that ends first. If the time runs out, the first of them, which is still running."""
     if not records:
-        raise InputError("no run to wait for", "name at least one")
+        raise InputError("no run to wait for was given", "name at least one run")
     redirections = [redirection_lock(record) for record in records]
     ended: list[Run] = []
 

@@ -154,7 +154,7 @@ def _require_possible(record: Record, run: Run, job: Job, site: Site, correction
 
 def _require_room(record: Record, job: Job) -> None:
     if reached := job.caps.reached(Account(record).spent()):
-        raise PolicyError(reached, "give iterate a higher cap, which counts all that the run has spent so far")
+        raise PolicyError(reached, "give iterate a higher cap; what the run has spent so far counts towards it")
 
 
 def _corrected(record: Record, run: Run, job: Job, site: Site, correction: Correction, *, trusts_settings: bool) -> Job:

@@ -89,14 +89,15 @@ def scope_of(task: Task, site: Site, guarded: Sequence[str]) -> Scope:
 
 
 def scope_warnings(task: Task, site: Site, enforced: Scope, *, is_default: bool) -> list[str]:
-    warnings = [f"Forbidden covers all of {entry}" for entry in scope.unwritable(task.allowed, task.forbidden)]
+    unwritable = scope.unwritable(task.allowed, task.forbidden)
+    warnings = [f"Forbidden covers all of {entry}, so nothing there may change" for entry in unwritable]
     warnings += _missing_folders(task, site)[:_MOST_WARNINGS]
     if not is_default:
         return warnings
     named = mentioned_in(step.text for step in task.steps)
     outside = [path for path in named if _is_only_unlisted(enforced, site.from_root(site.workdir / path))]
     if outside:
-        warnings.append(f"its steps name paths outside scope.default: {shorten(some(outside), 300)}")
+        warnings.append(f"the task's steps name paths outside scope.default: {shorten(some(outside), 300)}")
     return warnings
 
 

@@ -99,7 +99,8 @@ def _add_named_files(record: Record, run: Run, command: str, project: str, copy:
             continue
         is_untouched = max(path.stat().st_ctime_ns, path.lstat().st_ctime_ns) < launched_ns
         if word.startswith(("/", "$")) and not is_untouched:
-            raise PolicyError(f"{word} was changed during the run", "name it by a relative path")
+            problem = f"{word} was changed during the run, so on_done does not run it"
+            raise PolicyError(problem, "name it by a relative path in on_done")
         target = copy / path.relative_to(run.checkout)
         if is_untouched and not os.path.lexists(target):
             target.parent.mkdir(parents=True, exist_ok=True)

@@ -82,7 +82,8 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
     settings, project = site.project.config, site.project
     slug = slug_of(options.slug if options.slug is not None else _default_slug(options, story, written))
     if not slug:
-        raise InputError("the run has no usable slug", "pass -t SLUG, with letters, digits, '.', '_' or '-'")
+        problem = "the run has no usable slug (its short name)"
+        raise InputError(problem, "pass -t SLUG, with letters, digits, '.', '_' or '-'")
     task = merged_task(options, site, story, written, text)
     default_scope = () if task.allowed else job_scope.configured(settings.scope.default, site)
     if default_scope:

@@ -43,7 +43,7 @@ def require_delegable(planned: Plan) -> None:
         raise NoScopeError(name, _offered_paths(planned))
     closed = scope.unwritable(task.allowed, task.forbidden)
     if len(closed) == len(task.allowed):
-        problem = f"Forbidden covers all that is allowed ({some(closed)}), and forbidden wins"
+        problem = f"Forbidden covers all that is allowed ({some(closed)}), and forbidden wins, so no file may change"
         raise PolicyError(problem, "narrow the Forbidden entry, or allow another path with --allow")
     if task.tests_required and all(check.item == "outputs" for check in planned.job.checks):
         raise PolicyError(f"task {task.id} requires tests but has no check", "give it a test_command, or pass --check")
@@ -106,9 +106,11 @@ def _dependency_warnings(planned: Plan) -> list[str]:
         raise PolicyError(problem, "finish that first, run them together with `aiox-delegate batch`, or pass --force")
     warnings = []
     if unfinished:
-        warnings.append(f"it depends on unfinished work: {some(unfinished)}")
+        warnings.append(f"the task depends on unfinished work: {some(unfinished)}")
     if unknown:
-        warnings.append(f"it depends on {some(unknown)}, for which no task file was found: make sure it is finished")
+        warnings.append(
+            f"the task depends on {some(unknown)}, for which no task file was found: make sure it is finished"
+        )
     return warnings
 
 

@@ -112,7 +112,7 @@ def require_vacant(store: Store, root: Path) -> Record | None:
         raise RepositoryError(problem, f"use --worktree, or wait for it: aiox-delegate wait {occupant.name}")
     if occupant and occupant.has("intent"):
         hint = f"finish it by running the same aiox-review command on {occupant.name} again"
-        raise RepositoryError(f"a decision on {occupant.name} was cut short", hint)
+        raise RepositoryError(f"an accept or reject of {occupant.name} was cut short", hint)
     return occupant
 
 

@@ -87,7 +87,8 @@ def _work_and_review(record: Record, run: Run, job: Job, turn: Turn, execute: Ex
 
 def _note_end(record: Record, run: Run, job: Job, turn: Turn, result: ExecutorResult) -> tuple[Run, Snapshot | None]:
     if run.in_worktree and not (run.root / ".git").exists():
-        raise RepositoryError(f"the worktree {run.root} was deleted during the run", "iterate to work in a new one")
+        problem = f"the worktree {run.root} was deleted during the run"
+        raise RepositoryError(problem, "`aiox-delegate iterate` makes a new one")
     try:
         end = observe.record_end(record, run)
         if run.attempt == turn.doubts_attempt and end and end.trees == turn.started_from:
@@ -187,9 +188,11 @@ def _result(record: Record, job: Job, ending: supervise_process.Ending, report: 
     if ending.stop == "cancelled":
         return replace(result, status="cancelled", reason="cancelled")
     if ending.stop == "idle":
-        return replace(result, status="timed-out", reason=f"no output for {job.idle_timeout:g} s", exit_code=124)
+        reason = f"the executor gave no output for {job.idle_timeout:g} s"
+        return replace(result, status="timed-out", reason=reason, exit_code=124)
     if ending.stop == "timeout":
-        return replace(result, status="timed-out", reason=f"not done after {job.timeout:g} s", exit_code=124)
+        reason = f"the executor was not done after {job.timeout:g} s"
+        return replace(result, status="timed-out", reason=reason, exit_code=124)
     if report.failure:
         reason = shorten(_redacted(record, report.failure.message), 2000)
         status: Status = "blocked" if report.failure.kind == "cap" else "failed"

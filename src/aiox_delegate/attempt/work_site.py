@@ -49,7 +49,7 @@ class Site(Struct, frozen=True):
 def find_site(workdir: Path | None, *, git_required: bool, frozen: Config | None = None) -> Site:
     folder = (workdir or Path.cwd()).resolve()
     if not folder.is_dir():
-        raise InputError(f"the working directory {folder} does not exist", "check -d")
+        raise InputError(f"the working directory {folder} does not exist", "create it, or correct -d")
     try:
         git = Git.discover(folder)
     except RepositoryError:
@@ -70,5 +70,5 @@ def task_site(site: Site, task: Task) -> Site:
     must_exist = task.working_directory or (site.workdir / "sandbox").is_dir()
     if must_exist and name.strip("/") != site.workdir.name:
         hint = f"create it, or correct {'working_directory' if task.working_directory else 'project_id'}"
-        raise InputError(f"task {task.id}: no folder {name} in {site.workdir} or its sandbox/", hint)
+        raise InputError(f"task {task.id} names a folder {name}, which is not in {site.workdir} or its sandbox/", hint)
     return site

@@ -115,17 +115,19 @@ def _execution(run: Run, states: Sequence[TaskState], of_tasks: Outcome) -> Outc
     if run.status not in ("completed", "blocked"):
         findings.append(Finding(execution.ID, None, f"the batch is {run.status}", rule="batch-unfinished"))
     elif not integrated:
-        findings.append(Finding(execution.ID, None, "no task would land", rule="nothing-integrated"))
+        message = "no task would land, because none is integrated"
+        findings.append(Finding(execution.ID, None, message, rule="nothing-integrated"))
     return outcome(execution.ID, [*findings, *of_tasks.findings], f"{plural(integrated, 'task')} integrated")
 
 
 def _notes(states: Sequence[TaskState], left_out: Sequence[str]) -> list[str]:
     skipped = [state for state in states if state.status == "skipped" and state.reason != BEHIND_BLOCKED]
     finished = {state.id for state in skipped if (state.reason or "").startswith(ALREADY)}
+    shelved = [state.id for state in skipped if state.id not in finished]
     groups = {
-        "left out by --without": list(left_out),
-        "skipped as already finished": [state.id for state in skipped if state.id in finished],
-        "skipped as shelved, or behind shelved work": [state.id for state in skipped if state.id not in finished],
-        "not done yet": [state.id for state in states if state.status == "pending"],
+        "tasks left out by --without": list(left_out),
+        "tasks skipped as already finished": [state.id for state in skipped if state.id in finished],
+        "tasks skipped as shelved, or as depending on a shelved task": shelved,
+        "tasks not done yet": [state.id for state in states if state.status == "pending"],
     }
     return [f"{heading}: {some(names, 20)}" for heading, names in groups.items() if names]

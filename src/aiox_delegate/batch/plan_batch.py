@@ -158,5 +158,6 @@ class _TicketOffice:
             self.sites[place] = work_site.task_site(self.site, task)
         site = self.sites[place]
         if site.root != self.site.root:
-            raise InputError(f"task {name} is in another repository, {site.root}", "run a batch there")
+            problem = f"task {name} is in another repository, {site.root}"
+            raise InputError(problem, "start a separate batch in that repository")
         return site

@@ -64,7 +64,7 @@ def _leave_out(record: Record, batch: Batch, stacker: Stacker, stack: Stack, nam
     if stack.turned_back:
         builders = some(record.store.record(name).stored().task_id or name for name in stack.turned_back)
         hint = f"leave that out too, or redo the work: aiox-delegate iterate {record.name} --only {named[0]}"
-        raise RepositoryError(f"the work of {builders} changes lines that a task left out has written", hint)
+        raise RepositoryError(f"the work of {builders} changes lines written by a task that you left out", hint)
     unwanted = graph.with_dependents(batch.needs, named)
     return tuple(name for name in batch.order if name in unwanted)
 

@@ -41,7 +41,8 @@ class SideProcess(Generic[T]):
                 value: T
                 value, problem = self._answer.recv()
         except EOFError as error:
-            raise RepositoryError("the check of a merge died", "run the same `batch` command again") from error
+            problem = "the process that was checking a merge died"
+            raise RepositoryError(problem, "run the same `batch` command again") from error
         if problem:
             raise RepositoryError(*problem)
         return value

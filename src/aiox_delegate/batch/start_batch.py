@@ -108,14 +108,15 @@ def _unfinished(store: Store, planned: BatchPlan) -> Record | None:
     if record is None:
         return None
     if record.has("intent"):
-        raise RepositoryError(f"{record.name} is half accepted", f"finish it: aiox-review {record.name} --accept")
+        problem = f"{record.name} is half accepted, because its accept was cut short"
+        raise RepositoryError(problem, f"finish it: aiox-review {record.name} --accept")
     before, now = record.read("tickets", dict[str, Ticket]), planned.tickets
     begun = [state for state in batch_branch.states(record) if state.status in ("integrated", "running")]
     if all(state.id in now and now[state.id].asks_for(before[state.id].job.task) for state in begun):
         return record
     if record.is_live() or any(state.status == "running" for state in begun):
-        problem = f"{record.name} is running these files as they were"
-        raise RepositoryError(problem, f"aiox-delegate cancel {record.name}")
+        problem = f"the batch {record.name} is still running an earlier version of these files"
+        raise RepositoryError(problem, f"stop it first: aiox-delegate cancel {record.name}")
     return None
 
 

@@ -55,9 +55,9 @@ def _require_reports(provider: Provider, caps: Caps) -> None:
     instead = "--max-tokens or --deadline" if provider.reports_tokens else "--deadline"
     hint = f"cap it with {instead} instead, or do without {provider.name}"
     if caps.cost_usd is not None and not provider.reports_cost:
-        raise InputError(f"{provider.name} reports no cost, so --max-cost cannot be kept", hint)
+        raise InputError(f"{provider.name} reports no cost, so --max-cost cannot be enforced", hint)
     if caps.tokens is not None and not provider.reports_tokens:
-        raise InputError(f"{provider.name} reports no tokens, so --max-tokens cannot be kept", hint)
+        raise InputError(f"{provider.name} reports no tokens, so --max-tokens cannot be enforced", hint)
 
 
 def with_model(choice: str, run: Run, job: Job) -> str:

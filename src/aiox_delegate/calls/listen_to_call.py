@@ -9,7 +9,7 @@ from aiox_delegate.process.output_streams import News
 from aiox_delegate.providers.base import Transcript
 
 MAX_EVENT_BYTES = 8 * 1024 * 1024
-_UNPRICED = "the provider knows no price for this model, so --max-cost cannot be kept; use --max-tokens"
+_UNPRICED = "the provider knows no price for this model, so --max-cost cannot be enforced; use --max-tokens"
 
 
 class _Lines:

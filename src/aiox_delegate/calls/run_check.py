@@ -15,14 +15,14 @@ from aiox_delegate.store.records import Record
 from aiox_delegate.store.redactor import Redactor
 
 TAIL_LINES, TAIL_CHARACTERS = 60, 6000
-UNCONFINED = "or let checks run with all your rights by `review.confine: false`"
+UNCONFINED = "or let checks run with all your rights by setting `review.confine: false`"
 
 
 def confinement_note(job: Job) -> str:
     if not job.config.review.confine:
         return "NOT confined, because review.confine is false"
     means = sandbox.mechanism()
-    return f"confined by {means.name}" if means else "not run, because nothing here can confine them"
+    return f"confined by {means.name}" if means else "not run, because this machine has no sandbox to confine them"
 
 
 def refusal(check: Check) -> CheckResult:

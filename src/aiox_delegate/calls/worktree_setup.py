@@ -90,7 +90,7 @@ def _means(job: Job, is_users_code: bool) -> sandbox.Mechanism | None:
     if not job.config.review.confine:
         return None
     if sandbox.mechanism() is None and not is_users_code:
-        problem = f"nothing here can confine worktree.setup on an executor's code: {sandbox.trouble()}"
+        problem = f"worktree.setup would run the executor's code, and no sandbox can confine it: {sandbox.trouble()}"
         raise InputError(problem, f"{sandbox.fix()}, {run_check.UNCONFINED}")
     return sandbox.mechanism()
 

@@ -63,7 +63,7 @@ class Observation(Struct, frozen=True, kw_only=True):
         if taken_back := self.taken_back():
             yield f"the executor's edits to these files were stashed or undone, so they do not land: {some(taken_back)}"
         if self.pulled:
-            yield f"commits that came in since the launch are no part of the change: {some(sorted(self.pulled))}"
+            yield f"commits that came in since the launch are not part of the change: {some(sorted(self.pulled))}"
 
     def versions(self, deltas: Sequence[Delta]) -> Iterator[tuple[str, bytes | None, bytes | None]]:
         """Each path with its old and its new content. A link or a submodule has none."""

@@ -20,7 +20,7 @@ _WRITTEN_BY_US = (".md", ".json", ".yaml", ".yml")  # Stories, task files and th
 
 def take(checkout: Checkout, baseline: Baseline, record: Record) -> Snapshot:
     if not checkout.root.is_dir():
-        raise RepositoryError(f"{checkout.root} is gone", "restore it")
+        raise RepositoryError(f"the work tree {checkout.root} is gone", "put that folder back, then try again")
     try:
         before = file_stats.load(record.folder / MANIFEST)
         listings = {prefix: listing_path(record, prefix).read_bytes() for prefix in checkout.gits}

@@ -81,7 +81,7 @@ class SortedPaths:
                 inside = {f"{path}/{line.path}" for line in status.read(git)}
             for name in inside:
                 if not is_cache(name, now):
-                    self.opaque[name] = "written inside a submodule that was not checked out at launch"
+                    self.opaque[name] = "this was written inside a submodule that was not checked out at launch"
         return paths
 
     def _content(self, prefix: str, paths: Collection[str]) -> list[str]:

@@ -25,7 +25,8 @@ def exclusively(record: Record) -> Iterator[Run]:
 def require_undecided(record: Record, run: Run, wanted: Decision) -> Intent | None:
     """Gives the intent of an earlier try at the same decision, if one was cut short."""
     if run.kind == "audit":
-        raise InputError("a review of --base is not a run to decide on", "merge or close the branch as usual")
+        problem = "a review made with --base cannot be accepted or rejected"
+        raise InputError(problem, "merge or close the branch as usual")
     if run.kind == "best-of" and run.next is None:
         raise RepositoryError(f"the candidates of {run.name} were never ranked", f"rank them: aiox-review {run.name}")
     if run.batch and wanted != "superseded":
@@ -39,5 +40,6 @@ def require_undecided(record: Record, run: Run, wanted: Decision) -> Intent | No
     intent = record.get("intent", Intent)
     if intent and intent.decision != wanted:
         option = intent.decision.removesuffix("ed")
-        raise RepositoryError(f"{run.name} is half {intent.decision}", f"finish it: aiox-review {run.name} --{option}")
+        problem = f"{run.name} is half {intent.decision}, because that command was cut short"
+        raise RepositoryError(problem, f"finish it: aiox-review {run.name} --{option}")
     return intent

@@ -26,10 +26,10 @@ def _choose(arguments: list[str]) -> tuple[str, str, list[str]]:
     if first == "help":
         return _choose([*arguments[1:2], "--help"])
     if first in ("review", "accept", "reject"):
-        raise InputError(f"no command or provider {first}", "use `aiox-review RUN`, with --accept or --reject")
+        raise InputError(f"there is no command or provider {first}", "use `aiox-review RUN`, with --accept or --reject")
     names_work = any(word.startswith(("-s", "-f", "-p", "--story", "--prompt")) for word in arguments)
     if not (names_work or first.startswith("-")) and (guess := nearest(first, COMMANDS)):
-        raise InputError(f"no command or provider {first}", f"did you mean `aiox-delegate {guess}`?")
+        raise InputError(f"there is no command or provider {first}", f"did you mean `aiox-delegate {guess}`?")
     return "launch", "aiox-delegate", arguments
 
 

@@ -129,7 +129,7 @@ class _Server(MCPServer):
             raise
         if not result.done():
             self._under_way[key] = work
-            raise StillRunningError("this is still under way", "make the same call again")
+            raise StillRunningError("the command is still under way", "make the same call again to get its result")
         return result.result()
 
     def _start(self, call: "functools.partial[Facts]") -> _Work:

@@ -25,7 +25,8 @@ class Outputs(Struct, frozen=True, kw_only=True):
         """A bad path is refused before the review, which may be long, and before any decision."""
         for option, path in (("--sarif", self.sarif), ("--markdown", self.markdown)):
             if path == Path("-"):
-                raise InputError(f"{option} takes a file", "name one; standard output holds the verdict")
+                problem = f"{option} takes a file, and cannot write to standard output"
+                raise InputError(problem, "name a file; standard output holds the verdict")
             if path and not os.access(path if path.exists() else path.parent, os.W_OK):
                 raise InputError(f"{option} {path}: cannot write there", "name a file in a folder that exists")
 

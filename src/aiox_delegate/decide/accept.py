@@ -56,7 +56,8 @@ def accept(
         intent = tree_lock.require_undecided(record, run, "accepted")
         if intent:
             if make_commit and not intent.may_commit:
-                raise RepositoryError(f"{run.name} is half accepted without --commit", "finish that, then use git")
+                problem = f"{run.name} is half accepted, by an accept without --commit that was cut short"
+                raise RepositoryError(problem, "accept it again without --commit, then commit with git")
             close_decision.require_same_branch(run, intent)
             return _finish(Keeper(record, "accept"), run, intent, make_commit)
         earlier = record.get("review", Review)
@@ -117,7 +118,8 @@ def _require_unchanged(run: Run, seen: Observation | None, earlier: Review | Non
         raise observe.switched(end, now)
     if earlier and earlier.trees and earlier.trees != seen.trees:
         changed = some(delta.path for delta in seen.checkout.diff(earlier.trees, seen.trees))
-        raise RepositoryError(f"changed since the review: {changed}", f"review it again: aiox-review {run.name}")
+        problem = f"these files changed since the review: {changed}"
+        raise RepositoryError(problem, f"review it again: aiox-review {run.name}")
 
 
 def _refusal(run: Run, result: Review) -> NotAcceptedError:

@@ -32,7 +32,7 @@ def plan(
     """The merge, checked if the tree has moved, and the user's uncommitted files. Changes nothing."""
     mend = f"redo it on the new base: aiox-delegate iterate {run.name}"
     if run.kind == "batch":
-        mend = "mend your tree and accept again, or reject the batch and run it again on the new base"
+        mend = "fix your tree and accept again, or reject the batch and run it again on the new base"
     elif seen is None:
         raise RepositoryError(f"the worktree of {run.name} is gone, and no work was saved from it", mend)
     start_run.require_vacant(record.store, run.checkout)
@@ -45,7 +45,7 @@ def plan(
     if planned.conflicts:
         record.write("integration", planned.conflicts)
         conflicts = some(f"{each.path} {each.message}" for each in planned.conflicts)
-        raise RepositoryError(f"nothing was changed: {conflicts}", mend)
+        raise RepositoryError(f"nothing was changed, because {conflicts}", mend)
     _require_room(run.checkout, planned.deltas)
     problems = _check_if_moved(record, run, checkout, planned, members)
     if problems:
@@ -89,7 +89,7 @@ def _check_if_moved(record: Record, run: Run, checkout: Checkout, planned: Landi
     current = observe.survey(record.store, run, checkout.top).trees()
     edited = {delta.path for delta in checkout.diff(checkout.without(planned.trees, planned.deltas), current)}
     if any(delta.path in edited for delta in planned.deltas):
-        raise RepositoryError("your tree changed while the merged result was checked", "accept again")
+        raise RepositoryError("your tree changed while the merged result was checked", "run the accept again")
     return problems
 
 

@@ -23,7 +23,8 @@ def require_same_branch(run: Run, intent: Intent) -> None:
     """A decision that was cut short is finished only where it began."""
     if intent.branches and Git.discover(run.checkout).branch() not in intent.branches:
         began_on = branch_name(intent.branches[-1])
-        raise RepositoryError(f"{run.name} is half {intent.decision} on {began_on}", "switch back, then finish it")
+        problem = f"{run.name} is half {intent.decision} on {began_on}, and you are now on another branch"
+        raise RepositoryError(problem, "switch back, then run the same command again")
 
 
 def add_notes(record: Record, notes: Sequence[str]) -> None:

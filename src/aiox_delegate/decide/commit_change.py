@@ -35,9 +35,11 @@ def entries_of(seen: Observation) -> Entries:
 
 def require_usable(message: str | None, *, make_commit: bool) -> None:
     if message is not None and not make_commit:
-        raise InputError("a message needs a commit", "ask for the commit too, or leave the message out")
+        problem = "a commit message was given, but no commit was asked for"
+        raise InputError(problem, "add --commit, or leave the message out")
     if message is not None and (not message.strip() or "\0" in message):
-        raise InputError("the commit message is empty, or is not text", "write one, or leave -m out for the task's own")
+        problem = "the commit message is empty, or is not text"
+        raise InputError(problem, "write one, or leave -m out to have it made from the task")
 
 
 def require_possible(
@@ -45,12 +47,14 @@ def require_possible(
 ) -> None:
     commits.require_possible(git)
     if nested := [path for path in entries if seen and seen.checkout.owner(path)]:
-        raise RepositoryError(f"--commit cannot reach into a submodule: {some(nested)}", "accept, then commit there")
+        problem = f"--commit cannot reach into a submodule: {some(nested)}"
+        raise RepositoryError(problem, "accept without --commit, then commit in the submodule")
     stories = {member.job.story_path for member in members if member.has_news and member.job.story_path}
     stories |= {os.path.relpath(member.sprint_file, git.root) for member in members if member.sprint_file}
     mixed = [path for path in dirty if path in entries] + _edited_stories(record, git, stories)
     if mixed:
-        raise RepositoryError(f"these also hold uncommitted work of yours: {some(mixed)}", "accept without --commit")
+        problem = f"these files also hold uncommitted work of yours: {some(mixed)}"
+        raise RepositoryError(problem, "accept without --commit, then commit what you want with git")
 
 
 def _edited_stories(record: Record, git: Git, stories: set[str]) -> list[str]:

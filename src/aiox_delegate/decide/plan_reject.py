@@ -26,10 +26,11 @@ def plan(record: Record, seen: Observation) -> Intent:
     reversal = _reversal(seen, heads, [delta for path, delta in back.items() if path in committed])
     staged = [path for path, entry in reversal.items() if entry != committed[path]]
     unstaged = {path for path in seen.now.staged if path in seen.end.staged or path in entries}
+    entangled = {*tangled, *seen.entangled}
     remarks: dict[str, Collection[str]] = {
-        "later edits could not be told from the executor's, and are kept with them": {*tangled, *seen.entangled},
-        "later files are in the way of": merged.obstructed,
-        "commits that stay on the branch hold the executor's work, so its undoing is staged": staged,
+        "later edits to these files could not be told from the executor's, and are kept with them": entangled,
+        "files that were added later are in the way, so these were not put back": merged.obstructed,
+        "the executor's work is in commits that stay on the branch, so its reversal is staged for you": staged,
     }
     return Intent(
         decision="rejected",

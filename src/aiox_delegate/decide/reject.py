@@ -52,7 +52,8 @@ def _intend(record: Record, run: Run) -> Intent:
         evidence = replace(read_change.read(record, run, seen), held_back="the run was rejected")
         review_run.conclude(record, evidence, judge_evidence.judge(evidence, Rulings()))
     if seen is None and not run.in_worktree:
-        raise RepositoryError(f"{run.name} ran outside git, so there is no baseline to restore", "undo it by hand")
+        problem = f"{run.name} ran outside git, so there is no baseline to restore"
+        raise RepositoryError(problem, "undo its changes by hand")
     intent = Intent(decision="rejected", now=seen.now if seen else None)
     if seen:
         for prefix in seen.repositories:
@@ -115,4 +116,4 @@ def _undo(record: Record, run: Run, intent: Intent) -> list[str]:
             surplus += [path for path in undo_index.left_out_by_sparse_checkout(record, prefix) if path not in edited]
     keeper.write_out(checkout, dict.fromkeys(surplus), {})
     undo_index.restore(checkout, record, {*intent.unstaged, *surplus}, intent.index)
-    return [f"could not be undone: {some(beyond, 10)}"] if beyond else []
+    return [f"these changes could not be undone: {some(beyond, 10)}"] if beyond else []

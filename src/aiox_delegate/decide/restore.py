@@ -118,7 +118,8 @@ def _put_back(keeper: Keeper, items: list[_Item], run: Run) -> list[str]:
     missing = [(record, kept) for record, kept in files if not is_in_place(record, kept)]
     for record, kept in missing:
         if kept.kind != "link" and not os.path.lexists(safekeeping.copy_of(record, kept)):
-            raise RepositoryError(f"the copy of {kept.path} is gone from {record.folder}", "name the other paths")
+            problem = f"the copy of {kept.path} is gone from {record.folder}"
+            raise RepositoryError(problem, "restore the other files by naming their paths")
     inside = [str(kept.path.relative_to(run.checkout)) for _, kept in missing if kept.path.is_relative_to(run.checkout)]
     in_the_way = safekeeping.files_above(run.checkout, inside)
     keeper.keep(in_the_way)

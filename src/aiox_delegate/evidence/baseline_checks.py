@@ -17,7 +17,7 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Record
 
 _MOST_NAMED = 20
-_NEEDS_NETWORK = "there it passes with the network, so it needs `review.network: true`"
+_NEEDS_NETWORK = "at the baseline it passes with the network, so it needs `review.network: true`"
 
 
 def check_early(record: Record, run: Run, job: Job, copies: int) -> None:

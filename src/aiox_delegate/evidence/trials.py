@@ -97,7 +97,7 @@ class Bench:
         shown = self.show(trial)
         for result in shown.results:
             if result.unconfinable:
-                raise RepositoryError(result.tail, "mend the confinement")
+                raise RepositoryError(result.tail, "run `aiox-delegate doctor` to see what the sandbox needs")
         return shown
 
     def _run(self, trial: Trial) -> Shown:

@@ -42,7 +42,8 @@ class Committed(Struct):
 def require_possible(git: Git) -> None:
     operations.require_none(git)
     if (git.git_dir / "index.lock").exists():
-        raise RepositoryError(f"{git.git_dir / 'index.lock'} exists", "let that git command end, or delete the file")
+        problem = f"{git.git_dir / 'index.lock'} exists, so another git command may be running"
+        raise RepositoryError(problem, "let that git command end, or delete the file")
     if not git.succeeds("var", "GIT_COMMITTER_IDENT"):
         raise RepositoryError("git does not know who is committing", "set user.name and user.email with `git config`")
 

@@ -191,7 +191,7 @@ class Git:
 
     def _failure(self, arguments: tuple[str, ...], errors: bytes) -> RepositoryError:
         said = errors.decode(errors="replace").strip()[-600:]
-        return RepositoryError(f"git {arguments[0]} failed: {said}", f"mend that in {self.root}, then try again")
+        return RepositoryError(f"git {arguments[0]} failed: {said}", f"fix that in {self.root}, then try again")
 
     def resolve(self, revision: str) -> str | None:
         return self.text("rev-parse", "-q", "--verify", "--end-of-options", revision, ok=(0, 1)) or None

@@ -60,7 +60,8 @@ def integrated_ref(batch: str) -> str:
 def branch_head(git: Git, batch: str) -> str:
     head = git.resolve(integrated_ref(batch))
     if head is None:
-        raise RepositoryError(f"the refs of the batch {batch} are gone", "reject it, and start the batch again")
+        problem = f"the git refs that held the work of the batch {batch} are gone"
+        raise RepositoryError(problem, "reject it, and start the batch again")
     return head
 
 

@@ -110,7 +110,7 @@ def judge(record: TaskRecord, stage: Stage, facts: Facts) -> Judgement:
                 fault = (
                     artifact_payload.fault(found, artifact.kind, record.task_id)
                     if found
-                    else "is no file in the project"
+                    else "is not a file in the project"
                 )
                 if fault:
                     lacks.append(Lack(f"the {kind} artifact {artifact.ref} {fault}", kind))

@@ -16,7 +16,7 @@ RATE_LIMIT_BACKOFF = Retry(0, "exponential", 5.0)
 LONGEST_PAUSE = 600.0
 # The rules of findings that lie with the machine or the configuration, so that no attempt is spent on them.
 BEYOND_MENDING = ("check-cannot-start", "check-denied")
-BEYOND_MENDING_REASON = "what fails lies with this machine or the configuration, which no attempt mends"
+BEYOND_MENDING_REASON = "the cause lies with this machine or the configuration, so another attempt would not help"
 # Durations, clock times, addresses, long numbers and temporary names differ between runs of one and the same failure.
 _NOISE = r"\d[\d.]*\s?(?:[mµn]?s|sec\w*)\b|\d+\.\d+|\d+:\d\d:\d\d|0x[0-9a-f]+|\d{5,}|/(?:tmp|var/folders)/\S+"
 
@@ -79,7 +79,7 @@ def next_step(
             return Step("hand-over", why)
         return Step("block" if last_attempt else "stop", f"a failure of {current.failure}, which no retry mends")
     if last_attempt is None or current.failure == "sandbox":
-        return Step("stop", f"attempt {current.attempt} failed, and no further one is due")
+        return Step("stop", f"attempt {current.attempt} failed, and the run makes no further attempt")
     streak = [each for each in attempts if each.attempt >= streak_from]
     offer = f"the best checkpoint is attempt {best(attempts).attempt}"
     alike = [each for each in streak[-STUCK_AFTER:] if each.signature == current.signature]

@@ -65,7 +65,7 @@ def still_supervised(run: Run) -> Run:
 def without_supervisor(run: Run) -> Run:
     """A run whose supervisor is gone is lost, unless the supervisor had finished with it."""
     if run.status == "running":
-        return replace(run, status="lost", reason="the supervisor died before the run ended")
+        return replace(run, status="lost", reason="the run's supervisor died before the run ended")
     if run.status == "completed" and run.looping and run.next is None:
         return replace(run, status="lost", reason="the supervisor died between attempts")
     return run

@@ -91,7 +91,8 @@ def acquire(path: Path, seconds: float | None = None) -> int:
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     if not until(lambda: try_lock(descriptor, fcntl.LOCK_EX), seconds):
         os.close(descriptor)
-        raise RepositoryError("another command is reviewing or deciding in this tree", "try again when it has ended")
+        problem = "another command is reviewing, accepting or rejecting in this tree"
+        raise RepositoryError(problem, "try again when it has ended")
     return descriptor
 
 

@@ -51,7 +51,7 @@ class Provider(ABC):
         self.refuse(effort=not self.efforts)
         level = request.effort.strip().lower()
         if level not in self.efforts:
-            raise InputError(f"{self.name} has no effort {request.effort}", choose_from(level, self.efforts))
+            raise InputError(f"{self.name} has no effort level {request.effort}", choose_from(level, self.efforts))
         return level
 
 

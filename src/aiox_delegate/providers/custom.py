@@ -47,10 +47,8 @@ class Custom(Provider):
         if request.sandbox == "danger-full-access":
             return Invocation(argv=argv, enforced="nothing", files=files)
         if not request.can_confine():
-            raise InputError(
-                f"{self.name} cannot be held to {request.sandbox}, as nothing confines commands here",
-                "see `aiox-delegate doctor`, or pass --sandbox danger-full-access",
-            )
+            problem = f"{self.name} cannot be held to {request.sandbox}, because nothing confines commands here"
+            raise InputError(problem, "see `aiox-delegate doctor`, or pass --sandbox danger-full-access")
         extra = [self._writable(request, written) for written in self.declared.writable]
         writes = "writes to the work tree and temporary folder"
         if request.sandbox == "read-only":
@@ -82,7 +80,8 @@ class Custom(Provider):
         used = {name for word in self.declared.command for name in _PLACEHOLDER.findall(word)}
         for name in used - values.keys():
             if meant := nearest(name, values):  # Other words in braces belong to the command, as in awk.
-                raise InputError(f"providers.{self.name}.command has an unknown {{{name}}}", f"write {{{meant}}}")
+                problem = f"providers.{self.name}.command has an unknown placeholder, {{{name}}}"
+                raise InputError(problem, f"write {{{meant}}}")
         self.refuse(**{name: values[name] for name in _OPTIONS if name not in used})
         argv = [self.executables[0]]
         for word in self.declared.command[1:]:

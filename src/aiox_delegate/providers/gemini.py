@@ -84,7 +84,8 @@ class Gemini(Provider):
             policy = request.scratch / "gemini-policy.toml"
             files[policy] = f'[[rule]]\ntoolName = {as_json(_DENIED[level])}\ndecision = "deny"\npriority = 999\n'
             if "," in _policy_path(policy, request):
-                raise InputError(f"gemini cannot load a policy from {policy}", "move to a path without a comma")
+                problem = f"gemini cannot load a policy from {policy}, because the path has a comma"
+                raise InputError(problem, "move the repository to a path without a comma")
             # gemini reads the user's own policies only if they are named too.
             argv += [f"--policy={_policy_path(path, request)}" for path in (policy, folder / "policies")]
         state = State(

@@ -35,7 +35,7 @@ def _url(host: str) -> str:
         parts = urlsplit(f"//{host}")
         address = parts.netloc if parts.port else f"{parts.netloc}:{_PORT}"
     except ValueError as error:
-        raise InputError(f"OLLAMA_HOST is no address: {host}", "set it as HOST:PORT") from error
+        raise InputError(f"OLLAMA_HOST is not an address: {host}", "set it as HOST:PORT") from error
     return f"http://{'' if parts.hostname else '127.0.0.1'}{address}{parts.path.rstrip('/')}/v1"
 
 

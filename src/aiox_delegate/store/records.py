@@ -192,7 +192,7 @@ def find(reference: str, folder: Path) -> Record:
                 return near.record(run.name).or_winner()
     guess = nearest(path.name, {name[_STAMP + 1 :] for name in near.names()[:200]})
     hint = f"did you mean {guess}?" if guess else "`aiox-delegate list` shows this repository's runs"
-    raise InputError(f"no run {reference}", hint)
+    raise InputError(f"there is no run {reference}", hint)
 
 
 def _may_have_slug(name: str, slug: str) -> bool:

@@ -65,7 +65,7 @@ def locate(task_id: str, project: Project) -> Path:
     if len(found) == 1:
         return found[0]
     problem = f"{len(found)} stories have the id {task_id}: {some(map(str, found))}" if found else None
-    raise InputError(problem or f"no story {task_id} under {project.story_folder}", "name the file with -s")
+    raise InputError(problem or f"there is no story {task_id} under {project.story_folder}", "name the file with -s")
 
 
 def _holding(task_id: str, paths: list[Path], *, by_name: bool) -> Iterator[Path]:

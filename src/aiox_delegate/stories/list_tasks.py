@@ -30,7 +30,8 @@ def tasks_at(paths: Sequence[Path]) -> Listed:
         if not path.is_dir():
             found[path.resolve()] = find_story.read(path.resolve())
     if not any(found.values()):
-        raise InputError(f"no task in {', '.join(map(str, paths))}", "name story or task files, or folders of them")
+        problem = f"there is no task in {', '.join(map(str, paths))}"
+        raise InputError(problem, "name story or task files, or folders of them")
     return found
 
 

@@ -31,7 +31,8 @@ class JsonFile:
         if not self.objects:
             raise InputError(f"{source} holds no task", "add one; docs/task-formats.md lists the fields of a task")
         if re.search(r"\\u[dD][89a-fA-F]", text) and re.search("[\ud800-\udfff]", json.dumps(data, ensure_ascii=False)):
-            raise InputError(f"{source} has half of a \\ud800-\\udfff pair", "write the character itself")
+            problem = f"{source} has only half of a \\ud800-\\udfff pair of escapes, which is not a character"
+            raise InputError(problem, "write the character itself, or both escapes")
 
     def start_of(self, index: int) -> int:
         start = skip_space(self.text)

@@ -51,7 +51,8 @@ def assess(
 ) -> tuple[Evidence, Review]:
     """Adds to what `read_change.read` found, and judges it. A waiver can release checks that a failure held back."""
     if ruling.without:
-        raise InputError(f"--without leaves out tasks of a batch, and {record.name} is none", "leave --without out")
+        problem = f"--without leaves out tasks of a batch, but {record.name} is not a batch"
+        raise InputError(problem, "leave --without out")
 
     def review_under(rulings: Rulings) -> Review:
         nonlocal evidence

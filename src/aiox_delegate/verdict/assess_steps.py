@@ -54,13 +54,17 @@ def _assess(evidence: Evidence, step: Step, confessions: Sequence[str]) -> StepR
         return result("its own id", "the executor says that it is not done")
     same = tuple(criterion.id for criterion in evidence.job.criteria if criterion.text == step.text)
     if same:
-        return result("its criterion", f"it is {same[0]}", same)
+        return result("its criterion", f"it repeats the criterion {same[0]}", same)
     if re.match(_ACTION, wording) or re.search(_BY_HAND, wording) or any(map(is_known_runner, spans)):
         return result("attestation", "no diff shows that this was done")
     named = mentions(step.text)
     if named and not any(path.removeprefix("./") in change.path for path in named for change in evidence.changes):
         return result("attestation", "no file that it names has changed")
-    return result("criteria", "it waits for the criteria", tuple(criterion.id for criterion in evidence.job.criteria))
+    return result(
+        "criteria",
+        "it counts as done once the criteria are met",
+        tuple(criterion.id for criterion in evidence.job.criteria),
+    )
 
 
 def _speaks_of(line: str, step: Step) -> bool:

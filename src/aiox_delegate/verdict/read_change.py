@@ -77,7 +77,8 @@ def _new_dependencies(seen: Observation) -> Iterator[str]:
 def _notes(record: Record, run: Run, seen: Observation) -> Iterator[str]:
     yield from seen.notes()
     if seen.attribution.later:
-        yield f"edited after the executor ended, and reviewed with the rest: {some(sorted(seen.attribution.later))}"
+        edited = some(sorted(seen.attribution.later))
+        yield f"these files were edited after the executor ended, and are reviewed with the rest: {edited}"
     if seen.attribution.users:
         yield "what was edited outside the scope after the executor ended is your own, and is left alone"
     overwritten = seen.attribution.executors.intersection((*seen.baseline.dirty, *seen.baseline.overlooked))

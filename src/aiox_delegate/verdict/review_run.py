@@ -145,7 +145,7 @@ def _next_for_a_branch(name: str, result: Review) -> str:
     if result.verdict == "pass":
         return "nothing: the branch passes"
     if result.verdict == "fail":
-        return "nothing: mend what failed on the branch, and review it again"
+        return "nothing: fix what failed on the branch, and review it again"
     return f"aiox-delegate diff {name}  # then repeat this review with --attest IDS, naming what you verified"
 
 

@@ -41,7 +41,7 @@ def carry_out(assignment: Assignment) -> tuple[Outcome, Record | None]:
     inbox = f"refs/aiox/orders/{os.getpid()}"
     commit = remote.patiently(lambda: remote.fetch(f"{assignment.folder}order", inbox), _note_outage)
     if commit is None:
-        return Outcome("the remote holds no such order"), None
+        return Outcome("the git remote holds no such order from a batch"), None
     site.git.set_refs({inbox: None})
     record, base, work = None, None, None
     try:
@@ -79,7 +79,8 @@ def _run(site: Site, order: Order, earlier_work: str | None, widest: str) -> Rec
 
 def _require_acceptable(site: Site, order: Order, widest: str) -> None:
     if order.version != FORMAT_VERSION:
-        raise InputError("the order was written by another release", "install the same release on every machine")
+        problem = "the batch was started by another release of aiox-delegate"
+        raise InputError(problem, "install the same release on every machine")
     if order.job.sandbox not in levels_up_to(widest):
         problem = f"it asks for the sandbox level {order.job.sandbox}, and this worker allows {widest}"
         raise PolicyError(problem, "start the worker with a wider --sandbox, or the batch with a narrower one")

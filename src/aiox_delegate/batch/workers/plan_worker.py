@@ -67,5 +67,6 @@ def _installed(site: Site) -> tuple[str, ...]:
             _require_installed(site, name)
             found.append(name)
     if not found:
-        raise ProviderMissingError("this machine has no provider to serve", "see `aiox-delegate doctor`")
+        problem = "this machine has no provider to serve"
+        raise ProviderMissingError(problem, "install a provider's CLI; `aiox-delegate doctor` shows which ones work")
     return tuple(found)

@@ -192,7 +192,7 @@ class _RemoteAttempt:
         if self.start.number >= _MOST_STARTS:
             return result
         if result.status == "cancelled":  # Somebody stopped the worker, not this task.
-            _say(self.record, "its worker was stopped, so it moves on")
+            _say(self.record, "its worker was stopped, so the task moves on to another")
             return None
         # Another worker has another login, and a share of the cap can be renewed.
         if result.failure in ("quota", "authentication", "cap"):
@@ -205,7 +205,7 @@ class _RemoteAttempt:
         self.remote.patiently(lambda: self._withdraw(self.remote), self._note_outage)
         self.lost_workers += 1
         if self.lost_workers < _MOST_LOST_WORKERS:
-            _say(self.record, f"{lost} gave no answer, so the task moves on")
+            _say(self.record, f"{lost} gave no answer, so the task moves on to another worker")
             return None
         reason = f"{self.lost_workers} workers in a row gave no answer, the last of them {lost}"
         return ExecutorResult(status="blocked", reason=reason)

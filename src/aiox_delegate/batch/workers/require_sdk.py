@@ -7,4 +7,5 @@ from aiox_delegate.model.errors import InputError
 
 def require_sdk() -> None:
     if find_spec("temporalio") is None:
-        raise InputError("workers need the `temporal` extra", "install it: pip install 'aiox-delegate[temporal]'")
+        problem = "workers need the `temporal` extra, which is not installed"
+        raise InputError(problem, "install it: pip install 'aiox-delegate[temporal]'")

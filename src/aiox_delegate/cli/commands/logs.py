@@ -22,7 +22,7 @@ _JSON_LINES = 1000
 def command(record: Record, follow: bool, raw: bool, tail: int | None, as_json: bool) -> None:
     """Show what the executor did."""
     if (tail or as_json) and (follow or raw):
-        raise InputError("--tail and --json do not go with --follow or --raw", "leave one out")
+        raise InputError("--tail and --json do not go with --follow or --raw", "leave one of them out")
     if as_json:
         emit({"lines": read_logs.logs(record, tail or _JSON_LINES)}, as_json)
     elif raw:

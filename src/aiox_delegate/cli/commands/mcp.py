@@ -16,7 +16,8 @@ from aiox_delegate.model.errors import InputError
 def command() -> None:
     """Serve delegation and review to an agent, over stdio, by the Model Context Protocol."""
     if find_spec("mcp") is None:
-        raise InputError("the MCP server needs the extra `mcp`", "in a checkout of aiox-delegate: pip install '.[mcp]'")
+        problem = "the MCP server needs the extra `mcp`, which is not installed"
+        raise InputError(problem, "in a checkout of aiox-delegate: pip install '.[mcp]'")
     from aiox_delegate.cli.mcp_tools import server
 
     server.run()

@@ -92,8 +92,9 @@ def command(
         reviewed = review_branch(base, job_options.to_options(contract), ruling, judge)
         record = follow_run.find(reviewed.run)
     elif record is None or base is not None or any(contract.values()):
-        hint = "run `aiox-review last`; or `aiox-review --base REV`, which only reviews"
-        raise InputError("give a RUN, whose contract was frozen at launch, or else --base with a contract", hint)
+        hint = "use `aiox-review last` for the newest run, or `aiox-review --base REV` for a branch"
+        problem = "give either a RUN or --base; options that set criteria, scope or checks go only with --base"
+        raise InputError(problem, hint)
     elif interactive:
         return _decide_at_a_terminal(record, outputs, judge=judge, rerun=rerun)
     elif reject:

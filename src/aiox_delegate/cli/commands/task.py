@@ -115,7 +115,7 @@ def attach(
     payload = _read_payload(source) if source else {}
     for key, values in {"allowed_paths": allowed, "forbidden_paths": forbidden, "validation_commands": checks}.items():
         if values and (kind != "plan" or key in payload):
-            raise InputError(f"cannot add {key} to this {kind}", "put it in --payload alone")
+            raise InputError(f"cannot add {key} to this {kind}", "give it only in --payload")
         payload |= {key: list(values)} if values else {}
     task, ref = task_commands.attach(path, kind, payload=payload, **options)
     _report(task, as_json, ref=ref)
@@ -129,7 +129,7 @@ def _read_payload(source: str) -> dict[str, Any]:
     else:
         payload = load_json(read_text(Path(source)), source)
     if not isinstance(payload, dict):
-        raise InputError("the payload is no JSON object", 'write it as {"key": "value"}')
+        raise InputError("the payload is not a JSON object", 'write it as {"key": "value"}')
     return payload
 
 
@@ -175,7 +175,7 @@ def waive(path: Path, to: Stage | None, kind: Kind | None, workflow: str | None,
     elif kind and not to:
         _report(task_commands.set_aside(path, kind, workflow=workflow, reason=reason), as_json)
     else:
-        raise InputError("say what to waive", "give either --to STAGE or --not-applicable KIND")
+        raise InputError("nothing to waive was named", "give either --to STAGE or --not-applicable KIND")
 
 
 @command.command(

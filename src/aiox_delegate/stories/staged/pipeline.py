@@ -144,7 +144,8 @@ def complete(
             return task.paths()
         gatekeeping.require_open(task.record)
         if not any(each.kind == "implementation" for each in _work_of(task, run)):
-            raise PolicyError(f"task {task.record.task_id} holds no evidence of run {run}", f"aiox-review {run}")
+            problem = f"task {task.record.task_id} holds no evidence of run {run}"
+            raise PolicyError(problem, f"review the run first: aiox-review {run}")
         review = {
             "run": run,
             "verdict": "accepted",

@@ -120,7 +120,7 @@ def _ref(task: TaskFiles, file: Path) -> str:
     ref = str(path.relative_to(task.project))
     found = task.evidence(ref)
     if found is None:
-        raise InputError(f"{file} is no file", "name a file; commit ids and changed paths belong in --payload")
+        raise InputError(f"{file} is not a file", "name a file; commit ids and changed paths belong in --payload")
     if found.damage:
         raise InputError(f"{file} is damaged: {found.damage}", "correct it and attach it again")
     return ref
@@ -188,7 +188,8 @@ def set_aside(path: Path, kind: Kind, *, workflow: str | None, reason: str) -> T
         gatekeeping.require_open(record)
         stage = next((stage for stage in gates.OWNERS if kind in gates.required_kinds(record, stage)), None)
         if stage is None or not gates.may_set_aside(record, stage, kind):
-            raise PolicyError(f"task {record.task_id} has no conditional need for a {kind}", command(record, "show"))
+            problem = f"task {record.task_id} has no {kind} requirement that can be waived as not applicable"
+            raise PolicyError(problem, command(record, "show"))
         decision = {"not_applicable": [kind], "reason": reason}
         gatekeeping.add_envelope(task, "decision", decision, _owner(record, stage, workflow), reason)
     return task
@@ -233,8 +234,8 @@ def _owner(record: TaskRecord, stage: Stage, workflow: str | None) -> str:
     owners = gates.OWNERS[stage]
     name = (workflow or "").lower().removeprefix("/")
     if name not in owners:
-        message = f"{transition(stage)} of task {record.task_id} belongs to /{' or /'.join(owners)}"
-        raise PolicyError(message, f"that workflow checks it, with --to {stage} --as {owners[0]}")
+        message = f"the gate {transition(stage)} of task {record.task_id} belongs to /{' or /'.join(owners)}"
+        raise PolicyError(message, f"to act as that workflow, pass --to {stage} --as {owners[0]}")
     return f"/{name}"
 
 

@@ -62,7 +62,7 @@ def find(task: str, folder: Path) -> Path:
     by_id = {record.task_id: path for path, record in records_in(tasks).items()}
     if task not in by_id:
         hint = shorten(choose_from(task, by_id), 200) if by_id else "create it with: aiox-delegate task new"
-        raise InputError(f"no task {task} in {tasks}", hint)
+        raise InputError(f"there is no task {task} in {tasks}", hint)
     return by_id[task]
 
 
@@ -177,12 +177,14 @@ class TaskFiles:
         files = {_writable(self.project, ref): data for ref, data in writes.items()}
         files[self.path] = pipeline_files.write_record(self.record, self._text)
         if any(len(data) > MAX_BYTES for data in files.values()):
-            raise InputError("a file of this task would pass the limit of 5 MB", "refer to large material by its path")
+            problem = "a file of this task would exceed the limit of 5 MB"
+            raise InputError(problem, "refer to large material by its path")
         for path, data in files.items():
             try:
                 write_own(path, data)
             except OSError as error:
-                raise InputError(f"cannot write {path}: {error.strerror}", "put that right and run it again") from error
+                problem = f"cannot write {path}: {error.strerror}"
+                raise InputError(problem, "fix that, then run the command again") from error
 
     def _read(self, ref: str) -> bytes | None:
         return _bytes_at(_writable(self.project, ref))

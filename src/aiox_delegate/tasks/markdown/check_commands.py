@@ -37,12 +37,16 @@ def read_checks(doc: Document, kind: Format) -> tuple[list[str], list[str]]:
             found = _promised(text, is_code) if declares else _runners(text)
             commands += found
             if not found and declares and not is_blank(text) and not introduces(text):
-                warnings.append(f"not run as a check, since it is no command in backticks: {shorten(text, 80)}")
+                warnings.append(
+                    f"this line is not run as a check, since it is not a command in backticks: {shorten(text, 80)}"
+                )
             elif not found and _is_unknown_command(text):
                 unknown.append(code_spans(text)[0])
     for command in unknown:
         if command not in commands:
-            warnings.append(f"not run, since it is no known test or build runner; pass it with --check: {command}")
+            warnings.append(
+                f"a command is not run, since it is not a known test or build runner; pass it with --check: {command}"
+            )
     return commands, warnings[:5]
 
 

@@ -36,7 +36,7 @@ def read_record(data: bytes, source: str) -> TaskRecord:
     try:
         return msgspec.convert(_load(data, source), TaskRecord)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise InputError(f"{source} is no valid task record: {error}", "correct that field") from error
+        raise InputError(f"{source} is not a valid task record: {error}", "correct that field") from error
 
 
 def write_record(record: TaskRecord, old: bytes | None) -> bytes:

@@ -28,7 +28,7 @@ def judge(evidence: Evidence) -> Outcome:
         findings += _weaknesses(result)
     rewritten = dict.fromkeys(path for result in trials.checks for path in result.rewrote)
     for path in rewritten:
-        message = "a check rewrote this file in its copy of the tree, and what lands is the file as it was"
+        message = "a check rewrote this file in its own copy of the tree; the file would land without that rewrite"
         findings.append(Finding(ID, path, message, "open", rule="check-rewrote"))
     return outcome(ID, findings, f"{plural(len(declared), 'check')} passed, {trials.confinement}")
 
@@ -72,8 +72,8 @@ def _beside_the_baseline(result: CheckResult) -> str:
 def _weaknesses(result: CheckResult) -> Iterator[Finding]:
     """What makes a pass worth less than it seems."""
     if result.flaky:
-        message = f"`{result.command}` is flaky: it passed now, and failed earlier on this very tree"
+        message = f"`{result.command}` is flaky: it passed now, and failed earlier on the same files"
         yield Finding(ID, None, message, "open", rule="flaky")
     if paths := result.needs_uncommitted:
-        message = f"`{result.command}` fails without your uncommitted work, so commit that with it: {some(paths)}"
+        message = f"`{result.command}` fails without your uncommitted work, so commit that too: {some(paths)}"
         yield Finding(ID, paths[0] if len(paths) == 1 else None, message, "open", rule="needs-uncommitted", doubt=True)

@@ -35,7 +35,7 @@ def _standing(evidence: Evidence, requirement: Requirement) -> tuple[ItemStatus,
 
 def _judged(judgement: Judgement | None, name: str) -> tuple[ItemStatus, str]:
     if judgement is None:
-        return "open", "no command or judge settles it"
+        return "open", "no command or judge settles it, so it is left to you"
     answers = [each for each in judgement.answer.criteria if each.id == name]
     if not answers or len({answer.met for answer in answers}) > 1 or answers[0].met is None:
         return "open", judgement.trouble or "the judge could not tell"

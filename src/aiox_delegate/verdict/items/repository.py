@@ -108,7 +108,11 @@ def _operation(entry: str, verb: str) -> Finding | None:
     operation = operations.NAMES.get(entry)
     if operation is None:
         return None
-    message = f"a {operation} was left unfinished" if verb == "added" else f"your unfinished {operation} was taken on"
+    message = (
+        f"a {operation} was left unfinished"
+        if verb == "added"
+        else f"your unfinished {operation} was continued or ended"
+    )
     return _finding("unfinished-operation", message, "open")
 
 

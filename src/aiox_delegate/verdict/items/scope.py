@@ -33,7 +33,15 @@ def judge(evidence: Evidence) -> Outcome:
 
     findings = [*failing.values(), *(finding for finding in _unreviewable(seen) if finding.path not in failing)]
     for line in job.task.forbidden_prose:
-        findings.append(Finding(ID, None, f"confirm that this was kept to: {line}", "open", rule="forbidden-in-prose"))
+        findings.append(
+            Finding(
+                ID,
+                None,
+                f"confirm that the change keeps to this rule, which names no path to check: {line}",
+                "open",
+                rule="forbidden-in-prose",
+            )
+        )
     paths = plural(len(touched), "path")
     summary = f"{len(breaches)} of {paths} outside the scope" if breaches else None
     return outcome(ID, findings, f"{paths}, all inside the scope", summary)
@@ -58,7 +66,7 @@ def _breaches(seen: Observation, job: Job, touched: dict[str, str]) -> Iterator[
     for path, how in touched.items():
         objection = scope.objection(path)
         if job.sandbox == "read-only" and path not in touch_ups:
-            yield Finding(ID, path, f"the run was read-only ({how})", rule="read-only")
+            yield Finding(ID, path, f"the run was read-only, so no file may change ({how})", rule="read-only")
         elif objection:
             rule = "forbidden-path" if scope.forbids(path) else "outside-scope"
             yield Finding(ID, path, f"{objection} ({how})", rule=rule)

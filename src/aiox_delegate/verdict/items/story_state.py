@@ -20,9 +20,12 @@ def judge(evidence: Evidence) -> Outcome:
     touched -= set(evidence.job.branch_records)  # `stories/branch_stories` judges these, and adds its findings.
     changed = [path for path in sorted(touched) if path == story or any(folder in f"/{path}" for folder in _RECORDS)]
     if evidence.run.kind == "audit":
-        message, passing = "this is no record of the branch's own stories", "no story's criteria or scope changed"
+        message, passing = (
+            "the branch changes this task record, which belongs to none of its own stories",
+            "no story's criteria or scope changed",
+        )
     else:
-        message = "changed before the review approved it"
+        message = "this story or task record changed before the review approved it"
         passing = "the story is as it was at launch" if story else "no story or task record changed"
     return outcome(ID, [Finding(ID, path, message, rule="story-changed") for path in changed], passing)
 

@@ -29,5 +29,9 @@ def judge(evidence: Evidence) -> Outcome:
 def _lack_of_proof(split: Survey, proof: Proof | None) -> Finding:
     if not split.has_new_tests:
         return Finding(ID, None, "code changed and no test did", "open", rule="no-test-changed")
-    why = proof.evidence if proof else "the new tests were not tried without the change, which needs passing checks"
+    why = (
+        proof.evidence
+        if proof
+        else "the new tests were not tried without the change, because that needs checks that pass"
+    )
     return Finding(ID, None, why, "open", rule="unproven")

@@ -17,12 +17,17 @@ def judge(evidence: Evidence) -> Outcome:
     if evidence.seen is None:
         return undecided(ID, NO_GIT)
     if judgement is None:
-        return undecided(ID, f"no judge was asked: {evidence.held_back}" if evidence.held_back else "there is no judge")
+        return undecided(
+            ID,
+            f"no judge was asked: {evidence.held_back}"
+            if evidence.held_back
+            else "there is no judge, so confirm that the task asks for every change",
+        )
     if judgement.trouble:
         return undecided(ID, judgement.trouble)
     findings = [*_defects(judgement), *_untraced(evidence, judgement)]
     if _misquotes(evidence.job, judgement):
-        message = "the judge's answer holds a quotation that is not there"
+        message = "the judge's answer holds a quotation that is not in the reviewed files"
         findings.append(Finding(ID, None, message, "open", rule="misquotation"))
     found = outcome(ID, findings, "the judge traced every file to a requirement")
     if found.item.status == "open":
