@@ -95,6 +95,13 @@ def test_every_help_has_examples(project, command):
     assert shown.code == 0 and "Examples:" in shown.out and shown.out.startswith(f"Usage: {' '.join(command)} [")
 
 
+def test_a_long_help_lists_its_options_under_headings(project):
+    shown = project.call("aiox-review", "-h").out
+    in_order = ["Deciding:", "  --accept", "Reports:", "  --sarif", "instead of a run:", "  --base", "  --story-id"]
+    places = [shown.index(text) for text in in_order]
+    assert places == sorted(places) and "Options:" not in shown
+
+
 @pytest.mark.parametrize(
     ("words", "offered"),
     [

@@ -37,48 +37,90 @@ def _once(context: click.Context, option: click.Parameter, values: tuple[Any, ..
 
 _single_option = partial(click.option, multiple=True, callback=_once)
 prompt_options = _all(
-    _single_option("-f", "--prompt-file", type=FILE, help="Read the prompt from a file; - is standard input."),
-    _single_option("-p", "--prompt", help="The prompt itself."),
+    _single_option("-f", "--prompt-file", type=FILE, help="Read the prompt from this file, or with - from stdin."),
+    _single_option("-p", "--prompt", help="Give the prompt as text."),
 )
 story_options = _all(
-    _single_option("-s", "--story", type=click.Path(path_type=Path), help="A story or task file, or a plan's folder."),
-    _single_option("--story-id", metavar="ID", help="Pick a task from a list, or find a story by its id."),
+    _single_option("-s", "--story", type=click.Path(path_type=Path), help="Read this story, task file or plan."),
+    _single_option(
+        "--story-id", metavar="ID", help="Pick one task of that file. Without -s, find the story with this id."
+    ),
 )
 contract_options = _all(
-    click.option("--criterion", "criteria", multiple=True, help="An acceptance criterion. Repeatable."),
-    click.option("--allow", multiple=True, metavar="PATTERN", help="A path that may change. Repeatable."),
-    click.option("--forbid", multiple=True, metavar="PATTERN", help="A path that may not. Repeatable."),
-    click.option("--non-goal", "non_goals", multiple=True, help="Something not to do. Repeatable."),
-    click.option("--check", "checks", multiple=True, metavar="COMMAND", help="A command that must pass. Repeatable."),
-    click.option("-d", "--workdir", type=FOLDER, help="The working directory, if not the current one."),
+    click.option("--criterion", "criteria", multiple=True, help="Add an acceptance criterion. Repeatable."),
+    click.option(
+        "--allow", multiple=True, metavar="PATTERN", help="Let these paths change, such as 'src/**'. Repeatable."
+    ),
+    click.option(
+        "--forbid",
+        multiple=True,
+        metavar="PATTERN",
+        help="Forbid changes to these paths, even if they are allowed. Repeatable.",
+    ),
+    click.option(
+        "--non-goal", "non_goals", multiple=True, help="Name something that the work must leave out. Repeatable."
+    ),
+    click.option(
+        "--check", "checks", multiple=True, metavar="COMMAND", help="Add a command that must pass. Repeatable."
+    ),
+    click.option("-d", "--workdir", type=FOLDER, help="Work in this folder instead of the current one."),
 )
 attempts_option = click.option(
-    "--attempts", type=click.IntRange(1), metavar="N", help="Feed failures back, up to N attempts."
+    "--attempts",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Send a failed review back to the executor, for up to N attempts in all.",
 )
-model_option = click.option("-m", "--model", help="The provider's model.")
-effort_option = click.option("--effort", metavar="LEVEL", help="The model's reasoning effort, such as low or high.")
+model_option = click.option("-m", "--model", help="Use this model of the provider.")
+effort_option = click.option("--effort", metavar="LEVEL", help="Set the model's reasoning effort, such as low or high.")
 cap_options = _all(
-    click.option("--max-cost", metavar="USD", help="A cap on the cost of all attempts, judges and tasks together."),
-    click.option("--max-tokens", metavar="N", help="The same for tokens: a number, or 500k, 2M."),
-    click.option("--deadline", metavar="TIME", help="Stop all work after 8h, or at a time of day such as 07:30."),
+    click.option(
+        "--max-cost", metavar="USD", help="Stop when all attempts, judges and tasks together have cost this much."
+    ),
+    click.option("--max-tokens", metavar="N", help="Stop when they have used this many tokens, such as 500k or 2M."),
+    click.option(
+        "--deadline", metavar="TIME", help="Stop after a duration such as 8h, or at a time of day such as 07:30."
+    ),
 )
-foreground_option = click.option("--foreground", is_flag=True, help="Wait for the end.")
+foreground_option = click.option(
+    "--foreground", is_flag=True, help="Wait until the work ends, instead of returning at once."
+)
 execution_options = _all(
-    click.option("-t", "--task", "slug", metavar="SLUG", help="Names the run; by default the story's id."),
+    click.option(
+        "-t", "--task", "slug", metavar="SLUG", help="Give the run this short name. The default is the story's id."
+    ),
     model_option,
     effort_option,
-    click.option("--profile", help="The provider's profile."),
-    click.option("--sandbox", type=click.Choice(get_args(Sandbox)), help="The most that the executor may do."),
-    click.option("--timeout", metavar="TIME", help="Seconds, or 10m, 2h. 2h unless configured; 0 is none."),
+    click.option("--profile", help="Use this profile from the provider's own settings."),
+    click.option(
+        "--sandbox",
+        type=click.Choice(get_args(Sandbox)),
+        metavar="LEVEL",
+        help="Limit what the executor may do: read-only, workspace-write (the default), "
+        "full-auto (which adds the network) or danger-full-access.",
+    ),
+    click.option(
+        "--timeout",
+        metavar="TIME",
+        help="End an attempt after this long, such as 90s or 10m. The default is 2h, and 0 means no limit.",
+    ),
     click.option("--idle-timeout", metavar="TIME", help="End an executor that is silent for this long."),
     attempts_option,
-    click.option("--plan-scope", is_flag=True, help="Let a read-only pass narrow the scope first."),
+    click.option(
+        "--plan-scope",
+        is_flag=True,
+        help="First ask the provider which of the allowed paths the work needs, and allow only those.",
+    ),
     cap_options,
-    click.option("--run-dir", type=FOLDER, help="Where run directories go."),
-    click.option("--allow-dirty", is_flag=True, help="Work on top of uncommitted changes."),
-    click.option("--force", is_flag=True, help="Go ahead despite a story's status, role or dependencies."),
+    click.option("--run-dir", type=FOLDER, help="Put each run's prompt, logs and reports under this folder."),
+    click.option("--allow-dirty", is_flag=True, help="Work on top of your uncommitted changes."),
+    click.option(
+        "--force",
+        is_flag=True,
+        help="Run a story although its status, its role or an unfinished dependency says not to.",
+    ),
     foreground_option,
-    click.option("--dry-run", is_flag=True, help="Show the plan and write nothing."),
+    click.option("--dry-run", is_flag=True, help="Show what would be run, and write nothing."),
 )
 
 

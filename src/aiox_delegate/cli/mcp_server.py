@@ -152,6 +152,7 @@ def _plain(facts: Facts) -> Facts:
 
 server = _Server(
     "aiox-delegate",
-    "Hand a coding task to another agent: delegate, wait, review, read the diff, then accept, iterate or reject. "
-    "`run` is a run directory, its name, a slug or `last`. The executor's own word proves nothing.",
+    "Hand a coding task to another agent, called the executor. Call delegate, wait, review and diff in that order, "
+    "and then accept, iterate or reject. The executor's own word proves nothing. Wherever a tool takes `run`, give "
+    "the `run_dir` that you were given, the run's name or slug, or `last`.",
 )

@@ -73,10 +73,16 @@ def delegate(
     plan_scope: bool = False,
     best_of: int | str | None = None,
 ) -> dict[str, Any]:
-    """Start a run on a story file or a prompt, and return at once. It needs criteria and allowed paths (globs).
+    """Hand a story file or a prompt to another coding agent. This returns at once, so call `wait` next.
 
-    The caps hold for all attempts and judges together: `max_cost` in US dollars, `deadline` as 8h or 07:30.
-    `best_of`, a number or providers such as "codex,claude", runs candidates at once, and the run stands for the best.
+    The task needs acceptance criteria and allowed paths, such as "src/**". They come from the story, or from `criteria`
+    and `allow`. `checks` are shell commands that must pass. With `attempts`, a failed review goes back to the executor.
+    Edit no file until the run ends, unless you set `worktree`, which gives the executor a checkout of its own.
+    `plan_scope` first asks the provider which of the allowed paths the work needs, and allows only those.
+
+    `max_cost` (US dollars), `max_tokens` and `deadline` ("8h" or "07:30") limit all attempts and judges together.
+    `best_of` gives the task to several executors and keeps the best result. It is a number, or a list of providers such
+    as "codex,claude".
     """
     options = api.Options(
         prompt=prompt,
@@ -108,7 +114,7 @@ def delegate(
 
 @server.offer(READS)
 def status(run: str = "last") -> dict[str, Any]:
-    """How a run or a batch stands."""
+    """Give the status of a run or a batch, with its verdict, attempt, tokens and cost."""
     return _status(api.find(run).load())
 
 
@@ -116,7 +122,8 @@ def status(run: str = "last") -> dict[str, Any]:
 def wait(run: str | list[str] = "last", timeout: float = 30) -> dict[str, Any]:
     """Wait up to `timeout` seconds (50 at most) for a run to end, or for the first of several.
 
-    While the status is `running`, call it again. `waiting_until` is the reset of a provider's usage limit.
+    While the status is `running`, call this again. If the result has `waiting_until`, the run is waiting for a
+    provider's usage limit to reset, and needs nothing from you. When the run has ended, call `review`.
     """
     records = [api.find(each) for each in ([run] if isinstance(run, str) else run)]
     deadline = time.monotonic() + min(timeout, LONGEST_WAIT)
@@ -130,16 +137,19 @@ def wait(run: str | list[str] = "last", timeout: float = 30) -> dict[str, Any]:
 
 @server.offer(READS)
 def logs(run: str = "last", lines: int = 30) -> dict[str, Any]:
-    """The last lines of what the executor did."""
+    """Give the last lines of what the executor did."""
     return {"log": "\n".join(api.logs(api.find(run), max(1, lines)))[-MOST_CHARACTERS:]}
 
 
 @server.offer(RUNS_WORK)
 def review(run: str = "last", judge: str | None = None, rerun: bool = False) -> dict[str, Any]:
-    """The verdict (pass, fail or needs-review), the findings, and what is left for you to judge.
+    """Review a run's change. The verdict is pass, fail, or needs-review if something is left for you to judge.
+
+    Read the doubts first. Each points to a likely shortcut, such as a test that was changed to fit the code. Then read
+    `diff`, and verify each id in `to_settle` before you attest it in `accept`.
 
     `judge`, as PROVIDER or PROVIDER:MODEL, has a second agent judge the criteria.
-    `rerun` runs the checks again, with what the user has granted them in the configuration since the launch.
+    `rerun` runs the checks again, with the network, variables and paths that the configuration now gives them.
     """
     record = api.find(run)
     with mcp_server.stoppable(record.stored().token):
@@ -148,7 +158,10 @@ def review(run: str = "last", judge: str | None = None, rerun: bool = False) -> 
 
 @server.offer(READS)
 def diff(run: str = "last", path: str | None = None, offset: int = 0) -> dict[str, Any]:
-    """The change as a patch, of all files or those under `path`. Follow `next_offset` to read it all."""
+    """Give the change as a patch, for all files or for those under `path`.
+
+    If the result has `next_offset`, there is more. Pass that value as `offset` to read on.
+    """
     page, position = "", 0
     for _, text in api.diff(api.find(run), [path] if path else ()):
         page += text[max(0, offset - position) :]
@@ -160,20 +173,24 @@ def diff(run: str = "last", path: str | None = None, offset: int = 0) -> dict[st
 
 @server.offer(RUNS_WORK)
 def review_branch(base: str, story: str | None = None, judge: str | None = None) -> dict[str, Any]:
-    """Review the current branch under the contract of `base`. Without `story`, it is found from the branch."""
+    """Review what the current branch would merge into `base`, such as "main".
+
+    The settings, checks and stories are taken from `base`, so the branch cannot loosen them. Without `story`, the story
+    is found from the branch's changed files, name or commits.
+    """
     return _reviewed(api.review_branch(base, api.Options(story=_path(story)), judge=judge))
 
 
 @server.offer(RUNS_WORK)
 def pull_request_body(run: str = "last") -> dict[str, Any]:
-    """The review as markdown for a pull request. It tells what was proven from what was judged or attested."""
+    """Give the review as markdown for a pull request. It says which criteria were proven, judged or attested."""
     record = api.find(run)
     return {"markdown": api.as_markdown(record, api.review(record))}
 
 
 @server.offer(READS)
 def stats() -> dict[str, Any]:
-    """Each provider's and model's runs, acceptance at the first attempt, doubts, cost and time in this repository."""
+    """Compare providers and models in this repository by runs, first-attempt acceptances, doubts, cost and time."""
     return api.stats()
 
 
@@ -197,10 +214,13 @@ def iterate(
     max_tokens: int | str | None = None,
     deadline: str | None = None,
 ) -> dict[str, Any]:
-    """Start a further attempt with the findings and your feedback. It also continues a blocked run.
+    """Have the executor try again, with the review's findings and your `feedback`. This also continues a blocked run.
 
-    `now` interrupts a running executor. `allow` to `drop_checks` amend the contract, and the review lists that.
-    Of a batch, it redoes the tasks in `only` (by default, those blocked or failing), and then their dependents.
+    It returns a new `run_dir` to wait for. `now` interrupts a running executor. `from_attempt` first goes back to that
+    attempt's work, or with 0 to the tree at launch. `allow`, `forbid`, `criteria`, `checks` and `drop_checks` change
+    the task, and every later review lists those changes.
+
+    In a batch, this redoes the tasks in `only` and then their dependents. The default is every blocked or failing task.
     """
     amend = api.Amendment(
         allow=allow or (),
@@ -237,9 +257,11 @@ def accept(
     commit: bool = False,
     message: str | None = None,
 ) -> dict[str, Any]:
-    """Land the change. `attest` (ids, or "all") records that you read the diff and settle what is open.
+    """Land the reviewed change and update its story. This is refused while anything fails or is open.
 
-    Of a batch, `without` leaves these tasks and their dependents out.
+    `attest` records your word that you have verified these ids in the diff, such as ["AC1", "traceability"]. "all"
+    covers everything but doubts, which you name by their ids. `waive` overrides the failure of a path or an item, and
+    needs a `reason`. Use it only if the user asks. In a batch, `without` leaves these tasks and their dependents out.
     """
     ruling = api.Ruling(attest=attest or (), waive=waive or (), reason=reason, without=without or ())
     return _reviewed(api.accept(api.find(run), ruling, make_commit=commit, message=message))
@@ -247,7 +269,7 @@ def accept(
 
 @server.offer(ENDS_WORK)
 def reject(run: str) -> dict[str, Any]:
-    """Undo the executor's change and nothing else. `saved` is a git ref that keeps it."""
+    """Undo the executor's change and nothing else. In the result, `saved` is a git ref that keeps the change."""
     return _reviewed(api.reject(api.find(run)))
 
 
@@ -255,7 +277,7 @@ def reject(run: str) -> dict[str, Any]:
 def restore(run: str, paths: list[str] | None = None, dry_run: bool = False, undo: bool = False) -> dict[str, Any]:
     """Put back what the run's reject, iterate or accept overwrote or removed: all of it, or these paths.
 
-    Paths start at the top of the repository. What is in the way is kept first, and `undo` puts that back.
+    Paths start at the top of the repository. Whatever this overwrites is saved first, and `undo` puts that back.
     """
     done = api.restore(api.find(run), paths or (), dry_run=dry_run, undo=undo)
     return {
@@ -268,7 +290,7 @@ def restore(run: str, paths: list[str] | None = None, dry_run: bool = False, und
 
 @server.offer(ENDS_WORK)
 def cancel(run: str) -> dict[str, Any]:
-    """End a run and all that it started. Its work so far is kept."""
+    """End a run and every process that it started. Its work so far is kept."""
     return _status(api.cancel(api.find(run)))
 
 
@@ -290,8 +312,10 @@ def batch(
     temporal: str | None = None,
     remote: str | None = None,
 ) -> dict[str, Any]:
-    """Start, or continue, the tasks in these files or folders, in parallel worktrees. Review and accept it as a run.
+    """Run the tasks in these files or folders side by side, each in a checkout of its own, and merge their work.
 
+    This returns at once. Wait for the batch, review it and accept it like any run. The same call continues a batch that
+    was interrupted. `jobs` is the number of tasks at once, and `dry_run` gives only their order.
     With `temporal` (HOST:PORT) and `remote` (a git remote's name), workers on other machines do the tasks.
     """
     options = api.Options(

@@ -56,3 +56,30 @@ def console(*, stderr: bool = False) -> "Console":
 def examples(*commands: str) -> str:
     """An epilog for `--help`."""
     return "\b\nExamples:\n" + "\n".join(f"  {command}" for command in commands)
+
+
+def run_examples(*commands: str) -> str:
+    """The epilog of a command that takes a RUN."""
+    run_is = "RUN is `last`, a run's directory or its name, or a slug such as `login`, which means its newest run."
+    return f"{run_is}\n\n{examples(*commands)}"
+
+
+class SectionedCommand(click.Command):
+    """A command whose `--help` lists its many options under headings."""
+
+    def __init__(self, *arguments: Any, headings: Mapping[str, str], **settings: Any) -> None:
+        """`headings` maps the first option of each section to the section's heading."""
+        super().__init__(*arguments, **settings)
+        self._headings = headings
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        heading = "Options"
+        for parameter in self.get_params(ctx):
+            heading = self._headings.get(parameter.opts[-1], heading)
+            row = parameter.get_help_record(ctx)
+            if row is not None and isinstance(parameter, click.Option):
+                sections.setdefault(heading, []).append(row)
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows, col_max=22)

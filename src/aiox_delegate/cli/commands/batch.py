@@ -18,17 +18,24 @@ from aiox_delegate.model.run import Run
     epilog=examples("aiox-delegate batch tasks.json --dry-run", "aiox-delegate batch .ai/tasks -j 4 --foreground")
 )
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Tasks at once: 4, or all that workers take.")
-@click.option("--provider", shell_complete=complete_provider, help="For tasks that name no tool.")
+@click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Run this many tasks at once. The default is 4, or as many as the workers can take.",
+)
+@click.option("--provider", shell_complete=complete_provider, help="Use this provider for tasks that name none.")
 @click.option("--temporal", metavar="HOST:PORT", help="Run the tasks on workers, through this Temporal server.")
-@click.option("--remote", metavar="NAME", help="With --temporal: the git remote that the workers share.")
+@click.option("--remote", metavar="NAME", help="With --temporal: reach the workers through this git remote.")
 @job_options.contract_options
 @job_options.execution_options
 @json_option
 def command(files: tuple[Path, ...], jobs: int | None, dry_run: bool, as_json: bool, **values: Any) -> int:
-    """Run the tasks in these files or folders, each in a worktree, and merge them on a branch of the batch's own.
+    """Run the tasks in these files or folders side by side, in the order of their dependencies.
 
-    Your tree changes only on `aiox-review RUN_DIR --accept`. After a kill or a reboot, the same command continues.
+    Each task works in a checkout of its own. Those that fail nothing in their review are merged on a separate branch,
+    and your files change only on `aiox-review RUN --accept`. After a kill or a reboot, run the same command to go on.
     """
     planned = plan_batch.plan_batch(files, job_options.to_options(values), jobs)
     warnings: dict[str, None] = {}

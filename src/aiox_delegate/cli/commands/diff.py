@@ -8,16 +8,16 @@ import click
 from aiox_delegate.api import show_change
 from aiox_delegate.cli import diff_view
 from aiox_delegate.cli.arguments import run_argument
-from aiox_delegate.cli.output import emit, examples, for_a_person, json_option
+from aiox_delegate.cli.output import emit, for_a_person, json_option, run_examples
 from aiox_delegate.store.records import Record
 
 _EXAMPLES = ("aiox-delegate diff last", "aiox-delegate diff login src/auth", "aiox-delegate diff last --stat")
 
 
-@click.command(epilog=examples(*_EXAMPLES))
+@click.command(epilog=run_examples(*_EXAMPLES))
 @run_argument
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path())
-@click.option("--stat", is_flag=True, help="Only the files, with their counts of changed lines.")
+@click.option("--stat", is_flag=True, help="List only the files, with their counts of changed lines.")
 @json_option
 def command(record: Record, paths: tuple[str, ...], stat: bool, as_json: bool) -> None:
     """Show a run's change as a patch, with secrets hidden.

@@ -13,7 +13,10 @@ from aiox_delegate.cli.output import emit, examples, for_a_person, json_option
 @click.command(epilog=examples("aiox-delegate doctor", "aiox-delegate doctor --json"))
 @json_option
 def command(as_json: bool) -> int:
-    """Check git, the configuration, providers and sandboxes. Exits as a launch would: 0 if one could start."""
+    """Check git, the configuration, providers and sandboxes, and give a fix for each problem.
+
+    The exit code is 0 if a run could start. Otherwise it is the code that a launch would give.
+    """
     found = diagnose.diagnose(Path.cwd())
     status = "not-ready" if found.obstacle else "ready"
     details = {check.name: check.detail + (f"; fix: {check.fix}" if check.fix else "") for check in found.checks}

@@ -17,14 +17,26 @@ _EXAMPLES = (
 
 
 @click.command(epilog=examples(*_EXAMPLES))
-@click.option("--older-than", default=DEFAULT_AGE, metavar="TIME", help="When a decided run is old; 30d.")
-@click.option("--discard", multiple=True, metavar="NAME", help="Remove this run with all that it kept. Repeatable.")
+@click.option(
+    "--older-than",
+    default=DEFAULT_AGE,
+    metavar="TIME",
+    help="Remove decided runs that are older than this. The default is 30d.",
+)
+@click.option(
+    "--discard",
+    multiple=True,
+    metavar="NAME",
+    help="Remove this run, even if it holds the only copy of a file. Repeatable.",
+)
 @click.option("--dry-run", is_flag=True, help="Show what would be freed.")
 @json_option
 def command(older_than: str, discard: tuple[str, ...], dry_run: bool, as_json: bool) -> None:
-    """Remove decided runs' worktrees, and old decided runs.
+    """Free the space of decided runs, which are those that you have accepted or rejected.
 
-    Undecided work is never touched. A run that holds the only copy of something stays until you name it.
+    This removes their worktrees, the copies in which checks ran, and the records of old runs.
+    Undecided work is never touched. A run that holds the only copy of something stays until you name it with
+    --discard.
     """
     age = seconds(older_than, "--older-than")
     done = collect_garbage.gc(Path.cwd(), age, discard=discard, dry_run=dry_run)

@@ -17,15 +17,17 @@ from aiox_delegate.cli.output import emit, examples, json_option
     "agents",
     multiple=True,
     type=click.Choice(list(init_project.SKILL_FOLDERS)),
-    help="Install its skill too.",
+    help="Also install the skill that teaches this agent to delegate. Repeatable.",
 )
-@click.option("-d", "--workdir", type=FOLDER, help="A folder with settings of its own, such as one package of many.")
+@click.option(
+    "-d", "--workdir", type=FOLDER, help="Give this folder settings of its own, as for one package of a monorepo."
+)
 @json_option
 def command(agents: tuple[str, ...], workdir: Path | None, as_json: bool) -> None:
-    """Turn delegation on: write .aiox/config.yaml.
+    """Turn delegation on, by writing .aiox/config.yaml.
 
-    The project's lint, typecheck and test commands become its checks, and its source and test folders the scope of
-    a task that names none.
+    The project's lint, typecheck and test commands become the checks that every change must pass. Its source and test
+    folders become the allowed paths of a task that names none.
     """
     facts = asdict(init_project.init(workdir, agents))
     if not as_json:

@@ -26,7 +26,7 @@ _STYLES = {"allowed": "green", "forbidden": "red", "checks": "cyan", "warnings":
 def command(file: Path, as_json: bool) -> None:
     """Show what is understood of a story, task, plan or prompt.
 
-    Lists its criteria, scope and checks, and warns of what is likely to go wrong. Nothing is run or written.
+    This lists its criteria, scope and checks, and warns of what is likely to go wrong. Nothing is run or written.
     """
     listed = list_tasks.tasks_at([file])
     found = [_facts(task, path) for path, in_file in listed.items() for task in in_file]

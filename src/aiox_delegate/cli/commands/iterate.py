@@ -9,7 +9,7 @@ from aiox_delegate.api import iterate_run
 from aiox_delegate.attempt.amend_contract import Amendment
 from aiox_delegate.cli import following, job_options
 from aiox_delegate.cli.arguments import complete_provider, run_argument
-from aiox_delegate.cli.output import examples, json_option
+from aiox_delegate.cli.output import json_option, run_examples
 from aiox_delegate.store.records import Record
 
 _EXAMPLES = (
@@ -21,7 +21,7 @@ _EXAMPLES = (
 )
 
 
-@click.command(epilog=examples(*_EXAMPLES))
+@click.command(epilog=run_examples(*_EXAMPLES))
 @run_argument
 @job_options.prompt_options
 @click.option("--now", is_flag=True, help="Interrupt a running executor, and keep its work and its conversation.")
@@ -30,9 +30,15 @@ _EXAMPLES = (
 @click.option("--forbid", multiple=True, metavar="PATTERN", help="Forbid a further path. Repeatable.")
 @click.option("--criterion", "criteria", multiple=True, help="Add a criterion. Repeatable.")
 @click.option("--check", "checks", multiple=True, metavar="COMMAND", help="Add a check. Repeatable.")
-@click.option("--drop-check", "drop_checks", multiple=True, metavar="COMMAND", help="Drop a check. Repeatable.")
 @click.option(
-    "--from", "from_attempt", type=click.IntRange(0), metavar="ATTEMPT", help="Roll back to it first; 0 is none."
+    "--drop-check", "drop_checks", multiple=True, metavar="COMMAND", help="Stop running this check. Repeatable."
+)
+@click.option(
+    "--from",
+    "from_attempt",
+    type=click.IntRange(0),
+    metavar="ATTEMPT",
+    help="First go back to this attempt's work, or with 0 to the tree at launch.",
 )
 @click.option("--provider", shell_complete=complete_provider, help="Hand the work to another provider.")
 @job_options.model_option
@@ -42,8 +48,9 @@ _EXAMPLES = (
 @job_options.foreground_option
 @json_option
 def command(record: Record, prompt: str | None, prompt_file: Path | None, as_json: bool, **values: Any) -> int:
-    """Start a further attempt on top of a run's work, given the review's findings and your feedback.
+    """Have the executor try again, on top of the run's work.
 
+    It gets the review's findings, and the feedback that you give with -p or -f. This also continues a blocked run.
     Every later review lists the changes that you make to the scope, the criteria and the checks.
     """
     amend = Amendment(**{name: values.pop(name) for name in Amendment.__struct_fields__})

@@ -10,38 +10,55 @@ from aiox_delegate.attempt.refuse_work import NoScopeError
 from aiox_delegate.cli import following, job_options
 from aiox_delegate.cli.arguments import FILE, complete_provider
 from aiox_delegate.cli.command_table import COMMANDS
-from aiox_delegate.cli.output import emit, examples, json_option
+from aiox_delegate.cli.output import SectionedCommand, emit, examples, json_option
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Options
 from aiox_delegate.model.task import Mode
 
 _EPILOG = "\b\nCommands:\n" + "".join(f"  {name:8} {text}\n" for name, text in COMMANDS.items())
-_EPILOG += "\nJudge a run with `aiox-review RUN`.\n\n" + examples(
-    "aiox-delegate codex -t login -f prompt.md",
+_EPILOG += "\nEach command has a --help of its own.\n\n" + examples(
     "aiox-delegate claude -s docs/stories/1.2.story.md --allow 'src/auth/**' --attempts 3",
+    "aiox-delegate codex -t login -f prompt.md",
     "aiox-delegate -t typo -p 'Fix the typo' --criterion 'It is gone' --allow README.md --foreground",
 )
+_HEADINGS = {"--story": "What to do", "--workdir": "Where and how to do it", "--json": "Output"}
 
 
-@click.command(epilog=_EPILOG)
+@click.command(cls=SectionedCommand, headings=_HEADINGS, epilog=_EPILOG)
 @click.argument("provider", required=False, shell_complete=complete_provider)
 @job_options.story_options
 @job_options.prompt_options
+@click.option("--input", "inputs", multiple=True, metavar="NAME=VALUE", help="Set an AIOX task's input. Repeatable.")
+@click.option("--image", "images", type=FILE, multiple=True, help="Show the executor this image. Repeatable.")
 @job_options.contract_options
-@click.option("--input", "inputs", multiple=True, metavar="NAME=VALUE", help="An input of an AIOX task. Repeatable.")
-@click.option("--image", "images", type=FILE, multiple=True, help="An image for the executor. Repeatable.")
-@click.option("--worktree", is_flag=True, help="Work in an isolated git worktree.")
-@click.option("--best-of", metavar="N|P1,P2", help="Run that many candidates at once, and keep the best by evidence.")
-@click.option("--mode", type=click.Choice(get_args(Mode)), help="Unattended, asking at checkpoints, or looking first.")
+@click.option("--worktree", is_flag=True, help="Work in a second checkout, so that you can keep editing in yours.")
+@click.option(
+    "--best-of",
+    metavar="N|P1,P2",
+    help="Give the task to N executors, or to these providers, and keep the result that reviews best.",
+)
+@click.option(
+    "--mode",
+    type=click.Choice(get_args(Mode)),
+    metavar="MODE",
+    help="Run unattended (yolo, the default), ask you before and after each attempt (interactive), "
+    "or let the executor ask questions before it edits (preflight).",
+)
 @job_options.execution_options
-@click.option("--skip-git-check", is_flag=True, help="Work outside git, or on a dirty tree.")
+@click.option(
+    "--skip-git-check", is_flag=True, help="Allow a folder that is not in git, or that has uncommitted changes."
+)
 @json_option
 @click.version_option(package_name="aiox-delegate", message="%(package)s %(version)s")
 def command(dry_run: bool, as_json: bool, **values: Any) -> int:
-    """Hand a task to a coding-agent CLI, and keep authority over the result.
+    """Hand a task to a coding agent, called the executor, and keep authority over the result.
 
-    PROVIDER is codex, claude, gemini, copilot, opencode, cursor, ollama or a custom one. It defaults to the task's
-    tool, then to dev.delegate_to.
+    Run `aiox-delegate init` once in your repository. Then give a story with -s or a prompt with -p. A task needs an
+    acceptance criterion and a path that may change. The run goes on in the background: `aiox-delegate wait last` waits
+    for it, and `aiox-review last` shows its review.
+
+    PROVIDER is codex, claude, gemini, copilot, opencode, cursor, ollama or a custom one. The default is the one that
+    the task names, or else the setting dev.delegate_to.
     """
     options = job_options.to_options(values)
     try:

@@ -15,7 +15,13 @@ _EXAMPLES = ("aiox-delegate list", "aiox-delegate list --watch", "aiox-delegate 
 
 
 @click.command(epilog=examples(*_EXAMPLES))
-@click.option("-n", "--limit", type=click.IntRange(1), metavar="N", help="The newest N only; 30 at a terminal.")
+@click.option(
+    "-n",
+    "--limit",
+    type=click.IntRange(1),
+    metavar="N",
+    help="List only the newest N. At a terminal the default is 30.",
+)
 @click.option("--watch", is_flag=True, help="Show one live screen of all runs and batch tasks, until Ctrl-C.")
 @json_option
 def command(limit: int | None, watch: bool, as_json: bool) -> None:

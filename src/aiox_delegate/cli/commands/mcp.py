@@ -14,7 +14,10 @@ from aiox_delegate.model.errors import InputError
     )
 )
 def command() -> None:
-    """Serve delegation and review to an agent, over stdio, by the Model Context Protocol."""
+    """Serve delegation and review to an agent, by the Model Context Protocol over stdio.
+
+    The agent starts this command itself once you have registered it, as in the examples.
+    """
     if find_spec("mcp") is None:
         problem = "the MCP server needs the extra `mcp`, which is not installed"
         raise InputError(problem, "in a checkout of aiox-delegate: pip install '.[mcp]'")

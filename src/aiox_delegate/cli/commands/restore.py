@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from aiox_delegate.cli.arguments import run_argument
-from aiox_delegate.cli.output import emit, examples, json_option
+from aiox_delegate.cli.output import emit, json_option, run_examples
 from aiox_delegate.decide import restore
 from aiox_delegate.store.records import Record
 
@@ -17,7 +17,7 @@ _EXAMPLES = (
 )
 
 
-@click.command(epilog=examples(*_EXAMPLES))
+@click.command(epilog=run_examples(*_EXAMPLES))
 @run_argument
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(readable=False))
 @click.option("--dry-run", is_flag=True, help="List what would be put back.")
@@ -26,7 +26,8 @@ _EXAMPLES = (
 def command(record: Record, paths: tuple[str, ...], dry_run: bool, undo: bool, as_json: bool) -> None:
     """Put back, byte for byte, what a run's reject, iterate or accept overwrote or removed.
 
-    With no PATH, that includes commits, branches, tags, stashes and git settings. What is in the way is kept first.
+    Those commands list it as KEPT. With no PATH, this also puts back commits, branches, tags, stashes and git settings.
+    Whatever a restore overwrites is saved first, so --undo can bring it back.
     """
     checkout = record.stored().checkout
     done = restore.restore(record, [_from_top(path, checkout) for path in paths], undo=undo, dry_run=dry_run)

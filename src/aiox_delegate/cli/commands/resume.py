@@ -18,7 +18,10 @@ from aiox_delegate.cli.output import examples, json_option
 def command(
     task_file: Path | None, prompt: str | None, prompt_file: Path | None, foreground: bool, as_json: bool
 ) -> int:
-    """Continue a blocked task. Without a file, the one that is blocked."""
+    """Continue a blocked task, with the answer that you give with -p or -f.
+
+    You can leave TASK_FILE out if only one task is blocked.
+    """
     launched = resume_task.resume(
         Path.cwd(), task_file, job_options.guidance(prompt, prompt_file), foreground=foreground
     )

@@ -10,7 +10,7 @@ from aiox_delegate.api import verbs
 from aiox_delegate.attempt import follow_run
 from aiox_delegate.cli import exit_codes, job_options, review_output
 from aiox_delegate.cli.arguments import FILE, complete_provider, complete_run, to_record
-from aiox_delegate.cli.output import examples, for_a_person, json_option
+from aiox_delegate.cli.output import SectionedCommand, for_a_person, json_option, run_examples
 from aiox_delegate.cli.review_output import Outputs
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.store.records import Record
@@ -33,28 +33,57 @@ _EXCLUSIONS = {
     "--base": ("--accept", "--reject", "--without"),
 }
 _NEEDS = {"--commit": "--accept", "--message": "--commit"}
+_HEADINGS = {
+    "--interactive": "Deciding",
+    "--judge": "Gathering more evidence",
+    "--html": "Reports",
+    "--base": "Reviewing a branch instead of a run",
+    "--help": "Help",
+}
 
 
-@click.command(epilog=examples(*_EXAMPLES))
+@click.command(cls=SectionedCommand, headings=_HEADINGS, epilog=run_examples(*_EXAMPLES))
 @click.argument("record", metavar="[RUN]", required=False, callback=to_record, shell_complete=complete_run)
 @click.option("-i", "--interactive", is_flag=True, help="Walk through what is open, then accept, iterate or reject.")
 @click.option("--accept", is_flag=True, help="Land the reviewed change and update the story.")
-@click.option("--attest", multiple=True, metavar="IDS|all", help="You have read the diff, and settle what is open.")
-@click.option("--waive", multiple=True, metavar="PATH|ITEM", help="Override a failure. Repeatable; needs --reason.")
-@click.option("--reason", help="Why the waiver is right. It is recorded.")
-@click.option("--commit", is_flag=True, help="With --accept: commit the change and the story, and nothing else.")
-@click.option("-m", "--message", multiple=True, help="With --commit: the message. Repeat it for more paragraphs.")
-@click.option("--without", multiple=True, metavar="ID", help="Leave a batch's task and its dependents out. Repeatable.")
-@click.option("--reject", is_flag=True, help="Undo the executor's change, saving it under a ref.")
 @click.option(
-    "--judge", metavar="PROVIDER[:MODEL]", shell_complete=complete_provider, help="Have a read-only run judge it."
+    "--attest",
+    multiple=True,
+    metavar="IDS|all",
+    help="Record that you have verified these open points, such as AC1,F2. "
+    "`all` covers everything but doubts, which you name by their ids.",
 )
-@click.option("--rerun", is_flag=True, help="Run the checks again, with what you have granted them since the launch.")
-@click.option("--html", is_flag=True, help="Write review.html.")
-@click.option("--sarif", type=FILE, help="Write the findings there as SARIF 2.1.0.")
-@click.option("--markdown", type=FILE, help="Write the review there as the body of a pull request.")
+@click.option(
+    "--waive",
+    multiple=True,
+    metavar="PATH|ITEM",
+    help="Override the failure of this path or item. It needs --reason. Repeatable.",
+)
+@click.option("--reason", help="Say why the waiver is right. The reason is recorded.")
+@click.option("--commit", is_flag=True, help="With --accept: commit the change and the story, and nothing else.")
+@click.option("-m", "--message", multiple=True, help="With --commit: use this message. Repeat it for more paragraphs.")
+@click.option("--without", multiple=True, metavar="ID", help="Leave a batch's task and its dependents out. Repeatable.")
+@click.option("--reject", is_flag=True, help="Undo the executor's change. A git ref keeps a copy of it.")
+@click.option(
+    "--judge",
+    metavar="PROVIDER[:MODEL]",
+    shell_complete=complete_provider,
+    help="Have a second model judge whether the change meets the criteria.",
+)
+@click.option(
+    "--rerun",
+    is_flag=True,
+    help="Run the checks again, with the network, variables and paths that the configuration now gives them.",
+)
+@click.option("--html", is_flag=True, help="Write review.html, with the diff and its findings, into the run directory.")
+@click.option("--sarif", type=FILE, help="Write the findings to this file as SARIF 2.1.0.")
+@click.option("--markdown", type=FILE, help="Write the review to this file as the body of a pull request.")
 @json_option
-@click.option("--base", metavar="REV", help="Instead of a run, review this branch against REV, with the options below.")
+@click.option(
+    "--base",
+    metavar="REV",
+    help="Review what the current branch would merge into REV. The options below describe its task.",
+)
 @job_options.story_options
 @job_options.prompt_options
 @job_options.contract_options
@@ -78,10 +107,13 @@ def command(
     base: str | None,
     **contract: Any,
 ) -> int:
-    """Judge a run's change against its scope and the checklist, then accept or reject it.
+    """Review the change that a run made, and then accept or reject it.
 
-    RUN is a run directory, its name, a slug or `last`. Exits 0 for pass, 1 for fail, and 7 when something is left
-    that only judgement can settle.
+    The review looks at the scope, the checks, the tests and the acceptance criteria. A DOUBT line points to a likely
+    shortcut, such as a test that was changed to fit the code. TO_SETTLE lists the ids that you must verify and attest
+    before you can accept.
+
+    The exit code is 0 for pass, 1 for fail, and 7 when nothing failed but something is left for you to judge.
     """
     _require_compatible(click.get_current_context())
     ruling = Ruling(attest=attest, waive=waive, reason=reason, without=without)

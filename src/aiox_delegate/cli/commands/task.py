@@ -27,10 +27,13 @@ def _many(flag: str, name: str, metavar: str, text: str) -> Callable[[Any], Any]
 
 _task = click.argument("path", metavar="TASK", callback=lambda _context, _name, task: find(task, Path.cwd()))
 _workflow = click.option(
-    "--as", "workflow", metavar="WORKFLOW", help="The gate's owner: plan, arch-design, start-task or ship."
+    "--as",
+    "workflow",
+    metavar="WORKFLOW",
+    help="Act as the workflow that owns the gate: plan, arch-design, start-task or ship.",
 )
-_approver = click.option("--approved-by", "by", required=True, metavar="NAME", help="The user who approved this.")
-_reason = click.option("--reason", required=True, help="Why. It is recorded.")
+_approver = click.option("--approved-by", "by", required=True, metavar="NAME", help="Name the user who approved this.")
+_reason = click.option("--reason", required=True, help="Say why. The reason is recorded.")
 
 
 @click.group(
@@ -40,9 +43,11 @@ _reason = click.option("--reason", required=True, help="Why. It is recorded.")
 )
 @click.pass_context
 def command(context: click.Context) -> None:
-    """Keep staged task records in .agent/tasks.
+    """Track a task through stages, in a record under .agent/tasks.
 
-    A task moves draft -> spec -> plan -> implement -> validate -> review -> done, through gates that open on evidence.
+    The stages are draft, spec, plan, implement, validate, review and done. Before each stands a gate, which opens when
+    the task has the artifacts that it needs, such as a plan or test results. You do not need this to delegate a story.
+
     TASK is a task's id or the path of its record.
     """
     # These writes pass for ours in a review, so an executor must not make them.
@@ -57,20 +62,20 @@ def command(context: click.Context) -> None:
     )
 )
 @click.argument("task_id", metavar="ID")
-@click.option("--title", required=True, help="A short name.")
-@click.option("--description", required=True, help="What is wanted, in a few sentences.")
-@_many("--criterion", "criteria", "TEXT", "An acceptance criterion; at least one.")
+@click.option("--title", required=True, help="Give the task a short name.")
+@click.option("--description", required=True, help="Say what is wanted, in a few sentences.")
+@_many("--criterion", "criteria", "TEXT", "Add an acceptance criterion. A task needs at least one.")
 @click.option("--priority", type=_choice(PRIORITIES), default="P2", show_default=True, help="P0 is the most urgent.")
-@click.option("--owner", metavar="NAME", help="Who is responsible.")
-@_many("--depends-on", "dependencies", "ID", "A task that must be done first.")
-@_many("--source", "sources", "REF", "Where the task comes from: a document or a link.")
-@_many("--check", "checks", "COMMAND", "A validation command.")
+@click.option("--owner", metavar="NAME", help="Name who is responsible.")
+@_many("--depends-on", "dependencies", "ID", "Name a task that must be done first.")
+@_many("--source", "sources", "REF", "Name a document or link that the task comes from.")
+@_many("--check", "checks", "COMMAND", "Add a command that must pass.")
 @click.option("--architecture", is_flag=True, help="Require an approved architecture before the plan.")
 @click.option(
     "--conditional",
     type=_choice(DELIVERY_KINDS),
     multiple=True,
-    help="Require this before done, or a decision that it does not apply. Repeatable.",
+    help="Before done, require this artifact or a decision that it does not apply. Repeatable.",
 )
 @json_option
 def new(task_id: str, as_json: bool, **fields: Any) -> None:
@@ -87,15 +92,17 @@ def new(task_id: str, as_json: bool, **fields: Any) -> None:
 )
 @_task
 @click.argument("kind", type=_choice(KINDS), metavar="KIND")
-@click.option("--ref", "file", type=click.Path(path_type=Path), help="A file in the project that holds the artifact.")
-@click.option("--payload", "source", metavar="JSON|FILE|-", help="An object to keep in a new envelope.")
-@click.option("--summary", help="One line for the record.")
-@_many("--allow", "allowed", "PATTERN", "For a plan: a path that may change.")
-@_many("--forbid", "forbidden", "PATTERN", "For a plan: a path that may not.")
-@_many("--check", "checks", "COMMAND", "For a plan: a validation command.")
-@click.option("--draft", is_flag=True, help="Not final yet. Attach it again without this when it is.")
-@click.option("--supersede", is_flag=True, help="Supersede every other artifact of this kind.")
-@click.option("--by", default="aiox-delegate", metavar="NAME", help="Who produced it.")
+@click.option("--ref", "file", type=click.Path(path_type=Path), help="Use this file of the project as the artifact.")
+@click.option("--payload", "source", metavar="JSON|FILE|-", help="Store this JSON object as the artifact.")
+@click.option("--summary", help="Describe the artifact in one line.")
+@_many("--allow", "allowed", "PATTERN", "For a plan: let these paths change.")
+@_many("--forbid", "forbidden", "PATTERN", "For a plan: forbid changes to these paths.")
+@_many("--check", "checks", "COMMAND", "For a plan: add a command that must pass.")
+@click.option(
+    "--draft", is_flag=True, help="Mark it as a draft, which opens no gate. Attach it again when it is final."
+)
+@click.option("--supersede", is_flag=True, help="Let it replace every other artifact of this kind.")
+@click.option("--by", default="aiox-delegate", metavar="NAME", help="Name who produced it.")
 @json_option
 def attach(
     path: Path,
@@ -107,7 +114,7 @@ def attach(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Add an artifact to a task.
+    """Add an artifact, such as a plan or test results, to a task.
 
     KIND is spec, architecture, plan, implementation, validation, review, decision, learning, handoff, release-note or
     published-doc. An architecture stays a draft until it is approved.
@@ -138,7 +145,7 @@ def _read_payload(source: str) -> dict[str, Any]:
 @_approver
 @json_option
 def approve(path: Path, by: str, as_json: bool) -> None:
-    """Make the architecture final, on the user's approval."""
+    """Record that the user approved the architecture."""
     _report(task_commands.approve(path, by=by), as_json)
 
 
@@ -164,12 +171,18 @@ def advance(path: Path, to: Stage | None, workflow: str | None, as_json: bool) -
 )
 @_task
 @click.option("--to", type=_choice(STAGES[1:]), help="Waive the gate that leads to this stage.")
-@click.option("--not-applicable", "kind", type=_choice(KINDS), metavar="KIND", help="Set a conditional artifact aside.")
+@click.option(
+    "--not-applicable",
+    "kind",
+    type=_choice(KINDS),
+    metavar="KIND",
+    help="Record that this conditional artifact does not apply.",
+)
 @_workflow
 @_reason
 @json_option
 def waive(path: Path, to: Stage | None, kind: Kind | None, workflow: str | None, reason: str, as_json: bool) -> None:
-    """Waive a gate, or set a conditional artifact aside."""
+    """Skip a gate, or a conditional artifact, for a reason."""
     if to and not kind:
         _report(task_commands.waive(path, to, workflow=workflow, reason=reason), as_json)
     elif kind and not to:
@@ -182,7 +195,7 @@ def waive(path: Path, to: Stage | None, kind: Kind | None, workflow: str | None,
     epilog=examples("aiox-delegate task correct T-001 --to plan --approved-by \"$USER\" --reason 'Wrong task advanced'")
 )
 @_task
-@click.option("--to", type=_choice(STAGES), required=True, help="The stage that the task should be at.")
+@click.option("--to", type=_choice(STAGES), required=True, help="Move the task to this stage.")
 @_approver
 @_reason
 @json_option
@@ -195,7 +208,7 @@ def correct(path: Path, to: Stage, by: str, reason: str, as_json: bool) -> None:
 @_task
 @json_option
 def show(path: Path, as_json: bool) -> None:
-    """Show a task's gates and artifacts, and what its next gate lacks. Writes nothing."""
+    """Show a task's gates and artifacts, and what its next gate lacks."""
     task = TaskFiles(path)
     record = task.record
     gates = [

@@ -8,20 +8,24 @@ from aiox_delegate.api import run_status
 from aiox_delegate.attempt import follow_run
 from aiox_delegate.cli import exit_codes, following
 from aiox_delegate.cli.arguments import complete_run
-from aiox_delegate.cli.output import emit, examples, json_option
+from aiox_delegate.cli.output import emit, json_option, run_examples
 from aiox_delegate.model.config import seconds
 from aiox_delegate.store.records import find
 
 _EXAMPLES = ("aiox-delegate wait last", "aiox-delegate wait login --timeout 5m", "aiox-delegate wait login cart --any")
 
 
-@click.command(epilog=examples(*_EXAMPLES))
+@click.command(epilog=run_examples(*_EXAMPLES))
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True, shell_complete=complete_run)
-@click.option("--any", "first", is_flag=True, help="Return with the first of the runs that ends.")
-@click.option("--timeout", metavar="TIME", help="Give up after this long: seconds, or 10m, 2h. The run goes on.")
+@click.option("--any", "first", is_flag=True, help="Return as soon as one of the runs ends.")
+@click.option("--timeout", metavar="TIME", help="Stop waiting after this long, such as 90s or 10m. The run goes on.")
 @json_option
 def command(runs: tuple[str, ...], first: bool, timeout: str | None, as_json: bool) -> int:
-    """Wait for runs and their further attempts. Exits 0 if all completed, 6 if one still runs, else 1."""
+    """Wait until these runs have made their last attempt.
+
+    The exit code is 0 if all completed, 6 if one is still running, and 1 otherwise. A completed run can still fail
+    its review.
+    """
     records = [find(reference, Path.cwd()) for reference in runs]
     patience = None if timeout is None else seconds(timeout, "--timeout")
     if len(records) == 1:

@@ -15,20 +15,26 @@ from aiox_delegate.process import supervise_process
 
 
 @click.command(epilog=examples("aiox-delegate worker --temporal build-server:7233 --remote origin -j 4"))
-@click.option("--temporal", required=True, metavar="HOST:PORT", help="The Temporal server.")
-@click.option("--remote", required=True, metavar="NAME", help="The git remote that the coordinator shares.")
-@click.option("-j", "--jobs", type=click.IntRange(1), default=1, metavar="N", help="Tasks at once; 1.")
+@click.option("--temporal", required=True, metavar="HOST:PORT", help="Get tasks through this Temporal server.")
+@click.option(
+    "--remote", required=True, metavar="NAME", help="Exchange work with the batch's machine through this git remote."
+)
+@click.option(
+    "-j", "--jobs", type=click.IntRange(1), default=1, metavar="N", help="Do this many tasks at once. The default is 1."
+)
 @click.option(
     "--provider",
     "providers",
     multiple=True,
     shell_complete=complete_provider,
-    help="Serve this provider. Repeatable; by default, all that are installed.",
+    help="Offer this provider. The default is all that are installed. Repeatable.",
 )
 @click.option(
-    "--sandbox", type=click.Choice(get_args(Sandbox)), help="The most that a task may do; by default as configured."
+    "--sandbox",
+    type=click.Choice(get_args(Sandbox)),
+    help="Take no task that asks for more than this level. The default is this clone's setting.",
 )
-@click.option("-d", "--workdir", type=FOLDER, help="The clone, if not the current directory.")
+@click.option("-d", "--workdir", type=FOLDER, help="Use this clone instead of the current folder.")
 @json_option
 def command(
     temporal: str,
@@ -39,7 +45,7 @@ def command(
     workdir: Path | None,
     as_json: bool,
 ) -> None:
-    """Serve the tasks of `batch --temporal` in this clone, with this machine's providers and logins.
+    """Do the tasks of `batch --temporal` in this clone, with this machine's providers and logins.
 
     It runs until it is interrupted. The tasks that it is working on then move to other workers.
     """
