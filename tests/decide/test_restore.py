@@ -133,9 +133,3 @@ def test_uncommitted_lfs_work_outlives_a_prune(project):
     project.sh("git lfs prune")
     restore(project)
     assert project.read("shop/data.csv") == "mine\ntheirs\n"
-
-
-def test_deleted_ignored_data_is_called_deleted(project):
-    project.commit({".gitignore": "data/\nbuild/\n.env\n", "data/dev.db": "rows", "build/a.o": "code"})
-    project.run(f"{EDIT}; rm -r data build")
-    assert "ignored files were deleted during the run, and cannot be restored: data/ (1)" in reject(project)["notes"]

@@ -9,7 +9,7 @@ from aiox_delegate.attempt import early_baseline, load_review, narrow_scope, on_
 from aiox_delegate.attempt.detach import log_if_unexpected
 from aiox_delegate.attempt.usage_limits import UsageLimits
 from aiox_delegate.calls import call_provider
-from aiox_delegate.changes import baseline, observe, protected_files
+from aiox_delegate.changes import baseline, ignored_data, observe, protected_files
 from aiox_delegate.model import transitions
 from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.errors import RepositoryError, described
@@ -65,6 +65,7 @@ def _attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
 
         prepare_worktree.prepare_worktree(record, run, job, turn)
     protected_files.note(record, run, job)
+    ignored_data.hold(record, run)
     if job.options.plan_scope:
         job = narrow_scope.narrow_own_job(record, run, job, turn)
     with early_baseline.checking(record, run, job):

@@ -163,11 +163,13 @@ class CopyRunner:
         overlaid = [folder for folder in present if overlays and sandbox.can_overlay(source / folder)]
         # Without an overlay a bulky folder is read-only, so a build that writes to it is better off without it.
         bulky = [entry for entry in furnishings.bulky if overlays or not is_generated(entry)]
+        bulky = [entry for entry in bulky if os.path.lexists(source / entry)]
         since_launch = self._checkout.diff(self._baseline.trees, trees) if self._checkout and self._baseline else []
         return Contents(
             trees=trees,
             source=source,
             files=furnishings.files,
+            originals={} if since_launch else furnishings.originals,
             folders=tuple(folder for folder in present if folder not in overlaid),
             empty_folders=furnishings.empty_folders,
             borrowed=(*overlaid, *bulky),

@@ -1,6 +1,5 @@
 """Carrying the first attempt's baseline into a further one, with what the user has done since folded in."""
 
-import os
 import shutil
 import time
 from collections.abc import Collection, Sequence
@@ -36,7 +35,7 @@ def carry_over(seen: Observation, old: Record, new: Record, work: Collection[str
 
     old_copies = old.folder / private_copies.FOLDER
     if old_copies.is_dir():
-        shutil.copytree(old_copies, new.folder / private_copies.FOLDER, copy_function=_link_or_copy)
+        shutil.copytree(old_copies, new.folder / private_copies.FOLDER, copy_function=private_copies.link_or_copy)
     appeared = [path for path in users_files if is_protected(path, baseline.protected, manifest)]
     private = {*baseline.kept, *ignore.matching(baseline.layers[""].ignore_rules, appeared)} - executors
     rewritten = users_files.intersection(baseline.verbatim)
@@ -57,13 +56,6 @@ def carry_over(seen: Observation, old: Record, new: Record, work: Collection[str
     checkout.pin(f"{ref_folder(new.name)}baseline", trees)
     file_stats.save(manifest, new.folder / MANIFEST)
     new.write("baseline", carried)
-
-
-def _link_or_copy(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:  # exFAT has no hard links.
-        shutil.copy(source, target)
 
 
 def _layers(seen: Observation, trees: Trees, new: Record) -> dict[str, Layer]:

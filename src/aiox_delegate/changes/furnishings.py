@@ -29,6 +29,7 @@ class Furnishings(Struct, frozen=True, kw_only=True):
     empty_folders: tuple[str, ...] = ()
     bulky: tuple[str, ...] = ()  # Too large to copy.
     withheld: tuple[str, ...] = ()  # Files that were added to a bulky folder since the launch.
+    originals: dict[str, Path] = {}  # For each of `files` that the run altered, the copy that the baseline gets.
     stamp: str = ""  # Changes when any of these does.
 
 

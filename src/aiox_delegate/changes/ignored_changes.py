@@ -33,6 +33,7 @@ def summarise(
     others = sorted(set(ignored).intersection(written).difference(installed))
     others = [path for path in others if not _is_incidental(path, now)]
     by_hand = [path for path in others if not _is_build_output(path, now) and not holds_secrets(path)]
+    deleted = [path for path in ignored if path not in now and not _is_incidental(path, before)]
     edited_packages, new_packages = _explain(root, installed, before, now)
     edited_packages += [path for path in others if _is_vendored_edit(path, before, touched)]
     return IgnoredChanges(
@@ -42,7 +43,7 @@ def summarise(
         edited_packages=tuple(edited_packages[:_MOST_LISTED]),
         new_packages=tuple(new_packages[:_MOST_LISTED]),
         touches_launch_files=any(path in before for path in others),
-        stamp=furnishings.stamp(now, [*installed, *others]) if installed or others else "",
+        stamp=furnishings.stamp(now, [*installed, *others, *deleted]) if installed or others or deleted else "",
     )
 
 

@@ -30,6 +30,7 @@ class Contents(Struct, frozen=True, kw_only=True):
     trees: Trees
     source: Path  # The checkout or worktree that the rest comes from.
     files: tuple[str, ...] = ()
+    originals: dict[str, Path] = {}  # Those of the files that come from these copies instead.
     folders: tuple[str, ...] = ()  # Copied with all that they hold.
     empty_folders: tuple[str, ...] = ()
     borrowed: tuple[str, ...] = ()  # Not copied: the sandbox mounts them, or else links stand for them.
@@ -155,6 +156,7 @@ class KeptCopy:
             contents.source, self.root, self.folder / "notes/mirror", relocate=not contents.is_mounted
         )
         copies.update(contents.files, contents.folders, contents.spared)
+        copies.substitute(contents.originals)
         for folder in contents.empty_folders:
             if mirror.is_inside(self.root, folder):
                 with suppress(FileExistsError, NotADirectoryError):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aiox_delegate.changes import file_stats, furnishings
+from aiox_delegate.changes import file_stats, furnishings, ignored_data
 from aiox_delegate.changes.baseline import MANIFEST
 from aiox_delegate.changes.furnishings import Furnishings
 from aiox_delegate.changes.working_state import Survey
@@ -22,12 +22,26 @@ def of_run(record: Record, checkout: Checkout, since: IgnoredChanges) -> Furnish
     added = [folder for folder in since.dependencies if not folder.startswith(launched.dependencies)]
     # The user may have added a protected file, such as `.env`, between two attempts.
     protected = [path for path in baseline.kept if "/.aiox/" not in f"/{path}" and not path.startswith(launched.bulky)]
+    copied = set(launched.files)
+    versions = ignored_data.launch_versions(record)
     return replace(
         launched,
+        originals={path: copy for path, copy in versions.items() if copy and path in copied},
         dependencies=(*launched.dependencies, *furnishings.untracked_only(added, checkout, baseline.trees)),
         withheld=tuple(path for path in since.added if path.startswith(launched.bulky)),
         files=tuple(dict.fromkeys((*launched.files, *protected))),
     )
+
+
+def beyond_recall(record: Record, checkout: Checkout) -> list[str]:
+    """What the run deleted or overwrote, and a check of the baseline cannot be given as it was."""
+    launched = at_launch(record, checkout)
+    copied = set(launched.files)
+    lost = [folder for folder in launched.dependencies if not (checkout.root / folder).is_dir()]
+    for path, copy in ignored_data.launch_versions(record).items():
+        if path.startswith(launched.bulky) or (copy is None and path in copied):
+            lost.append(path)
+    return lost
 
 
 def at_launch(record: Record, checkout: Checkout) -> Furnishings:

@@ -3,7 +3,7 @@
 import os
 import shutil
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,6 +47,11 @@ class Mirror:
         if stale or len(known) != len(originals):
             self._save({path: (info, copies[path]) for path, info in originals.items() if path in copies})
 
+    def substitute(self, versions: Mapping[str, Path]) -> None:
+        """Gives these paths other content, until the next update."""
+        for path, version in versions.items():
+            self._copy(path, is_installed=False, version=version)
+
     def _copy_if_absent(self, folder: str) -> Pairs:
         """One `cp` is several times faster than copying file by file."""
         if os.path.lexists(self._target / folder) or not is_inside(self._target, folder):
@@ -58,7 +63,7 @@ class Mirror:
         self._save(self._load() | pairs)
         return pairs
 
-    def _copy(self, path: str, *, is_installed: bool) -> None:
+    def _copy(self, path: str, *, is_installed: bool, version: Path | None = None) -> None:
         if not is_inside(self._target, path):
             return
         copy = self._target / path
@@ -67,7 +72,7 @@ class Mirror:
         # The original may be unreadable or gone by now, or the tree may have a file where its folder was.
         with suppress(PermissionError, FileNotFoundError, FileExistsError, NotADirectoryError):
             copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(self._source / path, copy, follow_symlinks=False)
+            shutil.copy2(version or self._source / path, copy, follow_symlinks=False)
             if self._relocate:
                 worktree.relocate_file(copy, self._source, self._target)
             if not (is_installed or holds_secrets(path)):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.changes import baseline, incoming, lost_run, snapshot
+from aiox_delegate.changes import baseline, ignored_data, incoming, lost_run, snapshot
 from aiox_delegate.changes.working_state import Survey
 from aiox_delegate.git import operations
 from aiox_delegate.git.checkout import Checkout
@@ -57,9 +57,6 @@ class Observation(Struct, frozen=True, kw_only=True):
     def notes(self) -> Iterator[str]:
         if self.obstacle:
             yield f"{self.obstacle.message}, so this is the work as it was last seen; {self.obstacle.hint}"
-        if self.end.ignored_deleted:
-            folders = some(f"{name} ({count})" for name, count in self.end.ignored_deleted.items())
-            yield f"ignored files were deleted during the run, and cannot be restored: {folders}"
         if taken_back := self.taken_back():
             yield f"the executor's edits to these files were stashed or undone, so they do not land: {some(taken_back)}"
         if self.pulled:
@@ -111,6 +108,7 @@ def record_end(record: Record, run: Run, *, as_of: float | None = None) -> Snaps
         return None
     checkout = Checkout.of(run.root, start.layers)
     end = snapshot.take(checkout, start, record)
+    ignored_data.settle(record, run, as_of)
     if as_of is not None and as_of < time.time():
         end = lost_run.as_of(as_of, checkout, start, end)
     checkout.pin(run.ref("result"), end.trees)

@@ -101,6 +101,23 @@ class Keeper:
                 kept.append(KeptFile(self.by, path, "file", name))
         self._note(kept)
 
+    def take_in(self, copies: Mapping[Path, Path]) -> dict[Path, KeptFile]:
+        """Saves copies that were made in the record earlier, for the files that no longer have that content."""
+        (self.record.folder / DISPLACED).mkdir(0o700, exist_ok=True)
+        saved = {}
+        for path, copy in copies.items():
+            if copy.is_symlink():
+                kept = KeptFile(self.by, path, "link", os.readlink(copy))
+            else:
+                kept = KeptFile(self.by, path, "file", digest(copy))
+            if is_in_place(self.record, kept):
+                continue
+            saved[path] = kept
+            if kept.kind == "file" and not copy_of(self.record, kept).exists():
+                private_copies.link_or_copy(copy, copy_of(self.record, kept))
+        self._note(list(saved.values()))
+        return saved
+
     def move_away(self, path: Path) -> bool:
         """Takes a folder, or a file that cannot be read, into the record whole. False if it cannot be moved."""
         kept = KeptFile(self.by, path, "moved", f"moved-{os.urandom(6).hex()}")

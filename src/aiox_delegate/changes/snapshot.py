@@ -10,7 +10,6 @@ from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import Baseline, Layer, RepoState, Snapshot
 from aiox_delegate.model.errors import InputError, RepositoryError
-from aiox_delegate.model.untracked import is_cache, is_generated
 from aiox_delegate.process import file_digest
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record
@@ -96,8 +95,6 @@ def _snapshot(compared: Comparison, record: Record) -> Snapshot:
     own = tuple(path for path in maybe_ours if is_own(record.store.home, checkout.root / path))
     guarded = {path: digest for path, digest in paths.guarded().items() if path not in own}
     ignored = [path for path in paths.ignored if path not in guarded and path not in baseline.kept]
-    deleted = [path for path in ignored if path not in compared.now]
-    deleted_data = [path for path in deleted if not is_generated(path) and not is_cache(path, compared.before)]
     return Snapshot(
         trees=trees,
         states=compared.states,
@@ -106,7 +103,6 @@ def _snapshot(compared: Comparison, record: Record) -> Snapshot:
         guarded=guarded,
         opaque=paths.opaque,
         ignored=paths.by_folder(ignored),
-        ignored_deleted=paths.by_folder(deleted_data),
         ignored_changes=ignored_changes.summarise(
             checkout.root, compared.touched, paths.ignored, compared.before, compared.now
         ),

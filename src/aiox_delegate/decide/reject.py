@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from aiox_delegate.changes import snapshot, tree_lock, undo_index, undo_repository
+from aiox_delegate.changes import ignored_data, snapshot, tree_lock, undo_index, undo_repository
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.changes.safekeeping import Keeper
 from aiox_delegate.changes.undo_files import FileUndoer
@@ -116,4 +116,10 @@ def _undo(record: Record, run: Run, intent: Intent) -> list[str]:
             surplus += [path for path in undo_index.left_out_by_sparse_checkout(record, prefix) if path not in edited]
     keeper.write_out(checkout, dict.fromkeys(surplus), {})
     undo_index.restore(checkout, record, {*intent.unstaged, *surplus}, intent.index)
-    return [f"these changes could not be undone: {some(beyond, 10)}"] if beyond else []
+    notes: list[str] = []
+    if ignored_data.altered(record):
+        from aiox_delegate.decide import undo_data  # Start-up: most runs alter no data.
+
+        back, notes = undo_data.put_back(keeper, checkout, start)
+        beyond = [path for path in beyond if back.isdisjoint((path, f"{path}/HEAD", f"{path}/.git/HEAD"))]
+    return [*notes, f"these changes could not be undone: {some(beyond, 10)}"] if beyond else notes

@@ -112,23 +112,30 @@ def _where_to_find(item: _Item, run: Run) -> str:
     return f"another version of {name} is kept in {safekeeping.copy_of(item.record, item.kept)}"
 
 
-def _put_back(keeper: Keeper, items: list[_Item], run: Run) -> list[str]:
-    """Gives a note on each thing that no longer fits where it was."""
-    files = [(item.record, item.kept) for item in items if isinstance(item.kept, KeptFile)]
+def put_files_back(keeper: Keeper, files: Sequence[tuple[Record, KeptFile]], root: Path) -> None:
+    """Each file comes with the record that holds its copy. What is in the way is kept first."""
     missing = [(record, kept) for record, kept in files if not is_in_place(record, kept)]
     for record, kept in missing:
         if kept.kind != "link" and not os.path.lexists(safekeeping.copy_of(record, kept)):
             problem = f"the copy of {kept.path} is gone from {record.folder}"
             raise RepositoryError(problem, "restore the other files by naming their paths")
-    inside = [str(kept.path.relative_to(run.checkout)) for _, kept in missing if kept.path.is_relative_to(run.checkout)]
-    in_the_way = safekeeping.files_above(run.checkout, inside)
+    inside = [str(kept.path.relative_to(root)) for _, kept in missing if kept.path.is_relative_to(root)]
+    in_the_way = safekeeping.files_above(root, inside)
     keeper.keep(in_the_way)
     for file in in_the_way:
         file.unlink(missing_ok=True)
     keeper.keep(kept.path for _, kept in missing)
     for record, kept in missing:
         _put_file_back(record, kept)
+        if kept.path.match(".git/HEAD"):  # Git needs these folders even when they are empty.
+            for name in ("refs", "objects"):
+                kept.path.with_name(name).mkdir(exist_ok=True)
 
+
+def _put_back(keeper: Keeper, items: list[_Item], run: Run) -> list[str]:
+    """Gives a note on each thing that no longer fits where it was."""
+    files = [(item.record, item.kept) for item in items if isinstance(item.kept, KeptFile)]
+    put_files_back(keeper, files, run.checkout)
     notes = []
     for item in reversed(items):  # Stashes were dropped from the top down.
         if isinstance(item.kept, KeptSetting):

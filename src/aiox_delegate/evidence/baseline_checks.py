@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from aiox_delegate.calls import check_in_copy
-from aiox_delegate.changes import starting_point
+from aiox_delegate.changes import launch_furnishings, starting_point
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.probe import SuiteProbe
 from aiox_delegate.evidence.result_cache import Results
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model.change import Baseline, Delta, Trees
-from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.model.errors import RepositoryError, some
 from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.retry_rules import without_noise
 from aiox_delegate.model.review import CheckResult
@@ -46,6 +46,17 @@ def explained(
     except RepositoryError:  # The result stands without its explanation.
         pass
     return result
+
+
+def unless_spoilt(record: Record, seen: Observation, result: CheckResult) -> CheckResult:
+    """A failure of the baseline excuses nothing if the run has taken away what the baseline had."""
+    if not (result.failed_at_baseline or result.already_failing):
+        return result
+    lost = launch_furnishings.beyond_recall(record, seen.checkout)
+    if not lost:
+        return result
+    advice = result.advice or f"the cause may be these ignored files, which the run deleted or overwrote: {some(lost)}"
+    return replace(result, failed_at_baseline=None, already_failing=(), advice=advice)
 
 
 def _explained_failure(

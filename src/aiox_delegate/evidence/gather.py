@@ -35,10 +35,11 @@ def gather(record: Record, evidence: Evidence, *, rerun: bool) -> Trials:
         baseline_checks.explained(results, seen, run, job, check, result)
         for check, result in zip(checks, inquiry.results, strict=True)
     ]
+    explained = [baseline_checks.unless_spoilt(record, seen, inquiry.told_apart(result)) for result in explained]
     return Trials(
         trees=seen.trees,
         # A review does not carry the list of every test.
-        checks=tuple(replace(inquiry.told_apart(result), suite=None) for result in explained),
+        checks=tuple(replace(result, suite=None) for result in explained),
         confinement=confinement,
         proof=inquiry.proof,
         test_findings=tuple(inquiry.findings),

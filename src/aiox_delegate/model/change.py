@@ -99,7 +99,7 @@ class IgnoredChanges(Struct, frozen=True, kw_only=True):
     edited_packages: tuple[str, ...] = ()  # The files in them that no package manager wrote.
     new_packages: tuple[str, ...] = ()  # By name.
     touches_launch_files: bool = False  # Whether any ignored file that was there before, a log aside, was written.
-    stamp: str = ""  # Empty if nothing was written.
+    stamp: str = ""  # Empty if nothing was written or deleted.
 
     def followed_by(self, later: "IgnoredChanges") -> "IgnoredChanges":
         def both(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
@@ -132,7 +132,6 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     story_digest: str
     ignored_changes: IgnoredChanges = IgnoredChanges()
     disturbed: dict[str, int] = {}  # The same to git, but with other line ends or permissions: path to ctime.
-    ignored_deleted: dict[str, int] = {}  # How many ignored files are gone that no build or install brings back.
 
 
 class Attribution(Struct, frozen=True, kw_only=True):

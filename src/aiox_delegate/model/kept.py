@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Command = Literal["reject", "iterate", "accept", "gc", "restore"]
+Command = Literal["reject", "iterate", "accept", "gc", "restore", "executor"]
 STASH = "refs/stash"
 
 

@@ -1,5 +1,6 @@
 """Private copies of files that must not, or cannot, go through git's objects. A copy is named by its digest."""
 
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -28,6 +29,13 @@ def put_back(path: Path, name: str, record_folder: Path, shelf: str = FOLDER) ->
         _copy(record_folder / shelf / name, path, mode)
         with suppress(OSError):  # exFAT has no permissions.
             path.chmod(mode)
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # exFAT has no hard links.
+        shutil.copy(source, target)
 
 
 def _copy(source: Path, target: Path, mode: int) -> None:

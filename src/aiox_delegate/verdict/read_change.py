@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from aiox_delegate.changes import starting_point
+from aiox_delegate.changes import ignored_data, starting_point
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence import split_change
 from aiox_delegate.evidence.gathered import Evidence
@@ -76,6 +76,7 @@ def _new_dependencies(seen: Observation) -> Iterator[str]:
 
 def _notes(record: Record, run: Run, seen: Observation) -> Iterator[str]:
     yield from seen.notes()
+    yield from ignored_data.notes(record)
     if seen.attribution.later:
         edited = some(sorted(seen.attribution.later))
         yield f"these files were edited after the executor ended, and are reviewed with the rest: {edited}"

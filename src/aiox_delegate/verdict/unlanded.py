@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
-from aiox_delegate.changes import launch_furnishings
+from aiox_delegate.changes import ignored_data, launch_furnishings
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.model.change import IgnoredChanges
 from aiox_delegate.model.errors import some
@@ -52,7 +52,8 @@ def left_behind(record: Record, seen: Observation, removed: Collection[str]) -> 
     written = launch_furnishings.changed_since_launch(record, seen.end)
     if written.edited_packages:
         yield f"the executor's edits to installed packages stay, so install them again: {some(written.edited_packages)}"
-    others = [path for path in (*written.added, *written.edited) if _may_be_source(path) and path not in removed]
+    undone = {*removed, *ignored_data.altered(record)}
+    others = [path for path in (*written.added, *written.edited) if _may_be_source(path) and path not in undone]
     if others:
         yield f"these ignored files were written during the run, and stay as they are: {some(others)}"
 

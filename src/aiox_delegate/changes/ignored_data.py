@@ -1,0 +1,163 @@
+"""Keeping the ignored data that an executor deletes or overwrites, since git holds no copy of it.
+
+All of it is held while the executor works. When that ends, what was altered joins the files that `restore` brings
+back, and the rest is let go.
+"""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aiox_delegate.changes import data_files, file_stats
+from aiox_delegate.changes.baseline import MANIFEST
+from aiox_delegate.changes.file_stats import CTIME, SIZE, Manifest, Stat
+from aiox_delegate.model.change import Baseline
+from aiox_delegate.model.errors import some
+from aiox_delegate.model.kept import KeptFile
+from aiox_delegate.model.run import Run
+from aiox_delegate.store.private_copies import DISPLACED
+from aiox_delegate.store.records import Record
+
+_MOST_COPIED_BYTES, _MOST_COPIED_FILES = 1 << 30, 10_000
+_MOST_HELD_FILES = 100_000  # Those that are not copied get a hard link, which outlasts all but a write in place.
+_INODE = 4  # Its place in a `Stat`.
+_SHELF = "held"  # In a record. Each file there is named by its place in the list.
+_LIST = "list.msgpack"
+_DOCUMENT = "ignored_data"
+
+
+class Altered(Struct, frozen=True):
+    """A file that was deleted or overwritten while an executor worked."""
+
+    record: str  # The name of that attempt.
+    original: KeptFile | None  # None if the file was past the limits.
+    left: Stat | None = None  # The file as that attempt left it. None if it was deleted.
+    is_executors: bool = True  # False if it was written after a lost run had last been seen alive.
+
+
+def hold(record: Record, run: Run) -> None:
+    """Called before the executor starts. A run in a worktree leaves the user's files alone."""
+    baseline = None if run.in_worktree else record.get("baseline", Baseline)
+    found = data_files.find(run.root, baseline) if baseline else {}
+    if not found and not (run.previous and altered(record)):
+        return
+    # A database that stands alone comes before a data set of many files.
+    neighbours = Counter(map(os.path.dirname, found))
+    order = sorted(found, key=lambda path: (neighbours[os.path.dirname(path)], found[path][SIZE]))
+    files = {path: found[path] for path in order}
+    shelf = record.folder / _SHELF
+    shelf.mkdir(0o700, exist_ok=True)
+    linked = _shelve(run.root, files, shelf)
+    if linked:
+        _overlook_links(record, run.root, {path: files[path] for path in linked})
+    file_stats.save(files, shelf / _LIST)
+
+
+def _shelve(root: Path, files: Manifest, shelf: Path) -> list[str]:
+    """Gives the paths that got a hard link in place of a copy."""
+    room = min(_MOST_COPIED_BYTES, shutil.disk_usage(shelf).free // 4)
+    linked = []
+    for number, path in enumerate(list(files)[:_MOST_HELD_FILES]):
+        source, target, size = f"{root}/{path}", f"{shelf}/{number}", files[path][SIZE]
+        try:
+            if number < _MOST_COPIED_FILES and size <= room:
+                shutil.copy(source, target, follow_symlinks=False)
+                room -= size
+            else:
+                os.link(source, target, follow_symlinks=False)
+                linked.append(path)
+        except OSError:  # The file is unreadable, or lies on another disk.
+            Path(target).unlink(missing_ok=True)
+    return linked
+
+
+def _overlook_links(record: Record, root: Path, linked: Manifest) -> None:
+    """A new link changes a file's ctime, which the review would take for the executor's doing."""
+    manifest = file_stats.load(record.folder / MANIFEST)
+    for path, before in linked.items():
+        if manifest.get(path) == before:
+            manifest[path] = data_files.stat_of(root, path) or before
+    file_stats.save(manifest, record.folder / MANIFEST)
+
+
+def settle(record: Record, run: Run, ended_at: float | None) -> None:
+    """Called when the executor has ended. `ended_at` is given if that was some time ago."""
+    shelf = record.folder / _SHELF
+    if not shelf.exists():
+        return
+    if (shelf / _LIST).exists() and not record.has(_DOCUMENT):
+        record.write(_DOCUMENT, _keep_altered(record, run.root, shelf, ended_at))
+    shutil.rmtree(shelf, ignore_errors=True)
+
+
+def _keep_altered(record: Record, root: Path, shelf: Path, ended_at: float | None) -> dict[str, Altered]:
+    from aiox_delegate.changes.safekeeping import Keeper  # Start-up: a review does not load what only undoing needs.
+
+    files = file_stats.load(shelf / _LIST)
+    # An earlier attempt has kept the user's version of these, and nobody else has touched them since.
+    found = {path: file for path, file in altered(record).items() if is_same(files.get(path), file.left)}
+    ignored = set(record.read("baseline", Baseline).ignored)
+    copies = {}
+    for number, (path, before) in enumerate(files.items()):
+        if path in found or is_same(data_files.stat_of(root, path), before):
+            continue
+        if data_files.is_left_to_git(root, path, ignored):
+            continue
+        if _is_intact(data_files.stat_of(shelf, str(number)), before):
+            copies[root / path] = shelf / str(number)
+        else:
+            found[path] = Altered(record.name, original=None)
+    for file, original in Keeper(record, "executor").take_in(copies).items():
+        found[str(file.relative_to(root))] = Altered(record.name, original)
+    return {path: _as_left(file, data_files.stat_of(root, path), ended_at) for path, file in found.items()}
+
+
+def _is_intact(held: Stat | None, before: Stat) -> bool:
+    """A write in place changes a hard link too."""
+    return held is not None and (held[_INODE] != before[_INODE] or is_same(held, before))
+
+
+def _as_left(file: Altered, now: Stat | None, ended_at: float | None) -> Altered:
+    is_later = now and ended_at and now[CTIME] > ended_at * 1e9
+    return replace(file, left=now, is_executors=not is_later)
+
+
+def is_same(one: Stat | None, other: Stat | None) -> bool:
+    """The ctime does not count, since our own links change it."""
+    if one is None or other is None:
+        return one == other
+    return one[:CTIME] == other[:CTIME] and one[_INODE] == other[_INODE]
+
+
+def altered(record: Record) -> dict[str, Altered]:
+    """Over all attempts."""
+    found: dict[str, Altered] = {}
+    for attempt in record.attempts():
+        found |= attempt.get(_DOCUMENT, dict[str, Altered]) or {}
+    return found
+
+
+def launch_versions(record: Record) -> dict[str, Path | None]:
+    """Each altered file with the copy of what it held before, or None if there is no copy."""
+    versions: dict[str, Path | None] = {}
+    for path, file in altered(record).items():
+        versions[path] = None
+        if file.original and file.original.kind == "file":
+            versions[path] = record.store.record(file.record).folder / DISPLACED / file.original.content
+    return versions
+
+
+def notes(record: Record) -> Iterator[str]:
+    files = altered(record)
+    kept = {"".join(path.partition("/.git/")[:2]) for path, file in files.items() if file.original}
+    lost = [path for path, file in files.items() if not file.original]
+    what = "ignored files were deleted or overwritten during the run"
+    if kept:
+        yield f"{what}, and a reject or `aiox-delegate restore {record.name} PATH` puts them back: {some(sorted(kept))}"
+    if lost:
+        yield f"{what}, and cannot be restored, since they were too large or too many to copy: {some(sorted(lost))}"

@@ -1,0 +1,123 @@
+"""Ignored data that an executor deletes or overwrites is kept, and comes back."""
+
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from support.beside import all_objects, reject, restore
+from support.project import EDIT, TASK
+
+DATABASE, NOTES = "data/results.db", "notes.txt"
+PAST_THE_LIMIT = (1 << 30) + 1
+
+
+@pytest.fixture(autouse=True)
+def data(project):
+    ignored = ".env\ndata/\nnotes.txt\nbuild/\nnode_modules/\n"
+    rebuilt = {"build/app": "code", "node_modules/p/index.js": "code"}
+    project.commit({".gitignore": ignored, DATABASE: "hours of rows", NOTES: "mine", **rebuilt})
+
+
+def notes(review):
+    return "\n".join(review["notes"])
+
+
+def sparse_file(project, name):
+    with (project.root / name).open("wb") as file:
+        file.truncate(PAST_THE_LIMIT)
+
+
+def test_a_reject_puts_data_back_and_keeps_the_executors_version(project):
+    project.sh(f"chmod 640 {DATABASE}; ln -s results.db data/latest")
+    project.run(f"{EDIT}; rm -r data build node_modules; echo theirs > {NOTES}")
+    assert f"puts them back: data/latest, {DATABASE}, {NOTES}" in notes(reject(project))
+    assert (project.read("data/latest"), project.read(NOTES)) == ("hours of rows", "mine")
+    assert (project.root / DATABASE).stat().st_mode & 0o777 == 0o640
+    assert "hours of rows" not in all_objects(project)
+    restore(project, NOTES)
+    assert project.read(NOTES) == "theirs\n"
+
+
+@pytest.mark.parametrize("afterwards", ["nothing", "accept", "another run"])
+def test_restore_puts_data_back_without_a_reject(project, afterwards):
+    run = project.run(f"{EDIT}; echo theirs > {DATABASE}")
+    if afterwards == "accept":
+        assert project.accept(run).code == 0
+        assert DATABASE in project.delegate("gc", "--older-than", "0").out
+    elif afterwards == "another run":
+        project.run(EDIT, "--allow-dirty")
+    restore(project, DATABASE, run=run)
+    assert project.read(DATABASE) == "hours of rows"
+
+
+def test_a_reject_goes_back_past_every_attempt(project):
+    project.script(f"{EDIT}; rm {DATABASE}; echo one >> {NOTES}", f"echo two > {DATABASE}; echo two >> {NOTES}")
+    project.delegate("codex", *TASK, "--foreground")
+    project.write({NOTES: "mine again"})
+    assert project.delegate("iterate", "last", "-p", "More", "--foreground").code == 0
+    reject(project)
+    assert (project.read(DATABASE), project.read(NOTES)) == ("hours of rows", "mine again")
+
+
+@pytest.mark.parametrize("use", ["edited", "open"])
+def test_data_that_is_in_use_stays(project, use):
+    project.run(f"{EDIT}; echo theirs > {DATABASE}")
+    with (project.root / (DATABASE if use == "open" else "README.md")).open():
+        if use == "edited":
+            project.write({DATABASE: "later rows"})
+        before = project.read(DATABASE)
+        assert "in use since the run" in notes(reject(project))
+    assert project.read(DATABASE) == before
+    restore(project, DATABASE)
+    assert project.read(DATABASE) == "hours of rows"
+
+
+def test_the_executors_journal_is_not_replayed_into_the_database(project):
+    with closing(sqlite3.connect(project.root / "data/real.db")) as database:
+        database.executescript("create table rows (n); insert into rows values (1)")
+    project.run(f"{EDIT}; echo x >> data/real.db; echo x > data/real.db-wal")
+    assert "data/real.db-wal" in reject(project)["kept"]
+    assert sorted(os.listdir(project.root / "data")) == ["real.db", "results.db"]
+
+
+def test_untouched_data_leaves_no_trace(project):
+    sparse_file(project, "data/huge")
+    run = project.run(f"{EDIT}; test $(ls -l data/huge | awk '{{print $2}}') = 2", "--forbid", "data/**")
+    review = project.review(run)
+    assert review.items["scope"] == "pass" and not review.json["ignored"] and not review.json["notes"]
+    assert (project.root / "data/huge").stat().st_nlink == 1 and not (project.record(run) / "held").exists()
+
+
+def test_a_file_past_the_limit_outlasts_a_deletion_but_not_a_write_in_place(project):
+    sparse_file(project, "data/deleted")
+    sparse_file(project, "data/written")
+    run = project.run(f"{EDIT}; rm data/deleted; echo x >> data/written")
+    said = notes(project.review(run).json)
+    assert "puts them back: data/deleted" in said and "too many to copy: data/written" in said
+    assert [file.stat().st_size for file in (project.record(run) / "displaced").iterdir()] == [PAST_THE_LIMIT]
+
+
+@pytest.mark.parametrize("clone", ["data/clone", "shop/clone"])
+def test_a_deleted_clone_comes_back_with_its_history(project, clone):
+    project.sh(
+        f"git init -q {clone}; cd {clone}; echo 1 > a; git add a; git commit -qm unpushed; git gc -q; echo 2 > a"
+    )
+    project.run(f"{EDIT}; rm -rf {clone}", "--allow-dirty")
+    assert "could not be undone" not in notes(reject(project))
+    assert project.sh(f"cd {clone}; git log --format=%s; git status --porcelain") == "unpushed\n M a\n"
+
+
+@pytest.mark.parametrize("damage", ["rm -r data", f"echo theirs > {DATABASE}"])
+def test_the_baseline_is_checked_with_the_data_that_it_had(project, damage):
+    run = project.run(f"{EDIT}; {damage}", "--check", f"grep -q rows {DATABASE}")
+    for arguments in ((), ("--rerun",)):
+        assert "it passed at the baseline" in project.review(run, *arguments).says("checks")
+
+
+def test_the_baseline_is_not_blamed_for_data_that_it_cannot_be_given(project):
+    project.sh("truncate -s 60M data/bulk")
+    run = project.run(f"{EDIT}; rm -r data", "--check", f"grep -q rows {DATABASE}")
+    said = project.review(run, "--rerun").says("checks")
+    assert "already failed" not in said and "the cause may be these ignored files" in said
