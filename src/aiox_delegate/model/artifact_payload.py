@@ -47,31 +47,47 @@ def envelope_kind(kind: Kind) -> str:
 
 
 def fault(evidence: Evidence, kind: Kind, task_id: str) -> str | None:
-    """Why this file is no evidence of this kind."""
+    """Why this file is not evidence of this kind, or None if it is."""
     if evidence.damage:
         return f"is damaged: {evidence.damage}"
     if evidence.kind not in (None, kind, envelope_kind(kind)):
         return f"is an envelope of kind {evidence.kind}"
     if kind in WORK and evidence.task_id not in (None, task_id):
         return f"belongs to task {evidence.task_id}"
-    payload = evidence.payload
+    return _payload_fault(evidence.payload, kind)
+
+
+def _payload_fault(payload: Payload, kind: Kind) -> str | None:
     if kind == "implementation":
-        absent = [fact for fact, names in _IMPLEMENTATION.items() if not _records(payload, names)]
-        return f"does not record {', '.join(absent)}" if absent else None
+        return _implementation_fault(payload)
     if kind == "validation":
         return _validation_fault(payload)
     if kind == "review":
         return _review_fault(payload)
-    return "records a failure" if kind == "published-doc" and _passed(payload) is False else None
+    if kind == "published-doc" and _passed(payload) is False:
+        return "records a failure"
+    return None
+
+
+def _implementation_fault(payload: Payload) -> str | None:
+    absent = [fact for fact, names in _IMPLEMENTATION.items() if not _records(payload, names)]
+    if absent:
+        return f"does not record {', '.join(absent)}"
+    return None
 
 
 def scope(payload: Payload) -> tuple[list[str], list[str]]:
     """Allowed and forbidden paths. `scope` itself counts as a list or an object, never as a sentence."""
     nested = _values(payload, "scope writable_scope")
-    places = [payload, *(value for value in nested if isinstance(value, dict))]
-    allowed = [item for place in places for item in _items(place, _ALLOWED)]
-    allowed += [item for value in nested if isinstance(value, list) for item in value]
-    forbidden = [item for place in places for item in _items(place, _FORBIDDEN)]
+    allowed = _items(payload, _ALLOWED)
+    forbidden = _items(payload, _FORBIDDEN)
+    for value in nested:
+        if isinstance(value, dict):
+            allowed += _items(value, _ALLOWED)
+            forbidden += _items(value, _FORBIDDEN)
+    for value in nested:
+        if isinstance(value, list):
+            allowed += value
     return _texts(allowed, "path"), _texts(forbidden, "path")
 
 
@@ -86,26 +102,42 @@ def not_applicable(payload: Payload) -> list[str]:
 
 def _validation_fault(payload: Payload) -> str | None:
     results = [item for item in _items(payload, f"{_COMMANDS} results") if isinstance(item, dict)]
-    if failed := [result for result in results if _passed(result) is False]:
-        return f"records a failure: {some(_texts(failed, 'command cmd name'))}".removesuffix(": ")
+    failed = [result for result in results if _passed(result) is False]
+    if failed:
+        names = some(_texts(failed, "command cmd name"))
+        return f"records a failure: {names}".removesuffix(": ")
     if not commands(payload):
         return "records no commands"
+    if not _validation_passed(payload, results):
+        return "records no passing result"
+    return None
+
+
+def _validation_passed(payload: Payload, results: list[dict[str, Any]]) -> bool:
+    """Where no overall outcome is stated, each command needs a passing result of its own."""
     overall = _passed(payload)
-    if overall is None:
-        proven = _texts([result for result in results if _passed(result)], "command cmd")
-        overall = set(proven) >= set(commands(payload))
-    return None if overall else "records no passing result"
+    if overall is not None:
+        return overall
+    passing = [result for result in results if _passed(result)]
+    return set(_texts(passing, "command cmd")) >= set(commands(payload))
 
 
 def _review_fault(payload: Payload) -> str | None:
-    blocking = [item for item in _items(payload, "blocking_findings blocking_issues blocking blockers") if item]
-    blocking += [item for item in _items(payload, "findings issues") if isinstance(item, dict) and _blocks(item)]
-    if blocking:
+    if _has_blocking_findings(payload):
         return "has blocking findings"
     verdict = _passed(payload)
-    if verdict is None:
-        return None if _values(payload, "blocking_findings") or payload.get("findings") == [] else "records no verdict"
-    return None if verdict else "records no passing verdict"
+    if verdict is False:
+        return "records no passing verdict"
+    says_nothing_blocks = _values(payload, "blocking_findings") or payload.get("findings") == []
+    if verdict is None and not says_nothing_blocks:
+        return "records no verdict"
+    return None
+
+
+def _has_blocking_findings(payload: Payload) -> bool:
+    if any(_items(payload, "blocking_findings blocking_issues blocking blockers")):
+        return True
+    return any(isinstance(item, dict) and _blocks(item) for item in _items(payload, "findings issues"))
 
 
 def _blocks(finding: Payload) -> bool:
@@ -135,10 +167,22 @@ def _values(payload: Payload, names: str) -> list[Any]:
 
 
 def _items(payload: Payload, names: str) -> list[Any]:
-    return [item for value in _values(payload, names) for item in (value if isinstance(value, list) else [value])]
+    """The values under these names, with each list spread out."""
+    items = []
+    for value in _values(payload, names):
+        if isinstance(value, list):
+            items += value
+        else:
+            items.append(value)
+    return items
 
 
 def _texts(items: list[Any], names: str) -> list[str]:
     """Each item is text, or an object with its text under one of these names."""
-    found = (text for item in items for text in (_values(item, names) if isinstance(item, dict) else [item]))
+    found = []
+    for item in items:
+        if isinstance(item, dict):
+            found += _values(item, names)
+        else:
+            found.append(item)
     return list(dict.fromkeys(text.strip() for text in found if isinstance(text, str) and text.strip()))

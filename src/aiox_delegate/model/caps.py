@@ -57,15 +57,16 @@ class Caps(Struct, frozen=True, kw_only=True):
 
 
 def renewed(caps: Caps, wanted: Wanted, now: float) -> Caps:
-    """The caps for work that starts now. What is wanted replaces what stood, and the deadline counts from now."""
-    deadline = caps.deadline if wanted.deadline is None else str(wanted.deadline)
-    return Caps(
-        cost_usd=caps.cost_usd if wanted.max_cost is None else _cost(wanted.max_cost),
-        tokens=caps.tokens if wanted.max_tokens is None else _tokens(wanted.max_tokens),
-        deadline=deadline,
-        started_at=now,
-        ends_at=None if deadline is None else _end(deadline, now),
-    )
+    """The caps for work that starts now. Each wanted cap replaces the old one, and the deadline counts from now."""
+    cost_usd, tokens, deadline = caps.cost_usd, caps.tokens, caps.deadline
+    if wanted.max_cost is not None:
+        cost_usd = _cost(wanted.max_cost)
+    if wanted.max_tokens is not None:
+        tokens = _tokens(wanted.max_tokens)
+    if wanted.deadline is not None:
+        deadline = str(wanted.deadline)
+    ends_at = None if deadline is None else _end(deadline, now)
+    return Caps(cost_usd=cost_usd, tokens=tokens, deadline=deadline, started_at=now, ends_at=ends_at)
 
 
 def at_launch(settings: Wanted, options: Wanted, now: float) -> Caps:

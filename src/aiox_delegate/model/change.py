@@ -30,7 +30,11 @@ class Delta(Struct, frozen=True, array_like=True):
 
     @property
     def status(self) -> Literal["added", "modified", "deleted"]:
-        return "added" if self.old is None else "deleted" if self.new is None else "modified"
+        if self.old is None:
+            return "added"
+        if self.new is None:
+            return "deleted"
+        return "modified"
 
 
 class RepoState(Struct, frozen=True, kw_only=True):

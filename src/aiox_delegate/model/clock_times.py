@@ -51,18 +51,35 @@ def moment(text: str, now: float) -> float | None:
 
 def _first_match(text: str, earliest: datetime) -> float | None:
     clock = _clock(text)
-    first = datetime.combine(earliest, clock or time(), earliest.tzinfo)
-    if date := re.search(_DATE, text):
-        named = first.replace(year=int(date[3] or first.year), month=_MONTHS.index(date[1]) + 1, day=int(date[2]))
-        is_next_year = not date[3] and named.date() < earliest.date()
-        return (named.replace(year=named.year + 1) if is_next_year else named).timestamp()
-    if weekday := re.search(_WEEKDAY, text):
-        first += timedelta(days=(_WEEKDAYS.index(weekday[1]) - first.weekday()) % 7)
-        return (first if first >= earliest else first + timedelta(days=7)).timestamp()
+    moment = datetime.combine(earliest, clock or time(), earliest.tzinfo)
+    date = re.search(_DATE, text)
+    if date:
+        return _on_date(moment, date, earliest).timestamp()
+    weekday = re.search(_WEEKDAY, text)
+    if weekday:
+        return _on_weekday(moment, weekday[1], earliest).timestamp()
     if clock is None:
         return None
-    is_tomorrow = first < earliest or "tomorrow" in text
-    return (first + timedelta(days=1) if is_tomorrow else first).timestamp()
+    if moment < earliest or "tomorrow" in text:
+        moment += timedelta(days=1)
+    return moment.timestamp()
+
+
+def _on_date(moment: datetime, date: re.Match[str], earliest: datetime) -> datetime:
+    """A date that has no year, and has passed, means next year's."""
+    month, day, year = date[1], date[2], date[3]
+    named = moment.replace(year=int(year or moment.year), month=_MONTHS.index(month) + 1, day=int(day))
+    if not year and named.date() < earliest.date():
+        return named.replace(year=named.year + 1)
+    return named
+
+
+def _on_weekday(moment: datetime, weekday: str, earliest: datetime) -> datetime:
+    days_ahead = (_WEEKDAYS.index(weekday) - moment.weekday()) % 7
+    named = moment + timedelta(days=days_ahead)
+    if named < earliest:
+        return named + timedelta(days=7)
+    return named
 
 
 def _clock(text: str) -> time | None:

@@ -88,16 +88,32 @@ def _title(work: Work) -> str:
 
 
 def _type_of(work: Work, title: str) -> str:
+    named = _declared_type(work) or _type_by_first_word(title) or _type_by_first_word(work.slug)
+    return named or _type_by_paths(work) or _type_by_title(title)
+
+
+def _declared_type(work: Work) -> str | None:
     for word in re.findall(_DECLARED, f"{work.task_file}\n{work.prompt}"):
         if word.lower() in _TYPES:
             return _TYPES[word.lower()]
-    for text in (title, work.slug):
-        first_word = re.split(r"[\W_]", text.lower())[0]
-        if first_word in _TYPES and first_word not in _AMBIGUOUS:
-            return _TYPES[first_word]
+    return None
+
+
+def _type_by_first_word(text: str) -> str | None:
+    first_word = re.split(r"[\W_]", text.lower())[0]
+    if first_word in _AMBIGUOUS:
+        return None
+    return _TYPES.get(first_word)
+
+
+def _type_by_paths(work: Work) -> str | None:
     for kind, pattern in (("ci", _CI), ("docs", _DOCS), ("test", _TESTS)):
         if work.paths and all(re.search(pattern, path) for path in work.paths):
             return kind
+    return None
+
+
+def _type_by_title(title: str) -> str:
     is_about_a_fault = re.search(_BROKEN, title) or re.search(r"(?i)\bbug\b(?! (?:report|track))", title)
     return "fix" if is_about_a_fault else "feat"
 

@@ -1,6 +1,7 @@
 """Every way in which a task record changes. Entries are updated or appended, never removed."""
 
 from collections.abc import Collection, Sequence
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -17,6 +18,8 @@ from aiox_delegate.model.task_record import (
     before,
 )
 from aiox_delegate.model.text import shorten
+
+_Entry = TypeVar("_Entry")
 
 
 def note(text: str) -> str:
@@ -37,9 +40,17 @@ def mark(
     new = replace(new, reason=note(reason))
     if new != old:
         new = replace(new, checked_at=at)
-        listed = (new if gate is old else gate for gate in record.gates) if old else (*record.gates, new)
-        record = replace(record, gates=tuple(listed))
-    return _enter(record, stage, refs, at) if new.cleared and record.stage == before(stage) else record
+        record = replace(record, gates=_with(record.gates, new, in_place_of=old))
+    if new.cleared and record.stage == before(stage):
+        return _enter(record, stage, refs, at)
+    return record
+
+
+def _with(entries: Sequence[_Entry], new: _Entry, *, in_place_of: _Entry | None) -> tuple[_Entry, ...]:
+    """An entry that takes no other's place goes last."""
+    if in_place_of is None:
+        return (*entries, new)
+    return tuple(new if each is in_place_of else each for each in entries)
 
 
 def _enter(record: TaskRecord, stage: Stage, refs: Sequence[str], at: str) -> TaskRecord:
@@ -51,16 +62,20 @@ def _enter(record: TaskRecord, stage: Stage, refs: Sequence[str], at: str) -> Ta
 
 def attach(record: TaskRecord, new: Artifact) -> TaskRecord:
     """Adds the artifact, or makes its draft final. The gates that judge its kind must then be checked again."""
-    live = (old for old in record.artifacts if old.status != "superseded")
-    old = next((old for old in live if (old.kind, old.ref) == (new.kind, new.ref)), None)
+    old = _already_attached(record, new)
     if old and (old.status == "final" or new.status == "draft"):
         return record
-    if old:
-        artifacts = tuple(replace(old, status="final") if each is old else each for each in record.artifacts)
-    else:
-        artifacts = (*record.artifacts, new)
+    entry = replace(old, status="final") if old else new
+    record = replace(record, artifacts=_with(record.artifacts, entry, in_place_of=old))
     judges = [stage for stage in gates.OWNERS if new.status == "final" and new.kind in gates.STANDARD_KINDS[stage]]
-    return reopen(replace(record, artifacts=artifacts), judges, f"a new {new.kind} artifact is to be checked")
+    return reopen(record, judges, f"a new {new.kind} artifact is to be checked")
+
+
+def _already_attached(record: TaskRecord, new: Artifact) -> Artifact | None:
+    for old in record.artifacts:
+        if old.status != "superseded" and (old.kind, old.ref) == (new.kind, new.ref):
+            return old
+    return None
 
 
 def supersede(record: TaskRecord, stale: Collection[Artifact]) -> TaskRecord:

@@ -74,21 +74,30 @@ def next_step(
     """For an attempt, the last in `attempts`, that left something failing."""
     current = attempts[-1]
     if current.failure in ("authentication", "quota"):
-        if fallback:
-            why = f"{current.provider} hit a failure of {current.failure}: handing over to {fallback}"
-            return Step("hand-over", why)
-        return Step("block" if last_attempt else "stop", f"a failure of {current.failure}, which no retry mends")
+        return _after_refusal(current, fallback, may_retry=bool(last_attempt))
     if last_attempt is None or current.failure == "sandbox":
         return Step("stop", f"attempt {current.attempt} failed, and the run makes no further attempt")
     streak = [each for each in attempts if each.attempt >= streak_from]
     offer = f"the best checkpoint is attempt {best(attempts).attempt}"
-    alike = [each for each in streak[-STUCK_AFTER:] if each.signature == current.signature]
-    if len(alike) == STUCK_AFTER and current.failure != "rate-limit":
+    if _is_stuck(streak, current):
         return Step("block", f"stuck: {STUCK_AFTER} attempts in a row had the same findings; {offer}")
     if current.attempt >= last_attempt:
         return Step("block", f"the attempts are spent ({len(streak)}); {offer}")
     pause = _pause(len(streak), retry, current.failure)
     return Step("retry", f"attempt {current.attempt} failed: trying again in {pause:g} s", pause)
+
+
+def _after_refusal(current: Attempt, fallback: str | None, *, may_retry: bool) -> Step:
+    """The provider refused the login, or has no quota left, so only another provider can go on."""
+    problem = f"{current.provider} hit a failure of {current.failure}"
+    if fallback:
+        return Step("hand-over", f"{problem}: handing over to {fallback}")
+    return Step("block" if may_retry else "stop", f"{problem}, so another attempt would not help")
+
+
+def _is_stuck(streak: Sequence[Attempt], current: Attempt) -> bool:
+    alike = [each for each in streak[-STUCK_AFTER:] if each.signature == current.signature]
+    return len(alike) == STUCK_AFTER and current.failure != "rate-limit"
 
 
 def _pause(failures: int, retry: Retry | None, failure: FailureClass | None) -> float:

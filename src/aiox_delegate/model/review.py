@@ -215,13 +215,18 @@ class Review(Struct, frozen=True, kw_only=True):
     @property
     def to_settle(self) -> list[str]:
         """The ids that an attestation would have to name: doubts, then criteria, then other open items."""
+        doubts = [each.id for each in self.doubts]
         criteria = [each.id for each in self.criteria if each.status == "open"]
-        only_doubted = {each.item for each in self.doubts}
-        only_doubted -= {each.item for each in self.findings if each.status == "open" and not each.doubt}
-        items = [
-            name for name in self.ids("open") if name not in only_doubted and not (name == "criteria" and criteria)
-        ]
-        return [*(each.id for each in self.doubts), *criteria, *items]
+        settled_by_those = self._open_only_for_doubts()
+        if criteria:
+            settled_by_those.add("criteria")
+        items = [name for name in self.ids("open") if name not in settled_by_those]
+        return [*doubts, *criteria, *items]
+
+    def _open_only_for_doubts(self) -> set[str]:
+        doubted = {each.item for each in self.doubts}
+        otherwise_open = {each.item for each in self.findings if each.status == "open" and not each.doubt}
+        return doubted - otherwise_open
 
     @property
     def story_is_intact(self) -> bool:
@@ -243,7 +248,11 @@ def worst(statuses: Iterable[ItemStatus]) -> ItemStatus:
 
 def verdict_of(items: Iterable[Item]) -> Verdict:
     status = worst(item.status for item in items)
-    return "fail" if status == "fail" else "needs-review" if status == "open" else "pass"
+    if status == "fail":
+        return "fail"
+    if status == "open":
+        return "needs-review"
+    return "pass"
 
 
 def urgency(finding: Finding) -> tuple[bool, bool]:

@@ -31,20 +31,24 @@ def settled(draft: Review, rulings: Rulings) -> Review:
     """Gives each finding its id, applies the rulings and finds the verdict. Runs, batches and branches all end here."""
     findings, rulings = _numbered(sorted(dict.fromkeys(draft.findings), key=urgency), rulings)
     criteria = tuple(_settle_criterion(each, rulings) for each in draft.criteria)
-    outcomes = []
+    met = {each.id for each in criteria if each.status == "pass"}
+    checklist = []
+    settled_findings: list[Finding] = []
     for item in draft.checklist:
         own = tuple(finding for finding in findings if finding.item == item.id)
         if item.id == "criteria" and criteria:
-            outcomes.append(_of_criteria(criteria, own))
+            result = _of_criteria(criteria, own)
         else:
-            outcomes.append(settle(Outcome(item, own), rulings))
+            result = settle(Outcome(item, own), rulings)
+        checklist.append(result.item)
+        settled_findings += result.findings
     return replace(
         draft,
-        verdict=verdict_of(each.item for each in outcomes),
-        checklist=tuple(each.item for each in outcomes),
+        verdict=verdict_of(checklist),
+        checklist=tuple(checklist),
         criteria=criteria,
-        steps=steps.settled(draft.steps, {each.id for each in criteria if each.status == "pass"}, rulings.attested),
-        findings=tuple(sorted((finding for each in outcomes for finding in each.findings), key=urgency)),
+        steps=steps.settled(draft.steps, met, rulings.attested),
+        findings=tuple(sorted(settled_findings, key=urgency)),
         rulings=rulings,
     )
 
@@ -71,13 +75,20 @@ def settle(result: Outcome, rulings: Rulings) -> Outcome:
     findings = tuple(_settle_finding(finding, rulings) for finding in result.findings)
     if not findings:
         return Outcome(_settle_bare_item(item, rulings))
+    status = worst(finding.status for finding in findings)
+    by = item.by
+    if status in ("pass", "waived"):
+        by = _weakest([finding.by for finding in findings])
+    evidence = "; ".join([item.evidence, *_remarks_on_rulings(findings, rulings)])
+    return Outcome(Item(item.id, status, evidence, by), findings)
+
+
+def _remarks_on_rulings(findings: Sequence[Finding], rulings: Rulings) -> list[str]:
     reasons = (_waiver(finding, rulings) for finding in findings if finding.by == "waiver")
     remarks = [f"waived: {reason}" for reason in dict.fromkeys(reasons) if reason]
     if any(finding.by == "attestation" for finding in findings):
         remarks.append(ATTESTED)
-    status = worst(finding.status for finding in findings)
-    by = _weakest([finding.by for finding in findings]) if status in ("pass", "waived") else item.by
-    return Outcome(Item(item.id, status, "; ".join([item.evidence, *remarks]), by), findings)
+    return remarks
 
 
 def _settle_bare_item(item: Item, rulings: Rulings) -> Item:
@@ -145,16 +156,21 @@ def with_waivers(rulings: Rulings, review: Review, targets: Sequence[str], reaso
     paths = [finding.path for finding in review.findings if finding.path and finding.status in ("fail", "waived")]
     waived = dict(rulings.waived)
     for target in targets:
-        name, path = names.get(target.casefold()), target.removeprefix("./")
-        # `tests` names an item and, often, a folder. It waives one of them: the item, if that fails.
-        if name not in review.ids("fail") and any(_covers(path, each) for each in paths):
-            name = f"{path}/" if path.casefold() in names else path
-        elif name is None:
-            failing = [*review.ids("fail"), *paths[:20]]
-            hint = choose_from(target, failing) if failing else "nothing fails: leave --waive out"
-            raise InputError(f"--waive {target}: no such item or failing path", hint)
-        waived[name] = reason
+        waived[_waived_name(target, review, names, paths)] = reason
     return replace(rulings, waived=waived)
+
+
+def _waived_name(target: str, review: Review, names: dict[str, str], failing_paths: Sequence[str]) -> str:
+    """`tests` names an item and, often, a folder. It waives only one of them: the item, if that fails."""
+    name = names.get(target.casefold())
+    path = target.removeprefix("./")
+    if name not in review.ids("fail") and any(_covers(path, each) for each in failing_paths):
+        return f"{path}/" if path.casefold() in names else path
+    if name is None:
+        failing = [*review.ids("fail"), *failing_paths[:20]]
+        hint = choose_from(target, failing) if failing else "nothing fails: leave --waive out"
+        raise InputError(f"--waive {target}: no such item or failing path", hint)
+    return name
 
 
 def with_attestations(rulings: Rulings, review: Review, given: Sequence[str]) -> Rulings:

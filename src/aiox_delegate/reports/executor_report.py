@@ -45,20 +45,29 @@ def admitting_lines(report: str) -> Iterator[str]:
     topic = None
     for raw_line in report.splitlines():
         line = _plain(raw_line)
-        label, colon, rest = line.partition(":")
-        names_a_topic = re.fullmatch(_TOPIC, label.strip()) is not None
-        is_heading = not rest.strip() and bool(colon or names_a_topic or raw_line.lstrip().startswith(("#", "**")))
-        if is_heading:
-            topic = label.strip() if names_a_topic else None
+        label, _, rest = (part.strip() for part in line.partition(":"))
+        names_a_topic = re.fullmatch(_TOPIC, label) is not None
+        if not rest and (names_a_topic or _is_marked_as_heading(raw_line, line)):
+            topic = label if names_a_topic else None
         elif names_a_topic:
             topic = None
-            if not re.fullmatch(_NOTHING, rest.strip()):
+            if not re.fullmatch(_NOTHING, rest):
                 yield line
-        elif topic and line:
-            if not re.fullmatch(_NOTHING, line):
-                yield f"{topic}: {line}"
-        elif re.search(_ADMITS, line):
-            yield from (each for each in re.split(r"(?<=[.!?])\s+", line) if re.search(_ADMITS, each))
+        else:
+            yield from _admissions_in(line, topic)
+
+
+def _is_marked_as_heading(raw_line: str, line: str) -> bool:
+    return ":" in line or raw_line.lstrip().startswith(("#", "**"))
+
+
+def _admissions_in(line: str, topic: str | None) -> list[str]:
+    if topic and line:
+        return [] if re.fullmatch(_NOTHING, line) else [f"{topic}: {line}"]
+    if not re.search(_ADMITS, line):
+        return []
+    sentences = re.split(r"(?<=[.!?])\s+", line)
+    return [sentence for sentence in sentences if re.search(_ADMITS, sentence)]
 
 
 def _plain(line: str) -> str:

@@ -37,16 +37,21 @@ def spans(path: str, lines: Sequence[str]) -> list[list[Span]]:
     plain = [[("", line)] for line in lines]
     if lexer is None:
         return plain
+    for position, (line, found) in enumerate(zip(lines, _lexed(lexer, lines), strict=False)):
+        if "".join(text for _, text in found) == line:  # No lexer may alter what the reviewer reads.
+            plain[position] = found
+    return plain
+
+
+def _lexed(lexer: Lexer, lines: Sequence[str]) -> list[list[Span]]:
     short_lines = [line if len(line) <= _LONGEST_LINE else "" for line in lines]
     lexed: list[list[Span]] = [[]]
     for _, kind, text in lexer.get_tokens_unprocessed("\n".join(short_lines) + "\n"):
         first, *others = text.split("\n")
         _append(lexed[-1], _class_of(kind), first)
-        lexed += [[(_class_of(kind), other)] for other in others]
-    for position, (line, found) in enumerate(zip(lines, lexed, strict=False)):
-        if "".join(text for _, text in found) == line:  # No lexer may alter what the reviewer reads.
-            plain[position] = found
-    return plain
+        for other in others:
+            lexed.append([(_class_of(kind), other)])
+    return lexed
 
 
 def _append(line: list[Span], name: str, text: str) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from aiox_delegate.model.job import Check, Requirement
@@ -98,7 +98,8 @@ def feedback(own: Mapping[str, str], attempt: int, findings: Sequence[Finding], 
         return f"{line}\n{fenced(printable(finding.detail))}" if finding.detail else line
 
     listed = [described(finding) for finding in findings[:_MOST_FINDINGS]]
-    listed += [f"and {len(findings) - _MOST_FINDINGS} more of these"] * (len(findings) > _MOST_FINDINGS)
+    if len(findings) > _MOST_FINDINGS:
+        listed.append(f"and {len(findings) - _MOST_FINDINGS} more of these")
     notes = "\n\n".join(filter(None, guidance)) or "Mend what the review found."
     return render("feedback.md", own, attempt=str(attempt), findings=bullets(listed, "None."), guidance=notes)
 
@@ -127,9 +128,24 @@ def claims(message: str, paths: Sequence[str], base: str, ids: Sequence[str]) ->
     known = {name.casefold(): name for name in ids}
     claimed: dict[str, dict[str, None]] = {path: {} for path in paths}
     for line in message.splitlines():
-        words = re.findall(r"[\w-]+", re.sub(r"(?i)\bAC[ -](?=\d)", "AC", line).casefold())
-        cited = dict.fromkeys(known[word] for word in words if word in known)
-        for token in (*line.split("`"), *re.split(r"[\s:,;*`|]+", line), line.lstrip("-* ").partition(":")[0]):
-            if path := names.get(token) or names.get(token.strip("[]().")):
-                claimed[path] |= cited
-    return tuple(sorted((Claim(path, tuple(cited)) for path, cited in claimed.items()), key=lambda c: bool(c.criteria)))
+        cited = dict.fromkeys(_cited_ids(line, known))
+        for path in _named_paths(line, names):
+            claimed[path] |= cited
+    found = [Claim(path, tuple(cited)) for path, cited in claimed.items()]
+    return tuple(sorted(found, key=lambda claim: bool(claim.criteria)))
+
+
+def _cited_ids(line: str, known: Mapping[str, str]) -> list[str]:
+    line = re.sub(r"(?i)\bAC[ -](?=\d)", "AC", line)
+    words = re.findall(r"[\w-]+", line.casefold())
+    return [known[word] for word in words if word in known]
+
+
+def _named_paths(line: str, names: Mapping[str, str]) -> Iterator[str]:
+    """A path may hold spaces, so text in backticks and the line's label are tried as well as each word."""
+    label = line.lstrip("-* ").partition(":")[0]
+    words = re.split(r"[\s:,;*`|]+", line)
+    for token in (*line.split("`"), *words, label):
+        path = names.get(token) or names.get(token.strip("[]()."))
+        if path:
+            yield path

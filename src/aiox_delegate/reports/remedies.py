@@ -14,19 +14,28 @@ _NOT_RUN = "check-not-run"
 def next_step(name: str, run: Run, review: Review) -> str | None:
     """None if the usual step applies."""
     rules = {finding.rule for finding in review.failures}
+    rerun = f"aiox-review {name} --rerun"
     if WORK_GONE in rules:
         return _bring_back(run)
-    rerun = f"aiox-review {name} --rerun"
-    if not rules and any(finding.rule == _NOT_RUN and finding.status == "open" for finding in review.findings):
-        return f"{rerun}  # {MEND_FIRST}"
-    is_setup_at_fault = not rules.isdisjoint(BEYOND_MENDING)
-    if is_setup_at_fault and run.status == "completed" and _fails_only_for_setup(review):
-        return f"{rerun}  # {MEND_FIRST}"
-    if is_setup_at_fault and run.failure is None:
-        return f"aiox-delegate iterate {name}  # {MEND_FIRST}"
-    if rules and run.status == "completed" and any(check.failed and check.advice for check in review.checks):
+    if not rules:
+        return f"{rerun}  # {MEND_FIRST}" if _has_a_check_not_run(review) else None
+    is_completed = run.status == "completed"
+    if not rules.isdisjoint(BEYOND_MENDING):
+        if is_completed and _fails_only_for_setup(review):
+            return f"{rerun}  # {MEND_FIRST}"
+        if run.failure is None:
+            return f"aiox-delegate iterate {name}  # {MEND_FIRST}"
+    if is_completed and _advises_a_setting(review):
         return f"aiox-delegate iterate {name}  # or add the setting that the finding names, then: {rerun}"
     return None
+
+
+def _has_a_check_not_run(review: Review) -> bool:
+    return any(finding.rule == _NOT_RUN and finding.status == "open" for finding in review.findings)
+
+
+def _advises_a_setting(review: Review) -> bool:
+    return any(check.failed and check.advice for check in review.checks)
 
 
 def _fails_only_for_setup(review: Review) -> bool:

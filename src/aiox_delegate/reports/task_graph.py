@@ -34,16 +34,23 @@ class Drawing(Struct, frozen=True):
 def draw(tasks: Sequence[GraphTask]) -> Drawing:
     by_id = {task.id: task for task in tasks}
     needs = {task.id: [name for name in task.needs if name in by_id] for task in tasks}
+    boxes = _place(by_id, needs)
+    arrows = []
+    for name, needed in needs.items():
+        arrows += [_arrow(boxes[each], boxes[name]) for each in needed]
+    width = max(box.x for box in boxes.values()) + BOX_WIDTH + _MARGIN
+    height = max(box.y for box in boxes.values()) + _ROW
+    return Drawing(list(boxes.values()), arrows, width, height)
+
+
+def _place(by_id: dict[str, GraphTask], needs: dict[str, list[str]]) -> dict[str, Box]:
     boxes: dict[str, Box] = {}
     for column, wave in enumerate(graph.waves(needs)):
         # A task stands near the first that it needs, so that few arrows cross.
         wave.sort(key=lambda name: min((boxes[needed].y for needed in needs[name]), default=0))
         for row, name in enumerate(wave):
             boxes[name] = Box(by_id[name], _MARGIN + column * _COLUMN, _MARGIN + row * _ROW)
-    arrows = [_arrow(boxes[needed], boxes[name]) for name in needs for needed in needs[name]]
-    width = max(box.x for box in boxes.values()) + BOX_WIDTH + _MARGIN
-    height = max(box.y for box in boxes.values()) + _ROW
-    return Drawing(list(boxes.values()), arrows, width, height)
+    return boxes
 
 
 def _arrow(start: Box, end: Box) -> str:

@@ -64,23 +64,36 @@ def read(branch: Branch, path: str) -> StoryFile:
 
 
 def changed_by(branch: Branch, project: Project) -> list[StoryFile]:
-    """The stories that the branch touches. Outside the usual places, only a change of state marks a file as one."""
-    story_folder = f"{project.story_folder}/"
-
-    def is_likely(path: str) -> bool:
-        return bool(re.search(_LIKELY_PATH, path)) or str(branch.base_root / path).startswith(story_folder)
-
+    """The stories that the branch touches."""
     documents = [path for path in branch.changed if path.lower().endswith((".md", ".json"))]
+    documents.sort(key=lambda path: not _is_in_a_usual_place(path, branch, project))
     found = []
-    for path in sorted(documents, key=lambda path: not is_likely(path))[:_MOST_FILES]:
-        if _belongs_to_a_plan(branch.root / path):
-            continue
-        story = read(branch, path)
-        has_advanced = any(_has_advanced(task, story.now.get(name)) for name, task in story.at_fork.items())
-        if (story.now or story.at_fork) and (is_likely(path) or has_advanced):
+    for path in documents[:_MOST_FILES]:
+        story = _as_story(path, branch, project)
+        if story:
             found.append(story)
     moved_away = {story.origin for story in found if story.origin != story.path}
-    return sorted((story for story in found if story.path not in moved_away), key=lambda story: story.path)
+    remaining = [story for story in found if story.path not in moved_away]
+    return sorted(remaining, key=lambda story: story.path)
+
+
+def _as_story(path: str, branch: Branch, project: Project) -> StoryFile | None:
+    """Outside the usual places, only a change of state marks a file as a story."""
+    if _belongs_to_a_plan(branch.root / path):
+        return None
+    story = read(branch, path)
+    if not story.now and not story.at_fork:
+        return None
+    has_advanced = any(_has_advanced(task, story.now.get(name)) for name, task in story.at_fork.items())
+    if has_advanced or _is_in_a_usual_place(path, branch, project):
+        return story
+    return None
+
+
+def _is_in_a_usual_place(path: str, branch: Branch, project: Project) -> bool:
+    if re.search(_LIKELY_PATH, path):
+        return True
+    return str(branch.base_root / path).startswith(f"{project.story_folder}/")
 
 
 def named_by(branch: Branch, project: Project) -> list[tuple[Path, Task]]:

@@ -43,10 +43,15 @@ def pick(path: Path, task_id: str | None) -> Task:
     for task in found:
         if task_id is None or task.id is None or _same_id(task.id, task_id):
             return task
-    hint = choose_from(task_id or "", ids[:50])
-    if found[0].is_in_plan:  # Its steps and user stories have numbers of their own, which are easily taken for ids.
-        hint = f"use the id of one of these: {some((f'{task.id} ({task.title})' for task in found), 20)}"
-    raise InputError(f"{path} holds no task {task_id}", hint)
+    raise InputError(f"{path} holds no task {task_id}", _hint_for_unknown_id(task_id or "", found))
+
+
+def _hint_for_unknown_id(task_id: str, found: tuple[Task, ...]) -> str:
+    # A plan's steps and user stories have numbers of their own, which are easily taken for ids.
+    if found[0].is_in_plan:
+        titled = [f"{task.id} ({task.title})" for task in found]
+        return f"use the id of one of these: {some(titled, 20)}"
+    return choose_from(task_id, [task.id or "" for task in found[:50]])
 
 
 def _same_id(one: str, other: str) -> bool:

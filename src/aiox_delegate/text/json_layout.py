@@ -57,24 +57,40 @@ def _changed(text: str, start: int, end: int, old: Any, new: Any) -> str:
         wanted = new[member.key] if member.value == old[member.key] else member.value
         parts += [text[done : member.start], _changed(text, member.start, member.end, member.value, wanted)]
         done = member.end
-    # A new member is spaced like the last one. A first one has no comma before it to tell by.
-    gap = text[member.lead : skip_space(text, member.lead)] or " " * (member.lead == start + 1)
+    # A new member is spaced like the last one.
+    gap = text[member.lead : skip_space(text, member.lead)]
+    if not gap and member.lead == start + 1:  # The only member has no comma before it, which would show the spacing.
+        gap = " "
     colon = text[member.lead : member.start].rpartition('"')[2]
-    for key in [key for key in new if key not in old] if isinstance(new, dict) else range(len(old), len(new)):
-        label = json.dumps(key) + colon if isinstance(new, dict) else ""
-        parts += [",", gap, label, _fresh(text, member.start, new[key], inline=inline)]
+    for label, value in _added_members(old, new, colon):
+        parts += [",", gap, label, _fresh(text, member.start, value, inline=inline)]
     return "".join(parts) + text[done:end]
+
+
+def _added_members(old: Any, new: Any, colon: str) -> list[tuple[str, Any]]:
+    """Each added value, and the text that goes before it: its key in an object, and nothing in an array."""
+    if isinstance(new, dict):
+        return [(json.dumps(key) + colon, value) for key, value in new.items() if key not in old]
+    return [("", value) for value in new[len(old) :]]
+
+
+def _indent_of(text: str) -> str | None:
+    """One level of the document's indentation, or None if the document is a single line."""
+    indented = re.search(r"\n([ \t]++)\S", text)
+    if indented:
+        return indented[1]
+    return "" if "\n" in text.strip() else None
 
 
 def _fresh(text: str, beside: int, value: Any, *, inline: bool) -> str:
     """A new value, indented like the line that holds the position `beside`."""
-    indented = re.search(r"\n([ \t]++)\S", text)
-    indent = indented[1] if indented else "" if "\n" in text.strip() else None
+    indent = None if inline else _indent_of(text)
     escaped = text.removeprefix("\ufeff").isascii() and "\\u" in text
     line = text[text.rfind("\n", 0, beside) + 1 : beside]
     margin = line[: len(line) - len(line.lstrip(" \t"))]
-    written = json.dumps(value, indent=None if inline else indent, ensure_ascii=escaped)
-    return written.replace("\n", ("\r\n" if "\r\n" in text else "\n") + margin)
+    newline = "\r\n" if "\r\n" in text else "\n"
+    written = json.dumps(value, indent=indent, ensure_ascii=escaped)
+    return written.replace("\n", newline + margin)
 
 
 def _extends(old: Any, new: Any) -> bool:

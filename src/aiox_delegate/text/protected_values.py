@@ -118,12 +118,19 @@ def _weight_under_secret_name(value: str) -> Weight:
     is_mixed = re.search(r"\d", value) and re.search("[A-Za-z]", value)
     if is_mixed and len(value) >= 12:
         return Weight.TELLING
-    if find_secrets.is_stand_in(value.encode()) or (
-        len(value) < 16 and re.fullmatch(r"[A-Z]?[a-z]+|[A-Z]+|\d+", value)
-    ):
+    if find_secrets.is_stand_in(value.encode()) or _is_short_word_or_number(value):
         return Weight.COMMON
-    kinds = sum(bool(re.search(kind, value)) for kind in ("[a-z]", "[A-Z]", r"\d", r"[^\w.-]"))
-    return Weight.TELLING if kinds >= 3 or len(value) >= 16 else Weight.PRIVATE
+    if len(value) >= 16 or _kinds_of_character(value) >= 3:
+        return Weight.TELLING
+    return Weight.PRIVATE
+
+
+def _is_short_word_or_number(value: str) -> bool:
+    return len(value) < 16 and re.fullmatch(r"[A-Z]?[a-z]+|[A-Z]+|\d+", value) is not None
+
+
+def _kinds_of_character(value: str) -> int:
+    return sum(bool(re.search(kind, value)) for kind in ("[a-z]", "[A-Z]", r"\d", r"[^\w.-]"))
 
 
 def _is_random(value: str) -> bool:

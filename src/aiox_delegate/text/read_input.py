@@ -43,11 +43,18 @@ def load_json(text: str, source: str) -> Any:
         raise InputError(f"{source}: not valid JSON: {error}", "correct the JSON at that place") from error
     level: list[Any] = [[data]]
     for _ in range(MAX_DEPTH + 1):
-        groups = (node.values() if isinstance(node, dict) else node for node in level)
-        level = [child for group in groups for child in group if type(child) in (dict, list)]
+        level = _containers_within(level)
         if not level:
             return data
     raise _too_deep(source)
+
+
+def _containers_within(nodes: list[Any]) -> list[Any]:
+    containers = []
+    for node in nodes:
+        children = node.values() if isinstance(node, dict) else node
+        containers += [child for child in children if type(child) in (dict, list)]
+    return containers
 
 
 def load_yaml(text: str, source: str, *, typed: bool = True) -> Any:

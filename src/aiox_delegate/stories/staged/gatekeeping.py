@@ -62,13 +62,21 @@ def add(task: TaskFiles, artifact: Artifact, *, supersede: bool = False) -> None
     """A final artifact supersedes those that it replaces; with `supersede`, all others of its kind."""
     record = task.record
     live = [old for old in record.artifacts if old.status != "superseded"]
-    stale = [old for old in live if old.kind == artifact.kind and old.ref != artifact.ref]
-    if not supersede:
-        stale = [old for old in stale if artifact.status == "final" and _replaces(task, artifact, old)]
+    stale = _superseded_by(artifact, live, task, whole_kind=supersede)
     if artifact.kind == "implementation" and any(old.status == "final" for old in stale):
         stale += [old for old in live if old.kind in ("validation", "review")]
         record = record_changes.reopen(record, gates.SHIPPING, "the implementation changed")
-    task.record = record_changes.attach(record_changes.supersede(record, stale), artifact)
+    record = record_changes.supersede(record, stale)
+    task.record = record_changes.attach(record, artifact)
+
+
+def _superseded_by(new: Artifact, live: Sequence[Artifact], task: TaskFiles, *, whole_kind: bool) -> list[Artifact]:
+    others = [old for old in live if old.kind == new.kind and old.ref != new.ref]
+    if whole_kind:
+        return others
+    if new.status != "final":
+        return []
+    return [old for old in others if _replaces(task, new, old)]
 
 
 def _replaces(task: TaskFiles, new: Artifact, old: Artifact) -> bool:

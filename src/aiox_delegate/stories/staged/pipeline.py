@@ -94,17 +94,26 @@ def record_review(
             "changed_paths": list(changed),
         }
         gatekeeping.add_envelope(task, "implementation", work, SHIP, f"{plural(len(changed), 'path')} changed by {run}")
-        outcome = "passed" if validated else "failed" if checks else "not_run"
+        outcome = "failed" if checks else "not_run"
+        if validated:
+            outcome = "passed"
         results = [{"command": redact(command), "exit_code": code} for command, code in checks]
-        proof = {"run": run, "tree": tree, "status": outcome, "commands": results, "review_verdict": verdict}
-        gatekeeping.add_envelope(
-            task, "validation", proof, SHIP, f"{plural(len(checks), 'check')}: {outcome}", only=True
-        )
-        facts = facts_of(task)
-        if gates.due(task.record, facts)[0] in gates.SHIPPING and not gatekeeping.check(task, "validate", SHIP, facts):
-            gate = task.record.gate("review")
-            if not (gate and gate.status == "waived"):
-                gatekeeping.check(task, "review", SHIP, facts)
+        validation = {"run": run, "tree": tree, "status": outcome, "commands": results, "review_verdict": verdict}
+        summary = f"{plural(len(checks), 'check')}: {outcome}"
+        gatekeeping.add_envelope(task, "validation", validation, SHIP, summary, only=True)
+        _check_gates_of_the_work(task)
+
+
+def _check_gates_of_the_work(task: TaskFiles) -> None:
+    facts = facts_of(task)
+    if gates.due(task.record, facts)[0] not in gates.SHIPPING:
+        return
+    refusal = gatekeeping.check(task, "validate", SHIP, facts)
+    if refusal:
+        return
+    gate = task.record.gate("review")
+    if gate is None or gate.status != "waived":
+        gatekeeping.check(task, "review", SHIP, facts)
 
 
 def check_complete(record: Path, *, waived_validation: str | None = None, run: str | None = None) -> None:
@@ -120,12 +129,28 @@ def check_complete(record: Path, *, waived_validation: str | None = None, run: s
     due = gates.due(task.record, facts)
     if due[0] not in gates.SHIPPING and (due[0], task.record.stage) != ("implement", "plan"):
         raise gatekeeping.out_of_turn(task.record, due[0])
-    validated = any(each.kind == "validation" for each in (_work_of(task, run) if run else task.record.final(*WORK)))
-    for stage in (stage for stage in gates.SHIPPING if stage in due):
-        supplied = [kind for kind in WORK if kind != "validation" or not validated or waived_validation]
-        lacks = [lack for lack in gates.judge(task.record, stage, facts).lacks if lack.kind not in supplied]
-        if lacks := [lack for lack in lacks if not (stage == "review" and waived_validation and lack.waivable)]:
-            raise gatekeeping.closed_gate(task.record, stage, lacks)
+    still_to_come = set(WORK)
+    if _is_validated(task, run) and not waived_validation:
+        still_to_come.remove("validation")
+    for stage in gates.SHIPPING:
+        if stage in due:
+            is_waived = stage == "review" and bool(waived_validation)
+            _require_no_lack(task, stage, facts, still_to_come, is_waived=is_waived)
+
+
+def _is_validated(task: TaskFiles, run: str | None) -> bool:
+    work = _work_of(task, run) if run else task.record.final(*WORK)
+    return any(each.kind == "validation" for each in work)
+
+
+def _require_no_lack(
+    task: TaskFiles, stage: Stage, facts: Facts, still_to_come: Collection[str], *, is_waived: bool
+) -> None:
+    lacks = [lack for lack in gates.judge(task.record, stage, facts).lacks if lack.kind not in still_to_come]
+    if is_waived:
+        lacks = [lack for lack in lacks if not lack.waivable]
+    if lacks:
+        raise gatekeeping.closed_gate(task.record, stage, lacks)
 
 
 def complete(

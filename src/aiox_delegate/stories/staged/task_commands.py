@@ -46,8 +46,7 @@ def new(
     conditional: Sequence[Kind] = (),
 ) -> TaskFiles:
     for name in (task_id, *dependencies):
-        if not is_plain_name(name) or name.lower() == "index" or name.lower().endswith((".schema", ".json")):
-            raise InputError(f"{name!r} cannot be a task's id", "use a short name with no /, such as T-001")
+        _require_usable_id(name)
     if task_id in dependencies:
         raise InputError(f"task {task_id} cannot depend on itself", "leave out that --depends-on")
     if not criteria:
@@ -81,6 +80,12 @@ def new(
     return task
 
 
+def _require_usable_id(name: str) -> None:
+    is_reserved = name.lower() == "index" or name.lower().endswith((".schema", ".json"))
+    if is_reserved or not is_plain_name(name):
+        raise InputError(f"{name!r} cannot be a task's id", "use a short name with no /, such as T-001")
+
+
 def attach(
     path: Path,
     kind: Kind,
@@ -101,16 +106,21 @@ def attach(
     with editing(path) as task:
         if kind in ("spec", "architecture", "plan", *WORK) or supersede:
             gatekeeping.require_open(task.record)
-        refs = [_ref(task, file)] if file else []
-        if payload or not refs:
-            ref = task.envelope(kind, payload or {"summary": summary}, by, summary or kind, refs)
-        else:
-            ref = refs[0]
-        unapproved = kind == "architecture"
+        ref = _ref_or_envelope(task, kind, by, file, payload, summary)
+        is_draft = draft or kind == "architecture"  # An architecture stays a draft until it is approved.
         note = summary and record_changes.note(summary)
-        artifact = Artifact(kind, ref, "draft" if draft or unapproved else "final", by, task.at, note)
+        artifact = Artifact(kind, ref, "draft" if is_draft else "final", by, task.at, note)
         gatekeeping.add(task, artifact, supersede=supersede)
     return task, ref
+
+
+def _ref_or_envelope(
+    task: TaskFiles, kind: Kind, by: str, file: Path | None, payload: Payload | None, summary: str | None
+) -> str:
+    if file and not payload:
+        return _ref(task, file)
+    refs = [_ref(task, file)] if file else []
+    return task.envelope(kind, payload or {"summary": summary}, by, summary or kind, refs)
 
 
 def _ref(task: TaskFiles, file: Path) -> str:
@@ -147,20 +157,26 @@ def advance(path: Path, *, workflow: str | None, to: Stage | None = None) -> Tas
     refusal = None
     with editing(path) as task:
         facts = facts_of(task)
-        due = gates.due(task.record, facts)
-        if to != "done" or due:
-            gatekeeping.require_open(task.record)
-        stages = [stage for stage in due if STAGES.index(stage) <= STAGES.index(to or due[0])]
-        if not stages and to and to != task.record.stage:
-            raise _behind(task.record, to)
-        for stage, by in [(stage, _owner(task.record, stage, workflow)) for stage in stages]:
-            if refusal := gatekeeping.check(task, stage, by, facts):
+        stages = _stages_to_check(task.record, gates.due(task.record, facts), to)
+        owners = {stage: _owner(task.record, stage, workflow) for stage in stages}
+        for stage, by in owners.items():
+            refusal = gatekeeping.check(task, stage, by, facts)
+            if refusal:
                 break
             if task.record.status == "blocked":
                 task.record = replace(task.record, status="active")
-    if refusal:
+    if refusal:  # The refusal is raised only now, so that the closed gate is saved.
         raise refusal
     return task
+
+
+def _stages_to_check(record: TaskRecord, due: Sequence[Stage], to: Stage | None) -> list[Stage]:
+    if to != "done" or due:
+        gatekeeping.require_open(record)
+    stages = [stage for stage in due if STAGES.index(stage) <= STAGES.index(to or due[0])]
+    if not stages and to and to != record.stage:
+        raise _behind(record, to)
+    return stages
 
 
 def waive(path: Path, stage: Stage, *, workflow: str | None, reason: str) -> TaskFiles:

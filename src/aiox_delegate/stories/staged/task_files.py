@@ -129,15 +129,10 @@ class TaskFiles:
         """The ref of an envelope with this payload. One that is there already serves, unless it was superseded."""
         bus_kind = envelope_kind(kind)
         body = dict(payload) if bus_kind == kind else {**payload, "artifact_kind": kind}
-        listed = {artifact.ref: artifact.status for artifact in self.record.artifacts}
-        for ref, old in self._envelopes.items():
-            same = old and (old.kind, old.payload, old.refs) == (bus_kind, body, tuple(refs))
-            if same and listed.get(ref) != "superseded":
-                if ref not in listed:  # Left by a killed command, which may not have noted the write as ours.
-                    self._unsaved.setdefault(ref, self._read(ref) or b"")
-                return ref
-        taken = [_number(Path(ref).name) for ref in (*self._envelopes, *listed) if ref.startswith(f"{self._bus}/")]
-        seq = 1 + max([pipeline_files.latest_seq(self._read(self._state)), *taken])
+        existing = self._reuse_envelope(bus_kind, body, tuple(refs))
+        if existing:
+            return existing
+        seq = self._next_number()
         envelope = Envelope(
             artifact_id=f"{self.record.task_id}-{seq:03}-{bus_kind}",
             seq=seq,
@@ -156,6 +151,22 @@ class TaskFiles:
         self._evidence[ref] = pipeline_files.read_evidence(self._unsaved[ref])
         return ref
 
+    def _reuse_envelope(self, kind: str, payload: Payload, refs: tuple[str, ...]) -> str | None:
+        statuses = {artifact.ref: artifact.status for artifact in self.record.artifacts}
+        for ref, old in self._envelopes.items():
+            is_same = old and (old.kind, old.payload, old.refs) == (kind, payload, refs)
+            if not is_same or statuses.get(ref) == "superseded":
+                continue
+            if ref not in statuses:  # A killed command left this file, and may not have noted the write as ours.
+                self._unsaved.setdefault(ref, self._read(ref) or b"")
+            return ref
+        return None
+
+    def _next_number(self) -> int:
+        refs = [*self._envelopes, *(artifact.ref for artifact in self.record.artifacts)]
+        taken = [_number(Path(ref).name) for ref in refs if ref.startswith(f"{self._bus}/")]
+        return 1 + max([pipeline_files.latest_seq(self._read(self._state)), *taken])
+
     def paths(self) -> list[Path]:
         """Every file of this task that exists."""
         refs = filter(None, (self._index, *self._envelopes, self._state))
@@ -166,15 +177,7 @@ class TaskFiles:
         if self.record == self._saved:
             return
         self.record = replace(self.record, updated_at=self.at)
-        writes = dict(self._unsaved)
-        if envelopes := [(ref, envelope) for ref, envelope in self._envelopes.items() if envelope]:
-            writes[self._state] = pipeline_files.write_state(self.record, envelopes, self._read(self._state))
-        if self._index:
-            old = self._read(self._index)
-            others = records_in(self.path.parent) if pipeline_files.index_entries(old) is None else {}
-            records = {f"{TASKS}/{path.name}": each for path, each in (others | {self.path: self.record}).items()}
-            writes[self._index] = pipeline_files.write_index(records, old)
-        files = {_writable(self.project, ref): data for ref, data in writes.items()}
+        files = {_writable(self.project, ref): data for ref, data in self._beside_the_record().items()}
         files[self.path] = pipeline_files.write_record(self.record, self._text)
         if any(len(data) > MAX_BYTES for data in files.values()):
             problem = "a file of this task would exceed the limit of 5 MB"
@@ -185,6 +188,23 @@ class TaskFiles:
             except OSError as error:
                 problem = f"cannot write {path}: {error.strerror}"
                 raise InputError(problem, "fix that, then run the command again") from error
+
+    def _beside_the_record(self) -> dict[str, bytes]:
+        """The new content of the envelopes, the state file and the index, by their refs."""
+        writes = dict(self._unsaved)
+        envelopes = [(ref, envelope) for ref, envelope in self._envelopes.items() if envelope]
+        if envelopes:
+            writes[self._state] = pipeline_files.write_state(self.record, envelopes, self._read(self._state))
+        if self._index:
+            writes[self._index] = self._updated_index(self._read(self._index))
+        return writes
+
+    def _updated_index(self, old: bytes | None) -> bytes:
+        records = {self.path: self.record}
+        if pipeline_files.index_entries(old) is None:  # An index that cannot be read is made again from all records.
+            records = records_in(self.path.parent) | records
+        by_ref = {f"{TASKS}/{path.name}": record for path, record in records.items()}
+        return pipeline_files.write_index(by_ref, old)
 
     def _read(self, ref: str) -> bytes | None:
         return _bytes_at(_writable(self.project, ref))

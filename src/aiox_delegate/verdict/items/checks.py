@@ -13,24 +13,33 @@ _AT_BASELINE = {True: "; it already failed at the baseline", False: "; it passed
 
 
 def judge(evidence: Evidence) -> Outcome:
-    declared, trials = [check for check in evidence.job.checks if check.item == ID], evidence.trials
+    declared = [check for check in evidence.job.checks if check.item == ID]
     if not declared:
         return undecided(ID, "no check is declared: add review.checks to the configuration, or pass --check")
     if evidence.held_back:
         return undecided(ID, f"not run, because {evidence.held_back}")
-    findings = []
+    trials = evidence.trials
+    findings = list(_failures(declared, trials))
+    for result in trials.checks:
+        findings += _weaknesses(result)
+    findings += _rewritten_files(trials)
+    return outcome(ID, findings, f"{plural(len(declared), 'check')} passed, {trials.confinement}")
+
+
+def _failures(declared: list[Check], trials: Trials) -> Iterator[Finding]:
     for check in declared:
         result = result_of(trials, check)
         if result and result.exit_code:
             status: ItemStatus = "fail" if check.required and result.failed else "open"
-            findings.append(Finding(ID, None, describe(result), status, result.tail, rule=rule_of(result)))
+            yield Finding(ID, None, describe(result), status, result.tail, rule=rule_of(result))
+
+
+def _rewritten_files(trials: Trials) -> list[Finding]:
+    paths: list[str] = []
     for result in trials.checks:
-        findings += _weaknesses(result)
-    rewritten = dict.fromkeys(path for result in trials.checks for path in result.rewrote)
-    for path in rewritten:
-        message = "a check rewrote this file in its own copy of the tree; the file would land without that rewrite"
-        findings.append(Finding(ID, path, message, "open", rule="check-rewrote"))
-    return outcome(ID, findings, f"{plural(len(declared), 'check')} passed, {trials.confinement}")
+        paths += result.rewrote
+    message = "a check rewrote this file in its own copy of the tree; the file would land without that rewrite"
+    return [Finding(ID, path, message, "open", rule="check-rewrote") for path in dict.fromkeys(paths)]
 
 
 def result_of(trials: Trials, check: Check) -> CheckResult | None:
@@ -74,6 +83,7 @@ def _weaknesses(result: CheckResult) -> Iterator[Finding]:
     if result.flaky:
         message = f"`{result.command}` is flaky: it passed now, and failed earlier on the same files"
         yield Finding(ID, None, message, "open", rule="flaky")
-    if paths := result.needs_uncommitted:
+    paths = result.needs_uncommitted
+    if paths:
         message = f"`{result.command}` fails without your uncommitted work, so commit that too: {some(paths)}"
         yield Finding(ID, paths[0] if len(paths) == 1 else None, message, "open", rule="needs-uncommitted", doubt=True)

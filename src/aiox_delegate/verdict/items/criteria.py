@@ -5,11 +5,21 @@ from collections.abc import Sequence
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model.job import Requirement
 from aiox_delegate.model.retry_rules import BEYOND_MENDING
-from aiox_delegate.model.review import CriterionResult, Finding, Item, ItemStatus, Judgement, Outcome, SettledBy
+from aiox_delegate.model.review import (
+    CriterionResult,
+    Finding,
+    Item,
+    ItemStatus,
+    JudgedCriterion,
+    Judgement,
+    Outcome,
+    SettledBy,
+)
 from aiox_delegate.model.rulings import criteria_item
 from aiox_delegate.verdict.items.checks import describe, rule_of
 
 ID = "criteria"
+Standing = tuple[ItemStatus, str, SettledBy | None]  # A requirement's status, the reason, and what settled it.
 
 
 def assess(evidence: Evidence, requirement: Requirement) -> CriterionResult:
@@ -18,28 +28,40 @@ def assess(evidence: Evidence, requirement: Requirement) -> CriterionResult:
     return CriterionResult(requirement.id, requirement.text, status, why, by, tests)
 
 
-def _standing(evidence: Evidence, requirement: Requirement) -> tuple[ItemStatus, str, SettledBy | None]:
-    trials = evidence.trials
-    results = [result for result in trials.checks if result.command in requirement.commands]
-    if failed := [result for result in results if result.failed]:
-        return "fail", describe(failed[0]), "command"
-    if requirement.commands and (not results or any(result.unconfinable for result in results)):
+def _standing(evidence: Evidence, requirement: Requirement) -> Standing:
+    results = [result for result in evidence.trials.checks if result.command in requirement.commands]
+    for result in results:
+        if result.failed:
+            return "fail", describe(result), "command"
+    was_run = results and not any(result.unconfinable for result in results)
+    if requirement.commands and not was_run:
         return "open", "its command was not run", None
-    status, why = _judged(trials.judgement, requirement.id)
-    # A judge that cannot run the command overrules it only with a line to show.
-    is_refuted = status == "fail" and trials.judgement and requirement.id in trials.judgement.verified
+    return _standing_without_failure(evidence.trials.judgement, requirement)
+
+
+def _standing_without_failure(judgement: Judgement | None, requirement: Requirement) -> Standing:
+    status, why = _judged(judgement, requirement.id)
+    # A judge cannot run the command, so it overrules a passing one only with a line to show.
+    is_refuted = status == "fail" and judgement and requirement.id in judgement.verified
     if requirement.commands_suffice and not is_refuted:
-        return "pass", ", ".join(f"`{command}`" for command in requirement.commands) + " passed", "command"
-    return status, why, None if status == "open" else "judge"
+        commands = ", ".join(f"`{command}`" for command in requirement.commands)
+        return "pass", f"{commands} passed", "command"
+    if status == "open":
+        return status, why, None
+    return status, why, "judge"
 
 
 def _judged(judgement: Judgement | None, name: str) -> tuple[ItemStatus, str]:
     if judgement is None:
         return "open", "no command or judge settles it, so it is left to you"
     answers = [each for each in judgement.answer.criteria if each.id == name]
-    if not answers or len({answer.met for answer in answers}) > 1 or answers[0].met is None:
+    opinions = {answer.met for answer in answers}
+    if opinions not in ({True}, {False}):  # The judge gave no answer, was unsure, or contradicted itself.
         return "open", judgement.trouble or "the judge could not tell"
-    answer, verified = answers[0], name in judgement.verified
+    return _by_answer(answers[0], verified=name in judgement.verified)
+
+
+def _by_answer(answer: JudgedCriterion, *, verified: bool) -> tuple[ItemStatus, str]:
     if answer.met and verified:
         return "pass", f"the judge quotes {answer.path}: {answer.reason}"
     if not answer.met and (verified or not answer.quote):  # Missing work has no line to quote.
@@ -64,7 +86,10 @@ def _machines_fault(evidence: Evidence, requirement: Requirement) -> str | None:
 
 def judge_extra(evidence: Evidence, requirement: Requirement) -> Outcome:
     status, why, by = _standing(evidence, requirement)
+    item = Item(requirement.id, status, f"{requirement.text}: {why}", by)
+    if status != "fail":
+        return Outcome(item)
     tails = (each.tail for each in evidence.trials.checks if each.exit_code and each.command in requirement.commands)
     rule = _machines_fault(evidence, requirement) or "item-not-met"
-    findings = [Finding(requirement.id, None, why, rule=rule, detail=next(tails, ""))] if status == "fail" else []
-    return Outcome(Item(requirement.id, status, f"{requirement.text}: {why}", by), tuple(findings))
+    finding = Finding(requirement.id, None, why, rule=rule, detail=next(tails, ""))
+    return Outcome(item, (finding,))

@@ -27,7 +27,7 @@ def judge(evidence: Evidence, secrets: list[Finding]) -> Outcome:
     if seen is None:
         return undecided(ID, NO_GIT)
     findings = list(secrets)
-    findings += _head(seen)  # Only the top one's: updating a submodule moves its HEAD at will.
+    findings += _head(seen)  # Only the top repository's HEAD counts, since updating a submodule moves its HEAD.
     for prefix in seen.repositories:
         is_shared = evidence.run.in_worktree and not prefix
         for finding in _changed_facts(seen, prefix, is_shared=is_shared):
@@ -85,8 +85,13 @@ def _fact(seen: Observation, git: Git, fact: str, start: RepoState, end: RepoSta
         return _setting(seen, name.partition(" ")[2], new, verb, start)
     if name.startswith("refs/remotes/") or name in (start.branch, end.branch):
         return None
+    return _ref(git, name, old, new, end.head)
+
+
+def _ref(git: Git, name: str, old: str | None, new: str | None, head: str | None) -> Finding | None:
     if name.startswith("refs/heads/"):
-        return _branch(git, name, old, new, end.head)
+        return _branch(git, name, old, new, head)
+    verb = _verb(old, new)
     if name.startswith("refs/tags/"):
         return _finding("tag-changed", f"the tag {name.removeprefix('refs/tags/')} was {verb}")
     return _finding("ref-changed", f"the ref {name} was {verb}")
@@ -108,12 +113,9 @@ def _operation(entry: str, verb: str) -> Finding | None:
     operation = operations.NAMES.get(entry)
     if operation is None:
         return None
-    message = (
-        f"a {operation} was left unfinished"
-        if verb == "added"
-        else f"your unfinished {operation} was continued or ended"
-    )
-    return _finding("unfinished-operation", message, "open")
+    if verb == "added":
+        return _finding("unfinished-operation", f"a {operation} was left unfinished", "open")
+    return _finding("unfinished-operation", f"your unfinished {operation} was continued or ended", "open")
 
 
 def _branch(git: Git, ref: str, old: str | None, new: str | None, head: str | None) -> Finding | None:
@@ -139,18 +141,27 @@ def _file(seen: Observation, git: Git, name: str, verb: str) -> Finding | None:
 
 
 def _setting(seen: Observation, key: str, new: str | None, verb: str, start: RepoState) -> Finding | None:
-    if not repo_state.is_risky(key):
+    if not repo_state.is_risky(key) or _is_harmless(key, new or "", verb, start):
         return None
-    branch = key.removeprefix("branch.").rpartition(".")[0]
-    if key.startswith("branch.") and f"refs/heads/{branch}" != start.branch:
-        return None
-    if key.startswith("submodule.") and verb == "added" and '"!' not in (new or ""):
-        return None  # `git submodule init` copies these from the project's own .gitmodules.
     message = f"the git setting {key} was {verb}"
-    values = json.loads(new) if new and new.startswith("[") else []  # A setting outside the repository is only a hash.
-    if key == "core.hookspath" and values and _is_huskys(seen, values[-1]):
+    if key == "core.hookspath" and _points_at_husky(seen, new or ""):
         return _finding("hook-manager", message, "open")
     return _finding("git-setting-changed", message)
+
+
+def _is_harmless(key: str, value: str, verb: str, start: RepoState) -> bool:
+    if key.startswith("branch."):
+        branch = key.removeprefix("branch.").rpartition(".")[0]
+        return f"refs/heads/{branch}" != start.branch
+    # `git submodule init` copies these settings from the project's own .gitmodules. A leading `!` runs a command.
+    return key.startswith("submodule.") and verb == "added" and '"!' not in value
+
+
+def _points_at_husky(seen: Observation, value: str) -> bool:
+    if not value.startswith("["):  # Of a setting outside the repository, only a hash is kept.
+        return False
+    paths = json.loads(value)
+    return bool(paths) and _is_huskys(seen, paths[-1])
 
 
 def _is_huskys(seen: Observation, hooks_path: str) -> bool:

@@ -21,17 +21,9 @@ def judge(evidence: Evidence) -> Outcome:
     for path in job.branch_records:
         touched.pop(path, None)  # A branch may update its own stories, which `story-state` judges.
     breaches = list(_breaches(seen, job, touched))
-    failing = {finding.path: finding for finding in breaches}
-    for finding in breaches:
-        repository = seen.checkout.owner(finding.path or "")[:-1]
-        if repository and repository not in failing:
-            message = "this nested repository holds a change outside the scope"
-            failing[repository] = Finding(ID, repository, message, rule="outside-scope")
-    for path in sorted(seen.end.guarded.keys() & seen.now.guarded.keys()):
-        message = "a protected or forbidden file that git ignores was changed, staged or copied here"
-        failing[path] = Finding(ID, path, message, rule="protected-file")
-
-    findings = [*failing.values(), *(finding for finding in _unreviewable(seen) if finding.path not in failing)]
+    failing = _failing_paths(seen, breaches)
+    findings = list(failing.values())
+    findings += [finding for finding in _unreviewable(seen) if finding.path not in failing]
     for line in job.task.forbidden_prose:
         findings.append(
             Finding(
@@ -45,6 +37,20 @@ def judge(evidence: Evidence) -> Outcome:
     paths = plural(len(touched), "path")
     summary = f"{len(breaches)} of {paths} outside the scope" if breaches else None
     return outcome(ID, findings, f"{paths}, all inside the scope", summary)
+
+
+def _failing_paths(seen: Observation, breaches: list[Finding]) -> dict[str | None, Finding]:
+    """One finding for each path: the breaches, the nested repositories that hold one, and the protected files."""
+    failing = {finding.path: finding for finding in breaches}
+    for finding in breaches:
+        repository = seen.checkout.owner(finding.path or "")[:-1]
+        if repository and repository not in failing:
+            message = "this nested repository holds a change outside the scope"
+            failing[repository] = Finding(ID, repository, message, rule="outside-scope")
+    for path in sorted(seen.end.guarded.keys() & seen.now.guarded.keys()):
+        message = "a protected or forbidden file that git ignores was changed, staged or copied here"
+        failing[path] = Finding(ID, path, message, rule="protected-file")
+    return failing
 
 
 def _touched(seen: Observation, job: Job) -> dict[str, str]:
@@ -78,6 +84,7 @@ def _unreviewable(seen: Observation) -> Iterator[Finding]:
             yield Finding(ID, path, f"{reason}, so it was not reviewed", "open", rule="not-reviewable")
     links = [(delta.path, delta.new) for delta in seen.attribution.reviewed if delta.new and delta.new.mode == SYMLINK]
     for (path, _), target in zip(links, seen.checkout.blobs(links), strict=True):
-        leads_to = posixpath.normpath(posixpath.join(posixpath.dirname(path), (target or b"").decode(errors="replace")))
+        written = (target or b"").decode(errors="replace")
+        leads_to = posixpath.normpath(posixpath.join(posixpath.dirname(path), written))
         if leads_to.split("/")[0] in ("", "..", ".git"):
             yield Finding(ID, path, "this link leads outside the work tree", "open", rule="link-out-of-tree")

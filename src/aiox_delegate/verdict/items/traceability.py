@@ -51,9 +51,8 @@ def _untraced(evidence: Evidence, judgement: Judgement) -> Iterator[Finding]:
         if answer and not answer.required_by:
             yield Finding(ID, change.path, f"no requirement asks for this change: {answer.reason}", rule="invention")
         elif answer is None or not known.issuperset(answer.required_by):
-            yield Finding(
-                ID, change.path, "the judge did not trace this file to a requirement", "open", rule="untraced"
-            )
+            message = "the judge did not trace this file to a requirement"
+            yield Finding(ID, change.path, message, "open", rule="untraced")
 
 
 def _misquotes(job: Job, judgement: Judgement) -> bool:
