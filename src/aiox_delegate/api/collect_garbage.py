@@ -167,7 +167,7 @@ def _kept_from(store: Store, runs: Runs, worktrees: list[Garbage]) -> Iterator[s
 def _holding_only_copies(store: Store, runs: list[Run], lasting: set[str]) -> Iterator[Spared]:
     held = only_copies.in_records(_git(store), [store.record(run.name) for run in runs], lasting)
     for run in runs:
-        labels = dict.fromkeys(safekeeping.label(kept, run.root) for kept in held[run.name])
+        labels = safekeeping.labels(store.record(run.name), held[run.name], run.root)
         if labels:
             yield Spared(run.name, f"it holds the only copy of {some(labels)}")
 

@@ -103,9 +103,12 @@ def _ruled_on(record: Record, draft: Review, ruling: Ruling) -> Review:
     return ruling.applied(record, draft.trees, review_under)
 
 
-def save(record: Record, run: Run) -> str:
-    """Keeps a rejected batch's work under a ref. The user's tree was never touched, so there is nothing to undo."""
+def review_unchecked(record: Record, run: Run) -> None:
     review_run.keep(record, review(record, run, Ruling(), may_check=False))
+
+
+def save(run: Run) -> str:
+    """Keeps a rejected batch's work under a ref. The user's tree was never touched, so there is nothing to undo."""
     git = Git.discover(run.checkout)
     git.set_refs({run.ref("saved"): batch_branch.branch_head(git, run.name)})
     return run.ref("saved")

@@ -21,6 +21,7 @@ from aiox_delegate.process.file_digest import digest
 from aiox_delegate.store import private_copies
 from aiox_delegate.store.private_copies import DISPLACED
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 
 PINS = "kept-"  # In a run's folder of refs, the start of the names that gc leaves alone.
 _LEDGER = "displaced"
@@ -48,7 +49,13 @@ def _digests(top: Path) -> dict[Path, str]:
     return {file.relative_to(top): digest(file) for file in _files_at(top)}
 
 
-def label(kept: Kept, root: Path) -> str:
+def labels(record: Record, items: Sequence[Kept], root: Path) -> list[str]:
+    """A name for each thing, with any secret in it hidden."""
+    names = list(dict.fromkeys(_label(kept, root) for kept in items))
+    return Redactor.of(record).within(names) if names else []
+
+
+def _label(kept: Kept, root: Path) -> str:
     if isinstance(kept, KeptFile):
         return str(kept.path.relative_to(root) if kept.path.is_relative_to(root) else kept.path)
     if isinstance(kept, KeptRef):
@@ -60,8 +67,7 @@ def summary(record: Record, by: Command, root: Path) -> str | None:
     """One line on what this command kept. Secrets and commits come first, since people miss those most."""
     items = [kept for kept in ledger(record) if kept.by == by]
     items.sort(key=lambda kept: isinstance(kept, KeptFile) and not holds_secrets(kept.path.name))
-    labels = dict.fromkeys(shorten(label(kept, root), 60) for kept in items)
-    return some(labels) or None
+    return some(shorten(name, 60) for name in labels(record, items, root)) or None
 
 
 class Keeper:

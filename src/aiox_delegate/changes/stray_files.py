@@ -13,6 +13,7 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.model.untracked import is_cache
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 
 _MOST_FILES = 20
 
@@ -21,7 +22,8 @@ def outside_scope(record: Record, run: Run) -> list[str]:
     """The first few. The tree is in motion, so a look that fails finds nothing."""
     with suppress(AioxError, OSError, ValueError):
         if baseline := record.get("baseline", Baseline):
-            return _outside_scope(record, run, baseline)
+            paths = _outside_scope(record, run, baseline)
+            return Redactor.of(record).within(paths) if paths else []
     return []
 
 

@@ -7,6 +7,7 @@ from aiox_delegate.changes import leftovers, observe, worktree
 from aiox_delegate.model.errors import InputError, RepositoryError
 from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.run import Decision, Run
+from aiox_delegate.store import redactor
 from aiox_delegate.store.records import Record
 
 
@@ -14,7 +15,7 @@ from aiox_delegate.store.records import Record
 def exclusively(record: Record) -> Iterator[Run]:
     """Holds the run's tree and the user's, always in that order."""
     run = observe.ended(record)
-    with ExitStack() as locks:
+    with redactor.in_errors(record), ExitStack() as locks:
         for root in dict.fromkeys((run.root, run.checkout)):
             locks.enter_context(record.store.lock_tree(root))
         if run.in_worktree:

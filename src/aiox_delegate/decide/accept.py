@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from aiox_delegate.changes import observe, tree_lock, undo_index
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.changes.safekeeping import Keeper
-from aiox_delegate.decide import accepted_tasks, apply_to_checkout, close_decision, commit_change
+from aiox_delegate.decide import accepted_tasks, apply_to_checkout, close_decision, commit_change, late_commit
+from aiox_delegate.git import commit as commits
 from aiox_delegate.git.commit import CommitRefusedError
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import branch_name
@@ -51,7 +52,7 @@ def accept(
     with tree_lock.exclusively(record) as run:
         if run.decision == "accepted":
             if make_commit and run.commit is None:
-                raise RepositoryError(f"{run.name} was accepted without --commit", "commit its files with git")
+                late_commit.commit(record, run, message)
             return close_decision.tidy(record)
         intent = tree_lock.require_undecided(record, run, "accepted")
         if intent:
@@ -156,11 +157,15 @@ def _intend(
     elif seen:
         intent = replace(intent, committed=commit_change.entries_of(seen), branches=(seen.now.states[""].branch,))
         dirty = [*seen.baseline.dirty, *seen.baseline.overlooked]
+    if not (make_commit or intent.branches):  # The run was made outside git.
+        return intent
+    git = Git.discover(run.checkout)
     if make_commit:
-        git = Git.discover(run.checkout)
-        commit_change.require_possible(record, git, intent.committed, dirty, members, seen)
-        intent = replace(intent, may_commit=True, head=git.resolve("HEAD"))
-    return intent
+        commits.require_possible(git)
+    obstacle = commit_change.obstacle(record, git, intent.committed, dirty, members, seen)
+    if obstacle and make_commit:
+        raise obstacle
+    return replace(intent, may_commit=obstacle is None, head=git.resolve("HEAD"))
 
 
 def _finish(keeper: Keeper, run: Run, intent: Intent, make_commit: bool) -> Reviewed:
@@ -173,6 +178,8 @@ def _finish(keeper: Keeper, run: Run, intent: Intent, make_commit: bool) -> Revi
     made = commit_change.commit(record, run, intent, members, written) if make_commit else None
     if not (make_commit or run.in_worktree):
         commit_change.align_index(record, run, intent)
+    if not make_commit:
+        late_commit.prepare(record, run, intent, written)
     branch = branch_name(intent.branches[-1]) if intent.branches else None
     return close_decision.close(record, "accepted", commit=made, branch=branch)
 

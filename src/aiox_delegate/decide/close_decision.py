@@ -16,6 +16,7 @@ from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Decision, Run
 from aiox_delegate.process.file_digest import digest
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 from aiox_delegate.verdict import review_run
 
 
@@ -29,8 +30,8 @@ def require_same_branch(run: Run, intent: Intent) -> None:
 
 def add_notes(record: Record, notes: Sequence[str]) -> None:
     if notes:
-        result = record.read("review", Review)
-        record.write("review", replace(result, notes=tuple(dict.fromkeys((*notes, *result.notes)))))
+        result, shown = record.read("review", Review), Redactor.of(record).within(notes)
+        record.write("review", replace(result, notes=tuple(dict.fromkeys((*shown, *result.notes)))))
 
 
 def close(

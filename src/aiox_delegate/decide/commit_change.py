@@ -42,19 +42,20 @@ def require_usable(message: str | None, *, make_commit: bool) -> None:
         raise InputError(problem, "write one, or leave -m out to have it made from the task")
 
 
-def require_possible(
+def obstacle(
     record: Record, git: Git, entries: Entries, dirty: Sequence[str], members: Members, seen: Observation | None
-) -> None:
-    commits.require_possible(git)
+) -> RepositoryError | None:
+    """Why these entries and stories cannot be committed as the run's work."""
     if nested := [path for path in entries if seen and seen.checkout.owner(path)]:
         problem = f"--commit cannot reach into a submodule: {some(nested)}"
-        raise RepositoryError(problem, "accept without --commit, then commit in the submodule")
+        return RepositoryError(problem, "accept without --commit, then commit in the submodule")
     stories = {member.job.story_path for member in members if member.has_news and member.job.story_path}
     stories |= {os.path.relpath(member.sprint_file, git.root) for member in members if member.sprint_file}
     mixed = [path for path in dirty if path in entries] + _edited_stories(record, git, stories)
     if mixed:
         problem = f"these files also hold uncommitted work of yours: {some(mixed)}"
-        raise RepositoryError(problem, "accept without --commit, then commit what you want with git")
+        return RepositoryError(problem, "accept without --commit, then commit what you want with git")
+    return None
 
 
 def _edited_stories(record: Record, git: Git, stories: set[str]) -> list[str]:

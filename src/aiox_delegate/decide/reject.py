@@ -6,13 +6,13 @@ from aiox_delegate.changes import ignored_data, snapshot, tree_lock, undo_index,
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.changes.safekeeping import Keeper
 from aiox_delegate.changes.undo_files import FileUndoer
-from aiox_delegate.decide import close_decision, plan_reject
+from aiox_delegate.decide import close_decision, last_review, plan_reject
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model.change import Baseline, Snapshot
 from aiox_delegate.model.errors import RepositoryError, some
 from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.job import Job
-from aiox_delegate.model.review import Review, Rulings
+from aiox_delegate.model.review import Rulings
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Record
 from aiox_delegate.stories import update_story
@@ -30,7 +30,8 @@ def reject(record: Record) -> review_run.Reviewed:
         if run.kind == "batch":
             from aiox_delegate.batch import review_batch  # Start-up: a run's reject does not load batches.
 
-            return close_decision.close(record, "rejected", saved=review_batch.save(record, run))
+            last_review.make(record, lambda: review_batch.review_unchecked(record, run), {}, ())
+            return close_decision.close(record, "rejected", saved=review_batch.save(run))
         if intent:
             close_decision.require_same_branch(run, intent)
         else:
@@ -45,12 +46,12 @@ def reject(record: Record) -> review_run.Reviewed:
 
 
 def _intend(record: Record, run: Run) -> Intent:
-    seen, earlier = assess.observed(record, run), record.get("review", Review)
+    seen, earlier = assess.observed(record, run), last_review.earlier(record)
     if seen:
         seen.require_in_reach()
     if earlier is None or (seen and earlier.trees != seen.trees):
-        evidence = replace(read_change.read(record, run, seen), held_back="the run was rejected")
-        review_run.conclude(record, evidence, judge_evidence.judge(evidence, Rulings()))
+        trees, deltas = (seen.trees, seen.attribution.reviewed) if seen else ({}, ())
+        last_review.make(record, lambda: _review(record, run, seen), trees, deltas)
     if seen is None and not run.in_worktree:
         problem = f"{run.name} ran outside git, so there is no baseline to restore"
         raise RepositoryError(problem, "undo its changes by hand")
@@ -63,6 +64,11 @@ def _intend(record: Record, run: Run) -> Intent:
         intent = _with_ignored_files(record, seen, replace(plan_reject.plan(record, seen), branches=branches))
     record.write("intent", intent)
     return intent
+
+
+def _review(record: Record, run: Run, seen: Observation | None) -> None:
+    evidence = replace(read_change.read(record, run, seen), held_back="the run was rejected")
+    review_run.conclude(record, evidence, judge_evidence.judge(evidence, Rulings()))
 
 
 def _with_ignored_files(record: Record, seen: Observation, intent: Intent) -> Intent:

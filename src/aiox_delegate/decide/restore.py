@@ -17,7 +17,7 @@ from aiox_delegate.git.runner import Git
 from aiox_delegate.model.errors import InputError, RepositoryError, some
 from aiox_delegate.model.kept import STASH, Kept, KeptFile, KeptRef, KeptSetting
 from aiox_delegate.model.run import Run
-from aiox_delegate.store import private_copies
+from aiox_delegate.store import private_copies, redactor
 from aiox_delegate.store.records import Record
 
 
@@ -38,17 +38,17 @@ def restore(record: Record, paths: Sequence[str | Path] = (), *, undo: bool = Fa
     A relative path starts at the top of the repository. With `undo`, it is what the last restore overwrote.
     """
     run = observe.ended(record)
-    with record.store.lock_tree(run.checkout):
+    with redactor.in_errors(record), record.store.lock_tree(run.checkout):
         items, older = _choose(record, run, paths, undo=undo)
-        labels = tuple(dict.fromkeys(safekeeping.label(item.kept, run.checkout) for item in items))
+        labels = tuple(safekeeping.labels(record, [item.kept for item in items], run.checkout))
         notes = [_where_to_find(item, run) for item in older]
         if dry_run:
             return Restored(restored=labels, notes=tuple(notes))
         start_run.require_vacant(record.store, run.checkout)
         already_kept = len(safekeeping.ledger(record))
-        notes += _put_back(Keeper(record, "restore"), items, run)
+        notes += redactor.Redactor.of(record).within(_put_back(Keeper(record, "restore"), items, run))
         displaced = safekeeping.ledger(record)[already_kept:]
-        kept = some(safekeeping.label(each, run.checkout) for each in displaced)
+        kept = some(safekeeping.labels(record, displaced, run.checkout))
         return Restored(restored=labels, kept=kept or None, notes=tuple(notes))
 
 
@@ -108,7 +108,7 @@ def _identity(kept: Kept) -> object:
 
 def _where_to_find(item: _Item, run: Run) -> str:
     assert isinstance(item.kept, KeptFile)
-    name = safekeeping.label(item.kept, run.checkout)
+    [name] = safekeeping.labels(item.record, [item.kept], run.checkout)
     return f"another version of {name} is kept in {safekeeping.copy_of(item.record, item.kept)}"
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any, TypeVar
 
 import msgspec
@@ -12,6 +13,7 @@ from msgspec.structs import asdict, replace
 from aiox_delegate.git import patch
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model.change import Delta, Trees
+from aiox_delegate.model.errors import AioxError
 from aiox_delegate.store import known_secrets
 from aiox_delegate.store.records import Record
 from aiox_delegate.text import find_secrets, find_values, hidden_text
@@ -112,10 +114,22 @@ class Redactor(Struct, frozen=True):
         if isinstance(value, Struct):
             return replace(value, **self._each_text(asdict(value)))
         if isinstance(value, dict):
-            return {key: self._each_text(each) for key, each in value.items()}
+            return {self._each_text(key): self._each_text(each) for key, each in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(self._each_text, value))
         return value
+
+
+@contextmanager
+def in_errors(record: Record) -> Iterator[None]:
+    """An error may name a file, and a file's name may hold a secret."""
+    try:
+        yield
+    except AioxError as error:
+        redactor = Redactor.of(record)
+        error.message, error.hint = redactor.text(error.message), redactor.text(error.hint)
+        error.args = (error.message,)
+        raise
 
 
 def _occurrences(data: bytes, values: frozenset[str]) -> list[Secret]:
