@@ -1,20 +1,20 @@
 # aiox-delegate's settings. `aiox-delegate doctor` shows each value and where it came from.
 
 dev:
-  execution_mode: delegate  # delegate: orchestrators hand work over by habit. native: only when asked.
+  execution_mode: delegate  # With native, an agent delegates only when you ask it to.
   # delegate_to: codex  # codex, claude, gemini, copilot, opencode, cursor, ollama, or one of `providers`.
   # auto_review: true  # Review as soon as the executor ends.
   # accepted_status: Ready for Review
 
 external_executors:
-  enabled: true  # The gate: nothing is launched without it.
+  enabled: true  # Nothing is launched unless this is true.
   # default_sandbox: workspace-write  # read-only, workspace-write, full-auto or danger-full-access.
   # run_dir: .aiox/external-runs
   # timeout: 2h
-  # fallback: [claude]  # Tried in turn after an authentication or quota failure.
+  # fallback: [claude]  # These take over after a refused login or a usage limit.
   # max_tokens: 20M  # A cap for each run or batch; so are max_cost (US dollars) and deadline (8h, or 07:30).
   # max_wait: 6h  # The longest wait for a usage limit to reset.
-  # on_done: ./notify.sh  # Gets the status as JSON when a run or batch has ended.
+  # on_done: ./notify.sh  # This gets the status as JSON when a run or batch has ended.
 
 $scope
 review:
@@ -28,4 +28,4 @@ review:
   # judge: claude  # A second, read-only run judges the criteria.
 
 # worktree:
-#   setup: [npm ci]  # Run in each new worktree before the executor starts.
+#   setup: [npm ci]  # These run in each new worktree before the executor starts.
