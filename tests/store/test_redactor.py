@@ -1,7 +1,9 @@
 """The redactor on files, records and logs."""
 
+import base64
 import gzip
 import io
+import json
 import random
 import zipfile
 
@@ -12,7 +14,9 @@ from hypothesis import strategies as st
 from aiox_delegate.model.review import Finding
 from aiox_delegate.store.redacted_log import redacting
 from aiox_delegate.store.redactor import Redactor
+from aiox_delegate.text import find_secrets
 from aiox_delegate.text.protected_values import Values, in_file
+from aiox_delegate.text.token_formats import TOKEN_FORMATS
 from support.reviewing import made_up, private_key
 
 TOKEN = "ghp_" + made_up(36)
@@ -89,3 +93,41 @@ def test_each_of_thousands_of_values_is_found_wherever_it_stands(offset):
     values = [made_up(8 + seed % 9, seed) for seed in range(2000)]
     redactor = Redactor(Values(private=frozenset(values)))
     assert redactor.text("." * offset + "|".join(values[:40])) == "." * offset + "|".join(["[redacted]"] * 40)
+
+
+DUMPS = {
+    "base64": base64.b64encode,
+    "wrapped base64": base64.encodebytes,
+    "wrapped base64 in JSON": lambda data: json.dumps(base64.encodebytes(data).decode()).encode(),
+    "wrapped base64 in a patch": lambda data: base64.encodebytes(data).replace(b"\n", b"\r\n+    "),
+    "base64 for URLs": base64.urlsafe_b64encode,
+    "wrapped hex": lambda data: data.hex("\n", -30).encode(),
+    "upper-case hex": base64.b16encode,
+}
+
+
+@pytest.mark.parametrize("dump", DUMPS.values(), ids=DUMPS)
+def test_a_value_is_hidden_wherever_it_falls_in_a_dump_of_its_file(dump):
+    for position in range(60):
+        before, after = b"#" * position + b"\nMAILER=", b"\nMODE=local\n"
+        dumped, file = dump(before + VALUE.encode() + after), io.BytesIO()
+        with redacting(file, REDACTOR) as log:
+            for line in dumped.splitlines(keepends=True):
+                log.write(line)
+        hidden = len(dumped) - len(file.getvalue().replace(b"[redacted]", b""))
+        assert file.getvalue().count(b"[redacted]") == 1 and hidden >= len(VALUE) * 4 // 3 - 1
+
+
+@pytest.mark.parametrize("count", [30, 300, 3000])
+def test_a_long_text_is_searched_for_values_of_every_length(count):
+    values = [made_up(8 + seed % 40, seed) for seed in range(count)]
+    redactor = Redactor(Values(private=frozenset(values)))
+    for offset in range(16):
+        filler = "." * (100_000 + offset)
+        assert redactor.text(filler + "|".join(values[:30])) == filler + "|".join(["[redacted]"] * 30)
+
+
+@pytest.mark.parametrize("lead", ["", " ", "=", "_", "\\", "\\n", "\\t"])
+def test_no_format_is_passed_over_in_a_long_text(lead):
+    for each in TOKEN_FORMATS:
+        assert each in find_secrets._possible_formats(lead.encode() + each[1] + b"x" * 5000)

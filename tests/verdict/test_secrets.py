@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from base64 import b64encode
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from support.reviewing import PRICE, TAX, made_up, private_key
 
 TOKEN = "ghp_" + made_up(36)
 PASSWORD = made_up(20, "password") + "7"
+BASIC_AUTH = b64encode(f"user:{PASSWORD}".encode()).decode()
 COMMIT = "git add -A; git commit -qm work"
 
 
@@ -95,8 +97,9 @@ def test_a_setting_does_not_pass_text_off_as_binary(project, before):
         ({}, {PRICE: "api_key = os.environ['API_KEY']\npassword = 'your-password-here'\n"}),
         ({".env": "DB_PASSWORD=postgres\n"}, {PRICE: "DB_PASSWORD=postgres\n"}),
         ({".env": f"DB_PASSWORD={PASSWORD}\n", "env.example": f"{PASSWORD}\n"}, {PRICE: f"f('{PASSWORD}')\n"}),
+        ({".env": f"DB_PASSWORD={PASSWORD}\n", "env.example": f"{PASSWORD}\n"}, {PRICE: BASIC_AUTH}),
     ],
-    ids=["beside", "removed", "moved", "placeholders", "a common word", "already published"],
+    ids=["beside", "removed", "moved", "placeholders", "a common word", "already published", "published, in base64"],
 )
 def test_no_alarm(project, before, after):
     project.commit(before)
@@ -206,3 +209,15 @@ def test_a_local_password_in_a_skip_worktree_file_is_not_shown_as_context(projec
 def test_a_secret_in_a_commit_message_fails(project):
     run = project.run(f"{EDIT}; git commit -qam 'use {TOKEN}'")
     assert "to the message of commit" in project.review(run).says("repository")
+
+
+def test_a_protected_file_in_base64_is_hidden_in_a_log_and_fails_in_a_change(project):
+    project.write({".env": f"# {'.' * 35}\nDB_PASSWORD={PASSWORD}\n"})
+    wrapped = project.sh("base64 .env")
+    start, end = wrapped.split("\n")[0][-8:], wrapped.split("\n")[1][:8]
+    run = project.run(EDIT, "--check", "base64 .env; false")
+    shown = everything_shown(project, run)
+    assert wrapped[:40] in shown and start not in shown and end not in shown
+    project.write({PRICE: wrapped})
+    assert "a value from a protected file" in project.review(run).says("repository")
+    assert start not in project.delegate("diff", run).out

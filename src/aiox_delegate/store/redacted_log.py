@@ -9,6 +9,8 @@ from aiox_delegate.store.redactor import Redactor
 
 _LONGEST_LINE = 1 << 20
 _LONGEST_KEY = 1 << 15
+_MOST_WRAPPED_LINES = 100
+_WRAPPED_LINE = re.compile(rb"[\w+/-]{60,76}\r?\n")
 
 
 class RedactedLog:
@@ -52,4 +54,15 @@ def _safe_length(data: bytes) -> int:
     if header >= 0 and re.fullmatch(rb"[A-Z0-9 -]+\r?\n(?>(?:[\w+/=:, -]*\r?\n)*)", data[header:length]):
         is_finished = b"-----END " in data[header:length]
         return length if is_finished else data.rfind(b"\n", 0, header) + 1
+    return _before_wrapped_lines(data, length)
+
+
+def _before_wrapped_lines(data: bytes, length: int) -> int:
+    """A value may go on in the next line of wrapped base64 or hex. An endless run of such lines is not held."""
+    start = length
+    for _ in range(_MOST_WRAPPED_LINES):
+        line_start = data.rfind(b"\n", 0, max(start - 1, 0)) + 1
+        if not _WRAPPED_LINE.fullmatch(data, line_start, start):
+            return start
+        start = line_start
     return length

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import IO, Any, TypeVar
 
 import msgspec
@@ -95,7 +96,7 @@ class Redactor(Struct, frozen=True):
                 yield reading, secret
 
     def _to_hide(self, data: bytes) -> list[Secret]:
-        known = _occurrences(data, self.values.telling) + _occurrences(data, self.values.private)
+        known = _occurrences(data, _united(self.values.telling, self.values.private))
         return find_secrets.merged([*find_secrets.find(data), *find_secrets.key_endings(data), *known])
 
     def _patch_piece(self, piece: bytes) -> tuple[bytes, bool]:
@@ -130,6 +131,12 @@ def in_errors(record: Record) -> Iterator[None]:
         error.message, error.hint = redactor.text(error.message), redactor.text(error.hint)
         error.args = (error.message,)
         raise
+
+
+@lru_cache(maxsize=4)
+def _united(some: frozenset[str], others: frozenset[str]) -> frozenset[str]:
+    """A log is redacted piece by piece, and each piece is searched once for all values."""
+    return some | others
 
 
 def _occurrences(data: bytes, values: frozenset[str]) -> list[Secret]:

@@ -3,13 +3,14 @@
 import re
 from base64 import urlsafe_b64decode
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from itertools import groupby, pairwise
 from math import log2
 
 from msgspec import Struct
 
-from aiox_delegate.text.token_formats import TOKEN_FORMATS
+from aiox_delegate.text.token_formats import TOKEN_FORMATS, TokenFormat
 
 MARK = b"[redacted]"
 
@@ -23,6 +24,8 @@ class Secret(Struct, frozen=True):
 _SHORTEST_TOKEN = 20
 # This table turns each character of a token into `a`, so that one search finds all long words.
 _AS_WORDS = re.sub(rb"[\w+/.=-]", b"a", bytes(range(256)))
+_ALPHANUMERIC = re.sub(rb"[^A-Za-z0-9]", b" ", bytes(range(256)))
+_LONG_TEXT = 2000
 _KEY_KIND = rb"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _LONGEST_KEY = 16_000
 _URL_USER = rb"([^\s:/@\"'`]{0,100}+):([^\s/@\"'`]{6,200}+)@([\w.-]{1,200})"
@@ -112,7 +115,7 @@ def _matches(text: bytes, start: bytes, rest: bytes) -> Iterator[re.Match[bytes]
 
 def _tokens(text: bytes) -> Iterator[Secret]:
     long_words = _long_words(text)
-    for rule, start, rest in TOKEN_FORMATS if long_words else ():
+    for rule, start, rest in _possible_formats(long_words) if long_words else ():
         if not any(_matches(long_words, start, rest)):
             continue
         for match in _matches(text, start, rest + rb"(?![A-Za-z0-9])"):
@@ -124,8 +127,37 @@ def _tokens(text: bytes) -> Iterator[Secret]:
 
 def _long_words(text: bytes) -> bytes:
     """The small part of a text that could be tokens. Trying each format on all of it would take far longer."""
-    words = re.finditer(b"a" * _SHORTEST_TOKEN + b"+", text.translate(_AS_WORDS))
+    # `replace` finds the long runs several times faster than a regular expression does.
+    shape = text.translate(_AS_WORDS).replace(b"a" * _SHORTEST_TOKEN, b"L" * _SHORTEST_TOKEN)
+    if b"L" not in shape:
+        return b""
+    if shape.count(b"L") > len(text) // 4:  # Picking so many words out would cost more than it saves.
+        return text
+    words = re.finditer(b"LL*a*", shape)
     return b" ".join([text[word.start() : word.end()] for word in words])
+
+
+def _possible_formats(text: bytes) -> Sequence[TokenFormat]:
+    """One search for how words start, which in a long text is quicker than a search for each format."""
+    if len(text) < _LONG_TEXT:
+        return TOKEN_FORMATS
+    pattern, formats = _word_starts()
+    found = set(pattern.findall(b" " + text.translate(_ALPHANUMERIC)))
+    leads = {word[:length] for word in found for length in range(2, len(word) + 1)}
+    return list(dict.fromkeys(each for lead, each in formats if lead in leads))
+
+
+@cache
+def _word_starts() -> tuple[re.Pattern[bytes], list[tuple[bytes, TokenFormat]]]:
+    """The pattern, and each format with the letters by which the pattern knows it."""
+    formats = [(each[1].translate(_ALPHANUMERIC)[:4].split()[0], each) for each in TOKEN_FORMATS]
+    formats += [(escape + lead, each) for lead, each in formats for escape in (b"n", b"t")]  # After `\n` or `\t`.
+    leads = {lead for lead, _ in formats}
+    branches = []
+    for first, alike in groupby(sorted(leads, reverse=True), key=lambda lead: lead[:1]):  # The longest comes first.
+        branches.append(b"%s(?:%s)" % (first, b"|".join(lead[1:] for lead in alike)))
+    seconds = bytes({lead[1] for lead in leads})  # Most words fail this cheap test before any branch is tried.
+    return re.compile(b" (?=[^ ][%s])(%s)" % (seconds, b"|".join(branches))), formats
 
 
 def _web_tokens(text: bytes) -> Iterator[Secret]:

@@ -2,10 +2,10 @@
 
 import json
 import re
-from base64 import b64encode
+from base64 import b64encode, urlsafe_b64encode
 from collections.abc import Iterator, Mapping
 from enum import Enum
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
 from msgspec import Struct
 
@@ -21,9 +21,10 @@ class Weight(Enum):
 class Values(Struct, frozen=True):
     telling: frozenset[str] = frozenset()  # These are hidden, and a change that adds one fails.
     private: frozenset[str] = frozenset()  # These are only hidden.
+    originals: dict[str, str] = {}  # For each telling value in an encoded form, the value as its file has it.
 
     def __or__(self, other: "Values") -> "Values":
-        return Values(self.telling | other.telling, self.private | other.private)
+        return Values(self.telling | other.telling, self.private | other.private, self.originals | other.originals)
 
 
 _NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,100}+)"
@@ -63,7 +64,8 @@ def in_file(content: bytes) -> Values:
             private.add(value)
         elif weight is Weight.COMMON:
             private.add(as_written)
-    return Values(_in_every_form(telling), _in_every_form(private))
+    originals = _in_every_form(telling)
+    return Values(frozenset(originals), frozenset(_in_every_form(private)), originals)
 
 
 def in_environment(variables: Mapping[str, str]) -> Values:
@@ -73,7 +75,7 @@ def in_environment(variables: Mapping[str, str]) -> Values:
         is_credential = re.search(r"API_?KEY|ACCESS_KEY$|_TOKEN$|SECRET|PASSWORD", name)
         if is_credential and _weight(name, value) is Weight.TELLING:
             found.add(value)
-    return Values(private=_in_every_form(found))
+    return Values(private=frozenset(_in_every_form(found)))
 
 
 def _pairs(text: str) -> Iterator[tuple[str, str, str]]:
@@ -163,11 +165,22 @@ def _lone_values(text: str) -> Iterator[str]:
             yield value
 
 
-def _in_every_form(values: set[str]) -> frozenset[str]:
-    """A value may be pasted into a URL, a JSON string or a Kubernetes secret."""
-    forms = set()
+def _in_every_form(values: set[str]) -> dict[str, str]:
+    """Each form with its value. A value may be pasted into a URL, JSON or XML, or dumped with the rest of its file."""
+    forms: dict[str, str] = {}
     for value in values:
         data = value.encode(errors="replace")
-        forms |= {value, quote(data, safe=""), json.dumps(value)[1:-1]}
-        forms.add(b64encode(data[: len(data) // 3 * 3]).decode())  # Whatever follows changes the last characters.
-    return frozenset(forms)
+        in_urls = (quote(data), quote(data, safe=""), quote_plus(data))
+        in_xml = value.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+        dumped = (data.hex(), data.hex().upper(), *_in_base64(data))
+        forms |= dict.fromkeys((value, json.dumps(value)[1:-1], in_xml, *in_urls, *dumped), value)
+    return forms
+
+
+def _in_base64(data: bytes) -> Iterator[str]:
+    """Base64 encodes three bytes at a time, so what precedes a value gives it one of three forms."""
+    for preceding in range(3):
+        # The characters at both ends depend on the neighbouring bytes too.
+        start, end = (0, 2, 3)[preceding], (preceding + len(data)) * 4 // 3
+        for encode in (b64encode, urlsafe_b64encode):
+            yield encode(bytes(preceding) + data)[start:end].decode()

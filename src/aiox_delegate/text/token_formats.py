@@ -1,7 +1,8 @@
 """The formats in which services issue their tokens."""
 
-# Each row is a name, a literal start, and a pattern for the rest, which is compiled only once the start is seen.
-TOKEN_FORMATS = (
+# A name, a literal start, and a pattern for the rest, which is compiled only once the start is seen.
+TokenFormat = tuple[str, bytes, bytes]
+TOKEN_FORMATS: tuple[TokenFormat, ...] = (
     # Code hosts and package registries.
     ("GitHub token", b"gh", rb"[pousr]_[A-Za-z0-9]{36,251}"),
     ("GitHub token", b"github_pat_", rb"\w{60,244}"),

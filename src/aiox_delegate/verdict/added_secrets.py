@@ -10,7 +10,8 @@ from aiox_delegate.git import lfs_content
 from aiox_delegate.model.change import Delta
 from aiox_delegate.model.review import Change, Finding
 from aiox_delegate.store.redactor import PASTED, Redactor
-from aiox_delegate.text import hidden_text
+from aiox_delegate.text import find_values, hidden_text
+from aiox_delegate.text.find_secrets import Secret
 
 ITEM = "repository"
 RULE = "secret"
@@ -82,7 +83,7 @@ class AddedSecrets:
         """The kind and the line of each. A real binary file has no lines."""
         has_lines = hidden_text.is_text(content)
         for reading, secret in self._redactor.secrets_in_file(content):
-            value = reading[secret.start : secret.end]
+            value = _value_of(reading, secret)
             if secret.rule == PASTED:
                 self.pasted.add(value.decode(errors="replace"))
             has_only_moved = self._known_words.issuperset(_words(value))
@@ -110,16 +111,23 @@ class AddedSecrets:
         for delta, blob in zip(self._deltas, blobs, strict=True):
             content = self._real_content(delta.path, blob or b"")
             for reading, secret in self._redactor.secrets_in_file(content) if content else ():
-                words.update(_words(reading[secret.start : secret.end]))
+                words.update(_words(_value_of(reading, secret)))
         return words
 
     def _is_published(self, value: bytes) -> bool:
         """A `.env` file often starts as a copy of a committed example."""
         start = self._seen.baseline.layers[""].state.head
         if start and value not in self._published:
-            holders = self._checkout.top("grep", "-l", "-F", "-f", "-", start, "--", stdin=value, ok=(0, 1))
+            original = self._redactor.values.originals.get(value.decode(errors="replace"))
+            wanted = value + b"\n" + original.encode() if original else value
+            holders = self._checkout.top("grep", "-l", "-F", "-f", "-", start, "--", stdin=wanted, ok=(0, 1))
             self._published[value] = bool(holders)
         return self._published.get(value, False)
+
+
+def _value_of(reading: bytes, secret: Secret) -> bytes:
+    value = reading[secret.start : secret.end]
+    return find_values.unwrapped(value) if secret.rule == PASTED and b"\n" in value else value
 
 
 def _words(secret: bytes) -> list[bytes]:
