@@ -13,6 +13,7 @@ import pytest
 
 from aiox_delegate.process.sandbox import bubblewrap, landlock
 from support.project import EDIT
+from support.runners import need
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these are the mechanisms of Linux")
 REFUSALS = {"no overlays": "--tmp-overlay", "Landlock": "--unshare-pid"}
@@ -220,3 +221,19 @@ def test_setup_loses_the_home_folder_once_an_executor_has_had_a_hand_in_the_tree
     sealed.commit({"tasks.json": json.dumps([task | {"task_id": "a"}, task | {"task_id": "b", "depends_on": ["a"]}])})
     assert sealed.delegate("batch", "tasks.json", "--foreground")["STATUS"] == "completed"
     assert (sealed.stage / "seen").read_text() == "made-up\nhidden\n"
+
+
+@pytest.mark.parametrize("option", ["--cache-location node_modules/.cache/lint", "--cache-location=node_modules/lint"])
+def test_a_linters_cache_outlasts_the_check_but_stays_out_of_the_users_tree(sealed, option):
+    need("node")
+    linter = sealed.root / "node_modules/.bin/eslint"
+    count_runs = "const fs = require('fs'), cache = process.argv.at(-1); fs.appendFileSync(cache, 'x');"
+    report = "console.log(`runs: ${fs.statSync(cache).size}`);"
+    sealed.write({"node_modules/.bin/eslint": f"#!/usr/bin/env node\n{count_runs}{report}"})
+    linter.chmod(0o755)
+    run = sealed.run(EDIT, "--check", f"node_modules/.bin/eslint --cache {option}")
+    again = sealed.review(run, "--rerun")
+    again = sealed.review(run, "--rerun")
+    assert "runs: 1" not in again.json["checks"][0]["tail"]
+    assert "runs: " in again.json["checks"][0]["tail"]
+    assert [path for path in (sealed.root / "node_modules").rglob("*") if path.is_file()] == [linter]

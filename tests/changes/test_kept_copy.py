@@ -125,3 +125,8 @@ def test_each_user_of_a_pool_gets_a_copy_of_its_own(tmp_path):
         assert first != second
     with copy_pool.lease(tmp_path, lambda _: ()) as again:
         assert again == first
+
+
+def test_a_short_run_leaves_the_first_copy_to_the_main_one(tmp_path):
+    with copy_pool.lease(tmp_path, lambda _: (), spare_first=True) as aside:
+        assert aside.name == "1"

@@ -145,3 +145,8 @@ async def test_a_cancelled_review_ends_its_check_and_keeps_no_result(project):
             reviewing.cancel_scope.cancel()
         await anyio.to_thread.run_sync(eventually, lambda: not sleepers())
         assert "verdict" not in await call("status", run=run)
+        async with anyio.create_task_group() as reviewing:
+            reviewing.start_soon(call, "review")
+            await anyio.to_thread.run_sync(eventually, sleepers)  # The check runs again, since it has no result.
+            reviewing.cancel_scope.cancel()
+        await anyio.to_thread.run_sync(eventually, lambda: not sleepers())

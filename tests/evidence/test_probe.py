@@ -1,5 +1,6 @@
 """Each real runner tells each test's result and the statements that ran, and runs only the files that are chosen."""
 
+import json
 import sys
 from dataclasses import dataclass, replace
 
@@ -243,3 +244,36 @@ def test_nothing_is_called_unrun_when_a_process_went_unwatched(tmp_path, path, n
     ran, unknown = (place(SCRIPTS, path, text) for text in ("return count", never_runs))
     suite = probed(tmp_path, command, SuiteProbe(statements=(ran, unknown))).suite
     assert (suite.ran, suite.missed) == ((ran,), ())
+
+
+def test_mocha_loads_only_the_chosen_file_and_those_that_serve_it(tmp_path):
+    need("mocha")
+    files = {
+        "test/chosen.js": "it('sees its helpers', () => require('assert').equal(rate + global.ready, 6));\n",
+        "test/globals.js": "global.rate = 5;\nit('sets a rate', () => {});\n",
+        "test/hooks.js": "before(() => Object.assign(global, { ready: 1 }));\nit('gets ready', () => {});\n",
+        "test/other.js": "describe('other', () => {\n  console.log('other was loaded');\n});\n",
+    }
+    write(tmp_path, files)
+    result = probed(tmp_path, "mocha", SuiteProbe(only=("test/chosen.js",), is_trial=True))
+    assert statuses(result) == {"test/chosen.js::sees its helpers": "passed"}
+    assert "other was loaded" not in result.tail
+
+
+@pytest.mark.parametrize(
+    ("scripts", "is_built"),
+    [
+        ({"lint": "eslint ."}, False),
+        ({"lint": "eslint . && touch built"}, True),
+        ({"lint": "eslint .", "prelint": "touch built"}, True),
+    ],
+)
+def test_a_run_of_chosen_tests_skips_a_linter_and_nothing_else(tmp_path, scripts, is_built):
+    need("npm")
+    linter = "node_modules/.bin/eslint"
+    write(tmp_path, {"package.json": json.dumps({"scripts": scripts}), linter: "#!/usr/bin/env node\nthrow 'lint';"})
+    (tmp_path / linter).chmod(0o755)
+    assert probed(tmp_path, "npm run lint", SuiteProbe()).exit_code == 1
+    (tmp_path / "built").unlink(missing_ok=True)
+    assert probed(tmp_path, "npm run lint", SuiteProbe(only=("test/a.js",))).exit_code == 0
+    assert (tmp_path / "built").exists() == is_built

@@ -41,6 +41,10 @@ class Probe(Protocol):
     def key(self) -> str:
         """Tells this probe's results from those of another."""
 
+    @property
+    def is_trial(self) -> bool:
+        """Whether this is one of the short runs beside the main one."""
+
     def prepare(self, folder: Path, root: Path, environment: dict[str, str]) -> dict[str, str]:
         """Gives the variables to add. The check may write to `folder`, and finds its tree at `root`."""
 
@@ -107,13 +111,13 @@ class CopyRunner:
         return copy_pool.home(self._record.store) / f"{purpose}-{placement}"
 
     @contextmanager
-    def _leased(self, pool: Path, trees: Trees) -> Iterator[KeptCopy]:
+    def _leased(self, pool: Path, trees: Trees, *, is_trial: bool = False) -> Iterator[KeptCopy]:
         def fitness(state: kept_copy.State) -> tuple[bool, ...]:
             is_ours = state.occasion == self._occasion(trees)
             return is_ours, state.trees.keys() == trees.keys(), state.source == str(self._source)
 
         try:
-            with copy_pool.lease(pool, fitness) as folder:
+            with copy_pool.lease(pool, fitness, spare_first=is_trial) as folder:
                 yield KeptCopy(folder, self._checkout)
         except OSError as error:
             raise RepositoryError(f"cannot make a scratch copy: {error}", f"check the free space in {pool}") from error
@@ -123,7 +127,7 @@ class CopyRunner:
 
     def _in_copy(self, pool: Path, trees: Trees, order: Order, network: bool) -> CheckResult:
         contents, occasion = self._contents(trees), self._occasion(trees)
-        with self._leased(pool, trees) as copy:
+        with self._leased(pool, trees, is_trial=bool(order.probe and order.probe.is_trial)) as copy:
             done = copy.state.commands if copy.state and copy.state.occasion == occasion else ()
             is_prepared = _name(order.check) not in done and all(_name(each) in done for each in order.after)
             copy.show(contents, occasion, keep_outputs=is_prepared and bool(order.after))

@@ -67,7 +67,7 @@ def run(
             nests=False,
             side_by_side=True,
         )
-    if supervise_process.Supervision.cancelled:
+    if supervise_process.Supervision.cancelled or ending.stop == "cancelled":
         raise supervise_process.Cancelled
     code = 124 if ending.stop else ending.exit_code
     unconfinable = bool(code and seal.means and sandbox.failed_to_set_up(ending.stdout, seal.sandbox, seal.means))

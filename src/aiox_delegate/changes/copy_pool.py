@@ -19,13 +19,20 @@ def home(store: Store) -> Path:
 
 
 @contextmanager
-def lease(pool: Path, fitness: Callable[[kept_copy.State], tuple[object, ...]]) -> Iterator[Path]:
-    """The folder of the free copy that fits best, or of a new one."""
+def lease(
+    pool: Path, fitness: Callable[[kept_copy.State], tuple[object, ...]], *, spare_first: bool = False
+) -> Iterator[Path]:
+    """The folder of the free copy that fits best, or of a new one.
+
+    Among copies that fit alike the first is taken, so its caches are the warmest. Short runs leave it to the main one.
+    """
     pool.mkdir(mode=0o700, parents=True, exist_ok=True)
     states = {folder: kept_copy.read_state(folder) for folder in sorted(pool.glob("[0-9]*/"))}
     ranks = {folder: fitness(state) for folder, state in states.items() if state}
     best_first = sorted(ranks, key=ranks.__getitem__, reverse=True)
     for folder in itertools.chain(best_first, (pool / str(number) for number in itertools.count())):
+        if spare_first and folder.name == "0":
+            continue
         with claim(folder) as is_ours:
             if is_ours:
                 folder.mkdir(exist_ok=True)

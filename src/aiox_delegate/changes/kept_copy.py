@@ -21,7 +21,7 @@ from aiox_delegate.model.text import key
 from aiox_delegate.process.atomic_files import write_atomic
 
 # Each of these notices a changed source by itself, so it may outlive the tree that it was made from.
-_WARM_CACHES = ("__pycache__", ".mypy_cache", ".ruff_cache", ".eslintcache")
+_WARM_CACHES = ("__pycache__", ".mypy_cache", ".ruff_cache", ".eslintcache", ".stylelintcache")
 
 
 class Contents(Struct, frozen=True, kw_only=True):

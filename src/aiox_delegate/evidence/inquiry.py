@@ -49,6 +49,7 @@ class Inquiry:
     def make(self) -> None:
         watched = tuple(islice(self._statements, changed_coverage.MOST_WATCHED))
         main = Trial(label="check", trees=self._seen.trees, checks=self._checks, probe=SuiteProbe(statements=watched))
+        self._bench.lead(main)
         # The baseline was checked while the executor worked, so its results tell early which checks run tests.
         self._before = self._baseline()
         testing = self._checks_that_test()

@@ -6,6 +6,7 @@ import re
 import threading
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from msgspec import Struct
@@ -53,7 +54,7 @@ class Results:
         rerun: bool = False,
         furnished_from: Path | None = None,
     ) -> None:
-        self._job, self._rerun = job, rerun or checkout is None
+        self._job, self._rerun, self._token = job, rerun or checkout is None, run.token
         self._shelf = record.store.record(run.batch) if run.batch else record.attempts()[0]
         self._common_shelf = Record(record.store, "../baselines")
         self._fresh: set[str] = set()
@@ -97,6 +98,10 @@ class Results:
 
     def warm(self, trees: Trees, copies: int) -> None:
         self._runner.warm(trees, copies)
+
+    def called_off(self) -> AbstractContextManager[None]:
+        """Within this block, the checks that other threads run are ended, and leave no result."""
+        return supervise_process.calling_off(self._token)
 
     def _needed_by(self, check: Check) -> list[Check]:
         """Checks run in their order, so a later one may use what an earlier one built."""

@@ -69,24 +69,34 @@ class Shown(Struct, frozen=True):
 
 
 class Bench:
-    """A trial that is begun early runs beside the checks. Where two could clash, each runs when it is asked for."""
+    """Trials that are begun early run side by side. Where two could clash, each runs when it is asked for."""
 
     def __init__(self, results: Results) -> None:
         self._results = results
-        threads = min((os.cpu_count() or 1) - 1, _MOST_THREADS) if results.side_by_side else 0
-        self._pool = ThreadPoolExecutor(threads) if threads else None
+        spare_cores = min((os.cpu_count() or 1) - 1, _MOST_THREADS) if results.side_by_side else 0
+        self._lead_thread = ThreadPoolExecutor(1) if spare_cores else None
+        self._side_threads = ThreadPoolExecutor(spare_cores) if spare_cores else None
         self._begun: dict[str, Future[Shown]] = {}
 
     def __enter__(self) -> "Bench":
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
+        """Nobody waits for what still runs, as after a failed check or an interrupt."""
+        with self._results.called_off():
+            for threads in filter(None, (self._side_threads, self._lead_thread)):
+                threads.shutdown(cancel_futures=True)
+
+    def lead(self, trial: Trial) -> None:
+        """Begins the longest trial, which does not queue behind the others."""
+        self._submit(self._lead_thread, trial)
 
     def begin(self, trial: Trial) -> None:
-        if self._pool and trial.key not in self._begun:
-            self._begun[trial.key] = self._pool.submit(self._run, trial)
+        self._submit(self._side_threads, trial)
+
+    def _submit(self, threads: ThreadPoolExecutor | None, trial: Trial) -> None:
+        if threads and trial.key not in self._begun:
+            self._begun[trial.key] = threads.submit(self._run, trial)
 
     def show(self, trial: Trial) -> Shown:
         begun = self._begun.get(trial.key)

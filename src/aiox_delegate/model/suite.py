@@ -20,7 +20,7 @@ class CaseResult(Struct, frozen=True, array_like=True):
 
     @property
     def id(self) -> str:
-        return "::".join(part for part in (self.file, self.name) if part)
+        return f"{self.file}::{self.name}" if self.file and self.name else self.file or self.name
 
     @property
     def family(self) -> str:

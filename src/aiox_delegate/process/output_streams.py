@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Literal, Protocol
 
 TAIL_BYTES = 256 * 1024
+_TRICKLE_BYTES, _TRICKLE_PAUSE_SECONDS = 200, 0.005
 
 News = Literal["finished", "hopeless", "capped"]
 
@@ -50,6 +51,9 @@ class Streams:
             if not chunk:
                 self.selector.unregister(key.fileobj)
             self._keep(chunk, key.data)
+            # A runner prints a dot for each test. Waking for every one would take time from the tests themselves.
+            if seconds and not self.listener and 0 < len(chunk) < _TRICKLE_BYTES:
+                time.sleep(_TRICKLE_PAUSE_SECONDS)
         return bool(ready)
 
     def _keep(self, chunk: bytes, tail: bytearray) -> None:

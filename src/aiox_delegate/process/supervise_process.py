@@ -45,7 +45,7 @@ class Supervision:
     cancelled = False
     adopts = False
     life_lock: int | None = None  # Touched while a command runs, so that a lost run shows when it was last alive.
-    called_off: set[str] = set()  # In a server: the tokens of runs whose review nobody waits for any longer.
+    called_off: set[str] = set()  # The tokens of runs whose commands nobody waits for any longer.
 
 
 def become_supervisor() -> None:
@@ -75,6 +75,17 @@ def not_adopting() -> Iterator[None]:
         yield
     finally:
         _adopt(adopted)
+
+
+@contextmanager
+def calling_off(token: str) -> Iterator[None]:
+    was_called_off = token in Supervision.called_off
+    Supervision.called_off.add(token)
+    try:
+        yield
+    finally:
+        if not was_called_off:
+            Supervision.called_off.discard(token)
 
 
 def depth() -> int:

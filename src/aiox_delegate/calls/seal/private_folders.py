@@ -8,7 +8,8 @@ from aiox_delegate.calls.seal import home
 from aiox_delegate.changes import mirror
 from aiox_delegate.process.sandbox.rules import Mechanism, Rule
 
-_WARM_IN_TEMPORARY = ("jest", "node-compile-cache", "v8-compile-cache")  # These caches go by a file's content.
+# These caches notice a changed file by themselves.
+_WARM_IN_TEMPORARY = ("jest", "node-compile-cache", "v8-compile-cache", "linter-cache")
 
 
 class PrivateFolders:

@@ -2,6 +2,8 @@
 'use strict';
 const plan = require('./plan.cjs');
 
+if (plan.only !== null) require('./mocha_files.cjs').loadOnlyNeeded();
+
 function select(suite) {
   if (plan.trial) suite.bail(false);
   suite.tests = suite.tests.filter((test) => plan.isSelected(test.file ?? ''));

@@ -2,10 +2,10 @@
 'use strict';
 const path = require('path');
 const { isMainThread } = require('worker_threads');
+const linters = require('./linters.cjs');
 const plan = require('./plan.cjs');
 
 const script = process.argv[1] ?? '';
-const LINTER = /\/node_modules\/(\.bin\/|[^/]+\/bin\/)(eslint|prettier|biome|standard|xo|stylelint|oxlint)(\.[cm]?js)?$/;
 const TOOL = /\/(npm|npx|yarn|pnpm|corepack|tsc)(-cli)?(\.[cm]?js)?$/;
 
 function isProgram(pattern) {
@@ -47,9 +47,11 @@ function attachToRunner() {
   }
 }
 
-if (LINTER.test(script)) {
-  if (plan.only !== null) process.exit(0); // A run of chosen tests asks nothing of a linter.
-} else if (!TOOL.test(script)) {
+if (linters.isLinter(script)) {
+  linters.attachToLinter(script);
+} else if (TOOL.test(script)) {
+  linters.attachToPackageManager();
+} else {
   if (isMainThread) attachToRunner();
   if (plan.statements.some(([file]) => /\.[cm]?[jt]sx?$/.test(file))) require('./statements.cjs').watch();
 }

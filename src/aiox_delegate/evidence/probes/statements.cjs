@@ -2,7 +2,7 @@
 // TypeScript's, jest's or vitest's, back to the file.
 'use strict';
 const childProcess = require('child_process');
-const { readFileSync } = require('fs');
+const { existsSync, readFileSync } = require('fs');
 const { SourceMap } = require('module');
 const path = require('path');
 const { fileURLToPath } = require('url');
@@ -83,11 +83,20 @@ function ranAt(ranges, offset) {
   return around.length > 0 && around[0].count > 0;
 }
 
+// The text that V8 ran. Asking the debugger for it is slow, and needless if nothing has compiled or wrapped the file.
+function sourceOf(session, script, file) {
+  const [whole] = script.functions[0].ranges;
+  const text = existsSync(file) ? readFileSync(file, 'utf8') : '';
+  if (whole.startOffset === 0 && whole.endOffset === text.length) return text;
+  ask(session, 'Debugger.enable');
+  return ask(session, 'Debugger.getScriptSource', { scriptId: script.scriptId })?.scriptSource ?? '';
+}
+
 function reportScript(session, script) {
   const file = script.url.startsWith('file://') ? fileURLToPath(script.url) : script.url;
   if (!path.isAbsolute(file) || file.includes('/node_modules/') || !plan.relative(file)) return;
   tell('loaded', plan.relative(file));
-  const source = ask(session, 'Debugger.getScriptSource', { scriptId: script.scriptId })?.scriptSource ?? '';
+  const source = sourceOf(session, script, file);
   const payload = readSourceMap(source, file);
   const places = payload?.sources ? mappedOffsets(source, file, payload) : plainOffsets(source, file);
   const ranges = script.functions.flatMap((each) => each.ranges);
@@ -158,7 +167,6 @@ function watch() {
   function report() {
     try {
       const scripts = ask(session, 'Profiler.takePreciseCoverage').result;
-      ask(session, 'Debugger.enable');
       for (const script of scripts) reportScript(session, script);
       ask(session, 'Debugger.disable');
       tell('finished', id);
