@@ -45,9 +45,8 @@ def init(folder: Path | None = None, agents: Sequence[str] = ()) -> Initialised:
             write_own(skill, templates.load("skill.md", home).encode())
     config = load_config.load(home, site.root if site.git else None).config
     if not (config.review.checks or site.project.aidf_checks):
-        warnings.append(
-            f"no check was found, and no review passes without one: list yours under review.checks in {path}"
-        )
+        problem = "no check was found, so reviews can run only the checks that a task names"
+        warnings.append(f"{problem}: list yours under review.checks in {path}")
     return Initialised(status, path, config.review.checks, config.scope.default, skills, tuple(warnings))
 
 

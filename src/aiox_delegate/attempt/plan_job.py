@@ -82,7 +82,7 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
     settings, project = site.project.config, site.project
     slug = slug_of(options.slug if options.slug is not None else _default_slug(options, story, written))
     if not slug:
-        problem = "the run has no usable slug (its short name)"
+        problem = "the run needs a short name, its slug, and has no usable one"
         raise InputError(problem, "pass -t SLUG, with letters, digits, '.', '_' or '-'")
     task = merged_task(options, site, story, written, text)
     default_scope = () if task.allowed else job_scope.configured(settings.scope.default, site)

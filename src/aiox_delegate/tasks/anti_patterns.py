@@ -21,29 +21,53 @@ _MOST_GOALS = 4
 
 
 def warnings(task: Task) -> Iterator[str]:
+    yield from _about_the_scope(task)
+    yield from _about_the_criteria(task)
+    if task.is_in_plan:
+        return  # The task's context and goal are in the plan's other files.
+    doc = Document(task.body)
+    if _is_thin(_context(doc)) or _has_only_thin_requirements(doc):
+        yield "missing context: say what is wanted in detail, such as inputs, behaviour and the code to follow"
+    if _is_overloaded(_goal(doc, task)):
+        yield "overloaded goal: it asks for several things at once; split it into tasks with one purpose each"
+
+
+def _about_the_scope(task: Task) -> Iterator[str]:
     if not task.allowed:
         yield "no scope: it gets scope.default; to narrow it, add an Allowed section, or pass --allow or --plan-scope"
-    if wide := [path for path in task.allowed if path.strip("./*") in _WHOLE_TREES]:
+    wide = [path for path in task.allowed if path.strip("./*") in _WHOLE_TREES]
+    if wide:
         yield f"vague scope: {some(wide)} lets nearly anything change; name the files or folders that the work needs"
+
+
+def _about_the_criteria(task: Task) -> Iterator[str]:
     if not task.criteria:
         yield "no criteria: say what must be true afterwards under Acceptance Criteria, or pass --criterion"
     for criterion in task.criteria:
         if _is_subjective(criterion.text):
             quoted = shorten(criterion.text, 60)
             yield f'{criterion.id} cannot be verified: "{quoted}"; name a command or a visible result'
-    if task.is_in_plan:
-        return  # Its context and its goal are in the plan's other files.
-    doc = Document(task.body)
+
+
+def _context(doc: Document) -> str:
+    """What the task says beside its contract, its headings and its metadata."""
     told = doc.lines_between(0, len(doc.lines), ("criteria", "done", "allowed", "forbidden", "status", "metadata"))
-    context = doc.text(number for number in told if number not in doc.headings and number not in doc.front_matter)
-    requirements = [s for s in doc.sections.values() if words(s.title) in (["requirements"], ["requisitos"])]
-    if _is_thin(context) or (
-        requirements and all(_is_thin(s.value + doc.text(doc.content(s)), 6) for s in requirements)
-    ):
-        yield "missing context: say what is wanted in detail, such as inputs, behaviour and the code to follow"
-    goals = [section.value or doc.text(doc.content(section)) for section in doc.find("goal")]
-    if _is_overloaded(goals[0] if goals else task.title):
-        yield "overloaded goal: it asks for several things at once; split it into tasks with one purpose each"
+    return doc.text(number for number in told if number not in doc.headings and number not in doc.front_matter)
+
+
+def _has_only_thin_requirements(doc: Document) -> bool:
+    texts = []
+    for section in doc.sections.values():
+        if words(section.title) in (["requirements"], ["requisitos"]):
+            texts.append(section.value + doc.text(doc.content(section)))
+    return bool(texts) and all(_is_thin(text, 6) for text in texts)
+
+
+def _goal(doc: Document, task: Task) -> str:
+    goals = doc.find("goal")
+    if not goals:
+        return task.title
+    return goals[0].value or doc.text(doc.content(goals[0]))
 
 
 def _is_subjective(text: str) -> bool:

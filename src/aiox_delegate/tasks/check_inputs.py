@@ -23,10 +23,15 @@ def bind(task: Task, given: Mapping[str, str]) -> dict[str, str]:
             hint = choose_from(name, declared) if declared else "leave out --input: the task declares none"
             raise InputError(f"the task has no input named {name}", hint)
         _check(declared[name], value)
-    if missing := [name for name in declared if declared[name].required and not given.get(name, "").strip()]:
+    _require_values(declared, given)
+    return {name: given[name] for name in declared if name in given}
+
+
+def _require_values(declared: Mapping[str, TaskInput], given: Mapping[str, str]) -> None:
+    missing = [name for name in declared if declared[name].required and not given.get(name, "").strip()]
+    if missing:
         options = " ".join(f"--input {name}=VALUE" for name in missing)
         raise InputError(f"the task needs a value for {some(missing)}", f"add {options}")
-    return {name: given[name] for name in declared if name in given}
 
 
 def _check(declared: TaskInput, value: str) -> None:

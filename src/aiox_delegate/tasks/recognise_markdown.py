@@ -19,9 +19,9 @@ _KIRO_CITATION = r"(?i)\W*+_Requirements?: "
 def parse(text: str, source: str, folder: PlanFolder) -> tuple[Format, Document, list[Field]]:
     doc = Document(text)
     front_matter = "\n" * doc.front_matter.start + doc.text(doc.front_matter)
-    if ("&" in front_matter and re.search(_ANCHOR, front_matter)) or (
-        len(front_matter) > MAX_DEPTH * 2 and re.search(_TOO_DEEP, front_matter)
-    ):
+    has_anchor = "&" in front_matter and re.search(_ANCHOR, front_matter)
+    nests_deeply = len(front_matter) > MAX_DEPTH * 2 and re.search(_TOO_DEEP, front_matter)
+    if has_anchor or nests_deeply:
         load_yaml(front_matter, source, typed=False)  # Only anchors and brackets can take YAML past its limits.
     fields = header_fields(doc)
     kind = _recognise_plan(doc, PurePath(source).name.lower(), folder) or _recognise(doc, fields)
@@ -45,17 +45,32 @@ def _recognise_plan(doc: Document, name: str, folder: PlanFolder) -> Format | No
         return "spec-kit"
     if name in ("tasks.md", "proposal.md") and folder.files("proposal.md"):
         return "openspec" if name == "tasks.md" or folder.is_under("openspec") else None
+    if name == "tasks.md":
+        return _plan_by_steps(doc) or _plan_by_neighbours(folder)
+    if _is_titled_as_plan(doc) and not doc.find("criteria", "done"):
+        return _plan_by_steps(doc)
+    return None
+
+
+def _is_titled_as_plan(doc: Document) -> bool:
     title = title_of(doc)
-    is_titled_as_plan = title is not None and key(title.title).startswith(("tasks", "implementation plan"))
-    if name != "tasks.md" and (not is_titled_as_plan or doc.find("criteria", "done")):
-        return None
+    return title is not None and key(title.title).startswith(("tasks", "implementation plan"))
+
+
+def _plan_by_steps(doc: Document) -> Format | None:
     if _has_line(doc, _SPEC_KIT_STEP):
         return "spec-kit"
     if _has_line(doc, _KIRO_CITATION):
         return "kiro"
-    if name == "tasks.md" and folder.files("requirements.md", "bugfix.md"):
+    return None
+
+
+def _plan_by_neighbours(folder: PlanFolder) -> Format | None:
+    if folder.files("requirements.md", "bugfix.md"):
         return "kiro"
-    return "spec-kit" if name == "tasks.md" and folder.files("spec.md") else None
+    if folder.files("spec.md"):
+        return "spec-kit"
+    return None
 
 
 def _is_task_master_text(doc: Document) -> bool:
@@ -72,27 +87,67 @@ def _has_hidden_definition(doc: Document) -> bool:
 
 
 def _recognise(doc: Document, fields: list[Field]) -> Format:
-    title = title_of(doc)
-    said = words(title.title[:200]) if title else []
-    opening = said[0] if said else ""
-    headed = {section.role for number, section in doc.sections.items() if number in doc.headings}
-    names = {field.name for field in fields}
-    has_criteria = bool(doc.find("criteria", "done"))
-
-    if "atomic layer" in names:
+    """The formats share many signs, so the surest signs are tried first."""
+    signs = _Signs(doc, fields)
+    if "atomic layer" in signs.fields:
         return "aiox-task"
-    if opening in ("story", "historia") and (has_criteria or len(headed) > 1 or "status" in names):
+    if signs.is_titled_as_story():
         return "aiox-story"
-    if "definition" in headed or (value_of(fields, "task") or "").endswith(")"):
+    if signs.defines_a_task():
         return "aiox-task"
-    signs_of_aidf = (opening == "task", "goal" in headed, bool(headed & {"allowed", "forbidden"}), "done" in headed)
-    if sum(signs_of_aidf) >= 3 and (opening == "task" or not headed & {"story", "dev record", "criteria"}):
+    if signs.has_parts_of_aidf_task():
         return "aidf-task"
-    if "task id" in names and not headed & {"story", "tasks", "dev record"}:
+    if signs.has_task_id_and_no_story():
         return "aiox-task"
-    if has_criteria and (headed & {"story", "dev record", "file list", "status"} or names & {"status", "story id"}):
+    if signs.has_parts_of_story():
         return "aiox-story"
-    is_procedure = headed & {"steps", "inputs"} and not doc.find("allowed") and not headed & {"scope", "files"}
-    if is_procedure and ("task" in said or headed & {"goal", "metadata"} or names & {"agent", "responsavel"}):
+    if signs.describes_a_procedure():
         return "aiox-task"
-    return "aiox-story" if has_criteria and ("story" in said or names & {"id", "story", "epic"}) else "prompt"
+    if signs.mentions_a_story():
+        return "aiox-story"
+    return "prompt"
+
+
+class _Signs:
+    """What a file's title, headings and fields suggest about its format."""
+
+    def __init__(self, doc: Document, fields: list[Field]) -> None:
+        title = title_of(doc)
+        self.title_words = words(title.title[:200]) if title else []
+        self.first_word = self.title_words[0] if self.title_words else ""
+        self.headings = {section.role for number, section in doc.sections.items() if number in doc.headings}
+        self.fields = {field.name for field in fields}
+        self.task_field = value_of(fields, "task") or ""
+        self.has_criteria = bool(doc.find("criteria", "done"))
+        self.has_scope = bool(doc.find("allowed") or self.headings & {"scope", "files"})
+
+    def is_titled_as_story(self) -> bool:
+        has_substance = self.has_criteria or len(self.headings) > 1 or "status" in self.fields
+        return self.first_word in ("story", "historia") and has_substance
+
+    def defines_a_task(self) -> bool:
+        """An AIOX task definition names itself like a function: `task: createStory()`."""
+        return "definition" in self.headings or self.task_field.endswith(")")
+
+    def has_parts_of_aidf_task(self) -> bool:
+        is_titled_as_task = self.first_word == "task"
+        lists_paths = bool(self.headings & {"allowed", "forbidden"})
+        parts = (is_titled_as_task, "goal" in self.headings, lists_paths, "done" in self.headings)
+        may_be_a_story = not is_titled_as_task and self.headings & {"story", "dev record", "criteria"}
+        return sum(parts) >= 3 and not may_be_a_story
+
+    def has_task_id_and_no_story(self) -> bool:
+        return "task id" in self.fields and not self.headings & {"story", "tasks", "dev record"}
+
+    def has_parts_of_story(self) -> bool:
+        parts = self.headings & {"story", "dev record", "file list", "status"} or self.fields & {"status", "story id"}
+        return self.has_criteria and bool(parts)
+
+    def describes_a_procedure(self) -> bool:
+        if self.has_scope or not self.headings & {"steps", "inputs"}:
+            return False
+        names_an_agent = self.fields & {"agent", "responsavel"}
+        return bool("task" in self.title_words or self.headings & {"goal", "metadata"} or names_an_agent)
+
+    def mentions_a_story(self) -> bool:
+        return self.has_criteria and bool("story" in self.title_words or self.fields & {"id", "story", "epic"})

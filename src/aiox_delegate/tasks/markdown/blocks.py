@@ -35,18 +35,7 @@ class Blocks:
 
     def _outline(self) -> list[str]:
         """The lines' shapes, indented as their author meant: CommonMark is stricter than people are."""
-        outline = []
-        nesting: list[int] = []
-        for line in self.lines:
-            if not (text := line.lstrip()):
-                outline.append("")
-                continue
-            indent, shape = len(line[: -len(text)].expandtabs(4)), _shape(text)
-            while nesting and (indent < nesting[-1] + 2 or len(nesting) > _DEEPEST_LIST):
-                nesting.pop()
-            outline.append("  " * len(nesting) + shape)
-            if shape[:2] == "- ":
-                nesting.append(indent)
+        outline = _indented_shapes(self.lines)
         for number in self.front_matter:
             if self.lines[number].lstrip().startswith("#"):
                 outline[number], self.kinds[number] = "", "hidden"
@@ -61,21 +50,35 @@ class Blocks:
             self.items.setdefault(start, self._item_end(start, end))
         elif token.type == "hr":
             self.kinds[start] = "rule"
-        elif token.type == "heading_open" and token.markup in "=-":
-            self.kinds[end - 1] = "rule"
-            if end - start == 2:
-                self.underlined[start] = int(token.tag[1])
         elif token.type == "heading_open":
-            self.kinds[start], self.headings[start] = "heading", int(token.tag[1])
+            self._note_heading(token, start, end)
         elif token.type == "fence":
-            self.fences[start] = end
-            self.kinds[start:end] = ["code"] * (end - start)
-            if end == len(self.lines) and not token.level and token.content.count("\n") == end - start - 1:
-                self.end = start
+            self._note_fence(token, start, end)
         elif token.type == "html_block":
-            self.kinds[start:end] = ["hidden"] * (end - start)
-            if end == len(self.lines) and "-->" not in token.content:
-                self.end = start
+            self._note_comment(token, start, end)
+
+    def _note_heading(self, token: "Token", start: int, end: int) -> None:
+        level = int(token.tag[1])
+        is_underlined = token.markup in "=-"
+        if not is_underlined:
+            self.kinds[start], self.headings[start] = "heading", level
+            return
+        self.kinds[end - 1] = "rule"
+        if end - start == 2:
+            self.underlined[start] = level
+
+    def _note_fence(self, token: "Token", start: int, end: int) -> None:
+        self.fences[start] = end
+        self.kinds[start:end] = ["code"] * (end - start)
+        is_never_closed = end == len(self.lines) and token.content.count("\n") == end - start - 1
+        if is_never_closed and not token.level:
+            self.end = start
+
+    def _note_comment(self, token: "Token", start: int, end: int) -> None:
+        self.kinds[start:end] = ["hidden"] * (end - start)
+        is_never_closed = end == len(self.lines) and "-->" not in token.content
+        if is_never_closed:
+            self.end = start
 
     def _item_end(self, start: int, end: int) -> int:
         while end > start + 1 and self.kinds[end - 1] == "blank":
@@ -96,6 +99,24 @@ class Blocks:
 
     def is_table_head(self, number: int) -> bool:
         return self.is_row(number) and self.is_row(number + 1) and is_divider(self.lines[number + 1])
+
+
+def _indented_shapes(lines: list[str]) -> list[str]:
+    shapes = []
+    open_items: list[int] = []  # The indentation of each list item that the line may belong to.
+    for line in lines:
+        text = line.lstrip()
+        if not text:
+            shapes.append("")
+            continue
+        indent = len(line[: -len(text)].expandtabs(4))
+        while open_items and (indent < open_items[-1] + 2 or len(open_items) > _DEEPEST_LIST):
+            open_items.pop()
+        shape = _shape(text)
+        shapes.append("  " * len(open_items) + shape)
+        if shape.startswith("- "):
+            open_items.append(indent)
+    return shapes
 
 
 def _shape(text: str) -> str:
@@ -160,21 +181,38 @@ def code_spans(text: str) -> list[str]:
 
 def split_inline(text: str, separators: str = ",;") -> list[str]:
     """Splits a list written on one line, but not inside code, quotes or brackets."""
-    if text[:1] == "[" and text[-1:] == "]" and "]" not in text[1:-1] and re.search(r"[,/.\"']|^\[\S*\]$", text):
+    if _is_bracketed_list(text):
         text = text[1:-1]
-    parts, start, depth, quote = [], 0, 0, ""
+    parts, start = [], 0
+    for position in _outermost_separators(text, separators):
+        parts.append(text[start:position])
+        start = position + 1
+    parts.append(text[start:])
+    return [_unquoted(part.strip()) for part in parts if part.strip()]
+
+
+def _is_bracketed_list(text: str) -> bool:
+    """Whether the text is a list such as `[a, b]`, and not a remark in brackets."""
+    is_in_brackets = text[:1] == "[" and text[-1:] == "]" and "]" not in text[1:-1]
+    return is_in_brackets and re.search(r"[,/.\"']|^\[\S*\]$", text) is not None
+
+
+def _outermost_separators(text: str, separators: str) -> list[int]:
+    positions = []
+    depth, quote = 0, ""
     for found in re.finditer(r"[,;`\"()\[\]{}]|(?<!\w)'|'(?!\w)", text):
         char = found[0]
         if quote:
             quote = "" if char == quote else quote
         elif char in "`\"'":
             quote = char
-        elif char in "([{)]}":
-            depth = depth + 1 if char in "([{" else max(depth - 1, 0)
+        elif char in "([{":
+            depth += 1
+        elif char in ")]}":
+            depth = max(depth - 1, 0)
         elif char in separators and not depth:
-            parts.append(text[start : found.start()])
-            start = found.end()
-    return [_unquoted(part.strip()) for part in (*parts, text[start:]) if part.strip()]
+            positions.append(found.start())
+    return positions
 
 
 def _unquoted(text: str) -> str:
@@ -197,25 +235,33 @@ def _front_matter(lines: list[str]) -> range:
     follows_a_heading = any(line.startswith("#") for line in lines[:start])
     if follows_a_heading or any(line.startswith("## ") for line in inside):
         return range(0)
-    said = [line for line in inside if line.strip() and not line.startswith("# ")]
-    opens_with_a_key = said and re.match(r"\w[\w -]{0,60}:(?:\s|$)|(?i:status|id|title):", said[0])
-    return range(start + 1, end) if opens_with_a_key else range(0)
+    return range(start + 1, end) if _opens_with_a_key(inside) else range(0)
+
+
+def _opens_with_a_key(lines: list[str]) -> bool:
+    for line in lines:
+        if line.strip() and not line.startswith("# "):
+            return re.match(r"\w[\w -]{0,60}:(?:\s|$)|(?i:status|id|title):", line) is not None
+    return False
 
 
 def _inner_fences(lines: list[str]) -> list[int]:
     """Markers of fences inside a markdown sample whose author did not lengthen the outer ones."""
     found: list[int] = []
     inner: list[int] = []
-    outer, language, depth = "", "", 0
+    outer, is_markdown, depth = "", False, 0
     for number, line in enumerate(lines):
-        if not (fence := _FENCE.match(line)):
+        fence = _FENCE.match(line)
+        if not fence:
             continue
+        marks, language = fence[1], fence[2].lower()
         if not outer:
-            outer, language, inner = fence[1], fence[2].lower(), []
-        elif fence[1] == outer and (depth or (fence[2] and language in ("markdown", "md"))):
-            depth += 1 if fence[2] else -1
+            outer, inner = marks, []
+            is_markdown = language in ("markdown", "md")
+        elif marks == outer and (depth or (language and is_markdown)):
+            depth += 1 if language else -1
             inner.append(number)
-        elif fence[1].startswith(outer) and not fence[2]:
+        elif marks.startswith(outer) and not language:
             outer, depth = "", 0
             found += inner
     return found

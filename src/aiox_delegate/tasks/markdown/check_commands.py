@@ -10,6 +10,8 @@ from aiox_delegate.tasks.markdown.blocks import cells, code_spans, introduces, s
 from aiox_delegate.tasks.markdown.document import LABEL, Document, Section
 from aiox_delegate.tasks.markdown.vocabulary import Role, is_blank, key
 
+_NOT_A_COMMAND = "this line is not run as a check, since it is not a command in backticks"
+_UNKNOWN_RUNNER = "a command is not run, since it is not a known test or build runner; pass it with --check"
 _OTHER_LISTS: tuple[Role, ...] = ("allowed", "forbidden", "non-goals", "criteria", "done", "tasks", "notes")
 _SHELLS = ("", "bash", "sh", "shell", "zsh", "console", "text")
 _REFUSAL = r"(?i)\b(?:do not|don't|never|skip|avoid|n[aã]o (?:rod|execut|us)\w+|no ejecut\w+|nunca)\b"
@@ -19,6 +21,7 @@ _SENTENCE = (
     r"(?:make sure|ensure|verify|check|confirm|all|no|it|todos|verificar|garantir|tests|lint|build)(?!\S)|"
     r"[\w/-]++\.(?!sh\b)[a-z]++ [a-z]|[\w ]* (?:pass|passes|passa|passam|pasa|pasan|works|succeeds)\.?$"
 )
+_OPENS_WITH_CODE = r"(?i)(?:[\w* -]{1,30}:\**\s*|(?:run|execute|rodar|executar|ejecutar) |\W{0,4})`"
 _A_NAME = r"[\w/-]+\.(?!sh)\w+|\S*\(\)|[A-Z]++ .*|"  # A file, a function, or `GET /orders`.
 _AFFECTS_LATER_LINES = r"(?:cd|export|source|set|if|for|while|case|\.) [^&]*$|\w+=\S*$|.*(?:<<|[|&{(]$)"
 _GRAMMAR = frozenset("the is are be must should that with when que deve devem debe deben está estão sem sin".split())
@@ -26,28 +29,30 @@ _LAUNCHERS = frozenset("npm npx pnpm yarn bun make just cargo go uv poetry docke
 
 
 def read_checks(doc: Document, kind: Format) -> tuple[list[str], list[str]]:
-    """The commands, and a warning for each line of a list of checks that is no command."""
+    """The commands, and a warning for each line of a list of checks that is not a command."""
     commands: list[str] = []
-    warnings, unknown = [], []
+    sentences, unknown = [], []
+    for text, is_code, is_declared in _candidate_lines(doc, kind):
+        found = _promised(text, is_code) if is_declared else _runners(text)
+        if found:
+            commands += found
+        elif is_declared and not is_blank(text) and not introduces(text):
+            sentences.append(shorten(text, 80))
+        elif _is_unknown_command(text):
+            unknown.append(code_spans(text)[0])
+    warnings = [f"{_NOT_A_COMMAND}: {sentence}" for sentence in sentences]
+    warnings += [f"{_UNKNOWN_RUNNER}: {command}" for command in unknown if command not in commands]
+    return commands, warnings[:5]
+
+
+def _candidate_lines(doc: Document, kind: Format) -> Iterator[tuple[str, bool, bool]]:
+    """Each line that may hold a check, whether it is shell code, and whether its section declares checks."""
     for section in doc.find("checks") + doc.find("testing"):
         if kind == "aiox-task" and section.level > 2:
             continue  # What a step of a procedure checks may hold for one branch of it only.
-        declares = section.role == "checks" and (kind == "prompt" or not _is_a_topic(section))
+        is_declared = section.role == "checks" and (kind == "prompt" or not _is_a_topic(section))
         for text, is_code in _lines(doc, section):
-            found = _promised(text, is_code) if declares else _runners(text)
-            commands += found
-            if not found and declares and not is_blank(text) and not introduces(text):
-                warnings.append(
-                    f"this line is not run as a check, since it is not a command in backticks: {shorten(text, 80)}"
-                )
-            elif not found and _is_unknown_command(text):
-                unknown.append(code_spans(text)[0])
-    for command in unknown:
-        if command not in commands:
-            warnings.append(
-                f"a command is not run, since it is not a known test or build runner; pass it with --check: {command}"
-            )
-    return commands, warnings[:5]
+            yield text, is_code, is_declared
 
 
 def commands_under(doc: Document, section: Section) -> list[str]:
@@ -78,22 +83,32 @@ def _is_a_topic(section: Section) -> bool:
 def _lines(doc: Document, section: Section) -> Iterator[tuple[str, bool]]:
     """Each line of text, and whether it comes from a block of shell code."""
     if section.level >= LABEL or "`" in section.value:
-        yield from ((part, False) for part in _up_to_a_refusal(split_inline(section.value, ",")))
-    refused = False  # Under "Do not run:".
+        for part in _up_to_a_refusal(split_inline(section.value, ",")):
+            yield part, False
+    is_refused = False  # True under a title such as "Do not run:".
     for number in doc.content(section, _OTHER_LISTS):
         text = unmarked(doc.lines[number])
         if doc.kinds[number] == "heading" or (doc.kinds[number] == "text" and introduces(text)):
-            refused = _refuses(text)
-        if refused:
-            continue
-        if number in doc.fences and (language := doc.language(number)) in _SHELLS:
-            for command in _script([doc.lines[n].strip() for n in doc.inside(number)]):
-                yield command, language not in ("", "text") or "\n" in command or _is_command(command)
-        elif doc.is_row(number):
-            row = [] if _refuses(text) else cells(doc.lines[number])
-            yield from ((cell, False) for cell in row if cell[:1] == "`")
-        elif doc.kinds[number] == "text":
-            yield text, False
+            is_refused = _refuses(text)
+        if not is_refused:
+            yield from _lines_at(doc, number, text)
+
+
+def _lines_at(doc: Document, number: int, text: str) -> Iterator[tuple[str, bool]]:
+    if number in doc.fences and doc.language(number) in _SHELLS:
+        yield from _lines_of_fence(doc, number)
+    elif doc.is_row(number):
+        row = [] if _refuses(text) else cells(doc.lines[number])
+        yield from ((cell, False) for cell in row if cell.startswith("`"))
+    elif doc.kinds[number] == "text":
+        yield text, False
+
+
+def _lines_of_fence(doc: Document, fence: int) -> Iterator[tuple[str, bool]]:
+    names_a_shell = doc.language(fence) not in ("", "text")
+    lines = [doc.lines[number].strip() for number in doc.inside(fence)]
+    for command in _script(lines):
+        yield command, names_a_shell or "\n" in command or _is_command(command)
 
 
 def _up_to_a_refusal(parts: list[str]) -> Iterator[str]:
@@ -139,27 +154,49 @@ def _without_comment(command: str) -> str:
 
 
 def _declared(text: str) -> list[str]:
-    """A line under a label that promises commands."""
-    if re.match(r"(?i)(?:[\w* -]{1,30}:\**\s*|(?:run|execute|rodar|executar|ejecutar) |\W{0,4})`", text):
-        if _refuses(text):
-            return []
-        spans = code_spans(text)
-        only_code = not re.sub(r"`[^`]*`|\b(?:and|then|e|y)\b|\W", "", text)
-        first = [span for span in spans[: None if only_code else 1] if not re.fullmatch(_A_NAME, span)]
-        return list(dict.fromkeys(first + _runners(text)))
+    """The commands in a line under a label that promises commands."""
+    if re.match(_OPENS_WITH_CODE, text):
+        return _in_backticks(text)
     text = re.sub(r"^[Rr]un (?=[a-z.])", "", text)
     if is_blank(text) or text.endswith(":") or re.match(_SENTENCE, text) or "`" in text:
         return _runners(re.sub(r" (?:must |should )?pas\w*\.?$", "", text))
-    if (labelled := re.fullmatch(r"[\w* -]{1,30}:\**\s+(.*)", text)) and " -" not in text.partition(":")[0]:
+    return _without_backticks(text)
+
+
+def _in_backticks(text: str) -> list[str]:
+    """In a sentence, only the first span is taken on trust. A later one must be a known runner."""
+    if _refuses(text):
+        return []
+    spans = code_spans(text)
+    is_sentence = re.sub(r"`[^`]*`|\b(?:and|then|e|y)\b|\W", "", text) != ""
+    if is_sentence:
+        spans = spans[:1]
+    trusted = [span for span in spans if not re.fullmatch(_A_NAME, span)]
+    return list(dict.fromkeys(trusted + _runners(text)))
+
+
+def _without_backticks(text: str) -> list[str]:
+    labelled = re.fullmatch(r"[\w* -]{1,30}:\**\s+(.*)", text)
+    if labelled and " -" not in text.partition(":")[0]:
         return [] if _refuses(text) else _runners(labelled[1])
     command = re.split(r" [—–] | \([\w ,]*\)$", text)[0]
-    return [command.removeprefix("$ ")] if _is_command(command) and not _refuses(text[len(command) :]) else []
+    remark = text[len(command) :]
+    if _is_command(command) and not _refuses(remark):
+        return [command.removeprefix("$ ")]
+    return []
 
 
 def _runners(text: str) -> list[str]:
     if "`" not in text:
-        # Bare words after a runner are more likely prose, as in "npm test passes".
-        bare = re.fullmatch(r"(?:\S+ )?(?:run |-m )?\S+(?: \S*[-/.]\S*)*", text[:300])
-        return [text] if bare and is_known_runner(text) and not re.search(r" pas\w*$", text) else []
+        return [text] if _is_bare_runner(text) else []
     found = [span for span in code_spans(text) if len(span) < 1000 and is_known_runner(span)]
-    return [] if found and (re.search(_REFUSAL, text) or _refuses(text)) else found
+    if found and (re.search(_REFUSAL, text) or _refuses(text)):
+        return []
+    return found
+
+
+def _is_bare_runner(text: str) -> bool:
+    """Plain words after a runner are more likely prose, as in "npm test passes"."""
+    if not re.fullmatch(r"(?:\S+ )?(?:run |-m )?\S+(?: \S*[-/.]\S*)*", text[:300]):
+        return False
+    return is_known_runner(text) and not re.search(r" pas\w*$", text)

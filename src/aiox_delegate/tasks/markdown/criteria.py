@@ -3,15 +3,17 @@
 import re
 from collections.abc import Iterable
 from textwrap import dedent
+from typing import Literal
 
 from msgspec import Struct
 
 from aiox_delegate.model.task import Criterion
 from aiox_delegate.tasks.markdown.blocks import BOX, MARKER, box_of, cells, indent_of, split_inline, unmarked
-from aiox_delegate.tasks.markdown.document import ITEM_LABEL, LABEL, NUMBERED, SCENARIO, Document, Section
+from aiox_delegate.tasks.markdown.document import LABEL, NUMBERED, SCENARIO, Document, Section
 from aiox_delegate.tasks.markdown.fields import title_of
 from aiox_delegate.tasks.markdown.vocabulary import Role, is_blank, key, role_of
 
+ScenarioPart = Literal["title", "given", "step"]
 # Any other subsection, such as "UI" or "Testing", only groups criteria.
 NOT_CRITERIA: tuple[Role, ...] = ("allowed", "forbidden", "non-goals", "checks", "tasks", "status", "depends", "blocks")
 _BOOKKEEPING = ("", "id", "ac", "ca", "n", "no", "status", "done", "ok", "priority", "prioridade")
@@ -34,14 +36,21 @@ def find_criteria(doc: Document) -> dict[Section, list[Entry]]:
     """The acceptance criteria by section, or else what stands in for them."""
     roles: tuple[Role, ...] = ("criteria", "done", "success")
     for role in roles:
-        found = {section: listed for section in doc.find(role) if (listed := entries(doc, section))}
+        by_section = {section: entries(doc, section) for section in doc.find(role)}
+        found = {section: listed for section, listed in by_section.items() if listed}
         if found:
-            # In a story, deeper ones belong to its single tasks.
-            title = title_of(doc)
-            is_story = doc.headed("tasks", "story") or (title and "story" in key(title.title[:20]))
-            level = min(section.level for section in found) if is_story else ITEM_LABEL
-            return {section: listed for section, listed in found.items() if section.level <= level}
+            return _of_the_whole_file(doc, found)
     return {}
+
+
+def _of_the_whole_file(doc: Document, found: dict[Section, list[Entry]]) -> dict[Section, list[Entry]]:
+    """In a story, the deeper sections of criteria belong to its single tasks."""
+    title = title_of(doc)
+    is_story = doc.headed("tasks", "story") or (title and "story" in key(title.title[:20]))
+    if not is_story:
+        return found
+    top_level = min(section.level for section in found)
+    return {section: listed for section, listed in found.items() if section.level == top_level}
 
 
 def statement_lines(doc: Document, section: Section) -> list[int]:
@@ -84,10 +93,12 @@ def _entry(line: str, detail: Iterable[str] = ()) -> Entry:
     backlog_number = re.match(r"#(\d{1,4}) ", text)  # Backlog.md writes `- [ ] #1`.
     if backlog_number and box_of(line):
         number, text = backlog_number[1], text[backlog_number.end() :]
-    if label := NUMBERED.match(text):
+    label = NUMBERED.match(text)
+    if label:
         number, rest = label[1].rstrip("."), text[label.end() :]
         # The label's bold may end after its number, or after a title that follows.
-        rest = rest.replace("**", "", 1) if "**" in label[0] else rest
+        if "**" in label[0]:
+            rest = rest.replace("**", "", 1)
         text = re.sub(r"^(?:[\s:.)\]—–·]++|-(?!-?\w))+", "", rest)
     return Entry([text, *map(_without_box, detail)], number)
 
@@ -100,6 +111,25 @@ def _without_box(line: str) -> str:
     return f"{line[: indent_of(line)]}- {rest}" if marker and not marker[1] else line[:start] + rest
 
 
+def _scenario_part(text: str) -> ScenarioPart | None:
+    """`Scenario:` is a title and `Given` opens the steps. `When`, `Then`, `And` and `But` are further steps."""
+    keyword = SCENARIO.match(text)
+    if not keyword:
+        return None
+    if keyword[1]:
+        return "title"
+    return "given" if keyword[2] else "step"
+
+
+def _scenario_openings(lines: list[str]) -> list[ScenarioPart | None]:
+    parts = [_scenario_part(line.strip()) for line in lines]
+    return [part for part in parts if part in ("title", "given")]
+
+
+def _is_numbered(text: str) -> bool:
+    return bool(NUMBERED.match(unmarked(text)) or re.match(r"\*\*\d{1,3}[.)]", text))
+
+
 class _Reader:
     """Walks a section once. A criterion that starts at a heading or a line of text takes in what follows it."""
 
@@ -107,7 +137,7 @@ class _Reader:
         self.doc = doc
         self.blocks = list(doc.walk(numbers))
         self.found: list[Entry] = []
-        self.open_level = 0  # Of the heading or line that is taking in what follows, or 0.
+        self.open_level = 0  # The level of the heading or line that is taking in what follows, or 0.
         self.in_scenario = False
         self.is_titled = False  # The last criterion is a list item that only names the scenarios under it.
         self.group: list[str] = []  # A sub-heading and its prose, while it has no criteria of its own.
@@ -159,52 +189,65 @@ class _Reader:
             self._extend([unmarked(title)])
             return
         self._close_group()
-        step = SCENARIO.match(title)
-        if NUMBERED.match(unmarked(title)) or (step and step[1]):
+        if NUMBERED.match(unmarked(title)) or _scenario_part(title) == "title":
             self._start(_entry(title), level)
         else:
             self.group = [title]
 
     def _item(self, lines: list[str]) -> None:
         text = unmarked(lines[0])
-        step = SCENARIO.match(text)
-        is_detail = not NUMBERED.match(text) or (self.found and f"{self.found[-1].number}." in text[:16])  # Or AC1.1.
-        if (self.open_level and is_detail) or (self.in_scenario and step and not (step[1] or step[2])):
+        part = _scenario_part(text)
+        if (self.open_level and self._is_detail(text)) or (self.in_scenario and part == "step"):
             self._extend(lines)
-        else:
-            # A step that is an item of its own; a whole scenario in one item is complete.
-            is_step = bool(step and step[2]) and not re.search(r"(?i)\b(?:then|ent[aã]o|entonces)\b", "".join(lines))
-            self._start(_entry(lines[0], lines[1:]), in_scenario=is_step)
-            self.is_titled = not step and text[:2] == text[-2:] == "**"
+            return
+        # A "Given" item goes on in the next items, unless it holds the whole scenario.
+        goes_on = part == "given" and not re.search(r"(?i)\b(?:then|ent[aã]o|entonces)\b", "".join(lines))
+        self._start(_entry(lines[0], lines[1:]), in_scenario=goes_on)
+        self.is_titled = part is None and text[:2] == text[-2:] == "**"
+
+    def _is_detail(self, text: str) -> bool:
+        """Whether an item has no number of its own, or one under the last criterion's, as AC1.1 is under AC1."""
+        if not NUMBERED.match(text):
+            return True
+        return bool(self.found) and f"{self.found[-1].number}." in text[:16]
 
     def _text(self, line: str, is_label: bool = False) -> None:
         text = line.strip().lstrip("> ")
-        step = SCENARIO.match(text)
-        if NUMBERED.match(unmarked(text)) or (step and step[1]) or re.match(r"\*\*\d{1,3}[.)]", text):
+        part = _scenario_part(text)
+        if part == "title" or _is_numbered(text):
             self._start(_entry(text), LABEL)
-        elif step and self.is_titled:
+        elif part and self.is_titled:
             self._extend([line])
-        elif step and step[2] and (not self.open_level or self.in_scenario):
+        elif part == "given" and (not self.open_level or self.in_scenario):
             self._start(Entry([*self.group[:1], text]), LABEL, in_scenario=True)
         elif BOX.match(text) and not self.open_level:
             self._start(_entry(text))
-        elif is_label and self.in_scenario:
+        else:
+            self._prose(line, is_label, is_marked_step=part is not None and text[0] in "*_")
+
+    def _prose(self, line: str, is_label: bool, *, is_marked_step: bool) -> None:
+        """Handles a line that starts no criterion. A marked step is one in bold or italics, such as **Then**."""
+        if is_label and self.in_scenario:
             self._close_group()
-        elif self.open_level or (step and self.found and not self.group and text[0] in "*_"):
+        elif self.open_level or (is_marked_step and self.found and not self.group):
             self._extend([line])
         elif self.group:
             self.group.append(line)
 
     def _fence(self, start: int, lines: list[str]) -> None:
         inside = [self.doc.lines[number] for number in self.doc.inside(start)]
-        boxes = [line for line in inside if box_of(line)]
-        starts = [step for line in inside if (step := SCENARIO.match(line.strip())) and (step[1] or step[2])]
-        is_sample = self.found and not self.group and not (starts and starts[0][1])
+        openings = _scenario_openings(inside)
+        is_sample = self.found and not self.group and openings[:1] != ["title"]
         if not self.in_scenario and (self.open_level or is_sample):
             self._extend(lines)
-        elif starts:
-            self._scenarios(inside, titled=any(step[1] for step in starts))
-        elif boxes:
+        elif openings:
+            self._scenarios(inside, opening="title" if "title" in openings else "given")
+        else:
+            self._plain_fence(inside, lines)
+
+    def _plain_fence(self, inside: list[str], lines: list[str]) -> None:
+        boxes = [line for line in inside if box_of(line)]
+        if boxes:
             for line in boxes:
                 self._start(_entry(line))
         elif self.group:
@@ -212,17 +255,17 @@ class _Reader:
         elif self.found:
             self._extend(lines)
 
-    def _scenarios(self, lines: list[str], titled: bool) -> None:
+    def _scenarios(self, lines: list[str], opening: ScenarioPart) -> None:
         background: list[str] = []
         started = False
         for line in filter(str.strip, lines):
-            step = SCENARIO.match(line.strip())
-            if step and step[1 if titled else 2]:
+            part = _scenario_part(line.strip())
+            if part == opening:
                 self._start(Entry([*self.group[:1], line.strip(), *background]), LABEL, in_scenario=True)
                 started = True
             elif started:
                 self._extend([line])
-            elif step:
+            elif part:
                 background.append(line)
 
     def _row(self, number: int) -> None:

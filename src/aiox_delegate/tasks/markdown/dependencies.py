@@ -1,6 +1,7 @@
 """Which other tasks this one waits for or holds up: "Depends on: Task #003", "Blocks: 1.4, 1.5"."""
 
 import re
+from collections.abc import Iterator
 
 from aiox_delegate.tasks.markdown.blocks import cells, unmarked
 from aiox_delegate.tasks.markdown.document import Document, Section
@@ -11,21 +12,34 @@ _NOTE = r"(?i)[\s>*+_•-]*+(?:(depends on|blocked by|depende d[eao]s?)|blocks|b
 _ASIDE = r"relat|relac|enabl|habilit|parallel|paralel|next|follow|after|future|extern|librar|package|npm|blocking"
 _KIND = r"(?:(?:the |a )?(tasks?|story|stories|tarefas?|tareas?|historias?) )?"
 _ID = r"(#)?((?:[A-Za-z]{1,12}-?){0,1}(?:[A-Z]{1,12}-){0,3}\d[\w.-]*+)"
+_NUMBERED_ID = rf"{_KIND}`?{_ID}`?(\s*\]|\s*$|:)?"
+_SLUG = r"(?i)(task |story )?`?([\w.-]+?)(\.md)?`?[ \].]*"
 
 
 def read_dependencies(doc: Document, fields: list[Field]) -> tuple[list[str], list[str]]:
     found: dict[Role, list[str]] = {"depends": [], "blocks": []}
     for field in fields:
-        if (role := role_of(field.name)) in found:
+        role = role_of(field.name)
+        if role in found:
             found[role] += _ids(field.value, any_name=field.is_yaml and field.name != "dependencies")
     for role in found:
         for section in doc.find(role):
             found[role] += _in_section(doc, section)
+    for role, text in _notes(doc):
+        found[role] += _ids(text)
+    blocks = [name for name in found["blocks"] if name not in found["depends"]]
+    return found["depends"], blocks
+
+
+def _notes(doc: Document) -> Iterator[tuple[Role, str]]:
+    """Each plain line such as "Depends on 1.2", as its role and the text after its opening."""
     for number in doc.lines_between(0, len(doc.lines), RECORDS | {"tasks", "criteria"}):
-        note = re.match(_NOTE, doc.lines[number]) if doc.kinds[number] == "text" else None
+        if doc.kinds[number] != "text":
+            continue
+        note = re.match(_NOTE, doc.lines[number])
         if note:
-            found["depends" if note[1] else "blocks"] += _ids(note.string[note.end() :])
-    return found["depends"], [name for name in found["blocks"] if name not in found["depends"]]
+            role: Role = "depends" if note[1] else "blocks"
+            yield role, doc.lines[number][note.end() :]
 
 
 def _in_section(doc: Document, section: Section) -> list[str]:
@@ -63,16 +77,35 @@ def _ids(text: str, any_name: bool = False) -> list[str]:
         return [f"{number:03}" for number in range(int(span[1]), int(span[2]) + 1)]
     text = re.sub(r"\([^()]*\)|[*\"'\[]|^[^\w`#]+", "", text).replace("]", " ]")
     text = re.sub(r"(?i)^(?:requires|requer|requiere|prerequisites?|pr[eé]-requisitos?):? ", "", text)
-    found: list[str] = []
-    named = False
-    for part in re.split(r"[,;+&]| (?:and|e|y) ", re.split(r" [—–-] |: ", text)[0]):
-        part = part.strip()
-        match = re.match(_KIND + "`?" + _ID + r"`?(\s*\]|\s*$|:)?", part, re.IGNORECASE)
-        named = named or bool(match and match[1])
-        if match and (match[1] or match[2] or match[4] is not None or re.match(r"\d+\.\d|[A-Z]+-", match[3])):
-            found.append(match[3].rstrip(".-").removesuffix(".md"))
-        elif slug := re.fullmatch(r"(?i)(task |story )?`?([\w.-]+?)(\.md)?`?[ \].]*", part):
-            found += [slug[2]] if any_name or slug[3] or (slug[1] and re.search("[-`]", part)) else []
-        elif not named:
+    before_remark = re.split(r" [—–-] |: ", text)[0]
+    parts = [part.strip() for part in re.split(r"[,;+&]| (?:and|e|y) ", before_remark)]
+    return _listed_ids(parts, any_name)
+
+
+def _listed_ids(parts: list[str], any_name: bool) -> list[str]:
+    """Prose ends the list, unless an earlier part has said "task" or "story"."""
+    found = []
+    names_a_kind = False
+    for part in parts:
+        numbered = re.match(_NUMBERED_ID, part, re.IGNORECASE)
+        if numbered and _is_plainly_an_id(numbered):
+            names_a_kind = names_a_kind or bool(numbered[1])
+            found.append(numbered[3].rstrip(".-").removesuffix(".md"))
+            continue
+        slug = re.fullmatch(_SLUG, part)
+        if not slug and not names_a_kind:
             break
+        if slug and (any_name or _is_plainly_a_name(slug)):
+            found.append(slug[2])
     return found
+
+
+def _is_plainly_an_id(numbered: re.Match[str]) -> bool:
+    kind, hash_sign, name, ending = numbered.groups()
+    stands_alone = ending is not None
+    return bool(kind or hash_sign or stands_alone or re.match(r"\d+\.\d|[A-Z]+-", name))
+
+
+def _is_plainly_a_name(slug: re.Match[str]) -> bool:
+    kind, _, extension = slug.groups()
+    return bool(extension or (kind and re.search("[-`]", slug.string)))

@@ -10,7 +10,8 @@ from aiox_delegate.tasks.markdown.blocks import MARKER, Blocks, box_of, indent_o
 from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, key, role_of
 
 Roles = tuple[Role, ...] | Set[Role]
-LABEL, ITEM_LABEL = 7, 8  # Their levels, below every heading's.
+Label = tuple[str, Role | None, str]  # A label's title, its role, and the value that follows it on its line.
+LABEL, ITEM_LABEL = 7, 8  # The levels of a label and of a label in a list item. Both are deeper than any heading.
 NUMBERED = re.compile(
     r"[^\w`]{0,8}+(?i:AC|CA|criterion|crit[eé]rio)(?:[ _#-]{0,2}+|-[A-Z]{1,6}+[.-]?)(\d[\w.]*+(?>(?:-\d++)*))"
 )
@@ -108,61 +109,63 @@ class Document(Blocks):
         """The last line that belongs to a section, before any rule and the signature under it."""
         numbers = range(section.start, max(min(section.end, self.end), section.start + 1))
         rules = [number for number in numbers[2:] if self.kinds[number] == "rule"]
-        if rules and not any(
-            n in self.items or n in self.headings or self.is_row(n) for n in range(rules[-1], numbers.stop)
-        ):
+        if rules and self._is_only_prose(range(rules[-1], numbers.stop)):
             numbers = range(section.start, rules[-1])
         last = next(number for number in reversed(numbers) if self.kinds[number] not in ("blank", "rule"))
-        return last + (last in self.underlined and last in self.headings)
+        has_underline = last in self.underlined and last in self.headings
+        return last + 1 if has_underline else last
+
+    def _is_only_prose(self, numbers: range) -> bool:
+        return not any(number in self.items or number in self.headings or self.is_row(number) for number in numbers)
 
     def _read_sections(self) -> None:
         opened: list[Section] = []
         for number, kind in enumerate(self.kinds):
-            if kind not in ("heading", "text") or not (section := self._heading(number) or self._label(number)):
+            if kind not in ("heading", "text"):
                 continue
-            while opened and (opened[-1].end <= number or LABEL > section.level <= opened[-1].level):
-                closed = opened.pop()
-                closed.end = min(closed.end, number)
+            section = self._heading(number) or self._label(number)
+            if section is None:
+                continue
+            _close_before(section, opened)
             section.parent = opened[-1] if opened else None
             if section.level == ITEM_LABEL and _is_only_an_item(section):
                 continue
-            if not self._suits_its_place(section):
-                section.role = None
-            if section.within({"testing"}) and key(section.title) in ("commands", "comandos"):
-                section.role = "checks"
+            section.role = self._role_in_place(section)
             self.sections[number] = section
             opened.append(section)
 
+    def _role_in_place(self, section: Section) -> Role | None:
+        if section.within({"testing"}) and key(section.title) in ("commands", "comandos"):
+            return "checks"
+        return section.role if self._suits_its_place(section) else None
+
     def _suits_its_place(self, section: Section) -> bool:
         """Some titles have their meaning only in one place."""
-        parent = section.parent
         if section.role in ("scope", "non-goals") and key(section.title) in ("in", "out", "fora"):
-            before = next(reversed(self.sections.values()), None)
-            return section.within({"scope"}) or (before is not None and before.role == "scope")
+            return section.within({"scope"}) or self._last_role() == "scope"
         if section.role == "file list" and "list" not in key(section.title):
-            # Elsewhere, "Modified files" is part of a plan.
-            return section.level < LABEL and (
-                not parent or parent.level == 1 or parent.role in ("dev record", "status")
-            )
+            return _stands_as_a_record(section)
         if section.role == "never":
             return not section.within({"forbidden", "non-goals"})
         if section.role == "forbidden" and section.within({"criteria"}):
-            # "No changes to the API" above checkboxes is a group of criteria.
-            first = next((line for line in self.lines[section.start + 1 : section.start + 3] if line.strip()), "")
-            return not (box_of(first) or NUMBERED.match(unmarked(first)))
-        if parent and 1 < parent.level < section.level < LABEL and section.role in _ALSO_TOPICS:
-            # Among criteria or requirements, "Status" or "Changelog" is what the work is about.
-            is_demand = parent.role == "criteria" or key(parent.title) in ("requirements", "requisitos")
-            return not is_demand or (section.role == "qa" and not key(section.title).endswith(("qa", "review")))
-        return True
+            return not self._heads_criteria(section)
+        return not _is_the_topic_of_the_work(section)
+
+    def _last_role(self) -> Role | None:
+        last = next(reversed(self.sections.values()), None)
+        return last.role if last else None
+
+    def _heads_criteria(self, section: Section) -> bool:
+        """A title such as "No changes to the API" above checkboxes only groups criteria."""
+        below = self.lines[section.start + 1 : section.start + 3]
+        first = next((line for line in below if line.strip()), "")
+        return bool(box_of(first) or NUMBERED.match(unmarked(first)))
 
     def _heading(self, number: int) -> Section | None:
         title = self.lines[number].strip()
         if number in self.headings:
             title = title.strip("#").strip()
-        elif self.underlined.get(number) == 1 or (
-            number in self.underlined and ":" not in title[:-1] and role_of(title)
-        ):
+        elif self._is_underlined_heading(number, title):
             self.headings[number], self.kinds[number] = self.underlined[number], "heading"
         else:
             return None
@@ -171,56 +174,134 @@ class Document(Blocks):
             role = None  # A title, as in "Story: Export".
         return Section(number, len(self.lines), self.headings[number], title, role, value)
 
+    def _is_underlined_heading(self, number: int, title: str) -> bool:
+        """Dashes under a line are often only a rule, so they make a heading only of a known title."""
+        if number not in self.underlined:
+            return False
+        is_double_underline = self.underlined[number] == 1
+        return is_double_underline or (":" not in title[:-1] and role_of(title) is not None)
+
     def _label(self, number: int) -> Section | None:
-        if not (label := self._label_at(number)):
+        label = self._label_at(number)
+        if not label:
             return None
         title, role, value = label
         if number in self.items:
             return Section(number, self.items[number], ITEM_LABEL, title, role, value) if role else None
-        return Section(number, self._label_end(number, bool(value), role is not None), LABEL, title, role, value)
+        end = self._label_end(number, has_value=bool(value), can_group=role is not None)
+        return Section(number, end, LABEL, title, role, value)
 
-    def _label_at(self, number: int) -> tuple[str, Role | None, str] | None:
+    def _label_at(self, number: int) -> Label | None:
         """A known label, or any other that stands alone on its line."""
         line = self.lines[number]
-        if ":" not in line and "**" not in line and "__" not in line:
-            heads_list = number not in self.items and (number + 1 in self.items or number + 2 in self.items)
-            role = role_of(line) if heads_list and len(line) < 40 and "." not in line else None
-            return (line.strip(), role, "") if role in LISTS else None
-        if not (label := split_label(line)) or NUMBERED.match(label[0]) or unmarked(line[:16])[:1] == "[":
-            return None
-        role, value = role_of(label[0]), line[label[1] :].strip()
-        if value and label[0].count("**") == 1 and not line[: label[1]].endswith("**"):
-            value = value.replace("**", "", 1).strip()
-        if role is None and (value or SCENARIO.match(label[0])):
-            return None
-        return label[0].strip("*_ "), role, value
+        if ":" in line or "**" in line or "__" in line:
+            return _marked_label(line)
+        return self._bare_label(number)
 
-    def _label_end(self, start: int, has_value: bool, can_group: bool) -> int:
+    def _bare_label(self, number: int) -> Label | None:
+        """A short line with no colon or bold is a label only if it names the list below it."""
+        line = self.lines[number]
+        heads_list = number not in self.items and (number + 1 in self.items or number + 2 in self.items)
+        if not heads_list or len(line) >= 40 or "." in line:
+            return None
+        role = role_of(line)
+        return (line.strip(), role, "") if role in LISTS else None
+
+    def _label_end(self, start: int, *, has_value: bool, can_group: bool) -> int:
         """A label covers its line and the list, table, fence or run of lines that comes next."""
-        started, grouped, in_list = has_value, False, False
-        margin = indent_of(self.lines[start])
+        is_complete = has_value and self.kinds[start + 1 : start + 2] == ["blank"]
+        reach = _LabelReach(indent_of(self.lines[start]), has_value, can_group, is_complete, has_content=has_value)
         for number in range(start + 1, len(self.lines)):
-            kind, line = self.kinds[number], self.lines[number]
-            if kind in ("heading", "rule") or number in self.underlined:
+            if not self._is_within(reach, number):
                 return number
-            if kind != "text" or number in self.items or self.is_row(number):
-                if has_value and kind != "blank" and self.kinds[start + 1] == "blank":
-                    return number
-                in_list = in_list or kind in ("text", "code")
-                started = started or in_list
-            elif label := self._label_at(number):
-                if in_list and indent_of(line) > margin:
-                    continue
-                if label[1] or not can_group or (started and not grouped):
-                    return number
-                grouped = True
-            elif not (indent_of(line) > margin or NUMBERED.match(line) or SCENARIO.match(line)):
-                if has_value or (started and (in_list or self.kinds[number - 1] == "blank")):
-                    return number
-                started = True
-            else:
-                started = True
         return len(self.lines)
+
+    def _is_within(self, reach: "_LabelReach", number: int) -> bool:
+        kind, line = self.kinds[number], self.lines[number]
+        if kind in ("heading", "rule") or number in self.underlined:
+            return False
+        if kind != "text" or number in self.items or self.is_row(number):
+            return reach.takes_block(kind)
+        label = self._label_at(number)
+        if label:
+            return reach.takes_label(line, is_known=label[1] is not None)
+        return reach.takes_text(line, follows_blank=self.kinds[number - 1] == "blank")
+
+
+class _LabelReach(Struct):
+    """Decides, line by line, how far a label reaches. Each method says whether the line still belongs to it."""
+
+    margin: int
+    has_value: bool  # Text follows the label on its own line.
+    can_group: bool  # The label is a known one, so other labels may divide what it lists.
+    is_complete: bool  # The label has a value, and then a blank line.
+    has_content: bool
+    has_groups: bool = False
+    in_list: bool = False
+
+    def takes_block(self, kind: str) -> bool:
+        if self.is_complete and kind != "blank":
+            return False
+        if kind in ("text", "code"):
+            self.in_list = self.has_content = True
+        return True
+
+    def takes_label(self, line: str, *, is_known: bool) -> bool:
+        if self.in_list and indent_of(line) > self.margin:
+            return True
+        if is_known or not self.can_group or (self.has_content and not self.has_groups):
+            return False
+        self.has_groups = True
+        return True
+
+    def takes_text(self, line: str, *, follows_blank: bool) -> bool:
+        continues = indent_of(line) > self.margin or NUMBERED.match(line) or SCENARIO.match(line)
+        has_ended = self.has_value or (self.has_content and (self.in_list or follows_blank))
+        if has_ended and not continues:
+            return False
+        self.has_content = True
+        return True
+
+
+def _marked_label(line: str) -> Label | None:
+    label = split_label(line)
+    if not label:
+        return None
+    name, value_start = label
+    if NUMBERED.match(name) or unmarked(line[:16]).startswith("["):
+        return None
+    role, value = role_of(name), line[value_start:].strip()
+    bold_ends_in_value = name.count("**") == 1 and not line[:value_start].endswith("**")
+    if bold_ends_in_value:
+        value = value.replace("**", "", 1).strip()
+    if role is None and (value or SCENARIO.match(name)):
+        return None
+    return name.strip("*_ "), role, value
+
+
+def _close_before(section: Section, opened: list[Section]) -> None:
+    """Closes the sections that have ended. A heading also ends every section at its own level or deeper."""
+    while opened and (opened[-1].end <= section.start or LABEL > section.level <= opened[-1].level):
+        closed = opened.pop()
+        closed.end = min(closed.end, section.start)
+
+
+def _stands_as_a_record(section: Section) -> bool:
+    """A title such as "Modified files" is part of a plan, unless it heads a main section or a part of a record."""
+    parent = section.parent
+    if section.level >= LABEL:
+        return False
+    return parent is None or parent.level == 1 or parent.role in ("dev record", "status")
+
+
+def _is_the_topic_of_the_work(section: Section) -> bool:
+    """Among criteria or requirements, "Status" or "Changelog" is what the work is about."""
+    parent = section.parent
+    if parent is None or section.role not in _ALSO_TOPICS or not 1 < parent.level < section.level < LABEL:
+        return False
+    if section.role == "qa" and not key(section.title).endswith(("qa", "review")):
+        return False
+    return parent.role == "criteria" or key(parent.title) in ("requirements", "requisitos")
 
 
 def _is_only_an_item(section: Section) -> bool:

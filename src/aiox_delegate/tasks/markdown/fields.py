@@ -41,16 +41,21 @@ class Field(Struct, frozen=True):
 def title_of(doc: Document) -> Section | None:
     """The story's or task's own heading, which a wiki export may have put below another."""
     first = [doc.sections[number] for number in sorted(doc.headings)[:3] if number in doc.sections]
-    untyped = [section for section in first if section.role is None or (section.role == "story" and section.value)]
-    named = (
-        section
-        for section in untyped
-        if re.match(_NAMED, section.title) and (section.level == 1 or "story" in section.title.lower())
-    )
-    return next(named, None) or next((section for section in untyped if section.level == 1), None)
+    candidates = list(filter(_may_be_a_title, first))
+    named = next(filter(_names_a_story_or_task, candidates), None)
+    return named or next((section for section in candidates if section.level == 1), None)
 
 
-def header_fields(doc: Document) -> list[Field]:
+def _may_be_a_title(section: Section) -> bool:
+    return section.role is None or (section.role == "story" and bool(section.value))
+
+
+def _names_a_story_or_task(section: Section) -> bool:
+    return bool(re.match(_NAMED, section.title)) and (section.level == 1 or "story" in section.title.lower())
+
+
+def _header_lines(doc: Document) -> list[int]:
+    """The lines above the first section, and those that open a section of metadata. Front matter is left out."""
     title = title_of(doc)
     end = min((number for number in doc.headings if not title or number > title.start), default=len(doc.lines))
     numbers = set(doc.lines_between(0, end, ("criteria", "done", "tasks", "qa")))
@@ -58,8 +63,12 @@ def header_fields(doc: Document) -> list[Field]:
         if is_top(doc, section):
             below = (number for number in range(section.start + 1, section.end) if number in doc.headings)
             numbers.update(range(section.start, next(below, section.end)))
+    return sorted(numbers.difference(doc.front_matter))
+
+
+def header_fields(doc: Document) -> list[Field]:
     found = list(yaml_fields(doc, doc.front_matter))
-    for number in sorted(numbers.difference(doc.front_matter)):
+    for number in _header_lines(doc):
         if number in doc.fences and doc.language(number) in ("yaml", "yml"):
             found += yaml_fields(doc, doc.inside(number))
         elif doc.is_row(number):
@@ -106,11 +115,18 @@ def yaml_fields(doc: Document, numbers: range) -> Iterator[Field]:
         name, indent = key(pair[1]), indent_of(line)
         if margin is None or indent <= margin:
             group, margin, inner = name, indent, None
-        elif group not in _OWN_GROUPS or indent != (inner := inner or indent):
-            continue
-        comment = line.find(" #", pair.end())
-        end = len(line) if comment < 0 or line.rstrip()[-1] in "\"'" else comment
+        else:
+            inner = inner or indent
+            if group not in _OWN_GROUPS or indent != inner:
+                continue
+        end = _end_of_yaml_value(line, pair.end())
         yield Field(name, number, pair.end(), end, line[pair.end() : end].strip(), is_yaml=True)
+
+
+def _end_of_yaml_value(line: str, start: int) -> int:
+    comment = line.find(" #", start)
+    is_quoted = line.rstrip()[-1] in "\"'"
+    return len(line) if comment < 0 or is_quoted else comment
 
 
 def line_fields(doc: Document, number: int) -> Iterator[Field]:

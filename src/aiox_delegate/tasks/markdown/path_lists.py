@@ -27,6 +27,8 @@ _OTHER_LISTS: frozenset[Role] = frozenset({
     "depends", "blocks", "status",
 })  # fmt: skip
 _NOT_FOR_CHANGING: frozenset[Role] = frozenset({"forbidden", "non-goals", "never", "reading"})
+_EVERYTHING = ("*", "**", ".", "./", "**/*")
+_LISTING_LANGUAGES = ("", "text", "txt", "plain", "plaintext", "tree", "bash", "sh", "gitignore")
 _POINTERS = frozenset("see follow like background example examples veja siga vea sigue".split())
 PATH_COLUMNS = frozenset(
     "file files path paths filename location arquivo arquivos ficheiro caminho archivo ruta directory".split()
@@ -146,10 +148,13 @@ class PathList:
             self._continue(text)
             if not text.endswith((".", ":")):
                 walk.wrapped_line = number + 1
-        elif not label or label.value or "." in text or "/" in text:
+        elif not label or label.value or re.search("[./]", text):
             self._line(text, introduces(text))
-            breaks_off = self.prose[-1:] == [text] and text[-1].isalpha() and text.count(" ") > 3
-            walk.wrapped_line = number + 1 if breaks_off else None
+            walk.wrapped_line = number + 1 if self._breaks_off(text) else None
+
+    def _breaks_off(self, text: str) -> bool:
+        """Whether the line was taken as prose, and stops in the middle of a sentence."""
+        return self.prose[-1:] == [text] and text[-1].isalpha() and text.count(" ") > 3
 
     def _continue(self, text: str) -> None:
         """Adds to the last line of prose. Copying one of any length for each addition would take too long."""
@@ -163,71 +168,105 @@ class PathList:
         return points_at or is_for_reading(title) or is_for_reading(f"{title.rstrip(':*_ ')} change")
 
     def _item(self, block: range, text: str) -> None:
-        nested = next((number for number in block[1:] if number in self.doc.items), block.stop)
-        more = [self.doc.lines[n].strip() for n in range(block.start + 1, nested) if self.doc.kinds[n] == "text"]
         if introduces(text) and is_for_reading(text) and self.writable:
             return
-        if leading_paths(text)[0] and not (nested < block.stop and re.fullmatch(r"\W*\w+\W*:\W*", text)):
-            self._line(text)
-            self.exceptions += [self.doc.text(block)] if has_exception(self.doc.text(block[1:])) else []
-        elif nested < block.stop and not has_exception(text):
+        first_nested = next((number for number in block[1:] if number in self.doc.items), block.stop)
+        nested = range(first_nested, block.stop)
+        is_title_of_nested = nested and re.fullmatch(r"\W*\w+\W*:\W*", text)
+        if leading_paths(text)[0] and not is_title_of_nested:
+            self._item_with_paths(block, text)
+        elif nested and not has_exception(text):
             self._line(text, len(text.split()) <= 3 or introduces(text))
-            self._blocks(self.doc.lines_between(nested, block.stop, self.skipped))
+            self._blocks(self.doc.lines_between(nested.start, nested.stop, self.skipped))
         else:
-            self._line(
-                " ".join([text, *more, *(unmarked(self.doc.lines[n]) for n in range(nested, block.stop))]), False
-            )
+            self._line(self._as_one_line(block, text, nested))
+
+    def _item_with_paths(self, block: range, text: str) -> None:
+        self._line(text)
+        if has_exception(self.doc.text(block[1:])):
+            self.exceptions.append(self.doc.text(block))
+
+    def _as_one_line(self, block: range, text: str, nested: range) -> str:
+        doc = self.doc
+        own_lines = range(block.start + 1, nested.start)
+        wrapped = [doc.lines[number].strip() for number in own_lines if doc.kinds[number] == "text"]
+        nested_lines = [unmarked(doc.lines[number]) for number in nested]
+        return " ".join([text, *wrapped, *nested_lines])
 
     def _line(self, text: str, is_title: bool = False) -> bool:
-        if is_blank(text) and text.strip("`") not in ("*", "**", ".", "./", "**/*"):
+        """Takes the line as paths or as prose, and says whether it opens with a path."""
+        if is_blank(text) and text.strip("`") not in _EVERYTHING:
             return False
         paths, note = leading_paths(text)
-        if is_title and not any("/" in path or "." in path for path in paths):
+        if is_title and not re.search("[./]", "".join(paths)):
             return False
         if not paths or (not self.writable and is_permitted(note)):
             self.prose.append(text)
         elif self.writable and is_for_reading(note):
             self._read_only[text] = paths
         else:
-            self.paths += paths
-            self.plain_words += [path for path in paths if may_be_a_word(path) and f"`{path}`" not in text]
-            self.exceptions += [text] if _limits(note) else []
+            self._add_paths(text, paths, note)
         return bool(paths)
 
+    def _add_paths(self, text: str, paths: list[str], note: str) -> None:
+        self.paths += paths
+        self.plain_words += [path for path in paths if may_be_a_word(path) and f"`{path}`" not in text]
+        if _limits(note):
+            self.exceptions.append(text)
+
     def _row(self, row: list[str], head: list[str]) -> None:
-        named = [column for column, name in enumerate(head[: len(row)]) if PATH_COLUMNS & set(key(name).split())]
-        for column in named or range(min(len(row), 2)):
-            paths = leading_paths(row[column])[0]
-            if paths and (named or any("/" in path or looks_like_file(path) for path in paths)):
-                if self.writable and any(is_for_reading(cell) for cell in row if cell is not row[column]):
-                    self._read_only[" | ".join(row)] = paths
-                else:
-                    self._line(row[column])
-                return
-        if not all(map(is_blank, row)):
-            self.prose.append(" | ".join(row))
+        cell = _cell_with_paths(row, head)
+        if cell is None:
+            if not all(map(is_blank, row)):
+                self.prose.append(" | ".join(row))
+        elif self.writable and any(is_for_reading(other) for other in row if other is not cell):
+            self._read_only[" | ".join(row)] = leading_paths(cell)[0]
+        else:
+            self._line(cell)
 
     def _fence(self, fence: int) -> None:
         """A list or a drawn tree of files. Of a tree only the leaves count; source code does not count at all."""
-        if self.doc.language(fence) not in ("", "text", "txt", "plain", "plaintext", "tree", "bash", "sh", "gitignore"):
+        if self.doc.language(fence) not in _LISTING_LANGUAGES:
             return
-        drawn = [
-            re.sub(r"[│├└─]|[|`+\\]--|\|", lambda part: " " * len(part[0]), self.doc.lines[n])
-            for n in self.doc.inside(fence)
-        ]
-        rows = [(len(line) - len(line.lstrip()), unmarked(line)) for line in drawn if line.strip()[:1] not in ("", "#")]
+        rows = _tree_rows(self.doc.lines[number] for number in self.doc.inside(fence))
         folders: list[tuple[int, str]] = []
         for (depth, text), (next_depth, _) in zip(rows, [*rows[1:], (0, "")], strict=False):
             while folders and folders[-1][0] >= depth:
                 folders.pop()
             prefix = folders[-1][1] if folders else ""
             paths = leading_paths(text)[0]
-            if paths and next_depth > depth and (paths[0].endswith("/") or not looks_like_file(paths[0])):
-                folders.append((depth, (prefix + paths[0].rstrip("/") + "/").removeprefix("./")[:2048]))
+            if paths and next_depth > depth and _may_be_a_folder(paths[0]):
+                folder = f"{prefix}{paths[0].rstrip('/')}/".removeprefix("./")
+                folders.append((depth, folder[:2048]))
             elif paths:
                 self._line(prefix + text)
             elif not self.writable:
                 self._line(text)
+
+
+def _cell_with_paths(row: list[str], head: list[str]) -> str | None:
+    """Where the head names no column of paths, one of the first two cells must plainly hold a path."""
+    named = [cell for cell, name in zip(row, head, strict=False) if PATH_COLUMNS & set(key(name).split())]
+    for cell in named or row[:2]:
+        paths = leading_paths(cell)[0]
+        if paths and (named or any("/" in path or looks_like_file(path) for path in paths)):
+            return cell
+    return None
+
+
+def _tree_rows(lines: Iterable[str]) -> list[tuple[int, str]]:
+    """The depth and the text of each line of a drawn tree. Its branches count as indentation."""
+    rows = []
+    for drawn in lines:
+        line = re.sub(r"[│├└─]|[|`+\\]--|\|", lambda branch: " " * len(branch[0]), drawn)
+        if line.strip()[:1] not in ("", "#"):
+            depth = len(line) - len(line.lstrip())
+            rows.append((depth, unmarked(line)))
+    return rows
+
+
+def _may_be_a_folder(path: str) -> bool:
+    return path.endswith("/") or not looks_like_file(path)
 
 
 def _limits(text: str) -> bool:

@@ -66,17 +66,29 @@ def leading_paths(text: str) -> tuple[list[str], str]:
 
 def _without_lead(text: str) -> tuple[str, str]:
     """Parts an emoji, `NEW:`, `Create` or a short label from the path after it."""
-    emoji = next((text[:n] for n, char in enumerate(text) if char.isascii() or char.isalnum()), "")
+    emoji = next((text[:end] for end, char in enumerate(text) if char.isascii() or char.isalnum()), "")
     text = text[len(emoji) :].lstrip()
     lead = re.match(r"(?:\*\*|[\[(])?([^\W_][\w -]{0,30}?)(:\*\*|\*\*:?|[\]):]| [—–-]|(?=\s[`\w.]))\s++(?=\S)", text)
     if not lead:
         return emoji, text
-    said = set(words(lead[1]))
-    is_label = ":" in lead[2] and not is_path(lead[1]) and not said & (NEGATIONS | _EXCEPTIONS | _VAGUE)
-    is_label = is_label and not said <= _EXAMPLES
     rest = text[lead.end() :]
-    names_file = rest[0] == "`" or "/" in rest.split(None, 1)[0] or looks_like_file(rest.split(None, 1)[0])
-    return (emoji + lead[1], rest) if names_file and (is_label or said <= _ACTIONS) else (emoji, text)
+    opens_with_a_path = rest[0] == "`" or _has_shape_of_path(rest.split(None, 1)[0])
+    if opens_with_a_path and _is_neutral_lead(lead[1], has_colon=":" in lead[2]):
+        return emoji + lead[1], rest
+    return emoji, text
+
+
+def _is_neutral_lead(lead: str, *, has_colon: bool) -> bool:
+    """Whether the words before a path leave its meaning alone, which "except" or "example" would not."""
+    said = set(words(lead))
+    if said <= _ACTIONS:
+        return True
+    changes_meaning = said & (NEGATIONS | _EXCEPTIONS | _VAGUE) or said <= _EXAMPLES
+    return has_colon and not changes_meaning and not is_path(lead)
+
+
+def _has_shape_of_path(name: str) -> bool:
+    return "/" in name or looks_like_file(name)
 
 
 def _marked_paths(text: str) -> tuple[list[str], str]:
@@ -84,7 +96,7 @@ def _marked_paths(text: str) -> tuple[list[str], str]:
     position = end = 0
     while marked := _MARKED.match(text, position):
         name = _cleaned(marked[marked.lastindex or 0])
-        if not is_path(name) or (found and not ("/" in name or looks_like_file(name))):
+        if not is_path(name) or (found and not _has_shape_of_path(name)):
             break
         found.append(name)
         end = marked.end()
@@ -105,23 +117,53 @@ def _bare_paths(text: str) -> tuple[list[str], str]:
 
 
 def _bare_path(text: str) -> tuple[list[str], str]:
-    note = _NOTE.search(text)
-    head, rest = (text[: note.start()], text[note.start() :]) if note else (text, "")
-    head = re.sub(r"^\*\*([\w.][^*]*)\*\*$", r"\1", re.sub(r"^(?:and|e|y) ", "", head.strip()))
-    first, *others = [_cleaned(word) for word in re.sub(r"\\([_*\[\]()])", r"\1", head).split()] or [""]
-    if not others:
-        return ([first], rest) if is_path(first) else ([], text)
+    """The paths that open a text without backticks or quotes, and the note after them."""
+    head, note = _split_off_note(text)
+    unescaped = re.sub(r"\\([_*\[\]()])", r"\1", head)
+    names = [_cleaned(word) for word in unescaped.split()] or [""]
+    first = names[0]
+    if len(names) == 1:
+        return ([first], note) if is_path(first) else ([], text)
     if has_exception(head) or "`" in first:
         return [], text
-    names = [word for word in (first, *others) if word not in ("and", "or", "e", "y", "&", "+")]
-    if all(is_path(name) and (looks_like_file(name) or "/" in name) for name in names) and looks_like_file(first):
-        return names, rest
-    if looks_like_file(first) and is_path(first) and ("/" in first or others == ["only"]):
+    files = _as_list_of_files(names)
+    if files:
+        return files, note
+    if _is_file_then_remark(first, names[1:]):
         return [first], text[len(first) :]
-    # A name with spaces: it starts in a folder, or with capitals, and ends like a file.
-    in_folder = "/" in first or (len(others) == 1 and others[0][:1].isupper() and first[:1].isupper())
-    spaced = in_folder and looks_like_file(others[-1]) and len(others) <= 4 and is_path(_cleaned(head))
-    return ([_cleaned(head)], rest) if spaced and not (_VAGUE | NEGATIONS) & set(words(first)) else ([], text)
+    if _is_name_with_spaces(head, first, names[1:]):
+        return [_cleaned(head)], note
+    return [], text
+
+
+def _split_off_note(text: str) -> tuple[str, str]:
+    note = _NOTE.search(text)
+    end = note.start() if note else len(text)
+    head = re.sub(r"^(?:and|e|y) ", "", text[:end].strip())
+    without_bold = re.sub(r"^\*\*([\w.][^*]*)\*\*$", r"\1", head)
+    return without_bold, text[end:]
+
+
+def _as_list_of_files(said: list[str]) -> list[str]:
+    """The paths in words such as `a.py and b.py`, or none if any other word is among them."""
+    names = [word for word in said if word not in ("and", "or", "e", "y", "&", "+")]
+    if looks_like_file(said[0]) and all(is_path(name) and _has_shape_of_path(name) for name in names):
+        return names
+    return []
+
+
+def _is_file_then_remark(first: str, others: list[str]) -> bool:
+    return looks_like_file(first) and is_path(first) and ("/" in first or others == ["only"])
+
+
+def _is_name_with_spaces(head: str, first: str, others: list[str]) -> bool:
+    """Such a name starts in a folder, or is two words with capitals, and it ends like a file."""
+    is_two_capitalised_words = len(others) == 1 and first[:1].isupper() and others[0][:1].isupper()
+    if "/" not in first and not is_two_capitalised_words:
+        return False
+    if len(others) > 4 or (_VAGUE | NEGATIONS) & set(words(first)):
+        return False
+    return looks_like_file(others[-1]) and is_path(_cleaned(head))
 
 
 def _cleaned(name: str) -> str:
@@ -135,13 +177,20 @@ def is_path(name: str) -> bool:
     if not name or len(name) > LONGEST or re.search(r"://|[`<>|\"=;]|\(\)|\.\.\.(?!\w)|\s-|^[-#!]|~~|, ", name):
         return False
     if " " in name:
-        first = name.split()[0]
-        return ("/" in name or looks_like_file(name)) and first not in ("GET", "POST", "PUT", "PATCH", "DELETE")
+        is_http_route = name.split()[0] in ("GET", "POST", "PUT", "PATCH", "DELETE")
+        return _has_shape_of_path(name) and not is_http_route
     if re.search(r"[/*.]", name):
         return name.lower() not in ("n/a", "and/or", "e.g", "i.e") and not name.replace(".", "").isdigit()
-    # One plain word is a folder such as `docs`, or a file such as Makefile or LICENSE, and not "Backend".
-    plain = re.fullmatch(r"[\w@{},-]+", name) and (name.islower() or name.endswith("file") or name.isupper())
-    return bool(plain) and name.lower() not in _VAGUE and not (name.isupper() and len(name) < 6)
+    return _is_one_word_path(name)
+
+
+def _is_one_word_path(word: str) -> bool:
+    """A folder such as `docs`, or a file such as Makefile or LICENSE, but neither "Backend" nor "API"."""
+    if not re.fullmatch(r"[\w@{},-]+", word) or word.lower() in _VAGUE:
+        return False
+    if word.isupper():
+        return len(word) >= 6
+    return word.islower() or word.endswith("file")
 
 
 def mentions(text: str) -> list[str]:

@@ -30,16 +30,19 @@ def status_sections(doc: Document) -> list[Section]:
 
 def places(doc: Document, fields: list[Field]) -> list[Place]:
     found = [_in_field(doc, field) for field in fields if _is_status(field)]
-    field_lines = {field.line for field in fields}
-    sections = status_sections(doc)
-    for section in doc.find("status"):
-        if section.level == LABEL and not section.value and section.start in field_lines:
-            sections.append(section)
+    sections = status_sections(doc) + _empty_labels(doc, fields)
     found += [_under(doc, section) for section in sections]
     if not any(found):
         found = [_in_footer(doc)]
     by_line = {place.line: place for place in found if place}
     return [by_line[line] for line in sorted(by_line)]
+
+
+def _empty_labels(doc: Document, fields: list[Field]) -> list[Section]:
+    """The `Status:` labels at the head of the file whose value stands on a line below."""
+    field_lines = {field.line for field in fields}
+    labels = [section for section in doc.find("status") if section.level == LABEL]
+    return [label for label in labels if not label.value and label.start in field_lines]
 
 
 def _in_field(doc: Document, field: Field) -> Place | None:
@@ -88,12 +91,18 @@ def _last_step(value: str) -> int:
 
 def _under(doc: Document, section: Section) -> Place | None:
     """The status in a heading, or in the checklist, code block or line below it."""
+    return _in_heading(doc, section) or _below_heading(doc, section)
+
+
+def _in_heading(doc: Document, section: Section) -> Place | None:
     heading = doc.lines[section.start]
     separator = re.search(r"[:—–]| - ", heading)
-    if separator and section.level < LABEL:
-        in_heading = _place(doc, section.start, separator.end(), len(heading))
-        if in_heading:
-            return in_heading
+    if not separator or section.level >= LABEL:
+        return None
+    return _place(doc, section.start, separator.end(), len(heading))
+
+
+def _below_heading(doc: Document, section: Section) -> Place | None:
     blocks = [block.start for block in doc.walk(doc.content(section, LISTS))]
     if not blocks:
         return None
@@ -102,12 +111,16 @@ def _under(doc: Document, section: Section) -> Place | None:
     if len(ladder) > 1 and ladder[0] == first:
         return _on_ladder(doc, ladder)
     if first in doc.fences:
-        inside = doc.inside(first)
-        is_one_word = len(inside) == 1 and stage_of(doc.lines[inside[0]])
-        return _on_line(doc, inside[0]) if is_one_word else None
+        return _in_fence(doc, doc.inside(first))
     if doc.kinds[first] != "text" or doc.is_row(first):
         return None
     return _in_text(doc, first)
+
+
+def _in_fence(doc: Document, inside: range) -> Place | None:
+    if len(inside) == 1 and stage_of(doc.lines[inside[0]]):
+        return _on_line(doc, inside[0])
+    return None
 
 
 def _on_ladder(doc: Document, ladder: tuple[int, ...]) -> Place | None:

@@ -149,18 +149,25 @@ def role_of(title: str) -> Role | None:
 def _role_of(title: str) -> Role | None:
     head = re.split(r"[:(\[—–]| - ", title, maxsplit=1)[0]
     name = re.sub(_QUALIFIERS, "", key(head))
-    said, remark = set(words(head)), " ".join(re.findall(r"\([^()]*\)", title))
-    if name == "scope" and (side := _ROLES.get(key(title[len(head) :]))) in ("allowed", "forbidden", "non-goals"):
-        return side
+    remark = " ".join(re.findall(r"\([^()]*\)", title))
+    if name == "scope":
+        side = _ROLES.get(key(title[len(head) :]))  # The title may go on, as in "Scope: forbidden".
+        if side in ("allowed", "forbidden", "non-goals"):
+            return side
     if name in _ROLES and not (_ROLES[name] == "files" and remark):
         return _ROLES[name]
     if "`" in head or re.match(r"(?:ac|ca|task|step|story|tarefa|phase|fase) ?\d", name):
         return None
+    return _role_by_words(head, name, remark) or _ROLES.get(name)
+
+
+def _role_by_words(head: str, name: str, remark: str) -> Role | None:
+    said = set(words(head))
     if "qa" in said and said & (_VERDICTS | {"gate", "notes"}):
         return "qa"
     if any(phrase in name for phrase in ("acceptance criteria", "criterios aceit", "criterios acept")):
         return "qa" if said & _VERDICTS else "criteria"
-    return _role_of_files(head.rpartition("; ")[2], remark) or _ROLES.get(name)
+    return _role_of_files(head.rpartition("; ")[2], remark)
 
 
 def _gist(text: str) -> str:
@@ -195,24 +202,37 @@ def permits(clause: str) -> bool:
 
 def _role_of_files(head: str, remark: str) -> Role | None:
     """Lists of files go by too many names for a table, but their names are made of few words."""
-    said, remarked = set(words(head)), set(words(remark))
-    # "No changes needed" and "Schema unchanged" are reports, unless they speak of files.
-    is_order = (said | remarked) & _TOUCH or said & _FILES or " changes to " in head.lower()
-    if is_order and (prohibits(head) or prohibits(remark)):
+    if _forbids_changes(head, remark):
         return "forbidden"
+    said = set(words(head))
     if not said & _FILES:
         return "allowed" if {"components", "to", "touch"} <= said else None
-    said = said | remarked
-    if said & _FORBIDDEN or (said & _ALLOWED and said & {"not", "nao", "out", "outside", "fora", "fuera"}):
+    said.update(words(remark))
+    is_negated = said & {"not", "nao", "out", "outside", "fora", "fuera"}
+    if said & _FORBIDDEN or (said & _ALLOWED and is_negated):
         return "forbidden"
     if said & _READING:
         return "reading"
     if len(said) > 9 or "not" in _gist(f"{head} {remark}".replace(" no ", " ")).split():
         return None
+    return _role_of_changing_files(said)
+
+
+def _forbids_changes(head: str, remark: str) -> bool:
+    """Titles such as "No changes needed" and "Schema unchanged" are reports, unless they speak of files."""
+    said, remarked = set(words(head)), set(words(remark))
+    is_order = (said | remarked) & _TOUCH or said & _FILES or " changes to " in head.lower()
+    return bool(is_order) and (prohibits(head) or prohibits(remark))
+
+
+def _role_of_changing_files(said: set[str]) -> Role | None:
+    """Files that are still to change are the scope. Files that have changed are a record."""
     if said & (_TOUCHED | _MADE):
         return "allowed" if said & _FUTURE else "file list"
-    planned = said & (_TOUCH | _MAKE) and said & (_FUTURE | {"a", "para", "por"})
-    return "allowed" if planned or (said & _ALLOWED and len(said) <= 4) else None
+    is_planned = said & (_TOUCH | _MAKE) and said & (_FUTURE | {"a", "para", "por"})
+    if is_planned or (said & _ALLOWED and len(said) <= 4):
+        return "allowed"
+    return None
 
 
 Stage = Literal["draft", "ready", "blocked", "shelved", "review", "finished"]

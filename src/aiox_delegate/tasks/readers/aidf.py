@@ -43,7 +43,9 @@ class StatusReport:
             if block.start in doc.headings:
                 part = titles.get(key(line))
             if line.startswith(ASK):
-                self.parts[ASK] += [block.start - 1] * (doc.kinds[block.start - 1] == "rule") + [block.start]
+                if doc.kinds[block.start - 1] == "rule":
+                    self.parts[ASK].append(block.start - 1)
+                self.parts[ASK].append(block.start)
             elif part and (block.start in doc.headings or self._belongs(part, block.start)):
                 self.parts[part] += block if block.start in doc.fences else block[:1]
 
@@ -84,16 +86,24 @@ def read(doc: Document, fields: list[Field]) -> Task:
         # Guidance may stand anywhere under the status, and the executor must know what blocked the work.
         shown.update(doc.lines_between(report.section.start, report.section.end, ("evidence",)))
         shown -= {report.section.start, *report.numbers(ISSUE, ERROR)}
-    title = re.sub(r"(?i)^\W*+task\b[\s:—–-]*+", "", heading.title if heading else "")
+    number, title = _split_title(heading) if heading else (None, "")
     goal = next((doc.text(doc.content(section)) for section in doc.headed("goal")), "")
-    number = re.match(r"#?([A-Z]{0,8}-?\d[\w.-]*)(?::| [—–-]) +", title) if heading and heading.value != title else None
     return replace(
         task,
-        id=value_of(fields, "task id", "id") or (number[1] if number else None),
-        title=title[number.end() if number else 0 :] or shorten(goal.partition("\n")[0], 100),
+        id=value_of(fields, "task id", "id") or number,
+        title=title or shorten(goal.partition("\n")[0], 100),
         body=doc.text(sorted(shown)),
         roles=_roles(doc),
     )
+
+
+def _split_title(heading: Section) -> tuple[str | None, str]:
+    """The task's number, and its title. What follows `Task:` is all title."""
+    title = re.sub(r"(?i)^\W*+task\b[\s:—–-]*+", "", heading.title)
+    number = re.match(r"#?([A-Z]{0,8}-?\d[\w.-]*)(?::| [—–-]) +", title)
+    if number and heading.value != title:
+        return number[1], title[number.end() :]
+    return None, title
 
 
 def _roles(doc: Document) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from aiox_delegate.tasks.markdown.blocks import MARKER, box_of, cells, indent_of
 from aiox_delegate.tasks.markdown.check_commands import commands_under
 from aiox_delegate.tasks.markdown.contract import read_contract, unique
 from aiox_delegate.tasks.markdown.criteria import entries, numbered_texts
-from aiox_delegate.tasks.markdown.document import Document
+from aiox_delegate.tasks.markdown.document import Document, Section
 from aiox_delegate.tasks.markdown.fields import Field, other_role, title_of, value_of
 from aiox_delegate.tasks.markdown.path_or_prose import leading_paths
 from aiox_delegate.tasks.markdown.vocabulary import is_blank, key, table, words
@@ -108,14 +108,22 @@ def _checklists(doc: Document) -> list[str]:
 
 
 def _gates(doc: Document, declared: list[Declaration]) -> list[str]:
-    """A gate's criteria are its checkboxes, or its plain list if it has none. Its recovery steps are not."""
     found = [gate["description"] for gate in declared if "description" in gate]
     for section in doc.headed("gates"):
-        items = [doc.lines[number] for number in doc.content(section) if number in doc.items]
-        boxes = [unmarked(line) for line in items if box_of(line)]
-        is_plain = items and not any(number in doc.headings for number in range(section.start + 1, section.end))
-        found += boxes or ([entry.text for entry in entries(doc, section)] if is_plain else [])
+        found += _criteria_of_gate(doc, section)
     return found
+
+
+def _criteria_of_gate(doc: Document, section: Section) -> list[str]:
+    """A gate's criteria are its checkboxes, or its plain list if it has none. Its recovery steps are not."""
+    items = [doc.lines[number] for number in doc.content(section) if number in doc.items]
+    boxes = [unmarked(line) for line in items if box_of(line)]
+    if boxes:
+        return boxes
+    has_subsections = any(number in doc.headings for number in range(section.start + 1, section.end))
+    if has_subsections or not items:
+        return []
+    return [entry.text for entry in entries(doc, section)]
 
 
 def _declarations(doc: Document) -> dict[str, list[Declaration]]:
@@ -126,39 +134,67 @@ def _declarations(doc: Document) -> dict[str, list[Declaration]]:
     for block in (doc.front_matter, *loose, *blocks):
         for number in block:
             line = doc.lines[number]
-            kind = _LISTS.get(key(line)) if ":" in line and len(line) < 30 and indent_of(line) <= 2 else None
-            if kind and not found[kind] and "-" not in line[:4]:
+            kind = _kind_of_list(line)
+            if kind and not found[kind]:
                 found[kind] = _records(doc, range(number + 1, block.stop), indent_of(line))
     return found
 
 
+def _kind_of_list(line: str) -> str | None:
+    is_top_key = ":" in line and len(line) < 30 and indent_of(line) <= 2 and "-" not in line[:4]
+    return _LISTS.get(key(line)) if is_top_key else None
+
+
 def _records(doc: Document, numbers: range, margin: int) -> list[Declaration]:
     """A list of `- campo: name` records, or a mapping from each name to its properties."""
+    lines = _lines_under(doc, numbers, margin)
+    if not lines:
+        return []
+    depth = indent_of(lines[0])
     found: list[Declaration] = []
-    depth, name = None, ""
+    last_key = ""
+    for line in lines:
+        if indent_of(line) == depth:
+            if not _opens_a_record(line):
+                found.append(_described(unmarked(line)))
+                continue
+            found.append({})
+        label, colon, value = _pair(line)
+        if colon and indent_of(line) <= depth + 4:
+            last_key = _KEYS.get(key(label), "")
+            found[-1].setdefault(last_key, value)
+        elif last_key == "choices" and MARKER.match(line):
+            found[-1]["choices"] += f",{unmarked(line)}"
+    return _well_named(found)
+
+
+def _lines_under(doc: Document, numbers: range, margin: int) -> list[str]:
+    """The lines that belong to a key at this margin, without blank lines and comments."""
+    lines = []
     for number in numbers:
         line = doc.lines[number]
         if line.strip()[:1] in ("", "#"):
             continue
-        if indent_of(line) <= margin and not (MARKER.match(line) and indent_of(line) == margin):
+        is_item_at_margin = indent_of(line) == margin and MARKER.match(line)
+        if indent_of(line) <= margin and not is_item_at_margin:
             break
-        depth = indent_of(line) if depth is None else depth
-        label, colon, value = unmarked(line).partition(":")
-        value = value.partition(" #")[0].strip()
-        if indent_of(line) == depth:
-            is_record = bool(MARKER.match(line)) and key(label) in _KEYS and " " not in value
-            found.append({} if is_record else _described(unmarked(line)))
-            if not is_record:
-                continue
-        if not found:
-            break
-        if colon and indent_of(line) <= depth + 4:
-            name = _KEYS.get(key(label), "")
-            found[-1].setdefault(name, value)
-        elif name == "choices" and MARKER.match(line):
-            found[-1][name] += f",{unmarked(line)}"
-    named = [record | {"name": record.get("name", "").strip("\"'`")} for record in found]
-    return [record for record in named if re.fullmatch(r"[\w.-]+", record["name"])]
+        lines.append(line)
+    return lines
+
+
+def _pair(line: str) -> tuple[str, str, str]:
+    label, colon, value = unmarked(line).partition(":")
+    return label, colon, value.partition(" #")[0].strip()
+
+
+def _opens_a_record(line: str) -> bool:
+    label, _, value = _pair(line)
+    return bool(MARKER.match(line)) and key(label) in _KEYS and " " not in value
+
+
+def _well_named(records: list[Declaration]) -> list[Declaration]:
+    unquoted = [record | {"name": record.get("name", "").strip("\"'`")} for record in records]
+    return [record for record in unquoted if re.fullmatch(r"[\w.-]+", record["name"])]
 
 
 def _described(text: str) -> Declaration:
@@ -184,11 +220,16 @@ def _listed_inputs(doc: Document) -> list[Declaration]:
             if doc.is_table_head(block.start):
                 head = ["name", *(_KEYS.get(key(cell), "") for cell in cells(line)[1:])]
             elif doc.is_row(block.start):
-                row = {name: cell for name, cell in zip(head, cells(line), strict=False) if cell.strip("-—")}
-                found.append(row | {"name": _described(row.get("name", "")).get("name", "")})
+                found.append(_declared_in_row(head, cells(line)))
             elif block.start in doc.items and unmarked(line)[:1] in ("`", "*"):
                 found.append(_described(unmarked(line)))
     return [record for record in found if record.get("name")]
+
+
+def _declared_in_row(head: list[str], row: list[str]) -> Declaration:
+    record = {name: cell for name, cell in zip(head, row, strict=False) if cell.strip("-—")}
+    record["name"] = _described(record.get("name", "")).get("name", "")
+    return record
 
 
 def _is_yes(value: str) -> bool:

@@ -16,13 +16,25 @@ _SEPARATORS = " \t:—–·|*-"
 def read(doc: Document, fields: list[Field]) -> Task:
     heading = title_of(doc)
     heading_id, title = _split_title(heading.title[:500] if heading else "")
-    # `story` may be only the number within the epic, a link or a title.
-    story, epic = value_of(fields, "story") or "", value_of(fields, "epic") or ""
-    story = f"{epic}.{story}" if epic.isdecimal() and story.isdecimal() else story.lstrip("[").partition("]")[0]
-    named = [value_of(fields, "story id", "storyid", "id"), heading_id, value_of(fields, "number"), story]
-    ids = (name.split()[0].rstrip(".:") for name in named if name and (" " not in name or re.match(r"\S*\d", name)))
     task = read_work_item(doc, fields, "aiox-story")
-    return replace(task, id=next(ids, None), title=title or value_of(fields, "title", "titulo") or "")
+    return replace(task, id=_id(fields, heading_id), title=title or value_of(fields, "title", "titulo") or "")
+
+
+def _id(fields: list[Field], heading_id: str | None) -> str | None:
+    declared = value_of(fields, "story id", "storyid", "id")
+    for name in (declared, heading_id, value_of(fields, "number"), _story_field(fields)):
+        if name and (" " not in name or re.match(r"\S*\d", name)):
+            return name.split()[0].rstrip(".:")
+    return None
+
+
+def _story_field(fields: list[Field]) -> str:
+    """The field `story` may hold only the number within the epic, a link or a title."""
+    story = value_of(fields, "story") or ""
+    epic = value_of(fields, "epic") or ""
+    if epic.isdecimal() and story.isdecimal():
+        return f"{epic}.{story}"
+    return story.lstrip("[").partition("]")[0]
 
 
 def _split_title(heading: str) -> tuple[str | None, str]:
@@ -31,9 +43,14 @@ def _split_title(heading: str) -> tuple[str | None, str]:
     rest = heading[opening.end() :] if opening else heading
     is_announced = bool(opening and opening[1]) and rest[:1] != ":"
     rest = rest.lstrip(_SEPARATORS + "#")
-    if first := re.match(r"\[?([\w.-]++)(\]|\s*+(?:[:—–·|*-]|$))?", rest):
-        name, is_set_off = first[1], is_announced or first[2] is not None
-        has_number = any(map(str.isdigit, name))
-        if (is_set_off and (has_number or (name.isupper() and "-" in name))) or re.search(r"[.-]\d|^\d+$", name):
-            return name, rest[first.end() :].lstrip(_SEPARATORS).rstrip("* ")
+    first = re.match(r"\[?([\w.-]++)(\]|\s*+(?:[:—–·|*-]|$))?", rest)
+    if first and _is_id(first[1], is_set_off=is_announced or first[2] is not None):
+        return first[1], rest[first.end() :].lstrip(_SEPARATORS).rstrip("* ")
     return None, rest.rstrip("* ")
+
+
+def _is_id(word: str, *, is_set_off: bool) -> bool:
+    if re.search(r"[.-]\d|^\d+$", word):
+        return True
+    has_number = any(map(str.isdigit, word))
+    return is_set_off and (has_number or (word.isupper() and "-" in word))

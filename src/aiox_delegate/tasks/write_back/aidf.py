@@ -24,16 +24,24 @@ def write(doc: Document, fields: list[Field], news: News) -> str:
     elif isinstance(news, Blocked):
         _rewrite(edits, report, places, "BLOCKED", _blocked(report, news))
     elif not work_record.has_evidence(doc, news):
-        ticks.tick_criteria(edits, news)
-        ticks.tick_definition_of_done(edits, news)
-        lines = _completed(report, news, was_blocked)
-        if evidence := work_record.find_record(doc, "evidence"):
-            work_record.append(edits, evidence, work_record.evidence_lines(news))
-        else:
-            lines += _part(work_record.EVIDENCE, work_record.evidence_lines(news))
-        history = _history(report, news) if was_blocked and report.parts[LOG] else []
-        _rewrite(edits, report, places, "COMPLETED" if history else "✅ COMPLETED", lines, history)
+        _complete(edits, report, places, news, was_blocked)
     return edits.result()
+
+
+def _complete(
+    edits: Edits, report: StatusReport, places: list[status.Place], news: Accepted, was_blocked: bool
+) -> None:
+    ticks.tick_criteria(edits, news)
+    ticks.tick_definition_of_done(edits, news)
+    lines = _completed(report, news, was_blocked)
+    evidence = work_record.find_record(edits.doc, "evidence")
+    if evidence:
+        work_record.append(edits, evidence, work_record.evidence_lines(news))
+    else:
+        lines += _part(work_record.EVIDENCE, work_record.evidence_lines(news))
+    history = _history(report, news) if was_blocked and report.parts[LOG] else []
+    wording = "COMPLETED" if history else "✅ COMPLETED"
+    _rewrite(edits, report, places, wording, lines, history)
 
 
 def _rewrite(

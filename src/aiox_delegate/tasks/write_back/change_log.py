@@ -42,11 +42,10 @@ def _change(news: Accepted) -> str:
 
 
 def _row(head: list[str], body: list[list[str]], news: Accepted) -> str:
-    meanings = [_meaning(name) for name in head]
-    if meanings and "description" not in meanings:
-        spare = [column for column, meaning in enumerate(meanings) if not meaning]
-        meanings[spare[-1] if spare else -1] = "description"
-    versions = [cell for row in body for cell, meaning in zip(row, meanings, strict=False) if meaning == "version"]
+    meanings = _column_meanings(head)
+    versions = []
+    for row in body:
+        versions += [cell for cell, meaning in zip(row, meanings, strict=False) if meaning == "version"]
     values = {
         "date": one_line(news.at[:10]),
         "version": _next_version(versions),
@@ -54,6 +53,16 @@ def _row(head: list[str], body: list[list[str]], news: Accepted) -> str:
         "author": "@dev (aiox-delegate)",
     }
     return table_row([values.pop(meaning, "") for meaning in meanings])
+
+
+def _column_meanings(head: list[str]) -> list[str]:
+    """If no column is for the description, it takes the last unknown column, or else the last of all."""
+    meanings = [_meaning(name) for name in head]
+    if meanings and "description" not in meanings:
+        unknown = [column for column, meaning in enumerate(meanings) if not meaning]
+        column = unknown[-1] if unknown else -1
+        meanings[column] = "description"
+    return meanings
 
 
 def _meaning(column_name: str) -> str:

@@ -103,9 +103,14 @@ def _worded(change: str, used: list[str]) -> str:
     """A change in the words, and the case, that the author used for others."""
     known = [word for word in used if word.lower() in _ACTIONS]
     same = [word for word in known if _ACTIONS[word.lower()] == change]
-    if same or not known:
-        return same[-1] if same else change
-    sample = known[-1]
+    if same:
+        return same[-1]
+    if known:
+        return _worded_like(known[-1], change)
+    return change
+
+
+def _worded_like(sample: str, change: str) -> str:
     wording = next(wording for wording in _WORDINGS if sample.lower() in wording)
     word = wording[_CHANGES.index(change)]
     if sample.isupper():

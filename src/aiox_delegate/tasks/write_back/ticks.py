@@ -1,5 +1,7 @@
 """Ticking the boxes of a story or task. A box is ticked only for what the review settled."""
 
+from itertools import chain
+
 from aiox_delegate.model.task import Accepted
 from aiox_delegate.tasks.markdown.criteria import find_criteria, numbered, statement_lines
 from aiox_delegate.tasks.markdown.steps import story_steps
@@ -9,11 +11,11 @@ from aiox_delegate.tasks.write_back.line_edits import Edits
 def tick_criteria(edits: Edits, news: Accepted) -> None:
     doc = edits.doc
     by_section = find_criteria(doc)
-    found = [entry for entries in by_section.values() for entry in entries]
+    found = list(chain.from_iterable(by_section.values()))
     unmet = [entry for entry, criterion in zip(found, numbered(found), strict=True) if criterion.id in news.unmet]
     if not all(entry.source for entry in unmet):
         return  # The boxes of a criterion that was not met cannot be told from the others.
-    left = {number for entry in unmet for number in entry.source}
+    left = set(chain.from_iterable(entry.source for entry in unmet))
     for section in by_section:
         _tick(edits, [number for number in statement_lines(doc, section) if number not in left])
 
