@@ -43,7 +43,7 @@ def test_other_braces_belong_to_the_command():
     ("command", "fields", "complaint"),
     [
         ((), {}, "names no program"),
-        (("tool", "{prompt}"), {}, "unknown {prompt}"),
+        (("tool", "{prompt}"), {}, "unknown placeholder, {prompt}"),
         (("tool", "-m", "{model}"), {}, "needs --model"),
         (("tool",), {"model": "m"}, "cannot take --model"),
         (("tool",), {"images": (Path("/a"),)}, "cannot take --image"),

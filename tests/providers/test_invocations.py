@@ -106,7 +106,7 @@ def test_an_effort_is_passed_on_or_refused(name, tmp_path):
             plan(name, tmp_path, effort="high")
         return
     assert "high" in " ".join(plan(name, tmp_path, model="a/m", effort="High").argv)
-    with pytest.raises(InputError, match="no effort hihg"):
+    with pytest.raises(InputError, match="no effort level hihg"):
         plan(name, tmp_path, model="a/m", effort="hihg")
 
 

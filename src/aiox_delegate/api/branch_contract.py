@@ -14,7 +14,7 @@ from aiox_delegate.attempt.plan_job import Plan
 from aiox_delegate.attempt.work_site import Site, task_site
 from aiox_delegate.model import scope
 from aiox_delegate.model.errors import PolicyError, some
-from aiox_delegate.model.job import Job, Options, Requirement
+from aiox_delegate.model.job import Check, Job, Options, Requirement
 from aiox_delegate.model.review import Finding
 from aiox_delegate.model.task import Task
 from aiox_delegate.stories import branch_stories, find_story, house_style
@@ -24,7 +24,7 @@ from aiox_delegate.verdict.remarks import Remarks
 
 
 class Contract(Struct, frozen=True):
-    plan: Plan  # Its paths lead into the copy of the base.
+    plan: Plan  # The plan's paths lead into the copy of the base.
     remarks: Remarks
 
 
@@ -33,30 +33,48 @@ def contract_of(branch: Branch, site: Site, options: Options) -> Contract:
     options = replace(options, prompt_file=_on_base(branch, options.prompt_file), force=True)
     options = replace(options, sandbox="workspace-write", slug=options.slug or "review")
     if options.story or options.story_id or options.prompt or options.prompt_file:
-        story = options.story and find_story.file_of(options.story)
-        plans = [plan_job.plan(replace(options, story=_on_base(branch, story)), site)]
-        paths = [plan.job.story_path for plan in plans if plan.job.story_path in branch.changed]
-        stories = [branch_stories.read(branch, path) for path in paths if path]
+        plan, stories = _plan_as_given(branch, site, options)
+        plans = [plan]
     else:
         stories = branch_stories.changed_by(branch, site.project)
         plans = _plans_from_branch(branch, site, options, stories)
     _require_a_scope(plans)
-    job = plans[0].job if len(plans) == 1 else _joined([plan.job for plan in plans], branch.changed)
+    jobs = [plan.job for plan in plans]
+    job = jobs[0] if len(jobs) == 1 else _joined(jobs, branch.changed)
     job = replace(job, branch_records=_state_files(branch, stories))
-    findings = [finding for story in stories for finding in branch_stories.objections(story)]
-    brought = {story.path for story in stories if not story.on_base}
-    if brought:
-        default = plan_job.plan_task(options, site, None, Task(format="prompt"))
-        agreed = [plan.job for plan in (default, *plans) if plan.job.story_path not in brought]
-        findings += _self_granted(job, agreed, branch.changed)
+    findings: list[Finding] = []
+    for story in stories:
+        findings += branch_stories.objections(story)
+    findings += _self_granted(job, _agreed_jobs(site, options, jobs, stories), branch.changed)
     return Contract(replace(plans[0], job=job), Remarks((_note(plans),), tuple(findings)))
+
+
+def _plan_as_given(branch: Branch, site: Site, options: Options) -> tuple[Plan, list[StoryFile]]:
+    """The plan for the story or prompt that the caller named, and that story if the branch changes it."""
+    story = options.story and find_story.file_of(options.story)
+    plan = plan_job.plan(replace(options, story=_on_base(branch, story)), site)
+    path = plan.job.story_path
+    if path and path in branch.changed:
+        return plan, [branch_stories.read(branch, path)]
+    return plan, []
+
+
+def _agreed_jobs(site: Site, options: Options, jobs: Sequence[Job], stories: Sequence[StoryFile]) -> list[Job]:
+    """The contracts that the base holds. None is needed, and none is given, unless the branch adds a story."""
+    added = {story.path for story in stories if not story.on_base}
+    if not added:
+        return []
+    default = plan_job.plan_task(options, site, None, Task(format="prompt")).job
+    return [job for job in (default, *jobs) if job.story_path not in added]
 
 
 def _self_granted(job: Job, agreed: Sequence[Job], changed: Sequence[str]) -> list[Finding]:
     """A story that the branch brings could allow anything. Where that goes beyond the base's scope, it is a doubt."""
     scopes = [each.scope for each in agreed if each.task.allowed]
+    if not scopes:
+        return []
     allowed = [path for path in changed if path not in job.branch_records and not job.scope.objection(path)]
-    beyond = [path for path in allowed if scopes and all(each.objection(path) for each in scopes)]
+    beyond = _refused_by_all(scopes, allowed)
     if not beyond:
         return []
     message = f"these paths are allowed only by a story that the branch itself adds: {some(beyond)}"
@@ -100,9 +118,13 @@ def _companions(branch: Branch, story: StoryFile) -> list[str]:
     if task.format == "pipeline-task":
         files += TaskFiles(file).paths()
     if task.is_in_plan and not story.on_base and file.parent != branch.root:
-        added = (branch.root / path for path in branch.changed if path.endswith(".md") and not branch.at_fork(path))
-        files += [each for each in added if each.is_relative_to(file.parent)]
+        files += _new_documents(branch, file.parent)
     return [str(each.relative_to(branch.root)) for each in files if each and each.is_relative_to(branch.root)]
+
+
+def _new_documents(branch: Branch, folder: Path) -> list[Path]:
+    added = [branch.root / path for path in branch.changed if path.endswith(".md") and not branch.at_fork(path)]
+    return [file for file in added if file.is_relative_to(folder)]
 
 
 def _require_a_scope(plans: Sequence[Plan]) -> None:
@@ -125,8 +147,12 @@ def _joined(jobs: Sequence[Job], changed: Sequence[str]) -> Job:
     names = [job.task.id or Path(job.story_path or "").stem for job in jobs]
     criteria: list[Requirement] = []
     extra_items: dict[str, Requirement] = {}
+    checks: list[Check] = []
+    bodies = []
     for name, job in zip(names, jobs, strict=True):
         criteria += [replace(each, id=f"{name}/{each.id}") for each in job.criteria]
+        checks += job.checks
+        bodies.append(f"# {name}\n\n{job.task.body}")
         for item in job.extra_items:
             if extra_items.setdefault(item.id, item) != item:
                 extra_items[f"{name}/{item.id}"] = replace(item, id=f"{name}/{item.id}")
@@ -134,7 +160,7 @@ def _joined(jobs: Sequence[Job], changed: Sequence[str]) -> Job:
         jobs[0].task,
         id=None,
         title=some(names, 10),
-        body="\n\n".join(f"# {name}\n\n{job.task.body}" for name, job in zip(names, jobs, strict=True)),
+        body="\n\n".join(bodies),
         forbidden_prose=each_once(*(job.task.forbidden_prose for job in jobs)),
         steps=(),
     )
@@ -143,15 +169,19 @@ def _joined(jobs: Sequence[Job], changed: Sequence[str]) -> Job:
         task=task,
         criteria=tuple(criteria),
         extra_items=tuple(extra_items.values()),
-        checks=tuple(dict.fromkeys(check for job in jobs for check in job.checks)),
+        checks=tuple(dict.fromkeys(checks)),
         guarded_files=each_once(*(job.guarded_files for job in jobs)),
         scope=_any_of([job.scope for job in jobs], changed),
     )
 
 
+def _refused_by_all(scopes: Sequence[scope.Scope], paths: Sequence[str]) -> list[str]:
+    return [path for path in paths if all(each.objection(path) for each in scopes)]
+
+
 def _any_of(scopes: Sequence[scope.Scope], changed: Sequence[str]) -> scope.Scope:
     """A path may change if one story lets it. What one story forbids may be just what another is about."""
-    refused = [path for path in changed if all(each.objection(path) for each in scopes)]
+    refused = _refused_by_all(scopes, changed)
     named = [scope.literal(path) for path in refused if any(each.forbids(path) for each in scopes)]
     common = [pattern for pattern in scopes[0].forbidden if all(pattern in each.forbidden for each in scopes)]
     return replace(scopes[0], allowed=each_once(*(each.allowed for each in scopes)), forbidden=(*common, *named))

@@ -52,14 +52,11 @@ def gc(folder: Path, older_than: float, *, discard: Sequence[str] = (), dry_run:
     kept = list(_kept_from(store, runs, worktrees))
     on_remotes = _free_remote_refs(store, done, spared, dry_run=dry_run)
 
-    old = [run for run in done if run.name in named or _age(_last(run, runs)) >= older_than]
+    old = _old_enough(done, runs, named, older_than)
     refs = _refs(store) if old or named else []
     lasting = lasting_refs.among(refs, store, old)
     spared += _holding_only_copies(store, [run for run in old if run.name not in named], lasting)
-    families = {_family(runs[each.name], runs) for each in spared}
-    gone = [run for run in old if _family(run, runs) not in families]
-    records = [_item("run", run.name, run.run_dir, store.record(run.name).folder) for run in gone]
-    records += _husks(store, runs)
+    records = _records_to_remove(store, old, runs, spared)
     if not dry_run:
         _remove(store, records, named, lasting)
     copies = _free_scratch_copies(store, dry_run=dry_run)
@@ -67,23 +64,41 @@ def gc(folder: Path, older_than: float, *, discard: Sequence[str] = (), dry_run:
     return Collected((*worktrees, *records, *bare_refs, *on_remotes, *copies), tuple(kept), tuple(spared))
 
 
-def _to_discard(store: Store, runs: Runs, names: Sequence[str]) -> set[str]:
+def _old_enough(done: Sequence[Run], runs: Runs, named: set[str], older_than: float) -> list[Run]:
+    return [run for run in done if run.name in named or _age(_last(run, runs)) >= older_than]
+
+
+def _records_to_remove(store: Store, old: Sequence[Run], runs: Runs, spared: Sequence[Spared]) -> list[Garbage]:
+    """A run that is spared keeps the records of its whole family."""
+    spared_families = {_family(runs[each.name], runs) for each in spared}
+    gone = [run for run in old if _family(run, runs) not in spared_families]
+    records = [_item("run", run.name, run.run_dir, store.record(run.name).folder) for run in gone]
+    return [*records, *_husks(store, runs)]
+
+
+def _to_discard(store: Store, runs: Runs, references: Sequence[str]) -> set[str]:
     """The named runs, with their other attempts and the rest of their batches."""
     found: set[str] = set()
-    for name in (Path(reference).name for reference in names):
+    for reference in references:
+        name = Path(reference).name
         if name in runs:
-            relatives = [run for run in runs.values() if _family(run, runs) == _family(runs[name], runs)]
-            for run in relatives:
-                is_displaced = run.status != "running" and observe.is_displaced(store.record(run.name), run)
-                if not (_is_done(run, runs) or is_displaced):
-                    problem = f"the run {run.name} is undecided, so its work is kept"
-                    raise RepositoryError(problem, "accept or reject it first")
-            found.update(run.name for run in relatives)
+            found.update(_decided_family(store, runs[name], runs))
         elif not store.record(name).has("run") and any(ref.startswith(ref_folder(name)) for ref in _refs(store)):
             found.add(name)  # An earlier gc took the record, and left the refs.
         else:
             raise InputError(f"there is no run {name}", "give its full name, as `aiox-delegate list` shows it")
     return found
+
+
+def _decided_family(store: Store, member: Run, runs: Runs) -> list[str]:
+    """The names of the runs in this one's family. Raises `RepositoryError` if one can still be decided."""
+    family = _family(member, runs)
+    relatives = [run for run in runs.values() if _family(run, runs) == family]
+    for run in relatives:
+        is_displaced = run.status != "running" and observe.is_displaced(store.record(run.name), run)
+        if not (_is_done(run, runs) or is_displaced):
+            raise RepositoryError(f"the run {run.name} is undecided, so its work is kept", "accept or reject it first")
+    return [run.name for run in relatives]
 
 
 def _last(run: Run, runs: Runs) -> Run:
@@ -180,15 +195,20 @@ def _husks(store: Store, runs: Runs) -> Iterator[Garbage]:
 
 
 def _remove(store: Store, records: list[Garbage], named: set[str], lasting: set[str]) -> None:
+    _remove_refs(store, records, named, lasting)
+    for item in records:
+        for path in item.paths:
+            worktree.remove_tree(path)
+
+
+def _remove_refs(store: Store, records: list[Garbage], named: set[str], lasting: set[str]) -> None:
+    """A run that was named loses all its refs. Any other keeps the lasting ones."""
     wholly = tuple(ref_folder(name) for name in named)
     partly = tuple(ref_folder(item.name) for item in records)
     refs = _refs(store) if wholly or partly else []
     doomed = [ref for ref in refs if ref.startswith(wholly) or (ref.startswith(partly) and ref not in lasting)]
     if doomed:
         _git(store).set_refs(dict.fromkeys(doomed))
-    for item in records:
-        for path in item.paths:
-            worktree.remove_tree(path)
 
 
 def _git(store: Store) -> Git:

@@ -43,22 +43,28 @@ class Diagnosis(Struct, frozen=True):
     obstacle: AioxError | None  # The first thing that would stop a launch.
 
 
-Found = tuple[Check, AioxError | None]  # With the error that a launch would meet.
+Found = tuple[Check, AioxError | None]  # A result, and the error that a launch would meet.
 
 
 def diagnose(folder: Path) -> Diagnosis:
     git, root = _git(folder)
     configuration, project = _configuration(folder, root)
     found = [git, configuration]
-    if project and not (project.config.review.checks or project.aidf_checks):
-        fix = f"list them in review.checks in {load_config.OWN_FILE}"
-        found.append((Check("checks", "warning", "none is configured", fix), None))
+    config, home, settings = Config(), folder, []
     if project:
-        found += [(check, None) for check in _missing_programs(project, root or folder)]
-    found.append((_confinement(project.config if project else Config()), None))
-    found += _providers(project.config if project else Config(), project.folder if project else folder)
+        config, home, settings = project.config, project.folder, list(_settings(project))
+        found += [(check, None) for check in _about_the_checks(project, root or folder)]
+    found.append((_confinement(config), None))
+    found += _providers(config, home)
     obstacle = next((error for _, error in found if error), None)
-    return Diagnosis([check for check, _ in found], list(_settings(project)) if project else [], obstacle)
+    return Diagnosis([check for check, _ in found], settings, obstacle)
+
+
+def _about_the_checks(project: Project, root: Path) -> Iterator[Check]:
+    if not (project.config.review.checks or project.aidf_checks):
+        fix = f"list them in review.checks in {load_config.OWN_FILE}"
+        yield Check("checks", "warning", "none is configured", fix)
+    yield from _missing_programs(project, root)
 
 
 def _problem(name: str, error: AioxError) -> Found:

@@ -72,20 +72,24 @@ def _by_model(attempts: Sequence[_Attempt]) -> list[Facts]:
 
 def _figures(attempts: Sequence[_Attempt]) -> Facts:
     runs = [attempt.run for attempt in attempts]
-    # A first attempt counts once its fate is known: it was decided, or it needed a further attempt.
-    first_tries = [run for run in runs if run.attempt == 1 and run.decision]
-    at_first_try = sum(run.decision == "accepted" for run in first_tries)
+    decisions = [run.decision for run in runs]
     times = [run_status.seconds(run) or 0 for run in runs if run.ended_ns]
     used = total(run.usage for run in runs)
     return {
         "runs": len(runs),
-        "accepted": sum(run.decision == "accepted" for run in runs),
-        "rejected": sum(run.decision == "rejected" for run in runs),
-        "first_attempts": len(first_tries),
-        "accepted_first_attempt": at_first_try,
-        "first_attempt_rate": round(at_first_try / len(first_tries), 2) if first_tries else None,
+        "accepted": decisions.count("accepted"),
+        "rejected": decisions.count("rejected"),
+        **_first_attempts(runs),
         "doubts": sum(attempt.doubts for attempt in attempts),
         **run_status.usage(used),
         "seconds": round(sum(times), 1),
         "median_seconds": round(median(times), 1) if times else None,
     }
+
+
+def _first_attempts(runs: Sequence[Run]) -> Facts:
+    """A first attempt counts once its fate is known: it was decided, or it needed a further attempt."""
+    decisions = [run.decision for run in runs if run.attempt == 1 and run.decision]
+    accepted = decisions.count("accepted")
+    rate = round(accepted / len(decisions), 2) if decisions else None
+    return {"first_attempts": len(decisions), "accepted_first_attempt": accepted, "first_attempt_rate": rate}

@@ -1,5 +1,6 @@
 """Finding a blocked task and taking it up again."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from aiox_delegate.api.iterate_run import iterate
@@ -19,6 +20,26 @@ def resume(folder: Path, story: Path | None = None, guidance: str = "", *, foreg
     """Continues a blocked task in `story` or, without one, the only blocked task of the repository."""
     store = Store.near(folder)
     found = _blocked(store, folder, story and story.resolve())
+    _require_clear_choice(found, story)
+    (path, task_id), run = next(iter(found.items()))
+    if run is None:
+        options = Options(
+            story=path,
+            story_id=task_id,
+            prompt=guidance or None,
+            workdir=folder,
+            allow_dirty=True,
+            foreground=foreground,
+        )
+        return start_run.delegate(options)
+    if run.batch:
+        together = [each.task_id or "" for each in found.values() if each and each.batch == run.batch]
+        return iterate(store.record(run.batch), guidance, only=together, foreground=foreground)
+    record = store.record(run.name)
+    return iterate(record, guidance, attempts=record.read("job", Job).attempts, foreground=foreground)
+
+
+def _require_clear_choice(found: dict[Key, Run | None], story: Path | None) -> None:
     if story and not found:
         raise InputError(f"{story} is not blocked", f"see `aiox-delegate list`, or delegate it anew with -s {story}")
     if not found:
@@ -27,23 +48,6 @@ def resume(folder: Path, story: Path | None = None, guidance: str = "", *, foreg
         names = dict.fromkeys(str(path or name) for path, name in found)
         hint = "name one: aiox-delegate resume FILE, or aiox-delegate iterate SLUG"
         raise InputError(f"{len(found)} tasks are blocked: {some(names, 20)}", hint)
-    (path, task_id), run = next(iter(found.items()))
-    if run and run.batch:
-        together = [each.task_id or "" for each in found.values() if each and each.batch == run.batch]
-        return iterate(store.record(run.batch), guidance, only=together, foreground=foreground)
-    if run:
-        record = store.record(run.name)
-        return iterate(record, guidance, attempts=record.read("job", Job).attempts, foreground=foreground)
-    return start_run.delegate(
-        Options(
-            story=path,
-            story_id=task_id,
-            prompt=guidance or None,
-            workdir=folder,
-            allow_dirty=True,
-            foreground=foreground,
-        )
-    )
 
 
 def _blocked(store: Store, folder: Path, story: Path | None) -> dict[Key, Run | None]:
@@ -53,11 +57,18 @@ def _blocked(store: Store, folder: Path, story: Path | None) -> dict[Key, Run | 
         key: run for key, run in runs.items() if run.status == "blocked" and story in (None, run.story)
     }
     paths = [story] if story else _files_to_search(store, folder)
-    for key in ((path, task.id) for path in paths for task in find_story.read(path) if task.state == "blocked"):
+    for key in _marked_as_blocked(paths):
         run = runs.get(key)
         if run is None or run.status not in ("running", "completed"):
             found[key] = run
     return found
+
+
+def _marked_as_blocked(paths: Iterable[Path]) -> Iterator[Key]:
+    for path in paths:
+        for task in find_story.read(path):
+            if task.state == "blocked":
+                yield path, task.id
 
 
 def _files_to_search(store: Store, folder: Path) -> list[Path]:

@@ -57,16 +57,21 @@ class ShownChange(Struct, frozen=True, kw_only=True):
 
     def _under(self, given: str, folder: Path | None) -> list[Delta]:
         for path in _readings(given, folder):
-            prefix = "" if path == "." else f"{path}/"
-            found = [delta for delta in self.deltas if f"{delta.path}/".startswith(prefix)]
-            if not found and "*" in path:
-                matches = matcher((path, f"**/{path}"))
-                found = [delta for delta in self.deltas if matches(delta.path)]
+            found = self._matching(path)
             if found or path == ".":
                 return found
         changed = [delta.path for delta in self.deltas[:20]]
         hint = choose_from(given, changed) if changed else "the run changed nothing"
         raise InputError(f"{given} is not part of the change", hint)
+
+    def _matching(self, path: str) -> list[Delta]:
+        """The path is taken as a file or folder first, and as a pattern only if that finds nothing."""
+        prefix = "" if path == "." else f"{path}/"
+        found = [delta for delta in self.deltas if f"{delta.path}/".startswith(prefix)]
+        if found or "*" not in path:
+            return found
+        matches = matcher((path, f"**/{path}"))
+        return [delta for delta in self.deltas if matches(delta.path)]
 
 
 def diff(record: Record, paths: Sequence[str] = ()) -> Iterator[tuple[str, str]]:

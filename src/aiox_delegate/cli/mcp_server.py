@@ -39,7 +39,7 @@ class _Work:
         self.doing = doing
         self.started = time.monotonic()
         self.called_off = threading.Event()
-        self.token: str | None = None  # Of the run whose checks and judge stop if the call is cancelled.
+        self.token: str | None = None  # The token of the run whose checks and judge stop if the call is cancelled.
         self.future: Future[Facts] = Future()
 
     def call_off(self) -> None:

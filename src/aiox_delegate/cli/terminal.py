@@ -67,25 +67,32 @@ def describe_test(test: NamedTest) -> str:
 def show_review(reviewed: "Reviewed") -> None:
     run, review = reviewed.run, reviewed.review
     console().print(Text.assemble((f"{run.name}: ", "bold"), coloured(review.verdict), "  ", coloured(run.decision)))
-    checklist: list[Cells] = [
-        [coloured(standing(item)), item.id, shorten(item.evidence, _LONGEST_CELL)] for item in review.checklist
-    ]
-    section("Checklist", checklist)
-    section("Findings", [_finding(finding) for finding in review.findings])
-    for finding in review.failures[:3]:
-        if finding.detail:
-            console().print(Text(f"\n  {finding.id} shows", "bold"))
-            quotation(finding.detail.split("\n")[-_MOST_QUOTED_LINES:])
+    section("Checklist", _checklist(review))
+    _show_findings(review)
     section("Criteria", [_criterion(criterion) for criterion in review.criteria])
-    open_steps = [step for step in review.steps if not step.done]
-    section(
-        "Steps", [[coloured("open"), step.id, f"{shorten(step.text, 200)} ({step.evidence})"] for step in open_steps]
-    )
+    section("Steps", _open_steps(review))
     section(f"Changes: {short_report.size(review)}", _changes(review))
     _show_executors_report(review)
     notes = [*(f"new dependency: {name}" for name in review.new_dependencies), *short_report.remarks(review)]
     section("Notes", [[note] for note in notes])
     _show_outcome(reviewed)
+
+
+def _checklist(review: Review) -> list[Cells]:
+    return [[coloured(standing(item)), item.id, shorten(item.evidence, _LONGEST_CELL)] for item in review.checklist]
+
+
+def _show_findings(review: Review) -> None:
+    section("Findings", [_finding(finding) for finding in review.findings])
+    for finding in review.failures[:3]:
+        if finding.detail:
+            console().print(Text(f"\n  {finding.id} shows", "bold"))
+            quotation(finding.detail.split("\n")[-_MOST_QUOTED_LINES:])
+
+
+def _open_steps(review: Review) -> list[Cells]:
+    steps = [step for step in review.steps if not step.done]
+    return [[coloured("open"), step.id, f"{shorten(step.text, 200)} ({step.evidence})"] for step in steps]
 
 
 def _show_outcome(reviewed: "Reviewed") -> None:

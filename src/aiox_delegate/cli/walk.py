@@ -44,7 +44,7 @@ def choose(question: str, *choices: str) -> str:
 class Walk:
     def __init__(self, review: Review, change: ShownChange | None, answers: Answers) -> None:
         self._review = review
-        self._change = change  # None outside git.
+        self._change = change  # This is None for a run outside git.
         self._answers = answers
 
     def run(self) -> None:

@@ -146,7 +146,7 @@ def _blocks(finding: Payload) -> bool:
 
 
 def _passed(payload: Payload) -> bool | None:
-    """None if no outcome is stated. NOT_RUN, PARTIAL and a command with no exit code have not passed."""
+    """The outcome, or None if none is stated. NOT_RUN, PARTIAL and a command with no exit code have not passed."""
     signs = [str(word).strip().lower() in _PASSING for word in _values(payload, "status result verdict outcome")]
     signs += [flag is True for flag in _values(payload, "passed ok success approved") if isinstance(flag, bool)]
     signs += [str(code) == "0" for code in _values(payload, "exit_code")]

@@ -82,7 +82,7 @@ class Baseline(Struct, frozen=True, kw_only=True):
     story: Path | None
     story_digest: str
     overlooked: tuple[str, ...] = ()  # Uncommitted work in files that git was told not to look at.
-    aliases: dict[str, str] = {}  # From the disk's spelling of a file or folder to git's, where the two differ.
+    aliases: dict[str, str] = {}  # Maps the disk's spelling of a path to git's, where the two differ.
     has_pulled: bool = False  # Whether it holds commits that were pulled while an executor worked.
 
     @property
@@ -101,7 +101,7 @@ class IgnoredChanges(Struct, frozen=True, kw_only=True):
     edited: tuple[str, ...] = ()  # Such files that were there before.
     dependencies: tuple[str, ...] = ()  # The folders of installed packages that were written to.
     edited_packages: tuple[str, ...] = ()  # The files in them that no package manager wrote.
-    new_packages: tuple[str, ...] = ()  # By name.
+    new_packages: tuple[str, ...] = ()  # The packages' names.
     touches_launch_files: bool = False  # Whether any ignored file that was there before, a log aside, was written.
     stamp: str = ""  # Empty if nothing was written or deleted.
 

@@ -29,7 +29,7 @@ class Executors(Struct, frozen=True):
     max_cost: Amount | None = None
     max_tokens: Amount | None = None
     deadline: Duration | None = None
-    max_wait: Duration = "6h"  # For a usage limit to reset.
+    max_wait: Duration = "6h"  # How long a run may wait for a usage limit to reset.
     on_done: str | None = None
     max_depth: Annotated[int, Meta(ge=1)] = 2
 
@@ -46,7 +46,7 @@ class ReviewSettings(Struct, frozen=True):
     writable: tuple[str, ...] = ()
     readable: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
-    network: bool | None = None  # None: checks have the network if the executor had it.
+    network: bool | None = None  # If this is None, checks have the network if the executor had it.
     confine: bool = True
     protected: tuple[str, ...] = ()  # Beyond the standing list.
     judge: str | None = None
@@ -54,7 +54,7 @@ class ReviewSettings(Struct, frozen=True):
 
 
 class ScopeSettings(Struct, frozen=True):
-    default: tuple[str, ...] = ()  # For a task that names no allowed path.
+    default: tuple[str, ...] = ()  # The scope of a task that names no allowed path.
     always: tuple[str, ...] = ()  # Allowed beside any scope.
 
 

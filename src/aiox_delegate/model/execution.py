@@ -43,7 +43,7 @@ class Invocation(Struct, frozen=True, kw_only=True):
     """How to start a provider. The prompt goes to its standard input."""
 
     argv: tuple[str, ...]
-    enforced: str  # In a few words: what holds the executor to its sandbox level.
+    enforced: str  # A few words on what holds the executor to its sandbox level.
     environment: Mapping[str, str | None] = {}  # None removes a variable.
     fetched: Mapping[str, str] = {}  # Variables, each with the user's command that prints its value.
     files: Mapping[Path, str] = {}  # Written before the start.
@@ -52,7 +52,7 @@ class Invocation(Struct, frozen=True, kw_only=True):
 
 
 class Usage(Struct, frozen=True):
-    """None is unknown, not zero."""
+    """Tokens and cost. A figure that is None is unknown, not zero."""
 
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -93,7 +93,7 @@ class Report(Struct, frozen=True, kw_only=True):
     denied: tuple[str, ...] = ()
     wants_budget: bool = False  # The call stopped at its share of the cap on cost, and could go on.
     progressed: bool = False  # The model said or did something.
-    usage: Usage = Usage()  # Of this call alone.
+    usage: Usage = Usage()  # What this call alone used.
     session_usage: Usage = Usage()  # As the provider counted it, for the next call in this conversation.
 
 

@@ -32,7 +32,7 @@ DELIVERY_KINDS = ("release-note", "published-doc")
 class Facts(Struct, frozen=True):
     """What a gate needs to know from outside the record."""
 
-    files: Mapping[str, Evidence]  # By ref. A file that does not exist is absent.
+    files: Mapping[str, Evidence]  # The artifacts' files by ref. A file that does not exist is absent.
     unfinished: Collection[str] = ()  # Dependencies that are not done.
     scope_given: bool = False
     checks_given: bool = False

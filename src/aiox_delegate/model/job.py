@@ -30,11 +30,11 @@ class Options(Struct, frozen=True, kw_only=True):
     images: tuple[Path, ...] = ()
     criteria: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
-    plan_scope: bool = False  # In a job: the pass is still to come.
+    plan_scope: bool = False  # In a job, this means that the planning pass is still to come.
     forbid: tuple[str, ...] = ()
     non_goals: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
-    dropped_checks: tuple[str, ...] = ()  # Left out, whoever declares them.
+    dropped_checks: tuple[str, ...] = ()  # These checks are left out, whoever declares them.
     inputs: tuple[str, ...] = ()
     worktree: bool = False
     timeout: Duration | None = None
@@ -49,7 +49,7 @@ class Options(Struct, frozen=True, kw_only=True):
     skip_git_check: bool = False
     foreground: bool = False
     force: bool = False
-    temporal: str | None = None  # For a batch on workers: the server's address.
+    temporal: str | None = None  # The server's address, for a batch on workers.
     remote: str | None = None  # The git remote that those workers share.
 
 
@@ -107,7 +107,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     feedback: str = ""
     resume: str | None = None
     earlier_usage: Usage = Usage()
-    last_attempt: int | None = None  # None: one attempt, and no loop.
+    last_attempt: int | None = None  # None means one attempt, with no loop.
     streak_from: int = 1  # Failures before this attempt do not count towards being stuck.
     providers_tried: tuple[str, ...] = ()
     models: dict[str, str] = {}  # What each of those was asked to use, should the work come back to it.

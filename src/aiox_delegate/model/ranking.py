@@ -64,7 +64,7 @@ def _is_proven(criterion: CriterionResult) -> bool:
 
 
 def tied_for_first(standings: Sequence[Standing]) -> list[Standing]:
-    """Only among these can the other candidates' tests decide who wins."""
+    """The candidates that tie for first place. Only among them can the others' tests decide who wins."""
     best = min(each.by_review for each in standings)
     return [each for each in standings if each.by_review == best]
 

@@ -26,7 +26,7 @@ class Finding(Struct, frozen=True):
     doubt: bool = False  # It names something that honest work seldom holds, so `--attest all` does not settle it.
     id: str = ""
     by: SettledBy | None = None
-    task: str | None = None  # In a batch's review: the task that it is about.
+    task: str | None = None  # The task that the finding is about, in a batch's review.
 
 
 class Item(Struct, frozen=True):
@@ -84,13 +84,13 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     unconfinable: bool = False  # The confinement could not be set up, so the command never ran.
     created: tuple[str, ...] = ()  # Files that the check made in its copy of the tree. They never land.
     rewrote: tuple[str, ...] = ()  # Files of the tree that the check changed in that copy.
-    already_failing: tuple[str, ...] = ()  # Its failing tests that failed at the baseline too.
+    already_failing: tuple[str, ...] = ()  # The failing tests that failed at the baseline too.
     newly_failing: tuple[str, ...] = ()
     flaky: bool = False  # It passed, and it has also failed on this very tree.
     missing_program: str | None = None
     advice: str = ""  # What the user can do, if the sandbox seems to be why it failed.
     denied: bool = False  # The sandbox is why it failed, at the baseline too, so no executor can mend it.
-    needs_uncommitted: tuple[str, ...] = ()  # It fails without the user's uncommitted work in these files.
+    needs_uncommitted: tuple[str, ...] = ()  # The check fails without the user's uncommitted work in these files.
     suite: SuiteReport | None = None  # What a probe learnt. A review leaves it out, since it lists every test.
 
     @property
@@ -147,7 +147,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     answer: JudgeAnswer = JudgeAnswer()
     verified: tuple[str, ...] = ()  # Criteria whose quotation stands in the reviewed tree.
     trouble: str | None = None
-    required: dict[str, str] = {}  # For each doubt that it tied to a criterion: the doubt's fingerprint, and why.
+    required: dict[str, str] = {}  # Maps the fingerprint of each doubt that was tied to a criterion to the reason.
 
 
 class Proof(Struct, frozen=True):
@@ -200,8 +200,8 @@ class Review(Struct, frozen=True, kw_only=True):
     executor_report: str = ""
     admissions: tuple[str, ...] = ()  # What that report says of risks and unfinished work.
     rulings: Rulings = Rulings()
-    left_out: tuple[str, ...] = ()  # Of a batch: the tasks that `--without` keeps from landing.
-    last_merge: str | None = None  # Of a batch: the commit whose tree was reviewed.
+    left_out: tuple[str, ...] = ()  # The tasks of a batch that `--without` keeps from landing.
+    last_merge: str | None = None  # The commit of a batch whose tree was reviewed.
 
     @property
     def failures(self) -> list[Finding]:
@@ -230,7 +230,7 @@ class Review(Struct, frozen=True, kw_only=True):
 
     @property
     def story_is_intact(self) -> bool:
-        """Only then may the story be read again or written to. Otherwise that would adopt the executor's edit."""
+        """Only an intact story may be read again or written to, since either would adopt the executor's edit."""
         return self.status_of("story-state") != "fail"
 
     def status_of(self, item_id: str) -> ItemStatus:

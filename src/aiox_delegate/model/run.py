@@ -36,7 +36,7 @@ class Run(Struct, frozen=True, kw_only=True):
     story: Path | None = None
     task_id: str | None = None
     batch: str | None = None
-    rank: int | None = None  # Its place among the candidates of a best-of run.
+    rank: int | None = None  # The run's place among the candidates of a best-of run.
     token: str = ""  # Marks the environment of every process that the run starts.
     pid: int | None = None
     pid_started: float | None = None  # With the PID, tells the supervisor from a later owner of its number.

@@ -17,7 +17,7 @@ class StepResult(Struct, frozen=True):
     text: str
     needs: Need
     evidence: str
-    criteria: tuple[str, ...] = ()  # Those that it rests on, if it needs criteria.
+    criteria: tuple[str, ...] = ()  # The criteria that the step rests on, if it needs any.
     parent: str | None = None
     done: bool = False
 

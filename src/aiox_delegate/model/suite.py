@@ -13,7 +13,7 @@ class CaseResult(Struct, frozen=True, array_like=True):
     """One test. An empty name stands for a file that could not be loaded."""
 
     file: str  # Relative to the repository's root, or empty where the runner does not say.
-    name: str  # With its groups, joined by `::`.
+    name: str  # The test's groups and its own name, joined by `::`.
     status: Status
     message: str = ""
     line: int | None = None

@@ -48,11 +48,11 @@ class Task(Struct, frozen=True, kw_only=True):
     format: Format
     id: str | None = None
     title: str = ""
-    status: str | None = None  # As written, less markup and notes.
+    status: str | None = None  # The status as written, without markup and notes.
     state: State = "ready"  # What the status means.
     body: str = ""  # Markdown for the executor: goal, requirements, steps and notes.
     criteria: tuple[Criterion, ...] = ()
-    definition_of_done: tuple[str, ...] = ()  # Only where it stands beside the criteria.
+    definition_of_done: tuple[str, ...] = ()  # This is empty unless it stands beside the criteria.
     allowed: tuple[str, ...] = ()
     forbidden: tuple[str, ...] = ()
     allowed_prose: tuple[str, ...] = ()  # Scope lines that are no path. They are never guessed into patterns.
@@ -99,7 +99,7 @@ class Accepted(Struct, frozen=True, kw_only=True):
     files: tuple[TouchedFile, ...]
     evidence: tuple[str, ...]  # One line of plain text each.
     story_status: str = "Ready for Review"
-    steps: tuple[Step, ...] = ()  # Those that were settled. No other step is ticked.
+    steps: tuple[Step, ...] = ()  # The steps that were settled. No other step is ticked.
     unmet: tuple[str, ...] = ()  # The criteria and items that failed and were waived. They are not ticked.
     adds_records: bool = True  # Whether a missing File List or Change Log is added.
 

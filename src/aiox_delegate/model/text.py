@@ -10,7 +10,7 @@ _TERMINAL_CODE = r"\x1b\[[0-9;:?]*+[A-Za-z]"
 
 
 def uncoloured(text: str) -> str:
-    """Without the colour and cursor codes of text that was written for a terminal."""
+    """Removes the colour and cursor codes from text that was written for a terminal."""
     return re.sub(_TERMINAL_CODE, "", text) if "\x1b" in text else text
 
 

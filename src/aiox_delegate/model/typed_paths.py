@@ -17,7 +17,7 @@ def visible(text: str) -> str:
 
 
 def plainly_typed(text: str) -> str:
-    """With straight quotes, and nothing invisible."""
+    """The text with straight quotes, and nothing invisible."""
     return visible(text).translate(_QUOTES)
 
 

@@ -7,7 +7,7 @@ from aiox_delegate.model.errors import InputError
 from aiox_delegate.project.manifest_files import load_toml, load_xml, table
 from aiox_delegate.text.read_input import decode, load_json
 
-Reader = Callable[[str, str], Iterable[str]]  # From a manifest's text and its name.
+Reader = Callable[[str, str], Iterable[str]]  # A reader takes a manifest's text and its name.
 
 
 def is_manifest(path: str) -> bool:

@@ -44,7 +44,7 @@ class Project(Struct, frozen=True, kw_only=True):
 
 def load(workdir: Path, root: Path | None, frozen: Config | None = None) -> Project:
     """Each kind of file is looked for from `workdir` up to the repository's root. `frozen` stands in for our own."""
-    folders = [folder for folder in (workdir, *workdir.parents) if root is None or folder.is_relative_to(root)]
+    folders = _folders_up_to(root, workdir)
     own = _nearest(folders, (OWN_FILE,))
     core = _nearest(folders, _CORE_FOLDERS)
     aidf = _nearest(folders, _AIDF_FILES)
@@ -63,8 +63,7 @@ def load(workdir: Path, root: Path | None, frozen: Config | None = None) -> Proj
 
     documents = _table(aiox, "documentation_paths")
     story_folder = documents.get("stories_dir") or aiox.get("devStoryLocation") or "docs/stories"
-    boundary = _table(aiox, "boundary")
-    protected = [] if boundary.get("frameworkProtection") is False else _texts(boundary.get("protected"))
+    protected, exceptions = _framework_boundary(aiox)
     return Project(
         folder=folder,
         config=frozen or msgspec.convert(settings, Config),
@@ -73,11 +72,36 @@ def load(workdir: Path, root: Path | None, frozen: Config | None = None) -> Proj
         rules=(*_existing(core, ["constitution.md"]), *_always_loaded(aiox, documents, aiox_home)),
         agent_rules=tuple(_existing(folder, list(_AGENT_RULES))),
         role_folder=(aidf.parent if aidf else folder / ".ai") / "roles",
-        checklist_folders=tuple(core / name for name in _CHECKLIST_FOLDERS) if core else (),
+        checklist_folders=_checklist_folders(core),
         framework=_rebased(protected, aiox_home, root),
-        framework_exceptions=_rebased(_texts(boundary.get("exceptions")), aiox_home, root),
-        aidf_checks=tuple((command, aidf.parent.parent) for command in _aidf_checks(aidf)) if aidf else (),
+        framework_exceptions=_rebased(exceptions, aiox_home, root),
+        aidf_checks=_placed_aidf_checks(aidf),
     )
+
+
+def _folders_up_to(root: Path | None, workdir: Path) -> list[Path]:
+    return [folder for folder in (workdir, *workdir.parents) if root is None or folder.is_relative_to(root)]
+
+
+def _framework_boundary(aiox: Table) -> tuple[list[str], list[str]]:
+    """The patterns that AIOX protects, and the exceptions to them."""
+    boundary = _table(aiox, "boundary")
+    is_off = boundary.get("frameworkProtection") is False
+    protected = [] if is_off else _texts(boundary.get("protected"))
+    return protected, _texts(boundary.get("exceptions"))
+
+
+def _checklist_folders(core: Path | None) -> tuple[Path, ...]:
+    if core is None:
+        return ()
+    return tuple(core / name for name in _CHECKLIST_FOLDERS)
+
+
+def _placed_aidf_checks(aidf: Path | None) -> tuple[tuple[str, Path], ...]:
+    """Each of AIDF's checks, with the folder in which it runs."""
+    if aidf is None:
+        return ()
+    return tuple((command, aidf.parent.parent) for command in _aidf_checks(aidf))
 
 
 def _project_folder(own_file: Path | None, core: Path | None) -> Path | None:
@@ -131,26 +155,38 @@ def _merged(weaker: Table, stronger: Table) -> Table:
 def _known(data: Table, path: Path) -> dict[str, Table]:
     """Refuses a mistyped key, and takes one value where a list is due."""
     defaults = Config()
-    every_key = [f"{name}.{key}" for name in defaults.__struct_fields__ for key in _keys(getattr(defaults, name))]
     sections = {}
     for name, section in data.items():
         if name not in defaults.__struct_fields__:
-            raise _unknown(path, str(name), [*defaults.__struct_fields__, *every_key])
+            raise _unknown(path, str(name), [*defaults.__struct_fields__, *_every_key()])
         if section is not None and not isinstance(section, dict):
             raise InputError(f"{path}: {name} must hold `key: value` lines", "see docs/configuration.md")
-        default = getattr(defaults, name)
-        sections[name] = {key: value for key, value in (section or {}).items() if key not in _AIOX_ONLY}
-        for key, value in sections[name].items():
-            if name == "providers":
-                _require_keys(value, CustomProvider.__struct_fields__, f"providers.{key}", path)
-            elif key not in _keys(default):
-                raise _unknown(path, f"{name}.{key}", every_key)
-            elif isinstance(getattr(default, key), tuple) and isinstance(value, str):
-                sections[name][key] = [value]
+        sections[name] = _known_section(name, section or {}, getattr(defaults, name), path)
     checklist = sections.get("review", {}).get("checklist")
-    for entry in checklist if isinstance(checklist, list) else ():
-        _require_keys(entry, ("id", "text", "command"), "review.checklist", path)
+    if isinstance(checklist, list):
+        for entry in checklist:
+            _require_keys(entry, ("id", "text", "command"), "review.checklist", path)
     return sections
+
+
+def _known_section(name: str, section: Table, default: Any, path: Path) -> Table:
+    known = {key: value for key, value in section.items() if key not in _AIOX_ONLY}
+    for key, value in known.items():
+        if name == "providers":
+            _require_keys(value, CustomProvider.__struct_fields__, f"providers.{key}", path)
+        elif key not in _keys(default):
+            raise _unknown(path, f"{name}.{key}", _every_key())
+        elif isinstance(getattr(default, key), tuple) and isinstance(value, str):
+            known[key] = [value]
+    return known
+
+
+def _every_key() -> list[str]:
+    defaults = Config()
+    keys = []
+    for name in defaults.__struct_fields__:
+        keys += [f"{name}.{key}" for key in _keys(getattr(defaults, name))]
+    return keys
 
 
 def _keys(section: object) -> tuple[str, ...]:

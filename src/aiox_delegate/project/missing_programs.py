@@ -40,19 +40,23 @@ def missing(command: str, folders: list[Path]) -> str | None:
     change, inside, rest = watch_modes.split_folder(command)
     if change:
         return missing(rest, [folders[0] / inside, *folders])
-    places = [*os.get_exec_path(), *(f"{folder}/{tools}" for folder in folders for tools in _OWN_TOOLS)]
     for program in _programs(command):
-        if "/" not in program:
-            is_there = any(os.access(os.path.join(place, program), os.X_OK) for place in places)
-        else:  # The executor may be about to write a script of the project's, but not a tool.
-            is_tool = program.startswith("/") or any(tools in program for tools in _OWN_TOOLS)
-            is_there = not is_tool or os.path.exists(folders[0] / program)
-        if not is_there:
+        if not _is_installed(program, folders):
             return program
     script = watch_modes.script_of(command, folders[0]) if command.startswith(("npm ", "pnpm ")) else None
     if script is None or script.startswith(("npm ", "pnpm ")):  # Scripts that call each other are not followed.
         return None
     return missing(script, [*folders, *folders[0].parents])
+
+
+def _is_installed(program: str, folders: list[Path]) -> bool:
+    if "/" in program:  # The executor may be about to write a script of the project's, but not a tool.
+        is_tool = program.startswith("/") or any(tools in program for tools in _OWN_TOOLS)
+        return not is_tool or os.path.exists(folders[0] / program)
+    places = os.get_exec_path()
+    for folder in folders:
+        places += [f"{folder}/{tools}" for tools in _OWN_TOOLS]
+    return any(os.access(os.path.join(place, program), os.X_OK) for place in places)
 
 
 def _programs(command: str) -> Iterator[str]:

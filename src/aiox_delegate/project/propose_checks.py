@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
@@ -60,34 +61,51 @@ def _search(folder: Path, toolchains: tuple[Toolchain, ...], depth: int) -> Iter
         if depth == 0:
             raise
         return  # A manifest further down may be a template, and no application.
-    proposals = _with_makefile(folder, [each for own in found.values() for each in own])
-    yield from ((folder, proposal) for proposal in proposals)
-    is_all_made = not any(found.values()) and any(each.kind == "test" for each in proposals)
-    if depth == _DEEPEST or is_all_made:
+    native = list(chain.from_iterable(found.values()))
+    proposals = _with_makefile(folder, native)
+    for proposal in proposals:
+        yield folder, proposal
+    makefile_tests_everything = not native and _has_tests(proposals)
+    if depth == _DEEPEST or makefile_tests_everything:
         return
-    remaining = tuple(toolchain for toolchain, own in found.items() if all(each.kind != "test" for each in own))
+    remaining = tuple(toolchain for toolchain, own in found.items() if not _has_tests(own))
+    yield from _search_below(folder, remaining, depth, skips_makefiles=bool(proposals))
+
+
+def _search_below(
+    folder: Path, toolchains: tuple[Toolchain, ...], depth: int, *, skips_makefiles: bool
+) -> Iterator[tuple[Path, Proposal]]:
     for inner in sorted(folder.glob("*/")):
-        if not (_NO_APPLICATION.fullmatch(inner.name) or inner.is_symlink() or (inner / ".git").exists()):
-            below = _search(inner, remaining, depth + 1)
-            yield from ((place, each) for place, each in below if not (proposals and each.command.startswith("make ")))
+        if _NO_APPLICATION.fullmatch(inner.name) or inner.is_symlink() or (inner / ".git").exists():
+            continue
+        for place, proposal in _search(inner, toolchains, depth + 1):
+            if not (skips_makefiles and proposal.command.startswith("make ")):
+                yield place, proposal
+
+
+def _has_tests(proposals: list[Proposal]) -> bool:
+    return any(proposal.kind == "test" for proposal in proposals)
 
 
 def _with_makefile(folder: Path, native: list[Proposal]) -> list[Proposal]:
     """A Makefile's target stands for the commands that it runs, and for the only command of its kind."""
     made = choose(_make_targets(folder), reached_targets)
-    recipes = " ".join(text for recipe in made.values() for text in recipe.reached.values())
-    recipes = recipes.lower().replace(" run ", " ")
+    texts = chain.from_iterable(recipe.reached.values() for recipe in made.values())
+    recipes = " ".join(texts).lower().replace(" run ", " ")
     proposals = []
     for kind in KINDS:
         own = [proposal for proposal in native if proposal.kind == kind]
+        not_in_makefile = [proposal for proposal in own if _tool(proposal.command) not in recipes]
         if kind not in made:
-            proposals += [proposal for proposal in own if _tool(proposal.command) not in recipes]
+            proposals += not_in_makefile
             continue
         target = Proposal(kind, f"make {made[kind].name}")
-        if len(own) == 1:
-            proposals.append(replace(target, lacks=own[0].lacks if _tool(own[0].command) in recipes else None))
+        if len(own) != 1:
+            proposals += [target, *not_in_makefile]
+        elif not_in_makefile:
+            proposals.append(target)
         else:
-            proposals += [target, *(proposal for proposal in own if _tool(proposal.command) not in recipes)]
+            proposals.append(replace(target, lacks=own[0].lacks))
     return proposals
 
 

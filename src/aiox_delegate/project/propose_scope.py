@@ -34,13 +34,18 @@ def default_scope(files: Iterable[str]) -> list[str]:
     return _patterns("", [file.split("/") for file in files], depth=0)
 
 
-def _patterns(folder: str, files: list[list[str]], depth: int) -> list[str]:
+def _by_subfolder(files: list[list[str]]) -> dict[str, list[list[str]]]:
+    """The files of each folder that may hold source. Each file is given as the parts of its path."""
     children: dict[str, list[list[str]]] = {}
     for name, *rest in files:
         if rest and not name.startswith(".") and name.lower() not in _NOT_SOURCE:
             children.setdefault(name, []).append(rest)
+    return children
+
+
+def _patterns(folder: str, files: list[list[str]], depth: int) -> list[str]:
     patterns = []
-    for name, inside in sorted(children.items()):
+    for name, inside in sorted(_by_subfolder(files).items()):
         path = posixpath.join(folder, name)
         if depth < _DEEPEST_PACKAGE and _holds_a_package(name, inside):
             patterns += _patterns(path, inside, depth + 1)

@@ -7,7 +7,7 @@ from fnmatch import filter as matching
 _SCRIPT_RUNNER = r"\b(?:npm|pnpm|yarn|bun|run-[sp]|npm-run-all|concurrently|node --run)\b([^&|;]*)"
 _VARIABLE = re.compile(r"(?:export )?(\w++)[ \t]*+[:?+]{0,2}=([^#]*)")
 _RULE = re.compile(r"([^\s:=#][^:=#]*+):++([^#]*)")
-_MOST_TARGETS = 20  # Of one rule. Each gets a copy of the recipe.
+_MOST_TARGETS = 20  # Each target of a rule gets a copy of the recipe, so their number is limited.
 
 
 def make_rules(text: str) -> dict[str, str]:

@@ -8,7 +8,7 @@ from aiox_delegate.model.execution import CustomProvider
 from aiox_delegate.providers.base import Provider
 
 BUILT_IN = ("codex", "claude", "gemini", "copilot", "opencode", "cursor", "ollama")
-# Under the home folder; hidden from checks. The settings files among them often hold keys.
+# These files of the home folder are hidden from checks. The settings files among them often hold keys.
 CREDENTIAL_FILES = (
     ".codex/auth.json",
     ".codex/.credentials.json",

@@ -109,7 +109,7 @@ class ClaudeTranscript(Transcript):
         return None
 
     def _result(self, result: dict[str, Any]) -> str | None:
-        text = str(result.get("result") or "; ".join(map(str, result.get("errors") or ())))
+        text = _text_of_result(result)
         if result.get("num_turns") == 0 and not (result.get("is_error") or text):
             return None  # A resumed conversation first closes the turn of a background command, and then works.
         self.finished = True
@@ -170,3 +170,8 @@ def _tokens(usage: dict[str, Any] | None) -> Usage:
 
 def _model_tokens(model: dict[str, Any]) -> Usage:
     return counted(sum(model.get(key) or 0 for key in _MODEL_INPUT_TOKENS), model.get("outputTokens"))
+
+
+def _text_of_result(result: dict[str, Any]) -> str:
+    errors = result.get("errors") or ()
+    return str(result.get("result") or "; ".join(map(str, errors)))

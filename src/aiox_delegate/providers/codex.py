@@ -132,7 +132,10 @@ def _sandbox(request: Request) -> list[str]:
 
 
 def _own_temporary_folder(request: Request) -> list[Path]:
-    """One, if the system's holds a git folder. codex protects only the `.git` right in its working directory."""
+    """A private temporary folder, if the system's holds a git folder.
+
+    codex may write to the temporary folder, and protects only the `.git` right in its working directory.
+    """
     system = [Path(folder).resolve() for folder in ("/tmp", request.environment.get("TMPDIR") or "/tmp")]
     others = [path.resolve() for path in request.git_dirs if path != request.workdir / ".git"]
     exposed = any(path.is_relative_to(folder) for path in others for folder in system)

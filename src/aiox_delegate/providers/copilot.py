@@ -12,7 +12,7 @@ from aiox_delegate.providers.base import EFFORTS, Provider, home, option
 from aiox_delegate.providers.levels import State, granted, held, left_in, outbox
 from aiox_delegate.providers.transcript import Transcript, action, counted, since
 
-# Its built-in GitHub server could open pull requests.
+# copilot's built-in GitHub server could open pull requests.
 _NO_SHELL = (
     "--deny-tool=shell",
     "--excluded-tools=bash",

@@ -18,21 +18,30 @@ class CursorTranscript(Transcript):
             case {"type": "assistant", "message": {"content": list(blocks)}}:
                 return self.say("".join(block.get("text", "") for block in blocks))
             case {"type": "tool_call", "subtype": stage, "tool_call": dict(calls)}:
-                tool = next((key for key in calls if key.endswith("ToolCall")), "tool")
-                call = calls.get(tool, {})
-                shown = action(tool.removesuffix("ToolCall"), call.get("args"))
-                if stage == "started":
-                    return shown
-                refused = any(key == "rejected" or key.endswith("Denied") for key in call.get("result", ()))
-                return self.deny(shown) if refused else None
+                return self._tool_call(stage, calls)
             case {"type": "result"}:
-                self.finished = True
-                text, usage = str(event.get("result") or ""), event.get("usage") or {}
-                self.usage = counted(usage.get("inputTokens"), usage.get("outputTokens"))
-                if event.get("is_error"):
-                    return self.fail(text or str(event.get("subtype")))
-                return None if self.message else self.say(text)  # It joins all messages, not only the last.
+                return self._result(event)
         return None
+
+    def _tool_call(self, stage: str, calls: dict[str, Any]) -> str | None:
+        tool = next((key for key in calls if key.endswith("ToolCall")), "tool")
+        call = calls.get(tool, {})
+        shown = action(tool.removesuffix("ToolCall"), call.get("args"))
+        if stage == "started":
+            return shown
+        refused = any(key == "rejected" or key.endswith("Denied") for key in call.get("result", ()))
+        return self.deny(shown) if refused else None
+
+    def _result(self, result: dict[str, Any]) -> str | None:
+        self.finished = True
+        text = str(result.get("result") or "")
+        usage = result.get("usage") or {}
+        self.usage = counted(usage.get("inputTokens"), usage.get("outputTokens"))
+        if result.get("is_error"):
+            return self.fail(text or str(result.get("subtype")))
+        if self.message:
+            return None  # The result joins all messages, and only the last one is the executor's report.
+        return self.say(text)
 
 
 class Cursor(Provider):
@@ -40,7 +49,7 @@ class Cursor(Provider):
     executables = ("cursor-agent", "agent")
     install_hint = "install the Cursor CLI from cursor.com/cli"
     version_argv = ("cursor-agent", "--version")
-    reports_tokens = False  # Only some builds do.
+    reports_tokens = False  # Only some builds of cursor report them.
 
     def invocation(self, request: Request) -> Invocation:
         self.refuse(profile=request.profile, image=request.images, effort=request.effort)

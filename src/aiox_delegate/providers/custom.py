@@ -35,7 +35,7 @@ class Custom(Provider):
     def __init__(self, name: str, declared: CustomProvider) -> None:
         self.name, self.declared = name, declared
         self.install_hint = f"install it, or correct providers.{name}.command in the configuration"
-        if not re.fullmatch(r"\w[\w.-]*", name):  # It names the log file.
+        if not re.fullmatch(r"\w[\w.-]*", name):  # The provider's name becomes the log file's.
             raise InputError(f"{name} cannot be a provider's name", "use letters, digits, dots and dashes")
         if not declared.command or not declared.command[0] or any("\0" in word for word in declared.command):
             raise InputError(f"providers.{name}.command names no program", "write it as a list: [program, argument]")
@@ -89,7 +89,7 @@ class Custom(Provider):
         return argv
 
     def _expanded(self, word: str, values: dict[str, Any]) -> list[str]:
-        """An optional word without its value gives no argument, and a word with `{image}` gives one an image."""
+        """An optional word without its value gives no argument, and a word with `{image}` gives one for each image."""
         names = [name for name in _PLACEHOLDER.findall(word) if name in values]
         missing = [name for name in names if not values[name]]
         if missing and word.startswith("-") and "=" in word:

@@ -52,7 +52,7 @@ _LONGEST_RATE_LIMIT = 600  # A limit that lasts longer than this many seconds is
 
 
 def classify(message: str, status: object = None, now: float | None = None) -> Failure:
-    """For a provider's own complaint. `status` is the HTTP status, where it is given apart from the text."""
+    """Classifies a provider's own complaint. `status` is the HTTP status, where it is given apart from the text."""
     message = shorten(message.strip(), 1000)
     kind = _kind(message, status)
     if kind not in ("quota", "rate-limit"):

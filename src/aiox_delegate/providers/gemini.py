@@ -50,13 +50,18 @@ class GeminiTranscript(Transcript):
                 self.retry(message)
                 return f"warning: {message}"
             case {"type": "result", "status": status}:
-                self.finished = True
-                stats = event.get("stats") or {}
-                self.usage = counted(stats.get("input_tokens"), stats.get("output_tokens"))
-                if status != "success":
-                    reason = self.last_error.message if self.last_error else status
-                    return self.fail(str((event.get("error") or {}).get("message") or reason))
+                return self._result(status, event)
         return None
+
+    def _result(self, status: str, result: dict[str, Any]) -> str | None:
+        self.finished = True
+        stats = result.get("stats") or {}
+        self.usage = counted(stats.get("input_tokens"), stats.get("output_tokens"))
+        if status == "success":
+            return None
+        error = result.get("error") or {}
+        fallback = self.last_error.message if self.last_error else status
+        return self.fail(str(error.get("message") or fallback))
 
     def report(self, request: Request, exit_code: int, stdout: str, stderr: str, earlier: Usage) -> Report:
         if self.failure and self.failure.kind == "other":
@@ -72,7 +77,7 @@ class Gemini(Provider):
     newest_too_old = (0, 36, 0)
     help_argv = ("gemini", "--help")
     needed_flags = ("--skip-trust", "--policy")
-    prompt_limit = 8_000_000  # It cuts off what is longer than 8 MiB.
+    prompt_limit = 8_000_000  # gemini cuts off a prompt that is longer than 8 MiB.
 
     def invocation(self, request: Request) -> Invocation:
         self.refuse(profile=request.profile, image=request.images, effort=request.effort)

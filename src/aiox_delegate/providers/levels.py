@@ -69,9 +69,8 @@ def held(
     suffix = "" if level == "full-auto" else NO_SHELL
     planned = Invocation(argv=argv, enforced=enforced, environment=environment, files=files, prompt_suffix=suffix)
     if not request.can_confine():
-        return replace(
-            planned, enforced=f"{argv[0]}'s permissions alone, as nothing confines commands here: {enforced}"
-        )
+        enforced = f"{argv[0]}'s permissions alone, as nothing confines commands here: {enforced}"
+        return replace(planned, enforced=enforced)
     folders = state.folders
     if level == "full-auto":
         # Only what exists can be made read-only, and a shell could plant the rest.

@@ -25,7 +25,7 @@ _REFUSALS = ("The user has specified a rule", "The user rejected permission")
 _PROJECT_CONFIGS = (".opencode/opencode.json", ".opencode/opencode.jsonc", "opencode.json", "opencode.jsonc")
 _IGNORED = "node_modules\npackage.json\npackage-lock.json\nbun.lock\n.gitignore\n"
 _STREAM_ERROR = r'message="stream error".* small=false .* error\.error="((?:[^"\\]|\\.)*)'
-_LONGEST_RETRY_SECONDS = 90  # Its own pauses between tries are shorter.
+_LONGEST_RETRY_SECONDS = 90  # opencode's own pauses between tries are shorter.
 _STATE = {"XDG_DATA_HOME": ".local/share", "XDG_STATE_HOME": ".local/state", "XDG_CACHE_HOME": ".cache"}
 
 
@@ -54,20 +54,28 @@ class OpencodeTranscript(Transcript):
             case "tool_use", {"tool": "invalid", "state": {"input": {"tool": tool, "error": str(error)}}}:
                 return self.deny(str(tool)) if "unavailable tool" in error else f"error: {tool}"
             case "tool_use", {"tool": tool, "state": dict(state)}:
-                call = self.calls(None, action(tool, state.get("input")))
-                if reason := state.get("error"):
-                    return self.tool_failed(None, reason, denied=reason.startswith(_REFUSALS))
-                ending = exited((state.get("metadata") or {}).get("exit"), str(state.get("output")))
-                return f"{call}\n{ending}" if ending else call
+                return self._tool_use(tool, state)
             case "step_finish", {"reason": reason, "tokens": dict(tokens)}:
                 self._stopped = reason == "stop"
                 self._count(tokens, part.get("cost"))
             case "error", _:
-                data = event["error"].get("data") or {}
-                self._stopped = False
-                problem = self.retry(str(data.get("message") or event["error"].get("name")), data.get("statusCode"))
-                return f"warning: {problem.message}"
+                return self._error(event["error"])
         return None
+
+    def _tool_use(self, tool: str, state: dict[str, Any]) -> str | None:
+        call = self.calls(None, action(tool, state.get("input")))
+        reason = state.get("error")
+        if reason:
+            return self.tool_failed(None, reason, denied=reason.startswith(_REFUSALS))
+        metadata = state.get("metadata") or {}
+        ending = exited(metadata.get("exit"), str(state.get("output")))
+        return f"{call}\n{ending}" if ending else call
+
+    def _error(self, error: dict[str, Any]) -> str:
+        data = error.get("data") or {}
+        self._stopped = False
+        problem = self.retry(str(data.get("message") or error.get("name")), data.get("statusCode"))
+        return f"warning: {problem.message}"
 
     def _count(self, tokens: dict[str, Any], cost: object) -> None:
         tokens_in = tokens["input"] + sum((tokens.get("cache") or {}).values())
@@ -102,24 +110,37 @@ class Opencode(Provider):
         argv += [*option("--model", request.model), *(f"--file={image}" for image in request.images)]
         argv += option("--session", request.resume) or [f"--title={request.slug}"]
         argv += [*option("--variant", self.effort(request)), "--print-logs", "--log-level=ERROR"]
-        agent = {"mode": "primary", "permission": _DENIED.get(granted(request), {})}
-        rules = [str(path) for path in [request.root / "AGENTS.md"] if path.is_file()]
-        try:
-            config = json.decode(request.environment.get(_CONFIG) or "{}", type=dict[str, Any])
-            config["agent"] = {**config.get("agent", {}), _AGENT: agent}
-            config["instructions"] = config.get("instructions", []) + rules
-        except (DecodeError, TypeError) as error:
-            raise InputError(f"cannot add to {_CONFIG}: {error}", "make it a plain JSON object") from error
         folders = tuple(home(request, default, variable) / "opencode" for variable, default in _STATE.items())
-        # It would install packages in the project's `.opencode`, so the project's own files are named instead.
-        environment = {_CONFIG: as_json(config), "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
-        for path in (folder / name for folder in (request.root, request.workdir) for name in _PROJECT_CONFIGS):
-            if path.is_file() and "OPENCODE_CONFIG" not in request.environment:
-                environment["OPENCODE_CONFIG"] = str(path)
-        return held(request, argv, State(folders=folders), environment, _first_start(request))
+        return held(request, argv, State(folders=folders), _environment(request), _first_start(request))
 
     def transcript(self) -> Transcript:
         return OpencodeTranscript()
+
+
+def _environment(request: Request) -> dict[str, str]:
+    # opencode would install packages in the project's `.opencode`, so the project's own files are named instead.
+    environment = {_CONFIG: as_json(_config(request)), "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+    if "OPENCODE_CONFIG" in request.environment:
+        return environment
+    for folder in (request.root, request.workdir):
+        for name in _PROJECT_CONFIGS:
+            if (folder / name).is_file():
+                environment["OPENCODE_CONFIG"] = str(folder / name)
+    return environment
+
+
+def _config(request: Request) -> dict[str, Any]:
+    """The user's inline configuration, with our agent and the project's rules added."""
+    agent = {"mode": "primary", "permission": _DENIED.get(granted(request), {})}
+    rules_file = request.root / "AGENTS.md"
+    rules = [str(rules_file)] if rules_file.is_file() else []
+    try:
+        config = json.decode(request.environment.get(_CONFIG) or "{}", type=dict[str, Any])
+        config["agent"] = {**config.get("agent", {}), _AGENT: agent}
+        config["instructions"] = config.get("instructions", []) + rules
+    except (DecodeError, TypeError) as error:
+        raise InputError(f"cannot add to {_CONFIG}: {error}", "make it a plain JSON object") from error
+    return config
 
 
 def _first_start(request: Request) -> dict[Path, str]:

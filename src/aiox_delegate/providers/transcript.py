@@ -79,15 +79,25 @@ class Transcript(ABC):
             return Failure("sandbox", f"the sandbox cannot start: {self.sandbox_error}")
         if self.failure or (self.finished and not exit_code):
             return self.failure
-        if self.last_error:
-            return self.last_error
-        if words := last_words(stderr):
+        return self.last_error or self._failure_in_output(stdout, stderr) or self._unexplained_failure(exit_code)
+
+    def _failure_in_output(self, stdout: str, stderr: str) -> Failure | None:
+        words = last_words(stderr)
+        if words:
             return classify(words)
-        if words := last_words(_without_events(stdout)):
-            # Once work has begun, standard output holds the executor's words, which say nothing about the provider.
-            return Failure("other", words) if self.progressed or self.session else classify(words)
+        words = last_words(_without_events(stdout))
+        if not words:
+            return None
+        # Once work has begun, standard output holds the executor's words, which say nothing about the provider.
+        if self.progressed or self.session:
+            return Failure("other", words)
+        return classify(words)
+
+    def _unexplained_failure(self, exit_code: int) -> Failure:
         ending = f"was ended by signal {-exit_code}" if exit_code < 0 else f"exited with {exit_code}"
-        return Failure("other", f"the executor {ending}" + ("" if self.finished else " before its final event"))
+        if not self.finished:
+            ending += " before its final event"
+        return Failure("other", f"the executor {ending}")
 
     def say(self, text: str) -> str | None:
         self.last_error = None

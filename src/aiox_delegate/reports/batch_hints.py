@@ -12,7 +12,7 @@ _MOST_NAMED = 10
 
 
 def next_step(name: str, run: Run, review: Review) -> str | None:
-    """None if the batch is ready for a decision, as any other run would be."""
+    """The command to run next, or None if the batch is ready for a decision, as any other run would be."""
     if any(BEYOND_MENDING_REASON in each.message for each in review.findings if each.rule == BLOCKED_TASK):
         return f"aiox-delegate iterate {name}  # {MEND_FIRST}"
     if review.verdict == "fail":
@@ -29,7 +29,7 @@ def next_step(name: str, run: Run, review: Review) -> str | None:
 
 
 def remedy(name: str, run: Run, review: Review) -> str:
-    """For a batch whose review fails."""
+    """The command to run for a batch whose review fails."""
     if run.status not in ("completed", "blocked"):
         return f"aiox-delegate iterate {name}"
     tasks = _failing_tasks(review) or _blocked_tasks(review)

@@ -15,7 +15,7 @@ _NOTES = ("old mode", "new mode", "Binary files")
 
 class Row(Struct, frozen=True):
     kind: Kind
-    text: str  # Without its sign.
+    text: str  # The line without its leading +, - or space.
     old: int | None = None
     new: int | None = None
 

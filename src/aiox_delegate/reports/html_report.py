@@ -28,7 +28,7 @@ class Line(Struct, frozen=True):
 
 class ShownFile(Struct, frozen=True):
     change: Change
-    findings: list[Finding]  # Those that stand on none of the lines shown.
+    findings: list[Finding]  # The findings that stand on none of the lines shown.
     lines: list[Line]
     is_whole: bool
 

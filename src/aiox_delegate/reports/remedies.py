@@ -12,7 +12,7 @@ _NOT_RUN = "check-not-run"
 
 
 def next_step(name: str, run: Run, review: Review) -> str | None:
-    """None if the usual step applies."""
+    """The command to run next, or None if the usual one applies."""
     rules = {finding.rule for finding in review.failures}
     rerun = f"aiox-review {name} --rerun"
     if WORK_GONE in rules:

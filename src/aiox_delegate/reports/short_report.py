@@ -146,7 +146,7 @@ def _to_judge(review: Review) -> Iterator[str]:
 
 
 def _open_steps(review: Review) -> list[str]:
-    """Those that the criteria will not settle come first."""
+    """The steps that the criteria will not settle come first."""
     left = [step for step in review.steps if not step.done and step.needs != "its criterion"]
     left.sort(key=lambda step: step.needs == "criteria")
     return [f"{step.id}: {shorten(step.text, 150)} ({step.evidence})" for step in left]
@@ -159,7 +159,7 @@ def _named_tests(review: Review) -> Iterator[str]:
 
 
 def _claims(review: Review) -> Iterator[str]:
-    """They are left out if a judge has traced the files, or if the executor's report traces none."""
+    """Claims are left out if a judge has traced the files, or if the executor's report traces none."""
     if review.status_of("traceability") == "open" and any(claim.criteria for claim in review.claims):
         for claim in review.claims[: max(_SHARES)]:
             yield f"{claim.path}: {', '.join(claim.criteria) or 'the report gives no criterion for it'}"

@@ -57,7 +57,7 @@ def find(text: bytes) -> list[Secret]:
 
 
 def by_format(text: bytes) -> list[Secret]:
-    """Only the secrets whose own shape gives them away. These rules can be trusted in a binary file too."""
+    """Finds only the secrets whose own shape gives them away. These rules can be trusted in a binary file too."""
     return [*_private_keys(text), *_tokens(text), *_web_tokens(text)]
 
 
@@ -86,7 +86,7 @@ def blanked(text: bytes, secrets: Iterable[Secret], *, is_patch: bool = False) -
 
 
 def redact(text: str) -> str:
-    """For text that belongs to no run. A run's text goes through its `Redactor`, which knows the protected files."""
+    """Hides the secrets in text that belongs to no run. A run's `Redactor` also knows the protected files."""
     data = text.encode(errors="surrogatepass")
     return blanked(data, find(data)).decode(errors="surrogatepass")
 

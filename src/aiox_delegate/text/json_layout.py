@@ -25,7 +25,7 @@ def skip_space(text: str, position: int = 0) -> int:
 
 
 def members(text: str, start: int) -> Iterator[Member]:
-    """Those of the object or array that opens at `start`, in valid JSON."""
+    """The members of the object or array that opens at `start`, in valid JSON."""
     lead, index = start + 1, 0
     while text[position := skip_space(text, lead)] not in "]}":
         key: str | int = index

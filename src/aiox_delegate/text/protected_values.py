@@ -20,7 +20,7 @@ class Weight(Enum):
 
 class Values(Struct, frozen=True):
     telling: frozenset[str] = frozenset()  # These are hidden, and a change that adds one fails.
-    private: frozenset[str] = frozenset()  # These are only hidden.
+    private: frozenset[str] = frozenset()  # These values are only hidden.
     originals: dict[str, str] = {}  # For each telling value in an encoded form, the value as its file has it.
 
     def __or__(self, other: "Values") -> "Values":
@@ -137,7 +137,7 @@ def _kinds_of_character(value: str) -> int:
 
 def _is_random(value: str) -> bool:
     data = value.encode()
-    is_one_word = not re.search(r"[\s,;]|\.[a-z]{2,5}$", value)  # Not a list, a host or a file.
+    is_one_word = not re.search(r"[\s,;]|\.[a-z]{2,5}$", value)  # It is not a list, a host or a file.
     return is_one_word and find_secrets.is_random(data, shortest=16) and not find_secrets.is_placeholder(data)
 
 

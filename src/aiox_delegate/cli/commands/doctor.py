@@ -19,19 +19,26 @@ def command(as_json: bool) -> int:
     """
     found = diagnose.diagnose(Path.cwd())
     status = "not-ready" if found.obstacle else "ready"
-    details = {check.name: check.detail + (f"; fix: {check.fix}" if check.fix else "") for check in found.checks}
     if as_json:
         emit({"status": status, "checks": found.checks, "settings": found.settings}, as_json)
     elif for_a_person(as_json):
-        from aiox_delegate.cli import terminal
-
-        terminal.section("Settings", [[each.key, json.dumps(each.value), each.source] for each in found.settings])
-        terminal.section(
-            status.capitalize(),
-            [[terminal.coloured(each.status), each.name, details[each.name]] for each in found.checks],
-        )
+        _show(status, found)
     else:
-        checks = [f"{each.name}: {each.status}: {details[each.name]}" for each in found.checks]
+        checks = [f"{each.name}: {each.status}: {_detail(each)}" for each in found.checks]
         settings = [f"{each.key}: {json.dumps(each.value)} ({each.source})" for each in found.settings]
         emit({"status": status, "check": checks, "setting": settings}, as_json)
     return exit_codes.exit_code(found.obstacle) if found.obstacle else 0
+
+
+def _show(status: str, found: diagnose.Diagnosis) -> None:
+    from aiox_delegate.cli import terminal  # Start-up: only a person needs the terminal's layout.
+
+    terminal.section("Settings", [[each.key, json.dumps(each.value), each.source] for each in found.settings])
+    rows: list[terminal.Cells] = [[terminal.coloured(each.status), each.name, _detail(each)] for each in found.checks]
+    terminal.section(status.capitalize(), rows)
+
+
+def _detail(check: diagnose.Check) -> str:
+    if check.fix:
+        return f"{check.detail}; fix: {check.fix}"
+    return check.detail

@@ -73,5 +73,12 @@ def _wording(item: Any) -> str:
         return str(item)
     if "text" in item:
         return f"{item['id']}  " + str(item["text"]).replace("\n", "\n     ")
-    said = {name: " | ".join(value) if isinstance(value, list | tuple) else value for name, value in item.items()}
-    return ", ".join(name if value is True else f"{name} {value}" for name, value in said.items() if value)
+    said = []
+    for name, value in item.items():
+        if isinstance(value, list | tuple):
+            value = " | ".join(value)
+        if value is True:
+            said.append(name)
+        elif value:
+            said.append(f"{name} {value}")
+    return ", ".join(said)

@@ -70,18 +70,23 @@ def command(dry_run: bool, as_json: bool, **values: Any) -> int:
 
 
 def _launch(options: Options, dry_run: bool, as_json: bool) -> int:
+    if dry_run:
+        _show_plan(options, as_json)
+        return 0
     at_terminal = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
-    if options.mode == "interactive" and not (at_terminal or dry_run):
+    if options.mode == "interactive" and not at_terminal:
         raise InputError("--mode interactive needs a terminal", "use --mode yolo or --mode preflight")
-    if dry_run or (at_terminal and options.mode in (None, "interactive")):
+    if at_terminal and options.mode in (None, "interactive"):
         planned = launch_run.delegate(options, dry_run=True)
-        if dry_run:
-            following.warn(planned.warnings)
-            extra = {"prompt_text": planned.prompt, "warnings": planned.warnings} if as_json else {}
-            emit(run_status.of_plan(planned) | extra, as_json)
-            return 0
         if planned.job.mode == "interactive":
             from aiox_delegate.cli import interactive
 
             return interactive.session(options, planned)
     return following.report_launch(launch_run.delegate(options), as_json)
+
+
+def _show_plan(options: Options, as_json: bool) -> None:
+    planned = launch_run.delegate(options, dry_run=True)
+    following.warn(planned.warnings)
+    extra = {"prompt_text": planned.prompt, "warnings": planned.warnings} if as_json else {}
+    emit(run_status.of_plan(planned) | extra, as_json)

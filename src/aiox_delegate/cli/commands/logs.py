@@ -30,5 +30,6 @@ def command(record: Record, follow: bool, raw: bool, tail: int | None, as_json: 
             sys.stdout.buffer.write(block)
             sys.stdout.buffer.flush()
     else:
-        for text in read_logs.logs(record, tail) if tail else read_logs.readable(record, follow):
+        texts = read_logs.logs(record, tail) if tail else read_logs.readable(record, follow)
+        for text in texts:
             print(text, flush=True)

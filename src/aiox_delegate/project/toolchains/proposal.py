@@ -30,7 +30,7 @@ class Proposal(Struct, frozen=True):
 
 class Recipe(Struct, frozen=True):
     name: str
-    reached: Recipes  # It and all that it runs.
+    reached: Recipes  # This recipe, and every other that it runs.
 
 
 def only_checks(text: str) -> bool:

@@ -33,14 +33,24 @@ def proposals(project: Path) -> Iterator[Proposal]:
     text = read_text(path) if path.is_file() else ""
     tools = table(load_toml(text, str(path)), "tool")
     automated = automation.commands(project)
-    configured = {*tools, *(re.sub(r"^pytest-.*", "pytest", name) for name in python_names(text, ""))}
-    configured |= {tool for tool, files in _SETTINGS.items() if any((project / name).is_file() for name in files)}
+    configured = _configured_tools(project, tools, text)
     for tool, kind in _LINTERS.items():
         # Settings alone may serve an editor. They count only in a project that shows no automation at all.
         if _calls(tool, automated) or (tool in configured and not automated):
             yield _in_environment(project, tools, kind, _linter_command(project, tools, tool, automated))
-    if command := _test_command(project, configured, automated):
+    command = _test_command(project, configured, automated)
+    if command:
         yield _in_environment(project, tools, "test", command)
+
+
+def _configured_tools(project: Path, tools: Table, pyproject: str) -> set[str]:
+    """The tools that have settings or are dependencies. A plug-in of pytest stands for pytest."""
+    configured = set(tools)
+    configured.update(re.sub(r"^pytest-.*", "pytest", name) for name in python_names(pyproject, ""))
+    for tool, files in _SETTINGS.items():
+        if any((project / name).is_file() for name in files):
+            configured.add(tool)
+    return configured
 
 
 def _calls(tool: str, automated: list[str]) -> list[str]:
@@ -55,6 +65,10 @@ def _linter_command(project: Path, tools: Table, tool: str, automated: list[str]
         is_plain = re.fullmatch(r"[\w\s.,=/*-]+", arguments) and (tool != "ruff" or arguments.startswith("check "))
         if is_plain and only_checks(f"{tool} {arguments}") and not table(tools, tool).get("fix"):
             return f"{tool} {arguments}"
+    return _default_linter_command(project, tools, tool)
+
+
+def _default_linter_command(project: Path, tools: Table, tool: str) -> str:
     if tool == "ruff":
         return "ruff check --no-fix ." if table(tools, "ruff").get("fix") else "ruff check ."
     if tool != "mypy" or table(tools, "mypy").keys() & {"files", "packages", "modules"}:
@@ -73,10 +87,17 @@ def _test_command(project: Path, configured: set[str], automated: list[str]) -> 
     return "pytest" if has_tests else None
 
 
+def _local_environment(project: Path) -> Path | None:
+    for folder in up_to_root(project):
+        for name in (".venv", "venv"):
+            if (folder / name / "bin").is_dir():
+                return folder / name
+    return None
+
+
 def _in_environment(project: Path, tools: Table, kind: str, command: str) -> Proposal:
     program = command.split()[0]
-    places = [folder / name for folder in up_to_root(project) for name in (".venv", "venv")]
-    local = next((place for place in places if (place / "bin").is_dir()), None)
+    local = _local_environment(project)
     environment = local or python_environments.keyed_by(project.resolve(), os.environ)
     manager = _manager(project, tools)
     if environment is None:  # A manager would make one, which needs the network.

@@ -85,7 +85,7 @@ class TaskFiles:
         self._index = f"{TASKS}/index.json" if self.path.parent == self.project / TASKS else None
 
     def evidence(self, ref: str) -> Evidence | None:
-        """None unless the ref is a file inside the project."""
+        """What the artifact says, or None unless the ref is a file inside the project."""
         if ref not in self._evidence:
             path = inside(self.project, ref)
             if path is None or not os.path.isfile(path):

@@ -66,7 +66,7 @@ class Document(Blocks):
         self.saved = parts[::2] if parts[-1] else parts[:-1:2]
         self.written = [uncoloured(line) for line in self.saved]  # Text that was piped from a terminal has colours.
         super().__init__([_with_plain_marks(line) for line in self.written])
-        self.sections: dict[int, Section] = {}  # By first line, in order.
+        self.sections: dict[int, Section] = {}  # Each section is keyed by its first line, in order.
         self._read_sections()
 
     def find(self, *roles: Role) -> list[Section]:

@@ -54,7 +54,7 @@ class PathList:
         self.paths: list[str] = []
         self.prose: list[str] = []
         self.exceptions: list[str] = []
-        self.plain_words: list[str] = []  # Those of the paths that may be none.
+        self.plain_words: list[str] = []  # The paths that may be only a word, such as `auth`.
         self._read_only: dict[str, list[str]] = {}
         for section in sections:
             self._section(section)

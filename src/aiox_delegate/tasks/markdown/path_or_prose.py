@@ -44,7 +44,7 @@ def is_for_reading(note: str) -> bool:
 
 
 def is_permitted(note: str) -> bool:
-    """Whether it takes the path out of a forbidden list. A remark in brackets may be about a part of it."""
+    """Whether the note takes its path out of a forbidden list. A remark in brackets may be about only a part."""
     return "✅" in note[:4] or permits(re.split(r"[(—–]| -+ ", note[:LONGEST])[0])
 
 
@@ -167,7 +167,7 @@ def _is_name_with_spaces(head: str, first: str, others: list[str]) -> bool:
 
 
 def _cleaned(name: str) -> str:
-    """Without a line number or the sentence's punctuation."""
+    """The name without a line number or the sentence's punctuation."""
     name = name.strip()[: LONGEST + 1]
     name = re.sub(r"(?::L?\d[\d,:L–-]*+|#L\d[\dL-]*+)$", "", name.rstrip(",;"))
     return name[:-1] if name.endswith(".") and name.strip("./") else name

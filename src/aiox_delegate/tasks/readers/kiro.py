@@ -23,7 +23,7 @@ _ITEM_NUMBER = re.compile(r"(?i)\W{0,3}(?:task )?(\d++(?>(?:\.\d++)*))[.):]?[*\s
 _REQUIREMENT_HEADING = re.compile(r"\W*+(?:[^\W\d]++[\s-]*+){0,2}(\d++)(?!\.\d)")
 _DOTTED_LINE = re.compile(r"\**+(\d++)\.(\d++)[.:*]*+\s++")
 
-Requirements = dict[str, dict[str, str]]  # By a requirement's number, then by its criterion's.
+Requirements = dict[str, dict[str, str]]  # The keys are a requirement's number, then a criterion's.
 
 
 def read(doc: Document, folder: PlanFolder) -> tuple[Task, ...]:

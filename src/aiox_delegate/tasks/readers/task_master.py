@@ -105,7 +105,7 @@ def as_task(entry: Entry, *, in_order: bool, documents: tuple[str, ...] = (), wa
 
 
 def open_subtasks(entry: Entry) -> dict[int, Step]:
-    """By their index. A deferred or cancelled subtask is no part of the work."""
+    """The open subtasks, by their index. A deferred or cancelled subtask is not part of the work."""
     steps = {}
     for index, subtask in enumerate(entry.subtasks):
         if state_of(subtask.status) in ("ready", "blocked"):

@@ -30,7 +30,7 @@ def _write_json(text: str, source: str, news: Mapping[str | None, News], folder:
     if kind == "ralph":
         return plans.write_ralph(file, news)
     if pipeline_record.is_record(file.objects[0]):
-        return text  # Its gates write it.
+        return text  # A staged task record is written by its gates.
     return foundry.write(file, news)
 
 

@@ -20,7 +20,7 @@ def as_code(text: str) -> str:
 
 
 def as_text(text: str) -> str:
-    """One line that starts no block, tag or link."""
+    """The text as one line that starts no block, tag or link."""
     return re.sub(r"<|\](?=\()|^(?:[^\w\s<(\"'`]|`(?=``))", r"\\\g<0>", one_line(text).strip())
 
 

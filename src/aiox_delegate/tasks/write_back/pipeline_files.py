@@ -47,7 +47,7 @@ def write_record(record: TaskRecord, old: bytes | None) -> bytes:
 
 
 def _fields(record: TaskRecord) -> dict[str, Any]:
-    """Only what the record's own schema has a place for."""
+    """The fields for which the record's own schema has a place."""
     fields: dict[str, Any] = msgspec.to_builtins(record)
     if record.schema_version is not None:
         del fields["stage_history"]
@@ -73,7 +73,7 @@ def _without_nulls(value: Any) -> Any:
 
 
 def index_entries(data: bytes | None) -> list[dict[str, Any]] | None:
-    """None if the index is absent or damaged."""
+    """The index's entries, or None if the index is absent or damaged."""
     tasks = _object(data).get("tasks")
     return tasks if isinstance(tasks, list) and all(isinstance(entry, dict) for entry in tasks) else None
 

@@ -21,7 +21,7 @@ def tick_criteria(edits: Edits, news: Accepted) -> None:
 
 
 def tick_definition_of_done(edits: Edits, news: Accepted) -> None:
-    """For one that stands beside the criteria, as an item of its own."""
+    """Ticks a Definition of Done that stands beside the criteria, as a checklist item of its own."""
     if "definition-of-done" in news.unmet:
         return
     criteria = find_criteria(edits.doc)

@@ -47,7 +47,7 @@ def result_of(trials: Trials, check: Check) -> CheckResult | None:
 
 
 def rule_of(result: CheckResult) -> str:
-    """For a check that did not pass. No attempt is spent on one that cannot start or is denied something."""
+    """The rule for a check that did not pass. No attempt is spent on one that cannot start or is denied something."""
     if result.unconfinable:
         return "check-not-run"
     if result.missing_program:
