@@ -13,7 +13,7 @@ inputs:
     default: ""
   fail-on:
     description: With `fail`, only a failure fails the job. With `doubt`, an open doubt does too. With `open`, anything open does.
-    default: fail
+    default: doubt
   working-directory:
     description: The folder of the project in the checkout.
     default: .

@@ -3,7 +3,7 @@
 import pytest
 
 from support.batches import batch, listed, statuses, task
-from support.project import EDIT, FILES
+from support.project import EDIT, FILES, TASK
 
 CONFIG = ".aiox/config.yaml"
 NEEDS_VARIABLE = ("--check", 'test -n "$SHOP_URL"')
@@ -75,7 +75,7 @@ def test_a_blocked_run_goes_on_by_iterating(project):
     assert follow(project, blocked).code == 0
     assert project.delegate("wait", "last").code == 0
     review = project.review("last")
-    assert review.items["checks"] == "pass"
+    assert review.items["checks"] == "pass" and len(project.calls) == 1
     assert any("before attempt 2, review.env was set" in note for note in review.json["notes"])
 
 
@@ -86,7 +86,17 @@ def test_a_grant_reaches_the_tasks_of_a_batch_that_have_not_started(project):
     grant(project)
     assert follow(project, blocked).code == 0
     assert statuses(project.delegate("wait", "last", "--json")) == {"one": "integrated", "two": "integrated"}
-    assert project.review("last").items["checks"] == "pass"
+    assert project.review("last").items["checks"] == "pass" and len(project.calls) == 2
+
+
+def test_the_executor_is_called_if_the_work_still_fails_after_a_grant(project):
+    project.script(EDIT, "echo mended >> shop/price.py")
+    check = 'test -n "$SHOP_URL" || { echo SHOP_URL is not set; exit 1; }; grep -q mended shop/price.py'
+    project.delegate("codex", *TASK, "--check", check, "--attempts", "2", "--foreground")
+    assert project.delegate("iterate", "last", "--foreground")["STATUS"] == "blocked" and len(project.calls) == 1
+    grant(project)
+    assert project.delegate("iterate", "last", "--foreground")["STATUS"] == "completed"
+    assert project.review("last").items["checks"] == "pass" and "resume" in project.calls[1].argv
 
 
 def test_a_dropped_check_is_no_longer_warned_of(project):

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import zipfile
 from base64 import b64encode
 from pathlib import Path
 
@@ -167,7 +168,7 @@ def test_the_patch_withholds_only_the_binary_files_that_hold_a_secret(project):
     project.commit({"shop/old.bin": padding + TOKEN.encode() + padding})
     run = project.run(r"rm shop/old.bin; printf '\0\1' > shop/clean.bin")
     clean, old = Path(run, "diff.patch").read_text().split("diff --git")[1:]
-    assert "GIT binary patch" in clean and "GIT binary patch" not in old and "holds a secret" in old
+    assert "GIT binary patch" in clean and "GIT binary patch" not in old and "hold a secret" in old
     assert project.review(run).items["repository"] == "pass"
 
 
@@ -221,3 +222,11 @@ def test_a_protected_file_in_base64_is_hidden_in_a_log_and_fails_in_a_change(pro
     project.write({PRICE: wrapped})
     assert "a value from a protected file" in project.review(run).says("repository")
     assert start not in project.delegate("diff", run).out
+
+
+def test_an_archive_that_is_too_large_to_search_does_not_pass(project):
+    with zipfile.ZipFile(project.stage / "many.zip", "w") as archive:
+        for number in range(10_001):
+            archive.writestr(str(number), "")
+    review = project.review(project.run('cp "$STAGE/many.zip" shop'))
+    assert review.items["repository"] == "open" and "not all of it was searched" in review.says("repository")

@@ -26,6 +26,7 @@ from aiox_delegate.changes import tree_lock
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import PolicyError
 from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.retry_rules import BEYOND_MENDING_REASON
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Retry
 from aiox_delegate.process import atomic_files
@@ -85,6 +86,9 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
         providers_tried=(),
         pause=0.0,
     )
+    if story_job is None and _only_needs_checking(run, correction):
+        last_attempt = (turn.last_attempt or run.attempt + 1) + 1  # The executor still gets all of its attempts.
+        turn = replace(turn, recheck_attempt=run.attempt + 1, last_attempt=last_attempt)
     wishes = next_attempt.Wishes(
         guidance=correction.guidance,
         provider=correction.provider,
@@ -95,6 +99,16 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
         new_conversation=story_job is not None,
     )
     return next_attempt.prepare(record, run, new_job, turn, wishes)
+
+
+def _only_needs_checking(run: Run, correction: Correction) -> bool:
+    """Whether finished work was blocked by a check that lacked something, and nothing new is asked of the executor."""
+    if run.status != "blocked" or not (run.reason or "").startswith(BEYOND_MENDING_REASON):
+        return False
+    amend = correction.amend
+    if amend.allow or amend.forbid or amend.criteria:
+        return False
+    return correction == Correction(attempts=correction.attempts, foreground=correction.foreground, amend=amend)
 
 
 def require_acceptable(record: Record, correction: Correction) -> None:

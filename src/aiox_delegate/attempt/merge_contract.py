@@ -36,6 +36,7 @@ def merged_task(options: Options, site: Site, story: Path | None, task: Task, te
         mentioned=each_once(task.mentioned, said.mentioned),
         non_goals=each_once(task.non_goals, said.non_goals, options.non_goals),
         checks=each_once(task.checks, planned_checks, said.checks, options.checks),
+        unrun_checks=each_once(task.unrun_checks, said.unrun_checks),
         depends_on=each_once(task.depends_on, said.depends_on),
         outputs=_outputs(task, inputs),
         warnings=each_once(task.warnings, said.warnings),

@@ -76,6 +76,8 @@ def _work_and_review(record: Record, run: Run, job: Job, turn: Turn, execute: Ex
     with load_review.meanwhile(has_checks=bool(job.checks)):
         if run.attempt == turn.rollback_attempt:
             result = _result_before_doubts(record, run, turn)
+        elif run.attempt == turn.recheck_attempt:
+            result = _result_before_block(record, run)
         else:
             turn, result = execute(record, run, job, turn)
         run, end = _note_end(record, run, job, turn, result)
@@ -120,6 +122,20 @@ def _result_before_doubts(record: Record, run: Run, turn: Turn) -> ExecutorResul
     finished = next(each for each in record.attempts() if each.stored().attempt + 1 == turn.doubts_attempt)
     _keep_message(record, run, Report(message=finished.get("message", str) or ""))
     return ExecutorResult(status="completed", exit_code=0, denied=finished.stored().denied)
+
+
+def _result_before_block(record: Record, run: Run) -> ExecutorResult:
+    """The work is as the blocked attempt left it, and a further attempt goes on with its conversation."""
+    blocked = record.attempts()[-2]
+    _keep_message(record, run, Report(message=blocked.get("message", str) or ""))
+    before = blocked.stored()
+    return ExecutorResult(
+        status="completed",
+        exit_code=0,
+        denied=before.denied,
+        session=before.session,
+        session_usage=before.session_usage,
+    )
 
 
 def _execute(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, ExecutorResult]:

@@ -113,6 +113,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     models: dict[str, str] = {}  # What each of those was asked to use, should the work come back to it.
     doubts_fed_back: bool = False
     doubts_attempt: int | None = None  # The attempt that was started only to ask about doubts.
+    recheck_attempt: int | None = None  # The attempt that calls nobody, and only checks again with mended settings.
     rollback_attempt: int | None = None  # The attempt that calls nobody, and only brings back the work before that one.
     pause: float = 0.0
     account: str | None = None  # The run whose ledger this one shares, if that is not its batch.

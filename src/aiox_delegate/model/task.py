@@ -60,6 +60,7 @@ class Task(Struct, frozen=True, kw_only=True):
     mentioned: tuple[str, ...] = ()  # Paths named anywhere else, to offer when there is no scope.
     non_goals: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
+    unrun_checks: tuple[str, ...] = ()  # What it asks to have checked, in words that are not safe to run.
     tests_required: bool | None = None
     depends_on: tuple[str, ...] = ()
     blocks: tuple[str, ...] = ()

@@ -23,7 +23,7 @@ from aiox_delegate.text.protected_values import Values
 
 T = TypeVar("T")
 PASTED = "a value from a protected file"
-_WITHHELD = b"\nBinary files differ. The content is left out, since it holds a secret.\n"
+_WITHHELD = b"\nBinary files differ. The content is left out, since it may hold a secret.\n"
 # Git cuts the heading of a hunk at 80 bytes, and no rule knows half a secret.
 _CUT_HEADING = rb"(\n@@ [-+\d, ]+ @@ )(?=[^\n]{78})((?:[^\n]*[ \"'(=])?)[^\n]*"
 
@@ -107,7 +107,7 @@ class Redactor(Struct, frozen=True):
     def _either_side_is_secret(self, checkout: Checkout, delta: Delta) -> bool:
         """A binary patch holds the old content too, so that it can be reversed."""
         sides = list(checkout.blobs([(delta.path, delta.old), (delta.path, delta.new)]))
-        return any(any(self.secrets_in_file(content)) for content in sides if content)
+        return any(hidden_text.is_too_large(side) or any(self.secrets_in_file(side)) for side in sides if side)
 
     def _each_text(self, value: Any) -> Any:
         if isinstance(value, str):

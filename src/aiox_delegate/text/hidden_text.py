@@ -9,6 +9,9 @@ from contextlib import suppress
 MOST_BYTES = 256 << 20
 _MOST_MEMBERS = 10_000
 _MOST_STRAY_NULS = 16
+_GZIP, _ZIP = b"\x1f\x8b", b"PK\x03\x04"
+_BEST_COMPRESSION = 1040
+_UNREADABLE = (zlib.error, RuntimeError, EOFError, OSError, ValueError)
 _WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
 
 
@@ -28,12 +31,26 @@ def readings(content: bytes) -> Iterator[bytes]:
             yield (part if is_text(part) else part.replace(b"\0\0", b"\n")).replace(b"\0", b"")
 
 
+def is_too_large(content: bytes) -> bool:
+    """Whether this is an archive that holds more than its readings show."""
+    if content.startswith(_GZIP) and len(content) * _BEST_COMPRESSION > MOST_BYTES:
+        return any(len(part) >= MOST_BYTES for part in _unpacked(content))
+    if not content.startswith(_ZIP):
+        return False
+    import zipfile  # Start-up: few changes hold an archive.
+
+    with suppress(zipfile.BadZipFile, *_UNREADABLE), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        members = archive.infolist()
+        return len(members) > _MOST_MEMBERS or sum(info.file_size for info in members) > MOST_BYTES
+    return False
+
+
 def _unpacked(content: bytes) -> Iterator[bytes]:
     """One level of gzip or zip, which covers tarballs, jars and office files. A damaged archive gives what it can."""
-    if content.startswith(b"\x1f\x8b"):
+    if content.startswith(_GZIP):
         with suppress(zlib.error):
             yield zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(content, MOST_BYTES)
-    elif content.startswith(b"PK\x03\x04"):
+    elif content.startswith(_ZIP):
         yield _zip_members(content)
 
 
@@ -41,7 +58,7 @@ def _zip_members(content: bytes) -> bytes:
     import zipfile  # Start-up: few changes hold an archive.
 
     members = bytearray()
-    unreadable = (zipfile.BadZipFile, zlib.error, RuntimeError, EOFError, OSError, ValueError)
+    unreadable = (zipfile.BadZipFile, *_UNREADABLE)
     with suppress(*unreadable), zipfile.ZipFile(io.BytesIO(content)) as archive:
         for info in archive.infolist()[:_MOST_MEMBERS]:
             with suppress(*unreadable), archive.open(info) as member:

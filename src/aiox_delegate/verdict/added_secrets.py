@@ -71,6 +71,9 @@ class AddedSecrets:
                 message = "its Git LFS content is missing or over 256 MB, so it was not searched for secrets"
                 yield Finding(ITEM, delta.path, message, "open", rule="secret-unsearched")
                 continue
+            if hidden_text.is_too_large(content):
+                message = "this archive holds over 256 MB or 10,000 files, so not all of it was searched for secrets"
+                yield Finding(ITEM, delta.path, message, "open", rule="secret-unsearched")
             kinds: dict[int | None, str] = {}
             for kind, line in self._new_secrets(content):
                 kinds.setdefault(line, kind)

@@ -28,8 +28,8 @@ _GRAMMAR = frozenset("the is are be must should that with when que deve devem de
 _LAUNCHERS = frozenset("npm npx pnpm yarn bun make just cargo go uv poetry docker gradle mvn dotnet bundle".split())
 
 
-def read_checks(doc: Document, kind: Format) -> tuple[list[str], list[str]]:
-    """The commands, and a warning for each line of a list of checks that is not a command."""
+def read_checks(doc: Document, kind: Format) -> tuple[list[str], dict[str, str]]:
+    """The commands, and each line that asks for a check and is not run, with a warning."""
     commands: list[str] = []
     sentences, unknown = [], []
     for text, is_code, is_declared in _candidate_lines(doc, kind):
@@ -40,9 +40,9 @@ def read_checks(doc: Document, kind: Format) -> tuple[list[str], list[str]]:
             sentences.append(shorten(text, 80))
         elif _is_unknown_command(text):
             unknown.append(code_spans(text)[0])
-    warnings = [f"{_NOT_A_COMMAND}: {sentence}" for sentence in sentences]
-    warnings += [f"{_UNKNOWN_RUNNER}: {command}" for command in unknown if command not in commands]
-    return commands, warnings[:5]
+    unrun = {sentence: f"{_NOT_A_COMMAND}: {sentence}" for sentence in sentences}
+    unrun |= {command: f"{_UNKNOWN_RUNNER}: {command}" for command in unknown if command not in commands}
+    return commands, unrun
 
 
 def _candidate_lines(doc: Document, kind: Format) -> Iterator[tuple[str, bool, bool]]:

@@ -16,6 +16,7 @@ from aiox_delegate.tasks.markdown.status import read_status
 from aiox_delegate.tasks.markdown.steps import story_steps
 from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, state_of
 
+_MOST_WARNINGS = 5
 _READ_AS_LISTS: frozenset[Role] = frozenset({"forbidden", "allowed", "never", "non-goals"})
 
 
@@ -34,7 +35,8 @@ def read_contract(doc: Document, kind: Format, written: Document | None = None) 
     elsewhere = doc.lines_between(0, len(doc.lines), RECORDS | _READ_AS_LISTS)
     orders = orders_in(doc, elsewhere) + orders_under_never(never + non_goals)
     off_limits = {*forbidden.paths, *mentioned_in(orders)}
-    checks, warnings = read_checks(doc, kind)
+    checks, unrun = read_checks(doc, kind)
+    warnings = list(unrun.values())[:_MOST_WARNINGS]
     if written.end < len(written.lines):
         line = written.end + 1
         warnings.append(f"the code block or comment at line {line} is never closed, so nothing after it is read")
@@ -49,6 +51,7 @@ def read_contract(doc: Document, kind: Format, written: Document | None = None) 
         mentioned=() if allowed.paths else tuple(path for path in mentioned(doc) if path not in off_limits),
         non_goals=non_goals,
         checks=unique(checks),
+        unrun_checks=tuple(unrun),
         warnings=tuple(warnings),
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model.errors import some
-from aiox_delegate.model.job import Check
+from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import CheckResult, Finding, ItemStatus, Outcome, Trials, outcome, undecided
 from aiox_delegate.model.text import plural
 
@@ -20,6 +20,7 @@ def judge(evidence: Evidence) -> Outcome:
         return undecided(ID, f"not run, because {evidence.held_back}")
     trials = evidence.trials
     findings = list(_failures(declared, trials))
+    findings += _never_run(evidence.job)
     for result in trials.checks:
         findings += _weaknesses(result)
     findings += _rewritten_files(trials)
@@ -40,6 +41,13 @@ def _rewritten_files(trials: Trials) -> list[Finding]:
         paths += result.rewrote
     message = "a check rewrote this file in its own copy of the tree; the file would land without that rewrite"
     return [Finding(ID, path, message, "open", rule="check-rewrote") for path in dict.fromkeys(paths)]
+
+
+def _never_run(job: Job) -> Iterator[Finding]:
+    commands = {check.command for check in job.checks}
+    if lines := [line for line in job.task.unrun_checks if line not in commands]:
+        message = f"the task asks for checks that were not run, so verify them yourself: {some(lines, 3)}"
+        yield Finding(ID, None, message, "open", rule="check-not-a-command")
 
 
 def result_of(trials: Trials, check: Check) -> CheckResult | None:
