@@ -86,7 +86,8 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
         providers_tried=(),
         pause=0.0,
     )
-    if story_job is None and _only_needs_checking(run, correction):
+    is_local = not job.options.temporal  # A worker's checks go by its own settings, so only it can repeat them.
+    if is_local and story_job is None and _only_needs_checking(run, correction):
         last_attempt = (turn.last_attempt or run.attempt + 1) + 1  # The executor still gets all of its attempts.
         turn = replace(turn, recheck_attempt=run.attempt + 1, last_attempt=last_attempt)
     wishes = next_attempt.Wishes(
@@ -206,6 +207,8 @@ def _with_current_story(run: Run, job: Job, site: Site) -> Job | None:
         return None
     site = replace(site, project=replace(site.project, config=job.config))
     written = find_story.pick(run.story, job.task.id)
+    if run.batch and written.retry is None:  # The batch gave the task its attempts, and that is no edit of the story.
+        written = replace(written, retry=job.task.retry)
     fresh = plan_job.plan_task(replace(job.options, slug=run.slug), site, run.story, written, job.prompt)
     if fresh.job.task == replace(job.task, status=fresh.job.task.status, state=fresh.job.task.state):
         return None
