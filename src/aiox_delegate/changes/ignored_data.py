@@ -20,6 +20,7 @@ from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.kept import KeptFile
 from aiox_delegate.model.run import Run
+from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.private_copies import DISPLACED
 from aiox_delegate.store.records import Record
 
@@ -106,7 +107,7 @@ def _keep_altered(record: Record, root: Path, shelf: Path, ended_at: float | Non
     for number, (path, before) in enumerate(files.items()):
         if path in found or is_same(data_files.stat_of(root, path), before):
             continue
-        if data_files.is_left_to_git(root, path, ignored):
+        if data_files.is_left_to_git(root, path, ignored) or is_own(record.store.home, root / path):
             continue
         if _is_intact(data_files.stat_of(shelf, str(number)), before):
             copies[root / path] = shelf / str(number)
