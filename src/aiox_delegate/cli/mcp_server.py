@@ -122,7 +122,8 @@ class _Server(MCPServer):
         try:
             while not result.done() and time.monotonic() < deadline:
                 await asyncio.wait([result], timeout=min(_PROGRESS_SECONDS, deadline - time.monotonic()))
-                if not result.done() and (request := _request.get()):
+                request = _request.get()
+                if request and not result.done():
                     await request.report_progress(round(time.monotonic() - work.started, 1), message=work.doing)
         except asyncio.CancelledError:
             work.call_off()

@@ -125,7 +125,8 @@ def wait(run: str | list[str] = "last", timeout: float = 30) -> dict[str, Any]:
     While the status is `running`, call this again. If the result has `waiting_until`, the run is waiting for a
     provider's usage limit to reset, and needs nothing from you. When the run has ended, call `review`.
     """
-    records = [api.find(each) for each in ([run] if isinstance(run, str) else run)]
+    references = [run] if isinstance(run, str) else run
+    records = [api.find(each) for each in references]
     deadline = time.monotonic() + min(timeout, LONGEST_WAIT)
     while True:
         left = deadline - time.monotonic()

@@ -132,7 +132,7 @@ def _commit_through_formatters(git: Git, index: Path, plan: Planned) -> None:
         if not rewritten:
             break
         _stage(git, index, rewritten)
-    raise CommitRefusedError(complaint or "git gave no reason", "mend that and accept again, or leave --commit out")
+    raise CommitRefusedError(complaint or "git gave no reason", "fix that and accept again, or leave --commit out")
 
 
 def _commit_with_hooks(git: Git, index: Path, message: str) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -74,8 +74,10 @@ def total(usages: Iterable[Usage]) -> Usage:
 
 def less(usage: Usage, part: Usage) -> Usage:
     """What is left of `usage` without `part`. An unknown figure stays unknown."""
-    pairs = zip(astuple(usage), astuple(part), strict=True)
-    return Usage(*(None if whole is None else whole - (taken or 0) for whole, taken in pairs))
+    figures: list[Any] = []
+    for whole, taken in zip(astuple(usage), astuple(part), strict=True):
+        figures.append(None if whole is None else whole - (taken or 0))
+    return Usage(*figures)
 
 
 class Failure(Struct, frozen=True):

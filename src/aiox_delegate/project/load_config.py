@@ -119,7 +119,11 @@ def _shared_with_aiox(layer: Table) -> dict[str, Table]:
 
 
 def _nearest(folders: list[Path], names: tuple[str, ...]) -> Path | None:
-    return next((folder / name for folder in folders for name in names if (folder / name).exists()), None)
+    for folder in folders:
+        for name in names:
+            if (folder / name).exists():
+                return folder / name
+    return None
 
 
 def _aiox_layers(core: Path | None, workdir: Path) -> list[Path]:
@@ -140,11 +144,13 @@ def _read(path: Path) -> Table:
 
 
 def _table(data: Table, key: str) -> Table:
-    return value if isinstance(value := data.get(key), dict) else {}
+    value = data.get(key)
+    return value if isinstance(value, dict) else {}
 
 
 def _texts(value: object) -> list[str]:
-    return [entry for entry in (value if isinstance(value, list) else [value]) if isinstance(entry, str)]
+    entries = value if isinstance(value, list) else [value]
+    return [entry for entry in entries if isinstance(entry, str)]
 
 
 def _merged(weaker: Table, stronger: Table) -> Table:
@@ -268,4 +274,7 @@ def _aidf_checks(path: Path) -> list[str]:
     # `format` is left out, since it usually rewrites files.
     keys = ("pre_commit", "lint", "typecheck", "pre_push", "test", "pre_pr", "build")
     formatters = [command for command in _texts(validation.get("format")) if "check" in command]
-    return [command for key in keys for command in _texts(validation.get(key)) if command.strip()] + formatters
+    commands = []
+    for key in keys:
+        commands += [command for command in _texts(validation.get(key)) if command.strip()]
+    return commands + formatters

@@ -86,7 +86,8 @@ def _limited(request: Request, argv: list[str]) -> Invocation:
         enforced = "claude's sandbox: writes to the work tree and temporary folder, no network"
         return Invocation(argv=tuple(argv), enforced=enforced, environment=environment, files=files)
     fetched = {}
-    if (helper := settings.get("apiKeyHelper")) and request.can_confine():
+    helper = settings.get("apiKeyHelper")
+    if helper and request.can_confine():
         # The helper may have to write a cache, which it cannot while confined. So it is also run beforehand.
         fetched[_FETCHED_KEY] = str(helper)
         settings["apiKeyHelper"] = f'key=$({helper}\n) || key=; printf %s "${{key:-${_FETCHED_KEY}}}"'

@@ -78,7 +78,8 @@ class Copilot(Provider):
         self.refuse(profile=request.profile)
         argv = ["copilot", "--output-format=json", "--no-ask-user", *_PERMISSIONS[granted(request)]]
         if granted(request) == "workspace-write" and not request.can_confine():
-            argv += [f"--deny-tool=write({path}{below})" for path in request.git_dirs for below in ("", "/**")]
+            for path in request.git_dirs:
+                argv += [f"--deny-tool=write({path})", f"--deny-tool=write({path}/**)"]
         argv += [f"--usage-output-file={_usage_file(request)}", *option("--model", request.model)]
         argv += [*option("--resume", request.resume), *(f"--attachment={image}" for image in request.images)]
         argv += option("--reasoning-effort", self.effort(request))

@@ -99,7 +99,8 @@ def _is_in_a_usual_place(path: str, branch: Branch, project: Project) -> bool:
 def named_by(branch: Branch, project: Project) -> list[tuple[Path, Task]]:
     """The stories whose ids stand in the branch's name or in the subjects of its commits."""
     ids = re.findall(_ID_IN_BRANCH, branch.name)
-    ids += ["".join(groups) for subject in branch.subjects for groups in re.findall(_ID_IN_SUBJECT, subject)]
+    for subject in branch.subjects:
+        ids += ["".join(groups) for groups in re.findall(_ID_IN_SUBJECT, subject)]
     found = {}
     for task_id in list(dict.fromkeys(ids))[:_MOST_IDS]:
         with suppress(InputError):

@@ -61,7 +61,8 @@ class Surroundings:
         self._in_folder: dict[Path, Names] = {}
 
     def find(self, reference: str, asker: Task, file: Path) -> tuple[Path, Task] | None:
-        if has_exact_ids(asker) and (name := self._own_file(file).resolve(reference, asker)):
+        name = self._own_file(file).resolve(reference, asker) if has_exact_ids(asker) else None
+        if name:
             return self._own_file(file).found[name]
         near = self._beside(file.parent)
         if name := near.resolve(reference, asker):
@@ -80,7 +81,9 @@ class Surroundings:
         """Task files move between folders such as `pending/` and `completed/` as their state changes."""
         if folder not in self._in_folder:
             home = folder.parent if folder.name.lower() in _STATE_FOLDERS else folder
-            files = [file for place in (".", *_STATE_FOLDERS) for file in list_tasks.task_files_in(home / place)]
+            files: list[Path] = []
+            for place in (".", *_STATE_FOLDERS):
+                files += list_tasks.task_files_in(home / place)
             found: Found = {}
             for file in files:
                 with suppress(InputError):

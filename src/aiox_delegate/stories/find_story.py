@@ -95,4 +95,8 @@ def blocked_files(project: Project, further: Iterable[Path]) -> list[Path]:
 
 def _files(project: Project) -> list[Path]:
     folders = [project.story_folder, *(project.folder / name for name in _OTHER_FOLDERS)]
-    return sorted(path for folder in folders for kind in ("*.md", "*.json") for path in folder.rglob(kind))
+    files: list[Path] = []
+    for folder in folders:
+        files += folder.rglob("*.md")
+        files += folder.rglob("*.json")
+    return sorted(files)

@@ -23,9 +23,11 @@ def updated(run: Run, task: Task, news: News) -> bytes | None:
 
 
 def announce(run: Run, task: Task, news: News) -> None:
-    if run.story and (text := updated(run, task, news)):
+    text = updated(run, task, news) if run.story else None
+    if run.story and text:
         write_own(run.story, text)
-    if (record := gated(run, task)) and isinstance(news, Blocked):
+    record = gated(run, task)
+    if record and isinstance(news, Blocked):
         from aiox_delegate.stories.staged import pipeline
 
         pipeline.block(record, reason=news.reason)

@@ -25,8 +25,10 @@ class PlanFolder:
     def files(self, *patterns: str) -> tuple[str, ...]:
         if self.path is None:
             return ()
-        found = [file for pattern in patterns for file in sorted(self.path.glob(pattern)) if file.is_file()]
-        return tuple(file.relative_to(self.path).as_posix() for file in found)
+        found = []
+        for pattern in patterns:
+            found += sorted(self.path.glob(pattern))
+        return tuple(file.relative_to(self.path).as_posix() for file in found if file.is_file())
 
     def text(self, name: str) -> str:
         if self.path is None or not (self.path / name).is_file():

@@ -109,7 +109,8 @@ class _Ledger:
             if not stopped and (old.path, old.title) != (new.path, new.title):
                 self._accounted.add((old.path, old.title))
             if likeness < ALIKE and SKIPPED not in old.marks:
-                yield about(old, "test-replaced", "doubt", f"was replaced by {new.title}, which is little like it")
+                replaced = f"was replaced by {new.title}, which has little in common with it"
+                yield about(old, "test-replaced", "doubt", replaced)
 
     def _of_added(self, pairing: Pairing) -> Iterator[Weakness]:
         collected = _collected(pairing)

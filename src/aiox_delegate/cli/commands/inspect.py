@@ -29,7 +29,9 @@ def command(file: Path, as_json: bool) -> None:
     This lists its criteria, scope and checks, and warns of what is likely to go wrong. Nothing is run or written.
     """
     listed = list_tasks.tasks_at([file])
-    found = [_facts(task, path) for path, in_file in listed.items() for task in in_file]
+    found = []
+    for path, in_file in listed.items():
+        found += [_facts(task, path) for task in in_file]
     if for_a_person(as_json):
         for facts in found:
             _show(facts)

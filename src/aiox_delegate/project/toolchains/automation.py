@@ -18,8 +18,9 @@ def commands(project: Path) -> list[str]:
     """Roughly one command a line. It serves to see which tools are called, and with which arguments."""
     found: list[str] = []
     for folder in up_to_root(project):
-        for file in (file for pattern in _FILES for file in sorted(folder.glob(pattern)) if file.is_file()):
-            found += _lines(_text(file))
+        for pattern in _FILES:
+            for file in filter(Path.is_file, sorted(folder.glob(pattern))):
+                found += _lines(_text(file))
         hooks = folder / ".pre-commit-config.yaml"
         if hooks.is_file():
             found += re.findall(r"(?m)^\s*-\s*id:\s*['\"]?(\w+)(?:-check)?['\"]?\s*$", _text(hooks))

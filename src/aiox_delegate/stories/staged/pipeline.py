@@ -25,7 +25,7 @@ START, SHIP = "/start-task", "/ship"
 def planned_scope(record: Path) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
     """The allowed paths, forbidden paths and validation commands of the final plan."""
     task = TaskFiles(record)
-    files = {plan.ref: found for plan in task.record.final("plan") if (found := task.evidence(plan.ref))}
+    files = task.evidence_of(task.record.final("plan"))
     for ref, found in files.items():
         if found.damage:
             raise InputError(f"the plan {ref} is damaged: {found.damage}", "restore it, or attach a new plan")

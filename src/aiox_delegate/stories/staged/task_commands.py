@@ -218,7 +218,8 @@ def correct(path: Path, stage: Stage, *, by: str, reason: str) -> TaskFiles:
     with editing(path) as task:
         record = task.record
         for crossed in STAGES[STAGES.index(record.stage) + 1 : STAGES.index(stage) + 1]:
-            if not ((gate := record.gate(crossed)) and gate.cleared):
+            gate = record.gate(crossed)
+            if gate is None or not gate.cleared:
                 raise gatekeeping.out_of_turn(record, crossed)
         if stage != record.stage:
             decision = {

@@ -1,7 +1,7 @@
 """One task's files on disk: its record, its envelopes, their `state.json`, and the index."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from aiox_delegate.model.artifact_payload import Evidence, Payload, envelope_kind
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.record_changes import note
-from aiox_delegate.model.task_record import Kind, TaskRecord
+from aiox_delegate.model.task_record import Artifact, Kind, TaskRecord
 from aiox_delegate.model.text import shorten
 from aiox_delegate.process.atomic_files import locked, now
 from aiox_delegate.store.location import records_home
@@ -49,7 +49,8 @@ def inside(project: Path, ref: str | Path) -> Path | None:
 
 def records_in(folder: Path) -> dict[Path, TaskRecord]:
     """Damaged records are left out."""
-    return {path: record for path in sorted(folder.glob("*.json")) if (record := _record_at(path))}
+    records = {path: _record_at(path) for path in sorted(folder.glob("*.json"))}
+    return {path: record for path, record in records.items() if record}
 
 
 def find(task: str, folder: Path) -> Path:
@@ -99,8 +100,12 @@ class TaskFiles:
 
     def files(self) -> dict[str, Evidence]:
         """The evidence of every final artifact."""
-        refs = (artifact.ref for artifact in self.record.artifacts if artifact.status == "final")
-        return {ref: found for ref in refs if (found := self.evidence(ref))}
+        return self.evidence_of(artifact for artifact in self.record.artifacts if artifact.status == "final")
+
+    def evidence_of(self, artifacts: Iterable[Artifact]) -> dict[str, Evidence]:
+        """What each artifact says, by its ref. An artifact with no file is left out."""
+        files = {artifact.ref: self.evidence(artifact.ref) for artifact in artifacts}
+        return {ref: found for ref, found in files.items() if found}
 
     def unfinished(self, assume_done: Collection[str] = ()) -> list[str]:
         """Dependencies that are not at `done`, each with where it stands. A missing record is not done."""
@@ -116,7 +121,11 @@ class TaskFiles:
     @cached_property
     def _neighbours(self) -> dict[str, TaskRecord]:
         folders = dict.fromkeys((self.project / TASKS, self.path.parent))
-        return {record.task_id: record for folder in folders for record in records_in(folder).values()}
+        by_id = {}
+        for folder in folders:
+            for record in records_in(folder).values():
+                by_id[record.task_id] = record
+        return by_id
 
     @cached_property
     def _envelopes(self) -> dict[str, Envelope | None]:

@@ -1,12 +1,13 @@
 """What every markdown format has in common: criteria, scope, non-goals and checks."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 from msgspec.structs import replace
 
 from aiox_delegate.model.task import Format, Task
 from aiox_delegate.tasks.markdown.check_commands import read_checks
-from aiox_delegate.tasks.markdown.criteria import entries, find_criteria, numbered
+from aiox_delegate.tasks.markdown.criteria import find_criteria, numbered, texts_under
 from aiox_delegate.tasks.markdown.dependencies import read_dependencies
 from aiox_delegate.tasks.markdown.document import Document
 from aiox_delegate.tasks.markdown.fields import Field, other_role
@@ -42,7 +43,7 @@ def read_contract(doc: Document, kind: Format, written: Document | None = None) 
         warnings.append(f"the code block or comment at line {line} is never closed, so nothing after it is read")
     return Task(
         format=kind,
-        criteria=numbered(entry for listed in criteria.values() for entry in listed),
+        criteria=numbered(chain.from_iterable(criteria.values())),
         definition_of_done=() if any(section.role == "done" for section in criteria) else _statements(doc, "done"),
         allowed=unique(allowed.paths),
         forbidden=unique(forbidden.paths),
@@ -80,7 +81,8 @@ def criteria_lines(doc: Document) -> set[int]:
     listed: set[int] = set()
     for section, found in find_criteria(doc).items():
         whole = range(section.start, section.end)
-        listed.update(number for entry in found for number in entry.source)
+        for entry in found:
+            listed.update(entry.source)
         rest = [number for number in whole[1:] if number not in listed]
         if all(doc.kinds[number] in ("blank", "rule", "hidden") for number in rest):
             listed.update(whole)
@@ -106,4 +108,4 @@ def read_work_item(doc: Document, fields: list[Field], kind: Format) -> Task:
 
 
 def _statements(doc: Document, role: Role) -> tuple[str, ...]:
-    return unique(entry.text for section in doc.find(role) for entry in entries(doc, section))
+    return unique(texts_under(doc, doc.find(role)))

@@ -67,6 +67,14 @@ def entries(doc: Document, section: Section) -> list[Entry]:
     return [entry for entry in inline + found if not is_blank(entry.text)]
 
 
+def texts_under(doc: Document, sections: Iterable[Section]) -> list[str]:
+    """The text of each entry of these sections."""
+    texts = []
+    for section in sections:
+        texts += [entry.text for entry in entries(doc, section)]
+    return texts
+
+
 def numbered(found: Iterable[Entry]) -> tuple[Criterion, ...]:
     """Ids keep the author's numbers when those are plain and distinct."""
     listed = list(found)

@@ -84,7 +84,8 @@ class Document(Blocks):
     def lines_between(self, start: int, end: int, without: Roles) -> list[int]:
         found = []
         while start < end:
-            if (section := self.sections.get(start)) and section.role in without:
+            section = self.sections.get(start)
+            if section and section.role in without:
                 start = section.end
             else:
                 found.append(start)

@@ -93,8 +93,12 @@ def is_top(doc: Document, section: Section) -> bool:
 
 def value_of(fields: list[Field], *names: str) -> str | None:
     """The first value under the first of these names that has one."""
-    values = (field.value.strip("*`'\" \t") for name in names for field in fields if field.name == name)
-    return next(filter(None, values), None)
+    for name in names:
+        for field in fields:
+            value = field.value.strip("*`'\" \t") if field.name == name else None
+            if value:
+                return value
+    return None
 
 
 def other_role(fields: list[Field]) -> str | None:

@@ -1,6 +1,7 @@
 """Telling a path from a sentence. What is not plainly a path is prose, and is never guessed into a pattern."""
 
 import re
+from itertools import chain
 
 from aiox_delegate.model.typed_paths import plainly_typed, without_mention
 from aiox_delegate.tasks.markdown.blocks import split_inline
@@ -109,10 +110,11 @@ def _marked_paths(text: str) -> tuple[list[str], str]:
 
 
 def _bare_paths(text: str) -> tuple[list[str], str]:
-    if len(parts := split_inline(text)) > 1 and not _NOTE.search(re.sub(r" \([^()]*\)", "", text)):
-        listed = [_bare_path(part) for part in parts]
-        if all(names for names, _ in listed):
-            return [name for names, _ in listed for name in names], ""
+    parts = split_inline(text)
+    if len(parts) > 1 and not _NOTE.search(re.sub(r" \([^()]*\)", "", text)):
+        paths_by_part = [_bare_path(part)[0] for part in parts]
+        if all(paths_by_part):
+            return list(chain.from_iterable(paths_by_part)), ""
     return _bare_path(text)
 
 

@@ -55,7 +55,9 @@ def open_steps(doc: Document, numbers: Iterable[int]) -> dict[int, Step]:
 
 def story_steps(doc: Document) -> dict[int, Step]:
     """In a story, `[-]` and `[~]` mark a step that was dropped."""
-    criteria = {number for section in find_criteria(doc) for number in range(section.start, section.end)}
+    criteria: set[int] = set()
+    for section in find_criteria(doc):
+        criteria.update(range(section.start, section.end))
     numbers = []
     for section in doc.find("tasks"):
         numbers += doc.content(section, ("done", "gates", "non-goals"))

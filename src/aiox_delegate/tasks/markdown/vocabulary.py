@@ -36,7 +36,12 @@ def key(text: str) -> str:
 
 
 def table(phrases: dict[Meaning, str]) -> dict[str, Meaning]:
-    return {key(phrase): meaning for meaning, listed in phrases.items() for phrase in listed.split(",")}
+    """Turns each meaning's comma-separated phrases into a table from the phrase's key to the meaning."""
+    meanings = {}
+    for meaning, listed in phrases.items():
+        for phrase in listed.split(","):
+            meanings[key(phrase)] = meaning
+    return meanings
 
 
 def _set(listed: str) -> frozenset[str]:

@@ -9,7 +9,7 @@ from aiox_delegate.model.text import shorten
 from aiox_delegate.tasks.markdown import status
 from aiox_delegate.tasks.markdown.blocks import split_inline, unmarked
 from aiox_delegate.tasks.markdown.contract import body_lines, read_work_item
-from aiox_delegate.tasks.markdown.criteria import entries
+from aiox_delegate.tasks.markdown.criteria import texts_under
 from aiox_delegate.tasks.markdown.document import Document, Section, split_label
 from aiox_delegate.tasks.markdown.fields import Field, title_of, value_of
 from aiox_delegate.tasks.markdown.vocabulary import key
@@ -70,8 +70,11 @@ class StatusReport:
         )
 
     def numbers(self, *kept: str) -> set[int]:
-        """Its lines and the blank ones under them, less the subsections in `kept`."""
-        found = {number for part, numbers in self.parts.items() if part not in kept for number in numbers}
+        """The report's lines and the blank ones under them, without the subsections in `kept`."""
+        found: set[int] = set()
+        for part, numbers in self.parts.items():
+            if part not in kept:
+                found.update(numbers)
         for number in range(min(found, default=0), max(found, default=0)):
             if self.doc.kinds[number] == "blank" and number - 1 in found:
                 found.add(number)
@@ -108,7 +111,7 @@ def _split_title(heading: Section) -> tuple[str | None, str]:
 
 def _roles(doc: Document) -> tuple[str, ...]:
     """The suggested roles. A task that suggests none is a developer's."""
-    listed = [entry.text for section in doc.find("roles") for entry in entries(doc, section)]
+    listed = texts_under(doc, doc.find("roles"))
     names = []
     for text in listed:
         for part in split_inline(text):

@@ -80,8 +80,9 @@ def _mentioned(entry: Entry) -> tuple[str, ...]:
 @cache
 def _mistyped(name: str) -> str | None:
     """Unknown fields are kept and ignored, which would hide a mistyped one."""
-    if name in (*Entry.__struct_fields__, "task_type", "meta") or not (
-        meant := nearest(name.lower(), Entry.__struct_fields__)
-    ):
+    if name in (*Entry.__struct_fields__, "task_type", "meta"):
+        return None
+    meant = nearest(name.lower(), Entry.__struct_fields__)
+    if not meant:
         return None
     return f"the field {name} is ignored; did you mean {meant}?"

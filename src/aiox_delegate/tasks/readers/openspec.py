@@ -17,7 +17,9 @@ def read(doc: Document, folder: PlanFolder) -> tuple[Task, ...]:
     [whole] = parts(doc)
     name = re.sub(r"^\d{4}-\d\d-\d\d-", "", folder.name) or whole.id  # Archiving puts a date before the name.
     plan = MarkdownPlan("openspec", doc, [whole], folder, folder.files("proposal.md", "design.md", _SPECS))
-    scenarios = [text for spec in folder.files(_SPECS) for text in _scenarios(plan.parsed[spec])]
+    scenarios: list[str] = []
+    for spec in folder.files(_SPECS):
+        scenarios += _scenarios(plan.parsed[spec])
     task = plan.task(whole, scenarios)
     return (replace(task, id=name, title=name.replace("-", " ").capitalize()),)
 

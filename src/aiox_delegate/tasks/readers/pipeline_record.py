@@ -30,7 +30,7 @@ def is_record(data: Any) -> bool:
 def read(file: JsonFile, index: int) -> Task:
     record = file.convert(index, Record)
     lists = {"Subtasks": record.subtasks, "Sources": record.source_refs}
-    parts = [f"{title}:" + "".join(f"\n- {item}" for item in items) for title, items in lists.items() if items]
+    parts = ["\n- ".join([f"{title}:", *items]) for title, items in lists.items() if items]
     return Task(
         format="pipeline-task",
         id=record.task_id,

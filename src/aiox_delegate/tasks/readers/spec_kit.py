@@ -8,7 +8,7 @@ from aiox_delegate.model.errors import some
 from aiox_delegate.model.task import Task
 from aiox_delegate.tasks.markdown.blocks import MARKER, unmarked
 from aiox_delegate.tasks.markdown.contract import body_lines, read_contract
-from aiox_delegate.tasks.markdown.criteria import entries
+from aiox_delegate.tasks.markdown.criteria import texts_under
 from aiox_delegate.tasks.markdown.document import Document, Section
 from aiox_delegate.tasks.markdown.fields import Field, title_of, value_of
 from aiox_delegate.tasks.markdown.plan_parts import MarkdownPlan, Part, with_distinct_ids
@@ -31,7 +31,10 @@ def read(doc: Document, folder: PlanFolder) -> tuple[Task, ...]:
     tasks = []
     for phase in phases:
         stories = _stories_of(doc, phase)
-        task = plan.task(phase, [text for story in stories for text in scenarios.get(story, [])])
+        criteria: list[str] = []
+        for story in stories:
+            criteria += scenarios.get(story, [])
+        task = plan.task(phase, criteria)
         lacking = [story for story in stories if not scenarios.get(story)]
         if lacking:
             task = replace(task, warnings=(f"spec.md has no acceptance scenarios for user story {some(lacking)}",))
@@ -90,12 +93,12 @@ def _stories_of(doc: Document, phase: Part) -> list[str]:
         return named
     tags = [re.findall(r"\[US(\d+)\]", doc.lines[number]) for number in boxes_in(doc, phase.lines)]
     if all(tags) or "user stor" in phase.title.lower():
-        return sorted({story for stories in tags for story in stories})
+        return sorted(set().union(*tags))
     return []
 
 
 def _story_numbers(title: str) -> list[str]:
-    return [number for listed in _STORY.findall(title) for number in re.findall(r"\d+[a-z]?", listed)]
+    return re.findall(r"\d+[a-z]?", " ".join(_STORY.findall(title)))
 
 
 def _scenarios_by_story(spec: Document) -> dict[str, list[str]]:
@@ -110,7 +113,7 @@ def _scenarios_by_story(spec: Document) -> dict[str, list[str]]:
 def _scenarios(spec: Document, story: Section) -> list[str]:
     lines = range(story.start + 1, story.end)
     lists = [spec.sections[number] for number in lines if number in spec.sections]
-    labelled = [entry.text for section in lists if section.role == "criteria" for entry in entries(spec, section)]
+    labelled = texts_under(spec, [section for section in lists if section.role == "criteria"])
     if labelled:
         return labelled
     # In a language that has no label here, the scenarios are the story's numbered list.

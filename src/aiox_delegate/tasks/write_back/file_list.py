@@ -62,7 +62,7 @@ def extend_file_list(edits: Edits, section: Section, files: tuple[TouchedFile, .
 def _tick_listed(edits: Edits, numbers: range, files: tuple[TouchedFile, ...]) -> list[TouchedFile]:
     """Ticks the files that the list names already, and gives the others."""
     doc = edits.doc
-    line_of = {name.removeprefix("./"): number for number in numbers for name in _names(doc, number)}
+    line_of = _lines_by_path(doc, numbers)
     text = doc.text(numbers).replace("\\|", "|")
     unlisted = []
     for file in files:
@@ -75,10 +75,21 @@ def _tick_listed(edits: Edits, numbers: range, files: tuple[TouchedFile, ...]) -
     return unlisted
 
 
+def _lines_by_path(doc: Document, numbers: range) -> dict[str, int]:
+    lines = {}
+    for number in numbers:
+        for name in _names(doc, number):
+            lines[name.removeprefix("./")] = number
+    return lines
+
+
 def _names(doc: Document, number: int) -> list[str]:
     line = doc.lines[number]
     parts = cells(line)[:3] if doc.is_row(number) else [unmarked(line)]
-    return [name for part in parts for name in leading_paths(part)[0] + code_spans(part)[:1]]
+    names = []
+    for part in parts:
+        names += leading_paths(part)[0] + code_spans(part)[:1]
+    return names
 
 
 def _groups(doc: Document, numbers: range) -> list[Section]:
@@ -89,7 +100,8 @@ def _groups(doc: Document, numbers: range) -> list[Section]:
 
 
 def _group_title(change: str, groups: list[Section]) -> str:
-    name = _worded(change, [word for group in groups for word in words(group.title)]).title()
+    titles = " ".join(group.title for group in groups)
+    name = _worded(change, words(titles)).title()
     level = groups[0].level
     return f"{'#' * level} {name}" if level < LABEL else f"**{name}:**"
 
@@ -166,11 +178,17 @@ def _file_rows(head: list[str], body: list[list[str]], files: list[TouchedFile])
 
 def _path_column(head: list[str], body: list[list[str]]) -> int:
     named = [column for column, name in enumerate(head) if PATH_COLUMNS & set(words(name))]
-    holding = [column for row in body[:5] for column, cell in enumerate(row[: len(head)]) if "/" in cell]
-    return (named or holding or [0])[0]
+    if named:
+        return named[0]
+    for row in body[:5]:
+        for column, cell in enumerate(row[: len(head)]):
+            if "/" in cell:
+                return column
+    return 0
 
 
 def _single_words(body: list[list[str]], column: int) -> list[str]:
     """The cells of a column that hold one word, less any remark."""
     stated = [row[column].partition("(")[0] for row in body[-50:] if column < len(row)]
-    return [word for cell in stated if len(words(cell)) == 1 for word in re.findall(r"\w+", cell)]
+    single = [cell for cell in stated if len(words(cell)) == 1]
+    return re.findall(r"\w+", " ".join(single))

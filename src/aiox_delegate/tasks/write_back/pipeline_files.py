@@ -86,7 +86,8 @@ def write_index(records: Mapping[str, TaskRecord], old: bytes | None) -> bytes:
     for path, record in records.items():
         entry = known.get(path) or known.get(record.task_id)
         if entry is None:
-            tasks.append(entry := {})
+            entry = {}
+            tasks.append(entry)
         facts = {name: getattr(record, name) for name in ("title", "status", "stage", "priority", "updated_at")}
         entry |= _without_nulls({"task_id": record.task_id, "path": path, **facts})
     return _write({"tasks": tasks}, None) if entries is None else _write(_object(old) | {"tasks": tasks}, old)
