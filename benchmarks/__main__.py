@@ -21,6 +21,7 @@ PARTS = {
 }
 # These take many minutes, and the last two need Temporal's server, so they run only by name.
 LONG_PARTS = {"merge-checks": workers.merge_checks, "workers": workers.speed_up, "coordinator": workers.coordinator}
+NEED_EXTRAS = ("interfaces", "workers", "coordinator")
 EVERY_PART = PARTS | LONG_PARTS
 
 parser = argparse.ArgumentParser(prog="bin/bench")
@@ -37,4 +38,5 @@ git = subprocess.check_output(["git", "version"], text=True).strip()
 print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}, {git}")
 for part in arguments.parts or PARTS:
     with tempfile.TemporaryDirectory(prefix="aiox-bench-") as folder:
-        EVERY_PART[part](Maker(Path(folder), arguments.rounds, arguments.tools))
+        installation = "extras" if part in NEED_EXTRAS else "ours"
+        EVERY_PART[part](Maker(Path(folder), arguments.rounds, arguments.tools, installation))

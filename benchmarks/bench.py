@@ -26,12 +26,13 @@ METER = Path(__file__).with_name("meter.py")
 
 
 class Bench(Project):
-    def __init__(self, folder, rounds, tools):
+    def __init__(self, folder, rounds, tools, installation):
         super().__init__(folder)
         self.rounds, self.tools = rounds, tools
+        self.python = tools / installation / "bin/python"
         for name in ("aiox-delegate", "aiox-review"):
             (self.bin / name).unlink()
-            (self.bin / name).symlink_to(tools / "ours/bin" / name)
+            (self.bin / name).symlink_to(self.python.with_name(name))
         (self.bin / "codex").unlink()
         (self.bin / "codex").write_text(INSTANT)
         (self.bin / "codex").chmod(0o755)
@@ -80,9 +81,10 @@ class Maker:
     folder: Path
     rounds: int
     tools: Path
+    installation: str = "ours"  # Or "extras", which has the MCP server and Temporal too.
 
     def __call__(self, name, rounds=None):
-        return Bench(self.folder / name, rounds or self.rounds, self.tools)
+        return Bench(self.folder / name, rounds or self.rounds, self.tools, self.installation)
 
 
 def row(*cells):

@@ -54,7 +54,7 @@ def following(bench):
     assert bench.status()["verdict"] == "needs-review"
     ours, floor = bench.medians(
         lambda: bench.time("aiox-delegate", "status", "last"),
-        lambda: bench.time(bench.tools / "ours/bin/python", "-c", "import click"),
+        lambda: bench.time(bench.python, "-c", "import click"),
         before=lambda: None,
         rounds=bench.rounds * 3,
     )

@@ -16,7 +16,7 @@ def measure(make):
         bench = sizes.project(make, "interfaces", scale)
         sizes.store_runs(bench, sizes.STORED_RUNS * scale)
         for interface, name in INTERFACES.items():
-            called = bench.call(bench.tools / "ours/bin/python", CALLER, interface, bench.rounds)
+            called = bench.call(bench.python, CALLER, interface, bench.rounds)
             assert called.code == 0, called
             columns[f"{size}: {name}"] = called.json
     table("Verb", *columns)

@@ -14,9 +14,7 @@ IMPORTS = {
 def measure(make):
     bench, modules = make("start-up"), list(IMPORTS.values())
     programs = [f"import os, {', '.join(modules[: n + 1])}; os._exit(0)" for n in range(len(modules))]
-    trials = [
-        lambda program=program: bench.time(bench.tools / "ours/bin/python", "-c", program) for program in programs
-    ]
+    trials = [lambda program=program: bench.time(bench.python, "-c", program) for program in programs]
     stages = {
         "our modules, and planning": (*LAUNCH, "--dry-run"),
         "the baseline, and detaching": LAUNCH,

@@ -8,8 +8,9 @@ from aiox_delegate.evidence import baseline_tests, before_and_after, new_tests
 from aiox_delegate.evidence.excerpts import clipped, difference
 from aiox_delegate.evidence.overrule import overruled
 from aiox_delegate.evidence.probe import SuiteProbe
+from aiox_delegate.evidence.shown import Shown
 from aiox_delegate.evidence.split_change import Survey
-from aiox_delegate.evidence.trials import Shown, Trial
+from aiox_delegate.evidence.trials import Trial
 from aiox_delegate.evidence.yardsticks import Yardstick
 from aiox_delegate.model.change import Delta, Entry
 from aiox_delegate.model.review import CheckResult, Finding

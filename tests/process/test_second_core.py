@@ -1,4 +1,5 @@
 import os
+import sys
 import threading
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from aiox_delegate.changes import file_stats
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.process import second_core
+from support.project import TASK
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
@@ -56,3 +58,12 @@ def test_a_scan_that_two_processes_share_sees_every_file(tmp_path, two_cores, mo
     monkeypatch.setattr(second_core, "is_usable", lambda: False)
     assert shared.keys() == names
     assert shared == file_stats.scan(tmp_path, tmp_path / "runs", None)
+
+
+def test_a_launch_is_planned_by_the_command_itself_if_its_fork_dies(project):
+    dying = (
+        "import os, pickle; pickle.load = lambda _: os._exit(9); "
+        "from aiox_delegate.cli.main import delegate; delegate()"
+    )
+    launched = project.call(sys.executable, "-c", dying, "codex", *TASK, "--dry-run")
+    assert (launched.code, launched.out.splitlines()[0]) == (0, "STATUS=dry-run")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.attempt import plan_job
 from aiox_delegate.attempt.merge_contract import each_once
-from aiox_delegate.attempt.plan_job import Plan
+from aiox_delegate.attempt.plan import Plan
 from aiox_delegate.attempt.work_site import Site, task_site
 from aiox_delegate.model import scope
 from aiox_delegate.model.errors import PolicyError, some

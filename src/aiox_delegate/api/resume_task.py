@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from aiox_delegate.api import launch_run
 from aiox_delegate.api.iterate_run import iterate
-from aiox_delegate.attempt import start_run, work_site
+from aiox_delegate.attempt import work_site
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.changes import observe
 from aiox_delegate.model.errors import InputError, some
@@ -31,7 +32,7 @@ def resume(folder: Path, story: Path | None = None, guidance: str = "", *, foreg
             allow_dirty=True,
             foreground=foreground,
         )
-        return start_run.delegate(options)
+        return launch_run.delegate(options)
     if run.batch:
         together = [each.task_id or "" for each in found.values() if each and each.batch == run.batch]
         return iterate(store.record(run.batch), guidance, only=together, foreground=foreground)

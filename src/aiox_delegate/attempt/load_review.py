@@ -13,6 +13,7 @@ _FOR_CHECKS = (
     "aiox_delegate.testcode.read_tests",
     "psutil",
 )
+_HEAD_START_SECONDS = 0.05  # Threads share one core, and the executor should start first.
 
 
 @cache
@@ -29,9 +30,10 @@ def load(*, has_checks: bool) -> None:
 @contextmanager
 def meanwhile(*, has_checks: bool) -> Iterator[None]:
     """Loads in a thread, which has ended when the block has. The block must not review, since parsers are shared."""
-    thread = threading.Thread(target=load, kwargs={"has_checks": has_checks})
-    thread.start()
+    timer = threading.Timer(_HEAD_START_SECONDS, load, kwargs={"has_checks": has_checks})
+    timer.start()
     try:
         yield
     finally:
-        thread.join()
+        timer.cancel()
+        timer.join()

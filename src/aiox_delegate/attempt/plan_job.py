@@ -4,14 +4,14 @@ import os
 import time
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate import tasks
 from aiox_delegate.attempt import job_scope
 from aiox_delegate.attempt.list_requirements import requirements_of
 from aiox_delegate.attempt.merge_contract import merged_task
-from aiox_delegate.attempt.work_site import Site, find_site, task_site
+from aiox_delegate.attempt.plan import Plan
+from aiox_delegate.attempt.work_site import Site, task_site
 from aiox_delegate.model import caps, scope
 from aiox_delegate.model.config import seconds
 from aiox_delegate.model.errors import InputError, RepositoryError, some
@@ -24,19 +24,7 @@ from aiox_delegate.stories import find_story, house_style
 from aiox_delegate.text.read_input import read_text
 
 
-class Plan(Struct, frozen=True, kw_only=True):
-    site: Site
-    job: Job
-    provider: str
-    slug: str
-    story: Path | None
-
-    def warned(self, warnings: list[str]) -> "Plan":
-        return replace(self, job=replace(self.job, warnings=(*self.job.warnings, *warnings)))
-
-
-def plan_launch(options: Options, *, dry_run: bool = False) -> Plan:
-    site = find_site(options.workdir, git_required=not (options.skip_git_check or dry_run))
+def plan_launch(options: Options, site: Site) -> Plan:
     return plan(absolute(options, site), site)
 
 

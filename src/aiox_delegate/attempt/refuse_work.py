@@ -3,12 +3,11 @@
 import shlex
 from itertools import islice, takewhile
 
-from aiox_delegate.attempt.plan_job import Plan
+from aiox_delegate.attempt.plan import Plan
 from aiox_delegate.model import scope
 from aiox_delegate.model.errors import InputError, PolicyError, some
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Store
-from aiox_delegate.stories import find_story
 
 DEFAULT_SCOPE = "scope.default (`aiox-delegate init` proposes one)"
 _MOST_OFFERED = 40
@@ -118,6 +117,8 @@ def _order_warnings(planned: Plan) -> list[str]:
     task = planned.job.task
     if not (task.in_order and planned.story):
         return []
+    from aiox_delegate.stories import find_story  # Start-up: only the fork that plans a launch loads the readers.
+
     before = takewhile(lambda other: other.id != task.id, find_story.read(planned.story))
     waiting = [other.id or "" for other in before if other.state not in ("finished", "shelved")]
     return [f"the plan has unfinished tasks before this one: {some(waiting)}"] if waiting else []

@@ -8,9 +8,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.attempt import plan_job, refuse_work
+from aiox_delegate.attempt import refuse_work
 from aiox_delegate.attempt.detach import detach
-from aiox_delegate.attempt.plan_job import Plan
+from aiox_delegate.attempt.plan import Plan
 from aiox_delegate.attempt.reserve_run import Launched, _named, reserved, save, vet
 from aiox_delegate.attempt.story_news import open_gate
 from aiox_delegate.attempt.work_site import Site
@@ -28,11 +28,6 @@ from aiox_delegate.store.records import Record, Store
 from aiox_delegate.stories import update_story
 
 SUPERVISE = "aiox_delegate.attempt.supervisor:supervise"
-
-
-def delegate(options: Options, *, dry_run: bool = False) -> Launched:
-    """Starts a run in the background and returns at once. A dry run writes nothing."""
-    return start(plan_job.plan_launch(options, dry_run=dry_run), dry_run=dry_run)
 
 
 def start(planned: Plan, *, dry_run: bool = False) -> Launched:

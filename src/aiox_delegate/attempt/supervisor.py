@@ -80,7 +80,7 @@ def _work_and_review(record: Record, run: Run, job: Job, turn: Turn, execute: Ex
             result = _result_before_block(record, run)
         else:
             turn, result = execute(record, run, job, turn)
-        run, end = _note_end(record, run, job, turn, result)
+    run, end = _note_end(record, run, job, turn, result)
     if not supervise_process.Supervision.cancelled:
         return _follow_up(record, run, job, turn, end)
     if run.looping:

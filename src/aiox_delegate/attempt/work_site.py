@@ -9,6 +9,7 @@ from msgspec import Struct
 from aiox_delegate.git.runner import Git, split
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, RepositoryError
+from aiox_delegate.model.job import Options
 from aiox_delegate.model.task import Task
 from aiox_delegate.project import load_config
 from aiox_delegate.project.load_config import Project
@@ -57,6 +58,10 @@ def find_site(workdir: Path | None, *, git_required: bool, frozen: Config | None
             raise
         git = None
     return Site(folder, git, load_config.load(folder, git.root if git else None, frozen))
+
+
+def launch_site(options: Options, *, dry_run: bool) -> Site:
+    return find_site(options.workdir, git_required=not (options.skip_git_check or dry_run))
 
 
 def task_site(site: Site, task: Task) -> Site:

@@ -6,9 +6,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import on_done, reserve_run, start_run, work_site
+from aiox_delegate.attempt import on_done, plan_job, reserve_run, start_run, work_site
 from aiox_delegate.attempt.detach import detach, log_if_unexpected
 from aiox_delegate.attempt.reserve_run import Launched
+from aiox_delegate.attempt.work_site import launch_site
 from aiox_delegate.batch import candidates, choose_winner
 from aiox_delegate.batch.engines.local import LocalEngine
 from aiox_delegate.changes import starting_point
@@ -59,7 +60,8 @@ def _entries(options: Options) -> list[Launched]:
         own = replace(options, provider=provider or None, worktree=True, best_of=None)
         if provider != owner:
             own = replace(own, model=None, profile=None)
-        planned[choice] = start_run.delegate(replace(own, model=model or own.model), dry_run=True)
+        plan = plan_job.plan_launch(replace(own, model=model or own.model), launch_site(own, dry_run=True))
+        planned[choice] = start_run.start(plan, dry_run=True)
     return [planned[choice] for choice in choices]
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from aiox_delegate import providers
 from aiox_delegate.attempt import missing_work, plan_job, refuse_work, reserve_run, start_run, work_site
-from aiox_delegate.attempt.plan_job import Plan
+from aiox_delegate.attempt.plan import Plan
 from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.batch import find_tasks
 from aiox_delegate.calls import call_provider

@@ -1,9 +1,9 @@
 """The size, mode, times and inode of every file. No git setting, index flag or ignore rule can hide a write from it."""
 
 import os
-import stat
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -17,6 +17,7 @@ Stat = tuple[int, int, int, int, int]  # size, mode, mtime, ctime, inode
 Manifest = dict[str, Stat]
 SIZE, MODE, CTIME = 0, 1, 3
 MARKER: Stat = (0, 0, 0, 0, 0)  # A `.git` entry, or a folder that cannot be read: only its presence counts.
+_fields_of = attrgetter("st_size", "st_mode", "st_mtime_ns", "st_ctime_ns", "st_ino")
 _CLOCK_TICK_NS, _SECOND_NS = 20_000_000, 1_000_000_000
 _FOLDERS_WORTH_SHARING = 500  # Fewer take less time than starting a second process does.
 
@@ -29,9 +30,9 @@ def scan(root: Path, runs: Path, run_base: str | None) -> Manifest:
         pending += walk.visit(pending.popleft())
     if pending:
         folders = list(pending)
-        other_half = second_core.start(lambda: _Walk(root, walk.is_run_dir).descend(folders[1::2]))
+        other_half = second_core.start(lambda: _packed(_Walk(root, walk.is_run_dir).descend(folders[1::2])))
         walk.descend(folders[::2])
-        walk.found.update(other_half())
+        walk.found.update(_unpacked(other_half()))
     walk.found.pop(f"{run_base}.gitignore", None)
     return walk.found
 
@@ -67,32 +68,26 @@ def _list(root: Path, folder: str) -> tuple[Manifest, list[str]]:
     files: Manifest = {}
     folders = []
     with os.scandir(descriptor) as entries:
+        # This loop runs for every file, and calls of our own in it would add a fifth to the time of a scan.
         for entry in entries:
             name = entry.name
-            if len(name) == 4 and name.lower() == ".git":
+            if name[0] == "." and name.lower() == ".git":
                 if not _is_empty_folder(f"{root}/{folder}{name}"):  # codex's sandbox can leave one behind.
                     files[folder + name] = MARKER
             elif entry.is_dir(follow_symlinks=False):
                 folders.append(name)
-            else:
-                _note_file(entry, folder, files)
+            elif entry.is_file(follow_symlinks=False) or entry.is_symlink():
+                try:
+                    files[folder + name] = _fields_of(entry.stat(follow_symlinks=False))
+                except FileNotFoundError:
+                    pass
+                except OSError:
+                    files[folder] = MARKER
     os.close(descriptor)
+    placeholder = f"{folder}.codex"  # The sandbox of an older codex leaves this empty file behind.
+    if placeholder in files and not files[placeholder][SIZE]:
+        del files[placeholder]
     return files, folders
-
-
-def _note_file(entry: os.DirEntry[str], folder: str, files: Manifest) -> None:
-    try:
-        info = entry.stat(follow_symlinks=False)
-    except FileNotFoundError:
-        return
-    except OSError:
-        files[folder] = MARKER
-        return
-    mode, size = info.st_mode, info.st_size
-    if not size and entry.name == ".codex":  # The sandbox of an older codex leaves this empty file behind.
-        return
-    if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-        files[folder + entry.name] = (size, mode, info.st_mtime_ns, info.st_ctime_ns, info.st_ino)
 
 
 def _is_empty_folder(path: str) -> bool:
@@ -119,13 +114,21 @@ def too_fresh(manifest: Manifest, since_ns: int) -> list[str]:
 
 
 def differing(old: Manifest, new: Manifest) -> set[str]:
-    return {path for path, info in new.items() if old.get(path) != info} | (old.keys() - new.keys())
+    return {path for path, _ in old.items() ^ new.items()}
 
 
 def save(manifest: Manifest, path: Path) -> None:
-    write_atomic(path, msgspec.msgpack.encode((joined(manifest), list(manifest.values()))), 0o600)
+    write_atomic(path, _packed(manifest), 0o600)
 
 
 def load(path: Path) -> Manifest:
-    names, stats = msgspec.msgpack.decode(path.read_bytes(), type=tuple[bytes, list[Stat]])
-    return dict(zip(split(names), stats, strict=True))
+    return dict(_unpacked(path.read_bytes()))
+
+
+def _packed(manifest: Manifest) -> bytes:
+    return msgspec.msgpack.encode((joined(manifest), list(manifest.values())))
+
+
+def _unpacked(packed: bytes) -> Iterator[tuple[str, Stat]]:
+    names, stats = msgspec.msgpack.decode(packed, type=tuple[bytes, list[Stat]])
+    return zip(split(names), stats, strict=True)

@@ -97,8 +97,6 @@ def settle(record: Record, run: Run, ended_at: float | None) -> None:
 
 
 def _keep_altered(record: Record, root: Path, shelf: Path, ended_at: float | None) -> dict[str, Altered]:
-    from aiox_delegate.changes.safekeeping import Keeper  # Start-up: a review does not load what only undoing needs.
-
     files = file_stats.load(shelf / _LIST)
     # An earlier attempt has kept the user's version of these, and nobody else has touched them since.
     found = {path: file for path, file in altered(record).items() if is_same(files.get(path), file.left)}
@@ -113,8 +111,11 @@ def _keep_altered(record: Record, root: Path, shelf: Path, ended_at: float | Non
             copies[root / path] = shelf / str(number)
         else:
             found[path] = Altered(record.name, original=None)
-    for file, original in Keeper(record, "executor").take_in(copies).items():
-        found[str(file.relative_to(root))] = Altered(record.name, original)
+    if copies:
+        from aiox_delegate.changes.safekeeping import Keeper  # Start-up: most runs alter no ignored data.
+
+        for file, original in Keeper(record, "executor").take_in(copies).items():
+            found[str(file.relative_to(root))] = Altered(record.name, original)
     return {path: _as_left(file, data_files.stat_of(root, path), ended_at) for path, file in found.items()}
 
 

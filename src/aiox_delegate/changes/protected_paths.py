@@ -25,6 +25,8 @@ def to_copy(files: Collection[str], ignored: set[str], patterns: tuple[str, ...]
     folders = [entry for entry in ignored if entry.endswith("/")]
     searched = [folder for folder in folders if not is_generated(folder) and not is_cache(folder, files)]
     starts = (*searched, *map(literal_start, _pointing(patterns)))
-    candidates = (path for path in files if path in ignored or path.startswith(starts))
+    candidates = [path for path in sorted(ignored) if path in files]
+    if starts:
+        candidates += [path for path in files if path.startswith(starts) and path not in ignored]
     protected = [path for path in candidates if is_protected(path, patterns, files)]
     return [path for path in (*protected, *also) if path in files and ignore.covering(path, ignored)]

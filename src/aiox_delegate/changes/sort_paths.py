@@ -88,7 +88,7 @@ class SortedPaths:
         """Those of one repository's paths that belong in its tree."""
         if not paths:
             return []
-        tracked = index_listing.paths(self.compared.listings[prefix])
+        tracked = index_listing.tracked_among(self.compared.listings[prefix], paths)
         tracked.update(path.removeprefix(prefix) for path in self.baseline.dirty if path.startswith(prefix))
         content, untracked = [], []
         for path in paths:

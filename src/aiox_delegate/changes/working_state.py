@@ -116,6 +116,8 @@ class Survey:
 
     def _flagged(self, prefix: str, listing: bytes) -> tuple[str, ...]:
         flagged = []
+        if listing.count(b"\0H ") + listing.startswith(b"H ") == listing.count(b"\0"):
+            return ()  # Every row is an ordinary one, which is quicker to count than to search for.
         for flag, name in _FLAGGED.findall(b"\0" + listing):
             path = os.fsdecode(name)
             is_left_out = flag in b"Ss" and prefix + path not in self.manifest

@@ -1,8 +1,10 @@
 """The table of commands."""
 
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-import click
+if TYPE_CHECKING:
+    import click
 
 # Each is `command` in the module of that name, imported only when it runs.
 COMMANDS = {
@@ -28,6 +30,6 @@ COMMANDS = {
 }
 
 
-def load(name: str) -> click.Command:
+def load(name: str) -> "click.Command":
     command: click.Command = import_module(f"aiox_delegate.cli.commands.{name}").command
     return command

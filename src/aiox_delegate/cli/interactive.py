@@ -6,8 +6,8 @@ from collections.abc import Callable
 import click
 from msgspec.structs import replace
 
-from aiox_delegate.api import iterate_run, show_change, verbs
-from aiox_delegate.attempt import follow_run, start_run
+from aiox_delegate.api import iterate_run, launch_run, show_change, verbs
+from aiox_delegate.attempt import follow_run
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.cli import diff_view, exit_codes, following, terminal
 from aiox_delegate.cli.walk import Answers, Walk, choose
@@ -24,7 +24,7 @@ def session(options: Options, planned: Launched) -> int:
     _show_plan(planned)
     if not click.confirm("\nLaunch?", default=True):
         return 0
-    record = _followed(start_run.delegate(replace(options, foreground=True)))
+    record = _followed(launch_run.delegate(replace(options, foreground=True)))
     return decide(record, verbs.review(record))
 
 

@@ -1,19 +1,21 @@
-"""The two entry points and the one error boundary."""
+"""The two entry points."""
 
 import io
 import os
 import sys
-from collections.abc import Callable
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-import click
+from aiox_delegate.cli.command_table import COMMANDS
+from aiox_delegate.model.errors import InputError, nearest
 
-from aiox_delegate.cli import exit_codes
-from aiox_delegate.cli.command_table import COMMANDS, load
-from aiox_delegate.cli.output import emit
-from aiox_delegate.model.errors import AioxError, InputError, nearest
+if TYPE_CHECKING:
+    from aiox_delegate.cli.error_boundary import Chooser
 
-Chooser = Callable[[list[str]], tuple[str, str, list[str]]]
+_OPTIONS_THAT_NAME_WORK = ("-s", "-f", "-p", "--story", "--prompt")
+
+
+def _names_work(arguments: list[str]) -> bool:
+    return any(word.startswith(_OPTIONS_THAT_NAME_WORK) for word in arguments)
 
 
 def _choose(arguments: list[str]) -> tuple[str, str, list[str]]:
@@ -27,45 +29,17 @@ def _choose(arguments: list[str]) -> tuple[str, str, list[str]]:
         return _choose([*arguments[1:2], "--help"])
     if first in ("review", "accept", "reject"):
         raise InputError(f"there is no command or provider {first}", "use `aiox-review RUN`, with --accept or --reject")
-    names_work = any(word.startswith(("-s", "-f", "-p", "--story", "--prompt")) for word in arguments)
-    if not (names_work or first.startswith("-")) and (guess := nearest(first, COMMANDS)):
+    if not (_names_work(arguments) or first.startswith("-")) and (guess := nearest(first, COMMANDS)):
         raise InputError(f"there is no command or provider {first}", f"did you mean `aiox-delegate {guess}`?")
     return "launch", "aiox-delegate", arguments
 
 
-def _run(choose: Chooser) -> int:
-    try:
-        module, name, arguments = choose(sys.argv[1:])
-        code = load(module).main(arguments, name, standalone_mode=False, help_option_names=["-h", "--help"])
-        return code if isinstance(code, int) else 0
-    except AioxError as error:
-        return _complain(error.message, error.hint, exit_codes.exit_code(error))
-    except click.ClickException as error:
-        context = getattr(error, "ctx", None)
-        return _complain(error.format_message(), f"see `{context.command_path if context else name} --help`", 2)
-    except (click.Abort, KeyboardInterrupt):
-        return _complain("interrupted", "a run goes on until `aiox-delegate cancel`", 130)
-    except OSError as error:
-        hint = "check free space and permissions, then run the same command again"
-        return _complain(f"{error.filename or 'a file operation'}: {error.strerror or error}", hint, 4)
-    except Exception as error:
-        import tempfile
-        import traceback
+def _main(choose: "Chooser") -> NoReturn:
+    from aiox_delegate.cli import error_boundary  # Start-up: the planner of a launch does not wait for click.
 
-        with tempfile.NamedTemporaryFile("w", prefix="aiox-delegate-", suffix=".log", delete=False) as log:
-            traceback.print_exc(file=log)
-        return _complain(f"a bug in aiox-delegate: {error!r}", f"please report it, with {log.name}", 70)
-
-
-def _complain(problem: str, hint: str, code: int) -> int:
-    emit({"error": problem, "hint": hint}, False, sys.stderr)
-    return code
-
-
-def _main(choose: Chooser) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    code = _run(choose)
+    code = error_boundary.run(choose)
     try:
         sys.stdout.flush()
     finally:
@@ -73,6 +47,12 @@ def _main(choose: Chooser) -> NoReturn:
 
 
 def delegate() -> NoReturn:
+    arguments = sys.argv[1:]
+    has_candidates = any(word.startswith("--best-of") for word in arguments)  # Each of those is planned later.
+    if _names_work(arguments) and arguments[0] not in COMMANDS and not has_candidates:
+        from aiox_delegate.attempt import early_planner
+
+        early_planner.start()
     _main(_choose)
 
 

@@ -10,7 +10,8 @@ from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.before_and_after import ITEM, about, by_file
 from aiox_delegate.evidence.excerpts import difference, first_lines
 from aiox_delegate.evidence.probe import SuiteProbe
-from aiox_delegate.evidence.trials import Shown, Trial, choosing, may_run_tests, with_contents
+from aiox_delegate.evidence.shown import Shown
+from aiox_delegate.evidence.trials import Trial, choosing, may_run_tests, with_contents
 from aiox_delegate.evidence.yardsticks import Yardstick
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Check

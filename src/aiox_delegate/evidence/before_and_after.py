@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from aiox_delegate.evidence.excerpts import first_lines
+from aiox_delegate.evidence.shown import Shown
 from aiox_delegate.evidence.split_change import Survey
-from aiox_delegate.evidence.trials import Shown
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.review import CheckResult, Finding
 from aiox_delegate.model.suite import CaseResult

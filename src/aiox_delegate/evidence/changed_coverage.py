@@ -7,8 +7,8 @@ from msgspec import Struct
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.before_and_after import ITEM
 from aiox_delegate.evidence.excerpts import clipped
+from aiox_delegate.evidence.shown import Shown
 from aiox_delegate.evidence.split_change import Survey
-from aiox_delegate.evidence.trials import Shown
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.review import Finding
 from aiox_delegate.model.suite import Place

@@ -10,7 +10,8 @@ from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.before_and_after import ITEM
 from aiox_delegate.evidence.changed_coverage import Version
 from aiox_delegate.evidence.probe import SuiteProbe
-from aiox_delegate.evidence.trials import Bench, Shown, Trial, with_contents
+from aiox_delegate.evidence.shown import Shown
+from aiox_delegate.evidence.trials import Bench, Trial, with_contents
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.review import Finding
 from aiox_delegate.model.suite import CaseResult, Place

@@ -16,8 +16,9 @@ from aiox_delegate.evidence import (
 from aiox_delegate.evidence.changed_coverage import Coverage
 from aiox_delegate.evidence.overrule import overruled
 from aiox_delegate.evidence.probe import SuiteProbe
+from aiox_delegate.evidence.shown import Shown
 from aiox_delegate.evidence.split_change import Survey
-from aiox_delegate.evidence.trials import Bench, Shown, Trial, choosing, may_run_tests
+from aiox_delegate.evidence.trials import Bench, Trial, choosing, may_run_tests
 from aiox_delegate.evidence.yardsticks import changed_yardsticks
 from aiox_delegate.model.errors import RepositoryError, some
 from aiox_delegate.model.job import Check

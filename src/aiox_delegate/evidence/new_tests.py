@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 from aiox_delegate.changes.observe import Observation
+from aiox_delegate.evidence.shown import Shown
 from aiox_delegate.evidence.split_change import Survey
-from aiox_delegate.evidence.trials import Shown, Trial, choosing, with_contents
+from aiox_delegate.evidence.trials import Trial, choosing, with_contents
 from aiox_delegate.evidence.yardsticks import Yardstick
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Check

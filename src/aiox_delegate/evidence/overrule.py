@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from aiox_delegate.evidence.shown import Shown
 from aiox_delegate.evidence.split_change import Survey
-from aiox_delegate.evidence.trials import Shown
 from aiox_delegate.evidence.yardsticks import Yardstick
 from aiox_delegate.model.review import Finding
 

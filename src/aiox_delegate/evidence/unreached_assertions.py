@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.before_and_after import ITEM
 from aiox_delegate.evidence.changed_coverage import Coverage
-from aiox_delegate.evidence.trials import Shown, Trial, choosing
+from aiox_delegate.evidence.shown import Shown
+from aiox_delegate.evidence.trials import Trial, choosing
 from aiox_delegate.evidence.yardsticks import Yardstick
 from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import Finding

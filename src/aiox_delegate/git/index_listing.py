@@ -1,13 +1,14 @@
 """The user's index, as `git ls-files` lists it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from aiox_delegate.git.runner import Git, split
 from aiox_delegate.model.change import Entry
 from aiox_delegate.model.spelling import folded
 
 COMMAND = ("ls-files", "-z", "--stage", "-v")
+_MOST_SEARCHED = 20  # For more names than this, reading every row is quicker.
 
 
 def stamp(git: Git) -> str:
@@ -21,6 +22,24 @@ def stamp(git: Git) -> str:
 
 def paths(listing: bytes) -> set[str]:
     return {line.partition("\t")[2] for line in split(listing)}
+
+
+def tracked_among(listing: bytes, names: Collection[str]) -> set[str]:
+    if len(names) > _MOST_SEARCHED:
+        return paths(listing).intersection(names)
+    endings = {name: os.fsencode(f"\t{name}\0") for name in names}
+    return {name for name, ending in endings.items() if _has_row_ending(listing, ending)}
+
+
+def _has_row_ending(listing: bytes, ending: bytes) -> bool:
+    """A path may itself hold a tab, so only the first tab of a row counts."""
+    found = listing.find(ending)
+    while found >= 0:
+        row_start = listing.rfind(b"\0", 0, found) + 1
+        if b"\t" not in listing[row_start:found]:
+            return True
+        found = listing.find(ending, found + 1)
+    return False
 
 
 def as_git_spells(git: Git, names: Sequence[str]) -> list[str]:

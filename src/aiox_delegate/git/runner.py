@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import copy
@@ -56,7 +55,7 @@ def split(output: bytes) -> list[str]:
 
 
 def joined(records: Iterable[str]) -> bytes:
-    return os.fsencode("".join(f"{record}\0" for record in records))
+    return os.fsencode("\0".join([*records, ""]))
 
 
 class Git:
@@ -143,6 +142,8 @@ class Git:
         self, *arguments: str, settings: Iterable[str] = (), into: IO[bytes] | None = None, index: Path | None = None
     ) -> Callable[[], bytes]:
         """Runs beside the caller. The function that it returns waits, and gives the output not sent `into` a file."""
+        import tempfile  # Start-up: the fork that plans a launch does without it.
+
         output = into or tempfile.TemporaryFile()  # noqa: SIM115
         process = self.spawn(arguments, subprocess.DEVNULL, output, index, settings)
 
@@ -233,6 +234,8 @@ class Git:
     @contextmanager
     def reading_ahead(self, tree: str) -> Iterator[None]:
         """Loads the next private index of this tree beside the caller. For a large tree that is most of its cost."""
+        import tempfile
+
         with tempfile.TemporaryDirectory(prefix="aiox-") as folder:
             index = Path(folder, "index")
             self._read_ahead[tree] = index, self.start("read-tree", tree, index=index)
