@@ -35,7 +35,7 @@ def prepare_worktree(record: Record, run: Run, job: Job, turn: Turn) -> None:
 
 def _furnish(run: Run, job: Job) -> None:
     """Copies what `.worktreeinclude` names and, unless `worktree.setup` installs them, the user's dependencies."""
-    users = Git.discover(run.checkout)
+    users = Git.of_checkout(run.checkout)
     entries = worktree.included(users)
     if not job.config.worktree.setup:
         entries += [folder for folder in worktree.dependencies(users) if not folder.startswith(tuple(entries))]

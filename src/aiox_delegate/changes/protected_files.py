@@ -36,7 +36,7 @@ def _is_template(path: str) -> bool:
 def _untracked(checkout: Path) -> Iterator[str]:
     entries = [""]
     if (checkout / ".git").exists():
-        entries = split(Git.discover(checkout)("ls-files", "-z", "--others", "--directory"))
+        entries = split(Git.of_checkout(checkout)("ls-files", "-z", "--others", "--directory"))
     for entry in entries:
         if entry and not entry.endswith("/"):
             yield entry

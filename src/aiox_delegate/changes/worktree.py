@@ -37,7 +37,8 @@ def add(store: Store, path: Path, commit: str, *, reuse: bool = False) -> Git:
         with store.lock("worktrees"):  # Git stumbles over another worktree that is half registered.
             _shared(store)("worktree", "add", "--force", "--force", "--detach", "--no-checkout", str(path), commit)
     git = Git.discover(path)
-    git.set_refs({"HEAD": commit})
+    if reuse:
+        git.set_refs({"HEAD": commit})
     keys, own_keys = git.common_dir / "git-crypt", git.git_dir / "git-crypt"
     if keys.is_dir() and not own_keys.exists():  # git-crypt looks for its key in each worktree's own git folder.
         own_keys.symlink_to(keys)

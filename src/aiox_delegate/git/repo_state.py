@@ -85,8 +85,16 @@ def _refs(git: Git, lines: list[str]) -> tuple[str | None, str | None, dict[str,
         elif not name.startswith(BATCH_BRANCHES):
             facts[f"ref {name}"] = oid
     if head is None:
-        head, branch = git.resolve("HEAD"), git.branch()
+        head, branch = _unlisted_head(git)
     return head, branch, facts
+
+
+def _unlisted_head(git: Git) -> tuple[str | None, str | None]:
+    """A detached HEAD, as every worktree of ours has, or a branch that has no commit yet."""
+    answer = git.text("rev-parse", "HEAD", "--symbolic-full-name", "HEAD", "--", ok=(0, 128)).split("\n")
+    if answer[1:2] == ["HEAD"]:
+        return answer[0], None
+    return git.resolve("HEAD"), git.branch()
 
 
 def _settings(config: list[str]) -> tuple[dict[str, str], dict[str, str]]:

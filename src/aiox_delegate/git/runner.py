@@ -83,6 +83,12 @@ class Git:
             raise RepositoryError(f"{folder} is not in a usable git work tree: {error.message}", hint) from error
 
     @classmethod
+    def of_checkout(cls, root: Path) -> "Git":
+        """For a root that was discovered before. Git is asked again only if it is not laid out in the usual way."""
+        git_dir = root / ".git"
+        return cls(root, git_dir) if git_dir.is_dir() and not git_dir.is_symlink() else cls.discover(root)
+
+    @classmethod
     def of_objects(cls, common_dir: Path) -> "Git":
         """For refs and objects alone. The folder is named outright, since git may refuse to find a bare one."""
         return cls(common_dir, common_dir)
