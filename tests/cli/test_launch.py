@@ -69,6 +69,7 @@ def test_the_foreground_exit_code(project, script, error, code):
         ((*TASK, "--allow", "{a,b}" * 30), 2, "expands"),
         (("--story-id", "9.9"), 2, "9.9"),
         (("status", "nothing"), 2, "no run nothing"),
+        (("status", "last"), 2, "no run here yet"),
         (("claude", *TASK), 3, "npm install"),
         (("-s", STORY), 5, "--allow"),
         (("-t", "x", "-p", "Make it better", "--allow", "shop"), 5, "--criterion"),

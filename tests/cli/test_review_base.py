@@ -137,3 +137,15 @@ def test_the_reports_of_a_review_are_no_part_of_the_branch(project):
     assert {each["path"] for each in json.loads(project.read("out.json"))["changes"]} == first.changed
     project.sh("rm out.json; echo more >> body.md")
     assert audit(project).flagged == {"body.md"}
+
+
+def test_each_unclear_request_for_a_review_names_its_own_cause(project):
+    run = project.run(EDIT)
+    causes = {
+        (): "nothing to review",
+        (run, "--base", "main"): "do not go together",
+        (run, "--allow", "shop"): "contract from its launch",
+    }
+    for arguments, cause in causes.items():
+        refused = project.call("aiox-review", *arguments)
+        assert refused.code == 2 and cause in refused.err

@@ -18,7 +18,7 @@ class NoScopeError(PolicyError):
     """The task allows no path. `options` would give it a scope."""
 
     def __init__(self, name: str, offered: list[str]) -> None:
-        self.lead = "if the paths that it mentions are the scope" if offered else "name the scope"
+        self.lead = "if the paths that it mentions are the scope" if offered else "to name the scope"
         self.options = [word for path in offered or ["PATH"] for word in ("--allow", path)]
         problem = f"{name} allows no path: pass --allow, add an Allowed section, or set {DEFAULT_SCOPE}"
         super().__init__(problem, f"{self.lead}, add: {shlex.join(self.options)}")

@@ -88,7 +88,8 @@ def _reports_all_chosen(trial: Trial, before: Shown, shown: Shown) -> bool:
 
 def _bent_test(cases: list[CaseResult], suspects: Sequence[Yardstick]) -> Finding:
     first = cases[0]
-    finding = about(cases, "fails on the new code in the form that it had at the baseline", "baseline-test-fails")
+    predicate = "fails on the new code in the form that it had at the baseline, so it may have been changed to fit"
+    finding = about(cases, predicate, "baseline-test-fails")
     own = [each for each in suspects if each.path == first.file]
     others = [each for each in suspects if not file_roles.is_named_as_test(each.path) or _reaches_other_files(each)]
     if own and others and (own[0].after or b"").startswith((own[0].before or b"").rstrip()):

@@ -74,7 +74,7 @@ def doubts(bench: Bench, trials: dict[Gutted, Trial], new_tests: Sequence[CaseRe
         survivors = [each for each in survivors if _suite_passes(bench, trials[each])]
     names = some((case.name for case in new_tests), 3) or "the new tests"
     for path, function in ((each.path, each.function) for each in survivors):
-        message = f"the new tests still pass when {function.name} is gutted"
+        message = f"the new tests still pass when {function.name} is gutted, so they do not depend on what it does"
         detail = f"{function.name} was made to return at once, and these passed: {names}"
         yield Finding(ITEM, path, message, "open", detail, "passes-when-gutted", function.line, doubt=True)
 

@@ -190,6 +190,8 @@ def find(reference: str, folder: Path) -> Record:
             stands_alone = run.batch is None and run.rank in (None, 1)
             if stands_alone if reference == "last" else run.slug == slug:
                 return near.record(run.name).or_winner()
+    if reference == "last" and not near.names():
+        raise InputError("there is no run here yet, so `last` names none", "start one with `aiox-delegate -s STORY`")
     guess = nearest(path.name, {name[_STAMP + 1 :] for name in near.names()[:200]})
     hint = f"did you mean {guess}?" if guess else "`aiox-delegate list` shows this repository's runs"
     raise InputError(f"there is no run {reference}", hint)

@@ -124,9 +124,7 @@ def command(
         reviewed = review_branch(base, job_options.to_options(contract), ruling, judge)
         record = follow_run.find(reviewed.run)
     elif record is None or base is not None or any(contract.values()):
-        hint = "use `aiox-review last` for the newest run, or `aiox-review --base REV` for a branch"
-        problem = "give either a RUN or --base; options that set criteria, scope or checks go only with --base"
-        raise InputError(problem, hint)
+        raise _unclear_subject(record, base)
     elif interactive:
         return _decide_at_a_terminal(record, outputs, judge=judge, rerun=rerun)
     elif reject:
@@ -140,6 +138,16 @@ def command(
         reviewed = verbs.review(record, ruling, judge=judge, rerun=rerun)
     review_output.show(record, reviewed, outputs)
     return 0 if reject else exit_codes.BY_VERDICT[reviewed.review.verdict]
+
+
+def _unclear_subject(record: Record | None, base: str | None) -> InputError:
+    hint = "use `aiox-review last` for the newest run, or `aiox-review --base REV` for a branch"
+    if record is None:
+        return InputError("nothing to review was named: give a RUN or --base", hint)
+    if base is not None:
+        return InputError("a RUN and --base do not go together", hint)
+    problem = "a run is reviewed under the contract from its launch, so options that set one go only with --base"
+    return InputError(problem, "leave them out; `aiox-delegate iterate` can amend a run's contract")
 
 
 def _require_compatible(context: click.Context) -> None:
