@@ -117,8 +117,8 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
 
 def _guarded(site: Site, files: list[Path | None]) -> tuple[str, ...]:
     """The files that state the contract. No executor may change them."""
-    resolved = [file.resolve() for file in files if file]
-    return tuple(dict.fromkeys(site.from_root(file) for file in resolved if file.is_relative_to(site.root)))
+    located = [site.locate(file) for file in files if file]
+    return tuple(dict.fromkeys(path for path in located if path))
 
 
 def _model(options: Options, task: Task) -> str | None:

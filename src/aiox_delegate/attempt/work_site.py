@@ -27,6 +27,7 @@ class Site(Struct, frozen=True):
     workdir: Path
     git: Git | None
     project: Project
+    _located: dict[Path, str | None] = {}  # The answers of `locate`, since each task of a batch asks again.
 
     @property
     def root(self) -> Path:
@@ -37,6 +38,13 @@ class Site(Struct, frozen=True):
 
     def from_workdir(self, path: Path) -> str:
         return _relative(path, self.workdir)
+
+    def locate(self, file: Path) -> str | None:
+        """Where a file really lies, from the root. None if that is outside the repository."""
+        if file not in self._located:
+            real = file.resolve()
+            self._located[file] = self.from_root(real) if real.is_relative_to(self.root) else None
+        return self._located[file]
 
     def files_under(self, folder: Path) -> list[str]:
         """The files that git does not ignore, from that folder. Outside a repository there are none."""

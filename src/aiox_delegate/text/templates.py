@@ -1,5 +1,6 @@
 """The shipped templates, and a project's replacements for them."""
 
+from functools import cache
 from pathlib import Path
 from string import Template
 
@@ -14,7 +15,12 @@ SHIPPED = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACK
 
 def load(name: str, project: Path | None = None) -> str:
     own = project / OVERRIDES / name if project else None
-    return read_text(own if own and own.exists() else SHIPPED / name)
+    return read_text(own) if own and own.exists() else _shipped(name)
+
+
+@cache
+def _shipped(name: str) -> str:
+    return read_text(SHIPPED / name)
 
 
 def fill(template: str, name: str, values: dict[str, str]) -> str:
