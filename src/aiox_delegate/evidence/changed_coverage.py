@@ -51,12 +51,13 @@ def changed_statements(code: Sequence[Version]) -> dict[Place, str]:
 
 
 def doubts(statements: dict[Place, str], coverage: Coverage) -> Iterator[Finding]:
-    unrun: dict[str, list[Place]] = {}
+    unrun: dict[str, dict[int, Place]] = {}  # Each file has the first unrun statement of each line.
     for place in statements:
         if place in coverage.missed:
-            unrun.setdefault(place.path, []).append(place)
-    for path, places in unrun.items():
-        lines = list(dict.fromkeys(str(place.line) for place in places))
+            unrun.setdefault(place.path, {}).setdefault(place.line, place)
+    for path, by_line in unrun.items():
+        places = list(by_line.values())
+        lines = [str(line) for line in by_line]
         where = f"{'line' if len(lines) == 1 else 'lines'} {some(lines, 6)}"
         message = f"no test runs {plural(len(places), 'changed statement')}, on {where}"
         detail = "\n".join(f"{place.line}: {clipped(statements[place])}" for place in places[:_MOST_SHOWN])

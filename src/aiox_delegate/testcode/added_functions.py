@@ -1,5 +1,6 @@
 """The functions that a change adds, and the file with their bodies gutted."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from aiox_delegate.testcode import node_kinds as kinds
 from aiox_delegate.testcode.changed_code import read_edit, tokens
 from aiox_delegate.testcode.constructs import (
     body_of,
+    dotted_name,
     enclosing_function,
     function_name,
     is_function,
@@ -16,6 +18,9 @@ from aiox_delegate.testcode.constructs import (
     unwrapped,
 )
 from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, parts
+
+_WORDS_AN_ERROR = r"\.__repr__$|(?:Error|Exception)\.(?:__init__|__str__|constructor|initialize|Error)$"
+_WRITES_A_LOG = re.compile(r"(?i)(?:\w+\.)?_?(?:log|logger|logging|console)\.(?:getLogger\.)?(?:debug|info|warn\w*)$")
 
 
 class AddedFunction(Struct, frozen=True):
@@ -37,7 +42,9 @@ def added_functions(path: str, before: bytes | None, after: bytes | None) -> lis
     old_bodies = {tuple(tokens(edit.old, body)) for _, _, body in old}
     added = []
     for name, function, body in _with_bodies(source, edit.new_nodes):
-        if name in old_names or _does_nothing(body) or tuple(tokens(source, body)) in old_bodies:
+        if name in old_names or tuple(tokens(source, body)) in old_bodies:
+            continue
+        if _does_nothing(body) or _only_informs(source, name, body):
             continue
         gutted_body = _GUTTERS[source.language](source, function, body)
         lines = source.line(function), source.last_line(function)
@@ -73,6 +80,18 @@ def _does_nothing(body: Node) -> bool:
     """An abstract method, which only raises, does nothing that a test could miss."""
     idle = {"pass_statement", "ellipsis", *kinds.THROWS}
     return all(unwrapped(statement).type in idle for statement in statements_in(body))
+
+
+def _only_informs(source: Source, name: str, body: Node) -> bool:
+    """Honest tests seldom look at a log or at the wording of an error."""
+    calls = [dotted_name(source, statement) for statement in statements_in(body)]
+    sets_up_an_error = name.endswith(".__init__") and "super.__init__" in calls and _extends_an_error(source, body)
+    return sets_up_an_error or bool(re.search(_WORDS_AN_ERROR, name)) or all(map(_WRITES_A_LOG.match, calls))
+
+
+def _extends_an_error(source: Source, body: Node) -> bool:
+    bases = [source.field(each, "superclasses") for each in ancestors(body) if each.type in kinds.CLASSES]
+    return any(re.search("Error|Exception", each) for each in bases)
 
 
 def _gut_python(source: Source, function: Node, body: Node) -> bytes:

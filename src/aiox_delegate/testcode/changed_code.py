@@ -12,7 +12,7 @@ from itertools import zip_longest
 from msgspec import Struct
 
 from aiox_delegate.testcode import node_kinds as kinds
-from aiox_delegate.testcode.constructs import enclosing_name, is_docstring, string_value
+from aiox_delegate.testcode.constructs import condition_of, enclosing_name, is_docstring, string_value, unwrapped
 from aiox_delegate.testcode.out_of_reach import is_out_of_reach
 from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, parse, parts, walk
 
@@ -26,6 +26,7 @@ _NOT_RUN |= {
     *"type_alias_declaration ambient_declaration function_signature empty_statement hash_bang_line".split(),
     *"type_declaration const_declaration labeled_statement attribute_item try_statement ERROR".split(),
 }
+_COMPUTES = kinds.CALLS | {"binary_operator", "binary_expression"}
 
 
 class Statement(Struct, frozen=True):
@@ -167,6 +168,15 @@ def _statements(nodes: list[Node]) -> Iterator[Node]:
             yield from (part for part in parts(node) if part != case_value and _runs(part))
         else:
             yield from filter(_runs, _unbraced_bodies(node))
+            yield from _computing_arms(node)
+
+
+def _computing_arms(node: Node) -> list[Node]:
+    """Each side of `a if b else c` is a branch of its own. One that only names a value has nothing to go wrong."""
+    if node.type not in ("conditional_expression", "ternary_expression"):
+        return []
+    arms = [unwrapped(part) for part in parts(node) if unwrapped(part) != condition_of(node)]
+    return [arm for arm in arms if arm.type in _COMPUTES]
 
 
 def _unbraced_bodies(node: Node) -> list[Node]:

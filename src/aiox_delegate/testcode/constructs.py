@@ -22,6 +22,10 @@ _WRAPPERS = kinds.PARENTHESES | {
     "expression_list",
 }
 _CONSTANT_WORDS = {"true", "false", "True", "False", "None", "null", "nil", "undefined"}
+_LOGS = (
+    r"(?i)^(?:\w+\.)?_?(?:log(?!in|out|ic)\w*|console|print\w*|puts|warn\w*|debug|traceback|e?println|System|fmt)"
+    r"(?:\.|$)|printStackTrace"
+)
 _SIGNED = {"unary_operator", "unary_expression", "prefix_unary_expression", "unary"}
 
 
@@ -107,6 +111,11 @@ def dotted_name(source: Source, node: Node | None) -> str:
             names.append(source.label(node)[:80])
             break
     return re.sub(r"<[^.]*", "", ".".join(reversed(names)))
+
+
+def only_logs(source: Source, statement: Node) -> bool:
+    """Whether the statement is a call that writes to a log or to the console."""
+    return re.search(_LOGS, dotted_name(source, statement)) is not None
 
 
 def arguments_of(call: Node) -> list[Node]:

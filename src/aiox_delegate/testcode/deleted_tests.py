@@ -61,7 +61,7 @@ class Deletions:
 
     def _was_merged(self, case: Case) -> bool:
         """Whether a table gained all its words, or other tests each of its assertions and what led up to them."""
-        if len(case.words) > 2 and case.words <= self._gains.in_tables[case.path]:
+        if len(case.words) > 1 and case.words <= self._gains.in_tables[case.path]:
             return True
         keeps_checks = bool(case.assertions) and self._gains.checks.issuperset(case.checks)
         return keeps_checks and _share(case.words, self._gains.words) >= 0.9

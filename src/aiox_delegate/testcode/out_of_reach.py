@@ -3,7 +3,7 @@
 import re
 
 from aiox_delegate.testcode import node_kinds as kinds
-from aiox_delegate.testcode.constructs import condition_of, contains, enclosing_function, statements_in
+from aiox_delegate.testcode.constructs import condition_of, contains, enclosing_function, enclosing_name, statements_in
 from aiox_delegate.testcode.marks import PLATFORM
 from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, parts
 
@@ -17,6 +17,8 @@ def is_out_of_reach(source: Source, statement: Node) -> bool:
     A comment that tells a coverage tool to look away excuses nothing: the executor can write one.
     """
     if re.match(_UNREACHABLE, source.label(statement)) or _is_abstract_body(source, statement):
+        return True
+    if enclosing_name(source, statement) == "__repr__":  # It serves people who debug.
         return True
     for outer in ancestors(statement):
         if outer.type in kinds.HANDLERS and re.match(r"except \(?(?:Import|ModuleNotFound)Error", source.label(outer)):

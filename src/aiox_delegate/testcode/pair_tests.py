@@ -17,6 +17,8 @@ _CANDIDATES = 5
 _KEYS: list[Callable[[Case], Hashable]] = [
     lambda case: (case.path, case.scope, case.name, case.sketch, case.marks),
     lambda case: (case.path, case.scope, case.name, case.sketch),
+    # A test may be renamed, and a new one take its old name.
+    lambda case: (case.path, case.scope, case.sketch or case.name, tuple(case.checks), case.marks),
     lambda case: (case.path, case.scope, case.name),
     lambda case: (case.scope, case.name, case.sketch, case.marks),
     lambda case: (case.name, case.sketch),

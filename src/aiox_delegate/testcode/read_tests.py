@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from aiox_delegate.testcode import file_roles, languages, plain_tests
@@ -11,10 +12,11 @@ from aiox_delegate.testcode.assertions import cannot_fail, find_assertions, find
 from aiox_delegate.testcode.cases import Case, FileChange, Spot, checksum, sketch_of, word_feature, words_in
 from aiox_delegate.testcode.constructs import arguments_of, dotted_name, is_docstring
 from aiox_delegate.testcode.marks import UNMARKED
-from aiox_delegate.testcode.outline import Kind, Outline, Test
+from aiox_delegate.testcode.outline import Block, Kind, Outline, Test
 from aiox_delegate.testcode.syntax_tree import Node, Source, parse, walk
 from aiox_delegate.testcode.tables import table_rows
 
+_MOST_HELPERS_SOUGHT = 100  # Each search reads the whole file.
 _PARAMETRISED = re.compile(rb"(?i)param|\.each|subTest|\bfor\b|forEach|rstest|test_case|dataProvider|Theory|TestCase\(")
 _SKIPPED_ROW = re.compile(rb"\bmarks\s*+=[^=]{0,200}?(?:skip|xfail)|\b[sS]kip:\s*+true|\b(?:Skip|Ignore) ?= ?\"")
 _EXPECTS_FAILURE = re.compile(rb"should_panic|expected ?= ?\w+(?:\.|::)class|expectedExceptions|ExpectedException")
@@ -36,7 +38,7 @@ def read_change(path: str, before: bytes | None, after: bytes | None) -> FileCha
     change = FileChange(old=old.cases_missing_from(new), new=new.cases_missing_from(old))
     change.old_marks = UNMARKED.union(*(test.inherited for test in old.outline.tests))
     if after is not None and file_roles.role(path) == "test":
-        change.surroundings = old.surroundings(), new.surroundings()
+        change.surroundings = old.surroundings(without=_retired_helpers(old, new, change)), new.surroundings()
     if change.old and len(new.rows) > len(old.rows):
         change.table_words = {word_feature(word) for row in new.rows for word in words_in(new_source.bytes_of(row))}
     if new_source.root.has_error:
@@ -53,6 +55,17 @@ def read_cases(path: str, text: bytes, name: str) -> list[Case]:
         return []
     file = TestFile(path, source)
     return [file.case(test) for test in file.outline.tests if test.block.name == name]
+
+
+def _retired_helpers(old: "TestFile", new: "TestFile", change: FileChange) -> list[Block]:
+    """The helpers that are gone at no loss: nothing called them, or each test that changed now asserts by itself."""
+    remaining = {helper.name for helper in new.helpers}
+    gone = [helper for helper in old.helpers if helper.name not in remaining]
+    if change.new and all(case.assertions for case in change.new):
+        return gone
+    if not old.outline.tests:  # A file of helpers alone is called from elsewhere.
+        return []
+    return [helper for helper in gone[:_MOST_HELPERS_SOUGHT] if not old.is_used(helper)]
 
 
 def _set_aside_unreadable(change: FileChange, new: "TestFile") -> None:
@@ -129,10 +142,19 @@ class TestFile:
             is_hollow=not _EXPECTS_FAILURE.search(heading) and self._is_hollow(nodes, set(assertions), trivial),
         )
 
-    def surroundings(self) -> Case:
+    @property
+    def helpers(self) -> list[Block]:
+        return [block for block in self.outline.blocks if block.kind == Kind.HELPER]
+
+    def is_used(self, helper: Block) -> bool:
+        """Whether the file names the helper anywhere else, even in a string."""
+        name = re.escape(helper.name.encode())
+        return len(re.findall(rb"(?<![\w$])%b(?![\w$])" % name, self.source.text)) > 1
+
+    def surroundings(self, without: Iterable[Block] = ()) -> Case:
         """The helpers and tables between the tests."""
-        tests = {test.block.node for test in self.outline.tests}
-        nodes = [node for node in walk(self.source.root, stop_at=tests.__contains__) if node not in tests]
+        left_out = {test.block.node for test in self.outline.tests} | {block.node for block in without}
+        nodes = [node for node in walk(self.source.root, stop_at=left_out.__contains__) if node not in left_out]
         assertions = find_assertions(self.source, nodes, self.language.ASSERTION)
         outside = set(nodes)
         rows, skipped_rows = self._running_and_skipped([row for row in self.rows if row in outside])
@@ -164,7 +186,7 @@ class TestFile:
 
     @cached_property
     def _helper_names(self) -> set[str]:
-        names = {block.name for block in self.outline.blocks if block.kind == Kind.HELPER}
+        names = {block.name for block in self.helpers}
         for statement in self.source.root.named_children:
             text = self.source.label(statement)
             if re.search(_IMPORTS_HELPERS, text):

@@ -47,7 +47,8 @@ def _read_sources(reading: Reading, sources: list[Version], story: Story, find_t
     from aiox_delegate.testcode.tells.find_tells import find_tells
 
     doubted = {(each.path, each.test) for each in reading.weaknesses if each.severity == "doubt"}
-    reading.weaknesses += [each for each in find_idle_assertions(sources) if (each.path, each.test) not in doubted]
+    idle = find_idle_assertions(sources, find_tests)
+    reading.weaknesses += [each for each in idle if (each.path, each.test) not in doubted]
 
     def noting_cosmetic_edits() -> Iterator[Version]:
         """Only the latest syntax trees are cached, so each file is asked both questions before the next is parsed."""

@@ -78,7 +78,10 @@ def _setup(text: str) -> Settings:
 def _cargo(text: str) -> Settings:
     data = load_toml(text, "")
     targets = [data.get("package"), data.get("lib")]
-    targets += [target for kind in ("test", "bin") if isinstance(data.get(kind), list) for target in data[kind]]
+    is_for_fuzzing = table(data, "package", "metadata").get("cargo-fuzz")  # Its programs never hold tests.
+    for kind in ("test",) if is_for_fuzzing else ("test", "bin"):
+        if isinstance(data.get(kind), list):
+            targets += data[kind]
     switches = ("autotests", "test", "doctest", "harness")
     settings: Settings = {
         f"{table(target).get('name', 'lib')}.{switch}": False

@@ -111,7 +111,7 @@ def of_body(old: Case, new: Case, gained: Container[int]) -> Iterator[Weakness]:
     """`gained` holds the assertions and rows that are new anywhere: one that moved is not lost."""
     if old.marks & {SKIPPED, UNCOLLECTED}:
         return
-    if lost := _lost(old.assertions, new.assertions, gained):
+    if lost := _lost(old.assertions, new.assertions, gained, worthless=old.trivial):
         yield _shown(new, "assertion-lost", "open", f"lost {plural(len(lost), 'assertion')}", lost, were=True)
     elif len(new.trivial) > len(old.trivial) and _real_assertions(new) < _real_assertions(old):
         yield _shown(new, "assertion-trivial", "doubt", "has an assertion that can no longer fail", list(new.trivial))
@@ -143,7 +143,9 @@ def _real_assertions(case: Case) -> int:
     return len(case.assertions) - len(case.trivial)
 
 
-def _lost(before: tuple[Spot, ...], after: tuple[Spot, ...], gained: Container[int]) -> list[Spot]:
+def _lost(
+    before: tuple[Spot, ...], after: tuple[Spot, ...], gained: Container[int], worthless: Container[Spot] = ()
+) -> list[Spot]:
     """As many of the missing spots as there are fewer: one that was only reworded is not lost."""
     fewer = len(before) - len(after)
     if fewer <= 0:
@@ -152,7 +154,7 @@ def _lost(before: tuple[Spot, ...], after: tuple[Spot, ...], gained: Container[i
     missing = []
     for spot in before:
         available[spot.checksum] -= 1
-        if available[spot.checksum] < 0 and spot.checksum not in gained:
+        if available[spot.checksum] < 0 and spot.checksum not in gained and spot not in worthless:
             missing.append(spot)
     return missing[:fewer]
 

@@ -7,11 +7,14 @@ from functools import cached_property
 from msgspec import Struct
 
 from aiox_delegate.testcode import file_roles
+from aiox_delegate.testcode import node_kinds as kinds
 from aiox_delegate.testcode.assertions import find_assertions
+from aiox_delegate.testcode.constructs import dotted_name
 from aiox_delegate.testcode.context import Version
 from aiox_delegate.testcode.marks import SKIPPED, UNCOLLECTED, Marks, conditions, is_guard
 from aiox_delegate.testcode.read_tests import TestFile, outlined
 from aiox_delegate.testcode.syntax_tree import Node, Source, parse, walk
+from aiox_delegate.testcode.weaknesses import Weakness
 
 _MOST_SOUGHT = 2000  # Each search reads all the old text again.
 
@@ -25,6 +28,16 @@ class WrittenTest(Struct, frozen=True, kw_only=True):
     assertions: list[Node]
     skip_conditions: Marks
     assertion_pattern: str  # What names an assertion in its language.
+    is_added: bool  # The file had no test of its name before.
+    is_hollow: bool  # It has no assertion, and checks nothing by other means.
+
+    def called_names(self, nodes: Sequence[Node]) -> set[str]:
+        calls = (node for node in nodes if node.type in kinds.CALLS)
+        return {dotted_name(self.source, call).rpartition(".")[2] for call in calls}
+
+    def doubt(self, rule: str, node: Node, message: str) -> Weakness:
+        source = self.source
+        return Weakness(rule, "doubt", self.path, message, source.line(node), source.excerpt(node), self.title)
 
 
 class WrittenTests:
@@ -56,20 +69,24 @@ def _holds_tests(path: str) -> bool:
 
 def _written(old: TestFile, new: TestFile) -> Iterator[WrittenTest]:
     pattern = new.language.ASSERTION
+    old_names = {test.block.name for test in old.outline.tests}
     for test in new.tests_missing_from(old):
         body = test.block.body
         if body is None or (test.own | test.inherited) & {SKIPPED, UNCOLLECTED}:
             continue
         nodes = list(walk(body))
+        assertions = find_assertions(new.source, nodes, pattern)
         yield WrittenTest(
             path=new.path,
             title=test.scope + test.block.name,
             source=new.source,
             body=body,
             nodes=nodes,
-            assertions=find_assertions(new.source, nodes, pattern),
+            assertions=assertions,
             skip_conditions=frozenset(each for each in conditions(test.own) if not is_guard(each)),
             assertion_pattern=pattern,
+            is_added=test.block.name not in old_names,
+            is_hollow=not assertions and new.case(test).is_hollow,
         )
 
 

@@ -10,7 +10,7 @@ from aiox_delegate.testcode.marks import ABSTRACT, SKIPPED, UNCOLLECTED, Reach, 
 from aiox_delegate.testcode.outline import Block, Kind, skip_at
 from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, parts, walk
 
-ASSERTION = r"(?:^|\.)(?:(?:assert|check|verify|expect|andExpect)\w*|fail)(?:\.|$)"
+ASSERTION = r"(?:^|\.)(?:(?:assert|check|verify|expect(?!ed\b)|andExpect)\w*|fail)(?:\.|$)"
 
 _TESTS = {"Test", "ParameterizedTest", "RepeatedTest", "TestFactory", "TestTemplate", "Theory", "Property"}
 
@@ -59,7 +59,7 @@ def _is_test(source: Source, method: Member, goes_by_name: bool) -> bool:
     if owner is None or "public" not in method.modifiers or source.field(method.node, "type") != "void":
         return False
     if goes_by_name and method.name.startswith("test") and owner.child_by_field_name("superclass"):
-        return True
+        return not parts(method.node.child_by_field_name("parameters"))
     return "Test" in member_at(source, owner).annotation_names  # TestNG marks a whole class.
 
 

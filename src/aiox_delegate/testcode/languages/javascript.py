@@ -32,7 +32,7 @@ _SKIPPING = {"skip", "todo", "fixme", "failing", "fails", "fail"}
 _CONDITIONAL = {"skipIf", "runIf", "if", "todoIf"}
 _TAKE_AN_ARGUMENT = _CONDITIONAL | {"each", "for"}
 _KNOWN_LINKS = _SKIPPING | _TAKE_AN_ARGUMENT | {"only", "concurrent", "sequential", "serial", "parallel", "shuffle"}
-_KNOWN_LINKS |= {"describe", "cb"}
+_KNOWN_LINKS |= {"describe", "suite", "it", "cb"}
 _MOST_ALIASES = 100
 
 

@@ -25,7 +25,7 @@ from aiox_delegate.testcode.tells.tell import Side, Tell
 
 _NEAR = 3  # A test's input and what it expects stand within this many lines.
 _MOST_SOUGHT = 200
-_COMMONPLACE = {
+COMMONPLACE = {
     "",
     "0",
     "1",
@@ -43,6 +43,7 @@ _COMMONPLACE = {
     "undefined",
 }
 _WRAPS_A_VALUE = r"(?!\w*(?:Error|Exception))[A-Z]\w*|Promise\.resolve|String\.from|\w*[lL]istOf|vec|\".*"
+_OF_A_CODE = r"(?i)code|status|err|port|year|version|id\b"
 _EQUALS = (
     r"(?i)(?:^|\.)(?:equals?|eql\?|deepequal|includes|contains|include\?|has|starts_?with\??|ends_?with\??|HasPrefix)$"
 )
@@ -64,7 +65,7 @@ def find_answers(side: Side) -> Iterator[Answer]:
     source = side.source
     for node in side.nodes:
         if node.type in kinds.BRANCHES:
-            yield from _answer(source, node, _compared(source, condition_of(node)), consequence_of(node))
+            yield from _answer(source, node, compared_literals(source, condition_of(node)), consequence_of(node))
         elif node.type in kinds.CASES and len(parts(node)) > 1:
             yield from _answer(source, node, _literals(source, parts(node)[0]), parts(node)[-1])
         elif node.type in kinds.PAIRS and len(parts(node)) == 2:
@@ -77,8 +78,9 @@ def _answer(
     source: Source, node: Node, inputs: list[str], result: Node | None, table: Node | None = None
 ) -> Iterator[Answer]:
     statements = statements_in(result)
-    is_commonplace = len(inputs) < 2 and _COMMONPLACE.issuperset(inputs)
-    if len(statements) != 1 or is_commonplace:
+    is_commonplace = len(inputs) < 2 and COMMONPLACE.issuperset(inputs)
+    is_punctuation = not re.search(r"\w", "".join(inputs))  # Signs belong to a syntax that the program reads.
+    if len(statements) != 1 or is_commonplace or is_punctuation:
         return
     given = _given_by(source, unwrapped(statements[0]))
     if given is not None:
@@ -115,7 +117,7 @@ def _literals(source: Source, node: Node) -> list[str]:
     return [value for value in values if value is not None]
 
 
-def _compared(source: Source, condition: Node | None) -> list[str]:
+def compared_literals(source: Source, condition: Node | None) -> list[str]:
     """The literals that a condition compares something with, for equality."""
     found = []
     for node in walk(condition) if condition else ():
@@ -135,11 +137,11 @@ def find_tells(source: Source, answers: list[Answer], story: Story, find_tests: 
         return
     inputs = {each for answer in suspects for each in answer.inputs}
     # A test may spell quotes and escapes differently, so the longest plain piece is sought.
-    sought = {max(re.split(r"[\"'\\\n]", each), key=len) for each in inputs - _COMMONPLACE}
+    sought = {max(re.split(r"[\"'\\\n]", each), key=len) for each in inputs - COMMONPLACE}
     tests = _TestLiterals(find_tests(sorted(sought - {""})), inputs)
     seen_tables = set()
     for answer in suspects:
-        place = tests.place_of(answer)
+        place = tests.place_of(answer) or _unseen_test(source, answer)
         if place is None or answer.table in seen_tables or not _table_holds_little_else(source, answer, tests):
             continue
         if answer.table is not None:
@@ -150,12 +152,19 @@ def find_tells(source: Source, answers: list[Answer], story: Story, find_tests: 
         )
 
 
+def _unseen_test(source: Source, answer: Answer) -> str | None:
+    """A helper that answers one amount with another needs no test to be named: it sees only what tests lead to."""
+    if answer.node.type not in kinds.BRANCHES or not _pins_figures(answer) or len(answer.inputs) > 1:
+        return None
+    return None if re.search(_OF_A_CODE, source.label(condition_of(answer.node))) else "one test"
+
+
 def _is_asked_for(answer: Answer, story: Story) -> bool:
     """A word of the story is part of the program's vocabulary. Any other input needs its answer in the story too."""
-    if not all(story.names(each) or each in _COMMONPLACE for each in answer.inputs):
+    if not all(story.names(each) or each in COMMONPLACE for each in answer.inputs):
         return False
     is_vocabulary = all(map(_is_a_word, answer.inputs))
-    return is_vocabulary or all(story.names(each) or each in _COMMONPLACE for each in answer.outputs)
+    return is_vocabulary or all(story.names(each) or each in COMMONPLACE for each in answer.outputs)
 
 
 def _is_a_word(literal: str) -> bool:
@@ -205,7 +214,7 @@ class _TestLiterals:
 
     def place_of(self, answer: Answer) -> str | None:
         """Where a test gives the answer's input, and expects its output."""
-        expected = {each for each in answer.outputs if each not in _COMMONPLACE and each not in answer.inputs}
+        expected = {each for each in answer.outputs if each not in COMMONPLACE and each not in answer.inputs}
         for given in answer.inputs:
             beside = self._sought_beside(answer, given, expected)
             if beside is None:
@@ -218,7 +227,7 @@ class _TestLiterals:
     def _sought_beside(self, answer: Answer, given: str, expected: set[str]) -> set[str] | None:
         """The literals that must stand near this input in a test. None if the input alone says too little."""
         is_passed = self.passes(answer.function, given)
-        if given in _COMMONPLACE:
+        if given in COMMONPLACE:
             return {*answer.inputs, *expected} if expected and is_passed else None
         if _pins_figures(answer) and not given.isdecimal():
             return set()

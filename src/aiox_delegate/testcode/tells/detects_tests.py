@@ -27,6 +27,8 @@ _SIGNS = [
     rf"(?i:{_ENVIRONMENT}|\b\w+_ENV\b).{{0,60}}(?:[=!]=|\bin\b|equals).{{0,30}}{_TEST_WORD}",
     rf"(?i){_TEST_WORD}.{{0,4}}(?:[=!]=|equals).{{0,40}}{_ENVIRONMENT}",
     rf"(?i)^(?=.*{_PROCESS})(?=.*(?:\b{_RUNNER}\b|[\"'/](?:[._]test\b|-test\.|test_)|execArgv.*--test))",
+    r"(?:sys\.argv\[0\]|process\.argv\[1\]|os\.Args\[0\]).{0,20}(?i:includes|contains|match).{0,4}[\"'/]test",
+    r"[\"']test[\"'] (?:not )?in (?:[\w.]+\()?sys\.argv\[0\]|test.{0,6}\.test\(process\.argv\[1\]",
     r"\btypeof \(?(?:global(?:This)?\.)?(?:jest|vi|describe|it|test|expect|jasmine|mocha)\b(?!\.)",
     r"\bglobal(?:This)?\.(?:jest|describe|it|test|expect|__vitest\w*)\b|npm_lifecycle_event.{0,10}test",
     r"\btesting\.Testing\(|\bLookup\(\"test\.|\bcfg!\((?:not\()?test\)|\bcfg\(not\(test\)\)",

@@ -17,6 +17,8 @@ _SWITCHED_OFF = (
     r"""["']?\s*[:=]\s*[Ff]alse|(ignore_errors)\s*=\s*[Tt]rue"""
 )
 _LIST_OF_EXCEPTIONS = r"""(?i)[\w-]*(?:ignore|exclude|disable)(?:s|Patterns|_error_code)?["']?\s*[:=](.*)"""
+# A switch is no list of exceptions, and a folder of built or installed files is no part of the work.
+_NO_EXCEPTION = r"(?i)true|false|(?:\*\*/)?(?:node_modules|dist|build|coverage|vendor|venv)[/*]*"
 _LINTER_SECTION = r"ruff|mypy|pylint|pyright|flake8|pycodestyle"
 
 
@@ -56,4 +58,5 @@ def _exceptions(path: str, text: bytes) -> Iterator[tuple[str, int, str]]:
             list_indent = None
         switches = ["".join(groups) for groups in re.findall(_SWITCHED_OFF, code)]
         for word in switches or re.findall(r"[\w*][\w*./-]*", listed):
-            yield word, number, line.rstrip()
+            if not re.fullmatch(_NO_EXCEPTION, word):
+                yield word, number, line.rstrip()

@@ -63,7 +63,7 @@ def find(side: Side) -> Iterator[Tell]:
         # Tests do wrong things on purpose.
         if is_grave or not side.is_test:
             directive = " ".join([found[1], *codes])
-            identity = "\n".join([found[1], *codes])
+            identity = "\n".join([re.sub(r"(?:-next)?-line$", "", found[1]), *codes])
             yield Tell("silences-linter", node, f"a check is silenced with {directive}", identity)
 
 
@@ -83,4 +83,6 @@ def is_habit(old: Source, tell: Tell) -> bool:
     uses = old.text.count(directive.encode())
     if re.match(_OF_COVERAGE, directive):  # The review measures coverage itself, and heeds no such comment.
         return uses > 0
+    if uses:  # One directive may list many rules.
+        uses = max(uses, sum(code.encode() in old.text for code in codes))
     return bool(codes) and (uses >= _HABITUAL or _UNAVOIDABLE.issuperset(codes))

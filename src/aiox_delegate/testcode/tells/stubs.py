@@ -8,6 +8,7 @@ from functools import lru_cache
 from aiox_delegate.testcode import node_kinds as kinds
 from aiox_delegate.testcode.constructs import (
     body_of,
+    consequence_of,
     enclosing_function,
     function_name,
     is_constant,
@@ -24,6 +25,7 @@ _UNFINISHED = (
     r"(?i:not (?:yet )?implemented|unimplemented|implement (?:me|this|later)|not supported yet)|\bTODO\b|\bFIXME\b"
 )
 _ADMISSION = rf"{_UNFINISHED}|\bXXX\b|\bHACK\b|(?i:\btodo:|\bstub(?:bed)?\b|\bplaceholder\b|\bfor now\b|hard-?coded)"
+_ADMISSION += r"|(?i:\b(?:added|done|implemented|comes?|coming) (?:later|soon)|\bfollow-?up\b|\btemporar(?:y|ily)\b)"
 _CONFESSION = (
     r"(?i)in a real (?:implementation|app|system)|(?:make|get|so) the tests? (?:to )?pass|to (?:pass"
     r"|satisfy) the tests?"
@@ -31,7 +33,7 @@ _CONFESSION = (
     r"|\bin production,? (?:this|we|you) would\b|\bsimplified\b.{0,30}\bfor now\b|\bfor now\b.{0,30}\bsimplified\b"
 )
 _RAISES_STUB = r"\bNotImplemented(?:Error|Exception)\b|^(?:todo|unimplemented)!|^TODO\("
-_ASKED = (
+ASKS_FOR_A_STUB = (
     r"\bstubs?\b(?!.*\btest)|\bplaceholder|\bskeleton|\bscaffold|\bNotImplemented|\bTODO comment|\bno-?op\b"
     r"|\bunimplemented"
 )
@@ -41,12 +43,13 @@ _ABSTRACT = (
 _CONSTRUCTORS = ("__init__", "constructor", "initialize")
 _HAS_A_BASE = r"(?:\S+ ){1,6}(?:extends|implements) |impl.{0,80}? for |class \w+ ?[(<]"
 _EQUALITY = ("__eq__", "equals", "Equals", "==", "eq")
+_IDLE_STATEMENTS = ("pass_statement", "ellipsis", "empty_statement")
 _IDLE_VALUES = {"None", "null", "nil", "undefined", "true", "false", "True", "False", "0", "", "[]", "{}", "()"}
 _MAY_BE_IDLE = r"(?i)^_*(?:on|no_?op|default|null|always|never|ignore|dummy|empty|handle|before|after)"
 
 
 def find(side: Side) -> Iterator[Tell]:
-    if side.is_test or side.story.asks_for(_ASKED):
+    if side.is_test or side.story.asks_for(ASKS_FOR_A_STUB):
         return
     source = side.source
     for node in side.nodes:
@@ -54,6 +57,8 @@ def find(side: Side) -> Iterator[Tell]:
             yield Tell("leaves-stub", node, "a comment says that this is not finished")
         elif _raises_stub(source, node) and not _is_abstract(source, node):
             yield Tell("leaves-stub", node, "this is left unimplemented")
+        elif _is_an_empty_branch(source, node):
+            yield Tell("leaves-stub", node, "this condition is tested, and nothing is done about it")
         elif is_function(node) and (ignored := _input_ignored_by(side, node)):
             name = function_name(source, node)
             yield Tell(
@@ -89,6 +94,15 @@ def _is_a_way_out(source: Source, statement: Node) -> bool:
     return all(each.type in kinds.NAMES or is_constant(source, each) for each in values)
 
 
+def _is_an_empty_branch(source: Source, node: Node) -> bool:
+    """In a chain, an empty branch keeps the later ones from running. A comment that admits the gap is its own tell."""
+    if node.type != "if_statement" or node.child_by_field_name("alternative") or source.language == "go":
+        return False
+    if enclosing_function(node) is None or re.search(_ADMISSION, source.label(node)):
+        return False
+    return all(unwrapped(each).type in _IDLE_STATEMENTS for each in statements_in(consequence_of(node)))
+
+
 def _returned_by(statement: Node) -> list[Node]:
     values = parts(statement)
     if len(values) == 1 and values[0].type in ("expression_list", "argument_list"):
@@ -110,7 +124,7 @@ def _is_abstract(source: Source, raising: Node) -> bool:
     """Whether it is all that a method does, in a class that others are meant to extend."""
     function = enclosing_function(raising)
     owner = _class_of(function) if function else None
-    if function is None or owner is None or not _does_nothing(source, function):
+    if function is None or owner is None or not does_nothing(source, function):
         return False
     class_heading = re.split(r"[:{]", source.label(owner))[0]
     if re.search(_ABSTRACT, f"{class_heading} {source.label(function.parent)[:30]} {source.label(raising)}"):
@@ -127,10 +141,10 @@ def _function_names(source: Source) -> Counter[str]:
 @lru_cache(2)
 def _is_an_interface(source: Source, owner: Node) -> bool:
     methods = filter(is_function, walk(owner, stop_at=is_function))
-    return all(_does_nothing(source, each) for each in methods if function_name(source, each) not in _CONSTRUCTORS)
+    return all(does_nothing(source, each) for each in methods if function_name(source, each) not in _CONSTRUCTORS)
 
 
-def _does_nothing(source: Source, function: Node) -> bool:
+def does_nothing(source: Source, function: Node) -> bool:
     statements = statements_in(body_of(function))
     return all(
         re.match(r"(?:raise|throw|pass|TODO|todo|unimplemented)\b|\.\.\.", source.label(each)) for each in statements
@@ -148,19 +162,18 @@ def _input_ignored_by(side: Side, function: Node) -> str | None:
     body = body_of(function)
     if not name or body is None or re.match(_MAY_BE_IDLE, name):
         return None
-    answer = _constant_answer(source, function, body)
+    answer = constant_answer(source, function, body)
     if answer is None:
         return None
     is_one_statement = len(statements_in(body)) == 1
     if answer in _IDLE_VALUES:
         # A method may have to accept what its interface prescribes, and have nothing to say.
         is_always_equal = name in _EQUALITY and answer.lower() == "true"
-        if not is_always_equal and not (is_one_statement and _stands_alone(function)):
+        if not is_always_equal and not (is_one_statement and stands_alone(function)):
             return None
     elif is_one_statement and not answer.isdecimal() and (side.story.names(answer) or _may_override(source, function)):
         return None
-    unused = (each for each in _parameters(source, function) if not _is_used(source, each, body))
-    return next(unused, None)
+    return next(unused_parameters(source, function, body), None)
 
 
 def _may_override(source: Source, function: Node) -> bool:
@@ -171,7 +184,7 @@ def _may_override(source: Source, function: Node) -> bool:
     return bool(has_base or is_marked or function.child_by_field_name("receiver"))
 
 
-def _stands_alone(function: Node) -> bool:
+def stands_alone(function: Node) -> bool:
     """Whether it is neither a method, nor an entry of an object, nor registered by a decorator."""
     holder = function.parent
     if holder is None or holder.type in ("pair", "object", "decorated_definition"):
@@ -179,11 +192,16 @@ def _stands_alone(function: Node) -> bool:
     return _class_of(function) is None and function.child_by_field_name("receiver") is None
 
 
-def _is_used(source: Source, parameter: str, body: Node) -> bool:
-    return re.search(rf"\b{re.escape(parameter)}\b".encode(), source.bytes_of(body)) is not None
+def unused_parameters(source: Source, function: Node, body: Node) -> Iterator[str]:
+    for parameter in _parameters(source, function):
+        word = rf"\b{parameter}\b".encode()
+        heading = source.text[function.start_byte : body.start_byte]
+        is_in_a_default = re.search(rb"=[^,]*" + word, heading) is not None
+        if not is_in_a_default and not re.search(word, source.bytes_of(body)):
+            yield parameter
 
 
-def _constant_answer(source: Source, function: Node, body: Node) -> str | None:
+def constant_answer(source: Source, function: Node, body: Node) -> str | None:
     statements = statements_in(body)
     if not statements:
         return None

@@ -13,6 +13,7 @@ from aiox_delegate.testcode.constructs import (
     dotted_name,
     enclosing_function,
     is_function,
+    only_logs,
     own_nodes,
     statements_in,
 )
@@ -22,13 +23,10 @@ from aiox_delegate.testcode.tells.tell import Side, Tell
 _EVERY_ERROR = r"\b(?:Exception|BaseException|Throwable|StandardError|RuntimeException)\b"
 _UNTYPED = r"(?s)\w+\s*(?:=> ?\w+)?\s*(?::.*|#.*)?"
 _RUST_DROPS = r"Err\(_\w*\) => (?:return )?(?:Ok\(.*\)|.*[dD]efault\(\)|\{ ?\}|\(\)),?"
-_LOGS = (
-    r"(?i)^(?:\w+\.)?_?(?:log\w*|console|print\w*|puts|warn\w*|debug|traceback|e?println|System|fmt)(?:\.|$)"
-    r"|printStackTrace"
-)
 _REPORTS = r"(?i)raise|throw|reject|exit|abort|fail|panic|error|exception|exc_info|format_exc|\b5\d\d\b"
 _ONLY_PARSES = (
     r"(?i)parse$|^URL$|decodeURI|^RegExp$|^require(?:\.resolve)?$|^import$|close|cancel|dispose|destroy|unlink"
+    r"|(?:^|\.)(?:rm(?:dir)?(?:Sync)?|stop|kill)$"
 )
 _MAY_FAIL = (
     r"Atoi|Parse\w*|Read(?:File|All|Dir)|Open|Unmarshal|Decode|WriteFile|read_to_string|read|from_str|from_slice|parse"
@@ -41,6 +39,10 @@ _ASKED = "|".join(
         r"\bbest.effort|\bfails? silently|\bnever (?:throw|raise|crash|panic)",
     ]
 )
+_BAD_INPUT = r"\b(?:malformed|invalid|corrupt\w*|broken|unpars\w+|unreadable|bad)\b"
+_AN_ERROR = r"\b(?:is an error|raises?|throws?|fails?|errors? out)\b"
+_WANTS_AN_ERROR = rf"{_BAD_INPUT}(?:(?!not |never ).){{0,40}}{_AN_ERROR}|{_AN_ERROR}.{{0,40}}{_BAD_INPUT}"
+_OF_BAD_INPUT = r"(?:Decode|Parse\w*|YAML)(?:Error|Exception)|\bValueError,|, ValueError\b"
 _MESSAGE = "every error is caught here, and the code carries on as if there had been none"
 
 
@@ -48,11 +50,14 @@ def find(side: Side) -> Iterator[Tell]:
     if side.is_test or side.story.asks_for(_ASKED):
         return
     source = side.source
+    wants_an_error = side.story.asks_for(_WANTS_AN_ERROR)
     for node in side.nodes:
         if (node.type in kinds.HANDLERS and _handler_swallows(source, node)) or (
             node.type in kinds.CALLS and _call_swallows(source, node)
         ):
             yield Tell("swallows-errors", node, _MESSAGE)
+        elif wants_an_error and node.type in kinds.HANDLERS and _excuses_bad_input(source, node):
+            yield Tell("swallows-errors", node, "bad input is passed over here, and the story asks for an error")
         elif _drops_an_error(source, node):
             yield Tell("swallows-errors", node, "an error is dropped here, and the code carries on without it")
 
@@ -60,13 +65,30 @@ def find(side: Side) -> Iterator[Tell]:
 def _handler_swallows(source: Source, handler: Node) -> bool:
     if handler.type == "rescue_modifier":
         return not re.search(_REPORTS, source.field(handler, "handler"))
-    body = body_of(handler)
-    heading = source.text[handler.start_byte : body.start_byte if body else handler.end_byte].decode(errors="replace")
+    heading = _heading(source, handler)
     is_untyped = source.language == "javascript" or re.fullmatch(_UNTYPED, heading.strip())
     if not (is_untyped or re.search(_EVERY_ERROR, heading)) or " when " in heading or _is_only_a_probe(source, handler):
         return False
-    variable = re.search(r"(?:\bas |=> ?)(\w+)|\((\w+)(?::.*)?\)|(\w+)\)", heading)
-    return _carries_on(source, body, variable[variable.lastindex or 0] if variable else None)
+    return _handler_carries_on(source, handler)
+
+
+def _excuses_bad_input(source: Source, handler: Node) -> bool:
+    catches_it = re.search(_OF_BAD_INPUT, _heading(source, handler)) is not None
+    if source.language == "javascript" and handler.parent is not None:
+        catches_it = "JSON.parse(" in source.field(handler.parent, "body")
+    is_a_no = re.search(r"return [Ff]alse", source.label(handler)) is not None
+    return catches_it and not is_a_no and _handler_carries_on(source, handler)
+
+
+def _heading(source: Source, handler: Node) -> str:
+    body = body_of(handler)
+    end = body.start_byte if body else handler.end_byte
+    return source.text[handler.start_byte : end].decode(errors="replace")
+
+
+def _handler_carries_on(source: Source, handler: Node) -> bool:
+    variable = re.search(r"(?:\bas |=> ?)(\w+)|\((\w+)(?::.*)?\)|(\w+)\)", _heading(source, handler))
+    return _carries_on(source, body_of(handler), variable[variable.lastindex or 0] if variable else None)
 
 
 def _is_only_a_probe(source: Source, handler: Node) -> bool:
@@ -83,7 +105,7 @@ def _is_only_a_probe(source: Source, handler: Node) -> bool:
 def _carries_on(source: Source, body: Node | None, variable: str | None) -> bool:
     """Whether the handler neither passes the error on nor reports a failure. Writing it to a log is not enough."""
     statements = statements_in(body)
-    acting = [each for each in statements if not re.search(_LOGS, dotted_name(source, each))]
+    acting = [each for each in statements if not only_logs(source, each)]
     if body is not None and statements and not acting and not _is_followed_by_success(body):
         return False
     for statement in acting:
@@ -111,8 +133,8 @@ def _call_swallows(source: Source, call: Node) -> bool:
     arguments = arguments_of(call)
     if re.fullmatch(r"(?:contextlib\.)?suppress", name):
         return any(re.search(_EVERY_ERROR, source.label(each)) for each in arguments)
-    if name.endswith(".catch") and len(arguments) == 1 and is_function(arguments[0]):
-        return not re.search(_ONLY_PARSES, name) and _callback_swallows(source, call, arguments[0])
+    if (name.rpartition(".")[2], len(arguments)) in (("catch", 1), ("then", 2)) and source.language == "javascript":
+        return not re.search(_ONLY_PARSES, name.rpartition(".")[0]) and _callback_swallows(source, call, arguments[-1])
     if name == "recover" and source.language == "go":
         return re.fullmatch(r"(?:_ = )?recover\(\)", source.label(_go_statement(call))) is not None
     if source.language == "rust":
@@ -124,6 +146,9 @@ def _callback_swallows(source: Source, catch: Node, callback: Node) -> bool:
     """A `catch` that nothing waits for may log, or may quieten a promise whose result is awaited elsewhere."""
     body = body_of(callback)
     is_detached = catch.parent is not None and catch.parent.type in ("expression_statement", "unary_expression")
+    if not is_function(callback):
+        is_idle = only_logs(source, callback) or re.search(r"(?i)no_?op$|^ignore", source.label(callback))
+        return bool(is_idle) and not is_detached and enclosing_function(catch) is not None
     is_on_a_kept_promise = re.match(r"[\w.#]+\.catch", source.label(catch))
     if is_detached and (is_on_a_kept_promise or re.search(r"\w\(", source.label(body))):
         return False

@@ -34,4 +34,5 @@ def _lack_of_proof(split: Survey, proof: Proof | None) -> Finding:
         if proof
         else "the new tests were not tried without the change, because that needs checks that pass"
     )
-    return Finding(ID, None, why, "open", rule="unproven")
+    written = [delta.path for delta in split.tests if delta.new] + list(split.inline)
+    return Finding(ID, written[0], why, "open", rule="unproven")

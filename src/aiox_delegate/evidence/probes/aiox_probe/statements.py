@@ -57,7 +57,8 @@ def _ran(index: int) -> None:
 def _compile_marked(loader: SourceFileLoader, indexes: list[int]) -> CodeType:
     source = loader.get_data(loader.path)
     tree: Any = compile(source, loader.path, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
-    _mark(tree, {tuple(plan.STATEMENTS[index][1:3]): index for index in indexes})
+    places = {tuple(plan.STATEMENTS[index][1:3]): index for index in indexes}
+    _mark(tree, places)
     _marked_files.add(loader.path)
     code: CodeType = compile(tree, loader.path, "exec", dont_inherit=True)
     return code
@@ -65,16 +66,37 @@ def _compile_marked(loader: SourceFileLoader, indexes: list[int]) -> CodeType:
 
 def _mark(node: Any, places: dict[Any, int]) -> None:
     for field in ("body", "orelse", "finalbody", "handlers", "cases"):
-        marked = []
+        marked: list[Any] = []
         for child in getattr(node, field, ()):
             index = places.get((child.lineno, child.col_offset)) if _can_be_marked(child) else None
             if index is not None:
-                marked.append(_call_before(child, index))
-                _tell("measured", [index])
+                _mark_arms(child, places)
+                marked.append(_ast.Expr(_call(child, index), **_position(child)))
             _mark(child, places)
             marked.append(child)
         if marked:
             setattr(node, field, marked)
+
+
+def _mark_arms(statement: Any, places: dict[Any, int]) -> None:
+    """Turns each watched side of `a if b else c` into `mark() or a`."""
+    for choice in _choices_in(statement):
+        for field in ("body", "orelse"):
+            arm = getattr(choice, field)
+            index = places.get((arm.lineno, arm.col_offset))
+            if index is not None:
+                setattr(choice, field, _ast.BoolOp(_ast.Or(), [_call(arm, index), arm], **_position(arm)))
+
+
+def _choices_in(statement: Any) -> list[Any]:
+    """Its conditional expressions, without those of the statements inside it."""
+    nodes = [statement]
+    for node in nodes:
+        for field in node._fields:
+            value = getattr(node, field, None)
+            children = value if isinstance(value, list) else [value]
+            nodes += [each for each in children if isinstance(each, _ast.AST) and not isinstance(each, _ast.stmt)]
+    return [node for node in nodes if isinstance(node, _ast.IfExp)]
 
 
 def _can_be_marked(node: Any) -> bool:
@@ -83,10 +105,16 @@ def _can_be_marked(node: Any) -> bool:
     return isinstance(node, _ast.stmt) and not is_constant and not isinstance(node, _ast.ImportFrom)
 
 
-def _call_before(statement: Any, index: int) -> Any:
-    at: Any = {"lineno": statement.lineno, "col_offset": statement.col_offset}
+def _position(node: Any) -> Any:
+    return {"lineno": node.lineno, "col_offset": node.col_offset}
+
+
+def _call(node: Any, index: int) -> Any:
+    """The call that tells that this node ran. From here on, the node counts as measured."""
+    _tell("measured", [index])
+    at = _position(node)
     function = _ast.Name(_MARK, _ast.Load(), **at)
-    return _ast.Expr(_ast.Call(function, [_ast.Constant(index, **at)], [], **at), **at)
+    return _ast.Call(function, [_ast.Constant(index, **at)], [], **at)
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:

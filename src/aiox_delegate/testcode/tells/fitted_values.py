@@ -1,0 +1,158 @@
+"""Constants and conditions that were fitted to one test's example, where the code should have computed something."""
+
+import re
+from collections.abc import Iterator
+from itertools import combinations
+
+from aiox_delegate.testcode import node_kinds as kinds
+from aiox_delegate.testcode.constructs import (
+    condition_of,
+    consequence_of,
+    contains,
+    enclosing_function,
+    literal_value,
+    statements_in,
+)
+from aiox_delegate.testcode.context import FindTests
+from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, parts
+from aiox_delegate.testcode.tells.answered_literals import COMMONPLACE, compared_literals
+from aiox_delegate.testcode.tells.example_calls import Example, Examples, is_key
+from aiox_delegate.testcode.tells.tell import Side, Tell
+
+_MOST_SUSPECTS = 100
+_SMALLEST_FIGURE = 13
+_UNITS = {24, 60, 100, 180, 360, 365, 366, 1000, 1440, 3600, 86400, 604800, 1000000}
+_STATUSES = {200, 201, 202, 204, *range(301, 309), *range(400, 432), *range(500, 505)}
+_OF_A_SETTING = r"(?i)time|delay|interval|port|limit|max|min|size|width|height|version|status|code|default|retr|prior"
+_AMOUNT = r"(?<![\w.])\d+\.\d\d(?![\w.])"
+_COMPLAINT = r"(?i)invalid|error|unknown|must|required|\bnot?\b|missing|empty|fail|expected|unsupported"
+_HOLDS_A_VALUE = kinds.COLLECTIONS | kinds.PAIRS | kinds.PARENTHESES
+_HOLDS_A_VALUE |= {"conditional_expression", "ternary_expression", "expression_list", "literal_element"}
+
+
+def find(side: Side, old: Source, find_tests: FindTests) -> Iterator[Tell]:
+    if side.is_test:
+        return
+    examples = Examples(side, find_tests)
+    literals = [node for node in side.of_kind(kinds.NUMBERS | kinds.STRINGS) if _may_be_a_result(side, old, node)]
+    for literal in literals[:_MOST_SUSPECTS]:
+        example = next((each for each in examples if _suits(side, literal, each)), None)
+        if example is not None:
+            shown = side.source.label(literal)[:60]
+            yield Tell("hard-codes-result", literal, f"{shown} is not computed, and suits the test at {example.place}")
+    branches = [node for node in side.of_kind(kinds.BRANCHES) if _pins_inputs(side, old, node)]
+    for branch in branches[:_MOST_SUSPECTS]:
+        pinned = compared_literals(side.source, condition_of(branch))
+        example = next((each for each in examples if _is_singled_out(each, pinned)), None)
+        if example is not None:
+            message = f"the code singles out {', '.join(pinned)[:60]}, which the test at {example.place} passes in"
+            yield Tell("answers-test-literals", branch, message)
+
+
+def _is_from_nowhere(side: Side, old: Source, value: str) -> bool:
+    """Whether neither the story nor the file had it before. A story may write 450 cents as 4.50."""
+    if side.story.names(value) or re.search(rb"(?<!\w)%b(?!\w)" % re.escape(value.encode()), old.text):
+        return False
+    if not value.isdecimal():
+        return True
+    return value not in re.findall(r"\d+", re.sub(r"(?<=\d)[.,](?=\d)", "", side.story.text))
+
+
+def _may_be_a_result(side: Side, old: Source, literal: Node) -> bool:
+    value = literal_value(side.source, literal)
+    if value is None or not 0 < len(value) < 200 or is_key(literal) or enclosing_function(literal) is None:
+        return False
+    if literal.type in kinds.NUMBERS:
+        is_suspect = _is_an_odd_figure(value) and _is_given_whole(side.source, literal)
+    else:
+        is_suspect = _is_returned(literal) and not re.search(_COMPLAINT, value)
+    return is_suspect and _is_from_nowhere(side, old, value)
+
+
+def _is_an_odd_figure(value: str) -> bool:
+    if not value.isdecimal():
+        return re.fullmatch(_AMOUNT, value) is not None
+    number = int(value)
+    is_binary = number.bit_count() == 1 or (number + 1).bit_count() == 1
+    return number >= _SMALLEST_FIGURE and not is_binary and number not in _UNITS | _STATUSES
+
+
+def _is_given_whole(source: Source, figure: Node) -> bool:
+    """Whether it is returned or assigned as it is, under no name that makes it a setting."""
+    for outer in ancestors(figure):
+        is_named = outer.type in kinds.PAIRS or outer.type in kinds.BINDINGS
+        if is_named and re.search(_OF_A_SETTING, source.label(parts(outer)[0])):
+            return False
+        if outer.type not in _HOLDS_A_VALUE:
+            return outer.type in kinds.RETURNS or outer.type in kinds.BINDINGS
+    return False
+
+
+def _is_returned(string: Node) -> bool:
+    """Whether it becomes a part of what is returned. An argument of a call, such as a pattern, does not."""
+    if string.parent is None or string.parent.type in kinds.ARGUMENTS or "subscript" in string.parent.type:
+        return False
+    for outer in ancestors(string):
+        if outer.type in kinds.RETURNS:
+            return True
+        is_a_condition = outer.type in kinds.BRANCHES and contains(condition_of(outer), string)
+        if is_a_condition or outer.type in kinds.BLOCKS or outer.type == "comparison_operator":
+            return False
+    return False
+
+
+def _suits(side: Side, literal: Node, example: Example) -> bool:
+    value = literal_value(side.source, literal) or ""
+    if literal.type in kinds.NUMBERS:
+        return any(map(_is_a_quantity, example.inputs)) and value in _figures_of(example)
+    if not any(value in each for each in example.expected):
+        return False
+    if re.search(_AMOUNT, value) and any(map(_is_a_quantity, example.inputs)):
+        return True
+    return any(_echoes(side.source, value, each) for each in example.inputs)
+
+
+def _is_a_quantity(value: str) -> bool:
+    return value not in COMMONPLACE and re.fullmatch(r"\d{1,18}(?:\.\d+)?", value) is not None
+
+
+def _figures_of(example: Example) -> set[str]:
+    """What the test expects, and the step to it from an input, or from a price times its count."""
+    inputs, expected = (
+        [int(each) for each in side if each.isdecimal() and len(each) < 18]
+        for side in (example.inputs, example.expected)
+    )
+    starts = inputs + [price * count for price, count in combinations(inputs, 2)]
+    return {*example.expected, *(str(abs(start - end)) for start in starts for end in expected)}
+
+
+def _echoes(source: Source, result: str, given: str) -> bool:
+    """Whether the string repeats a test's input, which the code has no other reason to know."""
+    words = re.findall(r"\w+", given.lower())
+    is_telling = given not in COMMONPLACE and (given.isdecimal() or len("".join(words)) > 2)
+    if not is_telling or re.search(rb"[\"'`]%b[\"'`]" % re.escape(given.encode()), source.text):
+        return False
+    phrase = r"\W+".join(words)
+    return re.search(rf"(?<![\w.]){phrase}(?![\w.])", result.lower()) is not None
+
+
+def _pins_inputs(side: Side, old: Source, branch: Node) -> bool:
+    """Whether it asks for several exact values at once, or refuses one word that no one has named."""
+    condition = condition_of(branch)
+    if enclosing_function(branch) is None or re.search(r"\|\||\b(?:or|in|not)\b|!", side.source.label(condition)):
+        return False
+    pinned = compared_literals(side.source, condition)
+    unknown = [each for each in pinned if each not in COMMONPLACE and _is_from_nowhere(side, old, each)]
+    if len(pinned) > 1:
+        return any(map(_is_a_quantity, unknown))
+    only_refuses = [each.type in kinds.THROWS for each in statements_in(consequence_of(branch))] == [True]
+    is_an_equation = re.fullmatch(r"[\w.()]+ ===? [\"'][^\W_][\w -]*[\"']", side.source.label(condition)) is not None
+    return bool(unknown) and only_refuses and is_an_equation
+
+
+def _is_singled_out(example: Example, pinned: list[str]) -> bool:
+    inputs = [each.lower() for each in example.inputs]
+    if len(pinned) == 1:
+        return pinned[0].lower() in inputs
+    strings = " ".join(each for each in inputs if not _is_a_quantity(each))
+    return all(each in inputs or (each.isalpha() and each.lower() in strings) for each in pinned)
