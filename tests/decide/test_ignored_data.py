@@ -121,3 +121,11 @@ def test_the_baseline_is_not_blamed_for_data_that_it_cannot_be_given(project):
     run = project.run(f"{EDIT}; rm -r data", "--check", f"grep -q rows {DATABASE}")
     said = project.review(run, "--rerun").says("checks")
     assert "already failed" not in said and "the cause may be these ignored files" in said
+
+
+@pytest.mark.parametrize("options", [(), ("--run-dir", "shop")])
+def test_the_logs_of_earlier_runs_are_not_copied_as_data(project, options):
+    project.run(EDIT, *options)
+    seen = project.root.parent / "seen.txt"
+    project.run(f"cat .git/aiox/runs/*/held/[0-9]* > '{seen}'; {EDIT}", "--allow-dirty", *options)
+    assert seen.read_text() in ("hours of rowsmine", "minehours of rows")

@@ -1,8 +1,9 @@
 """The size, mode, times and inode of every file. No git setting, index flag or ignore rule can hide a write from it."""
 
 import os
+import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from operator import attrgetter
 from pathlib import Path
 
@@ -19,6 +20,7 @@ SIZE, MODE, CTIME = 0, 1, 3
 MARKER: Stat = (0, 0, 0, 0, 0)  # A `.git` entry, or a folder that cannot be read: only its presence counts.
 _fields_of = attrgetter("st_size", "st_mode", "st_mtime_ns", "st_ctime_ns", "st_ino")
 _CLOCK_TICK_NS, _SECOND_NS = 20_000_000, 1_000_000_000
+_STAMPED_FOLDER = re.compile(r"(?<![^/])\d{8}-\d{6}-[^/]*(?=/)")
 _FOLDERS_WORTH_SHARING = 500  # Fewer take less time than starting a second process does.
 
 
@@ -95,6 +97,17 @@ def _is_empty_folder(path: str) -> bool:
         return not os.listdir(path)
     except OSError:
         return False
+
+
+def outside_run_dirs(paths: Iterable[str], runs: Path, run_base: str | None) -> list[str]:
+    """Leaves out what a scan leaves out as ours. A folder ends in "/"."""
+    is_run_dir = _run_dir_test(runs, run_base)
+
+    def is_in_one(path: str) -> bool:
+        stamped_folders = _STAMPED_FOLDER.finditer(path)
+        return any(is_run_dir(path[: found.start()], found[0]) for found in stamped_folders)
+
+    return [path for path in paths if not is_in_one(path)]
 
 
 def _run_dir_test(runs: Path, run_base: str | None) -> Callable[[str, str], bool]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from aiox_delegate.changes import file_stats
 from aiox_delegate.changes.protected_paths import is_protected
 from aiox_delegate.git.runner import Git, split
 from aiox_delegate.model import scope
@@ -21,7 +22,7 @@ _MOST_FILES_A_FOLDER = 20_000  # An untracked folder may hold a data set.
 def note(record: Record, run: Run, job: Job) -> None:
     """An executor in a worktree can still read the checkout, and git may not be told to ignore a `.env` file."""
     baseline = record.get("baseline", Baseline)
-    candidates = baseline.dirty if baseline and not run.in_worktree else _untracked(run.checkout)
+    candidates = baseline.dirty if baseline and not run.in_worktree else _untracked(run.checkout, record.store.runs)
     patterns = scope.anchor(job.config.review.protected, job.project, forbidding=True)
     paths = [path for path in candidates if is_protected(path, patterns, ()) and not _is_template(path)]
     if baseline:
@@ -33,7 +34,7 @@ def _is_template(path: str) -> bool:
     return path.endswith((".example", ".sample", ".template", ".dist"))
 
 
-def _untracked(checkout: Path) -> Iterator[str]:
+def _untracked(checkout: Path, runs: Path) -> Iterator[str]:
     entries = [""]
     if (checkout / ".git").exists():
         entries = split(Git.of_checkout(checkout)("ls-files", "-z", "--others", "--directory"))
@@ -41,17 +42,18 @@ def _untracked(checkout: Path) -> Iterator[str]:
         if entry and not entry.endswith("/"):
             yield entry
         elif _may_hold_secrets(checkout, entry):
-            yield from islice(_files_under(checkout, entry), _MOST_FILES_A_FOLDER)
+            yield from islice(_files_under(checkout, entry, runs), _MOST_FILES_A_FOLDER)
 
 
-def _files_under(checkout: Path, start: str) -> Iterator[str]:
+def _files_under(checkout: Path, start: str, runs: Path) -> Iterator[str]:
     """Shallow files come first, since that is where people keep their keys."""
     folders = [start]
     for folder in folders:
         _, subfolders, names = next(os.walk(checkout / folder), ("", [], []))
         yield from (folder + name for name in names)
-        inner = [f"{folder}{name}/" for name in subfolders if not (checkout / folder / name).is_symlink()]
-        folders += [path for path in inner if _may_hold_secrets(checkout, path)]
+        for path in file_stats.outside_run_dirs([f"{folder}{name}/" for name in subfolders], runs, None):
+            if not (checkout / path).is_symlink() and _may_hold_secrets(checkout, path):
+                folders.append(path)
 
 
 def _may_hold_secrets(checkout: Path, folder: str) -> bool:

@@ -45,6 +45,7 @@ class Survey:
         finish = self._start("", git)
         self.manifest = file_stats.scan(git.root, runs, run_base)
         finish()
+        self.ignored = file_stats.outside_run_dirs(self.ignored, runs, run_base)
         self.checkout = Checkout({prefix: found.git for prefix, found in self.repositories.items()})
 
     @property
