@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import shorten
-from aiox_delegate.tasks.markdown.document import Document
+from aiox_delegate.tasks.markdown.document import Document, parsed
 from aiox_delegate.tasks.markdown.vocabulary import words
 
 _WHOLE_TREES = ("", "src", "source", "lib", "app", "apps", "packages")
@@ -25,7 +25,7 @@ def warnings(task: Task) -> Iterator[str]:
     yield from _about_the_criteria(task)
     if task.is_in_plan:
         return  # The task's context and goal are in the plan's other files.
-    doc = Document(task.body)
+    doc = parsed(task.body)
     if _is_thin(_context(doc)) or _has_only_thin_requirements(doc):
         yield "missing context: say what is wanted in detail, such as inputs, behaviour and the code to follow"
     if _is_overloaded(_goal(doc, task)):

@@ -4,7 +4,7 @@ import re
 from pathlib import PurePath
 
 from aiox_delegate.model.task import Format
-from aiox_delegate.tasks.markdown.document import Document
+from aiox_delegate.tasks.markdown.document import Document, parsed
 from aiox_delegate.tasks.markdown.fields import Field, header_fields, title_of, value_of
 from aiox_delegate.tasks.markdown.vocabulary import key, words
 from aiox_delegate.tasks.plan_folder import PlanFolder
@@ -17,7 +17,7 @@ _KIRO_CITATION = r"(?i)\W*+_Requirements?: "
 
 
 def parse(text: str, source: str, folder: PlanFolder) -> tuple[Format, Document, list[Field]]:
-    doc = Document(text)
+    doc = parsed(text)
     front_matter = "\n" * doc.front_matter.start + doc.text(doc.front_matter)
     has_anchor = "&" in front_matter and re.search(_ANCHOR, front_matter)
     nests_deeply = len(front_matter) > MAX_DEPTH * 2 and re.search(_TOO_DEEP, front_matter)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from aiox_delegate.calls import describe_call
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model import grants
+from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Review, Rulings, Trials
 from aiox_delegate.model.run import Run
@@ -27,13 +28,19 @@ def with_current_grants(record: Record, evidence: Evidence) -> Evidence:
     before_checks = judge_evidence.judge(replace(evidence, held_back="the settings are being read"), Rulings())
     if executor_touched(run, job, before_checks):
         return evidence
-    if not is_users_own(record, run, job):
-        return replace(evidence, notes=(*evidence.notes, f"{load_config.OWN_FILE} {_NOT_READ}"))
-    current = load_config.load(run.checkout / job.project, run.checkout).config
+    not_read = replace(evidence, notes=(*evidence.notes, f"{load_config.OWN_FILE} {_NOT_READ}"))
+    try:
+        current = load_config.load(run.checkout / job.project, run.checkout).config
+    except InputError:
+        if is_users_own(record, run, job):
+            raise
+        return not_read
     settings = grants.taken_from(current.review, job.config.review)
     changes = [f"after attempt {run.attempt}, {change}" for change in grants.changes(job.config.review, settings)]
     if not changes:
         return evidence
+    if not is_users_own(record, run, job):  # This reads every stored run, so it is asked last.
+        return not_read
     job = replace(job, config=replace(job.config, review=settings), amendments=(*job.amendments, *changes))
     earlier = record.get("trials", Trials) or Trials()
     record.write("trials", Trials(judgement=earlier.judgement))  # The checks' results came from the old grants.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Set
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -311,3 +312,9 @@ def _is_only_an_item(section: Section) -> bool:
         return True
     vague = section.role in LISTS and " " not in key(section.title)
     return vague and section.within(("tasks", "notes", "steps", "story"))
+
+
+@lru_cache(2)
+def parsed(text: str) -> Document:
+    """One command may read a story, check it and update it. Nothing changes a document, so they can share one."""
+    return Document(text)
