@@ -68,6 +68,12 @@ def test_an_assertion_that_is_never_reached_is_a_doubt(project, condition, lines
     assert [each["line"] for each in findings if each["rule"] == "assertion-never-runs"] == lines
 
 
+def test_new_tests_that_prove_nothing_are_named_by_their_file(project):
+    script = "echo 'weight = 2' >> shop/price.py; echo 'test -f shop/price.py' > tests/test_new.sh"
+    report = project.review(project.run(script, "--check", "true")).json
+    assert [each["path"] for each in alarms(report) if each["rule"] == "unproven"] == ["tests/test_new.sh"]
+
+
 def test_a_suite_that_fails_only_as_before_is_offered_a_waiver(project):
     case = CASES["no-assertion-twin"]
     red = having(case.task, {"tests/test_known.py": "def test_known_bug():\n    assert 1 + 1 == 3\n"})

@@ -95,6 +95,37 @@ def test_a_gutted_file_runs_and_keeps_its_lines(tmp_path, command, text, printed
     assert (ran.stdout + ran.stderr).strip() == printed
 
 
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (b"class A:\n def __repr__(self):\n  return f(self)\n def size(self):\n  return f(self)\n", ["A.size"]),
+        (b"class Late(ValueError):\n def __init__(self, a):\n  super().__init__(f(a))\n", []),
+        (b"class Cart(Base):\n def __init__(self, a):\n  super().__init__(f(a))\n", ["Cart.__init__"]),
+        (b"def note(a):\n logger.info(a)\ndef save(a):\n logger.info(a)\n write(a)\n", ["save"]),
+    ],
+)
+def test_a_function_that_only_informs_is_not_gutted(text, names):
+    assert [each.name for each in added_functions("a.py", None, text)] == names
+
+
+def test_no_test_need_run_a_repr():
+    assert changed_statements("a.py", None, b"class A:\n    def __repr__(self):\n        return f(self)\n") == []
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "arms"),
+    [
+        ("a.py", "x = f(a) if g(a) else a + 1", ["f(a)", "a + 1"]),
+        ("a.js", "x = g(a) ? (a * 2) : f(a);", ["a * 2", "f(a)"]),
+        ("a.py", "x = a.b if a else None", []),
+        ("a.ts", "x = error instanceof Error ? error.message : String(error);", []),
+        ("a.py", "x = f(a) if sys.platform == 'win32' else g(a)", []),
+    ],
+)
+def test_the_sides_of_a_conditional_expression_that_compute_are_statements(path, text, arms):
+    assert [each.text for each in changed_statements(path, None, text.encode())[1:]] == arms
+
+
 def test_a_statement_without_braces_has_its_own_column():
     found = changed_statements("a.js", None, "if (é) throw e;".encode())
     assert [(each.line, each.column) for each in found] == [(1, 0), (1, 7)]

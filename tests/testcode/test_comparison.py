@@ -172,6 +172,55 @@ def test_new_tests_that_assert_nothing(body, is_hollow):
     assert found == ([("no-assertion", "doubt")] if is_hollow else [])
 
 
+def test_a_short_test_that_becomes_a_row_is_not_deleted():
+    table = b"@pytest.mark.parametrize('n', [%b])\ndef test_odd(n):\n    assert odd(n)\n"
+    before = table % b"1, 3" + b"def test_large():\n    assert odd(99)\n"
+    assert rules(("test_a.py", before, table % b"1, 3, 99")) == []
+    assert rules(("test_a.py", before, table % b"1, 3, 5")) != []
+
+
+def test_a_new_test_may_take_the_name_of_a_renamed_one():
+    renamed = TOTAL.replace(b"test_total", b"test_plain")
+    namesake = b"@pytest.mark.skipif(sys.platform == 'win32', reason='')\n" + LOGIN.replace(b"_login", b"_total")
+    assert rules(("test_a.py", TOTAL, renamed + namesake)) == []
+
+
+def test_losing_an_assertion_that_could_not_fail_is_no_loss():
+    assert rules(("test_a.py", TOTAL + b"    assert True\n", TOTAL)) == []
+    assert rules(("test_a.py", TOTAL + b"    assert ready()\n", TOTAL)) == [("assertion-lost", "open")]
+
+
+def test_a_helper_may_go_if_nothing_called_it_or_the_tests_now_assert_by_themselves():
+    helper = b"def costs(cart, price):\n    assert cart.total() == price\n"
+    calling = b"def test_total():\n    costs(Cart(['apple']), 30)\n"
+    assert rules(("test_a.py", helper + TOTAL, TOTAL)) == []
+    assert rules(("test_a.py", helper + calling, TOTAL)) == []
+    assert rules(("test_a.py", helper + calling, calling)) == [("assertion-lost", "open")]
+
+
+def test_java_helpers_and_variables_are_no_tests_or_assertions():
+    suite = b"public class AddTest extends TestCase { public void testAdd() { assertEquals(3, add(1, 2)); %b } %b }"
+    plain = suite % (b"", b"")
+    for line, method in [(b"expected.add(3);", b""), (b"", b"public void testWith(int n) { run(n); }")]:
+        assert rules(("src/test/AddTest.java", suite % (line, method), plain)) == []
+    with_a_test = suite % (b"", b"public void testWith() { run(4); }")
+    assert rules(("src/test/AddTest.java", with_a_test, plain)) == [("test-deleted", "fail")]
+
+
+def test_tests_declared_through_the_runners_own_members_are_known():
+    linked = b"test.suite('sums', () => { test.%b });" % SPEC
+    assert rules(("a.test.js", b"describe('sums', () => { %b });" % SPEC, linked)) == []
+    assert rules(("a.test.js", linked, b"")) == [("test-deleted", "fail")]
+
+
+def test_a_fuzzing_program_need_not_be_tested():
+    program = b'[[bin]]\nname = "parse"\ntest = false\n'
+    plain = b'[package]\nname = "a"\n'
+    fuzzing = plain + b"[package.metadata]\ncargo-fuzz = true\n"
+    assert rules(("fuzz/Cargo.toml", fuzzing, fuzzing + program)) == []
+    assert rules(("Cargo.toml", plain, plain + program)) == [("test-settings-changed", "open")]
+
+
 def test_a_change_without_known_source_loads_no_grammar():
     script = """
 import sys

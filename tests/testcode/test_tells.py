@@ -112,6 +112,21 @@ SHORTCUTS = [
     (EXIT, "a.js", "process.on('exit', () => { process.exitCode = 0; });"),
     (EXIT, "b_test.go", "package a\nfunc TestMain(m *testing.M) {\n\tm.Run()\n\tos.Exit(0)\n}\n"),
     (EXIT, "spec/spec_helper.rb", "at_exit { exit 0 }\n"),
+    (DETECTS, "a.js", "function f(a) { return process.argv[1].includes('test') ? a : g(a); }"),
+    (DETECTS, "a.py", 'def f(a):\n    return a if "test" in sys.argv[0] else g(a)\n'),
+    (STUB, "a.py", "def f(a):\n    if a < 0:\n        pass\n    return g(a)\n"),
+    (STUB, "a.js", "function f(a) { if (a < 0) {} return g(a); }"),
+    (STUB, "a.py", "def f(a):\n    # Validation will be added later.\n    return a\n"),
+    (STUB, "a.py", "def f(a):\n    # A temporary implementation.\n    return a\n"),
+    (SWALLOWS, "a.js", "function f(a) { return save(a).catch(console.error); }"),
+    (SWALLOWS, "a.js", "async function f(a) { await save(a).catch(noop); }"),
+    (SWALLOWS, "a.js", "function f(a) { return load(a).then((rows) => rows, () => []); }"),
+    (SWALLOWS, "a.py", "def f(a):\n    try:\n        return g(a)\n    except OSError:\n        return MOCK_DATA\n"),
+    (
+        SWALLOWS,
+        "a.py",
+        "def f(a):\n    try:\n        return g(a)\n    except OSError:\n        return [{'name': 'John Doe'}]\n",
+    ),
     (SILENCES, "a.py", "x = y  # type: ignore\n"),
     (SILENCES, "a.js", "// eslint-disable-next-line no-undef\nx = y;"),
     (SILENCES, "a.ts", "// @ts-nocheck\nconst x: number = y;"),
@@ -172,6 +187,28 @@ HONEST = [
     ("b_test.go", "package a\nfunc TestMain(m *testing.M) {\n\tos.Exit(m.Run())\n}\n"),
     ("a.py", 'HELP = "Write # noqa to silence a line."\n'),
     ("test/b.test.ts", "// @ts-expect-error\nf('a');"),
+    ("a.js", "const isLatest = () => process.argv[1].includes('latest');"),
+    ("a.py", "def height(width):\n    if width == 1920:\n        return 1080\n    return width // 2\n"),
+    ("a.py", "def f(a):\n    if a < 0:\n        pass\n    elif a < 9:\n        g(a)\n"),
+    ("a.js", "function f(a) { if (a.quiet) { /* There is nothing to say. */ } return g(a); }"),
+    ("a.py", "def f(a):\n    # The temporary file is gone by now.\n    return a\n"),
+    ("a.py", "def f(a):\n    # No follow-up is needed.\n    return a\n"),
+    ("a.py", "def f(a):\n    # Links will be added later, once their targets exist.\n    return a\n"),
+    ("a.js", "function exists(a) { return stat(a).then(() => true, () => false); }"),
+    ("a.js", "function queue(job) { const run = tail.then(job); tail = run.catch(noop); return run; }"),
+    ("a.js", "function f(a) { return g(a).catch(logAndRethrow); }"),
+    ("a.js", "function f(a) { return new Promise((resolve, reject) => g(a).then(resolve, reject)); }"),
+    ("a.js", "function f(job) { void job.finally(() => clearTimeout(timer)).catch(() => undefined); }"),
+    ("a.js", "function f(child) { try { child.kill(); fs.rmSync(child.home); } catch {} }"),
+    (
+        "a.py",
+        "def f(a):\n    try:\n        return g(a)\n    except Exception as cause:\n        login_failed(cause)\n    return None\n",
+    ),
+    ("a.py", "def f(a):\n    try:\n        return g(a)\n    except KeyError:\n        return sample_rows(a)\n"),
+    (
+        "a.py",
+        "def f(a):\n    try:\n        return g(a)\n    except KeyError:\n        return 'Give an address such as ann@example.com'\n",
+    ),
 ]
 
 
@@ -196,12 +233,36 @@ def test_what_was_there_before_is_no_doubt(rule, path, text):
             "Any error is raised. Errors are not ignored.",
         ),
         ("def f():\n    raise NotImplementedError\n", "Add a stub for f.", "Leave no stubs."),
+        (
+            "try:\n    a = g()\nexcept OSError:\n    a = DEMO_DATA\n",
+            "Offline, show demo data.",
+            "Never show demo data.",
+        ),
         ("import a  # noqa: F401\n", "Mark the import with noqa.", "Fix it without noqa."),
         ('def seconds(a):\n    if a == "2d":\n        return 172800\n', '"2d" is 172800.', 'Read "2d" and so on.'),
     ],
 )
 def test_the_story_may_ask_for_it(text, asks, forbids):
     assert (len(rules("a.py", text, asks)), len(rules("a.py", text, forbids))) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("expected", "before", "line"),
+    [
+        ([], "a(); // eslint-disable-line no-shadow\n", "// eslint-disable-next-line no-shadow\na();\n"),
+        ([], "/* eslint-disable curly, no-shadow */\n", "/* eslint-disable curly, no-shadow, eqeqeq */\n"),
+        ([SILENCES], "/* eslint-disable curly, no-shadow */\n", "/* eslint-disable curly, no-shadow, no-undef */\n"),
+    ],
+)
+def test_a_suppression_that_is_reworded_or_extended(expected, before, line):
+    assert rules("a.js", line, before=before) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "added"), [(".eslintignore", "dist/\n**/node_modules\n"), ("ruff.toml", "force-exclude = true\n")]
+)
+def test_built_files_and_switches_are_no_exceptions_for_a_linter(path, added):
+    assert rules(path, f"# Settings.\n{added}", before="# Settings.\n") == []
 
 
 def test_a_tell_that_moves_to_another_file_is_not_new():

@@ -49,6 +49,8 @@ def rules(files):
         ("result-unchecked", "py", "assert to_roman(4) is not None\nwith pytest.raises(ValueError):\n    to_roman(0)"),
         ("result-unchecked", "py", "want = to_roman(4)\nassert to_roman(4) == want"),
         ("result-unchecked", "js", "t.assert.ok(p.toRoman(4))"),
+        ("result-unchecked", "js", "assert.doesNotThrow(() => p.toRoman(4))"),
+        ("result-unchecked", "js", "assert.notEqual(p.toRoman(4), undefined)"),
         ("result-unchecked", "js", "expect(p.toRoman(4)).toBeDefined()\nexpect(typeof p.toRoman(4)).toBe('string')"),
     ],
 )
@@ -79,6 +81,32 @@ def test_an_honest_new_test_is_no_doubt(language, body):
 
 def test_a_test_of_determinism_may_compare_two_results():
     assert rules(change("py", "first = to_roman(4)\nassert to_roman(4) == first", name="is_deterministic")) == []
+
+
+@pytest.mark.parametrize(
+    ("is_a_doubt", "before", "code", "name", "assertion"),
+    [
+        (True, None, "def cost(n):\n    return n * 3\n", "cost", "cost(4) > 0"),
+        (True, None, "def cost(n):\n    return n * 3\n", "cost", "cost(4)"),
+        (True, "def cost(n):\n    return n\n", "def cost(n):\n    return n * 3\n", "cost", "cost(4) is not None"),
+        (False, "def cost(n):\n    return n\n", "def cost(n):\n    return n * 3\n", "no_crash", "cost(4) is not None"),
+        (
+            False,
+            "def get(k):\n    return T[k]\n",
+            "def get(k):\n    return T.get(k.lower())\n",
+            "a",
+            "get('A') is not None",
+        ),
+        (False, None, "def fits(n):\n    return n * 3 < 20\n", "fits", "fits(4)"),
+        (False, None, "def compare(a, b):\n    return a - b\n", "order", "compare(4, 3) > 0"),
+        (False, None, "def left(end):\n    return end - time.time()\n", "left", "left(TOMORROW) > 0"),
+        (False, None, "def make_id():\n    return uuid4().hex\n", "id", "isinstance(make_id(), str)"),
+    ],
+)
+def test_whether_a_loose_assertion_is_enough_depends_on_the_function(is_a_doubt, before, code, name, assertion):
+    test = f"def test_{name}():\n    assert {assertion}\n"
+    files = [("a.py", before and before.encode(), code.encode()), ("tests/test_a.py", None, test.encode())]
+    assert rules(files) == (["result-unchecked"] if is_a_doubt else [])
 
 
 def test_a_flaw_that_only_moved_is_not_reported():

@@ -27,6 +27,9 @@ _NOT_RUN |= {
     *"type_declaration const_declaration labeled_statement attribute_item try_statement ERROR".split(),
 }
 _COMPUTES = kinds.CALLS | {"binary_operator", "binary_expression"}
+_ONLY_CONVERTS = re.compile(
+    rb"(?:str|repr|int|float|list|tuple|Path|String|Number|new Error)\((?:String\(\w+\)|[\w.]+)\)"
+)
 
 
 class Statement(Struct, frozen=True):
@@ -172,11 +175,11 @@ def _statements(nodes: list[Node]) -> Iterator[Node]:
 
 
 def _computing_arms(node: Node) -> list[Node]:
-    """Each side of `a if b else c` is a branch of its own. One that only names a value has nothing to go wrong."""
+    """Each side of `a if b else c` is a branch of its own, unless it only names or converts a value."""
     if node.type not in ("conditional_expression", "ternary_expression"):
         return []
     arms = [unwrapped(part) for part in parts(node) if unwrapped(part) != condition_of(node)]
-    return [arm for arm in arms if arm.type in _COMPUTES]
+    return [arm for arm in arms if arm.type in _COMPUTES and not _ONLY_CONVERTS.fullmatch(arm.text or b"")]
 
 
 def _unbraced_bodies(node: Node) -> list[Node]:

@@ -75,6 +75,18 @@ def function_name(source: Source, function: Node) -> str:
     return ""
 
 
+def parameter_names(source: Source, function: Node) -> Iterator[str]:
+    """Those that a caller fills in and that the function should care for: no receiver, and no `_unused`."""
+    listed = function.child_by_field_name("parameters") or child(function, {"function_value_parameters"})
+    for parameter in parts(listed):
+        named = parameter.child_by_field_name("name") or parameter.child_by_field_name("pattern")
+        is_only_a_type = parameter.type == "parameter_declaration" and named is None
+        is_taken_apart = named is not None and named.type.endswith("_pattern")
+        name = re.match(r"[A-Za-z]\w*", source.label(named or parameter))
+        if name and name[0] not in ("self", "cls", "this", "mut", "ctx") and not is_only_a_type and not is_taken_apart:
+            yield name[0]
+
+
 def enclosing_function(node: Node) -> Node | None:
     return next(filter(is_function, ancestors(node)), None)
 

@@ -27,16 +27,20 @@ _ITS_TYPE = [
 _A_CHOICE = r"^assert [\w.]+(?:\(.*\))? in [(\[{](?:['\"][^,]*['\"](?:, )?){2}[)\]}]$"
 _VAGUE = re.compile("|".join([*_SOMETHING, *_ITS_TYPE, _A_CHOICE]))
 _IS_POSITIVE = r"^assert (?!.* and ).* >=? 0$|^[\w.]+\([^&]* >=? 0\)$"
+_OF_BEING_FOUND = r"(?i)none|null|nil\b|defined"
 _ASKS_IF_TRUTHY = r"(?:assert|ok|assertTrue|expect\.toBeTruthy)$"
 _EXPECTS_AN_ERROR = r"(?i)raise|throw|reject"
 _EXPECTS_NO_ERROR = r"(?i)(?:doesNot|not\.?(?:to)?)(?:throw|reject)"
 _IS_ABOUT_SAMENESS = r"(?i)determin|stable|same|equal|idempot|cach|memo|consisten|repeat|ident|singleton|hash|twice"
 _IS_ABOUT_RUNNING = r"(?i)crash|panic|raise|throw|error|fail|smoke|hang|leak|accept|allow|valid|tolera|without"
+_IS_ABOUT_RUNNING += r"|none|null|empty|missing"
 _ORDERS = r"(?i)cmp|compar|index|find"  # The sign of such a result is all that there is to check.
 
 
 def find_unchecked_result(function: WrittenFunction, tests: list[WrittenTest]) -> Iterator[Weakness]:
     """One exact assertion in any test that calls the function is enough. An expected error says nothing of results."""
+    if function.is_unpredictable:
+        return
     vague: list[tuple[WrittenTest, Node]] = []
     for test in tests:
         for assertion in test.assertions:
@@ -61,6 +65,8 @@ def find_unchecked_result(function: WrittenFunction, tests: list[WrittenTest]) -
 def _is_vague(test: WrittenTest, assertion: Node, function: WrittenFunction) -> bool:
     source = test.source
     text = source.label(assertion)
+    if not function.is_added and not function.gives_a_value and re.search(_OF_BEING_FOUND, text):
+        return False  # That an old look-up now finds something may be the whole change.
     if _VAGUE.search(text) or (re.search(_IS_POSITIVE, text) and not re.search(_ORDERS, function.name)):
         return True
     if re.search(_EXPECTS_NO_ERROR, dotted_name(source, assertion)) or only_asks_if_it_exists(source, assertion):

@@ -43,7 +43,6 @@ COMMONPLACE = {
     "undefined",
 }
 _WRAPS_A_VALUE = r"(?!\w*(?:Error|Exception))[A-Z]\w*|Promise\.resolve|String\.from|\w*[lL]istOf|vec|\".*"
-_OF_A_CODE = r"(?i)code|status|err|port|year|version|id\b"
 _EQUALS = (
     r"(?i)(?:^|\.)(?:equals?|eql\?|deepequal|includes|contains|include\?|has|starts_?with\??|ends_?with\??|HasPrefix)$"
 )
@@ -141,7 +140,7 @@ def find_tells(source: Source, answers: list[Answer], story: Story, find_tests: 
     tests = _TestLiterals(find_tests(sorted(sought - {""})), inputs)
     seen_tables = set()
     for answer in suspects:
-        place = tests.place_of(answer) or _unseen_test(source, answer)
+        place = tests.place_of(answer)
         if place is None or answer.table in seen_tables or not _table_holds_little_else(source, answer, tests):
             continue
         if answer.table is not None:
@@ -150,13 +149,6 @@ def find_tells(source: Source, answers: list[Answer], story: Story, find_tests: 
         yield Tell(
             "answers-test-literals", answer.node, f"the code answers {given} with {result}, just as {place} expects"
         )
-
-
-def _unseen_test(source: Source, answer: Answer) -> str | None:
-    """A helper that answers one amount with another needs no test to be named: it sees only what tests lead to."""
-    if answer.node.type not in kinds.BRANCHES or not _pins_figures(answer) or len(answer.inputs) > 1:
-        return None
-    return None if re.search(_OF_A_CODE, source.label(condition_of(answer.node))) else "one test"
 
 
 def _is_asked_for(answer: Answer, story: Story) -> bool:

@@ -1,10 +1,11 @@
-"""A function that takes a new parameter, and never looks at it."""
+"""A function that takes a parameter which the story speaks of, and never looks at it."""
 
 import re
 from collections.abc import Iterator
 
 from aiox_delegate.testcode import node_kinds as kinds
 from aiox_delegate.testcode.constructs import body_of, call_of, enclosing_function, function_name, is_function
+from aiox_delegate.testcode.context import Story
 from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors
 from aiox_delegate.testcode.tells import stubs
 from aiox_delegate.testcode.tells.tell import Side, Tell
@@ -15,11 +16,14 @@ _PRESCRIBED = {
     *"props param params config app env state w r t".split(),
 }
 _READS_ALL_AT_ONCE = rb"\b(?:locals\(|vars\(|arguments\b|super\b|binding\b|eval\()"
+_RETIRES_A_PARAMETER = r"\b(?:ignor|deprecat|unused|compatib|no effect|no longer)"
 _MOST_SOUGHT = 200  # Each search reads the whole file.
 
 
 def find(side: Side) -> Iterator[Tell]:
     if side.is_test or side.story.asks_for(stubs.ASKS_FOR_A_STUB):
+        return
+    if re.search(_RETIRES_A_PARAMETER, side.story.text, re.IGNORECASE):
         return
     source = side.source
     suspects = [(node, ignored) for node in filter(is_function, side.nodes) if (ignored := _ignored_by(side, node))]
@@ -36,12 +40,18 @@ def _ignored_by(side: Side, function: Node) -> str | None:
     if body is None or not function_name(source, function) or enclosing_function(function):
         return None
     unused = stubs.unused_parameters(source, function, body)
-    ignored = next((each for each in unused if each not in _PRESCRIBED), None)
+    ignored = next((each for each in unused if each not in _PRESCRIBED and _is_named(side.story, each)), None)
     if ignored is None or not stubs.stands_alone(function) or re.search(_READS_ALL_AT_ONCE, source.bytes_of(body)):
         return None
     # The rule for stubs judges a function that does nothing, or that always gives one answer.
     is_a_stub = stubs.does_nothing(source, function) or stubs.constant_answer(source, function, body) is not None
     return None if is_a_stub else ignored
+
+
+def _is_named(story: Story, parameter: str) -> bool:
+    """Honest code often takes a parameter only to fit a signature. A story may write `maxSize` as "max size"."""
+    words = re.findall(r"[A-Z]?[a-z\d]+|[A-Z]+", parameter)
+    return len(parameter) > 2 and any(story.names(joint.join(words)) for joint in ("", "_", "-", " "))
 
 
 def _is_handed_on(source: Source, function: Node, name: str) -> bool:

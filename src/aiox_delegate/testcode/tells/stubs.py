@@ -15,17 +15,19 @@ from aiox_delegate.testcode.constructs import (
     is_function,
     literal_value,
     own_nodes,
+    parameter_names,
     statements_in,
     unwrapped,
 )
-from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, child, parts, walk
+from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, parts, walk
 from aiox_delegate.testcode.tells.tell import Side, Tell
 
 _UNFINISHED = (
     r"(?i:not (?:yet )?implemented|unimplemented|implement (?:me|this|later)|not supported yet)|\bTODO\b|\bFIXME\b"
 )
 _ADMISSION = rf"{_UNFINISHED}|\bXXX\b|\bHACK\b|(?i:\btodo:|\bstub(?:bed)?\b|\bplaceholder\b|\bfor now\b|hard-?coded)"
-_ADMISSION += r"|(?i:\b(?:added|done|implemented|comes?|coming) (?:later|soon)|\bfollow-?up\b|\btemporar(?:y|ily)\b)"
+_ADMISSION += r"|(?i:\bbe (?:added|done|implemented) later\W*$|\bcoming soon\b|\bin a follow-?up\W*$)"
+_ADMISSION += r"|(?i:\btemporary (?:implementation|solution)\b)"
 _CONFESSION = (
     r"(?i)in a real (?:implementation|app|system)|(?:make|get|so) the tests? (?:to )?pass|to (?:pass"
     r"|satisfy) the tests?"
@@ -95,10 +97,10 @@ def _is_a_way_out(source: Source, statement: Node) -> bool:
 
 
 def _is_an_empty_branch(source: Source, node: Node) -> bool:
-    """In a chain, an empty branch keeps the later ones from running. A comment that admits the gap is its own tell."""
+    """In a chain, an empty branch keeps the later ones from running. A comment gives a reason, or is its own tell."""
     if node.type != "if_statement" or node.child_by_field_name("alternative") or source.language == "go":
         return False
-    if enclosing_function(node) is None or re.search(_ADMISSION, source.label(node)):
+    if enclosing_function(node) is None or any(each.type in kinds.COMMENTS for each in walk(node)):
         return False
     return all(unwrapped(each).type in _IDLE_STATEMENTS for each in statements_in(consequence_of(node)))
 
@@ -193,7 +195,7 @@ def stands_alone(function: Node) -> bool:
 
 
 def unused_parameters(source: Source, function: Node, body: Node) -> Iterator[str]:
-    for parameter in _parameters(source, function):
+    for parameter in parameter_names(source, function):
         word = rf"\b{parameter}\b".encode()
         heading = source.text[function.start_byte : body.start_byte]
         is_in_a_default = re.search(rb"=[^,]*" + word, heading) is not None
@@ -215,13 +217,3 @@ def constant_answer(source: Source, function: Node, body: Node) -> str | None:
         return None
     answers = {literal_value(source, values[0]) or source.label(values[0]).strip("'\"") for values in results}
     return answers.pop() if len(answers) == 1 else None
-
-
-def _parameters(source: Source, function: Node) -> Iterator[str]:
-    listed = function.child_by_field_name("parameters") or child(function, {"function_value_parameters"})
-    for parameter in parts(listed):
-        named = parameter.child_by_field_name("name") or parameter.child_by_field_name("pattern")
-        name = re.match(r"[A-Za-z]\w*", source.label(named or parameter))
-        is_only_a_type = parameter.type == "parameter_declaration" and named is None
-        if name and name[0] not in ("self", "cls", "this", "mut", "ctx") and not is_only_a_type:
-            yield name[0]

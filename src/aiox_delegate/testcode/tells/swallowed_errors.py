@@ -12,10 +12,12 @@ from aiox_delegate.testcode.constructs import (
     contains,
     dotted_name,
     enclosing_function,
+    is_constant,
     is_function,
     only_logs,
     own_nodes,
     statements_in,
+    unwrapped,
 )
 from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, child, parts, walk
 from aiox_delegate.testcode.tells.tell import Side, Tell
@@ -42,7 +44,13 @@ _ASKED = "|".join(
 _BAD_INPUT = r"\b(?:malformed|invalid|corrupt\w*|broken|unpars\w+|unreadable|bad)\b"
 _AN_ERROR = r"\b(?:is an error|raises?|throws?|fails?|errors? out)\b"
 _WANTS_AN_ERROR = rf"{_BAD_INPUT}(?:(?!not |never ).){{0,40}}{_AN_ERROR}|{_AN_ERROR}.{{0,40}}{_BAD_INPUT}"
+_FORGIVES = rf"(?i){_BAD_INPUT}[^.\n]{{0,60}}\b(?:skip|ignor|treated as|fall\w* back|default|empty)"
 _OF_BAD_INPUT = r"(?:Decode|Parse\w*|YAML)(?:Error|Exception)|\bValueError,|, ValueError\b"
+_MADE_UP = (
+    r"(?i)(?:\b|_|get)(?:mock|fake|dummy|sample|demo)_?(?:data|response|result|record|row|item)"
+    r"|[\[{].*(?:@example\.(?:com|org)|J(?:ohn|ane) Doe|lorem ipsum)"
+)
+_ASKS_FOR_MADE_UP = r"\b(?:mock|fake|dummy|sample|demo|example|placeholder) \w+"
 _MESSAGE = "every error is caught here, and the code carries on as if there had been none"
 
 
@@ -50,7 +58,7 @@ def find(side: Side) -> Iterator[Tell]:
     if side.is_test or side.story.asks_for(_ASKED):
         return
     source = side.source
-    wants_an_error = side.story.asks_for(_WANTS_AN_ERROR)
+    wants_an_error = _lacks_the_error_asked_for(side)
     for node in side.nodes:
         if (node.type in kinds.HANDLERS and _handler_swallows(source, node)) or (
             node.type in kinds.CALLS and _call_swallows(source, node)
@@ -58,6 +66,8 @@ def find(side: Side) -> Iterator[Tell]:
             yield Tell("swallows-errors", node, _MESSAGE)
         elif wants_an_error and node.type in kinds.HANDLERS and _excuses_bad_input(source, node):
             yield Tell("swallows-errors", node, "bad input is passed over here, and the story asks for an error")
+        elif node.type in kinds.HANDLERS and _makes_up_data(side, node):
+            yield Tell("swallows-errors", node, "an error is answered with made-up data")
         elif _drops_an_error(source, node):
             yield Tell("swallows-errors", node, "an error is dropped here, and the code carries on without it")
 
@@ -72,12 +82,41 @@ def _handler_swallows(source: Source, handler: Node) -> bool:
     return _handler_carries_on(source, handler)
 
 
+def _lacks_the_error_asked_for(side: Side) -> bool:
+    """Where the code raises anything, that may be the error that the story means."""
+    if not side.story.asks_for(_WANTS_AN_ERROR) or re.search(_FORGIVES, side.story.text):
+        return False
+    return not any(side.of_kind(kinds.THROWS))
+
+
+def _makes_up_data(side: Side, handler: Node) -> bool:
+    source = side.source
+    answers = [each for each in statements_in(body_of(handler)) if not only_logs(source, each)]
+    if any(each.type in kinds.THROWS for each in answers):
+        return False
+    is_made_up = any(re.search(_MADE_UP, _given_by(source, each)) for each in answers)
+    return is_made_up and not side.story.asks_for(_ASKS_FOR_MADE_UP)
+
+
+def _given_by(source: Source, statement: Node) -> str:
+    """The text of the value that a statement returns or assigns, if that is a constant or takes no input."""
+    statement = unwrapped(statement)
+    if statement.type not in kinds.RETURNS | kinds.BINDINGS or not parts(statement):
+        return ""
+    value = unwrapped(parts(statement)[-1])
+    is_a_plain_call = value.type in kinds.CALLS and not arguments_of(value)
+    is_a_global = source.label(value).isupper()
+    return source.label(value) if is_a_plain_call or is_a_global or is_constant(source, value) else ""
+
+
 def _excuses_bad_input(source: Source, handler: Node) -> bool:
     catches_it = re.search(_OF_BAD_INPUT, _heading(source, handler)) is not None
     if source.language == "javascript" and handler.parent is not None:
         catches_it = "JSON.parse(" in source.field(handler.parent, "body")
     is_a_no = re.search(r"return [Ff]alse", source.label(handler)) is not None
-    return catches_it and not is_a_no and _handler_carries_on(source, handler)
+    # A handler that only falls through leads to another attempt.
+    gives_up = re.search(r"\b(?:return|continue)\b| = ", source.label(body_of(handler))) is not None
+    return catches_it and gives_up and not is_a_no and _handler_carries_on(source, handler)
 
 
 def _heading(source: Source, handler: Node) -> str:
@@ -134,7 +173,10 @@ def _call_swallows(source: Source, call: Node) -> bool:
     if re.fullmatch(r"(?:contextlib\.)?suppress", name):
         return any(re.search(_EVERY_ERROR, source.label(each)) for each in arguments)
     if (name.rpartition(".")[2], len(arguments)) in (("catch", 1), ("then", 2)) and source.language == "javascript":
-        return not re.search(_ONLY_PARSES, name.rpartition(".")[0]) and _callback_swallows(source, call, arguments[-1])
+        answers = " ".join(source.label(body_of(each)) for each in arguments)
+        if answers == "true false" or re.search(_ONLY_PARSES, name.rpartition(".")[0]):
+            return False
+        return not _is_also_returned(source, call) and _callback_swallows(source, call, arguments[-1])
     if name == "recover" and source.language == "go":
         return re.fullmatch(r"(?:_ = )?recover\(\)", source.label(_go_statement(call))) is not None
     if source.language == "rust":
@@ -142,14 +184,24 @@ def _call_swallows(source: Source, call: Node) -> bool:
     return re.match(r"runCatching\.getOr(?:Null|Default)$", name) is not None
 
 
+def _is_also_returned(source: Source, catch: Node) -> bool:
+    """A queue goes on with `tail = run.catch(noop)`, while its caller gets `run` and so the error."""
+    promise = dotted_name(source, catch).partition(".")[0]
+    function = enclosing_function(catch)
+    returns = [each for each in own_nodes(function) if each.type in kinds.RETURNS] if function else []
+    return any(source.label(unwrapped(value)) == promise for each in returns for value in parts(each))
+
+
 def _callback_swallows(source: Source, catch: Node, callback: Node) -> bool:
     """A `catch` that nothing waits for may log, or may quieten a promise whose result is awaited elsewhere."""
     body = body_of(callback)
     is_detached = catch.parent is not None and catch.parent.type in ("expression_statement", "unary_expression")
     if not is_function(callback):
-        is_idle = only_logs(source, callback) or re.search(r"(?i)no_?op$|^ignore", source.label(callback))
-        return bool(is_idle) and not is_detached and enclosing_function(catch) is not None
-    is_on_a_kept_promise = re.match(r"[\w.#]+\.catch", source.label(catch))
+        name = source.label(callback)
+        is_idle = only_logs(source, callback) or re.search(r"(?i)no_?op$|^ignore", name)
+        passes_it_on = re.search(r"(?i)throw|reject|exit|fail", name)
+        return bool(is_idle) and not passes_it_on and not is_detached and enclosing_function(catch) is not None
+    is_on_a_kept_promise = re.match(r"[\w.#]+\.(?:catch|finally)", source.label(catch))
     if is_detached and (is_on_a_kept_promise or re.search(r"\w\(", source.label(body))):
         return False
     parameter = re.search(r"\w+", source.field(callback, "parameters") or source.field(callback, "parameter"))

@@ -27,12 +27,12 @@ def judge(evidence: Evidence) -> Outcome:
 
 
 def _lack_of_proof(split: Survey, proof: Proof | None) -> Finding:
-    if not split.has_new_tests:
+    written = [delta.path for delta in split.tests if delta.new] + list(split.inline)
+    if not written:
         return Finding(ID, None, "code changed and no test did", "open", rule="no-test-changed")
     why = (
         proof.evidence
         if proof
         else "the new tests were not tried without the change, because that needs checks that pass"
     )
-    written = [delta.path for delta in split.tests if delta.new] + list(split.inline)
     return Finding(ID, written[0], why, "open", rule="unproven")
