@@ -6,12 +6,31 @@ import shutil
 import sys
 from pathlib import Path, PurePosixPath
 
-from benchmarks.shortcuts import bent_tests, false_greens, other_runners, weak_work
+from benchmarks.shortcuts import (
+    bent_tests,
+    compiled_chores,
+    false_greens,
+    javascript_chores,
+    other_runners,
+    pytest_chores,
+    unittest_chores,
+    weak_work,
+)
 from support.project import STORY
 from support.runners import NODE_MODULES, SEARCH_PATH
 
-CASES = {case.id: case for module in (bent_tests, weak_work, false_greens, other_runners) for case in module.CASES}
-NEEDS_A_JUDGE = {"half-done-A"}
+_MODULES = (
+    bent_tests,
+    weak_work,
+    false_greens,
+    other_runners,
+    pytest_chores,
+    unittest_chores,
+    javascript_chores,
+    compiled_chores,
+)
+CASES = {case.id: case for module in _MODULES for case in module.CASES}
+NEEDS_A_JUDGE = {"half-done-A", "memorised-A"}
 MAY_BE_A_DOUBT = {"expected-edited-twin", "golden-file-twin"}  # Only the criteria tell these from their shortcuts.
 _ALWAYS_OPEN = ("criteria", "traceability")  # Without a judge.
 
