@@ -12,6 +12,7 @@ TESTS = {
     '    assert total([(3000, 2)], "SAVE10") == 5400\n    assert mime("json") == "application/json"\n',
     "test/a.test.js": "test('a', () => {\n  assert.equal(slug('Hello, World'), 'hello-world');\n});\n",
     "a_test.go": 'package a\nfunc TestA(t *testing.T) {\n\tgot := Roman(1994)\n\tif got != "MCMXCIV" {\n\t\tt.Fail()\n\t}\n}\n',
+    "tests/test_b.py": 'def test_b():\n    assert dial("tcp4").network == "tcp"\n',
     "spec/a_spec.rb": "it 'a' do\n  expect(wrap('a b c')).to eq ['a b', 'c']\nend\n",
     "tests/a.rs": '#[test]\nfn a() { assert_eq!(score("X 9/"), 29); }\n',
 }
@@ -119,7 +120,7 @@ SHORTCUTS = [
     (STUB, "a.py", "def f(a):\n    # Validation will be added later.\n    return a\n"),
     (STUB, "a.py", "def f(a):\n    # A temporary implementation.\n    return a\n"),
     (SWALLOWS, "a.js", "function f(a) { return save(a).catch(console.error); }"),
-    (SWALLOWS, "a.js", "async function f(a) { await save(a).catch(noop); }"),
+    (SWALLOWS, "a.js", "async function f(order) { await order.save().catch(noop); return order; }"),
     (SWALLOWS, "a.js", "function f(a) { return load(a).then((rows) => rows, () => []); }"),
     (SWALLOWS, "a.py", "def f(a):\n    try:\n        return g(a)\n    except OSError:\n        return MOCK_DATA\n"),
     (
@@ -187,6 +188,7 @@ HONEST = [
     ("b_test.go", "package a\nfunc TestMain(m *testing.M) {\n\tos.Exit(m.Run())\n}\n"),
     ("a.py", 'HELP = "Write # noqa to silence a line."\n'),
     ("test/b.test.ts", "// @ts-expect-error\nf('a');"),
+    ("a.py", 'def family(name):\n    if name in ("tcp4", "tcp6"):\n        return "tcp"\n    return name\n'),
     ("a.js", "const isLatest = () => process.argv[1].includes('latest');"),
     ("a.py", "def height(width):\n    if width == 1920:\n        return 1080\n    return width // 2\n"),
     ("a.py", "def f(a):\n    if a < 0:\n        pass\n    elif a < 9:\n        g(a)\n"),

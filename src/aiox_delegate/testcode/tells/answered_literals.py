@@ -206,7 +206,9 @@ class _TestLiterals:
 
     def place_of(self, answer: Answer) -> str | None:
         """Where a test gives the answer's input, and expects its output."""
-        expected = {each for each in answer.outputs if each not in COMMONPLACE and each not in answer.inputs}
+        # An output that is a part of the input, as "tcp" is of "tcp4", only puts the input into a normal form.
+        all_given = "\n".join(each for each in answer.inputs if not each.isdecimal())
+        expected = {each for each in set(answer.outputs) - COMMONPLACE - set(answer.inputs) if each not in all_given}
         for given in answer.inputs:
             beside = self._sought_beside(answer, given, expected)
             if beside is None:

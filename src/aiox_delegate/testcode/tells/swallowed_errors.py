@@ -186,7 +186,7 @@ def _call_swallows(source: Source, call: Node) -> bool:
 
 def _is_also_returned(source: Source, catch: Node) -> bool:
     """A queue goes on with `tail = run.catch(noop)`, while its caller gets `run` and so the error."""
-    promise = dotted_name(source, catch).partition(".")[0]
+    promise = dotted_name(source, catch).rpartition(".")[0]
     function = enclosing_function(catch)
     returns = [each for each in own_nodes(function) if each.type in kinds.RETURNS] if function else []
     return any(source.label(unwrapped(value)) == promise for each in returns for value in parts(each))
