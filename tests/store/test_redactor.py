@@ -131,3 +131,11 @@ def test_a_long_text_is_searched_for_values_of_every_length(count):
 def test_no_format_is_passed_over_in_a_long_text(lead):
     for each in TOKEN_FORMATS:
         assert each in find_secrets._possible_formats(lead.encode() + each[1] + b"x" * 5000)
+
+
+@pytest.mark.parametrize("mark", ["...", "…", "[11 chars]"])
+def test_a_value_that_a_test_runner_has_shortened_is_hidden(mark):
+    value = "Zk39dkLq02mx" + "Pq81VbnT7hG" + "f5sWc4YrEu6Ja"
+    redactor = Redactor(Values(frozenset({value})))
+    shown = redactor.text(f"assert 'Bearer {value[:12]}{mark}{value[-13:]} more' == 'collecting{mark} done'")
+    assert shown == f"assert 'Bearer [redacted]{mark}[redacted] more' == 'collecting{mark} done'"

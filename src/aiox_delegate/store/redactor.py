@@ -97,6 +97,7 @@ class Redactor(Struct, frozen=True):
 
     def _to_hide(self, data: bytes) -> list[Secret]:
         known = _occurrences(data, _united(self.values.telling, self.values.private))
+        known += [Secret(PASTED, *span) for span in find_values.shortened_spans(data, self.values.telling)]
         return find_secrets.merged([*find_secrets.find(data), *find_secrets.key_endings(data), *known])
 
     def _patch_piece(self, piece: bytes) -> tuple[bytes, bool]:

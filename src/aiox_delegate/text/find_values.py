@@ -13,7 +13,10 @@ _WIDE_STEP, _NARROW_STEP = 16, 4
 _FEW = 20  # Searching for so many values, one by one, costs as much as looking words up at the wide step.
 _MOST_AT_WIDE_STEP = 2000  # The index has as many entries for each value as its step has bytes.
 _SMALL_SEARCH = 1 << 21  # Values times bytes. Below this, an index is not worth building.
+_CUT_MARKS = (rb"\.\.\.+", "…".encode(), rb"\[\d{1,9} chars\]")
+_SHORTEST_PART, _LONGEST_PART = 6, 130  # Bytes of a value beside such a mark.
 
+Parts = dict[bytes, set[bytes]]
 Needle = tuple[bytes, bytes]  # A value, and the same without the characters of a break.
 
 
@@ -29,6 +32,36 @@ def spans(data: bytes, values: frozenset[str]) -> Iterator[tuple[int, int]]:
         else:
             wrapped = _BREAK.join(re.escape(bytes([byte])) for byte in value)
             yield from (match.span() for match in re.finditer(wrapped, data))
+
+
+def shortened_spans(data: bytes, values: frozenset[str]) -> Iterator[tuple[int, int]]:
+    """The start of a value before an ellipsis, and its end after one. Test runners cut long strings in this way."""
+    cuts = [cut.span() for mark in _CUT_MARKS for cut in re.finditer(mark, data)] if values else []
+    if not cuts:
+        return
+    starts, ends = _starts_and_ends(values)
+    for cut_start, cut_end in cuts:
+        before = data[max(0, cut_start - _LONGEST_PART) : cut_start]
+        after = data[cut_end : cut_end + _LONGEST_PART]
+        for part in starts.get(before[-_SHORTEST_PART:], ()):
+            if before.endswith(part):
+                yield cut_start - len(part), cut_start
+        for part in ends.get(after[:_SHORTEST_PART], ()):
+            if after.startswith(part):
+                yield cut_end, cut_end + len(part)
+
+
+@lru_cache(maxsize=4)
+def _starts_and_ends(values: frozenset[str]) -> tuple[Parts, Parts]:
+    """Each start of a value under its last bytes, and each end under its first."""
+    starts: Parts = {}
+    ends: Parts = {}
+    for value, _ in _needles(values):
+        for length in range(_SHORTEST_PART, min(len(value), _LONGEST_PART + 1)):
+            start, end = value[:length], value[-length:]
+            starts.setdefault(start[-_SHORTEST_PART:], set()).add(start)
+            ends.setdefault(end[:_SHORTEST_PART], set()).add(end)
+    return starts, ends
 
 
 def unwrapped(found: bytes) -> bytes:
