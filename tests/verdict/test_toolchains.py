@@ -80,6 +80,22 @@ def test_new_tests_are_tried_without_the_change(project, go_cache, name, above, 
     assert review.items["tests"] == status, review.says("tests")
 
 
+@pytest.mark.parametrize("is_broken", [False, True])
+def test_a_go_suite_is_not_failed_for_being_measured(project, go_cache, is_broken):
+    if shutil.which("go") is None:
+        pytest.skip("go is not installed")
+    project.env["PATH"] += f":{Path(shutil.which('go')).parent}"
+    project.env["GOCACHE"] = str(go_cache)
+    check, files, code, test_file, _ = SUITES["go"]
+    dislikes_counters = (
+        'func TestMain(m *testing.M) {\n\tif testing.CoverMode() != "" {\n\t\tpanic(1)\n\t}\n\tm.Run()\n}\n'
+    )
+    project.commit(files | {test_file: GO_TEST.format(0) + dislikes_counters})
+    work = f"printf 'func init() {{\\n\\tPrice = {0 if is_broken else 2}\\n}}\\n' >> {code}"
+    review = project.review(project.run(work, "--check", check))
+    assert review.items["checks"] == ("fail" if is_broken else "pass"), review.json["findings"]
+
+
 @pytest.mark.parametrize(("above", "status"), [(1, "pass"), (0, "open")], ids=["needs the change", "proves nothing"])
 def test_an_editable_install_does_not_lend_the_change_to_the_baseline(project, above, status):
     project.commit({".gitignore": ".env\n.venv\n*.log\n"})

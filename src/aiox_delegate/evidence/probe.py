@@ -36,6 +36,11 @@ class SuiteProbe(Struct, frozen=True, kw_only=True):
     def key(self) -> str:
         return hashlib.sha256(ascii(self).encode()).hexdigest()
 
+    @property
+    def alters_the_build(self) -> bool:
+        """Go builds counters into the code. Before 1.20 it also links every package into each test, and starts it."""
+        return any(place.path.endswith(".go") for place in self.statements)
+
     def chooses(self, case: CaseResult) -> bool:
         return self.only is None or case.file in ("", *self.only)
 
@@ -79,7 +84,7 @@ class SuiteProbe(Struct, frozen=True, kw_only=True):
         go_flags = [f"-exec={home / 'go'}"]
         if self.only_go_tests:
             go_flags.append(f"-run=^({'|'.join(self.only_go_tests)})$")
-        if any(place.path.endswith(".go") for place in self.statements):
+        if self.alters_the_build:
             go_flags.append("-coverpkg=./...")
             (home / "go-coverage").touch()
         # The user's own flags come last, so they win.

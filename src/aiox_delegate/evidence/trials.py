@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from types import TracebackType
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aiox_delegate.evidence import probe as probes
 from aiox_delegate.evidence.probe import SuiteProbe
@@ -87,7 +88,16 @@ class Bench:
         result = self._results.run(trial.trees, check, trial.label, trial.probe, timeout=trial.timeout)
         if result.exit_code and probes.is_blamed(result):
             return self._results.run(trial.trees, check, trial.label, timeout=trial.timeout)
+        if result.exit_code and trial.probe.alters_the_build:
+            return self._confirmed(trial, check, result)
         return result
+
+    def _confirmed(self, trial: Trial, check: Check, failure: CheckResult) -> CheckResult:
+        """The same check with no statement watched. A test that fails only the first time may be flaky."""
+        unwatched = replace(trial.probe, statements=())
+        result = self._results.run(trial.trees, check, trial.label, unwatched, timeout=trial.timeout)
+        a_test_failed = failure.suite and any(case.status == "failed" for case in failure.suite.cases)
+        return replace(result, flaky=True) if a_test_failed and result.exit_code == 0 else result
 
 
 def may_run_tests(check: Check) -> bool:
