@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from support.batches import batch, listed, task
 from support.project import BREACH, EDIT, STORY, TASK
 from support.terminal import Terminal
 
@@ -118,6 +119,23 @@ def test_a_walk_feeds_an_objection_back_and_then_accepts_with_a_commit(project):
     terminal.answer("Message", "feat: weigh")
     assert terminal.finish() == 0 and project.sh("git log -1 --format=%s") == "feat: weigh\n"
     assert "AC1 is not met" in project.calls[1].prompt and "Nothing is weighed" in project.calls[1].prompt
+
+
+def test_an_objection_in_a_batch_goes_to_its_own_task(project):
+    listed(project, task(project, "a", "echo a > shop/a.py", "echo better > shop/a.py"), task(project, "b"))
+    batch(project, "--foreground", "-j1")
+    terminal = Terminal(project, "aiox-review", "last", "-i")
+    terminal.answer(CHOICE, "w")
+    terminal.answer("Is it met?", "n")
+    terminal.answer("What is wrong?", "It is a stub")
+    terminal.answer("Is it met?", "m")
+    terminal.answer(CHOICE, "i")
+    terminal.answer("Enter takes a)", "")
+    terminal.answer("Guidance", "")
+    terminal.answer(CHOICE, "q")
+    assert terminal.finish() == 7 and len(project.calls) == 3
+    assert "It is a stub" in project.calls[-1].prompt and "a/AC1 is not met" in project.calls[-1].prompt
+    assert project.delegate("status", "a")["ATTEMPT"] == "2"
 
 
 def test_a_doubt_needs_its_own_yes(project):

@@ -130,15 +130,19 @@ class Menu:
         return True
 
     def _iterate(self, from_attempt: int | None = None) -> Record:
-        only = []
-        if self._run.kind == "batch":
-            only = click.prompt("Which tasks (Enter takes the blocked and failing)", "", show_default=False).split()
+        only = self._tasks_to_redo() if self._run.kind == "batch" else []
         objections = list(self._answers.objections.values())
         terminal.section("The next attempt is told", [[each.replace("\n", " - ")] for each in objections])
         advice = click.prompt("Guidance", "", show_default=False)
         guidance = "\n\n".join(filter(None, (*objections, advice)))
         launched = iterate_run.iterate(self._record, guidance, from_attempt=from_attempt, only=only, foreground=True)
         return _followed(launched)
+
+    def _tasks_to_redo(self) -> list[str]:
+        objected_to = self._answers.tasks_objected_to(self._review)
+        usual = ", ".join(objected_to) or "the blocked and failing"
+        typed: str = click.prompt(one_line(f"Which tasks (Enter takes {usual})"), "", show_default=False)
+        return typed.replace(",", " ").split() or objected_to
 
     def _roll_back(self) -> Record:
         latest = self._run.attempt

@@ -27,6 +27,14 @@ class Answers(Struct):
     def unsettled(self, review: Review) -> list[str]:
         return [name for name in review.to_settle if name not in self.attested]
 
+    def tasks_objected_to(self, review: Review) -> list[str]:
+        """In a batch, a criterion's id starts with its task's."""
+        tasks = [finding.task for finding in review.doubts if finding.id in self.objections]
+        tasks += [each.id.rpartition("/")[0] for each in review.criteria if each.id in self.objections]
+        open_findings = (finding for finding in review.findings if finding.status == "open" and not finding.doubt)
+        tasks += [finding.task for finding in open_findings if finding.item in self.objections]
+        return list(dict.fromkeys(filter(None, tasks)))
+
 
 def choose(question: str, *choices: str) -> str:
     """Each choice marks its key with brackets, as in `[y]es`. It is given back without them."""
