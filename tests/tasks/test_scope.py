@@ -29,6 +29,7 @@ def test_names_survive(form):
         "- src/a.py and src/b.py",
         "- `src/a.py` (new), `src/b.py`: both small",
         "- **`src/a.py:84`**\n- [src/b.py](../src/b.py)",
+        "- [a.py](src/a.py)\n- [`b.py`](../../src/b.py) (new)",
         "- NEW: src/a.py\n- Modify `src/b.py:7-9`",
         "- **Backend:**\n  - src/a.py\n- Tests: `src/b.py`",
         "- `src/a.py`\n  - call `lib/c.py`\n- src/b.py",

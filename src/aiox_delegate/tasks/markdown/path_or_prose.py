@@ -13,6 +13,7 @@ _JOINER = r"(?:\s*+\([^()]{0,200}+\))?\s*+(?:[,;+&/]\s*+(?:(?:and|or|e|y)\s++)?|
 _MARKED = re.compile(
     r"(?:\*\*)?`([^`]++)`(?:\*\*)?|\[`?([^`\]]++(?:\][^`\]()]*+)*?)`?\]\([^\s]*\)|\"([^\"]++)\"|'([^']++)'"
 )
+_LINK_BY_NAME = r"\[`?([^\[\]`/]{1,200}+)`?\]\((?>(?:\.{0,2}/)*)([^()\s:#]{1,500}/\1)\)"
 _EXCEPTIONS = frozenset(
     "except excluding outside other besides unless but beyond apart exceto excepto salvo menos fora fuera alem".split()
 )
@@ -60,9 +61,14 @@ def looks_like_file(name: str) -> bool:
 
 def leading_paths(text: str) -> tuple[list[str], str]:
     """The paths that a line starts with, and what else it says. No paths means prose."""
-    lead, text = _without_lead(plainly_typed(text).strip())
+    lead, text = _without_lead(_with_links_spelt_out(plainly_typed(text).strip()))
     found, note = _marked_paths(text) if _MARKED.match(text) else _bare_paths(text)
     return found, f"{lead} | {note}" if lead else note
+
+
+def _with_links_spelt_out(text: str) -> str:
+    """In `[a.py](../src/a.py)` the label is only the file's name, and the target says where it lies."""
+    return re.sub(_LINK_BY_NAME, r"`\2`", text) if "](" in text else text
 
 
 def _without_lead(text: str) -> tuple[str, str]:
