@@ -101,6 +101,14 @@ def test_only_the_users_other_work_makes_the_tree_dirty(project):
     assert refused.code == 4 and "notes.txt" in refused.err and "prompt.md" not in refused.err
 
 
+def test_a_launch_names_the_undecided_run_whose_work_is_in_the_tree(project):
+    first = project.run("echo weight >> shop/price.py").rpartition("/")[2]
+    refused = project.delegate(*TASK)
+    assert refused.code == 4 and f"aiox-review {first}" in refused.err and "--allow-dirty" not in refused.err
+    forced = project.delegate(*TASK, "--allow-dirty", "--foreground")
+    assert f"{first} can no longer be accepted" in forced.err
+
+
 def test_outside_git_the_run_works_and_what_needs_git_is_open(project):
     project.sh("rm -rf .git")
     assert project.delegate(*TASK).code == 4

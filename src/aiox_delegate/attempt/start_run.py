@@ -119,8 +119,13 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
             with suppress(InputError):  # A damaged record must not keep the tree from being used.
                 leftovers.clear_leftovers(occupant, observe.seal(occupant))
         survey = observe.survey(store, prototype, site.git) if site.git else None
-        if survey and not (job.options.allow_dirty or job.options.skip_git_check):
-            _require_clean(survey, store, job)
+        dirt = users_dirt(survey, store, job.guarded_files) if survey else []
+        undecided = _undecided_author(occupant, dirt) if occupant and dirt else None
+        if dirt and not (job.options.allow_dirty or job.options.skip_git_check):
+            raise _refusal_of(dirt, undecided)
+        if undecided:
+            warning = f"the run {undecided} can no longer be accepted or rejected, and its work now counts as yours"
+            job = replace(job, warnings=(*job.warnings, warning))
         with reserved(store, prototype) as (record, run, lock):
             open_gate(run, job)
             if survey and site.git:
@@ -135,11 +140,24 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
     return hand_over(record, lock, launched)
 
 
-def _require_clean(survey: Survey, store: Store, job: Job) -> None:
-    dirty = users_dirt(survey, store, job.guarded_files)
-    if dirty:
-        hint = "commit or stash it, or pass --allow-dirty or --worktree"
-        raise RepositoryError(f"the tree has uncommitted work: {some(dirty)}", hint)
+def _undecided_author(occupant: Record, dirt: Collection[str]) -> str | None:
+    """The run's name, if it awaits a decision and some of the uncommitted work is its own."""
+    with suppress(InputError):
+        from aiox_delegate.model.review import Review  # Start-up: most launches find a clean tree.
+
+        review = occupant.get("review", Review)
+        is_author = review is None or not {change.path for change in review.changes}.isdisjoint(dirt)
+        if is_author and occupant.stored().decision is None:
+            return occupant.name
+    return None
+
+
+def _refusal_of(dirt: list[str], undecided: str | None) -> RepositoryError:
+    problem = f"the tree has uncommitted work: {some(dirt)}"
+    if undecided is None:
+        return RepositoryError(problem, "commit or stash it, or pass --allow-dirty or --worktree")
+    hint = f"accept or reject that run first with `aiox-review {undecided}`, or pass --worktree"
+    return RepositoryError(f"{problem}; the run {undecided} worked here and is undecided", hint)
 
 
 def users_dirt(survey: Survey, store: Store, exempt: Collection[str]) -> list[str]:
