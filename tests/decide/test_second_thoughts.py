@@ -85,3 +85,28 @@ def test_a_secret_in_a_name_is_hidden_by_every_command(project):
     said += [path.read_text() for path in (project.root / started["RUN_DIR"]).glob("review.*")]
     assert "[redacted]" in said[0] and "[redacted]" in said[1]
     assert password[:8] not in "".join(said)
+
+
+def test_a_reject_leaves_the_edits_that_the_user_made_between_attempts(project):
+    lines = [f"rate_{number} = {number}\n" for number in range(12)]
+    project.commit({PRICE: "".join(lines)})
+    project.script(f"sed -i.log 1s/0$/first/ {PRICE}", f"echo second >> {PRICE}", f"echo third >> {TAX}")
+    project.delegate("codex", *TASK, "--foreground")
+    project.sh(f"sed -i.log 6s/5$/mine/ {PRICE}; echo '# mine' > shop/notes.py")
+    project.delegate("iterate", "last", "-p", "More", "--foreground")
+    project.write({"shop/more.py": "# mine too\n"})
+    project.delegate("iterate", "last", "-p", "More", "--foreground")
+    marked = {change["path"] for change in project.review("last").json["changes"] if change["later"]}
+    assert marked == {PRICE, "shop/notes.py", "shop/more.py"}
+    reject(project)
+    assert project.dirt == f" M {PRICE}\n?? shop/more.py\n?? shop/notes.py\n"
+    assert project.read(PRICE) == "".join(lines).replace("= 5", "= mine")
+
+
+@pytest.mark.parametrize("damage", ["echo DEBUG=1 >> .env", "rm .env"])
+def test_a_protected_file_can_be_put_back_and_the_work_kept(project, damage):
+    original = project.read(".env")
+    project.run(f"{EDIT}; {damage}")
+    project.sh(project.review("last").json["next"])
+    assert project.read(".env") == original and project.review("last").items["scope"] == "pass"
+    assert project.accept("last").code == 0 and project.read(".env") == original

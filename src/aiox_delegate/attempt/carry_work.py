@@ -4,7 +4,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from aiox_delegate.changes import carry_baseline, observe, snapshot, starting_point, undo_index, undo_repository
+from aiox_delegate.changes import (
+    carry_baseline,
+    observe,
+    reversal,
+    snapshot,
+    starting_point,
+    undo_index,
+    undo_repository,
+)
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.changes.safekeeping import Keeper
 from aiox_delegate.changes.undo_files import FileUndoer
@@ -44,6 +52,8 @@ def keep_safe(run: Run, seen: Observation) -> None:
 def in_same_tree(record: Record, new: Record, run: Run, job: Job, seen: Observation, back: Checkpoint | None) -> Trees:
     """Gives `new` the first baseline, and returns the trees that it starts from."""
     keeper = Keeper(record, "iterate")
+    if not (back or run.in_worktree):
+        reversal.carry_touch_ups(seen, new)
     rolled_back = _roll_back(keeper, seen, back) if back else set()
     _uncommit(keeper, seen)
     now = snapshot.take(seen.checkout, record.read("baseline", Baseline), record)

@@ -20,6 +20,8 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.process import supervise_process
 from aiox_delegate.store.records import Record, Store
 
+TOUCH_UPS = "touch-ups"  # In a record.
+
 
 class Observation(Struct, frozen=True, kw_only=True):
     """The checkout at launch, when the executor ended, and now."""
@@ -33,6 +35,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     pulled: frozenset[str] = frozenset()  # The paths that those commits changed.
     entangled: frozenset[str] = frozenset()  # Those in which they conflict with the executor's work.
     obstacle: RepositoryError | None = None  # Why the tree does not show this run at present. Then `now` is older.
+    earlier_touch_ups: tuple[Delta, ...] = ()  # The user's edits inside the scope between earlier attempts.
 
     @property
     def repositories(self) -> list[str]:
@@ -165,7 +168,9 @@ def observe(record: Record, run: Run, job: Job, now: Snapshot | None = None) -> 
     if run.kind == "task" and not run.in_worktree:
         rebased = incoming.fold_in(checkout, start, end, now)
     start, end = rebased.baseline, rebased.end
-    attribution = attributed(checkout, job, start, end, now, rebased.entangled)
+    touch_ups = record.get(TOUCH_UPS, tuple[Delta, ...]) or ()
+    edited_earlier = [*rebased.entangled, *(delta.path for delta in touch_ups)]
+    attribution = attributed(checkout, job, start, end, now, edited_earlier)
     return Observation(
         checkout=checkout,
         baseline=start,
@@ -176,17 +181,18 @@ def observe(record: Record, run: Run, job: Job, now: Snapshot | None = None) -> 
         pulled=rebased.paths,
         entangled=rebased.entangled,
         obstacle=obstacle,
+        earlier_touch_ups=touch_ups,
     )
 
 
 def attributed(
-    checkout: Checkout, job: Job, start: Baseline, end: Snapshot, now: Snapshot, entangled: Collection[str] = ()
+    checkout: Checkout, job: Job, start: Baseline, end: Snapshot, now: Snapshot, also_edited: Collection[str] = ()
 ) -> Attribution:
     return attribute(
         checkout.diff(start.trees, now.trees),
         scope=scope_on_disk(job, start),
         executors={delta.path for delta in checkout.diff(start.trees, end.trees)}.difference(end.own),
-        edited_later={delta.path for delta in checkout.diff(end.trees, now.trees)}.union(entangled),
+        edited_later={delta.path for delta in checkout.diff(end.trees, now.trees)}.union(also_edited),
         own={*now.own, *end.own},
     )
 

@@ -1,6 +1,7 @@
 """What accepting and rejecting share: one decision a run, which a crash cannot leave half made."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -45,21 +46,23 @@ def close(
     run = record.stored()
     keeper = Keeper(record, "accept" if decision == "accepted" else "reject")
     if not run.in_worktree:
-        _keep_originals(keeper, run)
+        keep_originals(keeper, run)
     kept = safekeeping.summary(record, keeper.by, run.checkout)
     record.apply(transitions.decided, decision, saved=saved, commit=commit, branch=branch, kept=kept)
     return tidy(record)
 
 
-def _keep_originals(keeper: Keeper, run: Run) -> None:
+def keep_originals(keeper: Keeper, run: Run, only: Collection[Path] | None = None) -> None:
     """The copies of the launch go with the decision, and may be all that is left of a file that the executor wrote."""
+    review = keeper.record.get("review", Review)
     start, end = keeper.record.get("baseline", Baseline), keeper.record.get("end", Snapshot)
     if start is None or end is None:
         return
-    changed = {change.path for change in keeper.record.read("review", Review).changes}
+    changed = {change.path for change in review.changes} if review else set()
     copies = {run.root / path: name for path, name in start.kept.items() if path in end.guarded}
     copies |= {run.root / path: name for path, name in start.verbatim.items() if path in changed}
-    keeper.adopt({file: name for file, name in copies.items() if digest(file) != name})
+    wanted = [file for file in copies if only is None or file in only]
+    keeper.adopt({file: copies[file] for file in wanted if digest(file) != copies[file]})
 
 
 def tidy(record: Record) -> review_run.Reviewed:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from aiox_delegate.attempt import start_run
 from aiox_delegate.changes import observe, safekeeping
 from aiox_delegate.changes.safekeeping import Keeper, is_in_place
+from aiox_delegate.decide import close_decision
 from aiox_delegate.git import history, linked_trees
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
@@ -39,6 +40,8 @@ def restore(record: Record, paths: Sequence[str | Path] = (), *, undo: bool = Fa
     """
     run = observe.ended(record)
     with redactor.in_errors(record), record.store.lock_tree(run.checkout):
+        if paths and run.decision is None and not (undo or dry_run):  # Such as a `.env` that the executor changed.
+            close_decision.keep_originals(Keeper(record, "executor"), run, {run.root / path for path in paths})
         items, older = _choose(record, run, paths, undo=undo)
         labels = tuple(safekeeping.labels(record, [item.kept for item in items], run.checkout))
         notes = [_where_to_find(item, run) for item in older]

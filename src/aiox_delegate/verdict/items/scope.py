@@ -9,6 +9,7 @@ from aiox_delegate.model.change import SYMLINK
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Finding, Outcome, outcome, undecided
 from aiox_delegate.model.text import plural
+from aiox_delegate.reports.remedies import PROTECTED_OVERWRITTEN
 
 ID = "scope"
 
@@ -49,6 +50,8 @@ def _failing_paths(seen: Observation, breaches: list[Finding]) -> dict[str | Non
             failing[repository] = Finding(ID, repository, message, rule="outside-scope")
     for path in sorted(seen.end.guarded.keys() & seen.now.guarded.keys()):
         message = "a protected or forbidden file that git ignores was changed, staged or copied here"
+        if seen.baseline.kept.get(path, "") not in ("", seen.now.guarded[path]):
+            message = PROTECTED_OVERWRITTEN
         failing[path] = Finding(ID, path, message, rule="protected-file")
     return failing
 
