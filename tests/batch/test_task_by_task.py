@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from support.batches import batch, filed, listed, statuses, task
-from support.project import eventually
+from support.project import EDIT, TASK, eventually
 
 
 def chain(project, scripts, checks):
@@ -187,3 +187,21 @@ def test_the_review_does_not_call_a_deferred_task_finished(project):
         "tasks skipped as already finished: 1",
         "tasks skipped as shelved, or as depending on a shelved task: 2",
     ]
+
+
+def test_a_suite_that_already_fails_blocks_a_task_with_a_way_on(project):
+    project.commit({"tests/test_old.py": "def test_old():\n    assert False\n\n\ndef test_other():\n    assert 1\n"})
+    whole = f"{sys.executable} -m pytest -q tests/test_old.py"
+    listed(project, task(project, "a"))
+    assert statuses(batch(project, "--foreground", "--attempts", "1", "--check", whole)) == {"a": "blocked"}
+    assert "--drop-check OLD --check NEW" in project.review("last").says("execution")
+    amended = project.delegate("iterate", "last", "--drop-check", whole, "--check", f"{whole} -k other", "--foreground")
+    assert amended["STATUS"] == "completed" and project.accept("last").code == 0
+
+
+def test_a_run_that_spent_its_attempts_on_old_failures_is_offered_the_waiver(project):
+    project.commit({"tests/test_old.py": "def test_old():\n    assert False\n"})
+    project.script(EDIT)
+    project.delegate(*TASK, "--foreground", "--attempts", "1", "--check", f"{sys.executable} -m pytest -q tests")
+    waiver = project.review("last").json["next"].rpartition("these tests: ")[2]
+    assert "DECISION=accepted" in project.sh(f"{waiver} --accept --attest all")

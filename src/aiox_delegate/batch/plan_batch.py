@@ -149,6 +149,8 @@ class _TicketOffice:
             hint = error.hint
             if not planned.job.task.allowed:
                 hint = f"give it an Allowed section, pass --allow, or set {refuse_work.DEFAULT_SCOPE}"
+            if task.state == "draft" and not own.force:
+                hint = "make it ready, give the batch only the other tasks' files, or pass --force to run it too"
             raise PolicyError(f"task {name}: {error.message}", hint) from error
         return planned
 

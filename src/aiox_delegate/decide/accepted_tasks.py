@@ -37,8 +37,10 @@ class Member(Struct, frozen=True, kw_only=True):
 
     @property
     def has_news(self) -> bool:
-        """A prompt or a reusable task definition has no state to update."""
-        return self.job.task.format not in ("prompt", "aiox-task")
+        """A prompt or a reusable task definition has no state to update, and few formats can say "blocked"."""
+        if self.landed:
+            return self.job.task.format not in ("prompt", "aiox-task")
+        return self.job.task.format in ("aidf-task", "foundry", "pipeline-task", "task-master")
 
     @property
     def passing_checks(self) -> list[Check]:

@@ -129,13 +129,14 @@ def _next_for_a_held_task(name: str, run: Run, result: Review) -> str | None:
         return step
     if run.status == "blocked":
         rollback = f" --from {run.best_attempt}" if run.best_attempt else ""
-        return f"aiox-delegate iterate {name}{rollback} -p 'your guidance'"
+        again = f"aiox-delegate iterate {name}{rollback} -p 'your guidance'"
+        return _or_a_waiver(again, run, result) if run.best_attempt else again
     return None
 
 
 def _next_by_verdict(name: str, run: Run, result: Review) -> str:
     if result.verdict == "fail":
-        return _next_after_a_failure(name, run, result)
+        return _or_a_waiver(f"aiox-delegate iterate {name}", run, result)
     if result.verdict == "pass":
         return f"aiox-review {name} --accept"
     return f"aiox-delegate diff {name}  # then: aiox-review {run.name} --accept --attest IDS, naming what you verified"
@@ -149,11 +150,17 @@ def _next_for_a_branch(name: str, result: Review) -> str:
     return f"aiox-delegate diff {name}  # then repeat this review with --attest IDS, naming what you verified"
 
 
-def _next_after_a_failure(name: str, run: Run, result: Review) -> str:
+def _or_a_waiver(again: str, run: Run, result: Review) -> str:
     """A further attempt does not help where only tests fail that failed before, unless the task is to mend them."""
-    again = f"aiox-delegate iterate {name}"
-    failing = [check for check in result.checks if check.exit_code]
-    if result.ids("fail") != ["checks"] or not failing or not all(map(fails_only_as_before, failing)):
+    if not has_only_old_failures(result, run):
         return again
-    waiver = f"aiox-review {run.name} --waive checks --reason 'These tests failed before the change'"
+    items = " ".join(f"--waive {item}" for item in result.ids("fail"))
+    waiver = f"aiox-review {run.name} {items} --reason 'These tests failed before the change'"
     return f"{again}  # or, if the task is not about these tests: {waiver}"
+
+
+def has_only_old_failures(result: Review, run: Run) -> bool:
+    """A run that has spent its attempts on them fails `execution` too."""
+    expected = {"checks", "execution"} if run.status == "blocked" else {"checks"}
+    failing = [check for check in result.checks if check.exit_code]
+    return bool(failing) and expected.issuperset(result.ids("fail")) and all(map(fails_only_as_before, failing))
