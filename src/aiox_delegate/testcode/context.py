@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -24,8 +25,13 @@ class Story(Struct, frozen=True):
 
     def asks_for(self, pattern: str) -> bool:
         """Whether a sentence holds the pattern, and does not begin by refusing it, as "Do not add noqa" does."""
-        for sentence in re.split(r"[.;!?]\s|\n\s*(?:\n|[-*#\d])", self.text):
-            match = re.search(pattern, sentence, re.IGNORECASE)
-            if match and not re.search(_REFUSAL, sentence[: match.start()]):
-                return True
-        return False
+        return _asks_for(self.text, pattern)
+
+
+@lru_cache(64)  # Each rule asks again for every file of the change.
+def _asks_for(text: str, pattern: str) -> bool:
+    for sentence in re.split(r"[.;!?]\s|\n\s*(?:\n|[-*#\d])", text):
+        match = re.search(pattern, sentence, re.IGNORECASE)
+        if match and not re.search(_REFUSAL, sentence[: match.start()]):
+            return True
+    return False

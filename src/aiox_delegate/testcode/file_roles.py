@@ -58,7 +58,7 @@ _BUILD_FILE = (
 )
 
 
-@lru_cache(4096)
+@lru_cache(1 << 17)  # Each reader asks again about every path of the change.
 def role(path: str) -> Literal["test", "test-config", "code", "other"]:
     if re.search(_CONFIGURATION, path) and not is_sample(path):
         return "test-config"
