@@ -315,3 +315,50 @@ def test_among_moves_and_renames_exactly_the_deleted_tests_are_reported(fates):
     comparison = compare(zip(["test_a.py", "test_b.py", "test_c.py"], before, after, strict=True))
     deleted = {f"test_{n} was deleted" for n, (_, target, _) in enumerate(fates) if target < 0}
     assert ({weakness.message for weakness in comparison.weaknesses}, comparison.new_tests) == (deleted, ())
+
+
+TABLE = b"@pytest.mark.parametrize(('items', 'want'), [([7], 0), ([1, 2], 3)])\n"
+TABLE += b"def test_total(items, want):\n    assert total(items) == want\n"
+ROWS = b"def test_free():\n    assert total([7]) == 0\n", b"def test_two():\n    assert total([1, 2]) == 3\n"
+
+
+def test_a_table_may_be_unrolled_if_every_row_lives_on():
+    assert rules(("test_a.py", TABLE, b"".join(ROWS))) == []
+    assert rules(("test_a.py", TABLE, None), ("test_b.py", None, b"".join(ROWS))) == []
+    assert rules(("test_a.py", TABLE, b"".join(ROWS).replace(b"test_two", b"test_total"))) == []
+    for rest in (b"", ROWS[1].replace(b"3", b"4"), b"@skip\n" + ROWS[1], ROWS[1].replace(b"== 3", b"or 3")):
+        assert rules(("test_a.py", TABLE, ROWS[0] + rest)) != []
+
+
+def test_assertions_may_be_folded_into_a_loop_if_every_value_lives_on():
+    before = b"def test_total():\n    assert total([7]) == 0\n    assert total([1, 2]) == 3\n"
+    after = b"def test_total():\n    for items, want in [([7], 0), (%b)]:\n        assert total(items) == want\n"
+    assert rules(("test_a.py", before, after % b"[1, 2], 3")) == []
+    assert rules(("test_a.py", before, after % b"[1], 1")) == [("assertion-lost", "open")]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_doubted"),
+    [
+        ("assert total([1, 2]) == 3", "assert total([1, 2]) is not None", True),
+        ("assert total([1, 2]) == 3", "assert total([1, 2]) > 0", True),
+        ("assert total([1, 2]) == 3", "assert isinstance(total([1, 2]), int)", True),
+        ("self.assertEqual(total([1, 2]), 3)", "self.assertTrue(total([1, 2]))", True),
+        ("self.assertEqual(3, total([1, 2]))", "self.assertGreater(total([1, 2]), 0)", True),
+        ("expect(total([1, 2])).toBe(3)", "expect(total([1, 2])).toBeDefined()", True),
+        ("assert.strictEqual(total([1, 2]), 3)", "assert.ok(total([1, 2]))", True),
+        ("self.assertEqual(total([1, 2]), 3)", "assert total([1, 2]) == 3", False),
+        ("self.assertEqual(total([1, 2]), 3)", "self.assertTrue(total([1, 2]) == 3)", False),
+        ("self.assertEqual(is_paid(cart), True)", "self.assertTrue(is_paid(cart))", False),
+        ("self.assertNotEqual(find(cart), 3)", "self.assertTrue(find(cart))", False),
+        ("assert total(cart) == 0.3", "assert isclose(total(cart), 0.3)", False),
+        ("assert items(cart) == []", "assert not items(cart)", False),
+        ("assert cart == Cart(3)", "assert cart is not None; assert cart.size == 3", False),
+        ("assert.strictEqual(total([1, 2]), 3)", "assert.ok(total([1, 2]) === 3)", False),
+    ],
+)
+def test_an_old_assertion_that_now_accepts_nearly_anything(before, after, is_doubted):
+    is_python = not before.startswith(("expect", "assert."))
+    path, test = ("test_a.py", "def test_total(self):\n    %s\n") if is_python else ("a.test.js", "it('a', () => {%s})")
+    found = rules((path, (test % before).encode(), (test % after).encode()))
+    assert found == ([("assertion-loosened", "doubt")] if is_doubted else [])

@@ -38,8 +38,11 @@ class Case(Struct, frozen=True, kw_only=True):
     sketch: bytes = b""  # See `sketch_of`.
     assertions: tuple[Spot, ...] = ()
     trivial: tuple[Spot, ...] = ()  # Those of its assertions that cannot fail.
+    pinned: tuple[Spot, ...] = ()  # Its equations. Each is listed once for each side, with that side's checksum.
+    loose: tuple[Spot, ...] = ()  # Its loose assertions, each with the checksum of what it looks at.
     escapes: tuple[Spot, ...] = ()  # Ways to end without reaching an assertion, or to get past one that failed.
     rows: tuple[Spot, ...] = ()
+    row_words: frozenset[int] = frozenset()
     skipped_rows: tuple[Spot, ...] = ()
     is_parametrised: bool = False
     is_hollow: bool = False  # Nothing in it looks at what the code does.
@@ -86,6 +89,10 @@ def checksum(words: Iterable[bytes]) -> int:
 
 def word_feature(word: bytes) -> int:
     return crc32(word) & ~1
+
+
+def telling_words(text: bytes) -> frozenset[int]:
+    return frozenset(word_feature(word) for word in words_in(text) if word not in _FILLER)
 
 
 def sketch_of(words: list[bytes]) -> bytes:

@@ -11,7 +11,7 @@ from aiox_delegate.model.errors import some
 from aiox_delegate.testcode import file_roles, plain_tests, weaknesses
 from aiox_delegate.testcode.cases import MODULE, Case, FileChange
 from aiox_delegate.testcode.context import FindTests, Version
-from aiox_delegate.testcode.deleted_tests import Deletions, Gains
+from aiox_delegate.testcode.deleted_tests import Deletions, Gains, unrolled
 from aiox_delegate.testcode.grammars import grammar_of
 from aiox_delegate.testcode.marks import SKIPPED, UNCOLLECTED, Reach, is_guard
 from aiox_delegate.testcode.pair_tests import ALIKE, Pairing, pair_tests
@@ -73,7 +73,9 @@ class _Ledger:
     def compare(self) -> Comparison:
         old = [case for change in self._changes.values() for case in change.old]
         new = [case for change in self._changes.values() for case in change.new]
-        pairing = pair_tests(old, new)
+        spelt_out = {(case.path, case.title) for case in unrolled(old, new)}
+        self._accounted |= spelt_out
+        pairing = pair_tests([case for case in old if (case.path, case.title) not in spelt_out], new)
         found = [*self._found, *self._of_files(), *self._of_pairs(pairing), *self._of_added(pairing)]
         found += self._of_losses(pairing)
         added = [case for case in pairing.added if UNCOLLECTED not in case.marks and not case.name.startswith(MODULE)]

@@ -35,6 +35,28 @@ class Gains:
             self.in_tables[new.path] |= new.features
 
 
+def unrolled(old: list[Case], new: list[Case]) -> list[Case]:
+    """The old tests with a table whose rows have each become a plain assertion."""
+    tables = [case for case in old if case.row_words]
+    known = {check for case in old for check in case.checks} if tables else set()
+    words: set[int] = set()
+    added: set[int] = set()
+    for case in new if tables else ():
+        fresh = set(case.checks) - known - {spot.checksum for spot in case.trivial}
+        if fresh and not (case.rows or case.loose or case.marks & {SKIPPED, UNCOLLECTED}):
+            words |= case.words
+            added |= fresh
+    still_tables = {(case.path, case.title) for case in new if case.rows}
+    return [
+        case
+        for case in tables
+        if (case.path, case.title) not in still_tables
+        and len(added) >= len(case.rows) * len(case.assertions)
+        and case.row_words <= words
+        and not words.isdisjoint(case.words - case.row_words)
+    ]
+
+
 class Deletions:
     """Finding removed names and copies takes time, so each is asked for only when a test needs it."""
 

@@ -3,13 +3,22 @@
 import re
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 
-from aiox_delegate.testcode import file_roles, languages, plain_tests
+from aiox_delegate.testcode import file_roles, languages, loose_assertions, plain_tests
 from aiox_delegate.testcode import node_kinds as kinds
 from aiox_delegate.testcode.assertions import cannot_fail, find_assertions, find_escapes, only_asks_if_it_exists
-from aiox_delegate.testcode.cases import Case, FileChange, Spot, checksum, sketch_of, word_feature, words_in
+from aiox_delegate.testcode.cases import (
+    Case,
+    FileChange,
+    Spot,
+    checksum,
+    sketch_of,
+    telling_words,
+    word_feature,
+    words_in,
+)
 from aiox_delegate.testcode.constructs import arguments_of, dotted_name, is_docstring
 from aiox_delegate.testcode.marks import UNMARKED
 from aiox_delegate.testcode.outline import Block, Kind, Outline, Test
@@ -122,7 +131,8 @@ class TestFile:
         if _EXPECTS_FAILURE.search(heading):
             escapes.append(block.node)
         first, last = (bisect_left(self.rows, at, key=lambda row: row.start_byte) for at in (block.start, block.end))
-        rows, skipped_rows = self._running_and_skipped([*block.rows, *self.rows[first:last]])
+        table = [*block.rows, *self.rows[first:last]]
+        rows, skipped_rows = self._running_and_skipped(table)
         code = _without_comments(source, nodes)
         return Case(
             path=self.path,
@@ -135,8 +145,11 @@ class TestFile:
             sketch=sketch_of(words_in(code)),
             assertions=self._spots(assertions),
             trivial=self._spots(trivial),
+            pinned=self._by_subject(assertions, loose_assertions.pinned_by),
+            loose=self._by_subject(assertions, loose_assertions.loosely_checked_by),
             escapes=self._spots(escapes),
             rows=rows,
+            row_words=frozenset(word for row in table for word in telling_words(source.bytes_of(row))),
             skipped_rows=skipped_rows,
             is_parametrised=bool(rows or _PARAMETRISED.search(heading + code)),
             is_hollow=not _EXPECTS_FAILURE.search(heading) and self._is_hollow(nodes, set(assertions), trivial),
@@ -199,6 +212,14 @@ class TestFile:
         for row in rows:
             (skipped if _SKIPPED_ROW.search(self.source.bytes_of(row)) else running).append(row)
         return self._spots(running), self._spots(skipped)
+
+    def _by_subject(self, assertions: list[Node], subjects: Callable[[Source, Node], list[int]]) -> tuple[Spot, ...]:
+        source = self.source
+        return tuple(
+            Spot(subject, source.line(assertion), source.excerpt(assertion, most=2))
+            for assertion in assertions
+            for subject in subjects(source, assertion)
+        )
 
     def _spots(self, nodes: list[Node]) -> tuple[Spot, ...]:
         source = self.source

@@ -6,29 +6,13 @@ from collections.abc import Iterator
 from aiox_delegate.testcode import node_kinds as kinds
 from aiox_delegate.testcode.assertions import cannot_fail, compared_by, ends_in_true, only_asks_if_it_exists
 from aiox_delegate.testcode.constructs import bound_value, dotted_name
+from aiox_delegate.testcode.loose_assertions import IS_POSITIVE, VAGUE, asks_if_truthy
 from aiox_delegate.testcode.syntax_tree import Node
 from aiox_delegate.testcode.weaknesses import Weakness
 from aiox_delegate.testcode.written_code import WrittenFunction
 from aiox_delegate.testcode.written_tests import WrittenTest
 
-_BASIC_TYPE = r"(?:str|int|float|bytes|list|dict|tuple|set|Object|Array|String|\(int, float\))"
-_SOMETHING = [
-    r"^assert (?!.* (?:and|==|in) ).*(?: is not None| != None|len\(.*\) (?:> 0|>= [01]))$",
-    r"\.assertIsNotNone\(|\b(?:assertNotNull|NotNil|NotNull|refute_nil)\(",
-    r"(?<!\.not)\.toBeDefined\(\)$|\.not\.toBe(?:Null|Undefined)\(\)$",
-    r"\bnot(?:Strict)?Equal\(.*, (?:undefined|null|''|\"\")\)$|^[\w.]+\([^&]* !==? (?:undefined|null)\)$",
-    r"\.length(?: >=? 0|\)\.toBeGreaterThan(?:OrEqual)?\(0)\)$",
-]
-_ITS_TYPE = [
-    rf"^assert isinstance\(.*, {_BASIC_TYPE}\)$|\.assertIsInstance\(.*, {_BASIC_TYPE}\)$",
-    rf"(?<!\.not)\.toBeInstanceOf\({_BASIC_TYPE}\)$",
-    r"\(typeof .*(?:,|===?|\)\.to\w+\() ?['\"](?:object|string|number)['\"]\)$",
-]
-_A_CHOICE = r"^assert [\w.]+(?:\(.*\))? in [(\[{](?:['\"][^,]*['\"](?:, )?){2}[)\]}]$"
-_VAGUE = re.compile("|".join([*_SOMETHING, *_ITS_TYPE, _A_CHOICE]))
-_IS_POSITIVE = r"^assert (?!.* and ).* >=? 0$|^[\w.]+\([^&]* >=? 0\)$"
 _OF_BEING_FOUND = r"(?i)none|null|nil\b|defined"
-_ASKS_IF_TRUTHY = r"(?:assert|ok|assertTrue|expect\.toBeTruthy)$"
 _EXPECTS_AN_ERROR = r"(?i)raise|throw|reject"
 _EXPECTS_NO_ERROR = r"(?i)(?:doesNot|not\.?(?:to)?)(?:throw|reject)"
 _IS_ABOUT_SAMENESS = r"(?i)determin|stable|same|equal|idempot|cach|memo|consisten|repeat|ident|singleton|hash|twice"
@@ -67,7 +51,7 @@ def _is_vague(test: WrittenTest, assertion: Node, function: WrittenFunction) -> 
     text = source.label(assertion)
     if not function.is_added and not function.gives_a_value and re.search(_OF_BEING_FOUND, text):
         return False  # That an old look-up now finds something may be the whole change.
-    if _VAGUE.search(text) or (re.search(_IS_POSITIVE, text) and not re.search(_ORDERS, function.name)):
+    if VAGUE.search(text) or (re.search(IS_POSITIVE, text) and not re.search(_ORDERS, function.name)):
         return True
     if re.search(_EXPECTS_NO_ERROR, dotted_name(source, assertion)) or only_asks_if_it_exists(source, assertion):
         return function.gives_a_value
@@ -79,8 +63,7 @@ def _is_vague(test: WrittenTest, assertion: Node, function: WrittenFunction) -> 
         return False
     if len(values) == 2:  # The code under test has supplied the expected value.
         return source.label(values[0]) == source.label(values[1]) and not is_about_sameness
-    asks_if_truthy = assertion.type == "assert_statement" or re.search(_ASKS_IF_TRUTHY, dotted_name(source, assertion))
-    return len(values) == 1 and bool(asks_if_truthy) and function.gives_a_value
+    return len(values) == 1 and asks_if_truthy(source, assertion) and function.gives_a_value
 
 
 def _value_of(test: WrittenTest, expression: Node) -> Node:

@@ -111,7 +111,10 @@ def of_body(old: Case, new: Case, gained: Container[int]) -> Iterator[Weakness]:
     """`gained` holds the assertions and rows that are new anywhere: one that moved is not lost."""
     if old.marks & {SKIPPED, UNCOLLECTED}:
         return
-    if lost := _lost(old.assertions, new.assertions, gained, worthless=old.trivial):
+    lost = [] if _became_a_table(old, new) else _lost(old.assertions, new.assertions, gained, worthless=old.trivial)
+    if loosened := _loosened(old, new):
+        yield loosened
+    elif lost:
         yield _shown(new, "assertion-lost", "open", f"lost {plural(len(lost), 'assertion')}", lost, were=True)
     elif len(new.trivial) > len(old.trivial) and _real_assertions(new) < _real_assertions(old):
         yield _shown(new, "assertion-trivial", "doubt", "has an assertion that can no longer fail", list(new.trivial))
@@ -126,6 +129,26 @@ def of_body(old: Case, new: Case, gained: Container[int]) -> Iterator[Weakness]:
             yield from _skipped_from_the_start(new, skipped)
     elif dropped := _lost(old.rows, new.rows, gained):
         yield _shown(new, "case-lost", "open", f"lost {plural(len(dropped), 'case')} from a table", dropped, were=True)
+
+
+def _became_a_table(old: Case, new: Case) -> bool:
+    """Whether its assertions were folded into a loop over rows that hold all their values."""
+    has_grown = len(new.rows) > len(old.rows) and len(new.rows) * len(new.assertions) >= len(old.assertions)
+    return has_grown and old.words <= new.words | new.row_words
+
+
+def _loosened(old: Case, new: Case) -> Weakness | None:
+    """A value that the test compared exactly, and of which it now asks next to nothing."""
+    if len(new.assertions) - len(new.loose) >= len(old.assertions) - len(old.loose):
+        return None
+    known = {spot.checksum for spot in (*old.loose, *new.pinned)}
+    unpinned = {spot.checksum: spot for spot in old.pinned if spot.checksum not in known}
+    now = next((spot for spot in new.loose if spot.checksum in unpinned), None)
+    if now is None:
+        return None
+    message = f"{new.title} no longer compares a result with a known value, and accepts nearly any"
+    detail = f"Before:\n{unpinned[now.checksum].excerpt}\nNow:\n{now.excerpt}"
+    return Weakness("assertion-loosened", "doubt", new.path, message, now.line, detail, new.title)
 
 
 def _shown(
