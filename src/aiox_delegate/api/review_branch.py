@@ -100,8 +100,8 @@ def _branch(git: Git, fork: str, base_root: Path) -> Branch:
 
 def _record_start(record: Record, run: Run, job: Job, git: Git, fork: str) -> None:
     """Records the fork as if a run had been launched there."""
-    surveyed = observe.survey(record.store, run, git)
-    now = observe.freeze(surveyed, record, run, job)
+    surveyed = baseline.survey_for(record.store, run, git)
+    now = baseline.freeze(surveyed, record, run, job)
     top, tree = now.layers[""], git.tree_of(fork)
     differing = tuple(delta.path for delta in surveyed.checkout.diff({"": tree}, {"": top.tree}))
     start = replace(top, tree=tree, state=replace(top.state, head=fork))

@@ -4,11 +4,11 @@ import gc
 import os
 import signal
 import threading
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
+from aiox_delegate.attempt.detach import log_if_unexpected
 from aiox_delegate.model.errors import AioxError
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.run import Run
@@ -56,8 +56,8 @@ def _become_helper(record: Record, run: Run, job: Job, told_to_stop: int, alive:
         threading.Thread(target=_stop_when_told, args=(told_to_stop, mark), daemon=True).start()
         with suppress(AioxError, OSError, supervise_process.Cancelled):  # The review meets these itself, and tells.
             _check(record, run, job)
-    except Exception:
-        traceback.print_exc()
+    except Exception as error:
+        log_if_unexpected(error)
     finally:
         os._exit(0)
 

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from aiox_delegate.changes import launch_furnishings, observe, starting_point, submodules, worktree
+from aiox_delegate.changes import baseline, launch_furnishings, starting_point, submodules, worktree
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Job, Turn
@@ -25,8 +25,8 @@ def prepare_worktree(record: Record, run: Run, job: Job, turn: Turn) -> None:
 
         is_untouched = not launch_furnishings.changed_since_launch(record).stamp
         set_up(record, run, job, git, is_users_code=is_untouched and starting_point.is_users_commit(run, turn.base))
-    surveyed = observe.survey(record.store, run, git)
-    observe.freeze(surveyed, record, run, job)
+    surveyed = baseline.survey_for(record.store, run, git)
+    baseline.freeze(surveyed, record, run, job)
     if turn.carry:
         deltas = surveyed.checkout.diff({"": turn.base}, {"": turn.carry})
         surveyed.checkout.write_out({delta.path: delta.new for delta in deltas}, {"": turn.carry})

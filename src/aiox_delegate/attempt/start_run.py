@@ -15,11 +15,12 @@ from aiox_delegate.attempt.reserve_run import Launched, _named, reserved, save, 
 from aiox_delegate.attempt.story_news import open_gate
 from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.calls import describe_call
-from aiox_delegate.changes import baseline, leftovers, observe, starting_point
+from aiox_delegate.changes import baseline, leftovers
 from aiox_delegate.changes.working_state import Survey
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
 from aiox_delegate.model.job import Job, Options, Turn
+from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.process import supervise_process
 from aiox_delegate.store import run_dir
@@ -117,8 +118,8 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
         occupant = require_vacant(store, site.root)
         if occupant:
             with suppress(InputError):  # A damaged record must not keep the tree from being used.
-                leftovers.clear_leftovers(occupant, observe.seal(occupant))
-        survey = observe.survey(store, prototype, site.git) if site.git else None
+                leftovers.clear_leftovers(occupant, _sealed(occupant))
+        survey = baseline.survey_for(store, prototype, site.git) if site.git else None
         dirt = users_dirt(survey, store, job.guarded_files) if survey else []
         undecided = _undecided_author(occupant, dirt) if occupant and dirt else None
         if dirt and not (job.options.allow_dirty or job.options.skip_git_check):
@@ -130,8 +131,8 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
             open_gate(run, job)
             if survey and site.git:
                 if update_story.gated(run, job.task) or job.task.state == "blocked":
-                    survey = observe.survey(store, run, site.git)  # Starting such a task writes to its file.
-                observe.freeze(survey, record, run, job)
+                    survey = baseline.survey_for(store, run, site.git)  # Starting such a task writes to its file.
+                baseline.freeze(survey, record, run, job)
             launched = vet(store, run, job, turn)
             save(record, launched)
             store.occupy(site.root, run.name)
@@ -140,11 +141,18 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
     return hand_over(record, lock, launched)
 
 
+def _sealed(occupant: Record) -> Run:
+    run = occupant.load()
+    if occupant.has("end") and run.status not in ("running", "lost"):
+        return run
+    from aiox_delegate.changes import observe  # Start-up: most runs were seen to their end by their supervisor.
+
+    return observe.seal(occupant)
+
+
 def _undecided_author(occupant: Record, dirt: Collection[str]) -> str | None:
     """The run's name, if it awaits a decision and some of the uncommitted work is its own."""
     with suppress(InputError):
-        from aiox_delegate.model.review import Review  # Start-up: most launches find a clean tree.
-
         review = occupant.get("review", Review)
         is_author = review is None or not {change.path for change in review.changes}.isdisjoint(dirt)
         if is_author and occupant.stored().decision is None:
@@ -166,6 +174,8 @@ def users_dirt(survey: Survey, store: Store, exempt: Collection[str]) -> list[st
 
 
 def _in_worktree(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launched:
+    from aiox_delegate.changes import starting_point  # Start-up: a launch in the user's tree does not load this.
+
     git, job = planned.site.git, planned.job
     assert git
     base = starting_point.starting_commit(store, prototype, git, uncommitted=job.options.allow_dirty)

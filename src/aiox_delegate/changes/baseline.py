@@ -2,19 +2,21 @@
 
 import shutil
 import stat
-from collections.abc import Collection
 from pathlib import Path
 
 from aiox_delegate.changes import file_stats, protected_paths
 from aiox_delegate.changes.working_state import Repository, Survey
 from aiox_delegate.git import filters, ignore, index_listing, repo_state
+from aiox_delegate.git.runner import Git
+from aiox_delegate.model import scope
 from aiox_delegate.model.change import Baseline, Layer, RepoState, Trees
-from aiox_delegate.model.run import ref_folder
+from aiox_delegate.model.job import Job
+from aiox_delegate.model.run import Run, ref_folder
 from aiox_delegate.model.text import key
 from aiox_delegate.process import file_digest
 from aiox_delegate.process.atomic_files import write_atomic
 from aiox_delegate.store import private_copies
-from aiox_delegate.store.records import Record
+from aiox_delegate.store.records import Record, Store
 
 MANIFEST = "files.msgpack"
 
@@ -24,21 +26,21 @@ def listing_path(record: Record, prefix: str) -> Path:
     return record.folder / f"index-{key(Path(prefix))}"
 
 
-def freeze(
-    survey: Survey,
-    record: Record,
-    *,
-    protected: tuple[str, ...],
-    forbidden: tuple[str, ...],
-    story: Path | None,
-    guarded_files: Collection[str],
-) -> Baseline:
+def survey_for(store: Store, run: Run, git: Git) -> Survey:
+    base = run.run_dir.parent
+    inside = base.is_relative_to(git.root) and base != git.root
+    return Survey(git, store.runs, f"{base.relative_to(git.root)}/" if inside else None)
+
+
+def freeze(survey: Survey, record: Record, run: Run, job: Job) -> Baseline:
+    protected = scope.anchor(job.config.review.protected, job.project, forbidding=True)
+    story = None if run.in_worktree else run.story  # The user may go on editing it beside a worktree.
     root, manifest = survey.checkout.root, survey.manifest
     trees = survey.trees()
     for prefix, found in survey.repositories.items():
         write_atomic(listing_path(record, prefix), found.listing, 0o600)
         keep_git_files(found.git.common_dir, found.state, record)
-    private = protected_paths.to_copy(manifest, set(survey.ignored), protected, guarded_files)
+    private = protected_paths.to_copy(manifest, set(survey.ignored), protected, job.guarded_files)
     baseline = Baseline(
         layers=_layers(survey, trees),
         ignored=tuple(entry for entry in survey.ignored if entry.endswith("/") or entry in manifest),
@@ -48,7 +50,7 @@ def freeze(
         unborn_submodules=survey.unborn_submodules,
         run_base=survey.run_base,
         protected=protected,
-        forbidden=forbidden,
+        forbidden=job.scope.forbidden,
         kept={path: private_copies.keep(root / path, record.folder) for path in private},
         verbatim={path: private_copies.keep(root / path, record.folder) for path in _not_held_by_git(survey)},
         aliases=survey.aliases,

@@ -7,8 +7,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.changes import baseline, ignored_data, incoming, lost_run, snapshot
-from aiox_delegate.changes.working_state import Survey
+from aiox_delegate.changes import ignored_data, incoming, lost_run, snapshot
 from aiox_delegate.git import operations
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
@@ -18,7 +17,7 @@ from aiox_delegate.model.errors import InputError, RepositoryError, StillRunning
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.run import Run
 from aiox_delegate.process import supervise_process
-from aiox_delegate.store.records import Record, Store
+from aiox_delegate.store.records import Record
 
 TOUCH_UPS = "touch-ups"  # In a record.
 
@@ -78,23 +77,6 @@ class Observation(Struct, frozen=True, kw_only=True):
     def standing_commits(self) -> dict[str, tuple[str, ...]]:
         """The executor's commits that are still in the branch's history."""
         return {commit: paths for commit, paths in self.end.commits.items() if commit in self.now.commits}
-
-
-def survey(store: Store, run: Run, git: Git) -> Survey:
-    base = run.run_dir.parent
-    inside = base.is_relative_to(git.root) and base != git.root
-    return Survey(git, store.runs, f"{base.relative_to(git.root)}/" if inside else None)
-
-
-def freeze(surveyed: Survey, record: Record, run: Run, job: Job) -> Baseline:
-    return baseline.freeze(
-        surveyed,
-        record,
-        protected=scope.anchor(job.config.review.protected, job.project, forbidding=True),
-        forbidden=job.scope.forbidden,
-        story=None if run.in_worktree else run.story,  # The user may go on editing it beside a worktree.
-        guarded_files=job.guarded_files,
-    )
 
 
 def ended(record: Record) -> Run:

@@ -3,7 +3,7 @@
 import subprocess
 from collections.abc import Collection, Sequence
 
-from aiox_delegate.changes import file_stats, launch_furnishings, observe, safekeeping, worktree
+from aiox_delegate.changes import baseline, file_stats, launch_furnishings, safekeeping, worktree
 from aiox_delegate.changes.safekeeping import Keeper
 from aiox_delegate.changes.working_state import Survey
 from aiox_delegate.git import filters, ignore
@@ -62,7 +62,7 @@ def salvage_worktree(record: Record, run: Run, *, dry_run: bool) -> str | None:
         git = Git.discover(run.root)
         if git.root != run.root:
             return "it is no longer a worktree"
-        surveyed = observe.survey(record.store, run, git)
+        surveyed = baseline.survey_for(record.store, run, git)
     except RepositoryError:
         return "it is no longer a worktree"
     end = record.get("end", Snapshot)

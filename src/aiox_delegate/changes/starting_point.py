@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from aiox_delegate.changes import observe
+from aiox_delegate.changes import baseline
 from aiox_delegate.changes.working_state import stamp
 from aiox_delegate.git import status
 from aiox_delegate.git.runner import Git
@@ -18,7 +18,7 @@ def starting_commit(store: Store, run: Run, git: Git, *, uncommitted: bool) -> s
     head = git.resolve("HEAD")
     if head and not uncommitted:
         return head
-    tree = observe.survey(store, run, git).trees()[""]
+    tree = baseline.survey_for(store, run, git).trees()[""]
     if head and tree == git.tree_of(head):
         return head
     return git.commit(tree, [head], _UNCOMMITTED)

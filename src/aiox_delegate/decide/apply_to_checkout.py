@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aiox_delegate.attempt import start_run
-from aiox_delegate.changes import observe
+from aiox_delegate.changes import baseline
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.changes.safekeeping import Keeper, files_above
 from aiox_delegate.decide.accepted_tasks import Members
@@ -38,7 +38,7 @@ def plan(
     start_run.require_vacant(record.store, run.checkout)
     git = Git.discover(run.checkout)
     operations.require_none(git)
-    surveyed = observe.survey(record.store, run, git)
+    surveyed = baseline.survey_for(record.store, run, git)
     checkout, target, base = surveyed.checkout, surveyed.trees(), record.read("turn", Turn).base or ""
     work = seen.attribution.reviewed if seen else checkout.diff({"": base}, result.trees)
     planned = merge_and_check.plan(seen.checkout if seen else checkout, base, work, {"": target[""]})
@@ -86,7 +86,7 @@ def _check_if_moved(record: Record, run: Run, checkout: Checkout, planned: Landi
         return []
     checks = [check for member in landed for check in member.passing_checks]
     problems = merge_and_check.failing_checks(record, run, landed[0].job, checks, checkout, planned.trees, run.checkout)
-    current = observe.survey(record.store, run, checkout.top).trees()
+    current = baseline.survey_for(record.store, run, checkout.top).trees()
     edited = {delta.path for delta in checkout.diff(checkout.without(planned.trees, planned.deltas), current)}
     if any(delta.path in edited for delta in planned.deltas):
         raise RepositoryError("your tree changed while the merged result was checked", "run the accept again")
