@@ -12,12 +12,12 @@ _MISSING_PROGRAM = re.compile(
     r"(?:(?:command )?not found|No such file or directory)$"
     r"|^\S*python[\d.]*: No module named (pytest|mypy|ruff|flake8|pylint|coverage|tox|nox|black)$"
 )
-_REFUSED_WRITE = re.compile(r"(?i)read-only file system|EROFS")
+_REFUSED_WRITE = re.compile(r"(?i:read-only file system)|\bEROFS\b")
 _CANNOT_CREATE = re.compile(r"cannot (?:create|touch)")
-_REFUSED = re.compile(r"(?i)permission denied|operation not permitted|EACCES|EPERM")
+_REFUSED = re.compile(r"(?i:permission denied|operation not permitted)|\b(?:EACCES|EPERM)\b")
 _NO_NETWORK = re.compile(
-    r"(?i)network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|name resolution|could not resolve host|no such host"
-    r"|dial tcp|UnknownHostException|--offline|network (?:connectivity|was) (?:is )?disabled"
+    r"\b(?:ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|(?i:network is unreachable|name resolution|could not resolve host"
+    r"|no such host|dial tcp|UnknownHostException|--offline|network (?:connectivity|was) (?:is )?disabled)"
 )
 _PATH = re.compile(r"(?<![\w./-])(?:\.\./|/)[\w.@+/-]+")
 _MOST_PATHS = 200
