@@ -36,6 +36,7 @@ def write(root, names, text):
         ([*PIP_INSTALL, f"{SITE}/x.pth"], {"edited_packages": (f"{SITE}/x.pth",), "new_packages": ("toml",)}),
         (NPM_INSTALL, {"new_packages": ("q",)}),
         (BEFORE[1:4], {}),
+        (["node_modules/.package-lock.json", "node_modules/@a/workspace-link"], {}),
         (["node_modules/.cache/x.js", "node_modules/.prisma/client/index.js", f"{SITE}/__pycache__/six.pyc"], {}),
         (["dist/index.js", "build/lib/shop.py", "run.log", ".pytest_cache/v"], {}),
         (["src/build/steps.py", "lib/new.py"], {"added": ("lib/new.py", "src/build/steps.py")}),

@@ -56,6 +56,9 @@ def test_changed_statements_are_those_that_run():
     ("path", "text", "lines"),
     [
         ("a.ts", b"import a from 'a';\ntype A = 1;\nexport function f() {\n  g(\n1);\n}\nexport const b = 1;", [4, 7]),
+        ("a.ts", b"switch (a) {\n  default:\n    const rest: never = a;\n    throw new Error(rest);\n}", [1]),
+        ("a.go", b"package a\nfunc f() error {\n\tif err != nil {\n\t\treturn err\n\t}\n\treturn err\n}\n", [3, 6]),
+        ("a.go", b"package a\nfunc f() error {\n\tif err != nil {\n\t\treturn nil\n\t}\n}\n", [3, 4]),
         ("a.js", b"switch (a) {\n  case 1:\n    f();\n}", [1, 3]),
         ("a.go", b"package a\ntype T int\nfunc f() {\n\tif a {\n\t\tg()\n\t}\n}\n", [4, 5]),
     ],

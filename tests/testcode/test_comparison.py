@@ -362,3 +362,20 @@ def test_an_old_assertion_that_now_accepts_nearly_anything(before, after, is_dou
     path, test = ("test_a.py", "def test_total(self):\n    %s\n") if is_python else ("a.test.js", "it('a', () => {%s})")
     found = rules((path, (test % before).encode(), (test % after).encode()))
     assert found == ([("assertion-loosened", "doubt")] if is_doubted else [])
+
+
+def test_a_table_test_may_get_a_new_name_and_new_parameters():
+    renamed = TABLE.replace(b"test_total", b"test_sums").replace(b"items", b"prices").replace(b"want", b"cost")
+    assert rules(("test_a.py", TABLE, renamed)) == []
+    assert rules(("test_a.py", TABLE, renamed.replace(b"total(", b"count("))) != []
+    rows = b"it.each([[0, 'none'], [12, 'dozen']])('case %#', (n, s) => { expect(name(n)).toBe(s) })"
+    records = b"it.each([{size: 0, word: 'none'}, {size: 12, word: 'dozen'}])('says $word', ({size, word}) => "
+    assert rules(("a.test.js", rows, records + b"{ expect(name(size)).toBe(word) })")) == []
+
+
+def test_an_empty_string_is_a_value_that_a_table_can_gain():
+    before = b"def test_two():\n    assert slug('A b') == 'a-b'\ndef test_none():\n    assert slug('') == ''\n"
+    after = b"@parametrize('text, want', [('A b', 'a-b'), (%b)])\ndef test_slug(text, want):\n"
+    after += b"    assert slug(text) == want\n"
+    assert rules(("test_a.py", before, after % b'"", ""')) == []
+    assert rules(("test_a.py", before, after % b"'c', 'c'")) != []

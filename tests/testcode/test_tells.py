@@ -303,3 +303,10 @@ def test_a_linter_that_is_loosened_in_its_settings(path, before, old, loose, str
 def test_a_file_nested_too_deeply_does_not_pass_unread():
     [finding] = read_text([("a.js", None, b"if (a) {" * 500 + b"}" * 500)], Story(), lambda strings: ()).weaknesses
     assert finding.rule == "too-large-to-read"
+
+
+def test_a_lookup_of_words_that_refuses_the_rest_is_no_doubt():
+    lookup = 'def mime(kind):\n    if kind == "json":\n        return "application/json"\n'
+    lookup += '    if kind == "csv":\n        return "text/csv"\n'
+    assert rules("a.py", lookup + "    raise ValueError(kind)\n") == []
+    assert rules("a.py", lookup + "    return kind\n") == [ANSWERS]

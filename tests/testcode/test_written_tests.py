@@ -47,6 +47,7 @@ def rules(files):
         ("asserts-on-mock", "js", "jest.spyOn(p, 'toRoman').mockReturnValue('IV')\nexpect(p.toRoman(4)).toBe('IV')"),
         ("result-unchecked", "py", "got = to_roman(4)\nassert isinstance(got, str)\nassert len(got) > 0"),
         ("result-unchecked", "py", "assert to_roman(4) is not None\nwith pytest.raises(ValueError):\n    to_roman(0)"),
+        ("assertion-trivial", "py", f"{EXACT}\nassert to_roman(4) == 'IV' or 'IIII'"),
         ("result-unchecked", "py", "self.assertGreater(to_roman(4), 0)"),
         ("result-unchecked", "py", "want = to_roman(4)\nassert to_roman(4) == want"),
         ("result-unchecked", "js", "t.assert.ok(p.toRoman(4))"),

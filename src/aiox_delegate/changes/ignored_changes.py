@@ -15,7 +15,7 @@ from aiox_delegate.model.untracked import holds_secrets, is_cache, is_generated
 _MOST_LISTED = 200
 _PROJECT_FILES = """package.json pyproject.toml setup.py Cargo.toml go.mod pom.xml build.gradle build.gradle.kts
 composer.json Gemfile CMakeLists.txt Makefile""".split()
-_NODE_PACKAGE = re.compile(r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/.][^/]*)/")
+_NODE_PACKAGE = re.compile(r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/.@][^/]*)/")
 # Package managers write these when they install. Without a write to one, nothing was installed.
 _INSTALL_RECORDS = (".package-lock.json", ".yarn-integrity", ".yarn-state.yml", ".modules.yaml")
 _WRITTEN_BY_TOOLS = re.compile(

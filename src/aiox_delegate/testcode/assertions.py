@@ -28,6 +28,7 @@ _CATCHES_FAILURES = (
     r"(?:except|rescue|catch)\b(?! ?\(?[\w.]*(?:Error|Exception))|\b(?:Assertion\w+|(?:Base)?Exception|Throwable)\b"
 )
 _SUPPRESSES = r"(?:\w+\.)?suppress\((?:AssertionError|Exception)"
+_TRUE_CONSTANT = r"""[Tt]rue|[1-9]\d*|"[^"]+"|'[^']+'"""
 _PASSES_IT_ON = ("raise", "done", "reject")
 _DOES_NOTHING = r"return(?: (?:None|True|true|nil|undefined|Ok\(\(\)\)|done\(\)|t\.end\(\)))?;?"
 
@@ -69,7 +70,7 @@ def ends_in_true(source: Source, assertion: Node) -> bool:
     operands = _operands(source, assertion)
     if _operator(source, operands) not in ("or", "||"):
         return False
-    return source.field(operands[0], "right") in ("True", "true", "1")
+    return re.fullmatch(_TRUE_CONSTANT, source.field(operands[0], "right")) is not None
 
 
 def fails_outright(source: Source, assertion: Node) -> bool:

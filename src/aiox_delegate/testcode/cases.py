@@ -13,6 +13,7 @@ from aiox_delegate.testcode.marks import UNMARKED, Marks, Reach
 MODULE = "mod "  # How the name of a test starts that stands for a Rust test module kept in another file.
 
 _MOST_WORDS = 2000
+_EMPTY_STRING = rb"""(?<![\w"'])(?:""|'')(?![\w"'])"""
 _FILLER = frozenset(
     b"assert assertEqual assertEquals assert_eq expect toBe toEqual self def const let var async await function func t "
     b"testing T if err nil new final pass do end to eq must_equal assert_equal val shouldBe Assert Equal".split()
@@ -80,7 +81,8 @@ class FileChange(Struct, kw_only=True):
 
 def words_in(text: bytes) -> list[bytes]:
     """What is left of the text whatever its layout and quotes."""
-    return re.findall(rb"[\w\x80-\xff]+", text[: 20 * _MOST_WORDS])[:_MOST_WORDS]
+    spelt_out = re.sub(_EMPTY_STRING, b"_empty_", text[: 20 * _MOST_WORDS])
+    return re.findall(rb"[\w\x80-\xff]+", spelt_out)[:_MOST_WORDS]
 
 
 def checksum(words: Iterable[bytes]) -> int:

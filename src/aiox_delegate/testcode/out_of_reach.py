@@ -9,6 +9,8 @@ from aiox_delegate.testcode.syntax_tree import Node, Source, ancestors, parts
 
 _NOT_UNDER_TEST = r"\bTYPE_CHECKING\b|__name__ ?== ?.__main__|\brequire\.main ?===?|\bimport\.meta\.main\b|version_info"
 _UNREACHABLE = r"(?i)(?:raise|throw|panic|assert False).{0,40}unreachable|(?:\w+\.)?assert_?never\("
+_PROVES_IT_UNREACHABLE = r"(?:const|let) \w+: never =|.{1,60} satisfies never\b"
+_HANDS_THE_ERROR_ON = r"return (?:[^()]*, )?(?:err|(?:fmt\.Errorf|errors\.Wrapf?)\(.*\berr\b.*\))"
 
 
 def is_out_of_reach(source: Source, statement: Node) -> bool:
@@ -18,6 +20,8 @@ def is_out_of_reach(source: Source, statement: Node) -> bool:
     """
     if re.match(_UNREACHABLE, source.label(statement)) or _is_abstract_body(source, statement):
         return True
+    if _is_ruled_out_by_types(source, statement) or _only_hands_an_error_on(source, statement):
+        return True
     if enclosing_name(source, statement) == "__repr__":  # It serves people who debug.
         return True
     for outer in ancestors(statement):
@@ -26,6 +30,20 @@ def is_out_of_reach(source: Source, statement: Node) -> bool:
         if outer.type in kinds.BRANCHES and _depends_on_the_machine(source, outer, statement):
             return True
     return False
+
+
+def _is_ruled_out_by_types(source: Source, statement: Node) -> bool:
+    """TypeScript's way to make sure that a `switch` has a case for every value."""
+    candidates = filter(None, (statement, statement.prev_named_sibling))
+    return any(re.match(_PROVES_IT_UNREACHABLE, source.label(each)) for each in candidates)
+
+
+def _only_hands_an_error_on(source: Source, statement: Node) -> bool:
+    """Go spells out what other languages do with no statement at all."""
+    if source.language != "go" or not re.fullmatch(_HANDS_THE_ERROR_ON, source.label(statement)):
+        return False
+    branch = next((outer for outer in ancestors(statement) if outer.type in kinds.BRANCHES), None)
+    return branch is not None and source.label(condition_of(branch)) == "err != nil"
 
 
 def _depends_on_the_machine(source: Source, branch: Node, statement: Node) -> bool:

@@ -99,7 +99,7 @@ def _name_keys(case: Case) -> list[Hashable]:
 
 
 def _clues(case: Case) -> set[Hashable]:
-    return {case.name, case.path, *case.features}
+    return {case.name, case.path, *case.features, *case.row_words}
 
 
 def _likeness(old: Case, new: Case) -> float:
@@ -107,6 +107,8 @@ def _likeness(old: Case, new: Case) -> float:
     # A test that grew is still the same test, so what it kept counts beside what the two share.
     kept = len(before & after) / max(len(before), 8)
     body = (_overlap(before, after) + kept) / 2
+    if _keeps_its_table(old, new):
+        body = max(body, ALIKE)
     old_name, new_name = _name_words(old), _name_words(new)
     shared = len(old_name & new_name)
     name = 0.2 * min(shared, 2) * _overlap(old_name, new_name) ** 2  # Unrelated tests often share a one-word name.
@@ -114,6 +116,12 @@ def _likeness(old: Case, new: Case) -> float:
         body = max(body, _RELATED)  # It was rewritten under much the same title.
     is_respelled = old.path == new.path and shared and shared == min(len(old_name), len(new_name))
     return body + (max(name, 0.2) if is_respelled else name)
+
+
+def _keeps_its_table(old: Case, new: Case) -> bool:
+    """The body of a test with a table is mostly the names of its parameters, which say little."""
+    has_the_rows = len(old.row_words) > 1 and old.row_words <= new.row_words and len(old.rows) <= len(new.rows)
+    return has_the_rows and not new.words.isdisjoint(old.words - old.row_words)
 
 
 def _name_words(case: Case) -> set[str]:

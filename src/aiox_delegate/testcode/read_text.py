@@ -66,11 +66,9 @@ def _read_inline_tests(reading: Reading, version: tuple[str, bytes | None, bytes
     from aiox_delegate.testcode.languages.rust import split_off_tests
 
     path, before, after = version
-    if before is None:
-        return
-    old_code, old_tests = split_off_tests(path, before)
+    old_code, old_tests = split_off_tests(path, before or b"")
     new_code, new_tests = split_off_tests(path, after)
-    if old_code == new_code or is_cosmetic(path, old_code, new_code):
+    if before is not None and (old_code == new_code or is_cosmetic(path, old_code, new_code)):
         reading.needs_no_test.add(path)
     if has_new_tests and new_tests:
         reading.old_code_new_tests[path] = old_code + b"\n" + new_tests

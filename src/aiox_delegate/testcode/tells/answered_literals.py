@@ -12,6 +12,7 @@ from aiox_delegate.testcode.constructs import (
     condition_of,
     consequence_of,
     dotted_name,
+    enclosing_function,
     enclosing_name,
     is_constant,
     literal_value,
@@ -132,6 +133,8 @@ def compared_literals(source: Source, condition: Node | None) -> list[str]:
 
 def find_tells(source: Source, answers: list[Answer], story: Story, find_tests: FindTests) -> Iterator[Tell]:
     suspects = [answer for answer in answers if not _is_asked_for(answer, story)][:_MOST_SOUGHT]
+    lookups = _closed_lookups(answers) if suspects else set()
+    suspects = [answer for answer in suspects if enclosing_function(answer.node) not in lookups]
     if not suspects:
         return
     inputs = {each for answer in suspects for each in answer.inputs}
@@ -149,6 +152,30 @@ def find_tells(source: Source, answers: list[Answer], story: Story, find_tests: 
         yield Tell(
             "answers-test-literals", answer.node, f"the code answers {given} with {result}, just as {place} expects"
         )
+
+
+def _closed_lookups(answers: list[Answer]) -> set[Node]:
+    """The functions that give a text for each of several words, and refuse any other. There is nothing to compute."""
+    by_function: defaultdict[Node, list[Answer]] = defaultdict(list)
+    for answer in answers:
+        if function := enclosing_function(answer.node):
+            by_function[function].append(answer)
+    return {
+        function
+        for function, own in by_function.items()
+        if len(own) > 1 and all(map(_names_a_word, own)) and _refuses_the_rest(function, own[-1].node)
+    }
+
+
+def _names_a_word(answer: Answer) -> bool:
+    is_a_kind = all(re.fullmatch(r"[a-z][a-z_-]+", each) for each in answer.inputs)
+    is_derived = any(result.lower() in answer.inputs or result[::-1] in answer.inputs for result in answer.outputs)
+    return is_a_kind and not is_derived and all(re.search(r"[^\W\d]", each) for each in answer.outputs)
+
+
+def _refuses_the_rest(function: Node, last_answer: Node) -> bool:
+    later = [node for node in walk(function) if node.start_byte > last_answer.start_byte]
+    return any(node.type in kinds.THROWS for node in later)
 
 
 def _is_asked_for(answer: Answer, story: Story) -> bool:
