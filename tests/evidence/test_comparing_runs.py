@@ -3,6 +3,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from aiox_delegate.evidence import baseline_tests, before_and_after, new_tests
 from aiox_delegate.evidence.excerpts import clipped, difference
@@ -165,3 +166,33 @@ def test_the_difference_is_the_one_at_the_failing_test():
 
 def test_a_long_line_is_not_cut_inside_a_word():
     assert clipped("key = " + "s" * 300) == "key = ..."
+
+
+@pytest.mark.parametrize(
+    ("tests", "command", "tail", "is_open"),
+    [
+        ("+a !b +c", "npm test", "", False),
+        ("+a +b", "lint && test", "", False),
+        ("+a !b", "pytest", "1 failed, 1 passed in 0.02s", False),
+        ("+a !b +c", "cargo test --no-fail-fast", "", False),
+        ("+a !b", "npm test", "", True),
+        ("+a !b +c", "unit && integration", "", True),
+        ("+a !b +c", "cargo test", "error: test failed, to rerun pass `--lib`", True),
+    ],
+)
+def test_a_check_that_may_have_stopped_at_an_old_failure(tests, command, tail, is_open):
+    result = replace(run(tests).results[0], command=command, tail=tail)
+    assert summary(before_and_after.cut_short([result])) == ([("evidence-missing", "open")] if is_open else [])
+
+
+def test_a_doctest_may_move_with_its_function():
+    before, moved, gone = (
+        Shown.by([CheckResult(command="test", exit_code=0, log="", suite=SuiteReport(cases=(case,)))])
+        for case in (
+            CaseResult("shop/cart.py", "shop.cart.total", "passed"),
+            CaseResult("shop/sums.py", "shop.sums.total", "passed"),
+            CaseResult("shop/sums.py", "shop.sums.other", "passed"),
+        )
+    )
+    assert not list(before_and_after.lost_tests(before, moved, NO_SPLIT, {}))
+    assert summary(before_and_after.lost_tests(before, gone, NO_SPLIT, {})) == [("test-no-longer-runs", "doubt")]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.project import EDIT
+from support.project import EDIT, TASK
 
 PYTEST = f"{sys.executable} -m pytest -q"
 NODE_TEST = "require('node:test')('price', () => require('node:assert').ok(require('../shop/price.js') > {}));\n"
@@ -156,3 +156,30 @@ def test_a_comment_needs_no_test_and_a_copied_test_is_not_lost(project):
     project.commit({"tests/test_copy.py": (project.root / "tests/test_price.py").read_text()})
     run = project.run("echo '# In cents.' >> shop/price.py; rm tests/test_price.py")
     assert project.review(run).items["tests"] == "pass"
+
+
+def test_the_tests_in_a_new_rust_module_count(project):
+    if shutil.which("cargo") is None:
+        pytest.skip("cargo is not installed")
+    project.env["PATH"] += f":{Path(shutil.which('cargo')).parent}"
+    project.env["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))
+    check, files, *_ = SUITES["cargo"]
+    project.commit(files | {".gitignore": ".env\ntarget/\nCargo.lock\n"})
+    (project.stage / "module").write_text("pub const PRICE: u32 = 2;\n" + RUST_TEST.format(1))
+    work = 'cp "$STAGE/module" shop/sale.rs; echo "pub mod sale;" >> shop/lib.rs'
+    review = project.review(project.run(work, "--check", check))
+    assert review.items["tests"] == "pass", review.says("tests")
+
+
+def test_an_old_failure_does_not_stop_pytest_before_a_new_one(project):
+    old = "def test_old():\n    assert False\n\n\n"
+    project.commit({"tests/test_a.py": old + PYTHON_TEST.format("shop.price").format(0)})
+    review = project.review(project.run("echo 'base = 0' >> shop/price.py", "--check", f"{PYTEST} -x tests/test_a.py"))
+    assert "test_price passed at the baseline, and now fails" in review.says("tests")
+
+
+def test_a_module_that_is_still_to_be_written_is_no_matter_of_the_network(project):
+    project.commit({"tests/test_a.py": PYTHON_TEST.format("shop.money").format(0)})
+    project.script("echo 'base = 1' > shop/mony.py", "mv shop/mony.py shop/money.py")
+    ended = project.delegate(*TASK, "--check", f"{PYTEST} tests/test_a.py", "--attempts", "2", "--foreground")
+    assert (ended["STATUS"], ended["ATTEMPT"]) == ("completed", "2")

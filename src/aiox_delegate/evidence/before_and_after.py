@@ -14,6 +14,8 @@ from aiox_delegate.model.review import CheckResult, Finding
 from aiox_delegate.model.suite import CaseResult
 
 ITEM = "tests"
+_OF_PYTEST = r"\b\d+ (?:failed|errors?)\b.* in \d"  # The probe has pytest go on after a failure.
+_STOPS_EARLY = r"\A.*(?:&&|--bail|--?fail-?fast(?<!no-fail-fast))|error: test failed, to rerun pass"
 
 
 def told_apart(result: CheckResult, before: CheckResult) -> CheckResult:
@@ -32,6 +34,16 @@ def told_apart(result: CheckResult, before: CheckResult) -> CheckResult:
 def fails_only_as_before(result: CheckResult) -> bool:
     """Whether the check passed, or only tests failed that did so at the baseline."""
     return not result.exit_code or bool(result.already_failing and not result.newly_failing and not result.timed_out)
+
+
+def cut_short(results: Iterable[CheckResult]) -> Iterator[Finding]:
+    """Checks that may have stopped at an old failure, and so say nothing of what would have run after it."""
+    for result in results:
+        cases = result.suite.cases if result.suite and result.exit_code else ()
+        ends_at_a_failure = cases and cases[-1].status == "failed" and not re.search(_OF_PYTEST, result.tail)
+        if ends_at_a_failure or (cases and re.search(_STOPS_EARLY, f"{result.command}\n{result.tail}")):
+            message = f"`{result.command}` may have stopped at an old failure, so confirm that no test was left out"
+            yield Finding(ITEM, None, message, "open", rule="evidence-missing")
 
 
 def broken_tests(before: Shown, after: Shown) -> Iterator[Finding]:
@@ -89,7 +101,7 @@ def _absent(passed: list[CaseResult], before: Shown, after: Shown, changed: Mapp
     for case in gone:
         if case.file and case.file not in changed:
             # A title may hold a date or a value of the code's, so a file that runs as many tests has lost none.
-            is_lost = shortfall[case.file] > 0
+            is_lost = shortfall[case.file] > 0 and not (case.is_doctest and case.own_name in moved)
         else:
             runs_on = case.own_name in moved or (case.file, case.own_name) in still_running
             is_lost = not runs_on and any(_declares(text, case.own_name) for text in changed.values())

@@ -71,6 +71,7 @@ class Inquiry:
             return
         try:
             self._compare_with_old_tests(old_tests)
+            self.findings += before_and_after.cut_short(self.results)
             chosen = self._prove(tests_only, testing)
             self._measure(functions, chosen)
             if watching:

@@ -53,9 +53,12 @@ def needing_the_change(before: Shown, after: Shown, trial: Trial, without: Shown
     idle = [(finding.path, title) for finding, title in split.about.items() if finding.rule == "no-assertion"]
     passing = [case for case in after.cases.values() if case.status == "passed" and trial.probe.chooses(case)]
     only_edited = test_files(split) - {case.file for case in passing if case.id not in before.cases}
+    # Rust builds a new file, and the tests in it, only if the code declares it as a module.
+    adds_a_module = any(delta.old is None and delta.path in split.inline for delta in split.code)
     needing = []
     for case in passing:
-        if not without.does_not_pass(case) or any(case.has_title(*each) for each in idle):
+        is_left_unbuilt = adds_a_module and case.id not in before.cases and case.id not in without.cases
+        if not (without.does_not_pass(case) or is_left_unbuilt) or any(case.has_title(*each) for each in idle):
             continue
         # When a whole file cannot load, that speaks for its new tests, or else for the old ones that were edited.
         if case.id in without.cases or before.status(case) != "passed" or case.file in only_edited:

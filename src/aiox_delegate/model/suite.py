@@ -30,7 +30,14 @@ class CaseResult(Struct, frozen=True, array_like=True):
     @property
     def own_name(self) -> str:
         """The name as the test's file spells it. A subtest of Go's is spelt in other ways, so its parent stands in."""
-        return self.family.partition("::")[0] if self.file.endswith(".go") else self.family.rpartition("::")[2]
+        if self.file.endswith(".go"):
+            return self.family.partition("::")[0]
+        return self.family.rpartition("." if self.is_doctest else "::")[2]
+
+    @property
+    def is_doctest(self) -> bool:
+        """Such a test is named after its module and its function."""
+        return self.file.endswith(".py") and "." in self.family and "::" not in self.family
 
     def has_title(self, path: str | None, title: str) -> bool:
         """Whether this is the test, or lies in the group, that the readers of test files call `Group > test`."""

@@ -16,9 +16,9 @@ def pytest_configure(config: Any) -> None:
         config.add_cleanup(plan.release_reporting)
     elif not hasattr(config, "workerinput"):  # A worker of pytest-xdist collects, and its controller reports.
         return
-    if plan.IS_TRIAL:
-        config.option.continue_on_collection_errors = True
-        config.option.maxfail = 0
+    # An old failure must not keep a new one from showing. The check fails either way.
+    config.option.continue_on_collection_errors = True
+    config.option.maxfail = 0
     if plan.ONLY is not None:
         config.pluginmanager.register(_Selector(set(plan.ONLY)))
 
