@@ -18,6 +18,7 @@ from support.project import BREACH, EDIT, TASK, Project
 def main():
     with tempfile.TemporaryDirectory() as folder:
         project = Project(Path(folder))
+        project.env["GIT_CONFIG_NOSYSTEM"] = "1"  # The sample must hold nothing of the machine that made it.
         project.sh("rm -r .git/hooks")
         project.script(f"{EDIT}; {BREACH}", "echo 'ledger = 1' > billing/ledger.py")
         ended = project.delegate("codex", *TASK, "--check", "test -s README.md", "--attempts", "2", "--foreground")
