@@ -110,3 +110,14 @@ def test_a_protected_file_can_be_put_back_and_the_work_kept(project, damage):
     project.sh(project.review("last").json["next"])
     assert project.read(".env") == original and project.review("last").items["scope"] == "pass"
     assert project.accept("last").code == 0 and project.read(".env") == original
+
+
+def test_a_reject_brings_back_an_edit_that_a_later_attempt_undid_but_not_one_that_the_user_did(project):
+    project.script(EDIT, "rm shop/notes.py", EDIT)
+    project.delegate("codex", *TASK, "--foreground")
+    project.write({"shop/notes.py": "# mine\n", "shop/draft.py": "# second thoughts\n"})
+    project.delegate("iterate", "last", "-p", "More", "--foreground")
+    project.sh("rm shop/draft.py")
+    project.delegate("iterate", "last", "-p", "More", "--foreground")
+    reject(project)
+    assert project.dirt == "?? shop/notes.py\n" and project.read("shop/notes.py") == "# mine\n"

@@ -40,8 +40,8 @@ def _earlier_touch_ups(seen: Observation) -> tuple[dict[str, Entry | None], list
     at_baseline = {delta.path: delta.old for delta in seen.attribution.reviewed}
     fitting, outdated = {}, []
     for delta in seen.earlier_touch_ups:
-        if delta.path not in at_baseline:  # The edit has been taken back since.
-            continue
+        if delta.path not in at_baseline:  # A later attempt has undone the edit.
+            at_baseline[delta.path] = seen.checkout.entry(seen.baseline.trees, delta.path)
         if at_baseline[delta.path] == delta.old:
             fitting[delta.path] = delta.new
         else:
@@ -51,10 +51,11 @@ def _earlier_touch_ups(seen: Observation) -> tuple[dict[str, Entry | None], list
 
 def carry_touch_ups(seen: Observation, new: Record) -> None:
     """The next attempt starts on top of the user's edits, and would otherwise be taken for their author."""
-    if not seen.attribution.later:
+    edited = seen.attribution.later.union(delta.path for delta in seen.earlier_touch_ups)
+    if not edited:
         return
     checkout = seen.checkout
     without_executor = checkout.overlay(seen.now.trees, plan(seen).entries)
     touch_ups = checkout.diff(seen.baseline.trees, without_executor)
     checkout.pin(f"{ref_folder(new.name)}touch-ups", without_executor)
-    new.write(TOUCH_UPS, [delta for delta in touch_ups if delta.path in seen.attribution.later])
+    new.write(TOUCH_UPS, [delta for delta in touch_ups if delta.path in edited])
