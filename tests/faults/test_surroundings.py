@@ -73,7 +73,10 @@ def test_accept_on_a_disk_that_is_all_but_full_is_finished_later(mounting, place
 def test_read_only_run_directory(mounting):
     started = mounting.start(f"{gate('work')}; {EDIT}", "--check", "echo checked")
     eventually(lambda: is_at_gate(mounting, "work"))
-    mounting.sh("d=.aiox/external-runs; mount --bind $d $d; mount -o remount,bind,ro $d")
+    # A mount cannot be made read-only while a check writes its log through it, so that is done out of the way.
+    mounting.sh('view="$STAGE/view"; mkdir "$view"; mount --bind .aiox/external-runs "$view"')
+    mounting.sh('mount -o remount,bind,ro "$STAGE/view"; mount --bind "$STAGE/view" .aiox/external-runs')
+    assert mounting.call("touch", ".aiox/external-runs/new").code
     open_gate(mounting, "work")
     assert mounting.delegate("wait", started["RUN_DIR"])["VERDICT"] == "needs-review"
     assert Path(mounting.review("last").json["checks"][0]["log"]).read_text() == "checked\n"
