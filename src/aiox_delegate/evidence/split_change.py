@@ -34,8 +34,12 @@ class Survey(Struct, frozen=True, kw_only=True):
     accounted: frozenset[tuple[str, str]] = frozenset()
 
     @property
+    def files_with_new_tests(self) -> list[str]:
+        return [delta.path for delta in self.tests if delta.new] + list(self.inline)
+
+    @property
     def has_new_tests(self) -> bool:
-        return bool(self.inline) or any(delta.new for delta in self.tests)
+        return bool(self.files_with_new_tests)
 
 
 def survey(seen: Observation, job: Job) -> Survey:

@@ -27,7 +27,7 @@ def judge(evidence: Evidence) -> Outcome:
 
 
 def _lack_of_proof(split: Survey, proof: Proof | None) -> Finding:
-    written = [delta.path for delta in split.tests if delta.new] + list(split.inline)
+    written = split.files_with_new_tests
     if not written:
         return Finding(ID, None, "code changed and no test did", "open", rule="no-test-changed")
     why = (
