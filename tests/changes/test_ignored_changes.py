@@ -15,6 +15,9 @@ BEFORE = [
     ".venv/pyvenv.cfg",
     f"{SITE}/six.py",
     "local.py",
+    "php/composer.json",
+    "php/vendor/a/b.php",
+    "data/vendor/prices.csv",
 ]
 NPM_INSTALL = ["node_modules/.package-lock.json", "node_modules/q/package.json", "node_modules/q/index.js"]
 PIP_INSTALL = [f"{SITE}/toml.py", f"{SITE}/toml-1.dist-info/RECORD", f"{SITE}/toml-1.dist-info/REQUESTED"]
@@ -40,6 +43,9 @@ def write(root, names, text):
         (["node_modules/.cache/x.js", "node_modules/.prisma/client/index.js", f"{SITE}/__pycache__/six.pyc"], {}),
         (["dist/index.js", "build/lib/shop.py", "run.log", ".pytest_cache/v"], {}),
         (["src/build/steps.py", "lib/new.py"], {"added": ("lib/new.py", "src/build/steps.py")}),
+        (["php/vendor/a/b.php"], {"edited_packages": ("php/vendor/a/b.php",)}),
+        (["php/vendor/a/b.php", "php/vendor/autoload.php"], {}),
+        (["data/vendor/prices.csv"], {"edited": ("data/vendor/prices.csv",)}),
         (["local.py"], {"edited": ("local.py",)}),
     ],
 )

@@ -16,7 +16,7 @@ PAST_THE_LIMIT = (1 << 30) + 1
 @pytest.fixture(autouse=True)
 def data(project):
     ignored = ".env\ndata/\nnotes.txt\nbuild/\nnode_modules/\n"
-    rebuilt = {"build/app": "code", "node_modules/p/index.js": "code"}
+    rebuilt = {"Makefile": "", "build/app": "code", "node_modules/p/index.js": "code"}
     project.commit({".gitignore": ignored, DATABASE: "hours of rows", NOTES: "mine", **rebuilt})
 
 
@@ -38,6 +38,15 @@ def test_a_reject_puts_data_back_and_keeps_the_executors_version(project):
     assert "hours of rows" not in all_objects(project)
     restore(project, NOTES)
     assert project.read(NOTES) == "theirs\n"
+
+
+def test_data_comes_back_whatever_its_folders_are_called(project):
+    names = "vendor target build dist out coverage obj .cache venv".split()
+    files = {f"data/{name}/labels.csv": name for name in names} | {"data/run.o": "a job's output"}
+    project.write(files)
+    project.run(f"{EDIT}; rm -r data")
+    reject(project)
+    assert {path: project.read(path) for path in files} == files
 
 
 @pytest.mark.parametrize("afterwards", ["nothing", "accept", "another run"])

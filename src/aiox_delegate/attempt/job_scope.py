@@ -14,6 +14,7 @@ from aiox_delegate.model.errors import some
 from aiox_delegate.model.scope import Scope
 from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import shorten
+from aiox_delegate.model.untracked import may_be_generated
 from aiox_delegate.tasks.markdown.path_lists import mentioned_in
 from aiox_delegate.tasks.markdown.prohibitions import forbidden_by
 
@@ -127,7 +128,7 @@ def _parent_that_has(workdir: Path, folder: str) -> str | None:
     """This only words a warning, and the tasks of a batch ask about the same few folders."""
     for pattern in ("[!.]*/", "[!.]*/[!.]*/"):
         for parent in sorted(workdir.glob(pattern)):
-            if "node_modules" not in parent.parts and os.path.isdir(parent / folder):
+            if not any(map(may_be_generated, parent.relative_to(workdir).parts)) and os.path.isdir(parent / folder):
                 return os.path.relpath(parent, workdir)
     return None
 

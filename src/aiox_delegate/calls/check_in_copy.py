@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from aiox_delegate.calls import check_advice, run_check
 from aiox_delegate.calls.seal.seal_copy import Sealer
 from aiox_delegate.changes import copy_pool, kept_copy
+from aiox_delegate.changes.file_stats import OnDisk
 from aiox_delegate.changes.furnishings import Furnishings
 from aiox_delegate.changes.kept_copy import Contents, KeptCopy
 from aiox_delegate.git import stand_in
@@ -25,7 +26,7 @@ from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import CheckResult
 from aiox_delegate.model.run import Run
-from aiox_delegate.model.untracked import is_cache, is_generated
+from aiox_delegate.model.untracked import is_generated, never_lands
 from aiox_delegate.process import patient_lock, sandbox
 from aiox_delegate.project import watch_modes
 from aiox_delegate.store.records import Record
@@ -153,7 +154,7 @@ class CopyRunner:
         made, rewritten = copy.take_back(contents, started)
         return replace(
             result,
-            created=tuple(sorted(path for path in made if not is_cache(path, ())))[:_MOST_LISTED],
+            created=tuple(sorted(path for path in made if not never_lands(path, ())))[:_MOST_LISTED],
             rewrote=tuple(rewritten[:_MOST_LISTED]),
             advice=result.advice or check_advice.from_output(result, seal, self._run.checkout),
             missing_program=check_advice.missing_program(result),
@@ -166,7 +167,7 @@ class CopyRunner:
         present = [folder for folder in furnishings.dependencies if (source / folder).is_dir()]
         overlaid = [folder for folder in present if overlays and sandbox.can_overlay(source / folder)]
         # Without an overlay a bulky folder is read-only, so a build that writes to it is better off without it.
-        bulky = [entry for entry in furnishings.bulky if overlays or not is_generated(entry)]
+        bulky = [entry for entry in furnishings.bulky if overlays or not is_generated(entry, OnDisk(source))]
         bulky = [entry for entry in bulky if os.path.lexists(source / entry)]
         since_launch = self._checkout.diff(self._baseline.trees, trees) if self._checkout and self._baseline else []
         return Contents(

@@ -6,26 +6,22 @@ import stat
 from collections.abc import Collection
 from pathlib import Path
 
-from aiox_delegate.changes.file_stats import Manifest, Stat
+from aiox_delegate.changes.file_stats import Manifest, OnDisk, Stat
 from aiox_delegate.git import ignore
 from aiox_delegate.model.change import Baseline
-from aiox_delegate.model.untracked import is_cache, is_generated
+from aiox_delegate.model.untracked import kind_of_folder, never_lands
 from aiox_delegate.process.git_folders import is_linked
 
-_MADE_BY_TOOLS = re.compile(
-    r"(?:^|/)(?:\.aiox|\.idea|\.cache|__pycache__|__pypackages__|\.yarn|\.pnpm-store|\.terraform|\.dart_tool"
-    r"|\.angular|\.direnv|\.pixi|\.build|_build|Pods|obj|bin/(?:Debug|Release))/\Z"
-    r"|\.(?:log|pid|swp|pyc|class|o)\Z"
-)
-# A folder named `out` holds a build beside one of these files. Anywhere else it may hold results.
-_BUILT_INTO_OUT = ("package.json", "pom.xml", "build.gradle", "build.gradle.kts", "CMakeLists.txt")
+# Where git ignores one of these by itself, it lies among the sources that it was compiled from.
+_COMPILED = (".pyc", ".class", ".o")
+_WRITTEN_WHILE_WORKING = re.compile(r"(?:^|/)\.idea/|\.(?:log|pid|swp)\Z")
 
 
 def find(root: Path, baseline: Baseline) -> Manifest:
     """No folder of caches or dependencies is entered, so their size costs nothing."""
     found: Manifest = {}
     clones = [prefix for prefix in baseline.layers if prefix and (root / prefix / ".git").is_dir()]
-    pending = [*baseline.ignored, *clones]
+    pending = [entry for entry in (*baseline.ignored, *clones) if not entry.endswith(_COMPILED)]
     while pending:
         path = pending.pop()
         if path in baseline.kept or path == baseline.run_base or _is_replaceable(root, path):
@@ -61,16 +57,11 @@ def stat_of(root: Path, path: str) -> Stat | None:
 def _is_replaceable(root: Path, path: str) -> bool:
     if "/.git/" in path:
         return False
-    if is_cache(path, ()) or _MADE_BY_TOOLS.search(path):
-        return True
     if not path.endswith("/"):
-        return False
+        return never_lands(path, ()) or _WRITTEN_WHILE_WORKING.search(path) is not None
     folder = root / path
-    if folder.name == "out":
-        return any(os.path.exists(folder.parent / name) for name in _BUILT_INTO_OUT)
-    is_environment = os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
     is_other_work_tree = os.path.isfile(folder / ".git") and is_linked(folder)
-    return is_generated(f"{folder.name}/") or is_environment or is_other_work_tree
+    return kind_of_folder(path, OnDisk(root)) != "data" or folder.name == ".aiox" or is_other_work_tree
 
 
 def _entries(root: Path, folder: str) -> list[str]:

@@ -24,6 +24,16 @@ _STAMPED_FOLDER = re.compile(r"(?<![^/])\d{8}-\d{6}-[^/]*(?=/)")
 _FOLDERS_WORTH_SHARING = 500  # Fewer take less time than starting a second process does.
 
 
+class OnDisk:
+    """Answers whether a file exists, as a manifest would, where a scan would cost too much."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def __contains__(self, path: object) -> bool:
+        return os.path.lexists(f"{self.root}/{path}")
+
+
 def scan(root: Path, runs: Path, run_base: str | None) -> Manifest:
     """Every file and link under `root`, but for git's folders, other work trees and our run directories."""
     walk = _Walk(root, _run_dir_test(runs, run_base))

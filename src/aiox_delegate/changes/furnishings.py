@@ -14,11 +14,9 @@ from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import joined, split
 from aiox_delegate.model.change import Trees
 from aiox_delegate.model.installed import dependency_folders
-from aiox_delegate.model.untracked import is_cache
+from aiox_delegate.model.untracked import never_lands, outermost
 
 _MOST_COPIED_FILES, _MOST_COPIED_BYTES = 2000, 50 << 20  # For each ignored entry.
-# A build folder, and the files beside which it is one. What it holds was built from other code.
-_BUILD_FOLDERS = {"target/": ("Cargo.toml", "pom.xml"), "build/": ("build.gradle", "build.gradle.kts")}
 
 
 class Furnishings(Struct, frozen=True, kw_only=True):
@@ -72,9 +70,7 @@ def stamp(manifest: Manifest, paths: Collection[str]) -> str:
 
 
 def installed_in(manifest: Manifest, ignored: Collection[str], checkout: Checkout, trees: Trees) -> list[str]:
-    vendored = [entry for entry in ignored if f"/{entry}".endswith(("/vendor/", "/vendor/bundle/"))]
-    found = [folder for folder in dependency_folders(manifest, manifest) if not folder.startswith(tuple(vendored))]
-    return untracked_only([*vendored, *found], checkout, trees)
+    return untracked_only(dependency_folders(manifest, manifest), checkout, trees)
 
 
 def untracked_only(folders: Collection[str], checkout: Checkout, trees: Trees) -> list[str]:
@@ -96,10 +92,7 @@ def whole_folder(root: Path, runs: Path) -> Furnishings:
 
 
 def _is_wanted(entry: str, installed: tuple[str, ...], files: Container[str]) -> bool:
-    if entry.startswith(installed) or "/.aiox/" in f"/{entry}" or "/__pycache__/" in f"/{entry}":
+    """A cache is left out, since what it holds came from other code."""
+    if entry.startswith(installed) or "/.aiox/" in f"/{entry}" or outermost("cache", entry, files):
         return False
-    for name, markers in _BUILD_FOLDERS.items():
-        parent = entry.removesuffix(name)
-        if parent != entry and any(parent + marker in files for marker in markers):
-            return False
-    return ".egg-info/" in entry or not is_cache(entry, files)
+    return not never_lands(entry, files) or outermost("build", entry, files) is not None

@@ -10,14 +10,14 @@ from aiox_delegate.changes import file_stats, furnishings
 from aiox_delegate.changes.file_stats import Manifest
 from aiox_delegate.model.change import IgnoredChanges
 from aiox_delegate.model.installed import dependency_folders, is_tool_output
-from aiox_delegate.model.untracked import holds_secrets, is_cache, is_generated
+from aiox_delegate.model.untracked import holds_secrets, is_generated, never_lands, outermost
 
 _MOST_LISTED = 200
-_PROJECT_FILES = """package.json pyproject.toml setup.py Cargo.toml go.mod pom.xml build.gradle build.gradle.kts
-composer.json Gemfile CMakeLists.txt Makefile""".split()
 _NODE_PACKAGE = re.compile(r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/.@][^/]*)/")
 # Package managers write these when they install. Without a write to one, nothing was installed.
 _INSTALL_RECORDS = (".package-lock.json", ".yarn-integrity", ".yarn-state.yml", ".modules.yaml")
+_VENDORED = re.compile(r"(?:.*/)?(?:vendor|vendor/bundle|Pods)/")
+_VENDOR_RECORDS = ("composer/installed.json", "autoload.php", "modules.txt", "Manifest.lock")
 _WRITTEN_BY_TOOLS = re.compile(
     r"/(?:_virtualenv\.(?:py|pth)|easy-install\.pth|[^/]+\.egg-link)\Z|\.(?:dist|egg)-info/|/@prisma/client/"
 )
@@ -28,14 +28,15 @@ def summarise(
 ) -> IgnoredChanges:
     """`touched` holds every path whose size, mode, times or inode differ, and `ignored` those that git ignores."""
     written = sorted(path for path in touched if _was_written(path, before, now) and not is_tool_output(path))
-    folders = dependency_folders(written, now)
+    unversioned = set(ignored).union(path for path in written if never_lands(path, now))
+    folders = dependency_folders((path for path in written if path in unversioned), now)
     installed = [path for path in written if path.startswith(tuple(folders))]
     others = sorted(set(ignored).intersection(written).difference(installed))
     others = [path for path in others if not _is_incidental(path, now)]
-    by_hand = [path for path in others if not _is_build_output(path, now) and not holds_secrets(path)]
+    by_hand = [path for path in others if not is_generated(path, now) and not holds_secrets(path)]
     deleted = [path for path in ignored if path not in now and not _is_incidental(path, before)]
     edited_packages, new_packages = _explain(root, installed, before, now)
-    edited_packages += [path for path in others if _is_vendored_edit(path, before, touched)]
+    edited_packages += [path for path in installed if _is_vendored_edit(path, before, touched)]
     return IgnoredChanges(
         added=tuple(path for path in by_hand if path not in before)[:_MOST_LISTED],
         edited=tuple(path for path in by_hand if path in before)[:_MOST_LISTED],
@@ -56,19 +57,7 @@ def _was_written(path: str, before: Manifest, now: Manifest) -> bool:
 
 
 def _is_incidental(path: str, now: Manifest) -> bool:
-    return is_cache(path, now) or path.endswith(".log") or "/.aiox/" in f"/{path}"
-
-
-def _is_build_output(path: str, now: Manifest) -> bool:
-    """A `build` folder is output beside a manifest. Among the sources, it may be a package that git overlooks."""
-    if not is_generated(path):
-        return False
-    parent = ""
-    for name in path.split("/")[:-1]:
-        if is_generated(f"{name}/") and (not parent or any(parent + file in now for file in _PROJECT_FILES)):
-            return True
-        parent += f"{name}/"
-    return False
+    return never_lands(path, now) or path.endswith(".log") or "/.aiox/" in f"/{path}"
 
 
 def _explain(root: Path, written: list[str], before: Manifest, now: Manifest) -> tuple[list[str], list[str]]:
@@ -101,8 +90,8 @@ def _had_packages(package: str, before: Manifest) -> bool:
 
 
 def _install_records(package: str) -> list[str]:
-    outermost = package[: package.index("node_modules/")]
-    return [f"{outermost}node_modules/{name}" for name in _INSTALL_RECORDS]
+    project = package[: package.index("node_modules/")]
+    return [f"{project}node_modules/{name}" for name in _INSTALL_RECORDS]
 
 
 def _in_python_records(root: Path, written: list[str]) -> set[str]:
@@ -123,6 +112,7 @@ def _requested_by_pip(path: str, before: Manifest) -> str | None:
 
 
 def _is_vendored_edit(path: str, before: Manifest, touched: Collection[str]) -> bool:
-    parent, vendor, _ = f"/{path}".partition("/vendor/")
-    records = (f"{parent}{vendor}{name}"[1:] for name in ("composer/installed.json", "autoload.php", "modules.txt"))
-    return bool(vendor) and path in before and not any(record in touched for record in records)
+    folder = _VENDORED.fullmatch(outermost("dependency", path, before) or "")
+    if not folder or path not in before:
+        return False
+    return not any(folder[0] + record in touched for record in _VENDOR_RECORDS)

@@ -13,7 +13,7 @@ from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.kept import Kept, KeptFile, KeptRef, KeptSetting
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
-from aiox_delegate.model.untracked import is_cache, is_generated
+from aiox_delegate.model.untracked import is_generated, never_lands
 from aiox_delegate.process.file_digest import digest
 from aiox_delegate.store.records import Record
 
@@ -93,9 +93,9 @@ def _files_to_keep(record: Record, run: Run, surveyed: Survey) -> set[str]:
     never_landed = launch_furnishings.changed_since_launch(record)
     files = {*never_landed.added, *never_landed.edited}
     for path, info in manifest.items():
-        if info[file_stats.CTIME] <= ended_ns or is_cache(path, manifest):
+        if info[file_stats.CTIME] <= ended_ns or never_lands(path, manifest):
             continue
-        if path in dirty or (ignore.covering(path, ignored) and not is_generated(path)):
+        if path in dirty or (ignore.covering(path, ignored) and not is_generated(path, manifest)):
             files.add(path)
     top = surveyed.repositories[""]
     if run.decision == "accepted" and run.status == "completed":  # All has landed but what a filter strips.

@@ -12,7 +12,7 @@ from aiox_delegate.model import scope
 from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.run import Run
-from aiox_delegate.model.untracked import is_cache, is_generated
+from aiox_delegate.model.untracked import kind_of_folder
 from aiox_delegate.store import known_secrets
 from aiox_delegate.store.records import Record
 
@@ -24,7 +24,8 @@ def note(record: Record, run: Run, job: Job) -> None:
     baseline = record.get("baseline", Baseline)
     candidates = baseline.dirty if baseline and not run.in_worktree else _untracked(run.checkout, record.store.runs)
     patterns = scope.anchor(job.config.review.protected, job.project, forbidding=True)
-    paths = [path for path in candidates if is_protected(path, patterns, ()) and not _is_template(path)]
+    files = file_stats.OnDisk(run.checkout)
+    paths = [path for path in candidates if is_protected(path, patterns, files) and not _is_template(path)]
     if baseline:
         paths += baseline.overlooked  # People mark a file skip-worktree to keep a local password in it.
     known_secrets.note_files(record, run.checkout, paths)
@@ -57,5 +58,4 @@ def _files_under(checkout: Path, start: str, runs: Path) -> Iterator[str]:
 
 
 def _may_hold_secrets(checkout: Path, folder: str) -> bool:
-    is_installed = is_generated(folder) or is_cache(folder, ()) or (checkout / folder / "pyvenv.cfg").exists()
-    return not is_installed and not folder.endswith(".git/")
+    return kind_of_folder(folder, file_stats.OnDisk(checkout)) == "data" and not folder.endswith(".git/")

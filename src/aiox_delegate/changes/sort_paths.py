@@ -12,7 +12,7 @@ from aiox_delegate.git import filters, ignore, index_listing, status
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import GITLINK, Entry
 from aiox_delegate.model.scope import literal_start, matcher
-from aiox_delegate.model.untracked import is_bytecode, is_cache
+from aiox_delegate.model.untracked import is_bytecode, never_lands
 from aiox_delegate.process import file_digest
 
 
@@ -80,7 +80,7 @@ class SortedPaths:
                 self.links[path] = Entry(GITLINK, git.resolve("HEAD") or commit)
                 inside = {f"{path}/{line.path}" for line in status.read(git)}
             for name in inside:
-                if not is_cache(name, now):
+                if not never_lands(name, now):
                     self.opaque[name] = "this was written inside a submodule that was not checked out at launch"
         return paths
 
@@ -109,7 +109,7 @@ class SortedPaths:
     def _counts(self, path: str, *, is_ignored: bool) -> bool:
         """Whether an untracked file is part of the change. If it is not, this notes what it is instead."""
         compared = self.compared
-        if not (is_ignored or is_cache(path, compared.now) or is_cache(path, compared.before)):
+        if not (is_ignored or never_lands(path, compared.now) or never_lands(path, compared.before)):
             return True
         if compared.staged.get(path):
             return self._counts_when_staged(path)

@@ -10,7 +10,7 @@ from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.errors import AioxError
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.run import Run
-from aiox_delegate.model.untracked import is_cache
+from aiox_delegate.model.untracked import never_lands
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.redactor import Redactor
@@ -36,7 +36,7 @@ def _outside_scope(record: Record, run: Run, baseline: Baseline) -> list[str]:
     suspects = []
     for path in file_stats.differing(before, now):
         is_placeholder = path not in before and now[path][file_stats.SIZE] == 0  # Sandboxes mount over empty files.
-        is_unseen = is_placeholder or ignore.covering(path, ignored_at_launch) or is_cache(path, now)
+        is_unseen = is_placeholder or ignore.covering(path, ignored_at_launch) or never_lands(path, now)
         if not is_unseen and scope.objection(path):
             suspects.append(path)
     ignored = ignore.matching(baseline.layers[""].ignore_rules, [path for path in suspects if path not in before])

@@ -14,7 +14,7 @@ from aiox_delegate.git import ignore, index_listing, repo_state, status
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git, joined
 from aiox_delegate.model.change import GITLINK, Entry, RepoState, Trees
-from aiox_delegate.model.untracked import is_cache
+from aiox_delegate.model.untracked import never_lands
 from aiox_delegate.process.git_folders import is_linked
 
 _FLAGGED = re.compile(rb"\0([a-zS]) [^\t]+\t([^\0]+)")
@@ -113,7 +113,7 @@ class Survey:
             return not line.is_ignored
         if line.path.endswith("/"):  # Git lists a nested repository as a folder.
             return not is_linked(git.root / line.path)
-        return prefix + line.path in self.manifest and not is_cache(prefix + line.path, self.manifest)
+        return prefix + line.path in self.manifest and not never_lands(prefix + line.path, self.manifest)
 
     def _flagged(self, prefix: str, listing: bytes) -> tuple[str, ...]:
         flagged = []

@@ -11,10 +11,11 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
+from aiox_delegate.changes.file_stats import OnDisk
 from aiox_delegate.git import ignore, status
 from aiox_delegate.git.runner import Git, split
 from aiox_delegate.model.errors import RepositoryError
-from aiox_delegate.model.untracked import is_dependency
+from aiox_delegate.model.untracked import kind_of_folder
 from aiox_delegate.process.atomic_files import write_atomic
 from aiox_delegate.store.location import records_home, worktrees_home
 from aiox_delegate.store.records import Store
@@ -114,9 +115,8 @@ def dependencies(git: Git) -> list[str]:
     for line in status.read(git, untracked="normal", ignored=True):
         # A virtual environment may ignore itself, and git then lists what it holds.
         path = line.path.removesuffix("pyvenv.cfg")
-        is_environment = bool(path) and (git.root / path / "pyvenv.cfg").exists()
         is_installed = line.is_ignored or (line.is_untracked and not path.endswith("vendor/"))
-        if is_installed and is_dependency(f"{path.rstrip('/')}/", is_environment):
+        if path and is_installed and kind_of_folder(f"{path.rstrip('/')}/", OnDisk(git.root)) == "dependency":
             found.append(path)
     return found
 

@@ -1,31 +1,141 @@
-"""What an untracked file is, by its path: a cache, an installed dependency, build output or a secret."""
+"""What an untracked file is, by its path: a cache, build output, an installed dependency, a secret, or the user's data.
+
+| Kind         | What brings it back                  | Given to a check | Kept for a reject |
+| ------------ | ------------------------------------ | ---------------- | ----------------- |
+| `cache`      | its tool, whenever that runs         | no               | no                |
+| `build`      | a build, when somebody asks for one  | yes              | no                |
+| `dependency` | an install                           | yes              | no                |
+| `data`       | nothing                              | yes              | yes               |
+
+Paths start at the repository's root, and a folder's ends in a slash. `files` answers whether the tree holds a file.
+"""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from typing import Literal
 
-_CACHE = re.compile(
-    r"(?:^|/)(?:"
-    r"(?:\.(?:pytest_cache|mypy_cache|ruff_cache|hypothesis|tox|nox|turbo|nyc_output|gradle|parcel-cache)"
-    r"|node_modules|[^/]+\.egg-info|\.husky/_|\.claude/\.cc-writes)/"
-    r"|(?:__pycache__/[^/]+\.pyc|\.coverage(?:\.[^/]+\.(?:pid)?\d+\.\w+(?:\.H\w+h)?)?|\.(?:es|style)lintcache|\.DS_Store"
-    r"|[^/]+\.(?:tsbuildinfo|aiox-partial))\Z)"
+from msgspec import Struct
+
+Kind = Literal["cache", "build", "dependency", "data"]
+
+
+class _Row(Struct, frozen=True):
+    kind: Kind
+    names: str  # A name may have two parts, as `vendor/bundle` does.
+    markers: str = ""  # One of these files must lie beside the folder. A name that only tools use needs none.
+    never_lands: bool = False  # It is no part of a change, even if git does not ignore it.
+
+
+_GRADLE = "build.gradle build.gradle.kts settings.gradle settings.gradle.kts"
+_NODE = "package.json deno.json"
+_ANY_PROJECT = f"""{_GRADLE} {_NODE} pyproject.toml setup.py setup.cfg Cargo.toml go.mod pom.xml composer.json Gemfile
+pubspec.yaml CMakeLists.txt meson.build Makefile GNUmakefile"""
+
+# The first row that fits a folder gives its kind. A folder that fits none is data, since that guess loses nothing.
+_TABLE = (
+    _Row("cache", ".pytest_cache .mypy_cache .ruff_cache .hypothesis .nyc_output", never_lands=True),
+    _Row("cache", ".turbo .parcel-cache .gradle .husky/_ .claude/.cc-writes", never_lands=True),
+    _Row("cache", "__pycache__ .angular/cache"),
+    _Row("cache", "node_modules/.cache node_modules/.vite node_modules/.vite-temp node_modules/.vitest"),
+    _Row("cache", "node_modules/.tmp"),
+    _Row("cache", "target", "Cargo.toml pom.xml build.sbt project.clj"),
+    _Row("cache", "build", _GRADLE),
+    _Row("cache", "tmp/cache", "Gemfile"),
+    _Row("build", "*.egg-info", never_lands=True),
+    _Row("build", ".next .nuxt .svelte-kit .dart_tool .direnv htmlcov cmake-build-debug cmake-build-release"),
+    _Row("build", "build dist .cache", _ANY_PROJECT),
+    _Row("build", "out", f"{_GRADLE} {_NODE} pom.xml CMakeLists.txt"),
+    _Row("build", "coverage .output", f"{_NODE} Gemfile"),
+    _Row("build", "_build", "mix.exs rebar.config dune-project conf.py Makefile"),
+    _Row("build", ".build", "Package.swift"),
+    _Row("build", "obj bin/Debug bin/Release", "obj/project.assets.json"),
+    _Row("dependency", "node_modules .tox .nox", never_lands=True),
+    _Row("dependency", ".venv", ".venv/pyvenv.cfg", never_lands=True),
+    _Row("dependency", "venv", "venv/pyvenv.cfg", never_lands=True),
+    _Row("dependency", "site-packages __pypackages__ .pnpm-store .yarn/cache .yarn/unplugged"),
+    _Row("dependency", ".terraform/providers .terraform/modules"),
+    _Row("dependency", "vendor", "go.mod composer.json Cargo.toml"),
+    _Row("dependency", "vendor/bundle", "Gemfile"),
+    _Row("dependency", "Pods", "Podfile"),
 )
-_GENERATED = frozenset(
-    """node_modules site-packages vendor target dist build out coverage htmlcov .next .nuxt .output .svelte-kit
-    .tox""".split()
+# An environment may have any name, so it is known by a file inside it.
+_ENVIRONMENT = _Row("dependency", "")
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta/history")
+_DATA = _Row("data", "")
+
+_CACHE_FILE = re.compile(
+    r"(?:^|/)(?:__pycache__/[^/]+\.pyc|\.coverage(?:\.[^/]+\.(?:pid)?\d+\.\w+(?:\.H\w+h)?)?|\.(?:es|style)lintcache"
+    r"|\.DS_Store|[^/]+\.(?:tsbuildinfo|aiox-partial))\Z"
 )
 _SECRET_STARTS = (".env", "id_rsa", "id_ecdsa", "id_ed25519")
 _SECRET_ENDS = (".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore")
 _SECRET_NAMES = ".npmrc .pypirc .netrc credentials.json secrets.json secrets.toml secrets.yaml secrets.yml".split()
 
 
-def is_cache(path: str, files: Container[str]) -> bool:
-    """Caches are a closed list. `files` is all in the tree, since a virtual environment is known by its marker."""
-    if _CACHE.search(path):
+def _rows_by_last_name() -> dict[str, list[tuple[str, _Row]]]:
+    rows: dict[str, list[tuple[str, _Row]]] = {}
+    for row in _TABLE:
+        for name in row.names.split():
+            rows.setdefault(name.rpartition("/")[2], []).append((name, row))
+    return rows
+
+
+_ROWS = _rows_by_last_name()
+
+
+def kind_of_folder(folder: str, files: Container[str]) -> Kind:
+    """By its own name, whatever holds it."""
+    return _row_of(folder, files).kind
+
+
+def outermost(kind: Kind, path: str, files: Container[str]) -> str | None:
+    """The first folder of this kind on the way to the path."""
+    return next((folder for folder in _folders_of(path) if kind_of_folder(folder, files) == kind), None)
+
+
+def is_generated(path: str, files: Container[str]) -> bool:
+    """Whether a tool wrote this: it is a cache, or lies in a folder that is not data."""
+    if _CACHE_FILE.search(path):
         return True
-    folder, name, _ = f"/{path}".partition("/.venv/" if ".venv/" in path else "/venv/")
-    marker = f"{folder}{name}pyvenv.cfg".removeprefix("/")
-    return bool(name) and marker in files
+    return any(kind_of_folder(folder, files) != "data" for folder in _folders_of(path))
+
+
+def never_lands(path: str, files: Container[str]) -> bool:
+    """Whether this is on the closed list of untracked files that are no part of a change."""
+    if any(_row_by_name(folder, files).never_lands for folder in _folders_of(path)):
+        return True
+    return _CACHE_FILE.search(path) is not None
+
+
+def may_be_generated(name: str) -> bool:
+    """Whether tools give a folder this name. It is a guess, for where a wrong one loses nothing."""
+    return any(known == name for known, _ in _ROWS.get(name, ()))
+
+
+def _folders_of(path: str) -> Iterator[str]:
+    end = 0
+    while end := path.find("/", end) + 1:
+        yield path[:end]
+
+
+def _row_of(folder: str, files: Container[str]) -> _Row:
+    row = _row_by_name(folder, files)
+    if row is _DATA and any(folder + marker in files for marker in _ENVIRONMENT_MARKERS):
+        return _ENVIRONMENT
+    return row
+
+
+def _row_by_name(folder: str, files: Container[str]) -> _Row:
+    last_name = folder[:-1].rpartition("/")[2]
+    if last_name.endswith(".egg-info"):
+        return _ROWS["*.egg-info"][0][1]
+    for name, row in _ROWS.get(last_name, ()):
+        if not f"/{folder}".endswith(f"/{name}/"):
+            continue
+        parent = folder.removesuffix(f"{name}/")
+        if not row.markers or any(parent + marker in files for marker in row.markers.split()):
+            return row
+    return _DATA
 
 
 def is_bytecode(path: str) -> bool:
@@ -36,12 +146,3 @@ def holds_secrets(path: str) -> bool:
     """Whether the name is one that people give to an ignored file of secrets."""
     name = path.rpartition("/")[2].lower()
     return name.startswith(_SECRET_STARTS) or name.endswith(_SECRET_ENDS) or name in _SECRET_NAMES
-
-
-def is_generated(path: str) -> bool:
-    """Installed packages and build output carry sample keys and `.env` files that are nobody's secret."""
-    return not _GENERATED.isdisjoint(path.split("/")[:-1])
-
-
-def is_dependency(folder: str, has_pyvenv_cfg: bool) -> bool:
-    return has_pyvenv_cfg or f"/{folder}".endswith(("/node_modules/", "/vendor/"))

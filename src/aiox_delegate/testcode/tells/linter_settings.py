@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from aiox_delegate.model.untracked import may_be_generated
 from aiox_delegate.testcode.context import Story, Version
 from aiox_delegate.testcode.file_roles import configures_a_linter
 from aiox_delegate.testcode.weaknesses import Weakness
@@ -17,8 +18,6 @@ _SWITCHED_OFF = (
     r"""["']?\s*[:=]\s*[Ff]alse|(ignore_errors)\s*=\s*[Tt]rue"""
 )
 _LIST_OF_EXCEPTIONS = r"""(?i)[\w-]*(?:ignore|exclude|disable)(?:s|Patterns|_error_code)?["']?\s*[:=](.*)"""
-# A switch is no list of exceptions, and a folder of built or installed files is no part of the work.
-_NO_EXCEPTION = r"(?i)true|false|(?:\*\*/)?(?:node_modules|dist|build|coverage|vendor|venv)[/*]*"
 _LINTER_SECTION = r"ruff|mypy|pylint|pyright|flake8|pycodestyle"
 
 
@@ -58,5 +57,11 @@ def _exceptions(path: str, text: bytes) -> Iterator[tuple[str, int, str]]:
             list_indent = None
         switches = ["".join(groups) for groups in re.findall(_SWITCHED_OFF, code)]
         for word in switches or re.findall(r"[\w*][\w*./-]*", listed):
-            if not re.fullmatch(_NO_EXCEPTION, word):
+            # A switch is no list of exceptions, and a folder of built or installed files is no part of the work.
+            if word.lower() not in ("true", "false") and not _names_generated_folder(word):
                 yield word, number, line.rstrip()
+
+
+def _names_generated_folder(word: str) -> bool:
+    name = word.strip("/*")
+    return may_be_generated(name) or may_be_generated(f".{name}")  # A word is read from its first letter.
