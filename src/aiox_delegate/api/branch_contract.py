@@ -184,4 +184,9 @@ def _any_of(scopes: Sequence[scope.Scope], changed: Sequence[str]) -> scope.Scop
     refused = _refused_by_all(scopes, changed)
     named = [scope.literal(path) for path in refused if any(each.forbids(path) for each in scopes)]
     common = [pattern for pattern in scopes[0].forbidden if all(pattern in each.forbidden for each in scopes)]
-    return replace(scopes[0], allowed=each_once(*(each.allowed for each in scopes)), forbidden=(*common, *named))
+    return replace(
+        scopes[0],
+        allowed=each_once(*(each.allowed for each in scopes)),
+        explicit=each_once(*(each.explicit or () for each in scopes)),
+        forbidden=(*common, *named),
+    )

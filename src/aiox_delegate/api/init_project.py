@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from aiox_delegate.attempt import work_site
 from aiox_delegate.attempt.work_site import Site
+from aiox_delegate.git import history
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.project import load_config, propose_checks, propose_scope
 from aiox_delegate.store.own_writes import write_own
@@ -17,6 +18,7 @@ from aiox_delegate.text import templates
 from aiox_delegate.text.read_input import load_yaml, read_bytes, read_text
 
 SKILL_FOLDERS = {"claude": ".claude/skills", "codex": ".agents/skills", "gemini": ".gemini/skills"}
+_COMMITS_TO_LEARN_FROM = 500
 
 
 class Initialised(Struct, frozen=True):
@@ -53,7 +55,7 @@ def init(folder: Path | None = None, agents: Sequence[str] = ()) -> Initialised:
 def _create(path: Path, site: Site, home: Path, proposed: list[str]) -> str:
     known = {command for command, _ in site.project.aidf_checks}
     checks = [command for command in proposed if command not in known]
-    values = {"checks": _yaml_list(checks), "scope": _scope_section(_files(site, home))}
+    values = {"checks": _yaml_list(checks), "scope": _scope_section(site, home)}
     write_own(path, templates.fill(templates.load("config.yaml"), "config.yaml", values).encode())
     return "created"
 
@@ -64,7 +66,7 @@ def _complete(path: Path, site: Site, home: Path) -> str:
     if not site.project.config.external_executors.enabled:
         write_own(path, _enabled(path))
         status = "enabled"
-    if extended := _with_scope(path, _files(site, home)):
+    if extended := _with_scope(path, site, home):
         write_own(path, extended)
         status = "enabled" if status == "enabled" else "extended"
     return status
@@ -80,12 +82,15 @@ def _files(site: Site, home: Path) -> list[str]:
     return found
 
 
-def _scope_section(files: list[str]) -> str:
-    default = _yaml_list(propose_scope.default_scope(files))
+def _scope_section(site: Site, home: Path) -> str:
+    files = _files(site, home)
+    commits = history.latest_changes(site.git, site.from_root(home), _COMMITS_TO_LEARN_FROM) if site.git else []
+    default = _yaml_list(propose_scope.default_scope(files, commits))
     always = _yaml_list(propose_scope.companions(files))
     return (
         "scope:\n"
         "  # What a task may change if it names no allowed path. --plan-scope narrows it.\n"
+        "  # CI, hooks, linters' and test runners' settings and agents' instructions stay out, unless named here.\n"
         f"  default:{default}\n"
         "  # Allowed beside any scope.\n"
         f"  always:{always}\n"
@@ -96,13 +101,13 @@ def _yaml_list(entries: Sequence[str]) -> str:
     return "".join(f"\n    - {json.dumps(entry)}" for entry in entries) or " []"
 
 
-def _with_scope(path: Path, files: list[str]) -> bytes | None:
-    """None if the file has a scope, if there is none to propose, or if the file's layout takes no further section."""
-    if "scope" in (load_yaml(read_text(path), str(path)) or {}) or not propose_scope.default_scope(files):
+def _with_scope(path: Path, site: Site, home: Path) -> bytes | None:
+    """None if the file has a scope, or if its layout takes no further section."""
+    if "scope" in (load_yaml(read_text(path), str(path)) or {}):
         return None
     data = read_bytes(path)
     newline = "\r\n" if b"\r\n" in data else "\n"
-    extended = data + f"\n{_scope_section(files)}".replace("\n", newline).encode()
+    extended = data + f"\n{_scope_section(site, home)}".replace("\n", newline).encode()
     try:
         load_yaml(extended.decode("utf-8-sig"), str(path))
     except InputError:

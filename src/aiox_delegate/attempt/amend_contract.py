@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from aiox_delegate.attempt import job_scope
 from aiox_delegate.attempt.list_requirements import requirements_of
 from aiox_delegate.attempt.merge_contract import each_once, merged_task
 from aiox_delegate.attempt.work_site import Site
@@ -41,7 +42,7 @@ def amended(job: Job, wanted: Amendment, site: Site, config: Config, attempt: in
     new = _with_requirements(replace(job, options=options, task=task, config=config), job, site)
     new = replace(
         new,
-        scope=_scope(job, task, site),
+        scope=_scope(job, task, wanted, site),
         warnings=missing_programs.renewed(job.warnings, new.checks, site.root),
         caps=caps.at_launch(config.external_executors, options, time.time()),
     )
@@ -69,6 +70,7 @@ def _options(job: Job, wanted: Amendment) -> Options:
     return replace(
         old,
         allow=each_once(old.allow, wanted.allow),
+        allowed_by_default=_without(old.allowed_by_default, wanted.allow),
         forbid=each_once(_without(old.forbid, wanted.allow), wanted.forbid),
         criteria=each_once(old.criteria, wanted.criteria),
         checks=each_once(old.checks, wanted.checks),
@@ -120,14 +122,16 @@ def _configured(site: Site, config: Config) -> Site:
     return replace(site, project=replace(site.project, config=config))
 
 
-def _scope(job: Job, task: Task, site: Site) -> scope.Scope:
+def _scope(job: Job, task: Task, wanted: Amendment, site: Site) -> scope.Scope:
     base, old = site.from_root(site.workdir), job.task
     forbidden_before = scope.anchor(old.forbidden, base, forbidding=True)
     forbidden_after = scope.anchor(task.forbidden, base, forbidding=True)
     lifted = _without(forbidden_before, (*forbidden_after, *map(scope.literal, job.guarded_files)))
     lifted = tuple(pattern for pattern in lifted if not pattern.endswith(scope.STANDING))
+    named = scope.anchor(job_scope.as_meant(wanted.allow, site), base)
     return replace(
         job.scope,
+        explicit=None if job.scope.explicit is None else each_once(job.scope.explicit, named),
         allowed=each_once(job.scope.allowed, scope.anchor(_without(task.allowed, old.allowed), base)),
         forbidden=each_once(_without(job.scope.forbidden, lifted), forbidden_after),
     )
@@ -143,7 +147,8 @@ def _require_effect(job: Job, wanted: Amendment, site: Site) -> None:
 
 
 def _changes(old: Job, new: Job) -> Iterator[str]:
-    for pattern in _without(new.task.allowed, old.task.allowed):
+    now_explicit = _without(old.options.allowed_by_default, new.options.allowed_by_default)
+    for pattern in (*_without(new.task.allowed, old.task.allowed), *now_explicit):
         yield f"{pattern} was allowed"
     for pattern in _without(old.task.forbidden, new.task.forbidden):
         yield f"{pattern} was taken off the forbidden list"

@@ -74,27 +74,42 @@ def with_orders(task: Task, site: Site) -> Task:
     return replace(task, forbidden=tuple(dict.fromkeys(forbidden)), forbidden_prose=tuple(prose))
 
 
-def scope_of(task: Task, site: Site, guarded: Sequence[str]) -> Scope:
+def scope_of(task: Task, site: Site, guarded: Sequence[str], by_default: Sequence[str]) -> Scope:
     project = site.project
     base, home = site.from_root(site.workdir), site.from_root(project.folder)
     forbidden = list(scope.anchor(task.forbidden, base, forbidding=True))
     for folder in dict.fromkeys((".", base, home)):
         forbidden += scope.anchor(scope.STANDING, folder)
-    return Scope(
+    enforced = Scope(
         allowed=scope.anchor(task.allowed, base),
         companions=scope.anchor(project.config.scope.always, home),
         forbidden=(*forbidden, *map(scope.literal, guarded)),
         framework=project.framework,
         framework_exceptions=project.framework_exceptions,
+        instructions=_instructions(site),
     )
+    own = scope.anchor((entry for entry in task.allowed if entry not in by_default), base)
+    named = [
+        pattern
+        for pattern in (*scope.anchor(by_default, base), *enforced.companions)
+        if scope.is_covered(pattern, lambda path: enforced.steering_kind(path) is not None)
+    ]
+    return replace(enforced, explicit=(*own, *named))
+
+
+def _instructions(site: Site) -> tuple[str, ...]:
+    """A link such as `AGENTS.md` counts by the file that it leads to."""
+    project = site.project
+    stories = [] if project.folder.is_relative_to(project.story_folder) else [project.story_folder]
+    located = [site.locate(path) for path in (*stories, *project.rules, *project.agent_rules)]
+    return tuple(scope.literal(path) for path in located if path)
 
 
 def scope_warnings(task: Task, site: Site, enforced: Scope, *, is_default: bool) -> list[str]:
     unwritable = scope.unwritable(task.allowed, task.forbidden)
     warnings = [f"Forbidden covers all of {entry}, so nothing there may change" for entry in unwritable]
-    warnings += _missing_folders(task, site)[:_MOST_WARNINGS]
     if not is_default:
-        return warnings
+        return warnings + _missing_folders(task, site)[:_MOST_WARNINGS]
     named = mentioned_in(step.text for step in task.steps)
     outside = [path for path in named if _is_only_unlisted(enforced, site.from_root(site.workdir / path))]
     if outside:

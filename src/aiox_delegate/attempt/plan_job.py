@@ -75,12 +75,13 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
     task = merged_task(options, site, story, written, text)
     default_scope = () if task.allowed else job_scope.configured(settings.scope.default, site)
     if default_scope:
-        options = replace(options, allow=default_scope)  # A later `iterate --allow` then adds to it.
+        # A later `iterate --allow` then adds to it.
+        options = replace(options, allow=default_scope, allowed_by_default=default_scope)
     task = replace(task, title=task.title or slug, allowed=task.allowed or default_scope)
     documents = [story.parent / name for name in task.documents] if story else []
     sprint = house_style.sprint_file(story, task) if story else None
     guarded = _guarded(site, [story, options.prompt_file, project.folder / load_config.OWN_FILE, sprint, *documents])
-    enforced = job_scope.scope_of(task, site, guarded)
+    enforced = job_scope.scope_of(task, site, guarded, options.allowed_by_default)
     demands = requirements_of(task, site, story)
     checks = tuple(check for check in demands.checks if check.command not in options.dropped_checks)
     warnings = [*task.warnings, *job_scope.scope_warnings(task, site, enforced, is_default=bool(default_scope))]
@@ -132,6 +133,8 @@ def _brief(job: Job, site: Site, story: Path | None, documents: list[Path]) -> s
     roles = [project.role_folder / f"{name}.md" for name in job.task.roles]
     rules = [*project.rules, *(role for role in roles if os.path.isfile(role))]
     protected = [site.from_workdir(site.root / path) for path in (*job.guarded_files, *project.framework)]
+    if job.options.allowed_by_default:
+        protected.append(f"Wherever they lie, unless named above: {', '.join(scope.STEERING)}, other stories")
     return prompts.brief(
         job.task,
         job.templates,

@@ -30,6 +30,7 @@ class Options(Struct, frozen=True, kw_only=True):
     images: tuple[Path, ...] = ()
     criteria: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
+    allowed_by_default: tuple[str, ...] = ()  # In a job, those of `allow` that only `scope.default` gave.
     plan_scope: bool = False  # In a job, this means that the planning pass is still to come.
     forbid: tuple[str, ...] = ()
     non_goals: tuple[str, ...] = ()

@@ -13,6 +13,47 @@ from aiox_delegate.model.spelling import composed, folded
 STANDING = (".aiox/", ".agent/tasks/", ".agent/artifacts/")
 MAX_EXPANSIONS = 500
 
+TEST_RUNNER_SETTINGS = (
+    r"\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc|\.(?:mocha|nyc|c8|tap)rc[\w.]*|mocha\.opts"
+    r"|(?:jest|vitest|playwright|cypress|ava|karma|wdio|nyc)(?:[.-][\w-]+)?\.(?:conf|config|workspace)\.[\w.]+"
+    r"|jest-\w+\.json|jasmine\.json|nextest\.toml|testng\.xml|junit-platform\.properties|phpunit\.xml(?:\.dist)?"
+    r"|\.rspec"
+)
+LINTER_SETTINGS = (
+    r"\.eslint(?:rc[\w.]*|ignore)|eslint\.config\.\w+|biome\.jsonc?|tsconfig[\w.]*\.json|\.?ruff\.toml|\.flake8"
+    r"|\.?mypy\.ini|\.?pylintrc|pyrightconfig\.json|\.golangci\.\w+|\.rubocop(?:_todo)?\.yml"
+)
+# What decides how work is done and checked. Each is the name of a file or folder, at any depth.
+STEERING = {
+    "CI settings": (
+        r"\.(?:github|gitlab|gitea|forgejo|circleci|buildkite|woodpecker|teamcity|semaphore|tekton|ci)|^ci"
+        r"|\.(?:gitlab-ci|travis|drone|cirrus|woodpecker)\.ya?ml|[^/]+\.gitlab-ci\.ya?ml|Jenkinsfile[^/]*|CODEOWNERS"
+        r"|\.?(?:azure-pipelines|bitbucket-pipelines|appveyor|cloudbuild|buildspec|codecov)(?:[.-][\w-]+)?\.ya?ml"
+    ),
+    "git hooks": (
+        r"\.husky|\.?git[-_]?hooks|\.hooks|\.?lefthook(?:-local)?(?:\.(?:ya?ml|toml|jsonc?))?|\.overcommit\.yml"
+        r"|\.pre-commit-config\.ya?ml|prek\.toml|\.?simple-git-hooks\.\w+"
+        r"|\.(?:husky|lintstaged|commitlint)rc[\w.]*|(?:husky|lint-staged|commitlint)\.config\.\w+"
+        r"|(?:pre-(?:commit|push|rebase)|(?:prepare-)?commit-msg|post-(?:commit|checkout|merge))(?:\.sh)?$"
+    ),
+    "a test runner's settings": (
+        rf"{TEST_RUNNER_SETTINGS}|(?:jest|vitest)\.(?:config|projects)[\w.-]+|bunfig\.toml|\.simplecov|\.cargo"
+        r"|[^/]+\.runsettings|\.?tarpaulin\.toml"
+    ),
+    "a linter's settings": (
+        rf"{LINTER_SETTINGS}|[jt]sconfig[\w.-]*\.json|\.(?:prettier|\w+lint|jshint|xo-config)(?:rc|ignore)?(?:[.-][\w.-]+)?"
+        r"|(?:prettier|\w+lint|xo)\.config\.[\w.]+|\.?(?:clippy|rustfmt|ty|pyrefly)\.toml|\.(?:isort\.cfg|bandit)"
+        r"|\.standard(?:_todo)?\.yml|\.clang-(?:tidy|format)|\.editorconfig|staticcheck\.conf|\.credo\.exs"
+        r"|(?:phpstan|psalm|\.?phpcs|checkstyle|detekt)\.(?:neon|xml|yml)(?:\.dist)?|analysis_options\.yaml"
+    ),
+    "instructions for agents": (
+        r"(?:AGENTS?|CLAUDE|GEMINI|QWEN|WARP|CRUSH)(?:\.local|\.override)?\.md|copilot-instructions\.md|\.mcp\.json"
+        r"|\.(?:agents?|ai|aio[sx](?:-core)?|claude|codex|cursor|gemini|opencode|windsurf|roo|kiro|junie|continue|qwen)"
+        r"|\.(?:amazonq|augment|trae|specify|taskmaster|planning|beads|vscode/mcp\.json|roomodes|goosehints|aider[\w.]*)"
+        r"|\.(?:cursor|windsurf|cline|roo)?rules|opencode\.jsonc?|[._]bmad[\w-]*|^(?:bmad(?:-core)?|openspec|backlog)"
+    ),
+}
+
 
 class Scope(Struct, frozen=True, kw_only=True):
     """Patterns are anchored at the repository's root: see `anchor`."""
@@ -23,6 +64,10 @@ class Scope(Struct, frozen=True, kw_only=True):
     framework: tuple[str, ...] = ()  # AIOX's protected paths, less its exceptions.
     framework_exceptions: tuple[str, ...] = ()
     caseless: bool = False  # On a disk that ignores case, `SRC/a.py` is `src/a.py`.
+    # Only these patterns reach a file that steers the work. They are the task's own, and those of the configuration
+    # that name such a file. With None, every allowed pattern does.
+    explicit: tuple[str, ...] | None = None
+    instructions: tuple[str, ...] = ()  # This project's stories and rules, which steer it too.
 
     def forbids(self, path: str) -> bool:
         if self._matches(self.forbidden, path):
@@ -32,10 +77,28 @@ class Scope(Struct, frozen=True, kw_only=True):
     def objection(self, path: str) -> str | None:
         if self.forbids(path):
             return "forbidden"
-        return None if self._matches(self.allowed + self.companions, path) else "outside the allowed paths"
+        if not self._matches(self.allowed + self.companions, path):
+            return "outside the allowed paths"
+        if self.explicit is None or self._matches(self.explicit, path):
+            return None
+        kind = self.steering_kind(path)
+        return f"only a task that allows this path itself may change {kind}" if kind else None
+
+    def steering_kind(self, path: str) -> str | None:
+        if self._matches(self.instructions, path):
+            return "instructions for agents"
+        return steers(path, caseless=self.caseless)
 
     def _matches(self, patterns: tuple[str, ...], path: str) -> bool:
         return matcher(patterns, caseless=self.caseless)(path)
+
+
+def steers(path: str, *, caseless: bool = False) -> str | None:
+    """Which of STEERING the path is, if any."""
+    for kind, names in STEERING.items():
+        if re.search(rf"(?:^|/)(?:{names})(?:/|$)", path, re.IGNORECASE if caseless else 0):
+            return kind
+    return None
 
 
 def literal(path: str) -> str:

@@ -1,82 +1,95 @@
-"""The scope that `init` proposes: the folders that hold a project's source and tests, and nothing that steers it."""
+"""The scope that `init` proposes: where a feature's source, tests, documents and manifests lie.
 
-import posixpath
+The patterns need not avoid CI, hooks, settings or agents' instructions: `Scope` keeps a default scope from those.
+"""
+
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from aiox_delegate.model.installed import declares_dependencies
+from aiox_delegate.model.scope import steers
 
 _SOURCE_SUFFIXES = frozenset(
     "py pyi js jsx mjs cjs ts tsx mts cts vue svelte astro go rs rb erb java kt kts scala groovy cs fs vb razor php "
     "swift m mm c h cc cpp hpp dart ex exs erl hs ml clj lua zig sol sql prisma graphql proto html css scss sass less "
     "r jl feature".split()
 )
-_MANIFESTS = re.compile(
-    r"package\.json|pyproject\.toml|setup\.py|requirements\.txt|go\.mod|Cargo\.toml|Gemfile|composer\.json|pom\.xml"
-    r"|build\.gradle(?:\.kts)?|pubspec\.yaml|mix\.exs|Package\.swift|deno\.json|.*\.[cf]sproj"
+_DOCUMENT_SUFFIXES = frozenset("md mdx rst adoc".split())
+_FEATURE_FILE = re.compile(
+    r"Cargo\.toml|go\.work(?:\.sum)?|pom\.xml|(?:build|settings)\.gradle|pubspec\.yaml|(?:deno|jsr)\.jsonc?|MANIFEST\.in"
+    r"|CMakeLists\.txt|meson\.build|.*\.(?:[cf]sproj|slnx?|gemspec|cabal)|(?i:readme)\b.*|mkdocs\.ya?ml"
+    r"|\.(?:git|npm|docker)ignore|.*[.-](?:example|sample)(?:\.\w+)?"
 )
-# CI, tooling, agents' configuration, documents and other people's code. So is any folder that starts with a dot.
-_NOT_SOURCE = frozenset(
-    "ci scripts script tools tooling bin hack gradle docker deploy deployment infra infrastructure terraform k8s helm "
-    "githooks _bmad _bmad-output bmad bmad-core web-bundles squads expansion-packs openspec backlog docs doc "
-    "documentation vendor third_party node_modules venv dist build out target coverage htmlcov tmp".split()
-)
-_TOOLING_FILE = re.compile(
-    r"\..*|.*[.-](?:config|conf|setup|workspace)\..*|.*\.gradle\.kts|.*-env\.d\.ts|Package\.swift|mix\.exs|build\.rs"
-    r"|(?i:setup|conftest|noxfile|fabfile|manage|gulpfile|gruntfile)\..*"
+# The first dependency brings a lock file. Of each manifest's, the first is the one that is written by default.
+_LOCK_FILES = {
+    "package.json": ("package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"),
+    "pyproject.toml": ("uv.lock", "poetry.lock", "pdm.lock"),
+    "Cargo.toml": ("Cargo.lock",),
+    "go.mod": ("go.sum",),
+}
+# A project's first test or document needs a folder too.
+_FIRST_FOLDERS = {"tests": ("test", "spec", "__tests__"), "docs": ("doc", "documentation", "website")}
+# Tooling, deployment and other people's code. These are allowed only where the project's features do touch them.
+_SELDOM_TOUCHED = frozenset(
+    "scripts script tools tooling bin hack gradle docker deploy deployment infra infrastructure terraform k8s helm "
+    "ansible vendor third_party node_modules venv coverage htmlcov tmp".split()
 )
 _CHANGELOG = re.compile(r"(?i)(?:change_?log|changes|history|news|release[-_]notes)(?:\.(?:md|rst|txt|adoc))?")
 _FRAGMENT_FOLDERS = ("changelog.d", "newsfragments")
-_MOST_LOOSE_FILES = 5
-_DEEPEST_PACKAGE = 4
+_CHORE = re.compile(r"(?i)(?:chore|ci|build|style|revert|merge)\b")
+_MOST_FILES_OF_A_FEATURE = 40
+_FEATURES_FOR_A_HABIT = 2
 
 
-def default_scope(files: Iterable[str]) -> list[str]:
-    """`files` are the project's, from its folder. A package inside it gives its own folders, and not its manifest."""
-    return _patterns("", [file.split("/") for file in files], depth=0)
+def default_scope(files: Iterable[str], history: Iterable[tuple[str, Sequence[str]]] = ()) -> list[str]:
+    """`files` are the project's, from its folder. `history` has the subject and the paths of its latest commits."""
+    places = {_place(file) for file in files if not steers(file)}
+    habits = _habits(history)
+    patterns = _not_there_yet(places)
+    for place in places:
+        suffix = _suffix(place)
+        if place.endswith("/"):
+            is_usual = not place.startswith(".") and place[:-1].lower() not in _SELDOM_TOUCHED
+            if is_usual or place in habits:
+                patterns.add(f"{place}**")
+        elif suffix in _SOURCE_SUFFIXES | _DOCUMENT_SUFFIXES:
+            patterns.add(f"*.{suffix}")
+        elif declares_dependencies(place) or _FEATURE_FILE.fullmatch(place) or place in habits:
+            patterns.add(place)
+    return sorted(patterns, key=lambda pattern: ("/" not in pattern, pattern))
 
 
-def _by_subfolder(files: list[list[str]]) -> dict[str, list[list[str]]]:
-    """The files of each folder that may hold source. Each file is given as the parts of its path."""
-    children: dict[str, list[list[str]]] = {}
-    for name, *rest in files:
-        if rest and not name.startswith(".") and name.lower() not in _NOT_SOURCE:
-            children.setdefault(name, []).append(rest)
-    return children
+def _place(path: str) -> str:
+    """The file at the top of the project, or the folder there with its slash."""
+    return "".join(path.partition("/")[:2])
 
 
-def _patterns(folder: str, files: list[list[str]], depth: int) -> list[str]:
-    patterns = []
-    for name, inside in sorted(_by_subfolder(files).items()):
-        path = posixpath.join(folder, name)
-        if depth < _DEEPEST_PACKAGE and _holds_a_package(name, inside):
-            patterns += _patterns(path, inside, depth + 1)
-        elif any(_is_source(parts[-1]) for parts in inside):
-            patterns.append(f"{path}/**")
-    loose = [parts[0] for parts in files if len(parts) == 1 and _is_source(parts[0])]
-    return patterns + [posixpath.join(folder, pattern) for pattern in _loose_patterns(loose)]
+def _suffix(path: str) -> str:
+    stem, _, suffix = path.rpartition(".")
+    return suffix if stem and not stem.startswith(".") else ""
 
 
-def _holds_a_package(name: str, files: list[list[str]]) -> bool:
-    """A manifest deep under `tests` is only a fixture."""
-    deepest = 1 if name.lower() in ("test", "tests", "spec") else 3
-    return any(len(parts) <= deepest and _MANIFESTS.fullmatch(parts[-1]) for parts in files)
+def _habits(history: Iterable[tuple[str, Sequence[str]]]) -> set[str]:
+    """The places that the project's features touch again and again. A feature changes source in a usual place."""
+    touched: Counter[str] = Counter()
+    for subject, paths in history:
+        own = [path for path in paths if not steers(path)]
+        usual = [path for path in own if path.partition("/")[0] not in _SELDOM_TOUCHED]
+        has_source = any(_suffix(path).lower() in _SOURCE_SUFFIXES for path in usual)
+        if has_source and len(paths) <= _MOST_FILES_OF_A_FEATURE and not _CHORE.match(subject):
+            touched.update({_place(path) for path in own})
+    return {place for place, count in touched.items() if count >= _FEATURES_FOR_A_HABIT}
 
 
-def _is_source(name: str) -> bool:
-    return name.rpartition(".")[2].lower() in _SOURCE_SUFFIXES and "." in name
-
-
-def _loose_patterns(names: list[str]) -> list[str]:
-    """Source files beside a manifest. A wildcard stands for them only where it takes in no tool's settings."""
-    by_suffix: dict[str, list[str]] = {}
-    for name in sorted(names):
-        by_suffix.setdefault(name.rpartition(".")[2], []).append(name)
-    patterns = []
-    for suffix, group in by_suffix.items():
-        own = [name for name in group if not _TOOLING_FILE.fullmatch(name)]
-        if own == group and (suffix in ("go", "cs") or len(own) > _MOST_LOOSE_FILES):
-            patterns.append(f"*.{suffix}")
-        else:
-            patterns += own
+def _not_there_yet(places: set[str]) -> set[str]:
+    patterns = {"*.md", ".gitignore"}
+    for folder, others in _FIRST_FOLDERS.items():
+        if places.isdisjoint(f"{name}/" for name in others):
+            patterns.add(f"{folder}/**")
+    for manifest, locks in _LOCK_FILES.items():
+        if manifest in places and places.isdisjoint(locks):
+            patterns.add(locks[0])
     return patterns
 
 

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
+from aiox_delegate.model.scope import LINTER_SETTINGS, TEST_RUNNER_SETTINGS
 from aiox_delegate.testcode.grammars import grammar_of
 
 _SCRIPT = r"[cm]?[jt]sx?"
@@ -22,13 +23,7 @@ _TEST_NAME = (
 )
 _SUPPORT_NAME = rf"(?:^|/)(?:conftest\.py|(?:setupTests|(?:jest|vitest)[.-]setup)\.{_SCRIPT})$|\.snap$"
 _SAMPLE_FOLDER = r"(?:^|/)(?:testdata|test[_-]data|fixtures?|__fixtures__|__snapshots__|__mocks__|node_modules)/"
-_CONFIGURATION = (
-    r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|tox\.(?:ini|toml)|noxfile\.py|\.coveragerc|\.(?:mocha|nyc|c8|tap)rc[\w.]*"
-    r"|mocha\.opts"
-    r"|(?:jest|vitest|playwright|cypress|ava|karma|wdio|nyc)(?:[.-][\w-]+)?\.(?:conf|config|workspace)\.[\w.]+"
-    r"|jest-\w+\.json"
-    r"|jasmine\.json|nextest\.toml|testng\.xml|junit-platform\.properties|phpunit\.xml(?:\.dist)?|\.rspec)$"
-)
+_CONFIGURATION = rf"(?:^|/)(?:{TEST_RUNNER_SETTINGS})$"
 _SHARED = (
     r"(?:^|/)(?:package\.json|pyproject\.toml|setup\.cfg|Cargo\.toml|pom\.xml|build\.gradle(?:\.kts)?|(?:GNUm"
     r"|[Mm])akefile"
@@ -41,12 +36,7 @@ _NEEDS_NO_TEST = (
     r"|[\w-]+-(?:lock|shrinkwrap)\.(?:json|yaml)|go\.mod|manifest\.in|[jt]sconfig[\w.]*\.json|(?:mypy|ruff|biome)\.\w+"
     rf"|(?:eslint|prettier)\.config\.{_SCRIPT})$"
 )
-_LINTER_SETTINGS = (
-    r"(?:^|/)(?:\.eslint(?:rc[\w.]*|ignore)|eslint\.config\.\w+|biome\.jsonc?|tsconfig[\w.]*\.json|\.?ruff\.toml"
-    r"|\.flake8"
-    r"|\.?mypy\.ini|\.?pylintrc|pyrightconfig\.json|\.golangci\.\w+|\.rubocop(?:_todo)?\.yml|pyproject\.toml"
-    r"|setup\.cfg)$"
-)
+_LINTER_SETTINGS = rf"(?:^|/)(?:{LINTER_SETTINGS}|pyproject\.toml|setup\.cfg)$"
 _BENCHMARK = (
     r"(?:^|/)(?:bench(?:es|marks?)?|[\w.]+\.Benchmarks?|jmh)/|(?:^|/)bench(?:mark)?_[^/]*$|[._]bench(?:mark)?\.\w+$"
 )

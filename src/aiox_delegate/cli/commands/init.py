@@ -26,8 +26,8 @@ from aiox_delegate.cli.output import emit, examples, json_option
 def command(agents: tuple[str, ...], workdir: Path | None, as_json: bool) -> None:
     """Turn delegation on, by writing .aiox/config.yaml.
 
-    The project's lint, typecheck and test commands become the checks that every change must pass. Its source and test
-    folders become the allowed paths of a task that names none.
+    The project's lint, typecheck and test commands become the checks that every change must pass. The places that its
+    features touch become the allowed paths of a task that names none.
     """
     facts = asdict(init_project.init(workdir, agents))
     if not as_json:
