@@ -2,10 +2,13 @@
 
 import os
 import sqlite3
+from collections import Counter
 from contextlib import closing
 
 import pytest
 
+from aiox_delegate.changes.data_files import stat_of, ways_to_keep
+from aiox_delegate.process import atomic_files
 from support.beside import all_objects, reject, restore
 from support.project import EDIT, TASK
 
@@ -27,6 +30,15 @@ def notes(review):
 def sparse_file(project, name):
     with (project.root / name).open("wb") as file:
         file.truncate(PAST_THE_LIMIT)
+
+
+def find_data(project):
+    paths = [str(file.relative_to(project.root)) for file in project.root.glob("data/**/*") if file.is_file()]
+    return {path: stat_of(project.root, path) for path in paths}
+
+
+def can_clone(project):
+    return atomic_files.clone(project.root / DATABASE, project.root.parent / "clone")
 
 
 def test_a_reject_puts_data_back_and_keeps_the_executors_version(project):
@@ -93,6 +105,8 @@ def test_the_executors_journal_is_not_replayed_into_the_database(project):
 
 def test_untouched_data_leaves_no_trace(project):
     sparse_file(project, "data/huge")
+    if can_clone(project):
+        pytest.skip("this disk needs no hard link")
     run = project.run(f"{EDIT}; test $(ls -l data/huge | awk '{{print $2}}') = 2", "--forbid", "data/**")
     review = project.review(run)
     assert review.items["scope"] == "pass" and not review.json["ignored"] and not review.json["notes"]
@@ -102,10 +116,85 @@ def test_untouched_data_leaves_no_trace(project):
 def test_a_file_past_the_limit_outlasts_a_deletion_but_not_a_write_in_place(project):
     sparse_file(project, "data/deleted")
     sparse_file(project, "data/written")
+    if can_clone(project):
+        pytest.skip("this disk clones a file of any size")
     run = project.run(f"{EDIT}; rm data/deleted; echo x >> data/written")
     said = notes(project.review(run).json)
     assert "puts them back: data/deleted" in said and "too many to copy: data/written" in said
     assert [file.stat().st_size for file in (project.record(run) / "displaced").iterdir()] == [PAST_THE_LIMIT]
+
+
+def test_small_files_are_kept_before_large_ones(project):
+    project.write({f"data/many/{number}": "mine" for number in range(20)})
+    project.sh(f"truncate -s {PAST_THE_LIMIT - 30} data/model.bin")
+    ways = ways_to_keep(project.root, find_data(project), project.root.parent)
+    assert [path for path, way in ways.items() if way != "copy"] == ["data/model.bin"]
+
+
+def test_a_crowd_of_small_files_does_not_keep_a_database_out(tmp_path):
+    files = {f"data/{number % 2000}/{number}": (10, 0, 0, 0, 0) for number in range(100_001)}
+    ways = ways_to_keep(tmp_path, files | {DATABASE: (50 << 20, 0, 0, 0, 0)}, tmp_path)
+    assert ways[DATABASE] == "copy"
+    assert Counter(ways.values()) == {"copy": 10_001, "link": 90_000, "none": 1}
+
+
+@pytest.mark.parametrize("options", [(), ("--worktree",)])
+def test_the_launch_names_what_is_too_large_to_keep(project, options):
+    sparse_file(project, "data/huge")
+    if can_clone(project):
+        pytest.skip("this disk clones a file of any size")
+    project.script(EDIT)
+    said = project.delegate("codex", *TASK, "--foreground", *options).err
+    assert ("too large to keep" in said and ": data/huge; with --worktree" in said) == (not options)
+
+
+def test_a_disk_that_clones_keeps_a_file_of_any_size(project):
+    sparse_file(project, "data/huge")
+    if not can_clone(project):
+        pytest.skip("needs TMPDIR on Btrfs, XFS or APFS")
+    project.script(f"{EDIT}; echo x >> data/huge")
+    assert "too large" not in project.delegate("codex", *TASK, "--foreground").err
+    reject(project)
+    assert (project.root / "data/huge").stat().st_size == PAST_THE_LIMIT
+
+
+def test_a_deleted_log_comes_back_and_one_that_grew_is_left(project):
+    project.write({"data/trial.log": "loss 0.3\n", "data/server.log": "started\n"})
+    project.run(f"{EDIT}; rm data/trial.log; echo stopped >> data/server.log")
+    reject(project)
+    assert (project.read("data/trial.log"), project.read("data/server.log")) == ("loss 0.3\n", "started\nstopped\n")
+
+
+@pytest.mark.parametrize(("attempt", "expected"), [("0", "mine"), ("1", "first\n")])
+def test_a_rollback_brings_back_what_later_attempts_altered(project, attempt, expected):
+    project.write({".env": "MODE=mine\n"})
+    project.script(f"{EDIT}; echo first > {NOTES}", "rm -r data; echo MODE=theirs > .env", EDIT)
+    project.delegate("codex", *TASK, "--foreground")
+    project.delegate("iterate", "last", "-p", "More", "--foreground")
+    assert project.delegate("iterate", "last", "--from", attempt, "-p", "Again", "--foreground").code == 0
+    assert [project.read(path) for path in (DATABASE, NOTES, ".env")] == ["hours of rows", expected, "MODE=mine\n"]
+    review = project.review("last")
+    assert review.items["scope"] == "pass" and DATABASE not in notes(review.json)
+    project.write({DATABASE: "later rows"})
+    assert "in use" not in notes(reject(project))
+    assert (project.read(DATABASE), project.read(NOTES)) == ("later rows", "mine")
+
+
+def test_a_rollback_leaves_data_that_the_user_has_written_since(project):
+    project.script(f"{EDIT}; rm {DATABASE}", EDIT)
+    project.delegate("codex", *TASK, "--foreground")
+    project.write({DATABASE: "later rows"})
+    assert "in use since the run" in project.delegate("iterate", "last", "--from", "0", "--foreground").err
+    assert project.read(DATABASE) == "later rows"
+
+
+def test_a_rollback_brings_back_a_deleted_clone(project):
+    project.sh("git init -q shop/clone; cd shop/clone; echo 1 > a; git add a; git commit -qm unpushed")
+    project.script(f"{EDIT}; rm -rf shop/clone", EDIT)
+    project.delegate("codex", *TASK, "--foreground", "--allow-dirty")
+    assert project.delegate("iterate", "last", "--from", "0", "--foreground").code == 0
+    assert project.sh("cd shop/clone; git log --format=%s; git status --porcelain") == "unpushed\n"
+    assert project.review("last").changed == {"shop/price.py"}
 
 
 @pytest.mark.parametrize("clone", ["data/clone", "shop/clone"])
@@ -138,3 +227,11 @@ def test_the_logs_of_earlier_runs_are_not_copied_as_data(project, options):
     seen = project.root.parent / "seen.txt"
     project.run(f"cat .git/aiox/runs/*/held/[0-9]* > '{seen}'; {EDIT}", "--allow-dirty", *options)
     assert seen.read_text() in ("hours of rowsmine", "minehours of rows")
+
+
+def test_a_deleted_clone_still_fails_the_next_attempt(project):
+    project.sh("git init -q shop/clone; cd shop/clone; echo 1 > a; git add a; git commit -qm unpushed")
+    project.script(f"{EDIT}; rm -rf shop/clone", EDIT)
+    project.delegate("codex", *TASK, "--foreground", "--allow-dirty")
+    project.delegate("iterate", "last", "-p", "More", "--foreground")
+    assert "a nested repository was removed" in project.review("last").says("scope")

@@ -6,10 +6,12 @@ from msgspec.structs import replace
 
 from aiox_delegate.changes import (
     carry_baseline,
+    ignored_data,
     observe,
     reversal,
     snapshot,
     starting_point,
+    undo_data,
     undo_index,
     undo_repository,
 )
@@ -20,7 +22,7 @@ from aiox_delegate.git import filters
 from aiox_delegate.git.merge import merge
 from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import batch_branch, merge_and_check
-from aiox_delegate.model.change import Baseline, Delta, Trees
+from aiox_delegate.model.change import Baseline, Delta, Snapshot, Trees
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Review
@@ -75,6 +77,19 @@ def _roll_back(keeper: Keeper, seen: Observation, back: Checkpoint) -> set[str]:
     files = FileUndoer(keeper, checkout, seen.baseline)
     files.write_out(entries, checkout.overlay(seen.now.trees, entries), exact=undone.keys() - redone.keys())
     return set(entries)
+
+
+def roll_back_ignored(record: Record, new: Record, seen: Observation, number: int) -> tuple[str, ...]:
+    """Puts back the protected files and the data that later attempts altered. Gives notes on what had to stay."""
+    keeper = Keeper(record, "iterate")
+    ends = [each.get("end", Snapshot) for each in record.attempts() if each.stored().attempt == number]
+    at_checkpoint = ends[0].guarded if ends and ends[0] else {}
+    guarded = {path: state for path, state in seen.end.guarded.items() if at_checkpoint.get(path) != state}
+    undone = replace(seen.end, guarded=guarded, opaque={})
+    FileUndoer(keeper, seen.checkout, seen.baseline).restore_unversioned(undone, seen.now)
+    back, notes = undo_data.put_back(keeper, seen.checkout, seen.baseline, after=number)
+    ignored_data.note_brought_back(new, back)
+    return tuple(notes)
 
 
 def _uncommit(keeper: Keeper, seen: Observation) -> None:

@@ -77,6 +77,9 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: Wishes) -> t
             if run.status == "blocked" and new_run.attempt != turn.rollback_attempt:
                 story_news.announce(run, job, Resumed(at=atomic_files.moment()))
             story_news.open_gate(new_run, job)
+        if seen and not moves and wishes.from_attempt is not None:
+            launched = replace(launched, notes=carry_work.roll_back_ignored(record, new, seen, wishes.from_attempt))
+            seen = observe.observe(record, run, previous_job)  # A nested clone may have come back.
         if seen and not moves:
             started_from = carry_work.in_same_tree(record, new, run, previous_job, seen, checkpoint)
             launched = replace(launched, turn=replace(launched.turn, started_from=started_from))

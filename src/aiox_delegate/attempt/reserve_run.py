@@ -29,6 +29,7 @@ class Launched(Struct, frozen=True):
     job: Job
     turn: Turn
     kept: str | None = None  # What an iterate overwrote or removed, and `restore` can put back.
+    notes: tuple[str, ...] = ()  # What its rollback had to leave.
 
     @property
     def prompt(self) -> str:
@@ -36,7 +37,7 @@ class Launched(Struct, frozen=True):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return warnings(self.job)
+        return (*warnings(self.job), *self.notes)
 
 
 def warnings(job: Job) -> tuple[str, ...]:

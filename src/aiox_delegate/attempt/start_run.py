@@ -15,7 +15,7 @@ from aiox_delegate.attempt.reserve_run import Launched, _named, reserved, save, 
 from aiox_delegate.attempt.story_news import open_gate
 from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.calls import describe_call
-from aiox_delegate.changes import baseline, leftovers
+from aiox_delegate.changes import baseline, data_files, leftovers
 from aiox_delegate.changes.working_state import Survey
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
@@ -132,7 +132,8 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
             if survey and site.git:
                 if update_story.gated(run, job.task) or job.task.state == "blocked":
                     survey = baseline.survey_for(store, run, site.git)  # Starting such a task writes to its file.
-                baseline.freeze(survey, record, run, job)
+                frozen = baseline.freeze(survey, record, run, job)
+                job = replace(job, warnings=(*job.warnings, *data_files.warnings(run.root, frozen, record.folder)))
             launched = vet(store, run, job, turn)
             save(record, launched)
             store.occupy(site.root, run.name)

@@ -62,7 +62,7 @@ def _layers(seen: Observation, trees: Trees, new: Record) -> dict[str, Layer]:
     layers = {}
     for prefix, git in seen.checkout.gits.items():
         layer = seen.baseline.layers[prefix]
-        state = _state(git, layer.state, seen.end.states[prefix])
+        state = _state(git, layer.state, seen.end.states.get(prefix, layer.state))
         layers[prefix] = replace(layer, tree=trees[prefix], state=state, index_stamp=index_listing.stamp(git))
         write_atomic(listing_path(new, prefix), git(*index_listing.COMMAND), 0o600)
         keep_git_files(git.common_dir, state, new)

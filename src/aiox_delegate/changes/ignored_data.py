@@ -6,8 +6,7 @@ back, and the rest is let go.
 
 import os
 import shutil
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,21 +14,21 @@ from msgspec.structs import replace
 
 from aiox_delegate.changes import data_files, file_stats
 from aiox_delegate.changes.baseline import MANIFEST
-from aiox_delegate.changes.file_stats import CTIME, SIZE, Manifest, Stat
+from aiox_delegate.changes.file_stats import CTIME, Manifest, Stat
 from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.kept import KeptFile
 from aiox_delegate.model.run import Run
+from aiox_delegate.process.atomic_files import clone
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.private_copies import DISPLACED
 from aiox_delegate.store.records import Record
 
-_MOST_COPIED_BYTES, _MOST_COPIED_FILES = 1 << 30, 10_000
-_MOST_HELD_FILES = 100_000  # Those that are not copied get a hard link, which outlasts all but a write in place.
 _INODE = 4  # Its place in a `Stat`.
 _SHELF = "held"  # In a record. Each file there is named by its place in the list.
 _LIST = "list.msgpack"
 _DOCUMENT = "ignored_data"
+_BROUGHT_BACK = "ignored_data_back"  # The paths that a rollback put back before this attempt.
 
 
 class Altered(Struct, frozen=True):
@@ -47,34 +46,26 @@ def hold(record: Record, run: Run) -> None:
     found = data_files.find(run.root, baseline) if baseline else {}
     if not found and not (run.previous and altered(record)):
         return
-    # A database that stands alone comes before a data set of many files.
-    neighbours = Counter(map(os.path.dirname, found))
-    order = sorted(found, key=lambda path: (neighbours[os.path.dirname(path)], found[path][SIZE]))
-    files = {path: found[path] for path in order}
     shelf = record.folder / _SHELF
     shelf.mkdir(0o700, exist_ok=True)
-    linked = _shelve(run.root, files, shelf)
-    if linked:
-        _overlook_links(record, run.root, {path: files[path] for path in linked})
-    file_stats.save(files, shelf / _LIST)
+    ways = data_files.ways_to_keep(run.root, found, shelf)
+    for number, (path, way) in enumerate(ways.items()):
+        _shelve(f"{run.root}/{path}", f"{shelf}/{number}", way)
+    if linked := {path: found[path] for path, way in ways.items() if way == "link"}:
+        _overlook_links(record, run.root, linked)
+    file_stats.save({path: found[path] for path in ways}, shelf / _LIST)
 
 
-def _shelve(root: Path, files: Manifest, shelf: Path) -> list[str]:
-    """Gives the paths that got a hard link in place of a copy."""
-    room = min(_MOST_COPIED_BYTES, shutil.disk_usage(shelf).free // 4)
-    linked = []
-    for number, path in enumerate(list(files)[:_MOST_HELD_FILES]):
-        source, target, size = f"{root}/{path}", f"{shelf}/{number}", files[path][SIZE]
-        try:
-            if number < _MOST_COPIED_FILES and size <= room:
-                shutil.copy(source, target, follow_symlinks=False)
-                room -= size
-            else:
-                os.link(source, target, follow_symlinks=False)
-                linked.append(path)
-        except OSError:  # The file is unreadable, or lies on another disk.
-            Path(target).unlink(missing_ok=True)
-    return linked
+def _shelve(source: str, target: str, way: data_files.Way) -> None:
+    try:
+        if way == "copy":
+            shutil.copy(source, target, follow_symlinks=False)
+        elif way == "clone":
+            clone(source, target)
+        elif way == "link":
+            os.link(source, target, follow_symlinks=False)
+    except OSError:  # The file is unreadable, or lies on another disk.
+        Path(target).unlink(missing_ok=True)
 
 
 def _overlook_links(record: Record, root: Path, linked: Manifest) -> None:
@@ -103,11 +94,13 @@ def _keep_altered(record: Record, root: Path, shelf: Path, ended_at: float | Non
     ignored = set(record.read("baseline", Baseline).ignored)
     copies = {}
     for number, (path, before) in enumerate(files.items()):
-        if path in found or is_same(data_files.stat_of(root, path), before):
+        now = data_files.stat_of(root, path)
+        if path in found or is_same(now, before) or (now and data_files.is_running_record(path)):
             continue
         if data_files.is_left_to_git(root, path, ignored) or is_own(record.store.home, root / path):
             continue
-        if _is_intact(data_files.stat_of(shelf, str(number)), before):
+        held = data_files.stat_of(shelf, str(number))
+        if _is_intact(held, before) or (held and data_files.is_running_record(path)):
             copies[root / path] = shelf / str(number)
         else:
             found[path] = Altered(record.name, original=None)
@@ -138,10 +131,31 @@ def is_same(one: Stat | None, other: Stat | None) -> bool:
 
 def altered(record: Record) -> dict[str, Altered]:
     """Over all attempts."""
+    return _altered_by(record.attempts())
+
+
+def altered_after(record: Record, number: int) -> dict[str, Altered]:
+    """Less the files that are as the attempt with this number left them."""
+    earlier = _altered_by([attempt for attempt in record.attempts() if attempt.stored().attempt <= number])
+    return {path: file for path, file in altered(record).items() if not _is_as_left(file, earlier.get(path))}
+
+
+def _is_as_left(file: Altered, earlier: Altered | None) -> bool:
+    return earlier is not None and is_same(file.left, earlier.left)
+
+
+def _altered_by(attempts: list[Record]) -> dict[str, Altered]:
     found: dict[str, Altered] = {}
-    for attempt in record.attempts():
+    for attempt in attempts:
+        for path in attempt.get(_BROUGHT_BACK, list[str]) or ():
+            found.pop(path, None)
         found |= attempt.get(_DOCUMENT, dict[str, Altered]) or {}
     return found
+
+
+def note_brought_back(next_attempt: Record, paths: Collection[str]) -> None:
+    """These files are the user's again."""
+    next_attempt.write(_BROUGHT_BACK, sorted(paths))
 
 
 def launch_versions(record: Record) -> dict[str, Path | None]:

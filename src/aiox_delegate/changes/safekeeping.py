@@ -188,6 +188,44 @@ class Keeper:
             self.record.write(_LEDGER, [*ledger(self.record), *kept])
 
 
+def put_files_back(keeper: Keeper, files: Sequence[tuple[Record, KeptFile]], root: Path) -> None:
+    """Each file comes with the record that holds its copy. What is in the way is kept first."""
+    missing = [(record, kept) for record, kept in files if not is_in_place(record, kept)]
+    for record, kept in missing:
+        if kept.kind != "link" and not os.path.lexists(copy_of(record, kept)):
+            problem = f"the copy of {kept.path} is gone from {record.folder}"
+            raise RepositoryError(problem, "restore the other files by naming their paths")
+    inside = [str(kept.path.relative_to(root)) for _, kept in missing if kept.path.is_relative_to(root)]
+    in_the_way = files_above(root, inside)
+    keeper.keep(in_the_way)
+    for file in in_the_way:
+        file.unlink(missing_ok=True)
+    keeper.keep(kept.path for _, kept in missing)
+    for record, kept in missing:
+        _put_file_back(record, kept)
+        if kept.path.match(".git/HEAD"):  # Git needs these folders even when they are empty.
+            for name in ("refs", "objects"):
+                kept.path.with_name(name).mkdir(exist_ok=True)
+
+
+def _put_file_back(record: Record, kept: KeptFile) -> None:
+    path = kept.path
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    elif path.is_symlink() or kept.kind != "file":
+        path.unlink(missing_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    copy = copy_of(record, kept)
+    if kept.kind == "link":
+        path.symlink_to(kept.content)
+    elif kept.kind == "file":
+        private_copies.put_back(path, kept.content, record.folder, DISPLACED)
+    elif copy.is_dir():
+        shutil.copytree(copy, path, symlinks=True)
+    else:
+        shutil.copy2(copy, path, follow_symlinks=False)
+
+
 def files_above(root: Path, paths: Iterable[str]) -> list[Path]:
     """The files and links that stand where these paths need a folder."""
     folders = {folder for path in paths for folder in Path(path).parents[:-1]}

@@ -124,7 +124,7 @@ def _undo(record: Record, run: Run, intent: Intent) -> list[str]:
     undo_index.restore(checkout, record, {*intent.unstaged, *surplus}, intent.index)
     notes: list[str] = []
     if ignored_data.altered(record):
-        from aiox_delegate.decide import undo_data  # Start-up: most runs alter no data.
+        from aiox_delegate.changes import undo_data  # Start-up: most runs alter no data.
 
         back, notes = undo_data.put_back(keeper, checkout, start)
         beyond = [path for path in beyond if back.isdisjoint((path, f"{path}/HEAD", f"{path}/.git/HEAD"))]

@@ -1,7 +1,6 @@
 """Putting back what a run's reject, iterate or accept, or a gc, overwrote or removed."""
 
 import os
-import shutil
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
@@ -15,10 +14,10 @@ from aiox_delegate.decide import close_decision
 from aiox_delegate.git import history, linked_trees
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
-from aiox_delegate.model.errors import InputError, RepositoryError, some
+from aiox_delegate.model.errors import InputError, some
 from aiox_delegate.model.kept import STASH, Kept, KeptFile, KeptRef, KeptSetting
 from aiox_delegate.model.run import Run
-from aiox_delegate.store import private_copies, redactor
+from aiox_delegate.store import redactor
 from aiox_delegate.store.records import Record
 
 
@@ -115,30 +114,10 @@ def _where_to_find(item: _Item, run: Run) -> str:
     return f"another version of {name} is kept in {safekeeping.copy_of(item.record, item.kept)}"
 
 
-def put_files_back(keeper: Keeper, files: Sequence[tuple[Record, KeptFile]], root: Path) -> None:
-    """Each file comes with the record that holds its copy. What is in the way is kept first."""
-    missing = [(record, kept) for record, kept in files if not is_in_place(record, kept)]
-    for record, kept in missing:
-        if kept.kind != "link" and not os.path.lexists(safekeeping.copy_of(record, kept)):
-            problem = f"the copy of {kept.path} is gone from {record.folder}"
-            raise RepositoryError(problem, "restore the other files by naming their paths")
-    inside = [str(kept.path.relative_to(root)) for _, kept in missing if kept.path.is_relative_to(root)]
-    in_the_way = safekeeping.files_above(root, inside)
-    keeper.keep(in_the_way)
-    for file in in_the_way:
-        file.unlink(missing_ok=True)
-    keeper.keep(kept.path for _, kept in missing)
-    for record, kept in missing:
-        _put_file_back(record, kept)
-        if kept.path.match(".git/HEAD"):  # Git needs these folders even when they are empty.
-            for name in ("refs", "objects"):
-                kept.path.with_name(name).mkdir(exist_ok=True)
-
-
 def _put_back(keeper: Keeper, items: list[_Item], run: Run) -> list[str]:
     """Gives a note on each thing that no longer fits where it was."""
     files = [(item.record, item.kept) for item in items if isinstance(item.kept, KeptFile)]
-    put_files_back(keeper, files, run.checkout)
+    safekeeping.put_files_back(keeper, files, run.checkout)
     notes = []
     for item in reversed(items):  # Stashes were dropped from the top down.
         if isinstance(item.kept, KeptSetting):
@@ -146,24 +125,6 @@ def _put_back(keeper: Keeper, items: list[_Item], run: Run) -> list[str]:
         elif isinstance(item.kept, KeptRef) and not _put_ref_back(keeper, item.kept):
             notes.append(f"{item.kept.label} was not put back, since that ref is in use; it is at {item.kept.pin}")
     return notes
-
-
-def _put_file_back(record: Record, kept: KeptFile) -> None:
-    path = kept.path
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    elif path.is_symlink() or kept.kind != "file":
-        path.unlink(missing_ok=True)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    copy = safekeeping.copy_of(record, kept)
-    if kept.kind == "link":
-        path.symlink_to(kept.content)
-    elif kept.kind == "file":
-        private_copies.put_back(path, kept.content, record.folder, private_copies.DISPLACED)
-    elif copy.is_dir():
-        shutil.copytree(copy, path, symlinks=True)
-    else:
-        shutil.copy2(copy, path, follow_symlinks=False)
 
 
 def _put_ref_back(keeper: Keeper, kept: KeptRef) -> bool:

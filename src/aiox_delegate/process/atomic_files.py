@@ -1,7 +1,9 @@
-"""Atomic writes, locks and the clock."""
+"""Atomic writes, clones, locks and the clock."""
 
 import fcntl
 import os
+import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +13,7 @@ from typing import BinaryIO
 from aiox_delegate.model.errors import RepositoryError
 
 PARTIAL_SUFFIX = ".aiox-partial"
+_FICLONE = 0x40049409  # From linux/fs.h. Python names it only from 3.12.
 
 
 def now(nanoseconds: int | None = None) -> str:
@@ -64,6 +67,22 @@ def _claim(partial: Path, mode: int) -> BinaryIO:
 def write_atomic(path: Path, data: bytes | str, mode: int | None = None) -> None:
     with replacing(path, mode) as file:
         file.write(data if isinstance(data, bytes) else data.encode(errors="backslashreplace"))
+
+
+def clone(source: str | Path, target: str | Path) -> bool:
+    """Makes a copy that shares the source's blocks, and so takes no time or room. False if the disk cannot."""
+    if sys.platform == "darwin":
+        import ctypes  # Start-up: only macOS needs it.
+
+        return bool(ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0) == 0)
+    try:
+        with open(source, "rb") as original, open(target, "wb") as copy:
+            fcntl.ioctl(copy, _FICLONE, original.fileno())
+        shutil.copymode(source, target)
+    except OSError:
+        Path(target).unlink(missing_ok=True)
+        return False
+    return True
 
 
 def until(condition: Callable[[], bool], seconds: float | None) -> bool:

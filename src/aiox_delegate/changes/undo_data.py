@@ -1,4 +1,4 @@
-"""Putting back, for a reject, the ignored data that the executor deleted or overwrote. It is safe to repeat."""
+"""Putting back the ignored data that the executor deleted or overwrote. It is safe to repeat."""
 
 import re
 from collections.abc import Collection
@@ -10,7 +10,6 @@ from aiox_delegate.changes import data_files, ignored_data, safekeeping
 from aiox_delegate.changes.file_stats import CTIME
 from aiox_delegate.changes.ignored_data import Altered
 from aiox_delegate.changes.safekeeping import Keeper
-from aiox_delegate.decide import restore
 from aiox_delegate.git import ignore
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model.change import Baseline
@@ -19,10 +18,10 @@ from aiox_delegate.model.errors import some
 _JOURNALS = ("-wal", "-shm", "-journal")  # SQLite would replay one of these into the database that comes back.
 
 
-def put_back(keeper: Keeper, checkout: Checkout, baseline: Baseline) -> tuple[set[str], list[str]]:
-    """Gives the paths that are as at launch again, and a note on those that were left."""
+def put_back(keeper: Keeper, checkout: Checkout, baseline: Baseline, after: int = 0) -> tuple[set[str], list[str]]:
+    """Undoes the attempts after this one. Gives the paths that are as at launch again, and a note on those left."""
     record, root = keeper.record, checkout.root
-    altered = ignored_data.altered(record)
+    altered = ignored_data.altered_after(record, after)
     originals = {path: file.original for path, file in altered.items() if file.original}
     holders = {path: record.store.record(altered[path].record) for path in originals}
     missing = [path for path in originals if not safekeeping.is_in_place(holders[path], originals[path])]
@@ -34,7 +33,7 @@ def put_back(keeper: Keeper, checkout: Checkout, baseline: Baseline) -> tuple[se
     launched_ns = record.attempts()[0].stored().created_ns
     journals = [path for path in _written_journals(root, wanted, launched_ns) if path not in originals]
     keeper.write_out(checkout, dict.fromkeys(journals), {})
-    restore.put_files_back(keeper, [(holders[path], kept) for path, kept in wanted.items()], root)
+    safekeeping.put_files_back(keeper, [(holders[path], kept) for path, kept in wanted.items()], root)
 
     back = originals.keys() - in_use
     if not in_use:
