@@ -110,6 +110,26 @@ def test_reading_a_story_again_does_not_widen_the_default_scope(project):
     }
 
 
+@pytest.mark.parametrize(
+    ("path", "before", "after", "is_doubt"),
+    [
+        ("package.json", "{}", '{"lint-staged": {}}', True),
+        ("package.json", '{"jest": {}}', '{"jest": {}, "version": "2"}', False),
+        ("shop/pyproject.toml", "", "[tool.ruff.lint]", True),
+        ("pyproject.toml", "[tool.ruff]", "[tool.ruff]\n[tool.hatch]", False),
+        ("setup.cfg", "[tool:pytest]", "[tool:pytest]\naddopts = -x", True),
+    ],
+)
+def test_tools_settings_in_a_manifest_are_a_doubt_under_the_default_scope(project, path, before, after, is_doubt):
+    project.write({path: before})
+    project.configure("scope:\n  default: ['**']\n")
+    project.script(f"echo '{after}' > {path}", "true")
+    run = project.delegate(*TASK)["RUN_DIR"]
+    assert project.review(run).items["scope"] == ("open" if is_doubt else "pass")
+    named = project.delegate("iterate", run, "--allow", path, "--foreground")["RUN_DIR"]
+    assert project.review(named).items["scope"] == "pass"
+
+
 def test_companions():
     files = ["CHANGELOG.md", "README.md", "docs/news.md", ".changeset/config.json"]
     assert companions(files) == ["CHANGELOG.md", ".changeset/*.md"]

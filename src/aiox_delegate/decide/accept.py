@@ -19,7 +19,7 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.process import atomic_files
 from aiox_delegate.reports import batch_hints, remedies
 from aiox_delegate.store.records import Record
-from aiox_delegate.verdict import assess, read_change, review_run
+from aiox_delegate.verdict import assess, read_change, review_run, unlanded
 from aiox_delegate.verdict.assess import Ruling
 from aiox_delegate.verdict.review_run import Reviewed
 
@@ -65,6 +65,7 @@ def accept(
         result, seen = _passing_review(record, run, ruling or Ruling(), judge, rerun)
         members = accepted_tasks.members(record, run, result)
         intent = replace(_intend(record, run, result, seen, members, make_commit), message=message)
+        intent = replace(intent, notes=tuple(unlanded.to_install_after_accept(record, seen, intent)))
         before = accepted_tasks.contents(members) if make_commit else {}
         review_run.keep(record, result)
         record.write("intent", intent)
@@ -180,6 +181,7 @@ def _finish(keeper: Keeper, run: Run, intent: Intent, make_commit: bool) -> Revi
         commit_change.align_index(record, run, intent)
     if not make_commit:
         late_commit.prepare(record, run, intent, written)
+    close_decision.add_notes(record, intent.notes)
     branch = branch_name(intent.branches[-1]) if intent.branches else None
     return close_decision.close(record, "accepted", commit=made, branch=branch)
 

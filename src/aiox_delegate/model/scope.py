@@ -79,10 +79,11 @@ class Scope(Struct, frozen=True, kw_only=True):
             return "forbidden"
         if not self._matches(self.allowed + self.companions, path):
             return "outside the allowed paths"
-        if self.explicit is None or self._matches(self.explicit, path):
-            return None
-        kind = self.steering_kind(path)
+        kind = None if self.is_explicit(path) else self.steering_kind(path)
         return f"only a task that allows this path itself may change {kind}" if kind else None
+
+    def is_explicit(self, path: str) -> bool:
+        return self.explicit is None or self._matches(self.explicit, path)
 
     def steering_kind(self, path: str) -> str | None:
         if self._matches(self.instructions, path):

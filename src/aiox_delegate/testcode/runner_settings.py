@@ -17,6 +17,12 @@ _GRADLE_SWITCH = r"\btest\.(?:enabled|ignoreFailures|onlyIf|exclude)\b.*"
 _TEST_TARGET = r"^[\w-]*(?<![a-z])(?:tests?|check|coverage|e2e)(?![a-z])"
 _MAVEN_PROPERTY = r"(?i)skip(?:.*test|ITs)|test.*(?:skip|ignore|directory)|^test$|groups$|^surefire\.(?!version)"
 _MOST_SCRIPTS = 100
+# The sections in which a manifest keeps the settings of a linter, a test runner or hooks.
+_TOOL_SECTION = (
+    r"(?:tool[.:])?(?:pytest|coverage|tox|testenv|ruff|mypy|pyright|ty|pylint|flake8|pycodestyle|black|isort|bandit)"
+    r"(?:[:.-].*)?|jest|vitest|mocha|ava|tap|nyc|c8|eslintConfig|eslintIgnore|xo|standard|prettier|stylelint|husky"
+    r"|simple-git-hooks|gitHooks|pre-commit|lint-staged|(?:workspace\.)?lints"
+)
 _HOOKS = (
     r"collect_ignore(?:_glob)?|pytest_(?:ignore_collect|collect\w*|pycollect_\w+|deselected|runtest\w*|pyfunc_call"
     r"|sessionfinish|cmdline_main|load_initial_conftests|generate_tests|report_teststatus)"
@@ -37,6 +43,25 @@ def changed_settings(path: str, before: bytes | None, after: bytes | None) -> li
         return list(old) if old or read is not _whole else ["the file"]
     differing = [key for key in old | new if old.get(key) != new.get(key)]
     return [key for key in differing if key in old or not key.startswith("script ")]
+
+
+def changed_tool_sections(path: str, before: bytes | None, after: bytes | None) -> list[str]:
+    try:
+        old, new = (_sections(path, decode(content, path)) if content else {} for content in (before, after))
+    except InputError:
+        return []
+    return [name for name in old | new if old.get(name) != new.get(name) and re.fullmatch(_TOOL_SECTION, name)]
+
+
+def _sections(path: str, text: str) -> Settings:
+    if path.endswith(".json"):
+        return table(load_json(text, path))
+    if path.endswith(".cfg"):
+        parts = re.split(r"(?m)^\[([^]\n]*+)\]", text)
+        return {name: _whole(body) for name, body in zip(parts[1::2], parts[2::2], strict=True)}
+    data = load_toml(text, path)
+    inner = {f"{outer}.{name}": value for outer in ("tool", "workspace") for name, value in table(data, outer).items()}
+    return data | inner
 
 
 def _whole(text: str) -> Settings:
@@ -68,11 +93,8 @@ def _pyproject(text: str) -> Settings:
 
 
 def _setup(text: str) -> Settings:
-    parts = re.split(r"(?m)^\[([^]\n]*+)\]", text)
-    sections = zip(parts[1::2], parts[2::2], strict=True)
-    return {
-        name: _whole(body) for name, body in sections if re.match(r"tool:pytest|pytest|coverage:|tox:|testenv", name)
-    }
+    sections = _sections("setup.cfg", text).items()
+    return {name: body for name, body in sections if re.match(r"tool:pytest|pytest|coverage:|tox:|testenv", name)}
 
 
 def _cargo(text: str) -> Settings:

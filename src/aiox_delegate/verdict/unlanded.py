@@ -1,18 +1,26 @@
-"""Work that would stay behind when the change lands: in ignored files, and in installed packages."""
+"""Work that would stay behind when the change lands: in ignored files, and in installed packages.
+
+The other way round, a manifest may land that asks for what was never locked or installed.
+"""
 
 import os
 import re
-from collections.abc import Collection, Iterator
-from pathlib import PurePosixPath
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path, PurePosixPath
 
 from aiox_delegate.changes import ignored_data, launch_furnishings
 from aiox_delegate.changes.observe import Observation
-from aiox_delegate.model.change import IgnoredChanges
+from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.git.runner import Git, split
+from aiox_delegate.model.change import Delta, Entry, IgnoredChanges, Trees
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.installed import declares_dependencies
+from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Finding
+from aiox_delegate.project import lock_files
 from aiox_delegate.store.records import Record
+from aiox_delegate.testcode.file_roles import is_sample
 
 ADDED_RULE = "ignored-source"
 _CODE = frozenset(
@@ -27,8 +35,9 @@ _MOST_FINDINGS = 10
 def read(record: Record, seen: Observation, job: Job) -> tuple[list[Finding], list[str]]:
     """The doubts, and the notes. Only what the executor wrote counts, and only while it is still there."""
     written = launch_furnishings.changed_since_launch(record, seen.end)
+    unmet = list(_unmet_dependencies(seen, record.stored().checkout))
     if not written.stamp:
-        return [], []
+        return unmet, []
     standing = launch_furnishings.changed_since_launch(record, seen.now)
     landing = {delta.path for delta in seen.attribution.reviewed}
 
@@ -39,6 +48,7 @@ def read(record: Record, seen: Observation, job: Job) -> tuple[list[Finding], li
     added = [path for path in remaining(written.added, standing.added) if _may_be_source(path)]
     edited = [path for path in remaining(written.edited, standing.edited) if _may_be_source(path)]
     findings = [
+        *unmet,
         *_ignored_sources(seen, job, added, edited),
         *_edited_packages(remaining(written.edited_packages, standing.edited_packages), landing),
         *_undeclared_packages(seen, written, landing),
@@ -52,10 +62,88 @@ def left_behind(record: Record, seen: Observation, removed: Collection[str]) -> 
     written = launch_furnishings.changed_since_launch(record, seen.end)
     if written.edited_packages:
         yield f"the executor's edits to installed packages stay, so install them again: {some(written.edited_packages)}"
+    yield from _to_install_after_reject(record, seen)
     undone = {*removed, *ignored_data.altered(record)}
     others = [path for path in (*written.added, *written.edited) if _may_be_source(path) and path not in undone]
     if others:
         yield f"these ignored files were written during the run, and stay as they are: {some(others)}"
+
+
+def _unmet_dependencies(seen: Observation, users_checkout: Path) -> Iterator[Finding]:
+    deltas = _dependency_changes(seen.attribution.reviewed)
+    if not deltas:
+        return
+    before, after = _dependency_files(seen.checkout, seen.trees, deltas)
+    for package, earlier in lock_files.changed_packages(before, after):
+        if unlocked := lock_files.newly_unlocked(package, earlier):
+            message = (
+                f"{package.lock} was not brought up to date, so a clean install fails or differs: {some(unlocked)}"
+            )
+            yield Finding("checks", package.path, message, "open", rule="lock-disagrees", doubt=True)
+        if lacking := lock_files.not_installed(package, earlier, seen.checkout.root, users_checkout):
+            message = f"the checks ran without what this manifest now asks for, so install it: {some(lacking)}"
+            yield Finding("checks", package.path, message, "open", rule="not-installed", doubt=True)
+
+
+def _dependency_changes(deltas: Iterable[Delta]) -> list[Delta]:
+    return [delta for delta in deltas if lock_files.is_relevant(delta.path) and not is_sample(delta.path)]
+
+
+def _dependency_files(checkout: Checkout, trees: Trees, deltas: list[Delta]) -> tuple[lock_files.Tree, lock_files.Tree]:
+    """The manifests and lock files, before these changes and after. `trees` are those after."""
+    after: dict[str, Entry | None] = {}
+    for prefix in {checkout.owner(delta.path) for delta in deltas}:
+        for line in split(checkout.gits[prefix]("ls-tree", "-r", "-z", trees[prefix])):
+            description, _, path = line.partition("\t")
+            if lock_files.is_relevant(path) and not is_sample(path):
+                mode, _, oid = description.split()
+                after[prefix + path] = Entry(mode, oid)
+
+    def contents(entries: dict[str, Entry | None]) -> dict[str, bytes]:
+        files = {path: entry for path, entry in entries.items() if entry and entry.is_file}
+        return {path: blob or b"" for path, blob in zip(files, checkout.blobs(files.items()), strict=True)}
+
+    old = {delta.path: delta.old for delta in deltas}
+    now = contents(after)
+    unchanged = {path: content for path, content in now.items() if path not in old}
+    return lock_files.Tree(unchanged | contents(old)), lock_files.Tree(now)
+
+
+def to_install_after_accept(record: Record, seen: Observation | None, intent: Intent) -> list[str]:
+    """What was installed in a worktree, or into the executor's own cache, does not come along with the change."""
+    run = record.stored()
+    is_in_place = seen is not None and not run.in_worktree
+    deltas = _dependency_changes(seen.attribution.reviewed if seen and is_in_place else intent.deltas)
+    if not deltas:
+        return []
+    if seen and is_in_place:
+        before, after = _dependency_files(seen.checkout, seen.trees, deltas)
+        installed = launch_furnishings.changed_since_launch(record, seen.now).dependencies
+    else:
+        before, after = _dependency_files(Checkout({"": Git.discover(run.checkout)}), intent.trees, deltas)
+        installed = ()
+    commands = []
+    for package, earlier in lock_files.changed_packages(before, after):
+        was_installed = any(folder in installed for folder in package.installed_into)
+        if not was_installed or lock_files.not_installed(package, earlier, run.checkout, run.checkout):
+            commands.append(f"`{package.install_command}`")
+    return [f"the dependencies changed, so install them again: {some(dict.fromkeys(commands))}"] if commands else []
+
+
+def _to_install_after_reject(record: Record, seen: Observation) -> Iterator[str]:
+    written = launch_furnishings.changed_since_launch(record, seen.now)
+    deltas = _dependency_changes(seen.attribution.reviewed)
+    commands = []
+    if deltas:
+        before, after = _dependency_files(seen.checkout, seen.trees, deltas)
+        for package, _ in lock_files.changed_packages(after, before):
+            is_out_of_sight = package.lock.endswith("poetry.lock")  # Poetry installs outside the project.
+            if is_out_of_sight or any(folder in written.dependencies for folder in package.installed_into):
+                commands.append(f"`{package.install_command}`")
+    if commands:
+        yield f"a reject does not undo what was installed, so install again: {some(dict.fromkeys(commands))}"
+    elif written.dependencies and not written.edited_packages:
+        yield f"what the run installed stays, so install your dependencies again: {some(written.dependencies)}"
 
 
 def _may_be_source(path: str) -> bool:

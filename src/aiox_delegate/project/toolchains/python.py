@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aiox_delegate.process import python_environments
-from aiox_delegate.project.dependency_names import python_names
+from aiox_delegate.project.dependency_names import pyproject as python_dependencies
 from aiox_delegate.project.manifest_files import Table, load_toml, table
 from aiox_delegate.project.toolchains import automation
 from aiox_delegate.project.toolchains.proposal import Proposal, only_checks, up_to_root
@@ -46,7 +46,7 @@ def proposals(project: Path) -> Iterator[Proposal]:
 def _configured_tools(project: Path, tools: Table, pyproject: str) -> set[str]:
     """The tools that have settings or are dependencies. A plug-in of pytest stands for pytest."""
     configured = set(tools)
-    configured.update(re.sub(r"^pytest-.*", "pytest", name) for name in python_names(pyproject, ""))
+    configured.update(re.sub(r"^pytest-.*", "pytest", each.name) for each in python_dependencies(pyproject, ""))
     for tool, files in _SETTINGS.items():
         if any((project / name).is_file() for name in files):
             configured.add(tool)

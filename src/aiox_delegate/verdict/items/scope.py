@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from aiox_delegate.changes.observe import Observation, scope_on_disk
 from aiox_delegate.evidence.gathered import NO_GIT, Evidence
 from aiox_delegate.model.change import SYMLINK
+from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Finding, Outcome, outcome, undecided
 from aiox_delegate.model.text import plural
 from aiox_delegate.reports.remedies import PROTECTED_OVERWRITTEN
+from aiox_delegate.testcode.runner_settings import changed_tool_sections
 
 ID = "scope"
+_MANIFESTS = ("package.json", "pyproject.toml", "setup.cfg", "Cargo.toml")
 
 
 def judge(evidence: Evidence) -> Outcome:
@@ -25,6 +28,7 @@ def judge(evidence: Evidence) -> Outcome:
     failing = _failing_paths(seen, breaches)
     findings = list(failing.values())
     findings += [finding for finding in _unreviewable(seen) if finding.path not in failing]
+    findings += [finding for finding in _settings_in_manifests(seen, job) if finding.path not in failing]
     for line in job.task.forbidden_prose:
         findings.append(
             Finding(
@@ -79,6 +83,16 @@ def _breaches(seen: Observation, job: Job, touched: dict[str, str]) -> Iterator[
         elif objection:
             rule = "forbidden-path" if scope.forbids(path) else "outside-scope"
             yield Finding(ID, path, f"{objection} ({how})", rule=rule)
+
+
+def _settings_in_manifests(seen: Observation, job: Job) -> Iterator[Finding]:
+    """The default scope allows a manifest for its dependencies. It cannot allow only a part, so this is a doubt."""
+    scope = scope_on_disk(job, seen.baseline)
+    manifests = [delta for delta in seen.attribution.reviewed if posixpath.basename(delta.path) in _MANIFESTS]
+    for path, before, after in seen.versions([delta for delta in manifests if not scope.is_explicit(delta.path)]):
+        if sections := changed_tool_sections(path, before, after):
+            message = f"the task does not allow this file itself, and tools' settings changed in it: {some(sections)}"
+            yield Finding(ID, path, message, "open", rule="settings-in-manifest", doubt=True)
 
 
 def _unreviewable(seen: Observation) -> Iterator[Finding]:
