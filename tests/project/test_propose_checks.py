@@ -5,10 +5,11 @@ import json
 import pytest
 
 from aiox_delegate.model.errors import InputError
+from aiox_delegate.project.propose_checks import installed as available
 from aiox_delegate.project.propose_checks import propose_checks
 
 INSTALLED = "npm pnpm bun make cargo cargo-clippy go java mvn bundle rake dotnet uv ruff mypy pyright pytest"
-INSTALLED += " jest eslint mocha tsc vitest"
+INSTALLED += " jest eslint mocha tsc vitest just python coverage black node"
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def proposed(tmp_path, monkeypatch):
             path.chmod(0o755)
         monkeypatch.setenv("PATH", str(tmp_path / "bin"))
         monkeypatch.delenv("VIRTUAL_ENV", raising=False)
-        return propose_checks(tmp_path / "project")
+        return [each for first in propose_checks(tmp_path / "project") for each in available(first)]
 
     return propose
 
@@ -55,7 +56,7 @@ WORKFLOW = "steps:\r\n  - name: Run mypy\r\n  - run: pip install mypy\r\n  - run
         (PYTHON | VENV | {"uv.lock": "", "src/a.py": ""}, ["uv run ruff check .", "uv run mypy src", "uv run pytest"]),
         ({"pyproject.toml": "[tool.pytest]", "poetry.lock": "", "../bin/poetry": ""} | VENV, ["poetry run pytest"]),
         ({"pyproject.toml": TYPED}, ["pyright --verifytypes shop"]),
-        (PYTHON | {".github/workflows/ci.yml": WORKFLOW}, ["ruff check src", "pytest"]),
+        (PYTHON | {".github/workflows/ci.yml": WORKFLOW}, ["ruff check src", "pytest -x"]),
         (PYTHON | {".pre-commit-config.yaml": "hooks:\n  - id: ruff-check\n"}, ["ruff check .", "pytest"]),
         ({"setup.py": "", "tests/test_a.py": ""}, ["pytest"]),
         ({"pom.xml": "", "core/pom.xml": ""}, ["mvn --batch-mode --offline test"]),
@@ -83,7 +84,54 @@ WORKFLOW = "steps:\r\n  - name: Run mypy\r\n  - run: pip install mypy\r\n  - run
     ],
 )
 def test_proposed_checks(proposed, files, expected):
-    assert proposed(files).commands == expected
+    assert [each.command for each in proposed(files) if not each.lacks] == expected
+
+
+def workflow(*commands):
+    return {".github/workflows/ci.yml": "steps:\n" + "".join(f"  - run: {command}\n" for command in commands)}
+
+
+PYTEST = {"pyproject.toml": "[tool.pytest]", "tests/unit/test_a.py": "", "tests/api/test_b.py": ""}
+TOX = "[testenv]\nsetenv =\n  PYTHONPATH = {toxinidir}\n"
+TOX += "commands =\n  {envpython} -W error::Warning \\\n  -m pytest {posargs:tests}\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (PYTEST | workflow("python -m pytest -m 'not slow'"), ["python -m pytest -m 'not slow'"]),
+        (PYTEST | {".gitlab-ci.yml": "test:\n  script:\n    - coverage run -m pytest\n"}, ["coverage run -m pytest"]),
+        (PYTEST | {"tox.ini": TOX}, ["PYTHONPATH=. python -W error::Warning -m pytest tests"]),
+        (PYTEST | VENV | {"uv.lock": ""} | workflow("uv run --group test pytest"), ["uv run --group test pytest"]),
+        (PYTEST | VENV | workflow("poetry run pytest -q"), [".venv/bin/pytest -q"]),
+        (PYTEST | VENV | workflow("coverage run -m pytest"), [".venv/bin/pytest"]),
+        (PYTEST | workflow("pytest tests/unit"), ["pytest tests/unit"]),
+        (PYTEST | workflow("pytest tests/unit", "pytest tests/api"), ["pytest"]),
+        (
+            PYTEST | workflow("pytest ${{ matrix.part }}", "pytest -k old", "pytest other/tests", "pytest; rm a"),
+            ["pytest"],
+        ),
+        (PYTEST | workflow("black --check .", "black ."), ["black --check .", "pytest"]),
+        (PYTEST | workflow("ruff check .") | {"Makefile": "all:\n\tmypy .\n"}, ["ruff check .", "pytest"]),
+        (PYTEST | workflow("pytest -q") | {"Makefile": "test:\n\tpytest\n"}, ["pytest -q"]),
+        (
+            PYTEST | workflow("make test-ci") | {"Makefile": "test:\n\tpytest\ntest-ci:\n\tpytest -q\n"},
+            ["make test-ci"],
+        ),
+        ({"manage.py": ""} | workflow("python manage.py test --parallel"), ["python manage.py test --parallel"]),
+        ({"justfile": "x := 'a'\r\n@test +FLAGS='': lint\r\n  pytest\r\nlint:\r\n  ruff check\r\n"}, ["just test"]),
+        ({"Justfile": "test name:\n  pytest\nlint: (watch 'a')\nwatch *a:\n  cargo watch\n"}, []),
+        (package() | {"bun.lock": "", "src/a.test.ts": ""}, ["bun test"]),
+        (package() | {"bun.lock": "", "node_modules/a/a.test.ts": ""}, []),
+        (package() | workflow("node --test"), ["node --test"]),
+        (package(**{"test": "jest", "test:spec": "mocha"}) | workflow("npm run test:spec"), ["npm run test:spec"]),
+        (package(**{"test": "jest", "test:e2e": "mocha"}) | workflow("npm run test:e2e"), ["npm test"]),
+        ({"go.mod": "module a"} | workflow("go test -race ./..."), ["go test -race ./..."]),
+        ({"Cargo.toml": ""} | workflow("cargo test --doc", "cargo test --all-features"), ["cargo test --all-features"]),
+    ],
+)
+def test_the_projects_own_way_to_run_a_check_comes_first(proposed, files, expected):
+    assert [each.command for each in proposed(files) if not each.lacks] == expected
 
 
 @pytest.mark.parametrize(
@@ -97,8 +145,8 @@ def test_proposed_checks(proposed, files, expected):
     ],
 )
 def test_a_check_that_is_not_installed_is_left_out_and_named(proposed, files, lacking):
-    found = proposed(files)
-    assert found.commands == [] and lacking in found.warnings[0].partition("install ")[2]
+    (found,) = proposed(files)
+    assert lacking in found.lacks
 
 
 @pytest.mark.parametrize("name", ["package.json", "pyproject.toml", "Cargo.toml", "go.mod"])

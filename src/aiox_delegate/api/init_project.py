@@ -39,8 +39,11 @@ def init(folder: Path | None = None, agents: Sequence[str] = ()) -> Initialised:
     if path.exists():
         status = _complete(path, site, home)
     else:
-        proposed = propose_checks.propose_checks(home)
-        status, warnings = _create(path, site, home, proposed.commands), proposed.warnings
+        found = [each for first in propose_checks.propose_checks(home) for each in propose_checks.installed(first)]
+        status = _create(path, site, home, [each.command for each in found if not each.lacks])
+        for each in found:
+            if each.lacks:
+                warnings.append(f"`{each.command}` is left out: install {each.lacks}, then add it to review.checks")
     skills = [home / SKILL_FOLDERS[agent] / "aiox-delegate/SKILL.md" for agent in agents]
     for skill in skills:
         if not skill.exists():

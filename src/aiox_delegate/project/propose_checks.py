@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.project import missing_programs
-from aiox_delegate.project.recipes import make_rules, reached_targets
+from aiox_delegate.project.recipes import just_recipes, make_rules, reached_recipes, reached_targets
 from aiox_delegate.project.toolchains import node, others, python
-from aiox_delegate.project.toolchains.proposal import KINDS, Proposal, choose
+from aiox_delegate.project.toolchains.automation import Automation
+from aiox_delegate.project.toolchains.proposal import KINDS, Proposal, Recipe, Recipes, choose
 from aiox_delegate.text.read_input import read_bytes
 
 Toolchain = Callable[[Path], Iterator[Proposal]]
@@ -34,23 +35,41 @@ _NO_APPLICATION = re.compile(
 _DEEPEST = 2
 
 
-class Proposed(Struct, frozen=True):
-    commands: list[str]
-    warnings: list[str]  # What was left out, and why.
+class _Runner(Struct, frozen=True):
+    """A program that runs the recipes of a file."""
+
+    files: tuple[str, ...]
+    read: Callable[[str], Recipes]
+    reach: Callable[[str, Recipes], Recipes]
 
 
-def propose_checks(project: Path) -> Proposed:
-    """Lint, typecheck and test commands, also for the applications in sub-folders."""
-    commands, warnings = [], []
-    for folder, proposal in _search(project, _TOOLCHAINS, 0):
-        lacks = proposal.lacks or missing_programs.missing(proposal.command, [folder])
-        inside = shlex.quote(str(folder.relative_to(project)))
-        command = proposal.command if folder == project else f"cd {inside} && {proposal.command}"
-        if lacks:
-            warnings.append(f"`{command}` is left out: install {lacks}, then add it to review.checks")
-        else:
-            commands.append(command)
-    return Proposed(commands, warnings)
+_RUNNERS = {
+    "just": _Runner(("justfile", "Justfile", ".justfile"), just_recipes, reached_recipes),
+    "make": _Runner(("GNUmakefile", "makefile", "Makefile"), make_rules, reached_targets),
+}
+
+
+def propose_checks(project: Path) -> list[Proposal]:
+    """Lint, typecheck and test commands, also for the applications in sub-folders. Each runs from `project`."""
+    return [_from_above(proposal, project, folder) for folder, proposal in _search(project, _TOOLCHAINS, 0)]
+
+
+def installed(proposal: Proposal) -> list[Proposal]:
+    """The proposal, or if something is missing for it, those that can take its place."""
+    if proposal.lacks is None:
+        return [proposal]
+    others = [each for other in proposal.otherwise for each in installed(other)]
+    return others if any(each.lacks is None for each in others) else [proposal]
+
+
+def _from_above(proposal: Proposal, project: Path, folder: Path) -> Proposal:
+    inside = shlex.quote(str(folder.relative_to(project)))
+    return replace(
+        proposal,
+        command=proposal.command if folder == project else f"cd {inside} && {proposal.command}",
+        lacks=proposal.lacks or missing_programs.missing(proposal.command, [folder]),
+        otherwise=tuple(_from_above(each, project, folder) for each in proposal.otherwise),
+    )
 
 
 def _search(folder: Path, toolchains: tuple[Toolchain, ...], depth: int) -> Iterator[tuple[Path, Proposal]]:
@@ -62,24 +81,24 @@ def _search(folder: Path, toolchains: tuple[Toolchain, ...], depth: int) -> Iter
             raise
         return  # A manifest further down may be a template, and no application.
     native = list(chain.from_iterable(found.values()))
-    proposals = _with_makefile(folder, native)
+    proposals = _with_recipes(folder, native)
     for proposal in proposals:
         yield folder, proposal
-    makefile_tests_everything = not native and _has_tests(proposals)
-    if depth == _DEEPEST or makefile_tests_everything:
+    recipe_tests_everything = not native and _has_tests(proposals)
+    if depth == _DEEPEST or recipe_tests_everything:
         return
     remaining = tuple(toolchain for toolchain, own in found.items() if not _has_tests(own))
-    yield from _search_below(folder, remaining, depth, skips_makefiles=bool(proposals))
+    yield from _search_below(folder, remaining, depth, skips_recipes=bool(proposals))
 
 
 def _search_below(
-    folder: Path, toolchains: tuple[Toolchain, ...], depth: int, *, skips_makefiles: bool
+    folder: Path, toolchains: tuple[Toolchain, ...], depth: int, *, skips_recipes: bool
 ) -> Iterator[tuple[Path, Proposal]]:
     for inner in sorted(folder.glob("*/")):
         if _NO_APPLICATION.fullmatch(inner.name) or inner.is_symlink() or (inner / ".git").exists():
             continue
         for place, proposal in _search(inner, toolchains, depth + 1):
-            if not (skips_makefiles and proposal.command.startswith("make ")):
+            if not (skips_recipes and proposal.tool in _RUNNERS):
                 yield place, proposal
 
 
@@ -87,37 +106,44 @@ def _has_tests(proposals: list[Proposal]) -> bool:
     return any(proposal.kind == "test" for proposal in proposals)
 
 
-def _with_makefile(folder: Path, native: list[Proposal]) -> list[Proposal]:
-    """A Makefile's target stands for the commands that it runs, and for the only command of its kind."""
-    made = choose(_make_targets(folder), reached_targets)
-    texts = chain.from_iterable(recipe.reached.values() for recipe in made.values())
-    recipes = " ".join(texts).lower().replace(" run ", " ")
-    proposals = []
-    for kind in KINDS:
-        own = [proposal for proposal in native if proposal.kind == kind]
-        not_in_makefile = [proposal for proposal in own if _tool(proposal.command) not in recipes]
-        if kind not in made:
-            proposals += not_in_makefile
+def _with_recipes(folder: Path, native: list[Proposal]) -> list[Proposal]:
+    """A recipe stands for the commands that it runs, and for the only command of its kind, unless CI prefers those."""
+    proposals = native
+    for program, runner in _RUNNERS.items():
+        file = next((folder / name for name in runner.files if (folder / name).is_file()), None)
+        if file is None:
             continue
-        target = Proposal(kind, f"make {made[kind].name}")
-        if len(own) != 1:
-            proposals += [target, *not_in_makefile]
-        elif not_in_makefile:
-            proposals.append(target)
-        else:
-            proposals.append(replace(target, lacks=own[0].lacks))
-    return proposals
+        automation = Automation(folder)
+        in_ci = automation.recipes_in_ci(program)
+        recipes = runner.read(read_bytes(file).decode("utf-8-sig", "replace"))
+        for kind, (recipe, *_) in choose(recipes, runner.reach, in_ci).items():
+            call = Proposal(kind, f"{program} {recipe.name}", program)
+            replaced = _replaced_by(recipe, kind, proposals)
+            others = [each for each in proposals if each not in replaced]
+            if recipe.name in in_ci or not any(_is_run_by(each, automation.in_ci) for each in replaced):
+                needed = [each for each in replaced if _is_run_by(each, recipe.reached.values())]
+                lacks = _lacking(needed[0]) if len(needed) == 1 else None
+                proposals = [replace(call, lacks=lacks, otherwise=tuple(replaced)), *others]
+            elif len(replaced) == 1:
+                proposals = [*others, _ending_with(replaced[0], call)]
+    return sorted(proposals, key=lambda proposal: list(KINDS).index(proposal.kind))
 
 
-def _make_targets(folder: Path) -> dict[str, str]:
-    for name in ("GNUmakefile", "makefile", "Makefile"):
-        if (folder / name).is_file():
-            return make_rules(read_bytes(folder / name).decode("utf-8-sig", "replace"))
-    return {}
+def _replaced_by(recipe: Recipe, kind: str, proposals: list[Proposal]) -> list[Proposal]:
+    own = [each for each in proposals if each.kind == kind]
+    rivals = [each for each in proposals if each.tool not in _RUNNERS and (kind == "test" or each.kind != "test")]
+    is_run = [each for each in rivals if _is_run_by(each, recipe.reached.values())]
+    return [each for each in proposals if each in is_run or [each] == own]
 
 
-def _tool(command: str) -> str:
-    """The words by which a recipe would run the same thing."""
-    words = re.sub(r"^(?:(?:uv|poetry|pipenv) run |bundle exec |\S*/)", "", command).replace(" run ", " ").split()
-    has_subcommands = words[0] in ("cargo", "go", *node.LOCK_FILES.values())
-    return " ".join(words[:2] if has_subcommands else words[:1])
+def _is_run_by(proposal: Proposal, lines: Iterable[str]) -> bool:
+    return any(proposal.tool.lower() in line.lower().replace(" run ", " ") for line in lines)
+
+
+def _lacking(proposal: Proposal) -> str | None:
+    """What is missing, if no way to run the tool is installed."""
+    return proposal.lacks if all(map(_lacking, proposal.otherwise)) else None
+
+
+def _ending_with(proposal: Proposal, last: Proposal) -> Proposal:
+    return replace(proposal, otherwise=tuple(_ending_with(each, last) for each in proposal.otherwise) or (last,))

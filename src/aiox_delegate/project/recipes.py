@@ -1,4 +1,4 @@
-"""What a package script or a Makefile's target runs, with all that it calls in turn."""
+"""What a package script, a Makefile's target or a justfile's recipe runs, with all that it calls in turn."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -7,6 +7,8 @@ from fnmatch import filter as matching
 _SCRIPT_RUNNER = r"\b(?:npm|pnpm|yarn|bun|run-[sp]|npm-run-all|concurrently|node --run)\b([^&|;]*)"
 _VARIABLE = re.compile(r"(?:export )?(\w++)[ \t]*+[:?+]{0,2}=([^#]*)")
 _RULE = re.compile(r"([^\s:=#][^:=#]*+):++([^#]*)")
+# A recipe's name, its parameters and its dependencies.
+_JUST_RECIPE = re.compile(r"""@?([\w-]++)((?:[^:'"#]|'[^']*+'|"[^"]*+")*+):(?!=)([^#]*)""")
 _MOST_TARGETS = 20  # Each target of a rule gets a copy of the recipe, so their number is limited.
 
 
@@ -28,6 +30,30 @@ def make_rules(text: str) -> dict[str, str]:
             for target in targets:
                 rules.setdefault(target, []).append(step.strip())
     return {target: "\n".join(lines) for target, lines in rules.items()}
+
+
+def just_recipes(text: str) -> dict[str, str]:
+    """Each recipe that needs no argument, with its dependencies and its lines."""
+    recipes: dict[str, list[str]] = {}
+    lines: list[str] = []
+    for line in text.replace("\r\n", "\n").replace("\\\n", " ").split("\n"):
+        if heading := _JUST_RECIPE.match(line):
+            lines = [
+                f"just {heading[3]}".strip()
+            ]  # A dependency is written as a call, so that it is followed like one.
+            parameters = re.sub(r"""'[^']*'|"[^"]*\"""", "", heading[2]).split()
+            if all("=" in each or each.startswith("*") for each in parameters):
+                recipes[heading[1]] = lines
+        elif line.startswith((" ", "\t")) and not line.lstrip("\t @").startswith("#"):
+            lines.append(line.strip())
+    return {name: "\n".join(lines) for name, lines in recipes.items()}
+
+
+def reached_recipes(recipe: str, recipes: dict[str, str]) -> dict[str, str]:
+    def callees(name: str) -> list[str]:
+        return re.findall(r"[\w-]+", " ".join(re.findall(r"\bjust\b(.*)", recipes[name])))
+
+    return _reached(recipe, recipes, callees)
 
 
 def reached_targets(target: str, rules: dict[str, str]) -> dict[str, str]:

@@ -1,5 +1,7 @@
-"""The checks among a package's scripts."""
+"""The checks among a package's scripts, and the test runners that need no script."""
 
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,7 +9,8 @@ from aiox_delegate.model.errors import InputError
 from aiox_delegate.project import watch_modes
 from aiox_delegate.project.manifest_files import Table, table
 from aiox_delegate.project.recipes import reached_scripts
-from aiox_delegate.project.toolchains.proposal import Proposal, choose, up_to_root
+from aiox_delegate.project.toolchains.automation import Automation
+from aiox_delegate.project.toolchains.proposal import KINDS, Proposal, choose, in_turn, up_to_root
 from aiox_delegate.text.read_input import load_json, read_text
 
 LOCK_FILES = {
@@ -17,6 +20,7 @@ LOCK_FILES = {
     "bun.lockb": "bun",
     "package-lock.json": "npm",
 }
+_RUNNER = r"bun test|node --test|(?:npx|bunx|pnpm|pnpm exec|yarn) (?:vitest|jest|mocha|ava)"
 
 
 def proposals(project: Path) -> Iterator[Proposal]:
@@ -29,10 +33,27 @@ def proposals(project: Path) -> Iterator[Proposal]:
     manager = _manager(project, package)
     lacks = None if _is_installed(project, package) else "its node_modules"
     scripts = {name: text for name, text in table(package, "scripts").items() if isinstance(text, str)}
-    for kind, recipe in choose(scripts, reached_scripts).items():
-        has_shorthand = recipe.name == "test" and manager != "bun"  # `bun test` is bun's own runner, not the script.
-        call = f"{manager} test" if has_shorthand else f"{manager} run {recipe.name}"
-        yield Proposal(kind, watch_modes.with_option(call, scripts[recipe.name]), lacks)
+    automation = Automation(project)
+    chosen = choose(scripts, reached_scripts, automation.recipes_in_ci("npm|pnpm|yarn|bun|node --run"))
+    for kind in KINDS:
+        candidates = []
+        for recipe in chosen.get(kind, ()):
+            has_shorthand = recipe.name == "test" and manager != "bun"  # `bun test` is bun's runner, not the script.
+            call = f"{manager} test" if has_shorthand else f"{manager} run {recipe.name}"
+            command = watch_modes.with_option(call, scripts[recipe.name])
+            candidates.append(Proposal(kind, command, f"{manager} {recipe.name}", lacks))
+        if kind == "test":
+            for call in automation.spellings(_RUNNER, ["bun test"] if manager == "bun" and _has_tests(project) else []):
+                candidates.append(Proposal(kind, watch_modes.run_once(call, project), call, lacks))
+        yield from in_turn(candidates)
+
+
+def _has_tests(project: Path) -> bool:
+    for _, folders, names in os.walk(project):
+        folders[:] = [name for name in folders if name != "node_modules" and not name.startswith(".")]
+        if any(re.search(r"[._](?:test|spec)\.[cm]?[jt]sx?$", name) for name in names):
+            return True
+    return False
 
 
 def _manager(project: Path, package: Table) -> str:

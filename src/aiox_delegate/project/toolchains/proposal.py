@@ -1,10 +1,11 @@
 """A command that may serve as a check, and how to tell a recipe that only checks from one that does more."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 Recipes = dict[str, str]
 
@@ -13,19 +14,37 @@ KINDS = {
     "typecheck": ("typecheck", "type-check", "check-types", "check:types", "test:types", "types", "tsc", "mypy"),
     "test": ("test", "tests", "test:ci", "test:run", "test:unit", "check"),
 }
+# A recipe of another name counts only if CI calls it.
+_OTHER_NAMES = {
+    "lint": r"(?:test|ci)[:_-]lint",
+    "typecheck": r"(?:(?:test|ci|lint|check)[:_-])?(?:types?|typescript|tsc?|typecheck)(?:[:_-]check)?",
+    "test": r"(?:(?:ci|unit|run)[:_-]?)?(?:tests?|pytest)(?:[:_-](?:ci|run|unit|spec|all|cov|coverage))*|coverage",
+}
 _NOT_A_CHECK = (
-    r"no test specified|--(?:fix|write|apply|watch(?:All)?|ui|updateSnapshot)(?![\w-]|[= ]false)"
-    r"|\b(?:nodemon|cypress open|ptw)\b|\b(?:tsc|mocha|vitest|prettier|ava|gofmt)\b[^&|;\n]{0,200} (?:-w|watch)(?!\S)"
+    r"no test specified|--(?:fix|fix-unsafely|auto-?correct|write|apply|watch(?:All)?|ui|updateSnapshot)"
+    r"(?![\w-]|[= ]false)"
+    r"|\b(?:nodemon|cypress open|ptw|cargo watch|watchexec|rubocop -[aA])\b"
+    r"|\b(?:tsc|mocha|vitest|prettier|ava|gofmt)\b[^&|;\n]{0,200} (?:-w|watch)(?!\S)"
     r"|\b(?:jest|vitest)\b[^&|;\n]{0,200} -u(?!\S)"
     r"|\b(?:ruff format|black|isort|cargo fmt|go fmt)(?![^&|;\n]{0,200}--(?:check|diff))(?!\S)"
 )
-_DOES_NOTHING = r"(?:echo [^&|;\n]*|true|exit 0|make|)"
+_DOES_NOTHING = r"(?:echo [^&|;\n]*|true|exit 0|make|just|)"
 
 
 class Proposal(Struct, frozen=True):
     kind: str  # One of KINDS.
     command: str
+    tool: str  # The words by which CI or a recipe would run the same thing.
     lacks: str | None = None  # What has to be installed before it can run.
+    otherwise: tuple["Proposal", ...] = ()  # These together take its place if it is of no use.
+
+
+def in_turn(candidates: Sequence[Proposal]) -> list[Proposal]:
+    """The first, which gives way to the second, and so on. The list is empty if there is no candidate."""
+    chain: tuple[Proposal, ...] = ()
+    for candidate in reversed({each.command: each for each in candidates}.values()):
+        chain = (replace(candidate, otherwise=chain),)
+    return list(chain)
 
 
 class Recipe(Struct, frozen=True):
@@ -38,14 +57,19 @@ def only_checks(text: str) -> bool:
     return not re.search(_NOT_A_CHECK, text) and not re.fullmatch(_DOES_NOTHING, text)
 
 
-def choose(recipes: Recipes, reach: Callable[[str, Recipes], Recipes]) -> dict[str, Recipe]:
-    """For each kind, the first recipe that only checks. One that another chosen recipe runs is left out."""
-    chosen: dict[str, Recipe] = {}
-    for kind, names in reversed(KINDS.items()):
-        candidates = (Recipe(name, reach(name, recipes)) for name in names if name in recipes)
-        first = next((each for each in candidates if only_checks("\n".join(each.reached.values()))), None)
-        if first and not any(first.name in other.reached for other in chosen.values()):
-            chosen[kind] = first
+def choose(
+    recipes: Recipes, reach: Callable[[str, Recipes], Recipes], in_ci: Collection[str]
+) -> dict[str, list[Recipe]]:
+    """For each kind, the recipes that only check, with CI's first. A kind is left out if another's recipe runs it."""
+    chosen: dict[str, list[Recipe]] = {}
+    for kind, usual in reversed(KINDS.items()):
+        names = [name for name in usual if name in recipes]
+        names += [name for name in recipes if name in in_ci and re.fullmatch(_OTHER_NAMES[kind], name)]
+        names.sort(key=lambda name: name not in in_ci or name == "check")  # `check` is often only a linter.
+        candidates = [Recipe(name, reach(name, recipes)) for name in dict.fromkeys(names)]
+        usable = [each for each in candidates if only_checks("\n".join(each.reached.values()))]
+        if usable and not any(usable[0].name in others[0].reached for others in chosen.values()):
+            chosen[kind] = usable
     return chosen
 
 

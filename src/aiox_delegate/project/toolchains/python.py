@@ -10,11 +10,20 @@ from pathlib import Path
 from aiox_delegate.process import python_environments
 from aiox_delegate.project.dependency_names import pyproject as python_dependencies
 from aiox_delegate.project.manifest_files import Table, load_toml, table
-from aiox_delegate.project.toolchains import automation
-from aiox_delegate.project.toolchains.proposal import Proposal, only_checks, up_to_root
+from aiox_delegate.project.toolchains.automation import Automation
+from aiox_delegate.project.toolchains.proposal import Proposal, in_turn, only_checks, up_to_root
 from aiox_delegate.text.read_input import read_text
 
-_MARKS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "pytest.ini", "tox.ini", "Pipfile")
+_MARKS = (
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "requirements.txt",
+    "pytest.ini",
+    "tox.ini",
+    "Pipfile",
+    "manage.py",
+)
 _SETTINGS = {
     "ruff": ("ruff.toml", ".ruff.toml"),
     "flake8": (".flake8",),
@@ -24,6 +33,15 @@ _SETTINGS = {
 }
 _TEST_FILES = ("test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py", "[!.]*/tests/test_*.py")
 _LINTERS = {"ruff": "lint", "flake8": "lint", "mypy": "typecheck", "pyright": "typecheck"}
+_FORMATTERS = ("black", "isort", "ruff format")
+_MANAGED = r"(uv|poetry|pipenv|pdm) run (?:--(?:group|extra|with|python|package) \S+ |-\S+ )*"
+_INTERPRETER = r"python3?(?: -[WX] ?\S+| -[A-Za-ln-z]+)*"
+_COVERAGE = rf"(?:{_INTERPRETER} -m )?coverage run(?: --(?:source|omit|include|rcfile) \S+| -(?!m )\S+)*"
+_TEST_CALL = (
+    rf"(?:{_MANAGED})?(?:pytest|django-admin test"
+    rf"|(?:{_COVERAGE}|{_INTERPRETER}) (?:-m (?:pytest|unittest|django test)|\S*manage\.py test|\S*runtests\.py))"
+)
+_NEEDED_VARIABLES = ("DJANGO_SETTINGS_MODULE", "PYTHONPATH")  # Without these, a suite does not even start.
 
 
 def proposals(project: Path) -> Iterator[Proposal]:
@@ -32,15 +50,25 @@ def proposals(project: Path) -> Iterator[Proposal]:
     path = project / "pyproject.toml"
     text = read_text(path) if path.is_file() else ""
     tools = table(load_toml(text, str(path)), "tool")
-    automated = automation.commands(project)
+    automation = Automation(project)
+    # If CI or a hook runs some linters, the project does not hold itself to the others.
+    enforces_some = any(_calls(tool, automation.enforced) for tool in _LINTERS)
+    automated = automation.enforced if enforces_some else automation.commands
     configured = _configured_tools(project, tools, text)
     for tool, kind in _LINTERS.items():
         # Settings alone may serve an editor. They count only in a project that shows no automation at all.
         if _calls(tool, automated) or (tool in configured and not automated):
-            yield _in_environment(project, tools, kind, _linter_command(project, tools, tool, automated))
-    command = _test_command(project, configured, automated)
-    if command:
-        yield _in_environment(project, tools, "test", command)
+            calls = [_linter_command(project, tools, tool, automated), _default_linter_command(project, tools, tool)]
+            yield from in_turn([_in_environment(project, tools, kind, tool, call) for call in calls])
+    for tool in _FORMATTERS:
+        calls = automation.spellings(rf"(?:{_MANAGED})?{tool}(?= .*--check)", [])
+        yield from in_turn([_in_environment(project, tools, "lint", tool, call) for call in calls])
+    usual = _usual_test_commands(project, configured, automation.commands)
+    values = {name: automation.value_of(name) for name in _NEEDED_VARIABLES}
+    variables = "".join(f"{name}={value} " for name, value in values.items() if value)
+    calls = automation.spellings(_TEST_CALL, usual)
+    calls = [variables + call for call in calls[:1]] + calls
+    yield from in_turn([_in_environment(project, tools, "test", _runner_of(call), call) for call in calls])
 
 
 def _configured_tools(project: Path, tools: Table, pyproject: str) -> set[str]:
@@ -76,15 +104,24 @@ def _default_linter_command(project: Path, tools: Table, tool: str) -> str:
     return "mypy src" if (project / "src").is_dir() else "mypy ."
 
 
-def _test_command(project: Path, configured: set[str], automated: list[str]) -> str | None:
+def _usual_test_commands(project: Path, configured: set[str], automated: list[str]) -> list[str]:
+    """Unlike `pytest`, `python -m pytest` can import from the project's folder."""
+    pytest = ["pytest", "python -m pytest"]
+    django = ["python manage.py test"] if (project / "manage.py").is_file() else []
     if "pytest" in configured or _calls("pytest", automated):
-        return "pytest"
-    if (project / "manage.py").is_file():
-        return "python manage.py test"
-    if _calls("unittest", automated):
-        return "python -m unittest"
+        return pytest + django
+    if django:
+        return django
     has_tests = any(any(project.glob(pattern)) for pattern in _TEST_FILES)
-    return "pytest" if has_tests else None
+    unittest = ["python -m unittest"]
+    unittest += [f"python -m unittest discover -s {name}" for name in ("tests", "test") if (project / name).is_dir()]
+    if _calls("unittest", automated):
+        return unittest
+    return pytest + unittest if has_tests else []
+
+
+def _runner_of(call: str) -> str:
+    return next(name for name in ("pytest", "unittest", "manage.py", "runtests", "django") if name in call)
 
 
 def _local_environment(project: Path) -> Path | None:
@@ -95,19 +132,27 @@ def _local_environment(project: Path) -> Path | None:
     return None
 
 
-def _in_environment(project: Path, tools: Table, kind: str, command: str) -> Proposal:
-    program = command.split()[0]
+def _in_environment(project: Path, tools: Table, kind: str, tool: str, call: str) -> Proposal:
+    """The call as it runs in the environment that the project has here, which CI need not have shared."""
+    start = re.match(rf"((?:\w+=\S+ )*)({_MANAGED})?", call)
+    assert start
+    variables, as_in_ci, command = start[1], start[2], call[start.end() :]
     local = _local_environment(project)
     environment = local or python_environments.keyed_by(project.resolve(), os.environ)
     manager = _manager(project, tools)
+    if environment is None and not shutil.which("python"):
+        command = re.sub(r"^python ", "python3 ", command)
+    programs = [*re.findall(r"-m (pytest|coverage)\b", command), command.split()[0]]
     if environment is None:  # A manager would make one, which needs the network.
-        is_there = shutil.which(program) and (manager is None or "VIRTUAL_ENV" in os.environ)
-        return Proposal(kind, command, None if is_there else program)
-    lacks = None if (environment / "bin" / program).exists() else program
-    if manager and (local is None or shutil.which(manager)):
-        return Proposal(kind, f"{manager} run {command}", lacks)
-    folder = os.path.relpath(environment, project.resolve())
-    return Proposal(kind, f"{shlex.quote(folder)}/bin/{command}", lacks)
+        is_usable = manager is None or "VIRTUAL_ENV" in os.environ
+        missing = [program for program in programs if not (is_usable and shutil.which(program))]
+        prefix = ""
+    else:
+        missing = [program for program in programs if not (environment / "bin" / program).exists()]
+        prefix = f"{shlex.quote(os.path.relpath(environment, project.resolve()))}/bin/"
+        if manager and (local is None or shutil.which(manager)):
+            prefix = as_in_ci if start[3] == manager else f"{manager} run "
+    return Proposal(kind, variables + prefix + command, tool, next(iter(missing), None))
 
 
 def _manager(project: Path, tools: Table) -> str | None:
