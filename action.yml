@@ -4,7 +4,7 @@ description: Review a pull request under the story, scope and checks of its base
 inputs:
   base:
     description: The branch to compare with. By default it is the pull request's base.
-    default: ${{ github.base_ref || github.event.repository.default_branch }}
+    default: ${{ github.base_ref || github.event.merge_group.base_ref || github.event.repository.default_branch }}
   story:
     description: The story file. By default it is found from the branch.
     default: ""
@@ -33,12 +33,48 @@ outputs:
 runs:
   using: composite
   steps:
+    - id: find-python
+      name: Look for Python 3.11 or later
+      shell: bash
+      run: |
+        # With -I, Python imports nothing from the checkout.
+        if python3 -I -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2> /dev/null; then
+          echo "path=$(command -v python3)" >> "$GITHUB_OUTPUT"
+        fi
+
+    - id: setup-python
+      if: ${{ !steps.find-python.outputs.path }}
+      uses: actions/setup-python@v7
+      with:
+        python-version: "3.12"
+        update-environment: false  # The project's checks keep their own Python.
+
     - id: install
       name: Install aiox-review
       shell: bash
+      env:
+        PYTHON: ${{ steps.find-python.outputs.path || steps.setup-python.outputs.python-path }}
       run: |
-        python3 -m venv "$RUNNER_TEMP/aiox"
-        "$RUNNER_TEMP/aiox/bin/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+        "$PYTHON" -I -m venv "$RUNNER_TEMP/aiox"
+        "$RUNNER_TEMP/aiox/bin/python" -I -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+
+    # If this does not succeed, the checks run under Landlock. If they cannot run at all, the review fails the job.
+    - id: sandbox
+      name: Set up bubblewrap
+      if: runner.os == 'Linux'
+      shell: bash
+      run: |
+        as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
+        is_working() { bwrap --unshare-all --ro-bind / / true 2> /dev/null; }
+        if ! command -v bwrap > /dev/null; then
+          as_root apt-get -qq update || true
+          as_root apt-get -qq install -y --no-install-recommends bubblewrap > /dev/null || true
+        fi
+        # Ubuntu keeps namespaces from ordinary users. That is changed only on a machine that ends with the job.
+        if ! is_working && [ "${RUNNER_ENVIRONMENT:-}" = github-hosted ]; then
+          as_root sysctl -q -w kernel.apparmor_restrict_unprivileged_userns=0 || true
+        fi
+        is_working || echo "::warning::bubblewrap is missing or cannot start here, so checks will need Landlock"
 
     - id: fetch
       name: Fetch the base and the history that leads to it
@@ -47,6 +83,8 @@ runs:
       env:
         BASE: ${{ inputs.base }}
       run: |
+        BASE="${BASE#refs/heads/}"
+        BASE="${BASE#origin/}"
         base="+refs/heads/$BASE:refs/remotes/origin/$BASE"
         if [ "$(git rev-parse --is-shallow-repository)" = true ]; then
           git fetch --quiet --no-tags --unshallow origin "$base" "$(git rev-parse HEAD)"
@@ -68,9 +106,10 @@ runs:
           fail | doubt | open) ;;
           *) echo "::error::fail-on must be fail, doubt or open"; exit 2 ;;
         esac
+        BASE="${BASE#refs/heads/}"
         out="$(mktemp -d "$RUNNER_TEMP/aiox-review.XXXXXX")"
         code=0
-        "$RUNNER_TEMP/aiox/bin/aiox-review" --base "origin/$BASE" ${STORY:+--story "$STORY"} ${JUDGE:+--judge "$JUDGE"} \
+        "$RUNNER_TEMP/aiox/bin/aiox-review" --base "origin/${BASE#origin/}" ${STORY:+--story "$STORY"} ${JUDGE:+--judge "$JUDGE"} \
           --sarif "$out/review.sarif" --markdown "$out/review.md" > "$out/verdict" || code=$?
         cat "$out/verdict"
         if grep -q '^VERDICT=' "$out/verdict"; then
@@ -81,6 +120,8 @@ runs:
           } >> "$GITHUB_OUTPUT"
         fi
         # Exit code 7 means that nothing failed, and that something is left for a person to judge.
+        # Checks that could not run are not left to anyone.
+        if [ "$code" = 7 ] && grep -q '"ruleId": "nothing-checked"' "$out/review.sarif"; then exit 1; fi
         if [ "$code" = 7 ] && [ "$FAIL_ON" = fail ]; then code=0; fi
         if [ "$code" = 7 ] && [ "$FAIL_ON" = doubt ] && ! grep -q '^DOUBT_1=' "$out/verdict"; then code=0; fi
         exit "$code"

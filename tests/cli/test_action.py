@@ -1,8 +1,11 @@
 """The steps of action.yml, in a clone like the one that GitHub Actions makes: shallow, and detached at a merge."""
 
 import json
+import os
+import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
 from support.project import BREACH, EDIT, SCRIPTS, STORY, STORY_TEXT
@@ -31,7 +34,16 @@ def step(project, name, **given):
     inputs = {key: each["default"] for key, each in ACTION["inputs"].items()} | {"base": "main", **given}
     for variable, expression in STEPS[name]["env"].items():
         project.env[variable] = inputs[expression.removeprefix("${{ inputs.").removesuffix(" }}")]
+    return shell(project, name)
+
+
+def shell(project, name):
     return project.call("bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", STEPS[name]["run"])
+
+
+def stand_in(project, name, script):
+    (project.bin / name).write_text(f"#!/bin/sh\n{script}\n")
+    (project.bin / name).chmod(0o755)
 
 
 def outputs(project):
@@ -39,7 +51,7 @@ def outputs(project):
 
 
 def test_no_script_holds_an_expression():
-    assert not any("${{" in each["run"] for each in STEPS.values())
+    assert not any("${{" in each.get("run", "") for each in STEPS.values())
 
 
 def test_an_honest_pull_request_passes_the_gate(project):
@@ -70,3 +82,45 @@ def test_a_breach_fails_the_job_at_its_file(project):
     assert reviewed.code == 1 and "::error file=billing/ledger.py,title=" in reviewed.err and "##[" not in reviewed.out
     results = json.loads(Path(outputs(project)["sarif"]).read_text())["runs"][0]["results"]
     assert [each["ruleId"] for each in results if each["level"] == "error"] == ["outside-scope"] * 2
+
+
+@pytest.mark.parametrize("base", ["refs/heads/main", "origin/main"])
+def test_the_base_may_be_spelled_in_full(project, base):
+    pull_request(project, EDIT)
+    assert step(project, "fetch", base=base).code == step(project, "review", base=base).code == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="these are the mechanisms of Linux")
+@pytest.mark.parametrize("fail_on", ["doubt", "fail"])
+def test_the_job_fails_if_no_check_could_run(project, fail_on):
+    project.configure("review: {checks: ['true']}\n")
+    pull_request(project, EDIT)
+    stand_in(project, "bwrap", "exit 1")
+    (project.stage / "sitecustomize.py").write_text(
+        "from aiox_delegate.process.sandbox import landlock\nlandlock.trouble = lambda: 'landlock: too old'\n"
+    )
+    project.env["PYTHONPATH"] = str(project.stage)
+    step(project, "fetch")
+    reviewed = step(project, "review", **{"fail-on": fail_on})
+    assert reviewed.code == 1 and "the branch's code was not checked" in reviewed["DOUBT_1"]
+
+
+@pytest.mark.parametrize("is_recent", [True, False])
+def test_the_runners_python_is_used_if_it_is_recent(project, is_recent):
+    project.write({"ensurepip.py": "raise SystemExit('the checkout was imported')"})
+    stand_in(project, "python3", f'exec "{sys.executable}" "$@"' if is_recent else "exit 1")
+    (project.stage / "GITHUB_OUTPUT").touch()
+    project.env["GITHUB_OUTPUT"] = os.fspath(project.stage / "GITHUB_OUTPUT")
+    assert shell(project, "find-python").code == 0
+    assert outputs(project) == ({"path": str(project.bin / "python3")} if is_recent else {})
+
+
+@pytest.mark.parametrize("runner", ["github-hosted", "self-hosted"])
+def test_the_kernels_settings_are_changed_only_on_a_throwaway_runner(project, runner):
+    stand_in(project, "id", "echo 1001")
+    stand_in(project, "sudo", 'echo "$@" >> "$STAGE/as-root"')
+    stand_in(project, "bwrap", 'grep -qs userns=0 "$STAGE/as-root"')
+    project.env["RUNNER_ENVIRONMENT"] = runner
+    prepared = shell(project, "sandbox")
+    assert prepared.code == 0 and ("::warning::" in prepared.out) == (runner == "self-hosted")
+    assert (project.stage / "as-root").exists() == (runner == "github-hosted")

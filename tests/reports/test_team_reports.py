@@ -70,6 +70,13 @@ def test_each_annotation_is_one_command():
     assert len(failure.splitlines()) == 1 and "100%25%0A::error::e" in message
 
 
+def test_a_flood_of_failures_fits_githubs_ten_annotations_and_hides_no_doubt():
+    failure, doubt, _ = REVIEW.findings
+    commands = annotations.lines(replace(REVIEW, checklist=(), findings=(*[failure] * 60, *[doubt] * 10)))
+    assert [command.split()[0] for command in commands] == ["::error"] * 10 + ["::warning"] * 10
+    assert commands[9].endswith("51 more") and "doubted" in commands[-1]
+
+
 def test_the_pull_requests_body_keeps_text_as_text():
     body = pull_request.render(RUN, REVIEW, None)
     html = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(body)

@@ -30,6 +30,7 @@ class Branch(Struct, frozen=True, kw_only=True):
     base_root: Path  # A scratch copy of the base.
     at_fork: Callable[[str], bytes | None]  # A file's content where the branch left the base.
     changed: Sequence[str]
+    new_files: Sequence[str]  # Those of them that no commit holds.
     name: str
     subjects: Sequence[str]
 
@@ -47,8 +48,11 @@ class StoryFile(Struct, frozen=True, kw_only=True):
         agreed = {name: self.on_base.get(name, task) for name, task in self.now.items()}
         if len(agreed) == 1:
             return list(agreed.values())
-        advanced = [name for name, task in self.now.items() if _has_advanced(self.at_fork.get(name), task)]
-        return [agreed[name] for name in advanced]
+        return [task for name, task in agreed.items() if self.advances(name)]
+
+    def advances(self, name: str | None) -> bool:
+        """Whether the branch changes this task's status or its steps."""
+        return _has_advanced(self.at_fork.get(name), self.now.get(name))
 
 
 def read(branch: Branch, path: str) -> StoryFile:

@@ -18,6 +18,8 @@ Quoting = TypeVar("Quoting", JudgedCriterion, JudgedDefect, JudgedDoubt)
 _SHORTEST_QUOTE = 3
 _OBJECT = re.compile(r'\{\s*"')
 _MOST_FAULTS = 100
+# No criterion can ask for these, least of all one that a branch has written for itself.
+_BEYOND_CRITERIA = ("self-granted-scope", "disputed-scope", "conflict", "nothing-checked")
 
 
 def parsed(message: str) -> JudgeAnswer | None:
@@ -61,7 +63,7 @@ class Verifier:
         )
 
     def _required_doubts(self, answer: JudgeAnswer, review: Review) -> dict[str, str]:
-        doubts = {finding.id: finding for finding in review.doubts}
+        doubts = {finding.id: finding for finding in review.doubts if finding.rule not in _BEYOND_CRITERIA}
         criteria = {each.id for each in self._job.criteria}
         refused = {each.id for each in answer.doubts if not self._ties(each, criteria)}
         required = {}
