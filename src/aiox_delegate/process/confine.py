@@ -21,15 +21,19 @@ def mechanism() -> str | None:
 
 
 def temporary_folders() -> tuple[Path, ...]:
-    return Path("/tmp"), Path(os.environ.get("TMPDIR") or "/tmp")
+    usual = Path("/tmp"), Path(os.environ.get("TMPDIR") or "/tmp")
+    if sys.platform == "darwin":
+        return *usual, *seatbelt.SHARED_TEMPORARY_FOLDERS, *seatbelt.user_folders()
+    return usual
 
 
 def wrap(argv: Sequence[str], rules: Confinement, workdir: Path) -> list[str]:
     if sys.platform == "darwin":
-        return [seatbelt.PROGRAM, "-p", _profile(rules), *argv]
+        return [*seatbelt.command_for_writes(_access(rules)), *argv]
     words = [bubblewrap.program() or "bwrap", *bubblewrap.system()]
     for path, writable in _access(rules):
-        words += ["--bind" if writable else "--ro-bind", str(path), str(path)]
+        if path.exists():
+            words += ["--bind" if writable else "--ro-bind", str(path), str(path)]
     return [*words, *bubblewrap.ISOLATION, "--chdir", str(workdir), "--", *argv]
 
 
@@ -37,11 +41,4 @@ def _access(rules: Confinement) -> list[tuple[Path, bool]]:
     """Each path with whether it is writable, outermost first so that the deepest rule wins."""
     access = {path.resolve(): True for path in (*temporary_folders(), *rules.writable)}
     access |= {path.resolve(): False for path in rules.read_only}
-    return sorted(rule for rule in access.items() if rule[0].exists())
-
-
-def _profile(rules: Confinement) -> str:
-    profile = ["(version 1)", "(allow default)", "(deny file-write*)"]
-    for path, writable in [(Path("/dev"), True), *_access(rules)]:
-        profile.append(f"({'allow' if writable else 'deny'} file-write* {seatbelt.subpath(path)})")
-    return "\n".join(profile)
+    return sorted(access.items())
