@@ -4,7 +4,9 @@ import json
 import sys
 from pathlib import Path
 
-from support.batches import batch, filed, listed, statuses, task
+import pytest
+
+from support.batches import batch, filed, gate, listed, open_gate, statuses, task, times_run, until_at_gate
 from support.project import EDIT, TASK, eventually
 
 
@@ -205,3 +207,35 @@ def test_a_run_that_spent_its_attempts_on_old_failures_is_offered_the_waiver(pro
     project.delegate(*TASK, "--foreground", "--attempts", "1", "--check", f"{sys.executable} -m pytest -q tests")
     waiver = project.review("last").json["next"].rpartition("these tests: ")[2]
     assert "DECISION=accepted" in project.sh(f"{waiver} --accept --attest all")
+
+
+def cancelled_half_way(project):
+    """Task a is in its check, b's executor is at work, and c has not begun."""
+    project.open_stage()
+    b_works = f"echo b > shop/b.py; {gate('b')}"
+    listed(project, task(project, "a"), task(project, "b", b_works), task(project, "c"))
+    slow_check = f"test ! -e shop/a.py || {{ {gate('check')}; }}"
+    batch(project, "-j", "2", "--check", slow_check)
+    until_at_gate(project, "check")
+    until_at_gate(project, "b")
+    project.delegate("cancel", "last")
+    open_gate(project, "b")
+    return slow_check
+
+
+def test_a_cancelled_batch_goes_on_with_other_checks_and_recalls_no_executor_that_had_finished(project):
+    slow_check = cancelled_half_way(project)
+    assert project.delegate("iterate", "last", "--drop-check", "absent").code == 2
+    again = project.delegate("iterate", "last", "--drop-check", slow_check, "--check", "test -d shop", "--foreground")
+    assert again["STATUS"] == "completed" and [times_run(project, name) for name in "abc"] == [1, 2, 1]
+    assert {check["command"] for check in project.review("last").json["checks"]} == {"test -d shop"}
+    assert len(project.calls) == 4
+
+
+@pytest.mark.parametrize(("only", "told"), [((), 3), (("--only", "b"), 1), (("--only", "c"), 1)])
+def test_guidance_for_a_cancelled_batch_reaches_the_tasks_that_it_is_for(project, only, told):
+    cancelled_half_way(project)
+    open_gate(project, "check")
+    assert project.delegate("iterate", "last", *only, "-p", "Mind the gap", "--foreground")["STATUS"] == "completed"
+    assert sum("Mind the gap" in call.prompt for call in project.calls) == told
+    assert len(project.calls) == (4 if only else 5)

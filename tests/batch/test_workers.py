@@ -139,7 +139,7 @@ def test_tasks_are_blocked_once_the_last_worker_has_gone(project, cluster):
     cluster.start_workers("one")
     assert batch(project, *cluster.options, "--max-tokens", "1", "--foreground").code == 1
     cluster.workers["one"].kill()
-    ended = batch(project, *cluster.options, "-j", "1", "--foreground")
+    ended = batch(project, *cluster.options, "-j", "1", "--max-tokens", "none", "--foreground")
     assert sorted(statuses(ended).values()) == ["blocked", "blocked", "integrated"]
     assert all("no worker serves codex" in reason for reason in reasons(ended).values() if reason)
 

@@ -1,12 +1,14 @@
 """Runs that are left alone: caps, usage limits, waiting for several, and the announcement of the end."""
 
 import json
+import os
+import signal
 import sys
 
 import pytest
 
 from support.batches import batch, gate, listed, open_gate, statuses, task
-from support.project import BREACH, EDIT, HANG, TASK, eventually
+from support.project import BREACH, EDIT, HANG, TASK, eventually, is_alive
 
 LIMIT = "You've hit your usage limit. Try again in {}."
 # Each turn costs a dollar and 100 tokens. Like claude, it stops at its budget, and reports its cost when interrupted.
@@ -62,6 +64,54 @@ def test_no_attempt_starts_at_the_cap_until_it_is_raised(project):
     assert (raised["STATUS"], raised["TOTAL_INPUT_TOKENS"]) == ("completed", "300")
     assert "cap of 300 tokens" in project.review("last", "--judge", "codex").out and len(project.calls) == 3
     assert project.accept("last").code == 0
+
+
+@pytest.mark.parametrize(
+    ("script", "error"), [(HANG, None), (EDIT, LIMIT.format("1 second"))], ids=["timed out", "met a limit"]
+)
+def test_work_whose_usage_is_unknown_takes_all_that_the_cap_had_left(project, script, error):
+    project.script(script, error=error)
+    ended = run(project, "--attempts", "3", "--timeout", "2", "--max-tokens", "1k")
+    assert (ended["FAILURE"], len(project.calls)) == ("cap", 1) and "could not be learnt" in ended["REASON"]
+    assert "TOKENS" not in ended.out
+    assert project.delegate("iterate", "last", "--max-tokens", "1k").code == 5
+    project.script(EDIT)
+    raised = project.delegate("iterate", "last", "--from", "0", "--max-tokens", "1100", "--foreground")
+    assert raised["STATUS"] == "completed"
+    assert project.delegate("iterate", "last").code == 5
+
+
+def test_a_call_that_is_refused_at_once_is_free(project):
+    limited_once(project, "1 second")
+    assert run(project, "--attempts", "1", "--max-tokens", "1k")["STATUS"] == "completed"
+
+
+def test_the_executor_ends_with_a_killed_supervisor_and_its_call_is_not_free(project):
+    started, command = project.hanging(EDIT, "--max-tokens", "1k")
+    ledger = project.record(started["RUN_DIR"]) / "spending.json"
+    eventually(lambda: "thread-" in ledger.read_text())
+    os.kill(int(started["PID"]), signal.SIGKILL)
+    eventually(lambda: not is_alive(command))
+    refused = project.delegate("iterate", "last")
+    assert refused.code == 5 and "could not be learnt" in refused.err
+
+
+def test_a_batch_keeps_its_cap_until_it_is_replaced(project):
+    listed(project, *(task(project, name) for name in "abcd"))
+    batch(project, "-j", "1", "--max-tokens", "100", "--foreground")
+    assert batch(project, "-j", "1", "--foreground").json["failure"] == "cap" and len(project.calls) == 1
+    project.delegate("iterate", "last", "--only", "b", "--max-tokens", "300", "--foreground")
+    project.delegate("iterate", "last", "--only", "c", "--foreground")
+    assert batch(project, "--foreground").json["failure"] == "cap" and len(project.calls) == 3
+    assert batch(project, "--max-tokens", "none", "--foreground").code == 0
+
+
+def test_a_running_batch_does_not_drop_a_new_cap_in_silence(project):
+    listed(project, task(project, "a", gate("a")))
+    batch(project)
+    refused = batch(project, "--max-tokens", "5")
+    project.delegate("cancel", "last")
+    assert refused.code == 4 and "other caps" in refused.err
 
 
 @pytest.mark.parametrize("settings", ["  max_cost: 5\n", "  max_wait: soon\n", "review: {judge: 'codex:'}\n"])

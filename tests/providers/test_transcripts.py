@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from aiox_delegate.model.execution import Usage
 from aiox_delegate.providers import BUILT_IN
+from aiox_delegate.providers.codex import Codex
 from aiox_delegate.providers.transcript import MOST_DENIED, since
 from support.provider_calls import follow, outcome, put
 
@@ -201,7 +202,7 @@ def test_a_killed_claude_is_charged_once_for_what_it_used(tmp_path):
         "message": {"id": "1", "content": [], "usage": {"input_tokens": 70, "output_tokens": 5}},
     }
     killed = outcome("claude", tmp_path, turn, turn, exit_code=-9)
-    totals = RESULT | {"modelUsage": {"m": {"inputTokens": 170, "outputTokens": 25}}}
+    totals = RESULT | {"modelUsage": {"m": {"inputTokens": 100, "outputTokens": 20}}}  # It had saved no totals.
     resumed = outcome("claude", tmp_path, totals, earlier=killed.session_usage)
     assert (killed.usage, resumed.usage) == (Usage(70, 5), Usage(100, 20, 0.5))
 
@@ -271,3 +272,24 @@ def test_damaged_events_still_give_a_report_that_can_be_saved(name, data):
 @pytest.mark.parametrize("line", [b"{not json", b'{"a":' * 100_000, b"{\xff"], ids=["text", "deep", "binary"])
 def test_a_line_that_is_no_event_is_shown_as_it_is(line):
     assert follow("codex")[0].feed(line) == line.decode(errors="replace")
+
+
+def token_count(total, last):
+    info = {"total_token_usage": {"total_tokens": total}, "last_token_usage": {"input_tokens": last}}
+    return {"type": "event_msg", "payload": {"type": "token_count", "info": info}}
+
+
+@given(answers=st.lists(st.integers(1, 999), max_size=6), noise=st.binary(max_size=20), step=st.integers(1, 200))
+@settings(max_examples=40)
+def test_a_session_file_adds_up_however_it_is_flushed(answers, noise, step, tmp_path_factory):
+    """This is the form of an older codex, which repeats its counts."""
+    folder = tmp_path_factory.mktemp("codex")
+    path = put(folder / "sessions/2027/01/02/rollout-now-s.jsonl", "")
+    lines = [json.dumps(token_count(sum(answers[:n]), last)).encode() for n, last in enumerate(answers, 1)]
+    text = b"".join(b'%s\n"token_%s\n%s\n' % (line, noise, line) for line in lines)
+    file = Codex.session_file(folder, "s")
+    file.search("s")
+    for end in range(0, len(text) + step, step):
+        path.write_bytes(text[:end])
+        used = file.read()
+    assert used.tokens == sum(answers)

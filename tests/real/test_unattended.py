@@ -1,16 +1,22 @@
 """What a run that is left alone relies on, in each real CLI: limits, budgets, rules, logins and efforts."""
 
 import json
+import os
+import signal
 import time
 from datetime import datetime
 
+import psutil
 import pytest
 
-from support.model_server import TOKENS_IN, call, plan_spent, refuse, say, shell, write
-from support.project import EDIT, TASK, eventually
+from support.batches import listed, task
+from support.model_server import TOKENS_IN, TOKENS_OUT, call, plan_spent, refuse, say, shell, write
+from support.project import EDIT, TASK, eventually, is_alive
 
 pytestmark = pytest.mark.real
 claude = pytest.mark.parametrize("cli", ["claude"])
+both = pytest.mark.parametrize("cli", ["codex", "claude"])
+TURN_TOKENS = TOKENS_IN + TOKENS_OUT
 TURN_COST = 0.0008  # What claude charges for one answer of the scripted model.
 
 
@@ -55,11 +61,91 @@ def test_claude_stops_at_the_cap_on_cost_and_goes_on_when_it_is_raised(real, cli
     assert (second["status"], second["total_cost_usd"]) == ("completed", pytest.approx(4 * TURN_COST))
 
 
-@pytest.mark.parametrize("cli", ["claude", "opencode"])
+@pytest.mark.parametrize("cli", ["codex", "claude", "gemini", "copilot", "opencode"])
 def test_a_call_is_stopped_midway_at_the_cap_on_tokens(real, cli):
     run = real.work(cli, *[shell(f"{EDIT}; sleep 1")] * 30, options=("--max-tokens", "250", "--sandbox", "full-auto"))
     assert (run["status"], run["failure"]) == ("blocked", "cap") and 3 <= len(real.model.requests()) < 10
     assert cli != "claude" or run["cost_usd"] > 2.5 * TURN_COST
+    real.model.script("", say("Finished."))
+    assert real.ended(real.delegate("iterate", "last", "--max-tokens", "1M"))["input_tokens"] == TOKENS_IN
+
+
+def tokens_counted(real):
+    status = real.delegate("status", "last", "--json").json
+    return sum(status.get(f"total_{name}") or status[name] or 0 for name in ("input_tokens", "output_tokens"))
+
+
+@both
+def test_the_cap_on_tokens_holds_through_timeouts(real, cli):
+    cap = str(3 * TURN_TOKENS)
+    run = real.work(cli, *[shell("sleep 25")] * 9, options=("--attempts", "9", "--timeout", "6", "--max-tokens", cap))
+    assert (run["failure"], len(real.model.requests())) == ("cap", 3) and run["attempt"] >= 3
+    assert tokens_counted(real) == 3 * TURN_TOKENS
+
+
+@claude
+def test_the_cap_on_cost_holds_through_timeouts(real, cli):
+    cap = str(1.5 * TURN_COST)
+    run = real.work(cli, *[shell("sleep 25")] * 9, options=("--attempts", "9", "--timeout", "6", "--max-cost", cap))
+    assert (run["failure"], len(real.model.requests())) == ("cap", 2)
+    assert run["total_cost_usd"] == pytest.approx(2 * TURN_COST)
+
+
+@pytest.mark.parametrize(
+    ("cli", "cap"),
+    [("codex", "--max-tokens=200"), ("claude", "--max-tokens=200"), ("claude", f"--max-cost={0.75 * TURN_COST:f}")],
+)
+def test_a_cap_holds_through_usage_limits(real, cli, cap):
+    """The first call meets the limit at once, which costs nothing. A subscriber's model has half the price."""
+    real.subscribe_to_claude()
+    run = real.work(cli, plan_spent(1), *[shell(EDIT), plan_spent(1)] * 9, options=("--attempts", "2", cap))
+    assert run["failure"] == "cap" and 4 <= len(real.model.requests()) <= 5
+    assert tokens_counted(real) == 2 * TURN_TOKENS
+
+
+def test_codexs_subagents_count(real):
+    real.work("codex", call("spawn_agent", {"message": "Look around."}, "multi_agent_v1"), shell("sleep 3"))
+    assert tokens_counted(real) == len(real.model.requests()) * TURN_TOKENS == 4 * TURN_TOKENS
+
+
+def two_answers_then_more(real):
+    real.model.script("", shell(EDIT), shell("sleep 1; touch shop/busy; sleep 4"), *[shell("sleep 1")] * 20)
+
+
+def kill_supervisor(real, run):
+    """Kills it during the second answer's command, and waits until its executor has ended too."""
+    status = eventually(lambda: (found := real.delegate("status", run, "--json")).code == 0 and found.json)
+    eventually(lambda: os.path.exists(f"{status['workdir']}/shop/busy"), 90)
+    family = psutil.Process(status["pid"]).children(recursive=True)
+    os.kill(status["pid"], signal.SIGKILL)
+    eventually(lambda: not any(is_alive(process.pid) for process in family))
+
+
+@pytest.mark.parametrize("sandbox", ["workspace-write", "full-auto"])
+@both
+def test_the_cap_on_tokens_holds_when_the_supervisor_is_killed(real, cli, sandbox):
+    two_answers_then_more(real)
+    real.delegate(cli, *TASK, "--max-tokens", str(4 * TURN_TOKENS), "--sandbox", sandbox)
+    kill_supervisor(real, "last")
+    eventually(lambda: tokens_counted(real) == 2 * TURN_TOKENS)
+    assert len(real.model.requests()) == 2
+    assert real.ended(real.delegate("iterate", "last"))["failure"] == "cap"
+    assert 4 * TURN_TOKENS == tokens_counted(real) == len(real.model.requests()) * TURN_TOKENS
+
+
+@claude
+@pytest.mark.parametrize(("sandbox", "answers"), [("workspace-write", 10), ("full-auto", 2)])
+def test_a_batchs_cap_on_cost_holds_when_a_supervisor_is_killed(real, cli, sandbox, answers):
+    """Under our confinement claude dies with its supervisor, before it can save its cost. Then no call follows."""
+    two_answers_then_more(real)
+    listed(real, task(real, "a", affects_files=["shop/**"]))
+    command = ("batch", "tasks.json", "--provider", cli, "--sandbox", sandbox, "--max-cost", str(9.5 * TURN_COST))
+    started = real.delegate(*command)
+    kill_supervisor(real, "a")
+    assert real.ended(started)["failure"] == "cap"
+    ended = real.ended(real.delegate(*command))
+    assert (ended["failure"], len(real.model.requests())) == ("cap", answers)
+    assert ended["cost_usd"] == (pytest.approx(answers * TURN_COST) if answers > 2 else None)
 
 
 @pytest.mark.parametrize("cli", ["opencode"])

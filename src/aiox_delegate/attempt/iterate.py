@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from aiox_delegate.attempt import (
     after_attempt,
     amend_contract,
+    carry_work,
     follow_run,
     narrow_scope,
     next_attempt,
@@ -23,6 +24,7 @@ from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.calls.spending import Account
 from aiox_delegate.changes import tree_lock
+from aiox_delegate.model import caps
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import PolicyError
 from aiox_delegate.model.job import Job, Turn
@@ -50,6 +52,14 @@ class Correction(Struct, frozen=True, kw_only=True):
     foreground: bool = False
     amend: Amendment = Amendment()
 
+    @property
+    def leaves_the_work(self) -> bool:
+        """Whether it asks nothing new of the executor. It may change the checks, the caps and the attempts."""
+        amend = self.amend
+        if amend.allow or amend.forbid or amend.criteria:
+            return False
+        return self == Correction(attempts=self.attempts, foreground=self.foreground, amend=amend)
+
 
 def iterate(record: Record, correction: Correction, *, now: bool = False) -> Launched:
     """Starts the attempt in the background and returns at once. With `now`, a running attempt is interrupted first."""
@@ -68,7 +78,7 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
     tree_lock.require_undecided(record, run, "superseded")
     job = record.read("job", Job)
     site = current_site(record, run, job)
-    _require_possible(record, run, job, site, correction)
+    corrected_job(record, run, job, site, correction)
     evidence, reviewed = review_run.review_now(record, run, Ruling())
     result = reviewed.review
     if not record.has("attempt"):
@@ -103,25 +113,27 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
 
 
 def _only_needs_checking(run: Run, correction: Correction) -> bool:
-    """Whether finished work was blocked by a check that lacked something, and nothing new is asked of the executor."""
-    if run.status != "blocked" or not (run.reason or "").startswith(BEYOND_MENDING_REASON):
-        return False
-    amend = correction.amend
-    if amend.allow or amend.forbid or amend.criteria:
-        return False
-    return correction == Correction(attempts=correction.attempts, foreground=correction.foreground, amend=amend)
+    """Whether the work is finished, and only its checks, or what they lacked, have changed."""
+    lacked_something = run.status == "blocked" and (run.reason or "").startswith(BEYOND_MENDING_REASON)
+    has_new_checks = run.batch and run.executor_done and (correction.amend.checks or correction.amend.drop_checks)
+    return bool(lacked_something or has_new_checks) and correction.leaves_the_work
 
 
 def require_acceptable(record: Record, correction: Correction) -> None:
     """For a caller that has something to do before `save_next_attempt`, which must not be done in vain."""
-    run, job = record.stored(), record.read("job", Job)
-    _require_room(record, _require_possible(record, run, job, current_site(record, run, job), correction))
+    run = record.stored()
+    tree_lock.require_undecided(record, run, "superseded")
+    job = record.read("job", Job)
+    site = current_site(record, run, job)
+    if run.in_worktree:  # In the user's tree, an edit of the story may be the executor's, and is then not read.
+        job = _with_current_story(run, job, site) or job
+    _require_room(record, corrected_job(record, run, job, site, correction))
 
 
-def with_current_settings(job: Job, site: Site) -> Job:
-    """For a task of a batch that has yet to start."""
+def with_current_settings(job: Job, site: Site, amend: Amendment) -> Job:
+    """For a task of a batch that has yet to start. Of the amendment, only the caps count."""
     config = _with_mended_settings(job.config, site.project.config)
-    return amend_contract.amended(job, Amendment(), site, config, attempt=1)
+    return amend_contract.amended(job, Amendment(**caps.given(amend)), site, config, attempt=1)
 
 
 @contextmanager
@@ -157,18 +169,20 @@ def current_site(record: Record, run: Run, job: Job) -> Site:
     return work_site.find_site(workdir, git_required=False, frozen=None if is_users_own else job.config)
 
 
-def _require_possible(record: Record, run: Run, job: Job, site: Site, correction: Correction) -> Job:
+def corrected_job(record: Record, run: Run, job: Job, site: Site, correction: Correction) -> Job:
     """Refuses a mistaken correction before anything is stopped, checked or spent."""
+    if correction.from_attempt not in (None, 0, run.attempt):
+        carry_work.checkpoint(record, run, correction.from_attempt or 0)
     job = _corrected(record, run, job, site, correction, trusts_settings=True)
     provider = correction.provider or run.provider
     start_run.require_ready(job, provider, run.checkout)
     job = next_attempt.for_provider(job, run, provider, correction.model, correction.effort)
-    reserve_run.vet(record.store, replace(run, provider=provider), job, Turn())
+    reserve_run.vet(record.store, replace(run, provider=provider), job, Turn(feedback=correction.guidance))
     return job
 
 
 def _require_room(record: Record, job: Job) -> None:
-    if reached := job.caps.reached(Account(record).spent()):
+    if reached := Account(record).used_up(job.caps):
         raise PolicyError(reached, "give iterate a higher cap; what the run has spent so far counts towards it")
 
 

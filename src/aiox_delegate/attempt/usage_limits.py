@@ -50,6 +50,8 @@ class UsageLimits:
         moment = max(failure.resets_at, time.time() + _FIRST_PAUSE * 2**self._fruitless_waits)
         if self._fruitless_waits > _MOST_FRUITLESS_WAITS or not self._may_wait_until(moment):
             return False
+        if self.account.used_up(self.job.caps):
+            return True  # The next call is refused in any case, and need not wait for that.
         said = f"{self.run.provider} is at its usage limit: waiting until {atomic_files.at(moment)}"
         run_dir.note_decision(self.record, self.run, said)
         self._sleep_until(moment)

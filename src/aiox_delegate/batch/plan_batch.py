@@ -15,13 +15,13 @@ from aiox_delegate.batch import find_tasks
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes import starting_point
 from aiox_delegate.merging.batch_branch import Batch, TaskStatus
-from aiox_delegate.model import graph
+from aiox_delegate.model import caps, graph
 from aiox_delegate.model.errors import InputError, PolicyError
 from aiox_delegate.model.job import Job, Options, Turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Retry, Task
 from aiox_delegate.project.load_config import OWN_FILE
-from aiox_delegate.store.records import Store
+from aiox_delegate.store.records import Record, Store
 from aiox_delegate.stories import update_story
 
 DEFAULT_ATTEMPTS = 2
@@ -34,11 +34,14 @@ class Ticket(Struct, frozen=True):
 
     run: Run
     job: Job
+    earlier_tasks: tuple[Task, ...] = ()  # The task as it was before each amendment.
 
     def asks_for(self, task: Task) -> bool:
         """Whether work done for `task` serves, however its status or its number of attempts has changed since."""
-        own = self.job.task
-        return own == replace(task, status=own.status, state=own.state, retry=own.retry, warnings=own.warnings)
+        return any(
+            own == replace(task, status=own.status, state=own.state, retry=own.retry, warnings=own.warnings)
+            for own in (self.job.task, *self.earlier_tasks)
+        )
 
 
 class BatchPlan(Struct, frozen=True, kw_only=True):
@@ -75,6 +78,9 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
     options = plan_job.absolute(replace(options, worktree=True), site)
     store = Store.near(site.workdir)
     found = find_tasks.gather(paths)
+    sources = tuple(sorted(site.from_root(path.resolve()) for path in paths))
+    if earlier := undecided_batch(store, site, sources):
+        options = _with_kept_caps(options, earlier)
     needs, doubts = find_tasks.needs(found, site.project, force=options.force)
     graph.waves(needs)
     left_out = () if options.allow_dirty else _left_behind(store, site, [path for path, _ in found.values()])
@@ -90,9 +96,26 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
             warned = replace(task, warnings=(*task.warnings, *doubts.get(name, ()), *left_out))
             tickets[name] = office.ticket(name, path, warned, needs[name])
     missing_work.require_committed(store, site, options, [found[name] for name in tickets])
-    sources = tuple(sorted(site.from_root(path.resolve()) for path in paths))
     batch = Batch(sources=sources, needs=needs, set_aside=set_aside, order=tuple(found), parallel=parallel, base="")
     return BatchPlan(site=site, options=options, batch=batch, tickets=tickets)
+
+
+def undecided_batch(store: Store, site: Site, sources: tuple[str, ...]) -> Record | None:
+    for run in store.newest_first():
+        if not isinstance(run, Run) or run.kind != "batch" or run.decision or run.checkout != site.root:
+            continue
+        record = store.record(run.name)
+        if record.read("batch", Batch).sources == sources:
+            return record
+    return None
+
+
+def _with_kept_caps(options: Options, batch: Record) -> Options:
+    """A cap stays until it is replaced."""
+    ticket = next(iter(batch.read("tickets", dict[str, Ticket]).values()), None)
+    if ticket is None:
+        return options
+    return replace(options, **caps.given(ticket.job.options) | caps.given(options))
 
 
 def _require_fitting(options: Options) -> None:

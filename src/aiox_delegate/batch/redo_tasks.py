@@ -1,14 +1,12 @@
 """`iterate` on a batch: some tasks get a further attempt, and their dependents are then done again."""
 
 import os
-import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from aiox_delegate.attempt import iterate
-from aiox_delegate.attempt.amend_contract import Amendment
 from aiox_delegate.attempt.iterate import Correction
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.attempt.work_site import Site
@@ -18,8 +16,8 @@ from aiox_delegate.changes import observe, tree_lock
 from aiox_delegate.merging import batch_branch
 from aiox_delegate.merging.batch_branch import Batch, TaskState
 from aiox_delegate.model import caps, graph, transitions
-from aiox_delegate.model.errors import InputError, StillRunningError, some
-from aiox_delegate.model.job import Turn
+from aiox_delegate.model.errors import InputError, StillRunningError, choose_from, some
+from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Record
@@ -34,18 +32,21 @@ def redo(record: Record, only: Sequence[str], correction: Correction) -> Launche
         states = {state.id: state for state in batch_branch.states(record)}
         chosen = _named(batch, states, only) if only else _in_need(record, batch, states)
         _require_work(run, states, chosen, correction)
-        tickets = _renewed_tickets(record, correction.amend)
-        start_batch.require_ready(tickets, run.checkout)
-        tasks = {name: _newest_attempt(record, states[name]) for name in chosen}
-        for task in tasks.values():
-            iterate.require_acceptable(task, correction)
-        for name, task in tasks.items():
-            _save_next_attempt(task, tickets[name], correction)
+        plan = _Plan(record, correction)
+        dependents = graph.stopped_by(batch.needs, [name for name in chosen if states[name].status != "pending"])
+        for name in chosen:
+            plan.correct(states[name], is_named=bool(only), starts_afresh=name in dependents)
+        plan.require_dropped_checks()
+        start_batch.require_ready(plan.tickets, run.checkout)
+        for task, job in plan.amended_jobs:
+            task.write("job", job)
+        for task, own in plan.next_attempts:
+            _save_next_attempt(task, own)
             record.apply(transitions.batch_taken_up)  # From here on, a crash leaves a batch that can be continued.
-        for name in graph.stopped_by(batch.needs, chosen):
+        for name in dependents:
             _set_aside(record, states[name])
-        run = start_batch.reopen(record, tickets)
-    job = next(iter(tickets.values())).job
+        run = start_batch.reopen(record, plan.tickets)
+    job = next(iter(plan.tickets.values())).job
     job = replace(job, options=replace(job.options, foreground=correction.foreground), warnings=())
     return Launched(run, job, record.read("turn", Turn))
 
@@ -54,6 +55,8 @@ def _named(batch: Batch, states: dict[str, TaskState], only: Sequence[str]) -> l
     dependents = graph.stopped_by(batch.needs, only)
     for name in only:
         state = states[name]
+        if state.status == "pending":
+            continue
         if name in dependents:
             problem = f"--only {name}: it depends on another task that you named, so it is redone anyway"
             raise InputError(problem, "leave it out, and correct it afterwards if need be")
@@ -72,48 +75,87 @@ def _in_need(record: Record, batch: Batch, states: dict[str, TaskState]) -> list
         if state.status == "blocked" or (state.status == "integrated" and review and review.failures):
             found.append(state.id)
     dependents = graph.stopped_by(batch.needs, found)
-    return [name for name in found if name not in dependents]
+    pending = [state.id for state in states.values() if state.status == "pending"]
+    return [name for name in found if name not in dependents] + pending
 
 
 def _require_work(run: Run, states: dict[str, TaskState], chosen: Sequence[str], correction: Correction) -> None:
     for state in states.values():
         if state.status == "running":
             raise StillRunningError(f"task {state.id} is still running", f"cancel it: aiox-delegate cancel {run.name}")
-    if chosen:
-        return
-    is_unfinished = run.status not in ("completed", "blocked")
-    amend = correction.amend
-    amends_contract = amend.allow or amend.forbid or amend.criteria or amend.checks or amend.drop_checks
-    only_goes_on = not amends_contract and correction == Correction(foreground=correction.foreground, amend=amend)
-    if not (is_unfinished and only_goes_on):
+    only_goes_on = correction.leaves_the_work and not correction.amend.checks
+    if not chosen and (run.status in ("completed", "blocked") or not only_goes_on):
         hint = f"name the task to redo with --only: {some(states, 20)}"
         raise InputError(f"no task of {run.name} is blocked or fails its review", hint)
 
 
-def _renewed_tickets(record: Record, amend: Amendment) -> dict[str, Ticket]:
-    """The tasks that start from now on get the new caps, and the settings that the user has mended."""
-    tickets = record.read("tickets", dict[str, Ticket])
-    sites: dict[Path, Site] = {}
-    now, renewed = time.time(), {}
-    for name, ticket in tickets.items():
+class _Plan:
+    """What a correction means for each task. Nothing is written while it may still be refused."""
+
+    def __init__(self, record: Record, correction: Correction) -> None:
+        self.record, self.correction = record, correction
+        self.next_attempts: list[tuple[Record, Correction]] = []
+        self.amended_jobs: list[tuple[Record, Job]] = []  # Of attempts that go on as they are, with other checks.
+        self._known_checks: dict[str, None] = {}
+        self._sites: dict[Path, Site] = {}
+        self.tickets = record.read("tickets", dict[str, Ticket])
+        for name, ticket in self.tickets.items():  # All get the new caps, and the settings that the user has mended.
+            job = iterate.with_current_settings(ticket.job, self._site_of(ticket), correction.amend)
+            self.tickets[name] = replace(ticket, job=job)
+
+    def correct(self, state: TaskState, *, is_named: bool, starts_afresh: bool) -> None:
+        """Only a task that has been neither merged nor blocked can do without a further attempt."""
+        ticket, run = self.tickets[state.id], state.run
+        if run and run.decision is None and not starts_afresh:
+            task = self.record.store.record(run.name)
+            job = task.read("job", Job)
+            own = self._for_task(job, ticket)
+            goes_on = state.status == "pending" and (run.awaits_review or run.pid is None)
+            if goes_on and own.leaves_the_work:
+                before = replace(run, attempt=run.attempt - 1)
+                self.amended_jobs.append((task, iterate.corrected_job(task, before, job, self._site_of(ticket), own)))
+            elif goes_on or is_named or state.status != "pending":
+                iterate.require_acceptable(task, own)
+                attempts = own.attempts or ticket.job.attempts or DEFAULT_ATTEMPTS
+                self.next_attempts.append((task, replace(own, attempts=attempts)))
+                return
+        self.tickets[state.id] = self._corrected(ticket)
+
+    def require_dropped_checks(self) -> None:
+        for command in self.correction.amend.drop_checks:
+            if command not in self._known_checks:
+                hint = choose_from(command, self._known_checks) if self._known_checks else "leave --drop-check out"
+                raise InputError(f"no task that is to be done has the check `{command}`", hint)
+
+    def _for_task(self, job: Job, ticket: Ticket) -> Correction:
+        """With the batch's caps, and without the dropping of other tasks' checks."""
+        checks = dict.fromkeys(check.command for check in job.checks)
+        self._known_checks |= checks
+        dropped = [command for command in self.correction.amend.drop_checks if command in checks]
+        amend = replace(self.correction.amend, drop_checks=dropped, **caps.given(ticket.job.options))
+        return replace(self.correction, amend=amend)
+
+    def _corrected(self, ticket: Ticket) -> Ticket:
+        """For a task that starts from the beginning."""
+        own = replace(self._for_task(ticket.job, ticket), from_attempt=None)
+        unstarted = replace(ticket.run, attempt=0)
+        job = iterate.corrected_job(self.record, unstarted, ticket.job, self._site_of(ticket), own)
+        if own.guidance:
+            job = replace(job, brief=f"{job.brief.rstrip()}\n\n## Guidance from the caller\n\n{own.guidance}\n")
+        earlier = ticket.earlier_tasks if job.task == ticket.job.task else (*ticket.earlier_tasks, ticket.job.task)
+        return Ticket(replace(ticket.run, provider=own.provider or ticket.run.provider), job, earlier)
+
+    def _site_of(self, ticket: Ticket) -> Site:
         workdir = ticket.run.workdir
-        if workdir not in sites:
-            sites[workdir] = iterate.current_site(record, ticket.run, ticket.job)
-        job = iterate.with_current_settings(ticket.job, sites[workdir])
-        renewed[name] = replace(ticket, job=replace(job, caps=caps.renewed(ticket.job.caps, amend, now)))
-    return renewed
+        if workdir not in self._sites:
+            self._sites[workdir] = iterate.current_site(self.record, ticket.run, ticket.job)
+        return self._sites[workdir]
 
 
-def _newest_attempt(batch: Record, state: TaskState) -> Record:
-    assert state.run
-    return batch.store.record(state.run.name)
-
-
-def _save_next_attempt(task: Record, ticket: Ticket, correction: Correction) -> None:
+def _save_next_attempt(task: Record, correction: Correction) -> None:
     """The scheduler starts the attempt when its turn comes."""
-    attempts = correction.attempts or ticket.job.attempts or DEFAULT_ATTEMPTS
     with task.store.lock_tree(task.stored().root):
-        _, life_lock, _ = iterate.save_next_attempt(task, observe.seal(task), replace(correction, attempts=attempts))
+        _, life_lock, _ = iterate.save_next_attempt(task, observe.seal(task), correction)
     os.close(life_lock)
 
 

@@ -147,9 +147,12 @@ class _Scheduler:
         same_engine = task.read("job", Job).options.temporal == ticket.job.options.temporal
         is_current = same_engine and ticket.asks_for(first_job.task)
         awaits_first_supervisor = run.status == "running" and run.pid is None
-        has_its_work = run.root.is_dir() and (run.status == "completed" or self.engine.can_take_up(task))
+        has_its_work = run.root.is_dir() and (run.awaits_review or self.engine.can_take_up(task))
         if is_current and (awaits_first_supervisor or has_its_work):
             leftovers.clear_leftovers(task, run)
+            task.write("job", replace(task.read("job", Job), caps=ticket.job.caps))
+            if run.awaits_review:
+                task.apply(transitions.review_taken_up)
             return task, atomic_files.acquire(task.life_lock)
         self._close(task)
         task.apply(transitions.superseded)

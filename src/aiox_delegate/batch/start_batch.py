@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.attempt import reserve_run, start_run
 from aiox_delegate.attempt.detach import detach
-from aiox_delegate.batch.plan_batch import BatchPlan, Ticket
+from aiox_delegate.batch.plan_batch import BatchPlan, Ticket, undecided_batch
 from aiox_delegate.changes import starting_point
 from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import batch_branch
@@ -32,6 +32,7 @@ def start_batch(planned: BatchPlan) -> Run:
     with store.lock_tree(site.root, seconds=10):
         record = _unfinished(store, planned)
         if record and record.is_live():
+            _require_same_caps(record, planned.tickets)
             return record.load()
         if record:
             return _take_up(record, planned)
@@ -104,7 +105,7 @@ def _begin(store: Store, planned: BatchPlan) -> tuple[Record, int]:
 
 def _unfinished(store: Store, planned: BatchPlan) -> Record | None:
     """The undecided batch of these files, unless a task that it has merged now asks for something else."""
-    record = _undecided_batch(store, planned)
+    record = undecided_batch(store, planned.site, planned.batch.sources)
     if record is None:
         return None
     if record.has("intent"):
@@ -112,7 +113,7 @@ def _unfinished(store: Store, planned: BatchPlan) -> Record | None:
         raise RepositoryError(problem, f"finish it: aiox-review {record.name} --accept")
     before, now = record.read("tickets", dict[str, Ticket]), planned.tickets
     begun = [state for state in batch_branch.states(record) if state.status in ("integrated", "running")]
-    if all(state.id in now and now[state.id].asks_for(before[state.id].job.task) for state in begun):
+    if all(state.id in now and before[state.id].asks_for(now[state.id].job.task) for state in begun):
         return record
     if record.is_live() or any(state.status == "running" for state in begun):
         problem = f"the batch {record.name} is still running an earlier version of these files"
@@ -120,14 +121,13 @@ def _unfinished(store: Store, planned: BatchPlan) -> Record | None:
     return None
 
 
-def _undecided_batch(store: Store, planned: BatchPlan) -> Record | None:
-    for run in store.newest_first():
-        if not isinstance(run, Run) or run.kind != "batch" or run.decision or run.checkout != planned.site.root:
-            continue
-        record = store.record(run.name)
-        if record.read("batch", Batch).sources == planned.batch.sources:
-            return record
-    return None
+def _require_same_caps(record: Record, tickets: Tickets) -> None:
+    """The tasks under way would not hear of a new cap."""
+    for name, ticket in record.read("tickets", dict[str, Ticket]).items():
+        old, new = ticket.job.caps, tickets.get(name, ticket).job.caps
+        if (old.as_usage, old.deadline) != (new.as_usage, new.deadline):
+            hint = f"stop it with `aiox-delegate cancel {record.name}`, and then repeat this command"
+            raise RepositoryError(f"the batch {record.name} is still running under other caps", hint)
 
 
 def _take_up(record: Record, planned: BatchPlan) -> Run:

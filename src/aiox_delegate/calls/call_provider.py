@@ -4,13 +4,15 @@ import os
 import shutil
 import subprocess
 import time
+import uuid
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from aiox_delegate.calls.describe_call import Call, describe, executable, require_fit, usable, with_model
 from aiox_delegate.calls.listen_to_call import CallListener
-from aiox_delegate.calls.spending import Account
+from aiox_delegate.calls.spending import Account, OpenCall
+from aiox_delegate.changes import file_stats
 from aiox_delegate.git import push_guard
 from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.execution import Failure, Invocation, Report, Request, total
@@ -19,6 +21,7 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.process import confine, editable_installs, supervise_process
 from aiox_delegate.process.atomic_files import write_atomic
 from aiox_delegate.process.supervise_process import Ending, Supervision
+from aiox_delegate.providers.transcript import Transcript
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 
@@ -88,19 +91,35 @@ class _Caller:
 
     def _start(self, call: Call, prompt: str) -> tuple[Ending, Report]:
         record, run, job = self.record, self.run, self.job
+        if usable(call.provider, job).needs_session_id and not call.resume:
+            call = replace(call, new_session=str(uuid.uuid4()))
         provider, request, invocation = describe(record, run, job, call, self._guards())
         require_fit(provider, prompt)
         argv = [executable(provider, run.checkout / job.project), *invocation.argv[1:]]
         _write_files(request, invocation, prompt)
         if invocation.confinement:
             argv = confine.wrap(argv, invocation.confinement, run.workdir)
-        listener = CallListener(provider.transcript(), self.account, job.caps, call.budget_usd)
+        opened = OpenCall(
+            mark=os.urandom(8).hex(),
+            run=record.name,
+            provider=provider.name,
+            folder=provider.folder(request),
+            cap=job.caps.as_usage,
+            session=call.resume or call.new_session,
+        )
+        listener = CallListener(provider, opened, self.account, job.caps, call.budget_usd)
+        environment = _environment(request, invocation) | supervise_process.marking(opened.mark, nests=False)
         log_name = run.log.name if call.purpose == "work" else f"{call.purpose}.log"
-        with run_dir.log_file(record, run, log_name) as (_, log), (request.scratch / "prompt.md").open("rb") as stdin:
+        started_ns = time.time_ns()
+        with (
+            run_dir.log_file(record, run, log_name) as (_, log),
+            (request.scratch / "prompt.md").open("rb") as stdin,
+            self.account.calling(listener.call),
+        ):
             ending = supervise_process.run(
                 argv,
                 cwd=run.workdir,
-                environment=_environment(request, invocation),
+                environment=environment,
                 token=run.token,
                 log=log,
                 timeout=job.timeout,
@@ -109,12 +128,21 @@ class _Caller:
                 listener=listener,
                 interrupt_first=provider.reports_on_interrupt,
             )
-        listener.on_stdout(b"\n")
-        exit_code = 0 if ending.stop == "lingered" else ending.exit_code
-        report = listener.transcript.report(request, exit_code, ending.stdout, ending.stderr, call.earlier_usage)
-        listener.book(report.usage)
+            listener.on_stdout(b"\n")
+            listener.read_session_file(search=True)
+            exit_code = 0 if ending.stop == "lingered" else ending.exit_code
+            report = listener.transcript.report(request, exit_code, ending.stdout, ending.stderr, call.earlier_usage)
+            listener.close(report.usage, lambda: self._may_have_worked(listener.transcript, started_ns))
         shutil.rmtree(request.scratch, ignore_errors=True)  # A provider's settings file can hold variables' values.
         return Ending(exit_code, ending.stop, "", ""), _with_cap(report, ending, listener)
+
+    def _may_have_worked(self, transcript: Transcript, started_ns: int) -> bool:
+        """A call that reported nothing is free only if it was refused, or never began, and has written no file."""
+        was_refused = transcript.failure or transcript.last_error
+        if transcript.session and not was_refused:
+            return True
+        files = file_stats.scan(self.run.root, self.record.store.runs, None)
+        return any(stat[file_stats.CTIME] >= started_ns for stat in files.values())
 
     def _guards(self) -> dict[str, str]:
         run = self.run

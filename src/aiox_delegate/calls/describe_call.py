@@ -26,6 +26,7 @@ class Call(Struct, frozen=True, kw_only=True):
     purpose: str = "work"
     sandbox: Sandbox
     resume: str | None = None
+    new_session: str | None = None
     earlier_usage: Usage = Usage()
     answer_schema: str | None = None
     budget_usd: float | None = None
@@ -84,6 +85,7 @@ def describe(
         profile=job.options.profile if provider.name == run.provider else None,
         images=job.options.images if is_own and call.purpose != "judge" else (),
         resume=call.resume,
+        new_session=call.new_session,
         answer_schema=call.answer_schema,
         budget_usd=job.caps.cost_usd if call.budget_usd is None else call.budget_usd,
         environment=clean_environment() | (guards or {}),

@@ -1,27 +1,34 @@
 """The ledger of a run or a batch: what its calls have used, and which providers are at a usage limit.
 
-One ledger serves all attempts, passes and judges of a run, and all tasks or candidates of a batch.
+One ledger serves all attempts, passes and judges of a run, and all tasks or candidates of a batch. A call is on it
+before it starts, so that it can still be ended and counted if its caller is killed.
 """
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.execution import Failure, Usage, total
+from aiox_delegate.model.execution import Failure, Usage, greater, less, total
 from aiox_delegate.process import atomic_files
-from aiox_delegate.store.records import Record
+from aiox_delegate.store.records import Record, Store
 
-if TYPE_CHECKING:  # Start-up: `status` reads the ledger, and needs no job.
+if TYPE_CHECKING:  # Start-up: `status` reads the ledger, and needs no job and no provider.
     from aiox_delegate.model.caps import Caps
+    from aiox_delegate.providers.transcript import SessionFile
 
 WAITING = "waiting"
 _DOCUMENT = "spending"
 _SHARE_OF_FREE = 0.25
 _SMALLEST_SHARE = 0.05  # Of the cap. A call with less would be interrupted before it got anywhere.
+_ROUNDING_USD = 1e-8
+_UNKNOWN = "the usage of a call could not be learnt, so it counts as all that its cap had left"
 
 
 class Limit(Struct, frozen=True):
@@ -29,10 +36,58 @@ class Limit(Struct, frozen=True):
     met_at: float
 
 
+class OpenCall(Struct, frozen=True, kw_only=True):
+    """A call under way, with all that it takes to count it without its caller."""
+
+    mark: str  # In the environment of its processes.
+    run: str
+    provider: str
+    folder: Path  # Where the provider's session files are.
+    cap: Usage
+    session: str | None = None
+    before: Usage = Usage()  # What the conversation's file held when the call began.
+    booked: Usage = Usage()
+
+    def used_by(self, file: "SessionFile") -> Usage:
+        """This call's part of what the file holds."""
+        own = less(file.read(), self.before)
+        has_cost = own.cost_usd and own.cost_usd > 0 and not file.lacks_cost
+        return own if has_cost else replace(own, cost_usd=None)
+
+    def lacks_capped_figure(self) -> bool:
+        return bool((self.cap.tokens and not self.booked.tokens) or (self.cap.cost_usd and not self.booked.cost_usd))
+
+
 class Ledger(Struct):
     used: dict[str, Usage] = {}  # By the name of the run for which the calls were made.
     granted: dict[str, float] = {}  # The dollars that each call under way may still spend, by the same names.
     limits: dict[str, Limit] = {}  # By `PROVIDER` or `PROVIDER:MODEL`.
+    calls: dict[str, OpenCall] = {}  # By their marks.
+    presumed: Usage = Usage()  # For calls whose usage could not be learnt. It counts towards caps, and is never shown.
+
+    @property
+    def charged(self) -> Usage:
+        return total([*self.used.values(), self.presumed])
+
+    def add(self, run: str, usage: Usage) -> None:
+        self.used[run] = total([self.used.get(run, Usage()), usage])
+
+    def book(self, call: OpenCall) -> None:
+        self.add(call.run, less(call.booked, self.calls.get(call.mark, call).booked))
+        self.calls[call.mark] = call
+
+    def close(self, call: OpenCall, *, did_work: bool) -> None:
+        self.book(call)
+        del self.calls[call.mark]
+        if did_work and call.lacks_capped_figure():
+            self.presume(call.cap)
+
+    def presume(self, cap: Usage) -> None:
+        """Unknown usage is not free. It takes all that is left, so only a higher cap lets the work go on."""
+        charged = self.charged
+        tokens = max(0, cap.tokens - charged.tokens)
+        cost = cap.cost_usd and max(0.0, cap.cost_usd - (charged.cost_usd or 0) + _ROUNDING_USD)
+        self.presumed = total([self.presumed, Usage(input_tokens=tokens, cost_usd=cost)])
 
 
 class _Sharing(Struct):
@@ -61,8 +116,17 @@ class Account:
 
     def cap_reached(self, caps: "Caps") -> str | None:
         """Why no further call may start."""
-        reached = caps.reached(self.spent()) if caps.limits_usage else None
-        return reached or self.overdue(caps)
+        return self.used_up(caps) or self.overdue(caps)
+
+    def used_up(self, caps: "Caps") -> str | None:
+        """The same, for cost and tokens alone."""
+        if not caps.limits_usage:
+            return None
+        ledger = self.close_abandoned_calls()
+        if reached := caps.reached(total(ledger.used.values())):
+            return reached
+        reached = caps.reached(ledger.charged)
+        return reached and f"{reached}: {_UNKNOWN}"
 
     def overdue(self, caps: "Caps") -> str | None:
         """The deadline binds unattended work, and not a judge that a person asks for afterwards."""
@@ -70,11 +134,41 @@ class Account:
         return passed if passed and self.record.is_live() else None
 
     def add(self, usage: Usage) -> None:
-        if usage == Usage():
-            return
-        name = self.record.name
-        with self._changing() as ledger:
-            ledger.used[name] = total([ledger.used.get(name, Usage()), usage])
+        with self.changing() as ledger:
+            ledger.add(self.record.name, usage)
+
+    def presume(self, caps: "Caps") -> None:
+        with self.changing() as ledger:
+            ledger.presume(caps.as_usage)
+
+    @contextmanager
+    def calling(self, call: OpenCall) -> Iterator[None]:
+        """The block makes the call, and closes it. If it gets no further, the call is ended and closed for it."""
+        from aiox_delegate.process import supervise_process  # Start-up: `status` starts nothing.
+
+        closer = [sys.executable, "-P", "-m", __name__, str(self.record.store.home), self.record.name, call.mark]
+        with supervise_process.if_cut_short(closer), atomic_files.locked(self._lock_of(call)):
+            with self.changing() as ledger:
+                ledger.book(call)
+            yield
+            self._lock_of(call).unlink()
+
+    def close_abandoned_calls(self) -> Ledger:
+        """Ends and counts the calls whose callers have died."""
+        ledger = self.read()
+        if not self._abandoned(ledger):
+            return ledger
+        with self.changing() as ledger:
+            for call in self._abandoned(ledger):
+                _close_abandoned(ledger, call)
+                self._lock_of(call).unlink(missing_ok=True)
+        return ledger
+
+    def _abandoned(self, ledger: Ledger) -> list[OpenCall]:
+        return [call for call in ledger.calls.values() if not atomic_files.is_locked(self._lock_of(call))]
+
+    def _lock_of(self, call: OpenCall) -> Path:
+        return self.holder.folder / f"call-{call.mark}.lock"
 
     @contextmanager
     def grant(self, cap_usd: float | None) -> Iterator[float | None]:
@@ -82,17 +176,17 @@ class Account:
         if cap_usd is None:
             yield None
             return
-        with self._changing() as ledger:
+        with self.changing() as ledger:
             ledger.granted[self.record.name] = amount = self._share(ledger, cap_usd)
         try:
             yield amount
         finally:
-            with self._changing() as ledger:
+            with self.changing() as ledger:
                 ledger.granted.pop(self.record.name, None)
 
     def _share(self, ledger: Ledger, cap_usd: float) -> float:
         """A task of a batch gets a part of what is free, and comes back for more. It gets 0 if it has to wait."""
-        left = max(0.0, cap_usd - (total(ledger.used.values()).cost_usd or 0))
+        left = max(0.0, cap_usd - (ledger.charged.cost_usd or 0))
         if not self._is_shared():
             return left
         others = (name for name in ledger.granted if name != self.record.name and self._is_live(name))
@@ -103,7 +197,7 @@ class Account:
         return 0.0 if promised else left
 
     def note_limit(self, provider: str, failure: Failure) -> None:
-        with self._changing() as ledger:
+        with self.changing() as ledger:
             ledger.limits[provider] = Limit(failure, time.time())
 
     def last_limit_on(self, provider: str, caps: "Caps") -> Failure | None:
@@ -118,7 +212,7 @@ class Account:
         return None if has_reset else limit
 
     @contextmanager
-    def _changing(self) -> Iterator[Ledger]:
+    def changing(self) -> Iterator[Ledger]:
         with atomic_files.locked(self.holder.folder / "spending.lock"):
             ledger = self.read()
             yield ledger
@@ -134,6 +228,26 @@ class Account:
 
     def _is_shared(self) -> bool:
         return self.holder.name != self.record.attempts()[0].name
+
+
+def _close_abandoned(ledger: Ledger, call: OpenCall) -> None:
+    from aiox_delegate import providers  # Start-up: few calls are abandoned.
+
+    _end_processes(call.mark)  # Some CLIs would work on without a reader, and claude saves its cost as it ends.
+    reader = providers.find(call.provider, {}).session_file if call.provider in providers.BUILT_IN else None
+    did_work = call.session is not None
+    if reader and call.session:
+        file = reader(call.folder, call.session)
+        file.search(call.session)
+        call = replace(call, booked=greater(call.booked, call.used_by(file)))
+        did_work = not file.is_found
+    ledger.close(call, did_work=did_work or call.booked.tokens > 0)
+
+
+def _end_processes(mark: str) -> None:
+    from aiox_delegate.process import supervise_process  # Start-up: `status` ends nothing.
+
+    supervise_process.end(lambda: supervise_process.marked(mark))
 
 
 def spent(record: Record) -> Usage:
@@ -162,3 +276,9 @@ def _holder(record: Record) -> Record:
     """The record that keeps the ledger: that of the batch, if there is one, else that of the first attempt."""
     owner = owner_of(record)
     return (record.store.record(owner) if owner else record).attempts()[0]
+
+
+if __name__ == "__main__":
+    home, name, mark = sys.argv[1:]
+    _end_processes(mark)  # This comes first, since the record may be gone.
+    Account(Store(Path(home)).record(name)).close_abandoned_calls()

@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -41,6 +41,10 @@ class Caps(Struct, frozen=True, kw_only=True):
     def limits_usage(self) -> bool:
         return self.cost_usd is not None or self.tokens is not None
 
+    @property
+    def as_usage(self) -> Usage:
+        return Usage(input_tokens=self.tokens, cost_usd=self.cost_usd)
+
     def reached(self, used: Usage) -> str | None:
         """Names the cap on cost or tokens that leaves no room for another call."""
         cost = used.cost_usd or 0
@@ -60,13 +64,19 @@ def renewed(caps: Caps, wanted: Wanted, now: float) -> Caps:
     """The caps for work that starts now. Each wanted cap replaces the old one, and the deadline counts from now."""
     cost_usd, tokens, deadline = caps.cost_usd, caps.tokens, caps.deadline
     if wanted.max_cost is not None:
-        cost_usd = _cost(wanted.max_cost)
+        cost_usd = None if _lifts(wanted.max_cost) else _cost(wanted.max_cost)
     if wanted.max_tokens is not None:
-        tokens = _tokens(wanted.max_tokens)
+        tokens = None if _lifts(wanted.max_tokens) else _tokens(wanted.max_tokens)
     if wanted.deadline is not None:
-        deadline = str(wanted.deadline)
+        deadline = None if _lifts(wanted.deadline) else str(wanted.deadline)
     ends_at = None if deadline is None else _end(deadline, now)
     return Caps(cost_usd=cost_usd, tokens=tokens, deadline=deadline, started_at=now, ends_at=ends_at)
+
+
+def given(wanted: Wanted) -> dict[str, Any]:
+    """Those that are stated, by the names of their options."""
+    stated = {"max_cost": wanted.max_cost, "max_tokens": wanted.max_tokens, "deadline": wanted.deadline}
+    return {name: value for name, value in stated.items() if value is not None}
 
 
 def at_launch(settings: Wanted, options: Wanted, now: float) -> Caps:
@@ -75,6 +85,10 @@ def at_launch(settings: Wanted, options: Wanted, now: float) -> Caps:
 
 def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 1 or round(amount, 2) == amount else f"${amount:.4f}"
+
+
+def _lifts(wanted: Amount | Duration) -> bool:
+    return str(wanted).strip().lower() == "none"
 
 
 def _digits(amount: Amount) -> str:

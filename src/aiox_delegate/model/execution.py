@@ -32,6 +32,7 @@ class Request(Struct, frozen=True, kw_only=True):
     profile: str | None = None
     images: tuple[Path, ...] = ()
     resume: str | None = None  # The conversation to continue.
+    new_session: str | None = None  # The id for a new conversation, if the provider needs one from us.
     answer_schema: str | None = None  # JSON Schema for the final message. The prompt states it too.
     budget_usd: float | None = None  # What this call may cost, for a provider that can stop itself.
     environment: Mapping[str, str]
@@ -70,6 +71,14 @@ def total(usages: Iterable[Usage]) -> Usage:
         known = [figure for figure in figures if figure is not None]
         sums.append(round(sum(known), 9) if known else None)
     return Usage(*sums)
+
+
+def greater(one: Usage, other: Usage) -> Usage:
+    """Two counts of the same call, of which either may have missed something."""
+    figures: list[Any] = []
+    for pair in zip(astuple(one), astuple(other), strict=True):
+        figures.append(max((figure for figure in pair if figure is not None), default=None))
+    return Usage(*figures)
 
 
 def less(usage: Usage, part: Usage) -> Usage:

@@ -50,6 +50,7 @@ class Run(Struct, frozen=True, kw_only=True):
     denied: tuple[str, ...] = ()
     usage: Usage = Usage()
     session_usage: Usage = Usage()
+    executor_done: bool = False  # Its executor completed, whatever became of the run afterwards.
     attempt: int = 1
     looping: bool = False  # The executor has ended, and the supervisor has yet to decide on a further attempt.
     previous: str | None = None
@@ -66,6 +67,11 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def in_worktree(self) -> bool:
         return self.root != self.checkout
+
+    @property
+    def awaits_review(self) -> bool:
+        """For a task that its batch has not merged: whether its executor need not be called again."""
+        return self.status == "completed" or (self.executor_done and self.status in ("cancelled", "lost"))
 
     @property
     def log(self) -> Path:

@@ -27,7 +27,13 @@ def supervised(run: Run, pid: int, pid_started: float | None) -> Run:
 
 
 def executor_ended(run: Run, result: ExecutorResult, *, may_retry: bool) -> Run:
-    return replace(run, ended_ns=time.time_ns(), looping=may_retry, **asdict(result))
+    is_done = result.status == "completed"
+    return replace(run, ended_ns=time.time_ns(), looping=may_retry, executor_done=is_done, **asdict(result))
+
+
+def review_taken_up(run: Run) -> Run:
+    """A cancel came after the executor had completed, and only cut the review short."""
+    return replace(run, status="completed", reason=None)
 
 
 def no_further_attempt(run: Run) -> Run:

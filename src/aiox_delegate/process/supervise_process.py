@@ -88,6 +88,28 @@ def calling_off(token: str) -> Iterator[None]:
             Supervision.called_off.discard(token)
 
 
+@contextmanager
+def if_cut_short(argv: Sequence[str]) -> Iterator[None]:
+    """Has `argv` run if the block does not reach its end, even because this process is killed."""
+    listen, speak = os.pipe()
+    try:
+        with open(listen, "rb") as pipe, not_adopting():  # A supervisor ends its own family after each command.
+            subprocess.run(
+                ["/bin/sh", "-c", 'exec 3<&0; { read -r _ <&3 || exec "$@"; } &', "sh", *argv],
+                cwd="/",
+                stdin=pipe,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+                check=True,
+            )
+        yield
+        with suppress(BrokenPipeError):
+            os.write(speak, b"\n")
+    finally:
+        os.close(speak)
+
+
 def depth() -> int:
     return len(os.environ.get(TOKENS, "").split())
 

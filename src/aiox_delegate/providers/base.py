@@ -7,7 +7,7 @@ from msgspec import json
 
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.execution import Invocation, Request
-from aiox_delegate.providers.transcript import Transcript
+from aiox_delegate.providers.transcript import SessionFile, Transcript
 
 __all__ = ["EFFORTS", "Provider", "Transcript", "as_json", "home", "option"]
 
@@ -30,6 +30,8 @@ class Provider(ABC):
     reports_tokens: bool = True
     reports_cost: bool = False
     reports_on_interrupt: bool = False  # After SIGINT it still says what it has spent.
+    session_file: type[SessionFile] | None = None
+    needs_session_id: bool = False  # It would name its conversation only at the end.
 
     @abstractmethod
     def invocation(self, request: Request) -> Invocation:
@@ -37,6 +39,10 @@ class Provider(ABC):
 
     @abstractmethod
     def transcript(self) -> Transcript: ...
+
+    def folder(self, request: Request) -> Path:
+        """Where the CLI keeps its settings and its session files."""
+        return home(request, f".{self.name}")
 
     def refuse(self, **options: object) -> None:
         """Raises if any of these options, which this provider has no way to honour, was given."""

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from aiox_delegate.model.execution import Invocation, Request
 from aiox_delegate.providers import claude_rules, claude_settings
 from aiox_delegate.providers.base import Provider, as_json, home, option
-from aiox_delegate.providers.claude_events import ClaudeTranscript
+from aiox_delegate.providers.claude_events import ClaudeSessionFile, ClaudeTranscript
 from aiox_delegate.providers.levels import State, held
 from aiox_delegate.providers.transcript import Transcript
 
@@ -34,6 +34,7 @@ class Claude(Provider):
     efforts = ("low", "medium", "high", "xhigh", "max")
     reports_cost = True
     reports_on_interrupt = True
+    session_file = ClaudeSessionFile
 
     def invocation(self, request: Request) -> Invocation:
         self.refuse(profile=request.profile)
@@ -44,12 +45,18 @@ class Claude(Provider):
             argv += option("--max-budget-usd", f"{max(request.budget_usd, _SMALLEST_BUDGET):f}".rstrip("0").rstrip("."))
         if request.answer_schema:
             argv += option("--json-schema", _without_dialect(request.answer_schema))
-        planned = _unlimited(argv) if request.sandbox == "danger-full-access" else _limited(request, argv)
+        if request.sandbox == "danger-full-access":
+            planned = _unlimited(argv)
+        else:
+            planned = _limited(request, argv, self.folder(request))
         attached = "".join(f'\nAttached image: @"{image}"\n' for image in request.images)
         return replace(planned, prompt_suffix=planned.prompt_suffix + attached)
 
     def transcript(self) -> Transcript:
         return ClaudeTranscript()
+
+    def folder(self, request: Request) -> Path:
+        return home(request, ".claude", "CLAUDE_CONFIG_DIR")
 
 
 def _without_dialect(schema: str) -> str:
@@ -67,8 +74,7 @@ def _unlimited(argv: list[str]) -> Invocation:
     return Invocation(argv=(*argv, *permissions), enforced="nothing")
 
 
-def _limited(request: Request, argv: list[str]) -> Invocation:
-    folder = home(request, ".claude", "CLAUDE_CONFIG_DIR")
+def _limited(request: Request, argv: list[str], folder: Path) -> Invocation:
     settings_file = request.scratch / "claude-settings.json"
     settings, environment = claude_settings.kept(request, folder)
     is_confined = request.sandbox == "full-auto" and request.can_confine()

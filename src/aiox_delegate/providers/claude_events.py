@@ -1,12 +1,12 @@
-"""Reading Claude Code's events."""
+"""Reading Claude Code's events and its session file."""
 
 from typing import Any
 
 from msgspec.structs import replace
 
-from aiox_delegate.model.execution import Failure, FailureClass, Report, Request, Usage, total
+from aiox_delegate.model.execution import Failure, FailureClass, Report, Request, Usage, greater, total
 from aiox_delegate.providers.base import as_json
-from aiox_delegate.providers.transcript import Transcript, action, counted, exited, since
+from aiox_delegate.providers.transcript import SessionFile, Transcript, action, counted, exited, since
 
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _MODEL_INPUT_TOKENS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens")
@@ -28,6 +28,7 @@ class ClaudeTranscript(Transcript):
         self._error_code: object = None
         self._spent_plan: Failure | None = None
         self._last_message: object = None
+        self._streamed = Usage()
         self._last_object = ""  # The newest text that holds a JSON object.
         self._is_structured = False
         self._tokens_are_totals = False
@@ -82,7 +83,8 @@ class ClaudeTranscript(Transcript):
         """Each block of a message comes as an event of its own, with the usage of the whole."""
         if message.get("id") != self._last_message:
             self._last_message = message.get("id")
-            self.so_far = total([self.so_far, _tokens(message.get("usage"))])
+            self._streamed = total([self._streamed, _tokens(message.get("usage"))])
+            self.so_far = greater(self.so_far, self._streamed)
 
     def _block(self, role: str, block: dict[str, Any]) -> str | None:
         match block:
@@ -147,8 +149,9 @@ class ClaudeTranscript(Transcript):
         self.usage = counted(tokens.input_tokens, tokens.output_tokens, result.get("total_cost_usd"))
 
     def split_usage(self, earlier: Usage) -> tuple[Usage, Usage]:
-        if self.usage == Usage():  # The call was killed. claude counts its tokens again when it is resumed.
-            return self.so_far, total([earlier, self.so_far])
+        if self.usage == Usage():  # The call was killed. claude's totals will hold it only if it saved its cost.
+            has_saved = self.so_far.cost_usd is not None
+            return self.so_far, total([earlier, self.so_far]) if has_saved else earlier
         if self._tokens_are_totals:
             return since(self.usage, earlier)
         if self.usage.cost_usd == 0 and not self.usage.tokens:  # The call failed before it loaded its totals.
@@ -160,6 +163,22 @@ class ClaudeTranscript(Transcript):
         if request.answer_schema and not self._is_structured and "{" not in self.message:
             self.message = self._last_object or self.message
         return super().report(request, exit_code, stdout, stderr, earlier)
+
+
+class ClaudeSessionFile(SessionFile):
+    """The cost is written only when claude ends in good order."""
+
+    pattern = "projects/*/{id}.jsonl"
+    markers = (b'"usage"', b'"cost-state"')
+
+    def entry(self, entry: dict[str, Any]) -> None:
+        match entry:
+            case {"type": "assistant", "message": {"id": str(answer), "usage": dict(usage)}}:
+                self.answers[answer] = _tokens(usage)
+                self.lacks_cost |= self.answers[answer].tokens > 0
+            case {"type": "cost-state", "totalCostUSD": cost}:
+                self.answers["cost"] = counted(cost_usd=cost)
+                self.lacks_cost = False
 
 
 def _tokens(usage: dict[str, Any] | None) -> Usage:

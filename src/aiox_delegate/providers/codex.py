@@ -6,7 +6,7 @@ from typing import Any
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.execution import Invocation, Report, Request, Usage
 from aiox_delegate.providers.base import EFFORTS, Provider, as_json, home, option
-from aiox_delegate.providers.transcript import Transcript, action, counted, exited, since
+from aiox_delegate.providers.transcript import SessionFile, Transcript, action, counted, exited
 
 _MOST_NETWORK_WAITS = 5
 _PROFILE = ".config.toml"
@@ -25,8 +25,9 @@ class CodexTranscript(Transcript):
         match event:
             case {"type": "thread.started", "thread_id": str(session)}:
                 self.session = session
-            case {"type": "item.started", "item": {"type": "command_execution"}}:
-                return action("$", event["item"])
+            case {"type": "item.started", "item": dict(item)}:
+                self.may_be_done = False
+                return action("$", item) if item["type"] == "command_execution" else None
             case {"type": "item.completed", "item": dict(item)}:
                 return self._item(item)
             case {"type": "error", "message": str(message)}:
@@ -36,8 +37,7 @@ class CodexTranscript(Transcript):
                 return f"warning: {message}"
             case {"type": "turn.completed"}:
                 self.finished = True
-                usage = event.get("usage") or {}
-                self.usage = counted(usage.get("input_tokens"), usage.get("output_tokens"))
+                self.usage = _tokens(event.get("usage") or {})
             case {"type": "turn.failed"}:
                 self.finished = True
                 error = event.get("error")
@@ -48,6 +48,7 @@ class CodexTranscript(Transcript):
         if item["type"] == "error":
             return f"warning: {item['message']}"
         self._network_waits = 0
+        self.may_be_done &= item["type"] == "todo_list"  # That list is closed after the last message.
         match item:
             case {"type": "agent_message", "text": str(text)}:
                 return self.say(text)
@@ -77,7 +78,29 @@ class CodexTranscript(Transcript):
         return super().report(request, exit_code, stdout, stderr, earlier)
 
     def split_usage(self, earlier: Usage) -> tuple[Usage, Usage]:
-        return since(self.usage, earlier)
+        return self.split_running_total(earlier)
+
+
+class CodexSessionFile(SessionFile):
+    pattern = "sessions/*/*/*/rollout-*-{id}.jsonl"
+    markers = (b'"token_', b'"receiver_thread_ids"')
+    _has_records = False
+
+    def entry(self, entry: dict[str, Any]) -> None:
+        match entry["type"], entry["payload"]:
+            case "token_usage_record", {"response_id": answer, "usage": usage}:
+                self._has_records = True
+                self.answers[answer] = _tokens(usage)
+            # An older codex writes only these, and repeats them.
+            case "event_msg", {"type": "token_count", "info": dict(info)} if not self._has_records:
+                self.answers[info["total_token_usage"]["total_tokens"]] = _tokens(info["last_token_usage"])
+            case "event_msg", {"item": {"receiver_thread_ids": list(subagents)}}:
+                for subagent in subagents:  # codex's own total leaves them out.
+                    self.search(subagent)
+
+
+def _tokens(usage: dict[str, Any]) -> Usage:
+    return counted(usage.get("input_tokens"), usage.get("output_tokens"))
 
 
 class Codex(Provider):
@@ -91,6 +114,7 @@ class Codex(Provider):
     needed_flags = ("--ignore-rules", "--output-schema")
     efforts = EFFORTS
     prompt_limit = 1_048_576
+    session_file = CodexSessionFile
 
     def invocation(self, request: Request) -> Invocation:
         argv = ["codex", "exec", *_sandbox(request), "-C", str(request.workdir), "--json", "--skip-git-repo-check"]
@@ -109,6 +133,13 @@ class Codex(Provider):
 
     def transcript(self) -> Transcript:
         return CodexTranscript()
+
+    def folder(self, request: Request) -> Path:
+        return _folder(request)
+
+
+def _folder(request: Request) -> Path:
+    return home(request, ".codex", "CODEX_HOME")
 
 
 def _sandbox(request: Request) -> list[str]:
@@ -144,7 +175,7 @@ def _own_temporary_folder(request: Request) -> list[Path]:
 
 def _guards(request: Request) -> dict[str, str]:
     """The block on pushes and the depth of delegation, if the user's configuration may keep them from the shell."""
-    own = home(request, ".codex", "CODEX_HOME").glob("*config.toml")
+    own = _folder(request).glob("*config.toml")
     files = [*own, *(folder / ".codex/config.toml" for folder in (request.root, request.workdir))]
     filtered = any(b"shell_environment_policy" in file.read_bytes() for file in files if file.is_file())
     ours = ("GIT_CONFIG_PARAMETERS", "AIOX_")
@@ -154,7 +185,7 @@ def _guards(request: Request) -> dict[str, str]:
 def _profile(request: Request) -> str | None:
     """codex itself goes ahead without a profile that it cannot find."""
     if request.profile:
-        folder = home(request, ".codex", "CODEX_HOME")
+        folder = _folder(request)
         known = sorted(path.name.removesuffix(_PROFILE) for path in folder.glob(f"*{_PROFILE}"))
         if request.profile not in known:
             hint = choose_from(request.profile, known) if known else f"create {folder / request.profile}{_PROFILE}"

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from aiox_delegate.model.execution import Failure, FailureClass, Invocation, Report, Request, Usage, total
 from aiox_delegate.providers.base import EFFORTS, Provider, home, option
 from aiox_delegate.providers.levels import State, granted, held, left_in, outbox
-from aiox_delegate.providers.transcript import Transcript, action, counted, since
+from aiox_delegate.providers.transcript import SessionFile, Transcript, action, counted
 
 # copilot's built-in GitHub server could open pull requests.
 _NO_SHELL = (
@@ -61,7 +61,16 @@ class CopilotTranscript(Transcript):
         return super().report(request, exit_code, stdout, stderr, earlier)
 
     def split_usage(self, earlier: Usage) -> tuple[Usage, Usage]:
-        return since(self.usage, earlier)
+        return self.split_running_total(earlier)
+
+
+class CopilotSessionFile(SessionFile):
+    pattern = "session-state/{id}/events.jsonl"
+    markers = (b'"session.usage_record"',)
+
+    def entry(self, entry: dict[str, Any]) -> None:
+        usage = entry["data"]["usage"]
+        self.answers[entry["id"]] = counted(usage["inputTokens"], usage["outputTokens"])
 
 
 class Copilot(Provider):
@@ -71,8 +80,10 @@ class Copilot(Provider):
     version_argv = ("copilot", "--version")
     newest_too_old = (1, 0, 68)
     help_argv = ("copilot", "--help")
-    needed_flags = ("--usage-output-file",)
+    needed_flags = ("--usage-output-file", "--session-id")
     efforts = EFFORTS
+    session_file = CopilotSessionFile
+    needs_session_id = True
 
     def invocation(self, request: Request) -> Invocation:
         self.refuse(profile=request.profile)
@@ -81,9 +92,10 @@ class Copilot(Provider):
             for path in request.git_dirs:
                 argv += [f"--deny-tool=write({path})", f"--deny-tool=write({path}/**)"]
         argv += [f"--usage-output-file={_usage_file(request)}", *option("--model", request.model)]
-        argv += [*option("--resume", request.resume), *(f"--attachment={image}" for image in request.images)]
+        argv += option("--resume", request.resume) or option("--session-id", request.new_session)
+        argv += [f"--attachment={image}" for image in request.images]
         argv += option("--reasoning-effort", self.effort(request))
-        folder = home(request, ".copilot", "COPILOT_HOME")
+        folder = self.folder(request)
         caches = (
             home(request, "Library/Caches") if sys.platform == "darwin" else home(request, ".cache", "XDG_CACHE_HOME")
         )
@@ -102,6 +114,9 @@ class Copilot(Provider):
 
     def transcript(self) -> Transcript:
         return CopilotTranscript()
+
+    def folder(self, request: Request) -> Path:
+        return home(request, ".copilot", "COPILOT_HOME")
 
 
 def _usage_file(request: Request) -> Path:

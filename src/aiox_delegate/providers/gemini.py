@@ -8,7 +8,7 @@ from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Invocation, Report, Request, Usage
 from aiox_delegate.providers.base import Provider, as_json, home, option
 from aiox_delegate.providers.levels import State, granted, held
-from aiox_delegate.providers.transcript import Transcript, action, counted
+from aiox_delegate.providers.transcript import SessionFile, Transcript, action, counted
 
 _LONGEST_MESSAGE = 4_000_000
 _MODES = {"read-only": "default", "workspace-write": "auto_edit", "full-auto": "yolo", "danger-full-access": "yolo"}
@@ -32,6 +32,7 @@ class GeminiTranscript(Transcript):
             if event["role"] == "assistant" and text and self._length < _LONGEST_MESSAGE:
                 self._chunks.append(text)
                 self._length += len(text)
+                self.may_be_done = True
             return None
         said = self.say("".join(self._chunks)) if event["type"] in ("tool_use", "result") else None
         if said:
@@ -69,6 +70,14 @@ class GeminiTranscript(Transcript):
         return super().report(request, exit_code, stdout, stderr, earlier)
 
 
+class GeminiSessionFile(SessionFile):
+    pattern = "tmp/*/chats/session-*-{id:.8}.jsonl"
+    markers = (b'"tokens"',)
+
+    def entry(self, entry: dict[str, Any]) -> None:
+        self.answers[entry["id"]] = counted(entry["tokens"]["input"], entry["tokens"]["output"])
+
+
 class Gemini(Provider):
     name = "gemini"
     executables = ("gemini",)
@@ -78,10 +87,11 @@ class Gemini(Provider):
     help_argv = ("gemini", "--help")
     needed_flags = ("--skip-trust", "--policy")
     prompt_limit = 8_000_000  # gemini cuts off a prompt that is longer than 8 MiB.
+    session_file = GeminiSessionFile
 
     def invocation(self, request: Request) -> Invocation:
         self.refuse(profile=request.profile, image=request.images, effort=request.effort)
-        level, folder = granted(request), home(request, "", "GEMINI_CLI_HOME") / ".gemini"
+        level, folder = granted(request), self.folder(request)
         argv = ["gemini", "--skip-trust", "-o", "stream-json", f"--approval-mode={_MODES[level]}"]
         argv += [*option("--model", request.model), *option("--resume", request.resume)]
         files = {}
@@ -109,6 +119,9 @@ class Gemini(Provider):
 
     def transcript(self) -> Transcript:
         return GeminiTranscript()
+
+    def folder(self, request: Request) -> Path:
+        return home(request, "", "GEMINI_CLI_HOME") / ".gemini"
 
 
 def _policy_path(path: Path, request: Request) -> str:

@@ -1,20 +1,26 @@
-"""Reading one call's events as they come, in bounded memory."""
+"""Reading one call's events, and the CLI's own session file, as they grow and in bounded memory."""
 
+import glob
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from msgspec import ValidationError, convert
 from msgspec.structs import astuple, replace
 
-from aiox_delegate.model.execution import Failure, Report, Request, Usage
+from aiox_delegate.model.execution import Failure, Report, Request, Usage, greater, total
 from aiox_delegate.model.text import one_line, shorten
 from aiox_delegate.providers.failures import classify, last_words
 
+MAX_EVENT_BYTES = 8 * 1024 * 1024
 MOST_DENIED = 50
 _MOST_OPEN_CALLS = 100
 _SANDBOX_TOOLS = ("bwrap: ", "sandbox-exec: ")
 _DETAILS = ("command", "file_path", "filePath", "path", "dir_path", "pattern", "url", "query")
+_MALFORMED = (ValueError, RecursionError, LookupError, TypeError, AttributeError)
 
 
 class Transcript(ABC):
@@ -29,13 +35,13 @@ class Transcript(ABC):
         self.out_of_budget = False  # The provider stopped itself at `Request.budget_usd`.
         self.progressed = False
         self.may_be_done = False  # The model's last act was to speak, and not to call a tool.
-        self.so_far = Usage()  # Of this call, where the provider reports as it goes.
+        self.so_far = Usage()  # Of this call, by its events and its session file.
         self.is_unpriced = False  # A provider that reports cost knows no price for this model.
         self.message = ""
         self.session: str | None = None
         self.failure: Failure | None = None
         self.denied: list[str] = []
-        self.usage = Usage()
+        self.usage = Usage()  # As the provider gave it at the end.
         self.last_error: Failure | None = None  # An error that no activity has followed yet.
         self._calls: dict[object, str] = {}
         self.sandbox_error: str | None = None
@@ -46,7 +52,7 @@ class Transcript(ABC):
         text = line.decode(errors="replace")
         try:
             return self.event(json.loads(text))
-        except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        except _MALFORMED:
             return text.rstrip()
 
     @abstractmethod
@@ -66,13 +72,20 @@ class Transcript(ABC):
             failure=failure and replace(failure, message=_encodable(failure.message)),
             denied=tuple(self.denied),
             progressed=self.progressed,
-            usage=usage,
+            usage=greater(usage, self.so_far),
             session_usage=session_usage,
         )
 
     def split_usage(self, earlier: Usage) -> tuple[Usage, Usage]:
         """This call's usage, and what to remember for the next."""
         return self.usage, self.usage
+
+    def split_running_total(self, earlier: Usage) -> tuple[Usage, Usage]:
+        """`split_usage` for a CLI that ends with the conversation's total, and whose session file misses nothing."""
+        if self.usage == Usage():
+            return self.so_far, total([earlier, self.so_far])
+        own, remembered = since(self.usage, earlier)
+        return (self.so_far if self.so_far.tokens else own), remembered
 
     def _failure(self, request: Request, exit_code: int, stdout: str, stderr: str) -> Failure | None:
         if self.sandbox_error and not self.sandbox_works and request.sandbox != "danger-full-access":
@@ -146,6 +159,54 @@ class Transcript(ABC):
             self.sandbox_works = True
 
 
+class SessionFile(ABC):
+    """A CLI's own record of a conversation. It has each answer's usage at once, and outlasts a killed call."""
+
+    pattern: str  # From the CLI's folder, with `{id}` for the conversation's.
+    markers: tuple[bytes, ...]  # A line with none of these is not worth parsing.
+
+    def __init__(self, folder: Path, session: str) -> None:
+        self.folder, self.session = folder, session
+        self.answers: dict[object, Usage] = {}  # By their ids, since a file may repeat an answer.
+        self.lacks_cost = False  # An answer has come since the file last gave the cost.
+        self._read_up_to: dict[Path, int] = {}
+
+    @abstractmethod
+    def entry(self, entry: dict[str, Any]) -> None: ...
+
+    @property
+    def is_found(self) -> bool:
+        return bool(self._read_up_to)
+
+    def search(self, session: str) -> None:
+        """Looks for the files of this conversation, or of one that it has started."""
+        with suppress(OSError, ValueError):
+            for path in self.folder.glob(self.pattern.format(id=glob.escape(session))):
+                self._read_up_to.setdefault(path, 0)
+
+    def read(self) -> Usage:
+        """All that the conversation has used. Only what is new in its files is parsed."""
+        done: set[Path] = set()
+        while path := next((path for path in self._read_up_to if path not in done), None):  # An entry may add one.
+            done.add(path)
+            for line in self._new_lines(path):
+                if any(marker in line for marker in self.markers):
+                    with suppress(*_MALFORMED):
+                        self.entry(json.loads(line))
+        return total(self.answers.values())
+
+    def _new_lines(self, path: Path) -> Iterator[bytes]:
+        if not path.is_file():
+            return
+        with suppress(OSError), path.open("rb") as file:
+            file.seek(self._read_up_to[path])
+            while line := file.readline(MAX_EVENT_BYTES):
+                if not line.endswith(b"\n") and len(line) < MAX_EVENT_BYTES:
+                    return  # It is still being written.
+                self._read_up_to[path] += len(line)
+                yield line
+
+
 def action(tool: str, arguments: object) -> str:
     """A tool call in one short line."""
     known = arguments if isinstance(arguments, dict) else {}
@@ -168,10 +229,10 @@ def counted(input_tokens: object = None, output_tokens: object = None, cost_usd:
     return usage if all(0 <= (figure or 0) < 2**63 for figure in astuple(usage)) else Usage()  # NaN fails too.
 
 
-def since(total: Usage, earlier: Usage) -> tuple[Usage, Usage]:
+def since(totals: Usage, earlier: Usage) -> tuple[Usage, Usage]:
     """Splits running totals as `split_usage` does. A total that fell was started afresh."""
     own, remembered = [], []
-    for now, before in zip(astuple(total), astuple(earlier), strict=True):
+    for now, before in zip(astuple(totals), astuple(earlier), strict=True):
         continues = now is not None and before is not None and now >= before
         own.append(round(now - before, 9) if continues else now)
         remembered.append(before if now is None else now)

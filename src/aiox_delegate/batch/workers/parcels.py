@@ -41,6 +41,7 @@ class Answer(Struct, frozen=True, kw_only=True):
     result: ExecutorResult
     provider: str = ""  # A fallback may have taken over.
     spent: Usage = Usage()  # With the judge.
+    spent_more: bool = False  # A call did work whose usage could not be learnt.
     resets_at: float | None = None
     message: str = ""
     log: str = ""

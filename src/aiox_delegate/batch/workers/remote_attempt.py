@@ -145,7 +145,7 @@ class _RemoteAttempt:
                 dollars = grant.enter_context(self.account.grant(caps.cost_usd))
                 if dollars != 0:
                     held.push(grant.pop_all())
-                    tokens = caps.tokens and max(1, caps.tokens - self.account.spent().tokens)
+                    tokens = caps.tokens and max(1, caps.tokens - self.account.read().charged.tokens)
                     return replace(caps, cost_usd=dollars, tokens=tokens)
             atomic_files.until(lambda: Supervision.cancelled, 1)
         return None
@@ -183,6 +183,8 @@ class _RemoteAttempt:
         answer, work = parcels.unpack(self.git, commit, Answer)
         carried_work.take(self.record, self.run, answer, self.start.work or self.base, work)
         self.account.add(answer.spent)
+        if answer.spent_more:
+            self.account.presume(self.job.caps)
         self.answers.append(answer)
         self._save(replace(self.start, worker=None, work=work or self.start.work))
         return answer
@@ -235,6 +237,7 @@ class _RemoteAttempt:
         return replace(_CANCELLED, reason="cancelled, but neither the server nor the remote could tell its worker")
 
     def _withdraw(self, remote: Remote) -> None:
+        self.account.presume(self.job.caps)  # Only the answer would have told what the worker spent.
         remote.delete([self.folder + "order"])
         self._save(replace(self.start, worker=None))
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from aiox_delegate.batch.workers import remote_refs
 from aiox_delegate.batch.workers.parcels import START, Start
 from aiox_delegate.batch.workers.remote_refs import Remote, RemoteError
+from aiox_delegate.calls.spending import Account
 from aiox_delegate.changes import protected_paths
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
@@ -54,8 +55,9 @@ def withdraw(task: Record) -> None:
     start = task.get(START, Start)
     if start is None or start.worker is None:
         return
-    run, name = task.stored(), task.read("job", Job).options.remote or ""
-    remote = Remote(Git.discover(run.checkout), name, remote_refs.after(_PATIENCE_SECONDS))
+    run, job = task.stored(), task.read("job", Job)
+    Account(task).presume(job.caps)  # Only the answer would have told what the worker spent.
+    remote = Remote(Git.discover(run.checkout), job.options.remote or "", remote_refs.after(_PATIENCE_SECONDS))
     with suppress(RemoteError):
         remote.delete([remote_refs.start_folder(run.batch or "", run.token, start.number) + "order"])
         task.write(START, replace(start, worker=None))

@@ -8,7 +8,7 @@ from aiox_delegate.batch.workers.parcels import Answer
 from aiox_delegate.calls.describe_call import with_model
 from aiox_delegate.calls.spending import Account
 from aiox_delegate.model.change import Trees
-from aiox_delegate.model.execution import total
+from aiox_delegate.model.execution import Usage, total
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Finding, Review, Trials
 from aiox_delegate.model.run import Run
@@ -39,6 +39,7 @@ def answer_for(record: Record) -> tuple[Answer, str | None]:
         result=result,
         provider=run.provider,
         spent=account.spent(),
+        spent_more=account.read().presumed != Usage(),
         resets_at=limit.resets_at if limit else None,
         message=record.get("message", str) or "",
         log=_end_of_log(run),
