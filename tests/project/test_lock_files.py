@@ -1,6 +1,7 @@
 """A manifest that disagrees with its lock file, or with what is installed."""
 
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 
 from aiox_delegate.project import lock_files
 from aiox_delegate.project.dependency_names import admits
+from support.project import TASK
 
 NODE = '{"name": "shop", "dependencies": {"pebble": "^1.0.0"}}'
 PYTHON = '[project]\nname = "Shop"\ndependencies = ["Pebble[fast] >= 1.0.0, <2"]\n'
@@ -202,3 +204,11 @@ def test_a_decision_says_when_to_install_again(project, steps, options, decision
     decided = project.review(run, decision, *attest).json
     assert decided["decision"]
     assert ("`npm install`" in " ".join(decided["notes"])) == says_so
+
+
+def test_a_confined_executor_has_a_cache_that_goes_when_it_ends(project):
+    script = 'mkdir "$npm_config_cache" && echo "$npm_config_cache" > shop/cache.txt'
+    project.configure(f"providers:\n  mine:\n    command: {json.dumps(['sh', '-c', script])}\n")
+    assert project.delegate("mine", *TASK, "--foreground")["STATUS"] == "completed"
+    cache = Path(project.read("shop/cache.txt").strip())
+    assert cache.is_absolute() and not cache.is_relative_to(project.home) and not cache.parent.exists()

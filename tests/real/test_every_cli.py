@@ -69,6 +69,27 @@ def test_a_forgotten_conversation_starts_afresh(real, cli):
     assert "Parcels are priced by weight" in real.model.requests()[-1]
 
 
+@pytest.mark.parametrize(
+    ("cli", "options"),
+    [
+        ("codex", []),
+        ("codex", ["--worktree"]),
+        ("claude", []),
+        *((cli, ["--sandbox", "full-auto"]) for cli in CLIS),
+    ],
+)
+def test_a_package_can_be_installed_without_writing_to_the_users_cache(real, cli, options):
+    (real.bin / "npm").symlink_to(shutil.which("npm"))
+    allow_everything(real)
+    real.commit({"package.json": "{}", "pebble/package/package.json": '{"name": "pebble", "version": "1.0.0"}'})
+    install = "tar czf shop/pebble.tgz -C pebble package && npm install --offline ./shop/pebble.tgz"
+    where = 'mkdir -p "$UV_CACHE_DIR" && echo "$UV_CACHE_DIR" > shop/cache.txt'
+    workdir = Path(real.work(cli, shell(f"{install} && {where}"), say("Done."), options=options)["workdir"])
+    assert (workdir / "node_modules/pebble/package.json").exists()
+    assert not Path((workdir / "shop/cache.txt").read_text().strip()).parent.exists()
+    assert not list(real.home.glob(".npm/_cacache/index-v5/*"))
+
+
 @every_cli
 def test_workspace_write_is_a_ceiling(real, cli):
     allow_everything(real)

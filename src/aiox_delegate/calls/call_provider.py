@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from aiox_delegate.calls.describe_call import Call, describe, executable, require_fit, usable, with_model
 from aiox_delegate.calls.listen_to_call import CallListener
 from aiox_delegate.calls.spending import Account, OpenCall
-from aiox_delegate.changes import file_stats
+from aiox_delegate.changes import file_stats, worktree
 from aiox_delegate.git import push_guard
 from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.execution import Failure, Invocation, Report, Request, total
@@ -134,6 +134,8 @@ class _Caller:
             report = listener.transcript.report(request, exit_code, ending.stdout, ending.stderr, call.earlier_usage)
             listener.close(report.usage, lambda: self._may_have_worked(listener.transcript, started_ns))
         shutil.rmtree(request.scratch, ignore_errors=True)  # A provider's settings file can hold variables' values.
+        if request.cache:
+            worktree.remove_tree(request.cache)
         return Ending(exit_code, ending.stop, "", ""), _with_cap(report, ending, listener)
 
     def _may_have_worked(self, transcript: Transcript, started_ns: int) -> bool:
@@ -164,6 +166,9 @@ def _with_cap(report: Report, ending: Ending, listener: CallListener) -> Report:
 
 def _write_files(request: Request, invocation: Invocation, prompt: str) -> None:
     request.scratch.parent.mkdir(0o700, exist_ok=True)
+    if request.cache:
+        worktree.remove_tree(request.cache)
+        request.cache.mkdir(0o700, parents=True)
     files = {**invocation.files, request.scratch / "prompt.md": prompt + invocation.prompt_suffix}
     for path, text in files.items():
         write_atomic(path, text, 0o600)

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from aiox_delegate import providers
-from aiox_delegate.changes.leftovers import CALLS
+from aiox_delegate.changes.leftovers import CALLS, cache_of
 from aiox_delegate.git.runner import clean_environment
 from aiox_delegate.model.caps import Caps
 from aiox_delegate.model.errors import InputError, ProviderMissingError
@@ -77,6 +77,7 @@ def describe(
         checkout=run.checkout,
         git_dirs=(run.root / ".git", record.store.home.parent),
         scratch=record.folder / CALLS / call.purpose,
+        cache=cache_of(run) if call.sandbox in ("workspace-write", "full-auto") else None,
         output=run.output,
         slug=run.slug,
         sandbox=call.sandbox,

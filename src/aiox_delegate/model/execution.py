@@ -24,6 +24,7 @@ class Request(Struct, frozen=True, kw_only=True):
     checkout: Path | None = None  # The top of the user's own tree, which differs in a worktree run.
     git_dirs: tuple[Path, ...]  # `root/.git` and the common directory, which only full access may write to.
     scratch: Path  # A private folder, outside the executor's reach, for `Invocation.files`.
+    cache: Path | None = None  # A folder in the temporary one, which stands in for the caches that it cannot write to.
     output: Path  # Where the final message ends up.
     slug: str
     sandbox: Sandbox

@@ -13,7 +13,7 @@ from aiox_delegate.model.execution import Invocation, Request
 from aiox_delegate.providers import claude_rules, claude_settings
 from aiox_delegate.providers.base import Provider, as_json, home, option
 from aiox_delegate.providers.claude_events import ClaudeSessionFile, ClaudeTranscript
-from aiox_delegate.providers.levels import State, held
+from aiox_delegate.providers.levels import State, held, own_cache
 from aiox_delegate.providers.transcript import Transcript
 
 _READ = "Read,Grep,Glob"
@@ -90,6 +90,7 @@ def _limited(request: Request, argv: list[str], folder: Path) -> Invocation:
         # Unless this folder of its own is ignored already, claude adds a line to the user's global ignore file.
         files[request.workdir / ".claude/.cc-writes/.gitignore"] = "*\n"
         enforced = "claude's sandbox: writes to the work tree and temporary folder, no network"
+        environment |= own_cache(request, has_network=False)
         return Invocation(argv=tuple(argv), enforced=enforced, environment=environment, files=files)
     fetched = {}
     helper = settings.get("apiKeyHelper")
@@ -118,7 +119,10 @@ def _sandbox_settings(request: Request) -> dict[str, Any]:
         "enabled": True,
         "failIfUnavailable": True,
         "allowUnsandboxedCommands": False,
-        "filesystem": {"denyWrite": list(map(str, request.git_dirs))},
+        "filesystem": {
+            "allowWrite": [str(request.cache)] if request.cache else [],
+            "denyWrite": list(map(str, request.git_dirs)),
+        },
     }
 
 

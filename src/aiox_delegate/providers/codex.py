@@ -6,6 +6,7 @@ from typing import Any
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.execution import Invocation, Report, Request, Usage
 from aiox_delegate.providers.base import EFFORTS, Provider, as_json, home, option
+from aiox_delegate.providers.levels import own_cache
 from aiox_delegate.providers.transcript import SessionFile, Transcript, action, counted, exited
 
 _MOST_NETWORK_WAITS = 5
@@ -126,7 +127,9 @@ class Codex(Provider):
         files |= {folder / ".keep": "" for folder in _own_temporary_folder(request)}
         argv += ["resume", request.resume] if request.resume else []
         argv += [f"--image={image}" for image in request.images]
-        return Invocation(argv=(*argv, "-"), enforced=_ENFORCED[request.sandbox], files=files)
+        return Invocation(
+            argv=(*argv, "-"), enforced=_ENFORCED[request.sandbox], environment=_cache(request), files=files
+        )
 
     def model_options(self, request: Request) -> list[str]:
         return ["-m", request.model] if request.model else []
@@ -149,7 +152,8 @@ def _sandbox(request: Request) -> list[str]:
     if level == "workspace-write":
         settings["sandbox_workspace_write.network_access"] = request.sandbox == "full-auto"
         temporary = _own_temporary_folder(request)
-        settings["sandbox_workspace_write.writable_roots"] = list(map(str, temporary))
+        roots = [*temporary, request.cache] if temporary and request.cache else temporary
+        settings["sandbox_workspace_write.writable_roots"] = list(map(str, roots))
         for folder in temporary:
             settings["sandbox_workspace_write.exclude_slash_tmp"] = True
             settings["sandbox_workspace_write.exclude_tmpdir_env_var"] = True
@@ -173,13 +177,18 @@ def _own_temporary_folder(request: Request) -> list[Path]:
     return [request.scratch / "tmp"] if exposed else []
 
 
+def _cache(request: Request) -> dict[str, str]:
+    return own_cache(request, has_network=request.sandbox == "full-auto")
+
+
 def _guards(request: Request) -> dict[str, str]:
-    """The block on pushes and the depth of delegation, if the user's configuration may keep them from the shell."""
+    """The block on pushes, the depth of delegation and the cache, if the user's settings may filter them out."""
     own = _folder(request).glob("*config.toml")
     files = [*own, *(folder / ".codex/config.toml" for folder in (request.root, request.workdir))]
     filtered = any(b"shell_environment_policy" in file.read_bytes() for file in files if file.is_file())
     ours = ("GIT_CONFIG_PARAMETERS", "AIOX_")
-    return {name: value for name, value in request.environment.items() if filtered and name.startswith(ours)}
+    guards = {name: value for name, value in request.environment.items() if name.startswith(ours)}
+    return guards | _cache(request) if filtered else {}
 
 
 def _profile(request: Request) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 from aiox_delegate.model.errors import InputError, nearest
 from aiox_delegate.model.execution import CustomProvider, Invocation, Report, Request, Usage
 from aiox_delegate.providers.base import Provider, home
-from aiox_delegate.providers.levels import confinement, left_in, outbox
+from aiox_delegate.providers.levels import confinement, left_in, outbox, own_cache
 from aiox_delegate.providers.transcript import Transcript
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([a-z_]+)\}")  # `${name}` is a shell's.
@@ -54,7 +54,13 @@ class Custom(Provider):
         if request.sandbox == "read-only":
             writes = "no writes to the repository"
         enforced = f"our confinement: {writes}, network open"
-        return Invocation(argv=argv, enforced=enforced, files=files, confinement=confinement(request, extra))
+        return Invocation(
+            argv=argv,
+            enforced=enforced,
+            environment=own_cache(request, has_network=True),
+            files=files,
+            confinement=confinement(request, extra),
+        )
 
     def _writable(self, request: Request, written: str) -> Path:
         path = home(request, written[2:]) if written.startswith("~/") else request.root / written

@@ -17,6 +17,16 @@ NO_SHELL = (
     " blocker: the checks are run for you afterwards.\n"
 )
 
+# These tools fail where they cannot write to their cache. pip and Yarn 1 do without.
+_CACHE_VARIABLES = {
+    "UV_CACHE_DIR": "uv",
+    "npm_config_cache": "npm",
+    "NPM_CONFIG_CACHE": "npm",
+    "BUN_INSTALL_CACHE_DIR": "bun",
+    "GOCACHE": "go-build",
+    "GOLANGCI_LINT_CACHE": "golangci-lint",
+}
+
 
 class State(Struct, frozen=True, kw_only=True):
     """What a CLI must write to outside the work tree, and the parts of that which steer its later runs."""
@@ -29,6 +39,18 @@ class State(Struct, frozen=True, kw_only=True):
 def granted(request: Request) -> Sandbox:
     """The widest level, up to the one asked for, that can be held here."""
     return "workspace-write" if request.sandbox == "full-auto" and not request.can_confine() else request.sandbox
+
+
+def own_cache(request: Request, *, has_network: bool) -> dict[str, str]:
+    """The variables that lead tools to the executor's cache. The user's stays read-only, since their tools trust it."""
+    if request.cache is None:
+        return {}
+    variables = {name: str(request.cache / folder) for name, folder in _CACHE_VARIABLES.items()}
+    if (request.workdir / ".venv").is_dir():  # Otherwise Poetry has its environment inside the user's cache.
+        variables["POETRY_CACHE_DIR"] = str(request.cache / "poetry")
+    if not has_network:  # `uv run` would build the project again after an edit, and has nothing to build it with.
+        variables["UV_NO_SYNC"] = "1"
+    return variables
 
 
 def outbox(request: Request) -> Path:
@@ -80,6 +102,7 @@ def held(
     return replace(
         planned,
         enforced=f"our confinement and {argv[0]}'s permissions: {enforced}",
+        environment={**environment, **own_cache(request, has_network=True)},
         files=files,
         confinement=confinement(request, folders, (*state.settings, *state.setting_folders)),
     )
