@@ -12,6 +12,7 @@ from aiox_delegate.attempt import work_site
 from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.git import history
 from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.untracked import may_be_generated
 from aiox_delegate.project import load_config, propose_checks, propose_scope
 from aiox_delegate.store.own_writes import write_own
 from aiox_delegate.text import templates
@@ -80,7 +81,7 @@ def _files(site: Site, home: Path) -> list[str]:
         return site.files_under(home)
     found = []
     for folder, inner, names in os.walk(home):
-        inner[:] = [name for name in inner if not name.startswith(".") and name != "node_modules"]
+        inner[:] = [name for name in inner if not name.startswith(".") and not may_be_generated(name)]
         found += [os.path.relpath(Path(folder, name), home) for name in names]
     return found
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.untracked import may_be_generated
 from aiox_delegate.project import missing_programs
 from aiox_delegate.project.recipes import just_recipes, make_rules, reached_recipes, reached_targets
 from aiox_delegate.project.toolchains import node, others, python
@@ -29,8 +30,7 @@ _TOOLCHAINS: tuple[Toolchain, ...] = (
     others.dotnet,
 )
 _NO_APPLICATION = re.compile(
-    r"[._].*|node_modules|vendor|third.party|target|build|dist|venv|tests?|testdata|fixtures?|docs?|examples?|samples?"
-    r"|demos?|templates?|bench\w*|fuzz|e2e"
+    r"[._].*|third.party|tests?|testdata|fixtures?|docs?|examples?|samples?|demos?|templates?|bench\w*|fuzz|e2e"
 )
 _DEEPEST = 2
 
@@ -95,7 +95,9 @@ def _search_below(
     folder: Path, toolchains: tuple[Toolchain, ...], depth: int, *, skips_recipes: bool
 ) -> Iterator[tuple[Path, Proposal]]:
     for inner in sorted(folder.glob("*/")):
-        if _NO_APPLICATION.fullmatch(inner.name) or inner.is_symlink() or (inner / ".git").exists():
+        if _NO_APPLICATION.fullmatch(inner.name) or may_be_generated(inner.name):
+            continue
+        if inner.is_symlink() or (inner / ".git").exists():
             continue
         for place, proposal in _search(inner, toolchains, depth + 1):
             if not (skips_recipes and proposal.tool in _RUNNERS):

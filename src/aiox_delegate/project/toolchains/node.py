@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.untracked import may_be_generated
 from aiox_delegate.project import watch_modes
 from aiox_delegate.project.manifest_files import Table, table
 from aiox_delegate.project.recipes import reached_scripts
@@ -50,7 +51,7 @@ def proposals(project: Path) -> Iterator[Proposal]:
 
 def _has_tests(project: Path) -> bool:
     for _, folders, names in os.walk(project):
-        folders[:] = [name for name in folders if name != "node_modules" and not name.startswith(".")]
+        folders[:] = [name for name in folders if not may_be_generated(name) and not name.startswith(".")]
         if any(re.search(r"[._](?:test|spec)\.[cm]?[jt]sx?$", name) for name in names):
             return True
     return False
