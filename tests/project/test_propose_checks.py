@@ -103,6 +103,10 @@ TOX += "commands =\n  {envpython} -W error::Warning \\\n  -m pytest {posargs:tes
         (PYTEST | {".gitlab-ci.yml": "test:\n  script:\n    - coverage run -m pytest\n"}, ["coverage run -m pytest"]),
         (PYTEST | {"tox.ini": TOX}, ["PYTHONPATH=. python -W error::Warning -m pytest tests"]),
         (PYTEST | VENV | {"uv.lock": ""} | workflow("uv run --group test pytest"), ["uv run --group test pytest"]),
+        (
+            {"pyproject.toml": "[tool.pytest]\n[tool.uv]\nconflicts = [[]]", "uv.lock": ""} | VENV,
+            ["uv run --no-sync pytest"],
+        ),
         (PYTEST | VENV | workflow("poetry run pytest -q"), [".venv/bin/pytest -q"]),
         (PYTEST | VENV | workflow("coverage run -m pytest"), [".venv/bin/pytest"]),
         (PYTEST | workflow("pytest tests/unit"), ["pytest tests/unit"]),

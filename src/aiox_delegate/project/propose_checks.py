@@ -119,13 +119,14 @@ def _with_recipes(folder: Path, native: list[Proposal]) -> list[Proposal]:
         in_ci = automation.recipes_in_ci(program)
         recipes = runner.read(read_bytes(file).decode("utf-8-sig", "replace"))
         for kind, (recipe, *_) in choose(recipes, runner.reach, in_ci).items():
-            call = Proposal(kind, f"{program} {recipe.name}", program)
             replaced = _replaced_by(recipe, kind, proposals)
+            needed = [each for each in replaced if _is_run_by(each, recipe.reached.values())]
+            call = Proposal(
+                kind, f"{program} {recipe.name}", program, _lacking(needed[0]) if len(needed) == 1 else None
+            )
             others = [each for each in proposals if each not in replaced]
             if recipe.name in in_ci or not any(_is_run_by(each, automation.in_ci) for each in replaced):
-                needed = [each for each in replaced if _is_run_by(each, recipe.reached.values())]
-                lacks = _lacking(needed[0]) if len(needed) == 1 else None
-                proposals = [replace(call, lacks=lacks, otherwise=tuple(replaced)), *others]
+                proposals = [replace(call, otherwise=tuple(replaced)), *others]
             elif len(replaced) == 1:
                 proposals = [*others, _ending_with(replaced[0], call)]
     return sorted(proposals, key=lambda proposal: list(KINDS).index(proposal.kind))

@@ -152,6 +152,8 @@ def _in_environment(project: Path, tools: Table, kind: str, tool: str, call: str
         prefix = f"{shlex.quote(os.path.relpath(environment, project.resolve()))}/bin/"
         if manager and (local is None or shutil.which(manager)):
             prefix = as_in_ci if start[3] == manager else f"{manager} run "
+        if prefix == "uv run " and table(tools, "uv").get("conflicts"):  # It would swap the group that the user chose.
+            prefix += "--no-sync "
     return Proposal(kind, variables + prefix + command, tool, next(iter(missing), None))
 
 
