@@ -10,7 +10,7 @@ import pytest
 from aiox_delegate.changes import lost_run
 from support.batches import batch, listed, task
 from support.beside import NUMBERED, pull, reject, subjects, teammate
-from support.project import EDIT, FILES, STORY, Project, eventually, is_alive
+from support.project import EDIT, FILES, STORY, TASK, Project, eventually, is_alive
 from support.reviewing import LEDGER, PRICE, TAX, made_up, state
 
 THEIRS = f"sed -i 's/^n0 = 0/n0 = 100/' {PRICE}; git rm -q tests/test_price.py; echo x >> {LEDGER}"
@@ -202,3 +202,68 @@ def test_a_marked_file_without_local_edits_is_committed(project):
     project.sh(f"git update-index --assume-unchanged {PRICE}")
     assert project.accept(project.run(EDIT), "--commit").code == 0
     assert "weight" in project.sh(f"git show HEAD:{PRICE}")
+
+
+@pytest.mark.parametrize("back_to", ["0", "1", "2"])
+@pytest.mark.parametrize("edited_after", [1, 2])
+def test_a_rollback_and_a_later_reject_leave_the_users_edits(project, back_to, edited_after):
+    project.commit({PRICE: "top\n\n\n\nbase = 1\n"})
+    project.script(f"echo one >> {PRICE}", f"echo two >> {PRICE}", "echo three > shop/three.py")
+    project.delegate("codex", *TASK, "--foreground")
+    for attempt, options in enumerate([(), ("--from", back_to)], 1):
+        if attempt == edited_after:
+            project.sh(f"sed -i s/top/mine/ {PRICE}; echo mine > {TAX}; echo mine > README.md")
+        assert project.delegate("iterate", "last", *options, "--foreground").code == 0
+    assert project.read(PRICE).split() == ["mine", "base", "=", "1", *["one", "two"][: int(back_to)]]
+    assert project.read(TAX) == "mine\n" and project.review("last").items["scope"] == "pass"
+    project.review("last", "--reject")
+    assert project.read(PRICE).split() == ["mine", "base", "=", "1"] and not (project.root / "shop/three.py").exists()
+    assert project.read(TAX) == project.read("README.md") == "mine\n"
+
+
+def waiting(project, seconds):
+    """A run whose first call has done some work and met a usage limit, and whose second call will finish."""
+    project.commit({".gitignore": ".env\ndata/\n", PRICE: "top\n\n\n\nbase = 1\n"})
+    project.write({"data/mine.csv": "old\n", "data/early.csv": "old\n", "data/late.csv": "old\n"})
+    limit = f"echo 'You have hit your usage limit. Try again in {seconds} seconds.' >&2; exit 1"
+    project.script(f"echo one >> {PRICE}; rm data/early.csv; {limit}", f"echo two >> {PRICE}; rm data/late.csv")
+    started = project.delegate("codex", *TASK, "--attempts", "1")
+    eventually((project.record(started["RUN_DIR"]) / "waiting.json").exists)
+    return int(started["PID"])
+
+
+@pytest.mark.parametrize("ending", ["goes on", "cancelled", "killed"])
+def test_edits_while_a_run_waits_for_a_usage_limit_are_the_users(project, ending):
+    supervisor = waiting(project, 4 if ending == "goes on" else 500)
+    os.kill(supervisor, signal.SIGSTOP)  # The wait must not end before the user is done.
+    project.sh(f"{OWN_COMMIT}; sed -i s/top/mine/ {PRICE}")
+    project.write(dict.fromkeys((TAX, LEDGER, ".env", "data/mine.csv"), "mine\n"))
+    assert project.delegate("status", "last", "--json").json["outside_scope"] == []
+    os.kill(supervisor, signal.SIGKILL if ending == "killed" else signal.SIGCONT)
+    project.delegate("cancel" if ending == "cancelled" else "wait", "last")
+    items = project.review("last").items
+    assert (items["scope"], items["repository"]) == ("pass", "pass")
+    assert ("two" in project.read(PRICE)) == (ending == "goes on")
+    assert project.review("last", "--reject").json["decision"] == "rejected"
+    assert {project.read(path) for path in (TAX, LEDGER, ".env", "data/mine.csv")} == {"mine\n"}
+    assert project.read(PRICE).split() == ["mine", "base", "=", "1"] and "mine" in project.sh("git log -1 --format=%s")
+    assert project.read("data/early.csv") == project.read("data/late.csv") == "old\n"
+
+
+def test_a_run_does_not_go_on_in_a_tree_that_the_user_took_elsewhere_while_it_waited(project):
+    supervisor = waiting(project, 4)
+    os.kill(supervisor, signal.SIGSTOP)
+    project.sh("git stash -q; git switch -qc other HEAD~1")
+    os.kill(supervisor, signal.SIGCONT)
+    assert "branch was switched" in project.delegate("wait", "last")["REASON"] and len(project.calls) == 1
+    project.sh("git switch -q main; git stash pop -q")
+    assert project.delegate("iterate", "last", "--foreground")["STATUS"] == "completed"
+
+
+def test_edits_during_the_pause_before_a_retry_are_the_users(project):
+    project.script("echo '429 Too many requests' >&2; exit 1", EDIT)
+    project.delegate("codex", *TASK, "--attempts", "2")
+    eventually(lambda: list(project.root.glob(".git/aiox/runs/*/paused.json")))
+    project.write({LEDGER: "mine\n"})
+    assert project.delegate("wait", "last")["STATUS"] == "completed"
+    assert project.review("last", "--reject").changed == {PRICE} and project.read(LEDGER) == "mine\n"

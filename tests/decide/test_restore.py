@@ -76,12 +76,12 @@ def test_a_folder_that_replaced_a_file_loses_no_ignored_file(project):
 
 def test_iterate_keeps_what_it_rolls_back_and_uncommits(project):
     first = project.run(f"{EDIT}; git commit -qam theirs")
-    project.write({TAX: "a touch-up\n"})
+    project.write({PRICE: "base = 1\nweight, as I would have it\n"})  # This edit cannot stay without the executor's.
     project.script("true")
     kept = project.delegate("iterate", first, "--from", "0", "--foreground")["KEPT"]
-    assert kept.startswith("main at ") and TAX in kept and project.dirt == ""
-    restore(project, TAX)
-    assert project.read(TAX) == "a touch-up\n"
+    assert kept.startswith("main at ") and PRICE in kept and project.dirt == ""
+    restore(project, PRICE)
+    assert "as I would have it" in project.read(PRICE)
 
 
 def test_reject_gives_a_filtered_file_its_old_bytes(project, notebook):

@@ -71,7 +71,13 @@ def test_a_running_executor_is_watched_and_redirected(project):
     waiter = subprocess.Popen(
         ["aiox-delegate", "wait", started["RUN_DIR"]], cwd=project.root, env=project.env, stdout=subprocess.PIPE
     )
-    for mistake in (("--drop-check", "absent"), ("--allow", ".aiox/**"), ("--effort", "huge"), ("--max-cost", "1")):
+    for mistake in (
+        ("--drop-check", "absent"),
+        ("--allow", ".aiox/**"),
+        ("--effort", "huge"),
+        ("--max-cost", "1"),
+        ("--from", "9"),
+    ):
         assert project.delegate("iterate", "last", "--now", *mistake).code == 2
     assert project.delegate("iterate", "last").code == 6 and is_alive(pid)
 

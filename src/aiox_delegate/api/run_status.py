@@ -81,9 +81,9 @@ def status(record: Record, run: Run | None = None) -> Facts:
 
 
 def _while_running(record: Record, run: Run) -> Facts:
-    from aiox_delegate.changes import stray_files  # Start-up: a run that has ended needs no look at its tree.
+    from aiox_delegate.changes import observe, stray_files  # Start-up: a run that has ended needs no look at its tree.
 
-    is_working = run.kind == "task" and not record.has("end")
+    is_working = run.kind == "task" and not (record.has("end") or record.has(observe.PAUSED))
     return {
         "waiting_until": _time(spending.waiting_until(record)),
         "outside_scope": stray_files.outside_scope(record, run) if is_working else [],

@@ -1,6 +1,6 @@
-"""Taking a run's work into its next attempt: in the same tree, from a checkpoint, or onto a new base."""
+"""Taking a run's work over a wait, or into its next attempt: in the same tree, from a checkpoint or onto a new base."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
@@ -19,6 +19,7 @@ from aiox_delegate.changes.observe import Observation
 from aiox_delegate.changes.safekeeping import Keeper
 from aiox_delegate.changes.undo_files import FileUndoer
 from aiox_delegate.git import filters
+from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.merge import merge
 from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import batch_branch, merge_and_check
@@ -27,11 +28,12 @@ from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
+from aiox_delegate.process.supervise_process import Cancelled, Supervision
 from aiox_delegate.reports import prompts
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.redactor import Redactor
 
-Checkpoint = tuple[Trees, Trees]  # An attempt's baseline, and its reviewed trees.
+Checkpoint = tuple[Trees, Trees]  # An attempt's reviewed trees, without the executor's work and with it.
 _MOST_QUOTED_BYTES = 30_000
 
 
@@ -40,9 +42,33 @@ def checkpoint(record: Record, run: Run, number: int) -> Checkpoint:
     for each in record.attempts():
         start, result = each.get("baseline", Baseline), each.get("review", Review)
         if start and result and number in (0, each.stored().attempt):
-            return start.trees, result.trees if number else start.trees
+            return (_without_executor(each, start), result.trees) if number else (start.trees, start.trees)
     problem = f"--from {number}: the run has no such attempt to go back to"
     raise InputError(problem, f"give an attempt from 1 to {run.attempt}, or 0 to start afresh")
+
+
+def _without_executor(attempt: Record, start: Baseline) -> Trees:
+    """The attempt's baseline with the user's touch-ups. Its successor has noted all that it was reviewed with."""
+    run = attempt.stored()
+    noted_by = attempt.store.record(run.next) if run.next else attempt
+    touch_ups = noted_by.get(observe.TOUCH_UPS, list[Delta])
+    if not touch_ups:
+        return start.trees
+    return Checkout.of(run.root, start.layers).overlay(start.trees, {delta.path: delta.new for delta in touch_ups})
+
+
+def over_a_wait(record: Record, run: Run, job: Job, wait: Callable[[], object]) -> None:
+    """No executor works during `wait`, so what changes meanwhile is the user's, as it is between two attempts."""
+    before = observe.record_end(record, run, document=observe.PAUSED)
+    wait()
+    if seen := before and observe.observe(record, run, job, end=before):
+        if seen.obstacle:  # The user has left the branch, say. The work ends as it stood before the wait.
+            record.write("end", before)
+            raise Cancelled if Supervision.cancelled else seen.obstacle
+        if seen.now != before:
+            keep_safe(run, seen)
+            in_same_tree(record, record, run, job, seen, None)
+    record.discard(observe.PAUSED)
 
 
 def keep_safe(run: Run, seen: Observation) -> None:
@@ -54,7 +80,7 @@ def keep_safe(run: Run, seen: Observation) -> None:
 def in_same_tree(record: Record, new: Record, run: Run, job: Job, seen: Observation, back: Checkpoint | None) -> Trees:
     """Gives `new` the first baseline, and returns the trees that it starts from."""
     keeper = Keeper(record, "iterate")
-    if not (back or run.in_worktree):
+    if not run.in_worktree:
         reversal.carry_touch_ups(seen, new)
     rolled_back = _roll_back(keeper, seen, back) if back else set()
     _uncommit(keeper, seen)
@@ -68,14 +94,15 @@ def in_same_tree(record: Record, new: Record, run: Run, job: Job, seen: Observat
 
 
 def _roll_back(keeper: Keeper, seen: Observation, back: Checkpoint) -> set[str]:
-    """Makes the tree the baseline with that checkpoint's work, and gives the paths that this took."""
-    checkout, work = seen.checkout, seen.checkout.diff(*back)
-    merged = merge(checkout, checkout.diff(back[0], seen.baseline.trees), work, adjacent=True)
-    undone = {delta.path: delta.old for delta in seen.attribution.reviewed}
+    """Swaps the executor's work for that checkpoint's, and leaves the user's edits. Gives the paths that this took."""
+    checkout, work, undoing = seen.checkout, seen.checkout.diff(*back), reversal.plan(seen)
+    undone = undoing.entries | {path: undoing.back[path].new for path in undoing.obstructed}
+    without_executor = checkout.overlay(seen.now.trees, undone)
+    merged = merge(checkout, checkout.diff(back[0], without_executor), work, adjacent=True)
     redone = merged.entries | {delta.path: delta.new for delta in work if delta.path in merged.conflicts}
     entries = undone | redone
     files = FileUndoer(keeper, checkout, seen.baseline)
-    files.write_out(entries, checkout.overlay(seen.now.trees, entries), exact=undone.keys() - redone.keys())
+    files.write_out(entries, checkout.overlay(seen.now.trees, entries), exact=set(undoing.exact) - redone.keys())
     return set(entries)
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.attempt import early_baseline, load_review, narrow_scope, on_done
 from aiox_delegate.attempt.detach import log_if_unexpected
-from aiox_delegate.attempt.usage_limits import UsageLimits
+from aiox_delegate.attempt.usage_limits import UsageLimits, sit_out
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes import baseline, ignored_data, observe, protected_files
 from aiox_delegate.model import transitions
@@ -58,7 +58,9 @@ def _attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
         return _follow_up(record, run, job, turn, None)
     if run.previous:
         baseline.forget(record.store.record(run.previous))
-    if until(lambda: supervise_process.Supervision.cancelled, turn.pause):
+    if turn.pause:
+        sit_out(record, run, job, lambda: until(lambda: supervise_process.Supervision.cancelled, turn.pause))
+    if supervise_process.Supervision.cancelled:
         raise supervise_process.Cancelled
     if run.in_worktree and not record.has("baseline"):
         from aiox_delegate.attempt import prepare_worktree

@@ -34,7 +34,7 @@ def carry_over(seen: Observation, old: Record, new: Record, work: Collection[str
     users_files = file_stats.differing(before, manifest) - executors
 
     old_copies = old.folder / private_copies.FOLDER
-    if old_copies.is_dir():
+    if new is not old and old_copies.is_dir():
         shutil.copytree(old_copies, new.folder / private_copies.FOLDER, copy_function=private_copies.link_or_copy)
     appeared = [path for path in users_files if is_protected(path, baseline.protected, manifest)]
     private = {*baseline.kept, *ignore.matching(baseline.layers[""].ignore_rules, appeared)} - executors

@@ -28,6 +28,7 @@ _INODE = 4  # Its place in a `Stat`.
 _SHELF = "held"  # In a record. Each file there is named by its place in the list.
 _LIST = "list.msgpack"
 _DOCUMENT = "ignored_data"
+_BEFORE_WAIT = "ignored_data_before_wait"  # The same, for what this attempt altered before it waited.
 _BROUGHT_BACK = "ignored_data_back"  # The paths that a rollback put back before this attempt.
 
 
@@ -42,9 +43,12 @@ class Altered(Struct, frozen=True):
 
 def hold(record: Record, run: Run) -> None:
     """Called before the executor starts. A run in a worktree leaves the user's files alone."""
+    if record.has(_DOCUMENT):  # The executor goes on after a wait.
+        record.write(_BEFORE_WAIT, _altered_by([record]))
+        record.discard(_DOCUMENT)
     baseline = None if run.in_worktree else record.get("baseline", Baseline)
     found = data_files.find(run.root, baseline) if baseline else {}
-    if not found and not (run.previous and altered(record)):
+    if not found and not altered(record):
         return
     shelf = record.folder / _SHELF
     shelf.mkdir(0o700, exist_ok=True)
@@ -149,7 +153,8 @@ def _altered_by(attempts: list[Record]) -> dict[str, Altered]:
     for attempt in attempts:
         for path in attempt.get(_BROUGHT_BACK, list[str]) or ():
             found.pop(path, None)
-        found |= attempt.get(_DOCUMENT, dict[str, Altered]) or {}
+        for document in (_BEFORE_WAIT, _DOCUMENT):
+            found |= attempt.get(document, dict[str, Altered]) or {}
     return found
 
 

@@ -13,7 +13,7 @@ from aiox_delegate.model.change import Baseline, RepoState, Snapshot
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Record
 
-# A supervisor shows that it lives each second. Its executor ends at its next output, which nobody reads any more.
+# A supervisor shows that it lives each second. Its executor is ended a moment after it has died.
 GRACE_SECONDS = 10
 
 

@@ -20,6 +20,7 @@ from aiox_delegate.process import supervise_process
 from aiox_delegate.store.records import Record
 
 TOUCH_UPS = "touch-ups"  # In a record.
+PAUSED = "paused"  # In a record, while its run only waits: the snapshot from when the wait began.
 
 
 class Observation(Struct, frozen=True, kw_only=True):
@@ -86,7 +87,7 @@ def ended(record: Record) -> Run:
     return run
 
 
-def record_end(record: Record, run: Run, *, as_of: float | None = None) -> Snapshot | None:
+def record_end(record: Record, run: Run, *, as_of: float | None = None, document: str = "end") -> Snapshot | None:
     """`as_of` is when the executor ended, if that was some time ago."""
     start = record.get("baseline", Baseline)
     if start is None or not run.root.is_dir():
@@ -99,7 +100,7 @@ def record_end(record: Record, run: Run, *, as_of: float | None = None) -> Snaps
     checkout.pin(run.ref("result"), end.trees)
     if end.commits:
         checkout.top.set_refs({run.ref("commits"): next(iter(end.commits))})
-    record.write("end", end)
+    record.write(document, end)
     return end
 
 
@@ -123,7 +124,11 @@ def note_loss(record: Record, run: Run) -> None:
 
 
 def _record_late_end(record: Record, run: Run) -> None:
-    if run.decision is None and not record.has("end") and not is_displaced(record, run):
+    if run.decision or record.has("end") or is_displaced(record, run):
+        return
+    if paused := record.get(PAUSED, Snapshot):
+        record.write("end", paused)
+    else:
         record_end(record, run, as_of=None if run.in_worktree else lost_run.last_alive(record, run))
 
 
@@ -137,8 +142,10 @@ def is_out_of_reach(record: Record, run: Run) -> bool:
     return run.decision is not None or not (run.root / ".git").exists() or is_displaced(record, run)
 
 
-def observe(record: Record, run: Run, job: Job, now: Snapshot | None = None) -> Observation | None:
-    start, end = record.get("baseline", Baseline), record.get("end", Snapshot)
+def observe(
+    record: Record, run: Run, job: Job, now: Snapshot | None = None, *, end: Snapshot | None = None
+) -> Observation | None:
+    start, end = record.get("baseline", Baseline), end or record.get("end", Snapshot)
     if start is None or end is None:
         return None
     checkout = Checkout.of(run.root, start.layers)
