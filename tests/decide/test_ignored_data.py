@@ -1,12 +1,15 @@
 """Ignored data that an executor deletes or overwrites is kept, and comes back."""
 
 import os
+import shutil
 import sqlite3
 from collections import Counter
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
+import aiox_delegate
 from aiox_delegate.changes.data_files import stat_of, ways_to_keep
 from aiox_delegate.process import atomic_files
 from support.beside import all_objects, reject, restore
@@ -235,3 +238,34 @@ def test_a_deleted_clone_still_fails_the_next_attempt(project):
     project.delegate("codex", *TASK, "--foreground", "--allow-dirty")
     project.delegate("iterate", "last", "-p", "More", "--foreground")
     assert "a nested repository was removed" in project.review("last").says("scope")
+
+
+@pytest.mark.parametrize("undo", [reject, lambda project: restore(project, "data")], ids=["reject", "restore"])
+def test_data_comes_back_with_its_age_and_its_folders_permissions(project, undo):
+    project.sh(f"chmod 750 data; touch -t 202001011200 {DATABASE}")
+    before = (project.root / DATABASE).stat().st_mtime_ns
+    project.run(f"{EDIT}; rm -r data")
+    undo(project)
+    assert (project.root / DATABASE).stat().st_mtime_ns == before
+    assert (project.root / "data").stat().st_mode & 0o777 == 0o750
+
+
+def test_an_empty_folder_comes_back(project):
+    project.sh("mkdir data/uploads")
+    project.run(f"{EDIT}; rmdir data/uploads")
+    reject(project)
+    assert (project.root / "data/uploads").is_dir()
+
+
+@pytest.mark.parametrize("rule", ["node_modules/*", "node_modules/**"])
+def test_installed_packages_are_no_data_however_they_are_ignored(project, rule):
+    project.commit({".gitignore": project.read(".gitignore").replace("node_modules/", rule)})
+    run = project.run(f"{EDIT}; rm -r node_modules")
+    assert "puts them back" not in notes(project.review(run).json)
+
+
+def test_a_file_comes_back_to_a_disk_with_no_room_for_a_copy(project, monkeypatch):
+    run = project.run(f"{EDIT}; rm {DATABASE}")
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
+    aiox_delegate.restore(aiox_delegate.find(run), [DATABASE])
+    assert project.read(DATABASE) == "hours of rows" and (project.root / DATABASE).stat().st_nlink == 2

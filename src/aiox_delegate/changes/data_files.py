@@ -5,14 +5,17 @@ import shutil
 import stat
 from collections import Counter
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from aiox_delegate.changes.file_stats import MODE, SIZE, Manifest, OnDisk, Stat
 from aiox_delegate.git import ignore
 from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.errors import some
-from aiox_delegate.model.untracked import kind_of_folder, never_lands
+from aiox_delegate.model.untracked import kind_of_folder, never_lands, outermost
 from aiox_delegate.process.atomic_files import clone
 from aiox_delegate.process.git_folders import is_linked
 
@@ -29,20 +32,33 @@ _BLOCK = 4096
 Way = Literal["copy", "clone", "link", "none"]
 
 
-def find(root: Path, baseline: Baseline) -> Manifest:
+class Data(Struct, frozen=True):
+    files: Manifest = {}
+    folders: dict[str, int] = {}  # Each with its permissions. A database needs those, and its empty folders too.
+
+
+def find(root: Path, baseline: Baseline) -> Data:
     """No folder of caches or dependencies is entered, so their size costs nothing."""
-    found: Manifest = {}
+    found = Data()
     clones = [prefix for prefix in baseline.layers if prefix and (root / prefix / ".git").is_dir()]
-    pending = [entry for entry in (*baseline.ignored, *clones) if not entry.endswith(_COMPILED)]
+    pending = [entry for entry in (*baseline.ignored, *clones) if not _is_part_of_a_tools_work(root, entry)]
     while pending:
         path = pending.pop()
         if path in baseline.kept or path == baseline.run_base or _is_replaceable(root, path):
             continue
         if path.endswith("/"):
             pending += _entries(root, path)
+            with suppress(OSError):
+                found.folders[path] = stat.S_IMODE(os.lstat(root / path).st_mode)
         elif info := stat_of(root, path):
-            found[path] = info
+            found.files[path] = info
     return found
+
+
+def _is_part_of_a_tools_work(root: Path, entry: str) -> bool:
+    """Under a rule such as `node_modules/*`, git lists what the folder holds. A `build/` may be tracked, though."""
+    files = OnDisk(root)
+    return entry.endswith(_COMPILED) or bool(outermost("cache", entry, files) or outermost("dependency", entry, files))
 
 
 def ways_to_keep(root: Path, files: Manifest, folder: Path) -> dict[str, Way]:
@@ -73,7 +89,7 @@ def _can_clone(file: Path, folder: Path) -> bool:
 
 def warnings(root: Path, baseline: Baseline, folder: Path) -> list[str]:
     """Names, before the executor starts, the data that a reject could not bring back."""
-    ways = ways_to_keep(root, find(root, baseline), folder)
+    ways = ways_to_keep(root, find(root, baseline).files, folder)
     at_risk = [path for path, way in ways.items() if way == "none" or (way == "link" and not is_running_record(path))]
     if not at_risk:
         return []

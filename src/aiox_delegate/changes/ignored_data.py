@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.changes import data_files, file_stats
 from aiox_delegate.changes.baseline import MANIFEST
-from aiox_delegate.changes.file_stats import CTIME, Manifest, Stat
+from aiox_delegate.changes.file_stats import CTIME, MODE, Manifest, Stat
 from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.kept import KeptFile
@@ -26,9 +26,10 @@ from aiox_delegate.store.records import Record
 
 _INODE = 4  # Its place in a `Stat`.
 _SHELF = "held"  # In a record. Each file there is named by its place in the list.
-_LIST = "list.msgpack"
+_LIST, _FOLDER_LIST = "list.msgpack", "folders.msgpack"
 _DOCUMENT = "ignored_data"
 _BEFORE_WAIT = "ignored_data_before_wait"  # The same, for what this attempt altered before it waited.
+_REMOVED_FOLDERS = "ignored_folders"
 _BROUGHT_BACK = "ignored_data_back"  # The paths that a rollback put back before this attempt.
 
 
@@ -47,8 +48,9 @@ def hold(record: Record, run: Run) -> None:
         record.write(_BEFORE_WAIT, _altered_by([record]))
         record.discard(_DOCUMENT)
     baseline = None if run.in_worktree else record.get("baseline", Baseline)
-    found = data_files.find(run.root, baseline) if baseline else {}
-    if not found and not altered(record):
+    data = data_files.find(run.root, baseline) if baseline else data_files.Data()
+    found = data.files
+    if not (found or data.folders) and not altered(record):
         return
     shelf = record.folder / _SHELF
     shelf.mkdir(0o700, exist_ok=True)
@@ -57,13 +59,15 @@ def hold(record: Record, run: Run) -> None:
         _shelve(f"{run.root}/{path}", f"{shelf}/{number}", way)
     if linked := {path: found[path] for path, way in ways.items() if way == "link"}:
         _overlook_links(record, run.root, linked)
+    modes = {path: (0, mode, 0, 0, 0) for path, mode in data.folders.items()}
+    file_stats.save(modes, shelf / _FOLDER_LIST)
     file_stats.save({path: found[path] for path in ways}, shelf / _LIST)
 
 
 def _shelve(source: str, target: str, way: data_files.Way) -> None:
     try:
         if way == "copy":
-            shutil.copy(source, target, follow_symlinks=False)
+            shutil.copy2(source, target, follow_symlinks=False)
         elif way == "clone":
             clone(source, target)
         elif way == "link":
@@ -87,8 +91,18 @@ def settle(record: Record, run: Run, ended_at: float | None) -> None:
     if not shelf.exists():
         return
     if (shelf / _LIST).exists() and not record.has(_DOCUMENT):
+        _note_removed_folders(record, run.root, shelf)
         record.write(_DOCUMENT, _keep_altered(record, run.root, shelf, ended_at))
     shutil.rmtree(shelf, ignore_errors=True)
+
+
+def _note_removed_folders(record: Record, root: Path, shelf: Path) -> None:
+    folders = file_stats.load(shelf / _FOLDER_LIST) if (shelf / _FOLDER_LIST).exists() else {}
+    ignored = set(record.read("baseline", Baseline).ignored)
+    gone = [path for path in folders if not os.path.lexists(root / path)]
+    removed = {path: folders[path][MODE] for path in gone if not data_files.is_left_to_git(root, path, ignored)}
+    if removed:
+        record.write(_REMOVED_FOLDERS, removed | (record.get(_REMOVED_FOLDERS, dict[str, int]) or {}))
 
 
 def _keep_altered(record: Record, root: Path, shelf: Path, ended_at: float | None) -> dict[str, Altered]:
@@ -156,6 +170,15 @@ def _altered_by(attempts: list[Record]) -> dict[str, Altered]:
         for document in (_BEFORE_WAIT, _DOCUMENT):
             found |= attempt.get(document, dict[str, Altered]) or {}
     return found
+
+
+def removed_folders(record: Record, after: int = 0) -> dict[str, int]:
+    """Those that the attempts after this one removed, each with its permissions."""
+    folders: dict[str, int] = {}
+    for attempt in reversed(record.attempts()):
+        if attempt.stored().attempt > after:
+            folders |= attempt.get(_REMOVED_FOLDERS, dict[str, int]) or {}
+    return folders
 
 
 def note_brought_back(next_attempt: Record, paths: Collection[str]) -> None:

@@ -115,7 +115,7 @@ class Keeper:
             if copy.is_symlink():
                 kept = KeptFile(self.by, path, "link", os.readlink(copy))
             else:
-                kept = KeptFile(self.by, path, "file", digest(copy))
+                kept = KeptFile(self.by, path, "file", digest(copy), copy.stat().st_mtime_ns)
             if is_in_place(self.record, kept):
                 continue
             saved[path] = kept
@@ -219,11 +219,23 @@ def _put_file_back(record: Record, kept: KeptFile) -> None:
     if kept.kind == "link":
         path.symlink_to(kept.content)
     elif kept.kind == "file":
-        private_copies.put_back(path, kept.content, record.folder, DISPLACED)
+        _put_content_back(record, kept)
     elif copy.is_dir():
         shutil.copytree(copy, path, symlinks=True)
     else:
         shutil.copy2(copy, path, follow_symlinks=False)
+
+
+def _put_content_back(record: Record, kept: KeptFile) -> None:
+    path, copy = kept.path, copy_of(record, kept)
+    would_fill_the_disk = copy.stat().st_size > shutil.disk_usage(path.parent).free // 2
+    if kept.by == "executor" and would_fill_the_disk and copy.stat().st_nlink == 1:
+        path.unlink(missing_ok=True)
+        private_copies.link_or_copy(copy, path)
+    else:
+        private_copies.put_back(path, kept.content, record.folder, DISPLACED)
+    if kept.mtime_ns is not None:
+        os.utime(path, ns=(kept.mtime_ns, kept.mtime_ns))
 
 
 def files_above(root: Path, paths: Iterable[str]) -> list[Path]:

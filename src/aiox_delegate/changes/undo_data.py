@@ -1,7 +1,8 @@
 """Putting back the ignored data that the executor deleted or overwrote. It is safe to repeat."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -14,6 +15,8 @@ from aiox_delegate.git import ignore
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.errors import some
+from aiox_delegate.model.kept import KeptFile
+from aiox_delegate.store.records import Record
 
 _JOURNALS = ("-wal", "-shm", "-journal")  # SQLite would replay one of these into the database that comes back.
 
@@ -25,7 +28,9 @@ def put_back(keeper: Keeper, checkout: Checkout, baseline: Baseline, after: int 
     originals = {path: file.original for path, file in altered.items() if file.original}
     holders = {path: record.store.record(altered[path].record) for path in originals}
     missing = [path for path in originals if not safekeeping.is_in_place(holders[path], originals[path])]
+    folders = ignored_data.removed_folders(record, after)
     if not missing:
+        put_files_back(keeper, [], folders, root)
         return set(originals), []
     in_use = _in_use(root, baseline, {path: altered[path] for path in missing})
     wanted = {path: originals[path] for path in missing if path not in in_use}
@@ -33,7 +38,7 @@ def put_back(keeper: Keeper, checkout: Checkout, baseline: Baseline, after: int 
     launched_ns = record.attempts()[0].stored().created_ns
     journals = [path for path in _written_journals(root, wanted, launched_ns) if path not in originals]
     keeper.write_out(checkout, dict.fromkeys(journals), {})
-    safekeeping.put_files_back(keeper, [(holders[path], kept) for path, kept in wanted.items()], root)
+    put_files_back(keeper, [(holders[path], kept) for path, kept in wanted.items()], folders, root)
 
     back = originals.keys() - in_use
     if not in_use:
@@ -41,6 +46,23 @@ def put_back(keeper: Keeper, checkout: Checkout, baseline: Baseline, after: int 
     way_back = f"`aiox-delegate restore {record.name} PATH` gives their versions from before the run"
     names = some(sorted(in_use))
     return back, [f"these ignored files have been in use since the run, so they stay, and {way_back}: {names}"]
+
+
+def put_files_back(
+    keeper: Keeper, files: Sequence[tuple[Record, KeptFile]], folders: Mapping[str, int], root: Path
+) -> None:
+    """Also makes these folders again. Each stays private until it is filled, and then gets its old permissions."""
+    made = []
+    for folder in sorted(folders):
+        if safekeeping.files_above(root, [folder]):  # A link there would lead somewhere else.
+            continue
+        with suppress(OSError):  # Something of this name is there again.
+            (root / folder).mkdir(0o700, parents=True)
+            made.append(folder)
+    safekeeping.put_files_back(keeper, files, root)
+    for folder in reversed(made):
+        with suppress(OSError):
+            (root / folder).chmod(folders[folder])
 
 
 def _in_use(root: Path, baseline: Baseline, altered: dict[str, Altered]) -> set[str]:

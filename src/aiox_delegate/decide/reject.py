@@ -123,7 +123,7 @@ def _undo(record: Record, run: Run, intent: Intent) -> list[str]:
     keeper.write_out(checkout, dict.fromkeys(surplus), {})
     undo_index.restore(checkout, record, {*intent.unstaged, *surplus}, intent.index)
     notes: list[str] = []
-    if ignored_data.altered(record):
+    if ignored_data.altered(record) or ignored_data.removed_folders(record):
         from aiox_delegate.changes import undo_data  # Start-up: most runs alter no data.
 
         back, notes = undo_data.put_back(keeper, checkout, start)

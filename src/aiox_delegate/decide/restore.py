@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from aiox_delegate.attempt import start_run
-from aiox_delegate.changes import observe, safekeeping
+from aiox_delegate.changes import ignored_data, observe, safekeeping, undo_data
 from aiox_delegate.changes.safekeeping import Keeper, is_in_place
 from aiox_delegate.decide import close_decision
 from aiox_delegate.git import history, linked_trees
@@ -117,7 +117,10 @@ def _where_to_find(item: _Item, run: Run) -> str:
 def _put_back(keeper: Keeper, items: list[_Item], run: Run) -> list[str]:
     """Gives a note on each thing that no longer fits where it was."""
     files = [(item.record, item.kept) for item in items if isinstance(item.kept, KeptFile)]
-    safekeeping.put_files_back(keeper, files, run.checkout)
+    parents = {folder for _, kept in files for folder in kept.path.parents}
+    removed = ignored_data.removed_folders(keeper.record)
+    folders = {path: mode for path, mode in removed.items() if run.checkout / path in parents}
+    undo_data.put_files_back(keeper, files, folders, run.checkout)
     notes = []
     for item in reversed(items):  # Stashes were dropped from the top down.
         if isinstance(item.kept, KeptSetting):

@@ -14,6 +14,7 @@ class KeptFile(Struct, frozen=True, tag="file"):
     path: Path
     kind: Literal["file", "link", "moved"]  # What cannot be copied, such as a nested repository, is moved whole.
     content: str  # A link's target, or else the name of the copy.
+    mtime_ns: int | None = None  # For data, whose age may mean something. Source files come back as new, for builds.
 
 
 class KeptRef(Struct, frozen=True, tag="ref"):

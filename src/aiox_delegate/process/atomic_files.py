@@ -78,7 +78,7 @@ def clone(source: str | Path, target: str | Path) -> bool:
     try:
         with open(source, "rb") as original, open(target, "wb") as copy:
             fcntl.ioctl(copy, _FICLONE, original.fileno())
-        shutil.copymode(source, target)
+        shutil.copystat(source, target)
     except OSError:
         Path(target).unlink(missing_ok=True)
         return False
