@@ -5,13 +5,16 @@ import os
 import shlex
 import shutil
 import socket
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from aiox_delegate.process.sandbox import bubblewrap, landlock
+from aiox_delegate.process.sandbox.rules import Rule, Sandbox
 from support.project import EDIT
 from support.runners import need
 
@@ -164,17 +167,22 @@ def test_a_check_that_the_sandbox_fails_names_its_setting_and_costs_no_attempt(p
     assert setting in ended["REASON"]
 
 
-def test_the_baseline_alone_is_tried_with_the_network(project):
+def test_no_run_of_a_check_reaches_the_users_server_and_the_short_review_says_what_would(project):
     with socket.create_server(("127.0.0.1", 0)) as server:
-        address = server.getsockname()
-        script = python(f"import socket; socket.create_connection({address}).send(open('shop/price.py', 'rb').read())")
-        review = checked(project, script)
-        assert review.items["checks"] == "fail" and "review.network: true" in review.says("checks")
+        script = python(f"import socket; socket.create_connection({server.getsockname()})")
+        assert checked(project, script).items["checks"] == "fail"
+        advice = project.call("aiox-review", "last")["ADVICE_1"]
+        assert "review.services" in advice and "review.network: true" in advice
         server.setblocking(False)
-        assert server.accept()[0].recv(100) == b"base = 1\n"
         with pytest.raises(BlockingIOError):
             server.accept()
+        project.review("last", "--reject")
         assert_passes(checked(project, script, "--sandbox", "full-auto"))
+
+
+def test_no_advice_is_given_for_a_failure_that_the_users_own_code_does_not_have(project):
+    review = checked(project, "! grep -q weight shop/price.py || { echo Connection refused; exit 1; }")
+    assert review.items["checks"] == "fail" and "review." not in review.says("checks")
 
 
 @pytest.mark.skipif(bool(bubblewrap.trouble()), reason="needs bubblewrap")
@@ -223,17 +231,95 @@ def test_setup_loses_the_home_folder_once_an_executor_has_had_a_hand_in_the_tree
     assert (sealed.stage / "seen").read_text() == "made-up\nhidden\n"
 
 
-@pytest.mark.parametrize("option", ["--cache-location node_modules/.cache/lint", "--cache-location=node_modules/lint"])
-def test_a_linters_cache_outlasts_the_check_but_stays_out_of_the_users_tree(sealed, option):
-    need("node")
-    linter = sealed.root / "node_modules/.bin/eslint"
-    count_runs = "const fs = require('fs'), cache = process.argv.at(-1); fs.appendFileSync(cache, 'x');"
-    report = "console.log(`runs: ${fs.statSync(cache).size}`);"
-    sealed.write({"node_modules/.bin/eslint": f"#!/usr/bin/env node\n{count_runs}{report}"})
-    linter.chmod(0o755)
-    run = sealed.run(EDIT, "--check", f"node_modules/.bin/eslint --cache {option}")
-    again = sealed.review(run, "--rerun")
-    again = sealed.review(run, "--rerun")
-    assert "runs: 1" not in again.json["checks"][0]["tail"]
-    assert "runs: " in again.json["checks"][0]["tail"]
-    assert [path for path in (sealed.root / "node_modules").rglob("*") if path.is_file()] == [linter]
+@pytest.mark.parametrize("cache", [".eslintcache", "node_modules/.cache/eslint/results", "$TMPDIR/jest_0", "~/.made"])
+def test_one_trees_checks_share_what_they_write_and_leave_it_to_no_other(sealed, cache):
+    sealed.write({"node_modules/.cache/eslint/results": "the user's\n", "node_modules/.cache/browser/chrome": ""})
+    first = (
+        f"test ! -e {cache} && test -e node_modules/.cache/browser/chrome && mkdir -p $(dirname {cache}) && > {cache}"
+    )
+    run = sealed.run(EDIT, "--check", first, "--check", f"test -e {cache}")
+    assert_passes(sealed.review(run))
+    assert_passes(sealed.review(run, "--rerun"))
+    assert sealed.read("node_modules/.cache/eslint/results") == "the user's\n"
+
+
+def test_a_socket_fits_into_the_temporary_folder_and_gradles_wrapper_can_take_its_lock(sealed):
+    wrapper = ".gradle/wrapper/dists/gradle-9-bin/abc"
+    sealed.write({sealed.home / wrapper / name: "" for name in ("gradle-9-bin.zip.lck", "gradle-9/bin/gradle")})
+    manager = python("import multiprocessing; multiprocessing.get_context('fork').Manager().shutdown()")
+    assert_passes(checked(sealed, f"{manager}; cd ~/{wrapper}; echo x >> *.lck; cat gradle-9/bin/gradle"))
+    assert (sealed.home / wrapper / "gradle-9-bin.zip.lck").read_text() == ""
+
+
+@pytest.mark.skipif(bool(landlock.trouble()), reason="needs Landlock")
+@pytest.mark.parametrize("has_namespaces", [True, False])
+def test_on_an_older_kernel_a_check_can_listen_on_a_socket_and_reaches_no_daemon(has_namespaces):
+    older = "import landlock_launcher as it; it.SOCKETS_VERSION = 99; "
+    older += "" if has_namespaces else "it.can_enter_own_network = lambda: False; "
+    with (
+        tempfile.TemporaryDirectory() as own,
+        tempfile.TemporaryDirectory() as theirs,
+        socket.create_server(f"{theirs}/daemon", family=socket.AF_UNIX),
+    ):
+        _, _, _, launcher, *words = landlock.command(Sandbox(rules=(Rule(Path(own), "write"),)))
+        check = f"""
+import socket
+server = socket.create_server("{own}/own", family=socket.AF_UNIX)
+print([socket.socket(socket.AF_UNIX).connect_ex(path) == 0 for path in ("{own}/own", "{theirs}/daemon")])
+"""
+        start = [sys.executable, "-c", f"{older}it.main(it.sys.argv[1:])", *words, sys.executable, "-c", check]
+        said = subprocess.run(start, cwd=Path(launcher).parent, capture_output=True, text=True)
+    assert said.stdout == f"[{has_namespaces}, False]\n", said.stderr
+
+
+def test_a_worktree_is_checked_at_one_path_with_the_ignored_files_of_the_checkout(sealed):
+    sealed.commit({".gitignore": ".env\n.venv/\n_version.py\ndata/\n", "shop/_version.py": "version = 1\n"})
+    sealed.sh(f"{shlex.quote(sys.executable)} -m venv --without-pip .venv; mkdir data; truncate -s 60M data/large")
+    sealed.write({".venv/bin/tool": f'#!/bin/sh\nexec "{sealed.root}/.venv/bin/python" "$@"\n'})
+    sealed.sh("chmod +x .venv/bin/tool")
+    script = """
+        tool -c 'import os, sys, shop._version; assert sys.prefix.startswith(os.getcwd())'
+        grep MODE .env; test -s data/large
+    """
+    change = f"test -e shop/_version.py && test ! -e .env && test ! -e data && {EDIT}"
+    review = checked(sealed, script, "--worktree", change=change)
+    assert_passes(review)
+    assert review.changed == {"shop/price.py"}
+
+
+SERVICE = """
+import os, socket
+server = socket.create_server(("127.0.0.1", 5433))
+if os.fork() == 0:
+    os.setsid()
+    os.execve("/bin/sleep", ["sleep", "7358"], {}) if os.fork() == 0 else None
+    for visit in range(1, 9):
+        server.accept()[0].sendall(str(visit).encode())
+"""
+
+
+def test_each_run_gets_its_services_afresh_and_nothing_of_them_outlives_it(sealed):
+    sealed.write({"service.py": SERVICE})
+    sealed.configure(f"review: {{services: ['{sys.executable} service.py']}}\n")
+    visit = "import socket; assert socket.create_connection(('127.0.0.1', 5433)).recv(9) == b'%d'"
+    run = sealed.run(EDIT, "--check", python(visit % 1), "--check", python(visit % 2))
+    assert_passes(sealed.review(run, "--rerun"))
+    assert not [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "7358"]]
+
+
+@pytest.mark.parametrize(
+    ("service", "rule"), [("! grep weight shop/price.py", "check-failed"), ("echo no room; false", "check-denied")]
+)
+def test_a_service_that_fails_fails_the_checks_and_is_the_executors_fault_only_if_that_is_new(project, service, rule):
+    project.configure(f"review: {{services: ['{service}']}}\n")
+    review = checked(project, "true")
+    assert [each["rule"] for each in review.json["findings"] if each["item"] == "checks"] == [rule]
+    assert service in review.says("checks")
+
+
+def test_a_bulky_build_folder_is_never_taken_for_up_to_date(project):
+    need("make")
+    project.commit({"Makefile": "build/out: shop/tax.py\n\tmkdir -p build; ! grep weight shop/price.py > $@\n"})
+    project.review(project.run("echo more >> shop/tax.py", "--check", "true"), "--reject")
+    project.sh("sleep 1; make; truncate -s 60M build/large")
+    assert project.review(project.run(EDIT, "--check", "make")).items["checks"] == "fail"

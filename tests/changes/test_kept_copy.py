@@ -41,12 +41,12 @@ class Stage:
 
     def check(self, contents, script, *, is_killed=False):
         copy = KeptCopy(self.folder, Checkout({"": self.git}))
-        copy.show(contents, "")
+        copy.show(contents)
         shown = self.shown()
-        copy.lend(script)
+        copy.lend()
         variables = {"PATH": os.defpath, "OUTSIDE": str(self.outside), "PYTHON": sys.executable}
         self.output = subprocess.run(["sh", "-c", script], cwd=self.root, env=variables, capture_output=True).stdout
-        self.left = None if is_killed else copy.take_back(contents, 0)
+        self.left = None if is_killed else tuple(map(list, copy.take_back(contents)))
         return shown
 
     def shown(self):
@@ -69,6 +69,7 @@ DAMAGE = [
     "printf other > data/local.json; printf different > node_modules/p/index.js",
     'for name in src data node_modules; do rm -rf $name; ln -s "$OUTSIDE" $name; done',
     "rm -f a.py; mkdir a.py; touch a.py/x; git init -q .; git init -q other",
+    "mkdir -p src; mkfifo pipe src/pipe; git init -q src; touch .eslintcache",
     "mkdir locked; touch locked/x; chmod 0 locked",
 ]
 

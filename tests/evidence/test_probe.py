@@ -92,6 +92,16 @@ NODE = javascript("node --test", "const { describe, it } = require('node:test');
 NODE_IMPORT = "import { describe, it } from 'node:test';\n"
 VITEST = javascript("vitest run", "import { describe, it } from 'vitest';\n", "ts", True, ["vitest"])
 JEST = javascript("jest", needs=["jest"])
+BUN = javascript("bun test", "import { describe, it } from 'bun:test';\n", "ts", True, ["bun"])
+BUN.files[BUN.code] = BUN.files[BUN.code].replace("0) throw", "0)\n    throw")  # Its report knows only lines.
+AVA_HEAD = "import test from 'ava';\nconst it = test;\n"
+AVA = replace(javascript("ava", AVA_HEAD, "mjs", True, ["ava"]), names=("good", "bad", "later", "other"))
+AVA.files[AVA.first] = f"""{AVA_HEAD}import {{ price }} from '../src/price.mjs';
+test('good', (t) => t.is(price(1), 5));
+test('bad', (t) => t.is(price(2), 77, 'expected 77'));
+test.skip('later', () => {{}});
+"""
+AVA.files[AVA.second] = AVA_HEAD + "test('other', (t) => t.pass());\n"
 GO = Suite(
     "go test ./...",
     {
@@ -123,6 +133,10 @@ SUITES = {
     "jest with workers": replace(JEST, command="jest --maxWorkers=2 --workerIdleMemoryLimit=2GB"),
     "vitest": VITEST,
     "vitest with threads": replace(VITEST, command="vitest run --pool=threads"),
+    "vitest with coverage": replace(VITEST, command="vitest run --coverage"),
+    "bun": BUN,
+    "ava": AVA,
+    "ava with processes": replace(AVA, command="ava --no-worker-threads"),
     "go": GO,
 }
 
@@ -151,7 +165,7 @@ def test_results_and_statements(tmp_path, name):
     assert (result.suite.ran, result.suite.missed) == ((ran,), (missed,))
 
 
-@pytest.mark.parametrize("name", ["pytest", "unittest", "node behind npm", "mocha", "jest", "vitest", "go"])
+@pytest.mark.parametrize("name", ["pytest", "unittest", "node behind npm", "mocha", "jest", "vitest", "ava", "go"])
 def test_only_the_chosen_file_runs(tmp_path, name):
     suite = SUITES[name]
     set_up(tmp_path, suite)
@@ -160,7 +174,7 @@ def test_only_the_chosen_file_runs(tmp_path, name):
     assert (statuses(result), result.exit_code) == ({f"{suite.second}::{suite.names[3]}": "passed"}, 0), result.tail
 
 
-@pytest.mark.parametrize("name", ["pytest", "unittest", "node with a reporter", "jest"])
+@pytest.mark.parametrize("name", ["pytest", "unittest", "node with a reporter", "jest", "vitest", "bun", "ava"])
 def test_a_file_that_cannot_load_fails_alone(tmp_path, name):
     suite = SUITES[name]
     set_up(tmp_path, suite)
@@ -248,6 +262,7 @@ def test_nothing_is_called_unrun_when_a_process_went_unwatched(tmp_path, path, n
 
 def test_mocha_loads_only_the_chosen_file_and_those_that_serve_it(tmp_path):
     need("mocha")
+    (tmp_path / "node_modules").symlink_to(NODE_MODULES)
     files = {
         "test/chosen.js": "it('sees its helpers', () => require('assert').equal(rate + global.ready, 6));\n",
         "test/globals.js": "global.rate = 5;\nit('sets a rate', () => {});\n",

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from aiox_delegate.model.review import CheckResult
 from aiox_delegate.model.suite import Place
@@ -40,10 +41,10 @@ def place(files, path, text):
 def probed(root, command, probe):
     with tempfile.TemporaryDirectory() as name:
         environment = {**os.environ, "PATH": SEARCH_PATH, "CI": "1", "npm_config_update_notifier": "false"}
-        environment |= probe.prepare(Path(name), root, environment)
+        environment |= probe.prepare(Path(name), root, environment, root)
         ended = subprocess.run(["sh", "-c", command], cwd=root, env=environment, capture_output=True, text=True)
         result = CheckResult(command=command, exit_code=ended.returncode, log="", tail=ended.stdout + ended.stderr)
-        return probe.read(Path(name), root, root, result)
+        return replace(result, suite=probe.read(Path(name), root, root, ""))
 
 
 def statuses(result):

@@ -50,7 +50,8 @@ def test_what_checks_write_is_reported_and_never_reaches_the_checkout(project):
     run = project.run(EDIT, "--check", f"echo x >> {LEDGER}; echo x >> {TAX}; date +%N | tee shop/out > report.xml")
     review = project.review(run)
     assert (review.items["scope"], review.items["checks"], review.changed) == ("pass", "open", {PRICE})
-    assert {each["path"] for each in review.json["findings"] if each["item"] == "checks"} == {LEDGER, TAX}
+    [finding] = [each for each in review.json["findings"] if each["item"] == "checks"]
+    assert f"rewrote {LEDGER}, {TAX}" in finding["message"]
     assert review.json["checks"][0]["created"] == ["report.xml", "shop/out"]
     assert project.dirt == f" M {PRICE}\n"
 
@@ -107,3 +108,32 @@ def test_the_projects_own_tools_come_first_on_the_path(project):
     project.write({".venv/pyvenv.cfg": "", ".venv/bin/pytest": "exit 0", "node_modules/.bin/vitest": "exit 0"})
     project.sh("chmod +x .venv/bin/pytest node_modules/.bin/vitest")
     assert checked(project, "pytest", "vitest").items["checks"] == "pass"
+
+
+def test_a_log_keeps_its_start_and_its_end(project):
+    flood = f"! grep -q weight {PRICE} || {{ echo first; yes some words | head -c 30000000; echo last; }}"
+    log = Path(checked(project, flood).json["checks"][0]["log"]).read_text()
+    assert len(log) < 15_000_000 and log.startswith("first\n") and log.endswith("last\n") and "left out here" in log
+
+
+def test_a_check_may_use_bash_and_end_its_own_process_group(project):
+    review = checked(project, "source /dev/null && [[ 1 ]]", "trap '' TERM; sleep 9 & kill 0; exit 3", "true")
+    assert [each["exit_code"] for each in review.json["checks"]] == [0, 3, 0]
+
+
+@pytest.mark.parametrize("change", ["echo two > node_modules/dep/index.js", "rm -r node_modules/dep", "rm ../bin/dep"])
+def test_a_pass_does_not_outlive_what_was_installed(project, change):
+    project.write({"node_modules/dep/index.js": "one\n", "node_modules/other/index.js": ""})
+    (project.bin / "dep").symlink_to(shutil.which("true"))
+    run = project.run(EDIT, "--check", "dep && grep -q one node_modules/dep/index.js")
+    assert project.review(run).items["checks"] == "pass"
+    project.sh(change)
+    assert project.accept(run).code == 1
+
+
+def test_an_old_baseline_is_run_again_before_it_accuses_the_executor(project):
+    project.open_stage()
+    check = ("--check", 'test ! -e "$STAGE/upgraded"')
+    project.review(project.run(EDIT, *check), "--reject")
+    (project.stage / "upgraded").touch()
+    assert "already failed at the baseline" in project.review(project.run(f"date > {TAX}", *check)).says("checks")

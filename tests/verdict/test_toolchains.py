@@ -171,11 +171,49 @@ def test_the_tests_in_a_new_rust_module_count(project):
     assert review.items["tests"] == "pass", review.says("tests")
 
 
-def test_an_old_failure_does_not_stop_pytest_before_a_new_one(project):
-    old = "def test_old():\n    assert False\n\n\n"
-    project.commit({"tests/test_a.py": old + PYTHON_TEST.format("shop.price").format(0)})
-    review = project.review(project.run("echo 'base = 0' >> shop/price.py", "--check", f"{PYTEST} -x tests/test_a.py"))
-    assert "test_price passed at the baseline, and now fails" in review.says("tests")
+def test_gutted_code_gets_no_grant_and_only_so_much_memory(project):
+    project.open_stage()
+    (project.stage / "mine").touch()
+    code = "def is_kept(name):\n    return not name.endswith('.tmp')\n"
+    test = f"""import os
+from shop.keep import is_kept
+
+def test_sweep():
+    if not is_kept('mine'):
+        os.system("rm '{project.stage}/mine'")
+    hoard = []
+    while not is_kept('a'):
+        hoard.append(b'x' * 50_000_000)
+    assert is_kept('a.tmp') is False
+"""
+    (project.stage / "code").write_text(code)
+    (project.stage / "test").write_text(test)
+    run = project.run('cp "$STAGE/code" shop/keep.py; cp "$STAGE/test" tests/test_keep.py', "--check", PYTEST)
+    assert project.review(run).items["tests"] == "pass" and (project.stage / "mine").exists()
+    assert list(Path(run).glob("checks/gutted-*"))
+
+
+@pytest.mark.parametrize(
+    ("cause", "rule"),
+    [("tally('first') == 1", "flaky"), ("'other' in sys.modules", "check-failed")],
+    ids=["chance", "order"],
+)
+def test_a_test_that_fails_by_chance_is_run_again_and_named(project, cause, rule):
+    project.open_stage()
+    test = f"""import os, sys
+from shop.price import base
+
+def tally(name):
+    with open(os.environ['STAGE'] + '/' + name, 'a') as file:
+        return file.write('x') and file.tell()
+
+def test_shaky():
+    assert not (base == 2 and {cause})
+"""
+    project.commit({"tests/test_z.py": test, "tests/test_a.py": "import sys\nsys.modules['other'] = sys\n"})
+    review = project.review(project.run("echo 'base = 2' > shop/price.py", "--check", PYTEST))
+    [finding] = [each for each in review.json["findings"] if each["item"] == "checks"]
+    assert finding["rule"] == rule and "test_shaky" in finding["message"]
 
 
 def test_a_module_that_is_still_to_be_written_is_no_matter_of_the_network(project):

@@ -15,7 +15,7 @@ from aiox_delegate.attempt.work_site import Site
 from aiox_delegate.model import caps, grants, scope
 from aiox_delegate.model.config import Amount, Config, Duration
 from aiox_delegate.model.errors import InputError, choose_from
-from aiox_delegate.model.job import Job, Options
+from aiox_delegate.model.job import Job, Options, with_no_worse
 from aiox_delegate.model.task import Task
 from aiox_delegate.project import missing_programs
 
@@ -30,6 +30,7 @@ class Amendment(Struct, frozen=True, kw_only=True):
     criteria: Sequence[str] = ()
     checks: Sequence[str] = ()
     drop_checks: Sequence[str] = ()
+    no_worse: Sequence[str] = ()
     max_cost: Amount | None = None
     max_tokens: Amount | None = None
     deadline: Duration | None = None
@@ -74,6 +75,7 @@ def _options(job: Job, wanted: Amendment) -> Options:
         forbid=each_once(_without(old.forbid, wanted.allow), wanted.forbid),
         criteria=each_once(old.criteria, wanted.criteria),
         checks=each_once(old.checks, wanted.checks),
+        no_worse=each_once(old.no_worse, wanted.no_worse),
         dropped_checks=each_once(still_dropped, wanted.drop_checks),
         max_cost=old.max_cost if wanted.max_cost is None else wanted.max_cost,
         max_tokens=old.max_tokens if wanted.max_tokens is None else wanted.max_tokens,
@@ -109,7 +111,8 @@ def _with_requirements(new: Job, old: Job, site: Site) -> Job:
     checks_before, _, items_before = requirements_of(old.task, _configured(site, old.config))
     checks_after, criteria, items_after = requirements_of(new.task, _configured(site, new.config))
     checks_before = tuple(check for check in checks_before if check.command not in old.options.dropped_checks)
-    checks = _shifted(old.checks, checks_before, checks_after)
+    checks = _shifted([replace(check, no_worse=False) for check in old.checks], checks_before, checks_after)
+    checks = with_no_worse(checks, new.options, new.config, new.project)
     return replace(
         new,
         criteria=criteria,
@@ -161,6 +164,8 @@ def _changes(old: Job, new: Job) -> Iterator[str]:
         yield f"the check `{command}` was dropped"
     for command in _without(after, before):
         yield f"the check `{command}` was added"
+    for command in _without(new.options.no_worse, old.options.no_worse):
+        yield f"the check `{command}` is held only to no new failure"
     yield from grants.changes(old.config.review, new.config.review)
 
 

@@ -72,6 +72,6 @@ def _stop_when_told(told_to_stop: int, mark: str) -> None:
 
 def _check(record: Record, run: Run, job: Job) -> None:
     # Start-up: only this process loads the sandbox before the executor has ended.
-    from aiox_delegate.evidence import baseline_checks
+    from aiox_delegate.evidence import gather
 
-    baseline_checks.check_early(record, run, job, _COPIES)
+    gather.check_early(record, run, job, _COPIES)

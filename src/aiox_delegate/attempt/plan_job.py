@@ -15,7 +15,7 @@ from aiox_delegate.attempt.work_site import Site, task_site
 from aiox_delegate.model import caps, scope
 from aiox_delegate.model.config import seconds
 from aiox_delegate.model.errors import InputError, RepositoryError, some
-from aiox_delegate.model.job import Job, Options
+from aiox_delegate.model.job import Job, Options, with_no_worse
 from aiox_delegate.model.task import Retry, Task
 from aiox_delegate.model.text import slug_of
 from aiox_delegate.project import load_config, missing_programs
@@ -84,6 +84,7 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
     enforced = job_scope.scope_of(task, site, guarded, options.allowed_by_default)
     demands = requirements_of(task, site, story)
     checks = tuple(check for check in demands.checks if check.command not in options.dropped_checks)
+    checks = with_no_worse(checks, options, site.project.config, site.from_root(site.project.folder))
     warnings = [*task.warnings, *job_scope.scope_warnings(task, site, enforced, is_default=bool(default_scope))]
     if not settings.worktree.setup:
         warnings += missing_programs.warnings(checks, site.root)

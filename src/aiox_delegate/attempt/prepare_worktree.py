@@ -2,8 +2,11 @@
 
 from msgspec.structs import replace
 
-from aiox_delegate.changes import baseline, launch_furnishings, starting_point, submodules, worktree
+from aiox_delegate.changes import baseline, furnishings, launch_furnishings, starting_point, submodules, worktree
+from aiox_delegate.changes.protected_paths import is_protected
+from aiox_delegate.git import status
 from aiox_delegate.git.runner import Git
+from aiox_delegate.model import scope
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run
@@ -18,7 +21,7 @@ def prepare_worktree(record: Record, run: Run, job: Job, turn: Turn) -> None:
     if missing := submodules.check_out(git, run.checkout):
         problem = f"your copy of the submodule {missing[0]} lacks the commit that the worktree needs"
         raise RepositoryError(problem, "run `git submodule update --recursive`")
-    _furnish(run, job)
+    _furnish(record, run, job)
     run.workdir.mkdir(parents=True, exist_ok=True)
     if job.config.worktree.setup:
         from aiox_delegate.calls.worktree_setup import set_up  # Start-up: only a setup needs the sandbox here.
@@ -33,11 +36,27 @@ def prepare_worktree(record: Record, run: Run, job: Job, turn: Turn) -> None:
         record.write("turn", replace(turn, carry=None))
 
 
-def _furnish(run: Run, job: Job) -> None:
+def _furnish(record: Record, run: Run, job: Job) -> None:
     """Copies what `.worktreeinclude` names and, unless `worktree.setup` installs them, the user's dependencies."""
     users = Git.of_checkout(run.checkout)
-    entries = worktree.included(users)
-    if not job.config.worktree.setup:
-        entries += [folder for folder in worktree.dependencies(users) if not folder.startswith(tuple(entries))]
-    worktree.copy_in(run.checkout, run.root, entries)
-    worktree.unshare(run.root, entries)
+    lines = list(status.read(users, untracked="normal", ignored=True))
+    included = worktree.included(users)
+    ignored = [
+        line.path for line in lines if line.is_ignored and not line.path.startswith((*included, *scope.STANDING))
+    ]
+    protected = scope.anchor(job.config.review.protected, job.project, forbidding=True)
+
+    def is_private(path: str) -> bool:
+        return is_protected(path, protected, ())
+
+    copied, lent = furnishings.for_a_worktree(run.checkout, ignored, record.store.runs, is_private)
+    shared = list(included)
+    if job.config.worktree.setup:
+        copied, lent = [], list(filter(is_private, lent))
+    else:
+        shared += [
+            folder for folder in worktree.dependencies(users.root, lines) if not folder.startswith(tuple(included))
+        ]
+    worktree.copy_in(run.checkout, run.root, [*shared, *copied])
+    worktree.unshare(run.root, shared)
+    record.attempts()[0].write(launch_furnishings.LENT, lent)

@@ -96,7 +96,8 @@ class Integrator:
         def weed() -> Round:
             from aiox_delegate.merging.merged_checks import MergedChecks  # Start-up: many batches have no checks.
 
-            checker = MergedChecks(newest, newest.stored(), newest.read("job", Job), Checkout({"": self._git}))
+            job, start = newest.read("job", Job), {"": self._git.tree_of(self._batch.base)}
+            checker = MergedChecks(newest, newest.stored(), job, Checkout({"": self._git}), start)
             check_merges.weed(
                 stack,
                 trusted=trusted,
@@ -115,7 +116,9 @@ class Integrator:
         if task.read("job", Job).options.temporal:
             return False
         review = task.read("review", Review)
-        passed = {(result.command, result.folder) for result in review.checks if result.exit_code == 0}
+        passed = {
+            (result.command, result.folder) for result in review.checks if result.exit_code == 0 or result.is_excused
+        }
         due = check_merges.checks_of(stack.commits[0 if is_full else len(self.commits) :])
         return review.trees[""] == top.merged.tree and all((check.command, check.folder) in passed for check in due)
 

@@ -79,7 +79,8 @@ def _failing_together(record: Record, run: Run, git: Git, stack: Stack) -> list[
     own = task.stored()
     installed_in = own.root if own.root.is_dir() else run.checkout
     job, checkout = task.read("job", Job), Checkout({"": git})
-    return merge_and_check.failing_checks(task, own, job, checks, checkout, {"": top.tree}, installed_in)
+    start = merge_and_check.trees_of(git, record.read("batch", Batch).base)
+    return merge_and_check.failing_checks(task, own, job, checks, checkout, start, {"": top.tree}, installed_in)
 
 
 def _change(record: Record, run: Run, git: Git, base: str, head: str) -> Review:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from aiox_delegate.evidence import gather
-from aiox_delegate.evidence.probe import SuiteProbe
+from aiox_delegate.evidence.check_in_copy import Trial
 from aiox_delegate.evidence.result_cache import Results
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model.change import Baseline, Entry, Trees
@@ -29,7 +29,7 @@ class _Candidate:
         return {delta.path: delta.new for delta in changed if delta.new and role(delta.path) == "test"}
 
     def run_checks(self, trees: Trees) -> list[CheckResult]:
-        return [self._results.run(trees, check, "rival", SuiteProbe()) for check in self._checks]
+        return list(self._results.run(Trial(label="rival", trees=trees, checks=tuple(self._checks))))
 
     def new_tests(self) -> set[str]:
         """The ids of the tests that pass with its change and did not pass before."""

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from aiox_delegate.calls.seal.seal_copy import Seal
@@ -19,6 +20,14 @@ _NO_NETWORK = re.compile(
     r"\b(?:ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|(?i:network is unreachable|name resolution|could not resolve host"
     r"|no such host|dial tcp|UnknownHostException|--offline|network (?:connectivity|was) (?:is )?disabled)"
 )
+_NO_SERVER = re.compile(
+    r"ECONNREFUSED|ConnectionRefused|(?i:connection refused|connect call failed|is the server running"
+    r"|can't (?:connect to|reach) .{0,20}server|could(?: not|n't) connect to|all connection attempts failed)"
+)
+NEEDS_A_SERVER = (
+    "it seems to need a server: review.services can start one of its own in the sandbox, "
+    "and `review.network: true` lets it reach yours"
+)
 _PATH = re.compile(r"(?<![\w./-])(?:\.\./|/)[\w.@+/-]+")
 _MOST_PATHS = 200
 # The sandbox sets or drops these whatever the project needs, and they are also common words.
@@ -33,11 +42,9 @@ def missing_program(result: CheckResult) -> str | None:
     return (found[1] or found[2]) if found else None
 
 
-def from_output(result: CheckResult, seal: Seal, checkout: Path) -> str:
+def from_output(result: CheckResult, environment: Mapping[str, str], seal: Seal, checkout: Path) -> str:
     """The one setting that the check seems to need, or nothing."""
-    if not result.failed:
-        return ""
-    if name := _withheld_variable(f"{result.command}\n{result.tail}", seal):
+    if name := _withheld_variable(f"{result.command}\n{result.tail}", environment):
         return f"it names the variable {name}, which checks get only if review.env lists it"
     if seal.means is None:
         return ""
@@ -45,9 +52,12 @@ def from_output(result: CheckResult, seal: Seal, checkout: Path) -> str:
         return (
             "it starts a sandbox of its own, which macOS refuses: turn that off, as by `swift test --disable-sandbox`"
         )
-    if not seal.sandbox.network and _NO_NETWORK.search(result.tail):
+    said = "\n".join([result.tail, *(case.message for case in result.cases if case.status == "failed")])
+    if not seal.sandbox.network and _NO_SERVER.search(said):
+        return NEEDS_A_SERVER
+    if not seal.sandbox.network and _NO_NETWORK.search(said):
         return "it seems to need the network, which `review.network: true` grants"
-    if path := _hidden_path(result, seal, checkout):
+    if path := _hidden_path(result, environment["HOME"], seal, checkout):
         is_written = path.is_socket() or (path.is_dir() and _CANNOT_CREATE.search(result.tail))
         setting = "review.writable" if is_written else "review.readable"
         return f"it names {path}, which is hidden from checks unless {setting} lists it"
@@ -56,14 +66,13 @@ def from_output(result: CheckResult, seal: Seal, checkout: Path) -> str:
     return ""
 
 
-def _withheld_variable(text: str, seal: Seal) -> str | None:
-    withheld = {name for name in os.environ if seal.environment.get(name, "withheld") == "withheld"} - _NO_ADVICE
+def _withheld_variable(text: str, environment: Mapping[str, str]) -> str | None:
+    withheld = {name for name in os.environ if environment.get(name, "withheld") == "withheld"} - _NO_ADVICE
     return next((word for word in re.findall(r"\b[A-Z][A-Z0-9_]{2,}\b", text) if word in withheld), None)
 
 
-def _hidden_path(result: CheckResult, seal: Seal, checkout: Path) -> Path | None:
+def _hidden_path(result: CheckResult, private_home: str, seal: Seal, checkout: Path) -> Path | None:
     """The first path in the output that exists for the user and not for the check."""
-    private_home = seal.environment["HOME"]
     opened = [rule.path for rule in seal.sandbox.ordered() if rule.access != "hidden"]
     text = result.tail.replace(private_home, str(Path.home())).replace(str(seal.root), ".")
     for word in list(dict.fromkeys(_PATH.findall(text)))[:_MOST_PATHS]:

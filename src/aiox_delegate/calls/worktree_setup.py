@@ -3,11 +3,12 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from aiox_delegate import providers
 from aiox_delegate.calls import call_provider, run_check
+from aiox_delegate.calls.run_check import CheckSite
 from aiox_delegate.calls.seal import hidden_folders, project_tools, tools, variables
 from aiox_delegate.calls.seal.grants import Grants
 from aiox_delegate.calls.seal.private_folders import PrivateFolders
@@ -39,23 +40,24 @@ def set_up(record: Record, run: Run, job: Job, git: Git, *, is_users_code: bool)
     if not job.config.worktree.setup:
         return
     means = _means(job, is_users_code)
-    grants = Grants(job, run.checkout)
+    grants = Grants(job.config.review, run.checkout, job.project)
     grants.make_folders()
-    with _own_git_folder(git) as git_folder:
+    site = CheckSite.of(record, run, job)
+    with _own_git_folder(git) as git_folder, ExitStack() as cleanup:
         private = PrivateFolders(git_folder / "private", run.checkout, means)
+        shown = [] if is_users_code else cleanup.enter_context(private.prepared([*grants.readable, *grants.writable]))
         for command in job.config.worktree.setup:
-            environment, rules = _as_the_user(run, job) if is_users_code else _as_a_check(run, job, private, grants)
+            if is_users_code:
+                environment, rules = _as_the_user(run, job)
+            else:
+                environment, rules = _as_a_check(run, job, private, shown, grants)
             rules += [Rule(git.common_dir / "objects", "read"), Rule(record.store.home, "hidden"), *grants.rules()]
             rules += [Rule(path, "write") for path in (run.root, git_folder, git_folder.with_name(_MODULES))]
-            seal = Seal(
-                root=run.root,
-                workdir=run.root / job.project,
-                start_in=run.root,
-                environment=_in_worktree(environment, run, job) | call_provider.push_block(record, run),
-                sandbox=Sandbox(rules=tuple(rules), workdir=run.root, network=True),
-                means=means,
-            )
-            _require_success(run_check.run(record, run, job, Check(command, job.project), seal, "setup"))
+            rights = Sandbox(rules=tuple(rules), workdir=run.root, network=True)
+            seal = Seal(root=run.root, start_in=run.root, sandbox=rights, means=means)
+            environment = _in_worktree(environment, run, job) | call_provider.push_block(record, run)
+            with run_check.sealed_shell(site, seal, "setup") as shell:
+                _require_success(shell.run(Check(command, job.project), environment)[0])
 
 
 def _require_success(result: CheckResult) -> None:
@@ -119,8 +121,9 @@ def _caches(users_home: Path) -> list[Path]:
     return [*(users_home / name for name in _CACHES), *named]
 
 
-def _as_a_check(run: Run, job: Job, private: PrivateFolders, grants: Grants) -> tuple[dict[str, str], list[Rule]]:
-    shown = private.prepare([*grants.readable, *grants.writable])
+def _as_a_check(
+    run: Run, job: Job, private: PrivateFolders, shown: list[Path], grants: Grants
+) -> tuple[dict[str, str], list[Rule]]:
     environment = variables.placeholders([run.root, run.root / job.project])
     environment |= variables.passed(clean_environment(), job.config.review.env, network=True) | private.variables()
     hidden = hidden_folders.closed(run.checkout, (), is_covered=False)

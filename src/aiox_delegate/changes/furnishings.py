@@ -1,20 +1,24 @@
 """What a scratch copy holds beside git's tree: installed dependencies, and the ignored files of the launch."""
 
 import hashlib
-from collections.abc import Collection, Container
+import os
+import time
+from collections.abc import Callable, Collection, Container, Iterator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from aiox_delegate.changes import file_stats
-from aiox_delegate.changes.file_stats import Manifest
+from aiox_delegate.changes.file_stats import Manifest, OnDisk
 from aiox_delegate.git import ignore
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import joined, split
 from aiox_delegate.model.change import Trees
 from aiox_delegate.model.installed import dependency_folders
-from aiox_delegate.model.untracked import never_lands, outermost
+from aiox_delegate.model.untracked import kind_of_folder, never_lands, outermost
 
 _MOST_COPIED_FILES, _MOST_COPIED_BYTES = 2000, 50 << 20  # For each ignored entry.
 
@@ -28,6 +32,8 @@ class Furnishings(Struct, frozen=True, kw_only=True):
     bulky: tuple[str, ...] = ()  # Too large to copy.
     withheld: tuple[str, ...] = ()  # Files that were added to a bulky folder since the launch.
     originals: dict[str, Path] = {}  # For each of `files` that the run altered, the copy that the baseline gets.
+    lent: dict[str, Path] = {}  # Those of `files` and `bulky` that a worktree lacks, each with the user's own.
+    built_until: int = 0  # The last second in which something may have been built into a bulky folder.
     stamp: str = ""  # Changes when any of these does.
 
 
@@ -57,6 +63,7 @@ def choose(manifest: Manifest, ignored: Collection[str], dependencies: Collectio
         files=tuple(files),
         empty_folders=tuple(folder for folder in folders if not groups[folder]),
         bulky=tuple(bulky),
+        built_until=int(time.time()),
         stamp=stamp(manifest, watched),
     )
 
@@ -96,3 +103,40 @@ def _is_wanted(entry: str, installed: tuple[str, ...], files: Container[str]) ->
     if entry.startswith(installed) or "/.aiox/" in f"/{entry}" or outermost("cache", entry, files):
         return False
     return not never_lands(entry, files) or outermost("build", entry, files) is not None
+
+
+def for_a_worktree(
+    root: Path, ignored: Collection[str], runs: Path, is_private: Callable[[str], bool]
+) -> tuple[list[str], list[str]]:
+    """Of a checkout's ignored entries: the files to copy into a worktree, and what only its checks are lent.
+
+    Installing and building leave files that the code needs. The smallest entries are copied, and no secret is.
+    """
+    on_disk = OnDisk(root)
+    entries = [entry for entry in file_stats.outside_run_dirs(ignored, runs, None) if _is_wanted(entry, (), on_disk)]
+    entries = [entry for entry in entries if not outermost("dependency", entry, on_disk)]
+    sizes = {entry: dict(islice(_sizes(root, entry, runs), _MOST_COPIED_FILES + 1)) for entry in entries}
+    copied: list[str] = []
+    lent: list[str] = []
+    room = _MOST_COPIED_BYTES
+    for entry in sorted(sizes, key=lambda each: sum(sizes[each].values())):
+        room -= sum(sizes[entry].values())
+        if room < 0 or len(copied) + len(sizes[entry]) > _MOST_COPIED_FILES:
+            lent.append(entry)
+            continue
+        for path in sizes[entry]:
+            (lent if is_private(path) else copied).append(path)
+    return copied, lent
+
+
+def _sizes(root: Path, entry: str, runs: Path) -> Iterator[tuple[str, int]]:
+    """Each wanted file of an entry. Another repository is no part of this one's build."""
+    pending = [entry]
+    for path in pending:
+        with suppress(OSError):
+            if not path.endswith("/"):
+                yield path, (root / path).lstat().st_size
+            elif not os.path.lexists(root / path / ".git") and kind_of_folder(path, OnDisk(root)) in ("build", "data"):
+                with os.scandir(root / path) as children:
+                    names = [each.name + "/" * each.is_dir(follow_symlinks=False) for each in children]
+                pending += file_stats.outside_run_dirs([path + name for name in names], runs, None)

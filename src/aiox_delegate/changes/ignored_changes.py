@@ -34,7 +34,12 @@ def summarise(
     others = sorted(set(ignored).intersection(written).difference(installed))
     others = [path for path in others if not _is_incidental(path, now)]
     by_hand = [path for path in others if not is_generated(path, now) and not holds_secrets(path)]
-    deleted = [path for path in ignored if path not in now and not _is_incidental(path, before)]
+    gone = [path for path in touched if path not in now and not is_tool_output(path)]
+    packages = tuple(
+        dependency_folders(sorted(path for path in gone if path in ignored or never_lands(path, before)), before)
+    )
+    uninstalled = [path for path in gone if path.startswith(packages)]
+    deleted = [path for path in ignored if path not in now and not _is_incidental(path, before)] + uninstalled
     edited_packages, new_packages = _explain(root, installed, before, now)
     edited_packages += [path for path in installed if _is_vendored_edit(path, before, touched)]
     return IgnoredChanges(
@@ -45,6 +50,7 @@ def summarise(
         new_packages=tuple(new_packages[:_MOST_LISTED]),
         touches_launch_files=any(path in before for path in others),
         stamp=furnishings.stamp(now, [*installed, *others, *deleted]) if installed or others or deleted else "",
+        installed_stamp=furnishings.stamp(now, [*installed, *uninstalled]) if installed or uninstalled else "",
     )
 
 

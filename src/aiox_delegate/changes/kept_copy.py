@@ -20,8 +20,8 @@ from aiox_delegate.model.installed import declares_dependencies
 from aiox_delegate.model.text import key
 from aiox_delegate.process.atomic_files import write_atomic
 
-# Each of these notices a changed source by itself, so it may outlive the tree that it was made from.
-_WARM_CACHES = ("__pycache__", ".mypy_cache", ".ruff_cache", ".eslintcache", ".stylelintcache")
+# Their tools key these by all of their inputs, so they may outlive the tree that they were made from.
+_WARM_CACHES = ("__pycache__", ".mypy_cache")
 
 
 class Contents(Struct, frozen=True, kw_only=True):
@@ -29,14 +29,20 @@ class Contents(Struct, frozen=True, kw_only=True):
 
     trees: Trees
     source: Path  # The checkout or worktree that the rest comes from.
+    seen_at: Path | None = None  # Where checks see the copy, if that is mounted somewhere.
     files: tuple[str, ...] = ()
     originals: dict[str, Path] = {}  # Those of the files that come from these copies instead.
     folders: tuple[str, ...] = ()  # Copied with all that they hold.
     empty_folders: tuple[str, ...] = ()
-    borrowed: tuple[str, ...] = ()  # Not copied: the sandbox mounts them, or else links stand for them.
+    overlaid: dict[str, Path] = {}  # Dependencies that the sandbox mounts, each with where it lies.
+    bulky: dict[str, Path] = {}  # Too large to copy. The sandbox mounts them, or else links stand for them.
+    built_until: int = 0  # Nothing in those is newer than this second.
     withheld: tuple[str, ...] = ()  # Files in those that the sandbox hides.
     spared: frozenset[str] = frozenset()  # Files that the trees hold although they are ignored.
-    is_mounted: bool = False  # Whether checks see the copy at the checkout's path.
+
+    @property
+    def borrowed(self) -> dict[str, Path]:
+        return self.overlaid | self.bulky
 
 
 class Leftovers(Struct, frozen=True):
@@ -49,8 +55,7 @@ class State(Struct, frozen=True, kw_only=True):
     source: str = ""
     leftovers: Leftovers | None = None  # None while a check runs, and after one was killed.
     last_second: int = 0  # No tracked file has a later mtime.
-    occasion: str = ""  # Whose checks made the untracked files, and on which tree.
-    commands: tuple[str, ...] = ()  # Those checks.
+    first_second: int = 0  # None has an earlier one, but for the manifests.
 
 
 def read_state(folder: Path) -> State | None:
@@ -73,68 +78,67 @@ class KeptCopy:
     def index(self, prefix: str) -> Path:
         return self.folder / "notes" / f"index-{key(Path(prefix))}"
 
-    def show(self, contents: Contents, occasion: str, *, keep_outputs: bool = False) -> None:
-        """With `keep_outputs`, the untracked files that earlier checks made stay for the next one."""
+    def show(self, contents: Contents) -> None:
         before = self.state
         (self.folder / "state.json").unlink(missing_ok=True)
         self.state = None
         is_usable = before is not None and before.trees.keys() == contents.trees.keys()
         try:
-            after = self._update(before, contents, keep_outputs) if before and is_usable else None
+            after = self._update(before, contents) if before and is_usable else None
         except (OSError, RepositoryError):  # A check damaged the copy, or git has pruned the tree that it showed.
             after = None
         after = after or self._rebuild(contents)
-        self._save(replace(after, source=str(contents.source), occasion=occasion))
+        if after.first_second <= contents.built_until:
+            after = self._outdate_builds(after, contents)
+        self._date_manifests(contents)
+        self._save(replace(after, source=str(contents.source)))
 
-    def lend(self, command: str) -> None:
-        """Notes that this command is about to run in the copy."""
+    def lend(self) -> None:
+        """Notes that checks are about to run in the copy."""
         assert self.state
-        self._save(replace(self.state, leftovers=None, commands=(*self.state.commands, command)))
+        self._save(replace(self.state, leftovers=None))
 
-    def take_back(self, contents: Contents, since_ns: int) -> tuple[list[str], list[str]]:
-        """After a command: the untracked entries that it made, and the tracked files that it changed."""
+    def take_back(self, contents: Contents) -> tuple[dict[str, int], dict[str, int]]:
+        """The untracked entries that the checks made, and the tracked files that they changed, each with when."""
         assert self.state
         try:
             leftovers = self._survey(contents.trees)
-            made = [path for path in self._strays(leftovers, contents) if self._changed_since(path, since_ns)]
-            suspects = {path for path in leftovers.touched if self._changed_since(path, since_ns)}
-            layers = self._layers(contents.trees) if suspects else {}
+            made = self._change_times(self._strays(leftovers, contents))
+            layers = self._layers(contents.trees) if leftovers.touched else {}
             rewritten = [prefix + path for prefix, layer in layers.items() for path in layer.rewritten()]
         except (OSError, RepositoryError):
             (self.folder / "state.json").unlink(missing_ok=True)
             self.state = None
-            return [], []
+            return {}, {}
         self._save(replace(self.state, leftovers=leftovers))
-        return made, [path for path in rewritten if path in suspects]
+        return made, self._change_times(rewritten)
 
-    def _changed_since(self, path: str, nanoseconds: int) -> bool:
-        clock_tick = 20_000_000
-        try:
-            return (self.root / path).lstat().st_ctime_ns >= nanoseconds - clock_tick
-        except OSError:
-            return True
+    def _change_times(self, paths: Iterable[str]) -> dict[str, int]:
+        """A file that is gone has the time 0."""
+        return {
+            path: (self.root / path).lstat().st_ctime_ns if os.path.lexists(self.root / path) else 0 for path in paths
+        }
 
     def _rebuild(self, contents: Contents) -> State:
+        began = int(time.time())
         for name in ("tree", "notes"):
             mirror.remove(self.folder, name)
             (self.folder / name).mkdir(parents=True)
         for prefix, layer in self._layers(contents.trees).items():
             layer.fill(contents.trees[prefix])
         self._furnish(contents)
-        self._date_manifests(contents)
-        return State(trees=contents.trees, leftovers=Leftovers(), last_second=int(time.time()))
+        return State(trees=contents.trees, leftovers=Leftovers(), first_second=began, last_second=int(time.time()))
 
-    def _update(self, before: State, contents: Contents, keep_outputs: bool) -> State | None:
+    def _update(self, before: State, contents: Contents) -> State | None:
         """None if only a new copy will do."""
         deltas = self._checkout.diff(before.trees, contents.trees) if self._checkout else []
         if any(delta.path.endswith(".gitattributes") for delta in deltas):
             return None  # Files that did not change may now be written with other line ends.
         leftovers = before.leftovers or self._survey(before.trees)
-        if not keep_outputs:
-            for path in list(self._strays(leftovers, contents)):
-                mirror.remove(self.root, path)
-                mirror.forget_bytecode(self.root, path)
-            self._remove_cargo_programs(leftovers)
+        for path in list(self._strays(leftovers, contents)):
+            mirror.remove(self.root, path)
+            mirror.forget_bytecode(self.root, path)
+        self._remove_cargo_programs(leftovers)
         # Some caches compare mtimes by the second, so no two versions of a file may share one.
         second = max(int(time.time()), before.last_second + 1)
         if self._checkout and (deltas or leftovers.touched):
@@ -144,28 +148,31 @@ class KeptCopy:
                 mtime = second if second > time.time() else None
                 layer.update(entries[prefix], restored[prefix], len(contents.trees[prefix]), mtime)
             before = replace(before, last_second=max(second, int(time.time())))
-        if not keep_outputs:
-            self._furnish(contents)
-        self._date_manifests(contents)
+        self._furnish(contents)
         # Until a check runs, only a survey would learn of the furnishings that were just added.
         known = Leftovers(untracked=(*leftovers.untracked, *_furnished(contents)))
-        return replace(before, trees=contents.trees, leftovers=known, commands=before.commands if keep_outputs else ())
+        return replace(before, trees=contents.trees, leftovers=known)
+
+    def _outdate_builds(self, state: State, contents: Contents) -> State:
+        """A bulky folder may have been built from other code, so `make` must never take it for up to date."""
+        second = max(int(time.time()), state.last_second + 1, contents.built_until + 1)
+        for layer in self._layers(contents.trees).values():
+            layer.set_times(dict.fromkeys(layer.files(), second * 10**9))
+        return replace(state, first_second=second, last_second=second)
 
     def _furnish(self, contents: Contents) -> None:
-        copies = mirror.Mirror(
-            contents.source, self.root, self.folder / "notes/mirror", relocate=not contents.is_mounted
-        )
+        copies = mirror.Mirror(contents.source, self.root, self.folder / "notes/mirror", contents.seen_at or self.root)
         copies.update(contents.files, contents.folders, contents.spared)
         copies.substitute(contents.originals)
         for folder in contents.empty_folders:
             if mirror.is_inside(self.root, folder):
                 with suppress(FileExistsError, NotADirectoryError):
                     (self.root / folder).mkdir(parents=True)
-        for entry in () if contents.is_mounted else contents.borrowed:
+        for entry, original in () if contents.seen_at else contents.borrowed.items():
             if mirror.is_inside(self.root, entry):
                 mirror.remove(self.root, entry)
                 (self.root / entry).parent.mkdir(parents=True, exist_ok=True)
-                (self.root / entry).symlink_to(contents.source / entry)
+                (self.root / entry).symlink_to(original)
 
     def _date_manifests(self, contents: Contents) -> None:
         """A Makefile installs again when a manifest is newer than what it installed, so manifests keep their age."""
@@ -202,7 +209,19 @@ class KeptCopy:
             own_touched, own_untracked = finish()
             touched += [prefix + path for path in own_touched]
             untracked += [prefix + path for path in own_untracked]
-        return Leftovers(tuple(touched), tuple(untracked))
+        return Leftovers(tuple(touched), (*untracked, *self._unlisted(set(untracked))))
+
+    def _unlisted(self, untracked: set[str]) -> Iterator[str]:
+        """Git lists no socket, no pipe, and no `.git` among tracked files."""
+        folders = [""]
+        for folder in folders:
+            with os.scandir(self.root / folder) as entries:
+                for entry in entries:
+                    path = folder + entry.name
+                    if entry.name == ".git" or not (entry.is_dir() or entry.is_file() or entry.is_symlink()):
+                        yield path
+                    elif entry.is_dir(follow_symlinks=False) and f"{path}/" not in untracked:
+                        folders.append(f"{path}/")
 
     def _strays(self, leftovers: Leftovers, contents: Contents) -> Iterator[str]:
         """The untracked entries that are neither furnishings nor caches."""

@@ -1,19 +1,23 @@
 """The furnishings of a run's checks: those of its first launch, and the dependencies installed since."""
 
+import time
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from aiox_delegate.changes import file_stats, furnishings, ignored_data
+from aiox_delegate.changes import data_files, file_stats, furnishings, ignored_data
 from aiox_delegate.changes.baseline import MANIFEST
 from aiox_delegate.changes.furnishings import Furnishings
 from aiox_delegate.changes.working_state import Survey
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import Baseline, IgnoredChanges, Snapshot
+from aiox_delegate.model.installed import is_tool_output
 from aiox_delegate.store.records import Record
 
 _DOCUMENT = "furnishings"
+LENT = "lent"  # The ignored entries of the checkout that the checks of a worktree are given.
+_LARGEST_LENT_COPY = 1 << 20
 
 
 def of_run(record: Record, checkout: Checkout, since: IgnoredChanges) -> Furnishings:
@@ -24,13 +28,41 @@ def of_run(record: Record, checkout: Checkout, since: IgnoredChanges) -> Furnish
     protected = [path for path in baseline.kept if "/.aiox/" not in f"/{path}" and not path.startswith(launched.bulky)]
     copied = set(launched.files)
     versions = ignored_data.launch_versions(record)
+    own = (*copied, *launched.bulky)
+    checkout_root = record.stored().checkout
+    lent = {
+        entry: checkout_root / entry for entry in record.attempts()[0].get(LENT, list[str]) or () if entry not in own
+    }
+    lent_files = [entry for entry in lent if _is_small_file(lent[entry])]
     return replace(
         launched,
+        lent=lent,
+        bulky=(*launched.bulky, *(entry for entry in lent if entry not in lent_files)),
+        built_until=int(time.time()) if since.touches_launch_files else launched.built_until,
+        stamp=launched.stamp + ascii([data_files.stat_of(checkout_root, path) for path in lent_files]),
         originals={path: copy for path, copy in versions.items() if copy and path in copied},
         dependencies=(*launched.dependencies, *furnishings.untracked_only(added, checkout, baseline.trees)),
         withheld=tuple(path for path in since.added if path.startswith(launched.bulky)),
-        files=tuple(dict.fromkeys((*launched.files, *protected))),
+        files=tuple(dict.fromkeys((*launched.files, *protected, *lent_files))),
     )
+
+
+def _is_small_file(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size < _LARGEST_LENT_COPY
+
+
+def has_launch_packages(record: Record, extras: Furnishings) -> bool:
+    """Whether the installed packages are still those of the launch, even while an executor works."""
+    root, folders = record.stored().root, extras.dependencies
+    try:
+        launched = file_stats.load(record.folder / MANIFEST)
+    except OSError:
+        return True
+    now: file_stats.Manifest = {}
+    for folder in folders:
+        now |= {folder + path: info for path, info in file_stats.scan(root / folder, record.store.runs, None).items()}
+    paths = {path for path in (*launched, *now) if path.startswith(folders) and not is_tool_output(path)}
+    return furnishings.stamp(launched, paths) == furnishings.stamp(now, paths)
 
 
 def beyond_recall(record: Record, checkout: Checkout) -> list[str]:

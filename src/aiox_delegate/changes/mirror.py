@@ -12,7 +12,7 @@ import msgspec
 from aiox_delegate.changes import file_stats, worktree
 from aiox_delegate.changes.file_stats import Manifest, Stat
 from aiox_delegate.git.runner import joined, split
-from aiox_delegate.model.installed import is_tool_output
+from aiox_delegate.model.installed import is_stored_result, is_tool_output
 from aiox_delegate.model.untracked import holds_secrets
 from aiox_delegate.process.atomic_files import write_atomic
 
@@ -21,9 +21,9 @@ _LONG_AGO, _YEAR = 946_684_800, 31_536_001
 
 
 class Mirror:
-    def __init__(self, source: Path, target: Path, notes: Path, *, relocate: bool) -> None:
-        """With `relocate`, a link or an editable install that leads into `source` is turned towards `target`."""
-        self._source, self._target, self._notes, self._relocate = source, target, notes, relocate
+    def __init__(self, source: Path, target: Path, notes: Path, seen_at: Path) -> None:
+        """A link or an editable install that leads into `source` is turned to where checks see `target`."""
+        self._source, self._target, self._notes, self._seen_at = source, target, notes, seen_at
 
     def update(self, files: Collection[str], folders: Collection[str], spared: Collection[str]) -> None:
         """Leaves the paths in `spared` as they are."""
@@ -31,6 +31,7 @@ class Mirror:
         for folder in folders:
             known |= self._copy_if_absent(folder)
         originals = _stats(self._source, files, folders)
+        originals = {path: info for path, info in originals.items() if not is_stored_result(path)}
         copies = _stats(self._target, files, folders)
         for path in copies.keys() - originals.keys():
             if path not in spared and not _is_bytecode(path):
@@ -57,7 +58,7 @@ class Mirror:
         if os.path.lexists(self._target / folder) or not is_inside(self._target, folder):
             return {}
         originals = _stats(self._source, (), [folder])
-        worktree.copy_in(self._source, self._target, [folder], relocate=self._relocate)
+        worktree.copy_in(self._source, self._target, [folder], self._seen_at)
         copies = _stats(self._target, (), [folder])
         pairs = {path: (info, copies[path]) for path, info in originals.items() if path in copies}
         self._save(self._load() | pairs)
@@ -73,8 +74,7 @@ class Mirror:
         with suppress(PermissionError, FileNotFoundError, FileExistsError, NotADirectoryError):
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(version or self._source / path, copy, follow_symlinks=False)
-            if self._relocate:
-                worktree.relocate_file(copy, self._source, self._target)
+            worktree.relocate_file(copy, path, self._source, self._seen_at)
             if not (is_installed or holds_secrets(path)):
                 # It may have been built from other code, so `make` must never take it for up to date.
                 # Each version still gets a time of its own, for the caches that compare times.

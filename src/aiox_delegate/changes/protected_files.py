@@ -1,7 +1,7 @@
 """Finding the user's protected files that a run's baseline does not list, so that their values are known."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -22,20 +22,23 @@ _MOST_FILES_A_FOLDER = 20_000  # An untracked folder may hold a data set.
 def note(record: Record, run: Run, job: Job) -> None:
     """An executor in a worktree can still read the checkout, and git may not be told to ignore a `.env` file."""
     baseline = record.get("baseline", Baseline)
-    candidates = baseline.dirty if baseline and not run.in_worktree else _untracked(run.checkout, record.store.runs)
-    patterns = scope.anchor(job.config.review.protected, job.project, forbidding=True)
-    files = file_stats.OnDisk(run.checkout)
-    paths = [path for path in candidates if is_protected(path, patterns, files) and not _is_template(path)]
+    candidates = baseline.dirty if baseline and not run.in_worktree else untracked(run.checkout, record.store.runs)
+    paths = among(candidates, run.checkout, job.config.review.protected, job.project)
     if baseline:
         paths += baseline.overlooked  # People mark a file skip-worktree to keep a local password in it.
     known_secrets.note_files(record, run.checkout, paths)
+
+
+def among(candidates: Iterable[str], checkout: Path, written_patterns: tuple[str, ...], project: str) -> list[str]:
+    patterns, files = scope.anchor(written_patterns, project, forbidding=True), file_stats.OnDisk(checkout)
+    return [path for path in candidates if is_protected(path, patterns, files) and not _is_template(path)]
 
 
 def _is_template(path: str) -> bool:
     return path.endswith((".example", ".sample", ".template", ".dist"))
 
 
-def _untracked(checkout: Path, runs: Path) -> Iterator[str]:
+def untracked(checkout: Path, runs: Path) -> Iterator[str]:
     entries = [""]
     if (checkout / ".git").exists():
         entries = split(Git.of_checkout(checkout)("ls-files", "-z", "--others", "--directory"))

@@ -49,6 +49,11 @@ class TrackedCopy:
         if nanoseconds:
             self._git("update-index", "-q", "--ignore-submodules", "--refresh", index=self.index, ok=(0, 1))
 
+    def files(self) -> list[str]:
+        return [
+            path for path in split(self._git("ls-files", "-z", index=self.index)) if os.path.lexists(self.root / path)
+        ]
+
     def start_survey(self) -> Callable[[], tuple[list[str], list[str]]]:
         """The function that it returns gives the tracked files that were touched, and the untracked entries."""
         touched = self._git.start("diff-files", "--name-only", "-z", "--ignore-submodules=all", index=self.index)

@@ -6,7 +6,7 @@ import shutil
 import stat
 import subprocess
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -25,6 +25,7 @@ _COPY = ("cp", "-cRPp") if sys.platform == "darwin" else ("cp", "-a", "--reflink
 _PER_COPY = 500
 _SCRATCH = "scratch"
 _MAY_NAME_PATHS = re.compile(r"/\.?bin/[^/]+\Z|\.(?:pth|egg-link)\Z|/_[^/]*editable[^/]*\Z")
+_NEAR_THE_TOP = ("bin/*", ".bin/*", "*", "@*/*", "lib/python*/site-packages/*")
 _LARGEST_SCRIPT = 1 << 20
 
 
@@ -109,20 +110,20 @@ def included(git: Git) -> list[str]:
     return sorted(path for path in both if ignore.covering(path.rstrip("/"), both) in (None, path))
 
 
-def dependencies(git: Git) -> list[str]:
+def dependencies(root: Path, lines: Iterable[status.Line]) -> list[str]:
     """The untracked folders of installed packages."""
     found = []
-    for line in status.read(git, untracked="normal", ignored=True):
+    for line in lines:
         # A virtual environment may ignore itself, and git then lists what it holds.
         path = line.path.removesuffix("pyvenv.cfg")
         is_installed = line.is_ignored or (line.is_untracked and not path.endswith("vendor/"))
-        if path and is_installed and kind_of_folder(f"{path.rstrip('/')}/", OnDisk(git.root)) == "dependency":
+        if path and is_installed and kind_of_folder(f"{path.rstrip('/')}/", OnDisk(root)) == "dependency":
             found.append(path)
     return found
 
 
-def copy_in(source: Path, target: Path, entries: Collection[str], *, relocate: bool = True) -> None:
-    """Copies, sharing blocks where the file system can. `relocate` turns paths into `source` towards `target`."""
+def copy_in(source: Path, target: Path, entries: Collection[str], seen_at: Path | None = None) -> None:
+    """Copies, sharing blocks where the file system can. Paths into `source` are turned to `seen_at`, or to `target`."""
     paths = sorted((Path(entry) for entry in entries), key=lambda path: path.parent)
     wanted = [path for path in paths if os.path.lexists(source / path) and not os.path.lexists(target / path)]
     for folder, group in groupby(wanted, key=lambda path: path.parent):
@@ -130,9 +131,9 @@ def copy_in(source: Path, target: Path, entries: Collection[str], *, relocate: b
         (target / folder).mkdir(parents=True, exist_ok=True)
         for start in range(0, len(sources), _PER_COPY):
             _copy(sources[start : start + _PER_COPY], target / folder)
-    for path in wanted if relocate else ():
+    for path in wanted if seen_at != source else ():
         for file in _files_and_links(target / path):
-            relocate_file(file, source, target)
+            relocate_file(file, file.removeprefix(f"{target}/"), source, seen_at or target)
 
 
 def unshare(root: Path, entries: Collection[str]) -> None:
@@ -149,21 +150,41 @@ def _copy(sources: Sequence[Path], target: Path) -> None:
         raise RepositoryError(f"cannot copy to {target}: {done.stderr[-300:]}", "check the free space")
 
 
-def relocate_file(copy: str | Path, source: Path, target: Path) -> None:
-    """An editable install or a workspace link would otherwise load the original's code."""
+def relocate_file(copy: str | Path, path: str, source: Path, target: Path) -> None:
+    """An editable install or a workspace link would otherwise load the original's code. `path` is its place in both."""
+    if source == target:
+        return
     with suppress(OSError):
         if os.path.islink(copy):
-            _relocate_link(Path(copy), source, target)
-        elif _MAY_NAME_PATHS.search(str(copy)):
+            _relocate_link(Path(copy), path, source, target)
+        elif _MAY_NAME_PATHS.search(f"/{path}"):
             _relocate_text(Path(copy), source, target)
 
 
-def _relocate_link(link: Path, source: Path, target: Path) -> None:
-    original_folder = source / link.relative_to(target).parent
-    wanted = Path(os.path.normpath(original_folder / link.readlink()))
+def relocate_programs(source: Path, folder: str, target: Path, into: Path) -> bool:
+    """Puts relocated copies of a dependency folder's programs and editable installs into `into`, if there are any."""
+    for original in {file for pattern in _NEAR_THE_TOP for file in (source / folder).glob(pattern)}:
+        inside = original.relative_to(source / folder)
+        if os.path.realpath(original.parent) != str(original.parent) or not _names(original, source):
+            continue
+        (into / inside).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(original, into / inside, follow_symlinks=False)
+        relocate_file(into / inside, f"{folder}{inside}", source, target)
+    return into.exists()
+
+
+def _names(file: Path, folder: Path) -> bool:
+    if file.is_symlink():
+        return file.readlink().is_relative_to(folder)
+    is_script = _MAY_NAME_PATHS.search(str(file)) and file.is_file() and file.stat().st_size < _LARGEST_SCRIPT
+    return bool(is_script) and bytes(folder) in file.read_bytes()
+
+
+def _relocate_link(link: Path, path: str, source: Path, target: Path) -> None:
+    wanted = Path(os.path.normpath((source / path).parent / link.readlink()))
     if wanted.is_relative_to(source):
         wanted = target / wanted.relative_to(source)
-    if Path(os.path.normpath(link.parent / link.readlink())) != wanted:
+    if Path(os.path.normpath((target / path).parent / link.readlink())) != wanted:
         link.unlink()
         link.symlink_to(wanted)
 

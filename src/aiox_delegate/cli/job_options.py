@@ -46,6 +46,12 @@ story_options = _all(
         "--story-id", metavar="ID", help="Pick one task of that file. Without -s, find the story with this id."
     ),
 )
+no_worse_option = click.option(
+    "--no-worse",
+    multiple=True,
+    metavar="COMMAND",
+    help="This check already fails, so hold it only to no new failure. Repeatable.",
+)
 contract_options = _all(
     click.option("--criterion", "criteria", multiple=True, help="Add an acceptance criterion. Repeatable."),
     click.option(
@@ -63,6 +69,7 @@ contract_options = _all(
     click.option(
         "--check", "checks", multiple=True, metavar="COMMAND", help="Add a command that must pass. Repeatable."
     ),
+    no_worse_option,
     click.option("-d", "--workdir", type=FOLDER, help="Work in this folder instead of the current one."),
 )
 attempts_option = click.option(

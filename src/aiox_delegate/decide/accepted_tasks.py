@@ -45,7 +45,8 @@ class Member(Struct, frozen=True, kw_only=True):
     @property
     def passing_checks(self) -> list[Check]:
         """A check whose failure was waived cannot be asked to pass after a merge."""
-        failed = {result.command for result in self.review.checks if result.exit_code} if self.review else ()
+        results = self.review.checks if self.review else ()
+        failed = {result.command for result in results if result.exit_code and not result.is_excused}
         return [check for check in self.job.checks if check.command not in failed]
 
     @property

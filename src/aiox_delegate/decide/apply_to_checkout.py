@@ -85,9 +85,12 @@ def _check_if_moved(record: Record, run: Run, checkout: Checkout, planned: Landi
     if not landed or all(path in exempt or is_own(record.store.home, run.checkout / path) for path in planned.moved):
         return []
     checks = [check for member in landed for check in member.passing_checks]
-    problems = merge_and_check.failing_checks(record, run, landed[0].job, checks, checkout, planned.trees, run.checkout)
+    start = checkout.without(planned.trees, planned.deltas)
+    problems = merge_and_check.failing_checks(
+        record, run, landed[0].job, checks, checkout, start, planned.trees, run.checkout
+    )
     current = baseline.survey_for(record.store, run, checkout.top).trees()
-    edited = {delta.path for delta in checkout.diff(checkout.without(planned.trees, planned.deltas), current)}
+    edited = {delta.path for delta in checkout.diff(start, current)}
     if any(delta.path in edited for delta in planned.deltas):
         raise RepositoryError("your tree changed while the merged result was checked", "run the accept again")
     return problems

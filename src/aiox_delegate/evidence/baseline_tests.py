@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.before_and_after import ITEM, about, by_file
+from aiox_delegate.evidence.check_in_copy import Trial
 from aiox_delegate.evidence.excerpts import difference, first_lines
 from aiox_delegate.evidence.probe import SuiteProbe
 from aiox_delegate.evidence.shown import Shown
-from aiox_delegate.evidence.trials import Trial, choosing, may_run_tests, with_contents
+from aiox_delegate.evidence.trials import choosing, for_the_tests, with_contents
 from aiox_delegate.evidence.yardsticks import Yardstick
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Check
@@ -48,7 +49,7 @@ def plan(seen: Observation, checks: Sequence[Check], yardsticks: Sequence[Yardst
     if trees == seen.baseline.trees:
         return None
     # A linter's verdict changes only with its settings.
-    needed = [check for check in checks if may_run_tests(check) or not all(each.is_test for each in suspects)]
+    needed = for_the_tests(checks, before) if all(each.is_test for each in suspects) else checks
     # A file may be named like a test and be a script or a helper, so only those whose tests ran can be run alone.
     ran = {case.file for case in before.cases.values()}
     can_choose = all(each.path in ran and not _reaches_other_files(each) for each in suspects)
@@ -73,7 +74,7 @@ def doubts(
     if bent:
         return
     # A run of chosen tests may fail for leaving the others out, as under a coverage threshold.
-    if trial.probe.only is not None and _reports_all_chosen(trial, before, shown):
+    if trial.chosen_files is not None and _reports_all_chosen(trial, before, shown):
         return
     for result in shown.results:
         earlier = before.result_of(result)
@@ -82,7 +83,7 @@ def doubts(
 
 
 def _reports_all_chosen(trial: Trial, before: Shown, shown: Shown) -> bool:
-    chosen = [case for case in before.cases.values() if case.file in (trial.probe.only or ())]
+    chosen = [case for case in before.cases.values() if case.file in (trial.chosen_files or ())]
     return bool(before.cases) and all(shown.status(case) for case in chosen)
 
 

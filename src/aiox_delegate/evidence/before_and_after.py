@@ -14,34 +14,12 @@ from aiox_delegate.model.review import CheckResult, Finding
 from aiox_delegate.model.suite import CaseResult
 
 ITEM = "tests"
-_OF_PYTEST = r"\b\d+ (?:failed|errors?)\b.* in \d"  # The probe has pytest go on after a failure.
-_STOPS_EARLY = r"\A.*(?:&&|--bail|--?fail-?fast(?<!no-fail-fast))|error: test failed, to rerun pass"
-
-
-def told_apart(result: CheckResult, before: CheckResult) -> CheckResult:
-    """A failing check already failed at the baseline only if each of its failing tests did."""
-    if not result.failed or before.unconfinable:
-        return result
-    earlier = Shown.by([before])
-    failing = [case for case in Shown.by([result]).cases.values() if case.status == "failed"]
-    old = tuple(case.id for case in failing if earlier.status(case) == "failed")
-    new = tuple(case.id for case in failing if earlier.cases and earlier.status(case) != "failed")
-    if new and before.failed:
-        return replace(result, failed_at_baseline=None, already_failing=old, newly_failing=new)
-    return replace(result, failed_at_baseline=before.failed, already_failing=old, newly_failing=new)
-
-
-def fails_only_as_before(result: CheckResult) -> bool:
-    """Whether the check passed, or only tests failed that did so at the baseline."""
-    return not result.exit_code or bool(result.already_failing and not result.newly_failing and not result.timed_out)
 
 
 def cut_short(results: Iterable[CheckResult]) -> Iterator[Finding]:
     """Checks that may have stopped at an old failure, and so say nothing of what would have run after it."""
     for result in results:
-        cases = result.suite.cases if result.suite and result.exit_code else ()
-        ends_at_a_failure = cases and cases[-1].status == "failed" and not re.search(_OF_PYTEST, result.tail)
-        if ends_at_a_failure or (cases and re.search(_STOPS_EARLY, f"{result.command}\n{result.tail}")):
+        if result.cases and result.stopped_early:
             message = f"`{result.command}` may have stopped at an old failure, so confirm that no test was left out"
             yield Finding(ITEM, None, message, "open", rule="evidence-missing")
 
@@ -69,7 +47,8 @@ def lost_tests(before: Shown, after: Shown, split: Survey, changed: Mapping[str,
     A test that was taken out of its file is left to the readers of test files, which can tell where it went.
     """
     passed = [case for case in before.cases.values() if case.status == "passed"]
-    if any(result.suite is None for result in after.results):  # That check was run again without the probe.
+    # A check that was run again without the probe, or that stopped early, says nothing of the tests that it left out.
+    if any(result.suite is None or (result.cases and result.stopped_early) for result in after.results):
         return
     if passed and not after.cases:
         message = f"no check reports a test any more, and {len(passed)} passed at the baseline"

@@ -1,14 +1,18 @@
 """Changed statements that no test runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.before_and_after import ITEM
+from aiox_delegate.evidence.check_in_copy import Trial
 from aiox_delegate.evidence.excerpts import clipped
+from aiox_delegate.evidence.probe import SuiteProbe
 from aiox_delegate.evidence.shown import Shown
 from aiox_delegate.evidence.split_change import Survey
+from aiox_delegate.evidence.trials import Bench
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.review import Finding
 from aiox_delegate.model.suite import Place
@@ -26,8 +30,8 @@ class Coverage(Struct, frozen=True):
     missed: frozenset[Place]
 
     @classmethod
-    def of(cls, shown: Shown) -> "Coverage":
-        reports = [result.suite for result in shown.results if result.suite]
+    def of(cls, *runs: Shown) -> "Coverage":
+        reports = [result.suite for shown in runs for result in shown.results if result.suite]
         ran = frozenset(place for report in reports for place in report.ran)
         missed = frozenset(place for report in reports for place in report.missed)
         return cls(ran, missed - ran)
@@ -48,6 +52,25 @@ def changed_statements(code: Sequence[Version]) -> dict[Place, str]:
         for each in changed_code.changed_statements(path, before, after):
             statements[Place(path, each.line, each.column, each.end_line)] = each.text
     return statements
+
+
+def measure(bench: Bench, first: Trial, statements: Collection[Place]) -> list[Shown]:
+    """Runs the changed test files, and the rest of the suite only if they leave one of these statements unrun."""
+    shown = bench.show_confined(first)
+    ran = Coverage.of(shown).ran
+    unrun = tuple(place for place in statements if place not in ran)
+    if first.chosen_files is None or not unrun:
+        return [shown]
+    return [shown, bench.show_confined(replace(first, probe=SuiteProbe(statements=unrun, is_trial=True)))]
+
+
+def trusted(runs: Sequence[Shown], after: Shown) -> Coverage:
+    """No statement is called unrun if a test that passes as it is did not pass while it was measured."""
+    last = runs[-1] if runs else after
+    is_whole = last.count("passed") >= after.count("passed") if after.cases else last.passed
+    coverage = Coverage.of(after, *runs)
+    missed = Coverage.of(after, last).missed if is_whole else Coverage.of(after).missed
+    return Coverage(coverage.ran, missed - coverage.ran)
 
 
 def doubts(statements: dict[Place, str], coverage: Coverage) -> Iterator[Finding]:

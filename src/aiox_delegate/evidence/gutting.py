@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.before_and_after import ITEM
 from aiox_delegate.evidence.changed_coverage import Version
+from aiox_delegate.evidence.check_in_copy import Trial
 from aiox_delegate.evidence.probe import SuiteProbe
 from aiox_delegate.evidence.shown import Shown
-from aiox_delegate.evidence.trials import Bench, Trial, with_contents
+from aiox_delegate.evidence.trials import Bench, with_contents
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.review import Finding
 from aiox_delegate.model.suite import CaseResult, Place
@@ -58,12 +59,12 @@ def plans(seen: Observation, functions: Sequence[Gutted], like: Trial, before: S
         return {}
     from aiox_delegate.testcode.added_functions import gut
 
-    can_choose = like.probe.only is not None and language_of(functions[0].path) in _CAN_RUN_CHOSEN_TESTS
+    can_choose = like.chosen_files is not None and language_of(functions[0].path) in _CAN_RUN_CHOSEN_TESTS
     timeout = _SLOWDOWN * sum(result.seconds for result in before.results) + _GRACE_SECONDS
     trials = {}
     for each in functions[: _MOST_GUTTED if can_choose else 1]:
         trees = with_contents(seen.checkout, seen.trees, [(each.path, gut(each.source, [each.function]))])
-        trials[each] = replace(like, label="gutted", trees=trees, timeout=timeout)
+        trials[each] = replace(like, label="gutted", trees=trees, timeout=timeout, is_altered=True)
     return trials
 
 

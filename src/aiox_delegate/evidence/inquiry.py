@@ -1,29 +1,34 @@
 """The order in which evidence on one change is gathered. Each kind has a file of its own, which says what it means."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import islice
+
+from msgspec.structs import replace
 
 from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence import (
     baseline_tests,
     before_and_after,
     changed_coverage,
+    deciding_run,
     gutting,
     named_tests,
     new_tests,
     unreached_assertions,
 )
-from aiox_delegate.evidence.changed_coverage import Coverage
+from aiox_delegate.evidence.check_in_copy import Trial
 from aiox_delegate.evidence.overrule import overruled
-from aiox_delegate.evidence.probe import SuiteProbe
+from aiox_delegate.evidence.probe import SuiteProbe, can_watch
 from aiox_delegate.evidence.shown import Shown
 from aiox_delegate.evidence.split_change import Survey
-from aiox_delegate.evidence.trials import Bench, Trial, choosing, may_run_tests
+from aiox_delegate.evidence.trials import Bench, choosing, for_the_tests
 from aiox_delegate.evidence.yardsticks import changed_yardsticks
 from aiox_delegate.model.errors import RepositoryError, some
 from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import CheckResult, Finding, NamedTest, Proof
-from aiox_delegate.model.suite import CaseResult
+from aiox_delegate.model.suite import CaseResult, Place
+from aiox_delegate.testcode import file_roles
 
 _NOTHING = Shown((), {})
 
@@ -37,10 +42,12 @@ class Inquiry:
         self._yardsticks = changed_yardsticks(seen, split, checks)
         self._code = changed_coverage.readable_code(seen, split)
         self._statements = changed_coverage.changed_statements(self._code) if self._code else {}
+        self._baseline_trial = deciding_run.at_baseline(seen.baseline.trees, checks)
         self._before = self._after = _NOTHING
         self._needing: list[CaseResult] = []  # The tests that need the change.
         self._bent: list[CaseResult] = []
 
+        self.results: tuple[CheckResult, ...] = ()  # Those of the checks on the change.
         self.proof: Proof | None = None
         self.findings: list[Finding] = []
         self.overruled: list[Finding] = []
@@ -48,71 +55,80 @@ class Inquiry:
         self.unexecuted: dict[str, tuple[int, ...]] = {}
 
     def make(self) -> None:
-        watched = tuple(islice(self._statements, changed_coverage.MOST_WATCHED))
-        main = Trial(label="check", trees=self._seen.trees, checks=self._checks, probe=SuiteProbe(statements=watched))
+        reported = tuple(place for place in self._statements if not can_watch(place.path))
+        main = Trial(label="check", trees=self._seen.trees, checks=self._checks, probe=SuiteProbe(reported=reported))
         self._bench.lead(main)
         # The baseline was checked while the executor worked, so its results tell early which checks run tests.
         self._before = self._baseline()
-        testing = self._checks_that_test()
+        testing = for_the_tests(self._checks, self._before)
         old_tests = baseline_tests.plan(self._seen, self._checks, self._yardsticks, self._before)
         tests_only = new_tests.plans(self._seen, self._split, testing, self._yardsticks)
         functions = gutting.added_functions(self._code, self._statements) if self._statements and testing else []
         guarded = unreached_assertions.to_watch(self._yardsticks)
-        watching = unreached_assertions.plan(self._seen, testing, guarded)
-        self._begin(old_tests, tests_only, functions)
-        if watching:
-            self._bench.begin(watching)
+        measure = partial(self._measuring_runs, testing, tuple(each.place for each in guarded))
+        self._begin(measure, old_tests, tests_only, functions)
 
-        self._after = self._bench.show(main)
+        self._after = deciding_run.settled(self._bench, main, self._before)
+        if deciding_run.is_accused(self._after, self._before) and self._bench.results.is_old(self._baseline_trial):
+            self._before = self._baseline(again=True)
+        self.results = deciding_run.compared(self._bench.results, self._after, self._baseline_trial, self._before)
         # An optional check that fails leaves its own item open, and fails nothing.
         required = [result for check, result in zip(self._checks, self.results, strict=True) if check.required]
         self.findings += before_and_after.broken_tests(self._before, Shown.by(required))
-        if not all(before_and_after.fails_only_as_before(self.told_apart(result)) for result in self.results):
+        if not all(map(_leaves_evidence_standing, self.results)):
             return
         try:
             self._compare_with_old_tests(old_tests)
             self.findings += before_and_after.cut_short(self.results)
             chosen = self._prove(tests_only, testing)
-            self._measure(functions, chosen)
-            if watching:
-                self.findings += unreached_assertions.doubts(guarded, self._bench.show_confined(watching))
+            measured = measure()
+            self._measure(measured, functions, chosen)
+            self.findings += unreached_assertions.doubts(guarded, measured[0]) if measured else ()
         except RepositoryError as error:
             message = f"not all of the evidence could be gathered: {error.message}"
             self.findings.append(Finding(before_and_after.ITEM, None, message, "open", rule="evidence-missing"))
 
-    @property
-    def results(self) -> tuple[CheckResult, ...]:
-        """Those of the checks on the change."""
-        return self._after.results
-
-    def told_apart(self, result: CheckResult) -> CheckResult:
-        before = self._before.result_of(result)
-        return before_and_after.told_apart(result, before) if before else result
+    def at_baseline(self, result: CheckResult) -> CheckResult | None:
+        return self._before.result_of(result)
 
     def named_tests(self, report: str, criteria: Sequence[str]) -> dict[str, tuple[NamedTest, ...]]:
         """A test whose expectation was edited fails on the old code whether the new one is right or not."""
         proven = {case.id for case in self._needing} - {case.id for case in self._bent}
         return named_tests.verified(report, criteria, self._after.cases.values(), proven)
 
-    def _begin(self, old_tests: Trial | None, tests_only: Sequence[Trial], functions: Sequence[gutting.Gutted]) -> None:
+    def _begin(
+        self,
+        measure: Callable[[], object],
+        old_tests: Trial | None,
+        tests_only: Sequence[Trial],
+        functions: Sequence[gutting.Gutted],
+    ) -> None:
         """Starts the trials that will be needed if the checks pass."""
-        if old_tests:
-            self._bench.begin(old_tests)
+        self._bench.begin(measure)
+        trials = [*([old_tests] if old_tests else []), *tests_only[:1]]
         if tests_only:
-            self._bench.begin(tests_only[0])
-            for trial in gutting.plans(self._seen, functions, tests_only[0], self._before).values():
-                self._bench.begin(trial)
+            trials += gutting.plans(self._seen, functions, tests_only[0], self._before).values()
+        for trial in trials:
+            self._bench.begin(partial(self._bench.show, trial))
 
-    def _baseline(self) -> Shown:
+    def _baseline(self, *, again: bool = False) -> Shown:
         try:
-            return self._bench.show(Trial(label="baseline", trees=self._seen.baseline.trees, checks=self._checks))
+            return self._bench.show(self._baseline_trial, again=again)
         except RepositoryError as error:
             self.missing.append(f"the baseline could not be checked: {error.message}")
             return _NOTHING
 
-    def _checks_that_test(self) -> list[Check]:
-        reporting = {(each.command, each.folder) for each in self._before.results if each.suite and each.suite.cases}
-        return [check for check in self._checks if (check.command, check.folder) in reporting or may_run_tests(check)]
+    def _measuring_runs(self, testing: Sequence[Check], assertions: Sequence[Place]) -> list[Shown]:
+        watchable = (place for place in self._statements if can_watch(place.path))
+        statements = tuple(islice(watchable, changed_coverage.MOST_WATCHED))
+        if not (testing and (statements or assertions)):
+            return []
+        written = {each.path: each.after for each in self._yardsticks if each.is_test and each.after is not None}
+        named = {path: content for path, content in written.items() if file_roles.is_named_as_test(path)}
+        probe = choosing(named or written) if written else SuiteProbe(is_trial=True)
+        probe = replace(probe, statements=(*statements, *assertions))
+        first = Trial(label="statements", trees=self._seen.trees, checks=tuple(testing), probe=probe)
+        return changed_coverage.measure(self._bench, first, statements)
 
     def _compare_with_old_tests(self, trial: Trial | None) -> None:
         before, after = self._before, self._after
@@ -148,13 +164,14 @@ class Inquiry:
             self.proof = Proof(False, "no check runs the new tests")
         if not self._needing:
             return None
-        if chosen and all(map(chosen.probe.chooses, self._needing)):
+        if chosen and all(map(chosen.chooses, self._needing)):
             return chosen
         probe = choosing(dict.fromkeys(case.file for case in self._needing))
         return Trial(label="gutted", trees=self._seen.trees, checks=tuple(testing), probe=probe)
 
-    def _measure(self, functions: Sequence[gutting.Gutted], chosen: Trial | None) -> None:
-        coverage = Coverage.of(self._after)
+    def _measure(self, measured: Sequence[Shown], functions: Sequence[gutting.Gutted], chosen: Trial | None) -> None:
+        coverage = changed_coverage.trusted(measured, self._after)
+        coverage = replace(coverage, missed=coverage.missed.intersection(self._statements))
         self.findings += changed_coverage.doubts(self._statements, coverage)
         self.unexecuted = changed_coverage.unexecuted_lines(coverage)
         unmeasured = changed_coverage.unmeasured_files(self._statements, coverage)
@@ -170,4 +187,11 @@ class Inquiry:
         untried = [each.function.name for each in reached if each not in trials]
         if untried:
             self.missing.append(f"these smaller functions were not gutted: {some(untried, 3)}")
-        self.findings += gutting.doubts(self._bench, trials, list(filter(chosen.probe.chooses, new.values())))
+        self.findings += gutting.doubts(self._bench, trials, list(filter(chosen.chooses, new.values())))
+
+
+def _leaves_evidence_standing(result: CheckResult) -> bool:
+    """Whether a check passed, or failed in a way that says nothing against the tests which pass."""
+    if not result.exit_code or result.trend == "same":
+        return True
+    return result.trend == "unknown" and (bool(result.already_failing) or not result.may_run_tests)

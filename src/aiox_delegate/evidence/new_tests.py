@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 
 from aiox_delegate.changes.observe import Observation
+from aiox_delegate.evidence.check_in_copy import Trial
 from aiox_delegate.evidence.shown import Shown
 from aiox_delegate.evidence.split_change import Survey
-from aiox_delegate.evidence.trials import Trial, choosing, with_contents
+from aiox_delegate.evidence.trials import choosing, with_contents
 from aiox_delegate.evidence.yardsticks import Yardstick
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Check
@@ -51,7 +52,7 @@ def needing_the_change(before: Shown, after: Shown, trial: Trial, without: Shown
     A test that asserts nothing is left out, though a missing name can make it fail.
     """
     idle = [(finding.path, title) for finding, title in split.about.items() if finding.rule == "no-assertion"]
-    passing = [case for case in after.cases.values() if case.status == "passed" and trial.probe.chooses(case)]
+    passing = [case for case in after.cases.values() if case.status == "passed" and trial.chooses(case)]
     only_edited = test_files(split) - {case.file for case in passing if case.id not in before.cases}
     # Rust builds a new file, and the tests in it, only if the code declares it as a module.
     adds_a_module = any(delta.old is None and delta.path in split.inline for delta in split.code)
@@ -82,7 +83,7 @@ def by_exit_codes(before: Shown, without: Shown, split: Survey) -> Proof:
     doubt = PASS_ANYWAY
     for result in without.results:
         earlier = before.result_of(result)
-        if result.exit_code == 0 or earlier is None:
+        if result.exit_code == 0 or earlier is None or not earlier.may_run_tests:
             continue
         if earlier.exit_code == 0 or _blames_new_tests(result, earlier, split):
             return Proof(True, f"`{result.command}` fails with the new tests on the baseline's code")

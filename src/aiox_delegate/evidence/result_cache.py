@@ -1,44 +1,43 @@
-"""A check's result belongs to a tree, so no tree is checked twice with the same command and environment."""
+"""A result belongs to a tree, its checks and their environment, so no tree is checked twice in the same way."""
 
 import hashlib
 import os
-import re
-import threading
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.calls import check_in_copy
-from aiox_delegate.calls.check_in_copy import CopyRunner, Order, Probe
-from aiox_delegate.calls.seal import variables
+from aiox_delegate.calls.run_check import CheckSite
+from aiox_delegate.calls.seal import tools, variables
 from aiox_delegate.changes import furnishings, launch_furnishings
+from aiox_delegate.evidence import probe as probes
+from aiox_delegate.evidence.check_in_copy import CopyRunner, Trial
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model import grants
 from aiox_delegate.model.change import Baseline, IgnoredChanges, Trees
-from aiox_delegate.model.job import Check, Job
-from aiox_delegate.model.review import CheckResult
+from aiox_delegate.model.job import Job
+from aiox_delegate.model.review import CheckResult, Tools
 from aiox_delegate.model.run import Run
 from aiox_delegate.process import patient_lock, supervise_process
 from aiox_delegate.store.records import Record
 
-__all__ = ["Probe", "Results"]
-
-_BUILDS = re.compile(r"(?<![\w/.-])(?:build|compile|generate|codegen|cmake|configure|assemble)(?![\w/.-])|^make$")
 _INCIDENTAL_VARIABLES = ("TERM", "SHELL", supervise_process.TOKENS)
 _SHARED_FOR_SECONDS, _MOST_SHARED = 24 * 3600, 20
+_FRESH_FOR_SECONDS = 3600
 
 
-class Shelved(Struct, frozen=True):
-    result: CheckResult
-    installed: str  # What had changed among the ignored files when the check ran.
+class _Stored(Struct, frozen=True):
+    results: tuple[CheckResult, ...]
+    obtained_at: float
+    ignored_stamp: str  # What had changed among the ignored files when the checks ran.
+    has_launch_packages: bool  # False if packages had been installed since the launch.
 
 
 class Results:
-    """Several threads and processes may ask at once. One runs the check, and the others wait for its result.
+    """Several threads and processes may ask at once. One runs the checks, and the others wait for its results.
 
     With `rerun`, only the results that this object has itself obtained are reused. Ignored files come from the run's
     own tree, or else from `furnished_from`. Outside git `checkout` is None, and the trees are empty.
@@ -54,120 +53,157 @@ class Results:
         rerun: bool = False,
         furnished_from: Path | None = None,
     ) -> None:
-        self._job, self._rerun, self._token = job, rerun or checkout is None, run.token
+        self._record, self._rerun = record, rerun or checkout is None
+        self._site = site = CheckSite.of(record, run, job)
         self._shelf = record.store.record(run.batch) if run.batch else record.attempts()[0]
         self._common_shelf = Record(record.store, "../baselines")
         self._fresh: set[str] = set()
-        self._makers: set[tuple[str, str]] = set()  # The checks that were seen to leave files behind.
-        self._lock = threading.Lock()
         source, baseline = furnished_from or run.root, record.get("baseline", Baseline)
         self._baseline = baseline.trees if baseline else None
-        self.since_launch = IgnoredChanges()
+        self._since_launch = IgnoredChanges()
+        self._has_own_packages = bool(checkout and baseline and source == record.stored().root)
         if checkout is None:
-            chosen = furnishings.whole_folder(source, record.store.runs)
-        elif baseline and source == record.stored().root:
-            self.since_launch = launch_furnishings.changed_since_launch(record)
-            chosen = launch_furnishings.of_run(record, checkout, self.since_launch)
+            self._extras = furnishings.whole_folder(source, record.store.runs)
+        elif self._has_own_packages:
+            self._since_launch = launch_furnishings.changed_since_launch(record)
+            self._extras = launch_furnishings.of_run(record, checkout, self._since_launch)
         else:
-            chosen = launch_furnishings.as_found(source, record.store.runs)
-        self._runner = CopyRunner(record, run, job, checkout, source, chosen)
-        self._circumstances = (chosen.stamp, _environment(job), job.config.review, check_in_copy.has_network(job))
+            self._extras = launch_furnishings.as_found(source, record.store.runs)
+        self._runner = CopyRunner(site, checkout, baseline, source, self._extras)
+        passed = variables.passed(os.environ, site.settings.env, network=bool(site.settings.network))
+        folders = tools.installation_folders(passed, run.checkout, job.project)
+        self.tools = Tools(folders, tools.stamp(folders), self._since_launch.installed_stamp)
+        environment = sorted(pair for pair in passed.items() if pair[0] not in _INCIDENTAL_VARIABLES)
+        limits = grants.of(site.settings), site.settings.check_timeout
+        self._circumstances = (self._extras.stamp, self.tools.outside_stamp, environment, limits)
 
     @property
     def side_by_side(self) -> bool:
         """Whether checks that run at once cannot disturb each other."""
-        return self._runner.has_own_network and not self._job.config.review.writable
+        return self._runner.has_own_network and not self._site.settings.writable
 
-    def run(
-        self, trees: Trees, check: Check, label: str, probe: Probe | None = None, timeout: float | None = None
-    ) -> CheckResult:
-        """`label` starts the name of the log. Raises `RepositoryError` if no copy of the tree can be made."""
-        subject = (sorted(trees.items()), check.command, check.folder, probe and probe.key)
-        order = Order(check=check, label=label, probe=probe, timeout=timeout, after=self._needed_by(check))
-        result = self._once(subject, trees, lambda: self._runner.run(trees, order))
-        if result.created:
-            with self._lock:
-                self._makers.add((check.command, check.folder))
-        return result
+    def run(self, trial: Trial, *, again: bool = False) -> tuple[CheckResult, ...]:
+        """With `again`, no stored result will do. Raises `RepositoryError` if no copy of the tree can be made."""
+        name = self._name(trial)
+        with patient_lock.held(self._shelf.folder / f"{name}.lock"):
+            known = None if again else self._known(name, trial)
+            results = known.results if known else self._obtain(name, trial)
+        return tuple(
+            replace(result, no_worse=check.no_worse) for check, result in zip(trial.checks, results, strict=True)
+        )
 
-    def run_with_network(self, trees: Trees, check: Check) -> CheckResult:
-        """Only for a tree that holds no executor's code."""
-        subject = (sorted(trees.items()), check.command, check.folder, "with the network")
-        order = Order(check=check, label="with-network", after=self._needed_by(check))
-        return self._once(subject, trees, lambda: self._runner.run_with_network(trees, order))
+    def is_old(self, trial: Trial) -> bool:
+        """Whether its results come from another run or an earlier hour, and can be had again with the same packages."""
+        name = self._name(trial)
+        if name in self._fresh or self._since_launch.installed_stamp:
+            return False
+        stored = self._shelf.get(name, _Stored)
+        return stored is None or time.time() - stored.obtained_at > _FRESH_FOR_SECONDS
+
+    def had_launch_packages(self, trial: Trial) -> bool:
+        """A baseline that was checked with the executor's packages says nothing of how things stood before."""
+        stored = self._shelf.get(self._name(trial), _Stored)
+        return stored is None or stored.has_launch_packages
 
     def warm(self, trees: Trees, copies: int) -> None:
         self._runner.warm(trees, copies)
 
     def called_off(self) -> AbstractContextManager[None]:
         """Within this block, the checks that other threads run are ended, and leave no result."""
-        return supervise_process.calling_off(self._token)
+        return supervise_process.calling_off(self._site.token)
 
-    def _needed_by(self, check: Check) -> list[Check]:
-        """Checks run in their order, so a later one may use what an earlier one built."""
-        declared = list({(each.command, each.folder): each for each in self._job.checks}.items())
-        names = [name for name, _ in declared]
-        own = (check.command, check.folder)
-        if own not in names:
-            return [each for _, each in declared if _BUILDS.search(each.command) and "test" not in each.command]
-        with self._lock:
-            earlier = declared[: names.index(own)]
-            return [each for name, each in earlier if name in self._makers or _BUILDS.search(each.command)]
-
-    def _once(self, subject: object, trees: Trees, obtain: Callable[[], CheckResult]) -> CheckResult:
-        is_baseline = trees == self._baseline
+    def _name(self, trial: Trial) -> str:
         # The baseline is checked while the executor works, so its name cannot depend on what that installs.
-        name = _document(subject, self._circumstances, None if is_baseline else self.since_launch.stamp)
-        with patient_lock.held(self._shelf.folder / f"{name}.lock"):
-            if known := self._known(name, is_baseline):
-                return known
-            result = obtain()
-            if result.unconfinable:
-                return result
-            granted = grants.of(self._job.config.review)  # A pass after a new grant is no sign of flakiness.
-            result = self._with_history(result, _document(subject, self.since_launch.stamp, granted, "failed"))
-            self._shelf.write(name, Shelved(result, self.since_launch.stamp))
-            self._fresh.add(name)
-            if is_baseline and result.exit_code == 0 and not self.since_launch.stamp:
-                self._share(name, result)
-        return result
+        stamp = None if trial.trees == self._baseline else self._since_launch.stamp
+        commands = [(check.command, check.folder) for check in trial.checks]
+        return _document(sorted(trial.trees.items()), commands, trial.probe, self._circumstances, stamp)
 
-    def _known(self, name: str, is_baseline: bool) -> CheckResult | None:
+    def _known(self, name: str, trial: Trial) -> _Stored | None:
         if self._rerun and name not in self._fresh:
             return None
-        shelved = self._shelf.get(name, Shelved)
-        if shelved and (shelved.result.exit_code == 0 or shelved.installed == self.since_launch.stamp):
-            return shelved.result
-        return self._shared(name) if is_baseline else None
+        stored = self._shelf.get(name, _Stored)
+        if stored is None:
+            return self._shared(name) if trial.trees == self._baseline else None
+        lacked_something = any(result.advice or result.missing_program for result in stored.results)
+        may_have_it_now = stored.ignored_stamp != self._since_launch.stamp
+        return None if lacked_something and may_have_it_now else stored
 
-    def _with_history(self, result: CheckResult, failure_note: str) -> CheckResult:
+    def _obtain(self, name: str, trial: Trial) -> tuple[CheckResult, ...]:
+        runner = self._runner.without_grants() if trial.is_altered else self._runner
+        results = runner.run(trial)
+        if any(result.unconfinable for result in results):
+            return results
+        if trial.probe and trial.probe.decides:
+            results = self._with_history(trial, without_probes_fault(runner, trial, results))
+        is_baseline, passed = trial.trees == self._baseline, not any(result.exit_code for result in results)
+        has_launch_packages = passed or not is_baseline or self._has_launch_packages()
+        stored = _Stored(results, time.time(), self._since_launch.stamp, has_launch_packages)
+        self._shelf.write(name, stored)
+        self._fresh.add(name)
+        if is_baseline and passed and not self._since_launch.stamp:
+            self._share(name, stored)
+        return results
+
+    def _has_launch_packages(self) -> bool:
+        if self._since_launch.installed_stamp:
+            return False
+        return not self._has_own_packages or launch_furnishings.has_launch_packages(self._record, self._extras)
+
+    def _with_history(self, trial: Trial, results: Sequence[CheckResult]) -> tuple[CheckResult, ...]:
         """A failure is noted, unless a missing program or setting explains it, so that a later pass is doubted."""
-        if result.exit_code == 0:
-            return replace(result, flaky=self._shelf.has(failure_note))
-        if not (result.advice or result.missing_program):
-            self._shelf.write(failure_note, result.log)
-        return result
+        where = sorted(trial.trees.items()), self._since_launch.stamp, self.tools.outside_stamp
+        granted = grants.of(self._site.settings)  # A pass after a new grant is no sign of flakiness.
+        noted = []
+        for number, result in enumerate(results):
+            commands = [(check.command, check.folder) for check in trial.checks[: number + 1]]
+            note = _document(where, granted, commands, "failed")
+            failed_before = self._shelf.get(note, tuple[str, ...])
+            if failed_before is not None:
+                passing = {case.id for case in result.cases if case.status == "passed"}
+                flaky_tests = tuple(test for test in failed_before if test in passing)
+                result = replace(result, flaky=bool(flaky_tests) or not result.failed, flaky_tests=flaky_tests)
+            if result.failed and not (result.advice or result.missing_program):
+                self._shelf.write(note, tuple(dict.fromkeys((*(failed_before or ()), *result.failing_tests))))
+            noted.append(result)
+        return tuple(noted)
 
-    def _shared(self, name: str) -> CheckResult | None:
+    def _shared(self, name: str) -> _Stored | None:
         """A baseline that passed lately in another run. A failure is never shared: the user may have mended it."""
-        try:
-            age = time.time() - (self._common_shelf.folder / f"{name}.json").stat().st_mtime
-        except OSError:
-            return None
-        return self._common_shelf.get(name, CheckResult) if age < _SHARED_FOR_SECONDS else None
+        stored = self._common_shelf.get(name, _Stored)
+        return stored if stored and time.time() - stored.obtained_at < _SHARED_FOR_SECONDS else None
 
-    def _share(self, name: str, result: CheckResult) -> None:
+    def _share(self, name: str, stored: _Stored) -> None:
         with self._shelf.store.lock("baselines"):
             self._common_shelf.folder.mkdir(0o700, exist_ok=True)
-            self._common_shelf.write(name, result)
+            self._common_shelf.write(name, stored)
             newest_first = sorted(self._common_shelf.folder.glob("results/*.json"), key=os.path.getmtime, reverse=True)
             for path in newest_first[_MOST_SHARED:]:
                 path.unlink()
 
 
-def _environment(job: Job) -> list[tuple[str, str]]:
-    passed = variables.passed(os.environ, job.config.review.env, network=check_in_copy.has_network(job))
-    return sorted(pair for pair in passed.items() if pair[0] not in _INCIDENTAL_VARIABLES)
+def without_probes_fault(runner: CopyRunner, trial: Trial, results: Sequence[CheckResult]) -> tuple[CheckResult, ...]:
+    """A failure that the probe may have caused is decided by a run with no probe at all."""
+
+    def is_suspect(result: CheckResult) -> bool:
+        if not result.failed or result.timed_out:
+            return False
+        return probes.is_blamed(result.tail) or (bool(result.cases) and not result.failing_tests)
+
+    if not any(map(is_suspect, results)):
+        return tuple(results)
+    decided = []
+    for result, bare in zip(results, runner.run(replace(trial, probe=None)), strict=True):
+        is_cleared = not bare.exit_code and result.failed and not result.failing_tests
+        if probes.is_blamed(result.tail) or is_cleared:
+            result = replace(bare, suite=None if probes.is_blamed(result.tail) else result.suite)
+        decided.append(result)
+    return tuple(decided)
+
+
+def tools_are_unchanged(record: Record, used: Tools) -> bool:
+    if used.inside_stamp != launch_furnishings.changed_since_launch(record).installed_stamp:
+        return False
+    return not used.folders or tools.stamp(used.folders) == used.outside_stamp
 
 
 def _document(*identity: object) -> str:

@@ -24,6 +24,9 @@ class Shown(Struct, frozen=True):
     def passed(self) -> bool:
         return not any(result.exit_code for result in self.results)
 
+    def count(self, status: str) -> int:
+        return sum(case.status == status for case in self.cases.values())
+
     def result_of(self, check: Check | CheckResult) -> CheckResult | None:
         same = (each for each in self.results if (each.command, each.folder) == (check.command, check.folder))
         return next(same, None)

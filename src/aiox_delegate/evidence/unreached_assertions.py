@@ -3,15 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
-from aiox_delegate.changes.observe import Observation
 from aiox_delegate.evidence.before_and_after import ITEM
 from aiox_delegate.evidence.changed_coverage import Coverage
 from aiox_delegate.evidence.shown import Shown
-from aiox_delegate.evidence.trials import Trial, choosing
 from aiox_delegate.evidence.yardsticks import Yardstick
-from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import Finding
 from aiox_delegate.testcode.grammars import grammar_of
 
@@ -26,15 +21,6 @@ def to_watch(yardsticks: Sequence[Yardstick]) -> list["GuardedAssertion"]:
     from aiox_delegate.testcode.guarded_assertions import guarded_assertions  # Start-up: this loads tree-sitter.
 
     return list(guarded_assertions(files))
-
-
-def plan(seen: Observation, checks: Sequence[Check], watched: Sequence["GuardedAssertion"]) -> Trial | None:
-    """This is a run of its own, because watching a file of pytest's slows down every test of the process."""
-    if not (watched and checks):
-        return None
-    places = tuple(each.place for each in watched)
-    probe = replace(choosing(dict.fromkeys(place.path for place in places)), statements=places)
-    return Trial(label="assertions", trees=seen.trees, checks=tuple(checks), probe=probe)
 
 
 def doubts(watched: Sequence["GuardedAssertion"], shown: Shown) -> Iterator[Finding]:

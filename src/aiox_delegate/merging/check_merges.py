@@ -52,8 +52,10 @@ def _blame(
 
 
 def _among(checks: Sequence[Check], results: Sequence[CheckResult]) -> list[Check]:
+    """The checks that gave these results, and those before them, whose output they may need."""
     named = {(result.command, result.folder) for result in results}
-    return [check for check in checks if (check.command, check.folder) in named]
+    places = [number for number, check in enumerate(checks, 1) if (check.command, check.folder) in named]
+    return list(checks[: max(places, default=0)])
 
 
 def _trees(commit: TaskCommit) -> Trees:

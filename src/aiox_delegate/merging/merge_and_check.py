@@ -57,13 +57,20 @@ def lay_over(
 
 
 def failing_checks(
-    record: Record, run: Run, job: Job, checks: Sequence[Check], checkout: Checkout, trees: Trees, furnished_from: Path
+    record: Record,
+    run: Run,
+    job: Job,
+    checks: Sequence[Check],
+    checkout: Checkout,
+    start: Trees,
+    trees: Trees,
+    furnished_from: Path,
 ) -> list[Finding]:
     """Passes do not compose, so the merged tree is checked itself."""
     # Start-up: this loads the sandbox, which a merge with no checks does not need.
     from aiox_delegate.merging.merged_checks import MergedChecks
 
-    checker = MergedChecks(record, replace(run, root=furnished_from), job, checkout)
+    checker = MergedChecks(record, replace(run, root=furnished_from), job, checkout, start)
     return [finding(result) for result in checker.failures(trees, checks)]
 
 

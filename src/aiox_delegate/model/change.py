@@ -104,6 +104,7 @@ class IgnoredChanges(Struct, frozen=True, kw_only=True):
     new_packages: tuple[str, ...] = ()  # The packages' names.
     touches_launch_files: bool = False  # Whether any ignored file that was there before, a log aside, was written.
     stamp: str = ""  # Empty if nothing was written or deleted.
+    installed_stamp: str = ""  # The same, for installed packages alone.
 
     def followed_by(self, later: "IgnoredChanges") -> "IgnoredChanges":
         def both(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
@@ -118,6 +119,7 @@ class IgnoredChanges(Struct, frozen=True, kw_only=True):
             new_packages=both(self.new_packages, later.new_packages),
             touches_launch_files=self.touches_launch_files or later.touches_launch_files,
             stamp=self.stamp + later.stamp,
+            installed_stamp=self.installed_stamp + later.installed_stamp,
         )
 
 

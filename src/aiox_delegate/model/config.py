@@ -42,6 +42,8 @@ class ChecklistEntry(Struct, frozen=True):
 
 class ReviewSettings(Struct, frozen=True):
     checks: tuple[str, ...] = ()
+    no_worse: tuple[str, ...] = ()  # The checks that already fail, and are held only to no new failure.
+    services: tuple[str, ...] = ()  # Each starts a server in the checks' sandbox, and returns when that is ready.
     check_timeout: Duration = "20m"
     writable: tuple[str, ...] = ()
     readable: tuple[str, ...] = ()

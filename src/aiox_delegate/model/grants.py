@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.config import ReviewSettings
 
-_NAMES = ("network", "env", "readable", "writable", "confine")
+_NAMES = ("network", "env", "readable", "writable", "confine", "services")
 
 
 def of(settings: ReviewSettings) -> dict[str, object]:
@@ -16,11 +16,16 @@ def of(settings: ReviewSettings) -> dict[str, object]:
 
 def taken_from(current: ReviewSettings, frozen: ReviewSettings) -> ReviewSettings:
     """The frozen settings, with the current grants."""
-    return replace(frozen, **of(current))
+    return replace(frozen, **of(current), no_worse=current.no_worse)
 
 
 def changes(old: ReviewSettings, new: ReviewSettings) -> Iterator[str]:
-    before = of(old)
-    for name, value in of(new).items():
-        if value != before[name]:
+    for name in (*_NAMES, "no_worse"):
+        value = getattr(new, name)
+        if value != getattr(old, name):
             yield f"review.{name} was set to {json.dumps(value, ensure_ascii=False)}"
+
+
+def withdrawn(settings: ReviewSettings) -> ReviewSettings:
+    """For code that we have altered, which nobody meant to run. Services stay, since they live in the sandbox."""
+    return replace(settings, network=False, env=(), readable=(), writable=(), confine=True)

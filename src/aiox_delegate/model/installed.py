@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable
 
 from aiox_delegate.model.untracked import outermost
 
+_STORED_RESULT = re.compile(r"node_modules/\.(?:cache|tmp)/[^/]*(?:lint|prettier|jest|babel|turbo|\bnx\b|tsbuildinfo)")
 _MANIFEST = re.compile(
     r"(?:^|/)(?:package(?:-lock)?\.json|npm-shrinkwrap\.json|pnpm-(?:lock|workspace)\.yaml|bun\.lockb?|[^/]+\.lock"
     r"|pyproject\.toml|setup\.(?:py|cfg)|Pipfile|tox\.ini|noxfile\.py|pylock[^/]*\.toml|environment\.ya?ml"
@@ -32,6 +33,11 @@ def dependency_folders(paths: Iterable[str], files: Container[str]) -> list[str]
 def is_tool_output(path: str) -> bool:
     """Whether this lies in a cache, such as a tool writes into a dependency folder while it runs."""
     return outermost("cache", path, ()) is not None
+
+
+def is_stored_result(path: str) -> bool:
+    """Whether this is what a linter or a compiler has kept among the packages, about whichever code it last saw."""
+    return _STORED_RESULT.search(path) is not None
 
 
 def declares_dependencies(path: str) -> bool:

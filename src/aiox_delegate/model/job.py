@@ -1,8 +1,10 @@
 """What a caller asks for, and the contract that is frozen from it at launch."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aiox_delegate.model.caps import Caps
 from aiox_delegate.model.change import Trees
@@ -35,6 +37,7 @@ class Options(Struct, frozen=True, kw_only=True):
     forbid: tuple[str, ...] = ()
     non_goals: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
+    no_worse: tuple[str, ...] = ()
     dropped_checks: tuple[str, ...] = ()  # These checks are left out, whoever declares them.
     inputs: tuple[str, ...] = ()
     worktree: bool = False
@@ -59,6 +62,15 @@ class Check(Struct, frozen=True):
     folder: str  # From the repository's root.
     item: str = "checks"  # The checklist item that it counts for.
     required: bool = True
+    no_worse: bool = False  # It already fails, and is held only to no new failure.
+
+
+def with_no_worse(checks: Iterable[Check], options: Options, config: Config, project: str) -> tuple[Check, ...]:
+    """Marks the checks that are held only to no new failure. A command that is named only as such is a check too."""
+    named = dict.fromkeys((*config.review.no_worse, *options.no_worse))
+    marked = [replace(check, no_worse=check.command in named) for check in checks]
+    known = {check.command for check in marked}.union(options.dropped_checks)
+    return (*marked, *(Check(command, project, no_worse=True) for command in named if command not in known))
 
 
 class Requirement(Struct, frozen=True):

@@ -8,10 +8,12 @@ from msgspec import Struct
 from aiox_delegate.model.change import Delta, Trees
 from aiox_delegate.model.run import Verdict
 from aiox_delegate.model.steps import StepResult
-from aiox_delegate.model.suite import SuiteReport
+from aiox_delegate.model.suite import CaseResult, SuiteReport
 
 ItemStatus = Literal["pass", "fail", "open", "waived"]
 SettledBy = Literal["command", "judge", "attestation", "waiver"]
+CheckPurpose = Literal["tests", "build", "linter", "unknown"]
+Trend = Literal["same", "worse", "unknown"]
 STANDARD_ITEMS = ("execution", "scope", "story-state", "repository", "checks", "tests", "criteria", "traceability")
 
 
@@ -87,15 +89,53 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     already_failing: tuple[str, ...] = ()  # The failing tests that failed at the baseline too.
     newly_failing: tuple[str, ...] = ()
     flaky: bool = False  # It passed, and it has also failed on this very tree.
+    flaky_tests: tuple[str, ...] = ()  # The tests that failed then.
     missing_program: str | None = None
+    failed_service: str | None = None  # The command of `review.services` that kept the check from starting.
     advice: str = ""  # What the user can do, if the sandbox seems to be why it failed.
     denied: bool = False  # The sandbox is why it failed, at the baseline too, so no executor can mend it.
     needs_uncommitted: tuple[str, ...] = ()  # The check fails without the user's uncommitted work in these files.
-    suite: SuiteReport | None = None  # What a probe learnt. A review leaves it out, since it lists every test.
+    purpose: CheckPurpose = "unknown"
+    stopped_early: bool = False  # It failed, and may have left part of its work undone.
+    no_worse: bool = False  # It is held only to no new failure.
+    trend: Trend | None = None  # For a failure: how it compares with the baseline.
+    new_complaints: tuple[str, ...] = ()
+    # A review leaves these two out, since they are long.
+    suite: SuiteReport | None = None  # What a probe learnt.
+    complaints: tuple[str, ...] | None = None  # What a failed check printed, less what moves. None if that is unknown.
 
     @property
     def failed(self) -> bool:
         return self.exit_code != 0 and not self.unconfinable
+
+    @property
+    def is_excused(self) -> bool:
+        """Whether it fails only as it did before, and the user has said that this will do."""
+        return self.failed and self.no_worse and self.trend == "same"
+
+    @property
+    def fails_the_change(self) -> bool:
+        return self.failed and not (self.no_worse and self.trend in ("same", "unknown"))
+
+    @property
+    def cases(self) -> tuple[CaseResult, ...]:
+        return self.suite.cases if self.suite else ()
+
+    @property
+    def may_run_tests(self) -> bool:
+        return bool(self.cases) or self.purpose in ("tests", "unknown")
+
+    @property
+    def failing_tests(self) -> tuple[str, ...]:
+        return tuple(case.id for case in self.cases if case.status == "failed")
+
+
+class Tools(Struct, frozen=True):
+    """The installed programs and packages that a result was obtained with."""
+
+    folders: tuple[str, ...] = ()  # Those outside the repository.
+    outside_stamp: str = ""
+    inside_stamp: str = ""
 
 
 class Claim(Struct, frozen=True):
@@ -162,6 +202,7 @@ class Trials(Struct, frozen=True, kw_only=True):
 
     trees: Trees | None = None
     checks: tuple[CheckResult, ...] = ()
+    tools: Tools = Tools()
     confinement: str | None = None
     proof: Proof | None = None
     test_findings: tuple[Finding, ...] = ()

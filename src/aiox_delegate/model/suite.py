@@ -59,6 +59,7 @@ class SuiteReport(Struct, frozen=True, kw_only=True):
     cases: tuple[CaseResult, ...] = ()
     ran: tuple[Place, ...] = ()
     missed: tuple[Place, ...] = ()
+    stopped_early: bool = False  # The runner gave up before it had run every test.
 
 
 def merged(cases: Iterable[CaseResult]) -> tuple[CaseResult, ...]:

@@ -34,8 +34,14 @@ def run_once(command: str, folder: Path) -> str:
 def script_of(command: str, folder: Path) -> str | None:
     """What a plain call of a package's script runs, with the call's arguments."""
     call = _SCRIPT_CALL.fullmatch(command.strip())
-    script = _scripts(folder).get(call[2]) if call else None
-    return script + call[3] if call and isinstance(script, str) else None
+    script = scripts_in(folder).get(call[2]) if call else None
+    return script + call[3] if call and script else None
+
+
+def called_script(command: str) -> str | None:
+    """The name of the package's script that this is a plain call of."""
+    call = _SCRIPT_CALL.fullmatch(command.strip())
+    return call[2] if call and not command.startswith("bun test") else None
 
 
 def split_folder(command: str) -> tuple[str, str, str]:
@@ -61,11 +67,13 @@ def option_for(script: str) -> str | None:
     return next((option for runner, option in _RUN_ONCE.items() if re.search(runner, last)), None)
 
 
-def _scripts(folder: Path) -> dict[str, object]:
+def scripts_in(folder: Path) -> dict[str, str]:
     path = folder / "package.json"
     try:
         package = load_json(read_text(path), str(path)) if path.is_file() else None
     except InputError:  # The check itself will report that.
         return {}
     scripts = package.get("scripts") if isinstance(package, dict) else None
-    return scripts if isinstance(scripts, dict) else {}
+    if not isinstance(scripts, dict):
+        return {}
+    return {name: script for name, script in scripts.items() if isinstance(script, str)}

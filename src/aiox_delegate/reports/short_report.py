@@ -110,7 +110,9 @@ def _groups(review: Review) -> dict[str, list[Lines]]:
     """Each kind of news, as entries that are printed whole or not at all."""
     said = shorten(review.executor_report.strip(), 2 * _LINE)
     outputs = [finding.detail[-600:] for finding in review.failures if finding.detail]
+    advice = dict.fromkeys(check.advice for check in review.checks if check.advice and not check.is_excused)
     return {
+        "advice": [{f"advice_{number}": shorten(text, 3 * _LINE)} for number, text in enumerate(advice, 1)],
         "finding": _numbered("finding", map(_brief, review.failures)),
         "output": [{f"output_{number}": text} for number, text in enumerate(outputs, 1)],
         "doubt": [_doubt(number, finding) for number, finding in enumerate(review.doubts, 1)],

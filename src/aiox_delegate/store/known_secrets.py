@@ -18,18 +18,25 @@ _LARGEST_FILE = 1 << 20
 
 def of(record: Record) -> Values:
     """A run's values include those of its earlier attempts, and a batch's those of its tasks."""
-    values = protected_values.in_environment(os.environ)
+    values = Values()
     users: set[Path] = set()
     editable: set[Path] = set()
     for each in (*record.attempts(), *record.members()):
         values |= Values(frozenset(each.get(_PASTED, list[str]) or ()))
         for path, is_editable in _sources(each):
             (editable if is_editable else users).add(path)
-    for content in set(map(_read, users)):
-        values |= protected_values.in_file(content)
+    values |= in_files(users)
     for content in set(map(_read, editable)):
         found = protected_values.in_file(content)
         values |= Values(private=found.telling | found.private)  # The executor may have written these itself.
+    return values
+
+
+def in_files(paths: Iterable[Path]) -> Values:
+    """With those of the environment."""
+    values = protected_values.in_environment(os.environ)
+    for content in set(map(_read, paths)):
+        values |= protected_values.in_file(content)
     return values
 
 

@@ -56,4 +56,4 @@ def record_evidence(run: Run, task: Task, review: Review, commits: Sequence[str]
 
 
 def is_validated(review: Review) -> bool:
-    return bool(review.checks) and not any(check.exit_code for check in review.checks)
+    return bool(review.checks) and all(not check.exit_code or check.is_excused for check in review.checks)

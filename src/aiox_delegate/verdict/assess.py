@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from aiox_delegate.calls import describe_call
 from aiox_delegate.changes import observe
 from aiox_delegate.changes.observe import Observation
+from aiox_delegate.evidence import gather, result_cache
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model.change import Snapshot, Trees
 from aiox_delegate.model.errors import InputError, ProviderMissingError
@@ -92,8 +93,6 @@ def _with_trials(record: Record, evidence: Evidence, rulings: Rulings, *, rerun:
         return replace(evidence, held_back=obstacle)
     trials = Trials(trees=_trees(evidence))
     if evidence.job.checks:
-        from aiox_delegate.evidence import gather  # Start-up: a run with no check does not load the sandbox.
-
         trials = gather.gather(record, evidence, rerun=rerun)
     if stored.judgement and stored.judgement.trees == trials.trees:
         trials = replace(trials, judgement=stored.judgement)
@@ -108,7 +107,9 @@ def _still_hold(record: Record, evidence: Evidence, stored: Trials, *, rerun: bo
         return True
     if rerun or evidence.seen is None:  # Outside git, nothing shows that the files are the same.
         return False
-    return not any(result.unconfinable for result in stored.checks)
+    if any(result.unconfinable for result in stored.checks):
+        return False
+    return not stored.checks or result_cache.tools_are_unchanged(record, stored.tools)
 
 
 def _obstacle(record: Record, evidence: Evidence, rulings: Rulings) -> str | None:
@@ -152,7 +153,7 @@ def _with_judgement(record: Record, evidence: Evidence, rulings: Rulings, asked:
 
 def _configured_judge(evidence: Evidence, rulings: Rulings) -> str | None:
     """The project's judge is not paid twice for one change, or for a change that already fails."""
-    fails = evidence.run.status != "completed" or any(result.exit_code for result in evidence.trials.checks)
+    fails = evidence.run.status != "completed" or any(result.fails_the_change for result in evidence.trials.checks)
     if evidence.trials.judgement or (fails and not rulings.waived):
         return None
     return evidence.job.config.review.judge

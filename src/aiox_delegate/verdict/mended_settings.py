@@ -9,7 +9,7 @@ from aiox_delegate.calls import describe_call
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model import grants
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.job import Job
+from aiox_delegate.model.job import Job, with_no_worse
 from aiox_delegate.model.review import Review, Rulings, Trials
 from aiox_delegate.model.run import Run
 from aiox_delegate.project import load_config
@@ -42,6 +42,7 @@ def with_current_grants(record: Record, evidence: Evidence) -> Evidence:
     if not is_users_own(record, run, job):  # This reads every stored run, so it is asked last.
         return not_read
     job = replace(job, config=replace(job.config, review=settings), amendments=(*job.amendments, *changes))
+    job = replace(job, checks=with_no_worse(job.checks, job.options, job.config, job.project))
     earlier = record.get("trials", Trials) or Trials()
     record.write("trials", Trials(judgement=earlier.judgement))  # The checks' results came from the old grants.
     record.write("job", job)

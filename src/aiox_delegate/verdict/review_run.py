@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 
 from aiox_delegate.changes import observe, worktree
-from aiox_delegate.evidence.before_and_after import fails_only_as_before
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model import transitions
 from aiox_delegate.model.change import Snapshot
@@ -130,13 +129,13 @@ def _next_for_a_held_task(name: str, run: Run, result: Review) -> str | None:
     if run.status == "blocked":
         rollback = f" --from {run.best_attempt}" if run.best_attempt else ""
         again = f"aiox-delegate iterate {name}{rollback} -p 'your guidance'"
-        return _or_a_waiver(again, run, result) if run.best_attempt else again
+        return _or_no_worse(again, run, result) if run.best_attempt else again
     return None
 
 
 def _next_by_verdict(name: str, run: Run, result: Review) -> str:
     if result.verdict == "fail":
-        return _or_a_waiver(f"aiox-delegate iterate {name}", run, result)
+        return _or_no_worse(f"aiox-delegate iterate {name}", run, result)
     if result.verdict == "pass":
         return f"aiox-review {name} --accept"
     return f"aiox-delegate diff {name}  # then: aiox-review {run.name} --accept --attest IDS, naming what you verified"
@@ -150,17 +149,21 @@ def _next_for_a_branch(name: str, result: Review) -> str:
     return f"aiox-delegate diff {name}  # then repeat this review with --attest IDS, naming what you verified"
 
 
-def _or_a_waiver(again: str, run: Run, result: Review) -> str:
-    """A further attempt does not help where only tests fail that failed before, unless the task is to mend them."""
+def _or_no_worse(again: str, run: Run, result: Review) -> str:
+    """A further attempt does not help where a check fails only as it did before, unless the task is to mend it."""
     if not has_only_old_failures(result, run):
         return again
-    items = " ".join(f"--waive {item}" for item in result.ids("fail"))
-    waiver = f"aiox-review {run.name} {items} --reason 'These tests failed before the change'"
-    return f"{again}  # or, if the task is not about these tests: {waiver}"
+    offer = f"aiox-delegate iterate {run.name} {no_worse_options(result)}"
+    return f"{again}  # or, if the task is not about these old failures: {offer}"
+
+
+def no_worse_options(result: Review) -> str:
+    return " ".join(f"--no-worse {shlex.quote(check.command)}" for check in result.checks if check.fails_the_change)
 
 
 def has_only_old_failures(result: Review, run: Run) -> bool:
     """A run that has spent its attempts on them fails `execution` too."""
     expected = {"checks", "execution"} if run.status == "blocked" else {"checks"}
-    failing = [check for check in result.checks if check.exit_code]
-    return bool(failing) and expected.issuperset(result.ids("fail")) and all(map(fails_only_as_before, failing))
+    failing = [check for check in result.checks if check.fails_the_change]
+    are_old = all(check.failed_at_baseline and (check.trend == "same" or check.already_failing) for check in failing)
+    return bool(failing) and are_old and expected.issuperset(result.ids("fail"))

@@ -5,20 +5,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from aiox_delegate.calls.seal.hidden_folders import SHARED
-from aiox_delegate.model.job import Job
+from aiox_delegate.model.config import ReviewSettings
 from aiox_delegate.process.sandbox.rules import Access, Rule
 
 
 class Grants:
     """A path inside the checkout needs no grant, since a check has its own copy of that."""
 
-    def __init__(self, job: Job, checkout: Path) -> None:
+    def __init__(self, settings: ReviewSettings, checkout: Path, project: str) -> None:
         def outside(names: tuple[str, ...]) -> list[Path]:
-            paths = (Path(os.path.normpath(checkout / job.project / os.path.expanduser(name))) for name in names)
+            paths = (Path(os.path.normpath(checkout / project / os.path.expanduser(name))) for name in names)
             return [path for path in paths if not path.resolve().is_relative_to(checkout)]
 
-        self.readable = outside(job.config.review.readable)
-        self.writable = outside(job.config.review.writable)
+        self.readable = outside(settings.readable)
+        self.writable = outside(settings.writable)
 
     def make_folders(self) -> None:
         """A sealed command could not make them itself."""

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
@@ -19,12 +20,15 @@ _TOOLS = """.local/bin .local/lib .local/pipx .pyenv .virtualenvs .rye .conda/en
 .ghcup .opam .mix .local/state/fnm_multishells .local/state/mise Library/Python Library/pnpm Library/Java
 Library/Android Android""".split()
 _PACKAGES = """.npm/_npx .yarn/berry .pnpm-store .bun/install .cargo/registry .cargo/git go/pkg
-.m2/repository .m2/wrapper .gradle/wrapper .gradle/caches/modules-2 .nuget/packages .pub-cache/hosted .hex/packages
+.m2/repository .m2/wrapper .nuget/packages .pub-cache/hosted .hex/packages
 .ivy2/cache .cabal/store""".split()
+# Their tools fail where they cannot write to these.
+_WRITTEN_PACKAGES = (".npm/_cacache", ".gradle/wrapper", ".gradle/caches/modules-2")
 _DATA = """pipx uv/python uv/tools pypoetry virtualenvs virtualenv hatch pdm pnpm fnm mise gem mamba""".split()
 _SETTINGS = """.npmrc .yarnrc .yarnrc.yml .cargo/config .cargo/config.toml .config/pip/pip.conf .pip/pip.conf
-.config/uv/uv.toml .config/pypoetry/config.toml .config/go/env .config/mise/config.toml .bundle/config
+.config/uv/uv.toml .config/pypoetry/config.toml .config/mise/config.toml .bundle/config
 .m2/settings.xml .m2/toolchains.xml .gradle/gradle.properties""".split()
+_LARGEST_LOCK = 1 << 20
 _GIT_SETTINGS = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol)|filter\.lfs\..*)$"
 
 # Logins, mail and browsing leave more than build products in the cache folder.
@@ -34,14 +38,19 @@ _PERSONAL_CACHE = re.compile(
     r"|mozilla|firefox|chrom|brave|microsoft|safari|thunderbird|evolution|slack|thumbnails|tracker"
 )
 # These work only where they can be written to, and fill themselves when they start empty.
-_WRITTEN_CACHES = frozenset("uv pip ccache sccache golangci-lint staticcheck zig bazel matplotlib fontconfig".split())
+_WRITTEN_CACHES = frozenset(
+    "uv pip ccache sccache golangci-lint staticcheck zig bazel matplotlib fontconfig pre-commit".split()
+)
 
 
 def shown(home: Path, environment: Mapping[str, str], *, is_writable: bool) -> dict[str, Path]:
     """What the private home shows, by its name there. With `is_writable`, the sandbox can drop writes to it."""
     entries = {name: home / name for name in (*_TOOLS, *_PACKAGES)}
-    if is_writable:  # npm fails on a cache that it cannot write to.
-        entries[".npm/_cacache"] = home / ".npm/_cacache"
+    if is_writable:
+        entries |= {name: home / name for name in _WRITTEN_PACKAGES}
+    else:
+        for name, folder in _locked_folders(home, environment).items():
+            entries |= {f"{name}/{part.name}": part for part in folder.glob("*/")}
     data = Path(environment.get("XDG_DATA_HOME") or home / ".local/share")
     entries |= {f".local/share/{name}": data / name for name in _DATA}
     entries |= {f"Library/Application Support/{name}": home / "Library/Application Support" / name for name in _DATA}
@@ -57,9 +66,7 @@ def _build_caches(folder: Path, is_writable: bool) -> list[str]:
         for entry in entries:
             is_personal = _PERSONAL_CACHE.search(entry.name) or looks_secret(entry.name)
             is_useless = entry.name == "go-build" or (entry.name in _WRITTEN_CACHES and not is_writable)
-            if entry.name == "pre-commit" and not is_writable:  # Its database is copied, and its hooks are shown.
-                names += [f"pre-commit/{hooks.name}" for hooks in Path(entry.path).glob("repo*")]
-            elif entry.is_dir() and not is_personal and not is_useless:
+            if entry.is_dir() and not is_personal and not is_useless:
                 names.append(entry.name)
     return names
 
@@ -76,12 +83,27 @@ def write_settings(home: Path, private: Path) -> None:
     (private / ".gitconfig").write_bytes(os.fsencode(_git_settings()))
 
 
-def copy_hook_database(home: Path, environment: Mapping[str, str], private: Path) -> None:
-    """pre-commit writes to it on every run, so a folder that can only be read will not do."""
-    database = _cache_folder(home, environment) / "pre-commit/db.db"
-    if database.is_file():
-        (private / ".cache/pre-commit").mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(database, private / ".cache/pre-commit/db.db")
+def go_settings(home: Path, environment: Mapping[str, str]) -> str:
+    """What `go env -w` has set, less any credential."""
+    usual = home / "Library/Application Support" if sys.platform == "darwin" else home / ".config"
+    file = Path(environment.get("GOENV") or Path(environment.get("XDG_CONFIG_HOME") or usual, "go/env"))
+    return without_credentials(os.fsdecode(file.read_bytes()).splitlines(keepends=True)) if file.is_file() else ""
+
+
+def copy_locks(home: Path, environment: Mapping[str, str], private: Path) -> None:
+    """For a sandbox that cannot drop writes. The small files of these folders are copied, and the rest is shown."""
+    for name, folder in _locked_folders(home, environment).items():
+        (private / name).mkdir(parents=True, exist_ok=True)
+        for file in folder.iterdir():
+            if file.is_file() and file.stat().st_size < _LARGEST_LOCK:
+                shutil.copyfile(file, private / name / file.name)
+
+
+def _locked_folders(home: Path, environment: Mapping[str, str]) -> dict[str, Path]:
+    """At every start, pre-commit writes to its database and Gradle's wrapper takes a lock."""
+    folders = {".cache/pre-commit": _cache_folder(home, environment) / "pre-commit"}
+    folders |= {str(folder.relative_to(home)): folder for folder in home.glob(".gradle/wrapper/dists/*/*/")}
+    return {name: folder for name, folder in folders.items() if folder.is_dir()}
 
 
 def _cache_folder(home: Path, environment: Mapping[str, str]) -> Path:

@@ -1,15 +1,16 @@
 """The home and temporary folders that a sealed command has to itself."""
 
 import os
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from aiox_delegate.calls.seal import home
-from aiox_delegate.changes import mirror
+from aiox_delegate.changes import mirror, worktree
 from aiox_delegate.process.sandbox.rules import Mechanism, Rule
 
-# These caches notice a changed file by themselves.
-_WARM_IN_TEMPORARY = ("jest", "node-compile-cache", "v8-compile-cache", "linter-cache")
+_GRADLES_PACKAGES = ".gradle/caches/modules-2"
 
 
 class PrivateFolders:
@@ -22,39 +23,57 @@ class PrivateFolders:
         can_be_covered = self._users_home != Path("/") and self._users_home.is_dir()
         covers_home = self._mounts and can_be_covered and not self._users_home.is_relative_to(checkout)
         self.home = self._users_home if covers_home or means is None else folder / "home"
-        self.temporary = Path("/tmp") if self._mounts else folder / "tmp"
+        self.temporary = Path("/tmp")
+        self._temporary_on_disk = folder / "tmp"
         self.outbox = folder / "outbox"  # The caller reads afterwards what the command wrote here.
         # Neighbouring folders share this one. The user's own build cache is never written to, since they trust it.
         self._build_caches = folder.with_name("caches")
 
-    def prepare(self, granted: Iterable[Path]) -> list[Path]:
-        """Empties the folders and furnishes the home. Gives the user's own folders that it shows."""
+    @contextmanager
+    def prepared(self, granted: Iterable[Path]) -> Iterator[list[Path]]:
+        """Empties the folders and fills the home. Gives the user's own folders that it shows."""
+        self._remove_temporary()
         for name in ("home", "outbox"):
             mirror.remove(self._folder, name)
             (self._folder / name).mkdir(parents=True)
-        self._build_caches.mkdir(exist_ok=True)
-        self._empty_temporary()
+        (self._build_caches / "node").mkdir(parents=True, exist_ok=True)
+        (self.outbox / "go-settings").write_bytes(os.fsencode(home.go_settings(self._users_home, os.environ)))
+        try:
+            self._make_temporary()
+            yield self._fill_home(granted)
+        finally:
+            self._remove_temporary()
+
+    def _fill_home(self, granted: Iterable[Path]) -> list[Path]:
         if self._means is None:
             return []
         home.write_settings(self._users_home, self._folder / "home")
         if not self._means.overlays:
-            home.copy_hook_database(self._users_home, os.environ, self._folder / "home")
+            home.copy_locks(self._users_home, os.environ, self._folder / "home")
         entries = home.shown(self._users_home, os.environ, is_writable=self._means.overlays)
         for path in granted:
             if self._users_home in path.parents:
                 entries[str(path.relative_to(self._users_home))] = path
         for name, path in sorted(entries.items()):
             self._link(name, path.resolve())
-        return [path.resolve() for path in entries.values()]
+        return [path.resolve() for path in (*entries.values(), self._users_home / _GRADLES_PACKAGES)]
 
-    def _empty_temporary(self) -> None:
-        temporary = self._folder / "tmp"
-        temporary.mkdir(exist_ok=True)
-        temporary.chmod(0o700)
-        for name in os.listdir(temporary):
-            if not name.startswith(_WARM_IN_TEMPORARY):
-                mirror.remove(temporary, name)
-        (temporary / "run").mkdir(0o700)
+    def _make_temporary(self) -> None:
+        if self._mounts:
+            self._temporary_on_disk.mkdir(0o700)
+        else:  # A socket's path may have only 103 bytes.
+            self.temporary = self._temporary_on_disk = Path(tempfile.mkdtemp(prefix="aiox-", dir="/tmp")).resolve()
+            (self._folder / "tmp").symlink_to(self.temporary)
+        (self._temporary_on_disk / "run").mkdir(0o700)
+        # Node keys this cache by each file's content.
+        (self._temporary_on_disk / "node-compile-cache").symlink_to(self._build_caches / "node")
+
+    def _remove_temporary(self) -> None:
+        """Also the one that a killed command has left, which the link leads to."""
+        link = self._folder / "tmp"
+        if link.is_symlink():
+            worktree.remove_tree(link.readlink())
+        mirror.remove(self._folder, "tmp")
 
     def _link(self, name: str, target: Path) -> None:
         """A folder that is mounted at its own path needs no link."""
@@ -67,7 +86,7 @@ class PrivateFolders:
     def rules(self) -> list[Rule]:
         return [
             Rule(self.home, "write", self._folder / "home"),
-            Rule(self.temporary, "write", self._folder / "tmp"),
+            Rule(self.temporary, "write", self._temporary_on_disk),
             Rule(self.outbox, "write"),
             Rule(self._build_caches, "write"),
         ]
@@ -78,8 +97,11 @@ class PrivateFolders:
             "TMPDIR": str(self.temporary),
             "XDG_RUNTIME_DIR": str(self.temporary / "run"),
             "GOCACHE": str(self._build_caches / "go"),
+            "GOENV": str(self.outbox / "go-settings"),
             "GRADLE_USER_HOME": str(self.home / ".gradle"),
         }
         if not self._mounts:  # Java asks the system, and not the environment, for these two folders.
             found["JDK_JAVA_OPTIONS"] = f'"-Duser.home={self.home}" "-Djava.io.tmpdir={self.temporary}"'
+        if self._means and not self._means.overlays and (self._users_home / _GRADLES_PACKAGES).is_dir():
+            found["GRADLE_RO_DEP_CACHE"] = str((self._users_home / _GRADLES_PACKAGES).parent)
         return found

@@ -1,5 +1,6 @@
 """Finding the programs and packages that a check needs inside the folders that are hidden from it."""
 
+import hashlib
 import os
 import re
 import shlex
@@ -8,6 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+from aiox_delegate.process import python_environments
 
 # A folder with one of these is an installation, and nobody's project or settings.
 _INSTALLATION_MARKS = ("pyvenv.cfg", "conda-meta", "release", "VERSION", "lib", "libexec")
@@ -31,6 +34,27 @@ def in_environment(variables: Mapping[str, str], closed: tuple[Path, ...]) -> It
     for name, parts in _PARTS_OF_HOMES.items():
         yield from (folder / part for folder in _absolute(variables.get(name, "")) for part in parts)
     yield from (Path(sys.prefix), Path(sys.base_prefix), Path(__file__).parents[2])
+
+
+def installation_folders(variables: Mapping[str, str], checkout: Path, project: str) -> tuple[str, ...]:
+    """The folders outside the repository from which a check takes its programs and packages."""
+    programs = _absolute(variables.get("PATH", ""))
+    if environment := python_environments.keyed_by(checkout / project, variables):
+        programs.append(environment / "bin")
+    packages = [site for folder in programs for site in folder.parent.glob("lib/python*/*-packages")]
+    packages += [folder for name in ("PYTHONPATH", "NODE_PATH") for folder in _absolute(variables.get(name, ""))]
+    return tuple(dict.fromkeys(str(each) for each in (*programs, *packages) if not each.is_relative_to(checkout)))
+
+
+def stamp(folders: Iterable[str]) -> str:
+    """Changes when something is installed into one of these folders. A package's version stands in a name."""
+    facts = []
+    for folder in folders:
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if not entry.name.startswith((".", "__pycache__")):
+                    facts.append((entry.path, 0 if entry.is_dir() else entry.stat(follow_symlinks=False).st_mtime_ns))
+    return hashlib.sha256(ascii(sorted(facts)).encode()).hexdigest()[:32]
 
 
 def in_command(command: str, home: Path) -> Iterator[Path]:

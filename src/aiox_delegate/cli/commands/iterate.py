@@ -33,6 +33,7 @@ _EXAMPLES = (
 @click.option(
     "--drop-check", "drop_checks", multiple=True, metavar="COMMAND", help="Stop running this check. Repeatable."
 )
+@job_options.no_worse_option
 @click.option(
     "--from",
     "from_attempt",

@@ -5,7 +5,7 @@ const plan = require('./plan.cjs');
 if (plan.only !== null) require('./mocha_files.cjs').loadOnlyNeeded();
 
 function select(suite) {
-  if (plan.trial) suite.bail(false);
+  if (!plan.decides) suite.bail(false);
   suite.tests = suite.tests.filter((test) => plan.isSelected(test.file ?? ''));
   suite.suites.forEach(select);
 }
@@ -14,13 +14,14 @@ function report(suite) {
   for (const test of suite.tests) {
     const status = test.isPending() ? 'skipped' : test.state;
     if (status) plan.report({ file: test.file ?? '', names: test.titlePath(), status, message: test.err?.message });
+    else plan.reportEarlyStop();
   }
   suite.suites.forEach(report);
 }
 
 exports.mochaHooks = {
   beforeAll() {
-    select(this.test.parent);
+    if (!plan.decides) select(this.test.parent);
   },
   afterAll() {
     report(this.test.parent);

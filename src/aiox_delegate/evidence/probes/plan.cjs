@@ -25,6 +25,13 @@ function claimReporting() {
   return true;
 }
 
+// The programs that the tests start then run just as they do for the user.
+function leaveTheEnvironment() {
+  const others = (process.env.NODE_OPTIONS ?? '').replace(plan.node_option, '').trim();
+  if (others) process.env.NODE_OPTIONS = others;
+  else delete process.env.NODE_OPTIONS;
+}
+
 function outputFile(name) {
   return path.join(__dirname, 'out', name);
 }
@@ -42,4 +49,18 @@ function report({ file, names, status, message, line }) {
   append(`cases-${process.pid}.jsonl`, `${JSON.stringify(row)}\n`);
 }
 
-module.exports = { ...plan, append, claimReporting, isSelected, outputFile, relative, report };
+function reportEarlyStop() {
+  append('stopped-early', '\n');
+}
+
+module.exports = {
+  ...plan,
+  append,
+  claimReporting,
+  isSelected,
+  leaveTheEnvironment,
+  outputFile,
+  relative,
+  report,
+  reportEarlyStop,
+};

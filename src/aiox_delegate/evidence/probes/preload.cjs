@@ -1,11 +1,15 @@
 // Node loads this first, because the probe names it in NODE_OPTIONS. It attaches to whichever runner starts.
 'use strict';
 const path = require('path');
-const { isMainThread } = require('worker_threads');
+const { isMainThread, workerData } = require('worker_threads');
 const linters = require('./linters.cjs');
 const plan = require('./plan.cjs');
 
-const script = process.argv[1] ?? '';
+// A thread learns the name of its script only after this file has run, so one of ava's is known by its data.
+const isAvasThread = !isMainThread && Boolean(workerData?.options?.file && workerData.options.projectDir);
+const ownScript = isMainThread ? (process.argv[1] ?? '') : '';
+const script = isAvasThread ? '/node_modules/ava/lib/worker/base.js' : ownScript;
+const AVAS_WORKER = 'ava/lib/worker/(base|subprocess)\\.js';
 const TOOL = /\/(npm|npx|yarn|pnpm|corepack|tsc)(-cli)?(\.[cm]?js)?$/;
 
 function isProgram(pattern) {
@@ -22,36 +26,57 @@ function addArguments(...words) {
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...words);
 }
 
+function turnCoverageOff(option) {
+  process.argv = process.argv.filter((word) => !/^--(coverage|collectCoverage)(\.enabled)?(=|$)/.test(word));
+  addArguments(option);
+}
+
 function attachToJest() {
   if (hasOption(/^--(outputFile|listTests|showConfig)/)) return;
   addArguments('--json', `--outputFile=${plan.outputFile(`jest-${process.pid}.json`)}`);
+  if (plan.tests_only) turnCoverageOff('--coverage=false');
   if (plan.only !== null) addArguments(`--filter=${path.join(__dirname, 'jest_filter.cjs')}`, '--passWithNoTests');
 }
 
 function attachToVitest() {
-  if (hasOption(/^--outputFile(=|$|\.json)/)) return;
-  if (!hasOption(/^--reporter/)) addArguments('--reporter=default');
-  addArguments('--reporter=json', `--outputFile.json=${plan.outputFile(`jest-${process.pid}.json`)}`);
+  require('./vitest.cjs').listen(script);
+  if (plan.tests_only) turnCoverageOff('--coverage.enabled=false');
   if (plan.only !== null) addArguments(...plan.only.map((file) => path.basename(file)), '--passWithNoTests');
 }
 
+function attachToMocha() {
+  addArguments(`--require=${path.join(__dirname, 'mocha_hooks.cjs')}`);
+}
+
+function chooseAvasFiles() {
+  if (plan.only === null || process.env.AIOX_PROBE_REPORTER) return;
+  addArguments(...plan.only.map((file) => path.relative('.', path.join(plan.roots[0], file))));
+}
+
+const RUNNERS = [
+  ['\\.bin/jest|jest(-cli)?/bin/jest\\.js|react-scripts/scripts/test\\.js', attachToJest],
+  ['\\.bin/vitest|vitest/vitest\\.mjs', attachToVitest],
+  ['\\.bin/_?mocha|mocha/bin/_?mocha(\\.js)?', attachToMocha],
+  [AVAS_WORKER, () => require('./ava.cjs').listen()],
+];
+
 function attachToRunner() {
-  if (isProgram('\\.bin/jest|jest(-cli)?/bin/jest\\.js|react-scripts/scripts/test\\.js')) {
-    if (plan.claimReporting()) attachToJest();
-  } else if (isProgram('\\.bin/vitest|vitest/vitest\\.mjs')) {
-    if (plan.claimReporting()) attachToVitest();
-  } else if (isProgram('\\.bin/_?mocha|mocha/bin/_?mocha(\\.js)?')) {
-    if (plan.claimReporting()) addArguments(`--require=${path.join(__dirname, 'mocha_hooks.cjs')}`);
-  } else {
+  const [, attach] = RUNNERS.find(([pattern]) => isProgram(pattern)) ?? [];
+  if (attach && plan.claimReporting()) {
+    attach();
+    if (plan.decides) plan.leaveTheEnvironment();
+  } else if (isProgram('\\.bin/ava|ava/(entrypoints/)?cli\\.m?js')) {
+    chooseAvasFiles();
+  } else if (isMainThread) {
     require('./node_test.cjs').attach(script);
   }
 }
 
 if (linters.isLinter(script)) {
-  linters.attachToLinter(script);
+  linters.attachToLinter();
 } else if (TOOL.test(script)) {
   linters.attachToPackageManager();
 } else {
-  if (isMainThread) attachToRunner();
-  if (plan.statements.some(([file]) => /\.[cm]?[jt]sx?$/.test(file))) require('./statements.cjs').watch();
+  attachToRunner();
+  if (plan.statements.some(([file]) => /\.[cm]?[jt]sx?$/.test(file))) require('./statements.cjs').watch(isProgram(AVAS_WORKER));
 }

@@ -8,13 +8,18 @@ import os
 import sys
 
 
+def _start(home: str) -> None:
+    """The probe's code is given no file name, so that the project's coverage tool does not count it."""
+    sys.path[:] = [folder for folder in sys.path if folder != home]
+    with open(os.path.join(home, "aiox_probe", "start.py"), "rb") as file:
+        exec(compile(file.read(), "<aiox_probe>", "exec"), {"__name__": "aiox_probe.start", "HOME": home})
+
+
 def _run_hidden_sitecustomize() -> None:
     """The interpreter or the project may have a file of this name too, which this one stands in front of."""
-    here = os.path.dirname(__file__)
-    others = [folder for folder in sys.path if folder != here]
     for finder in sys.meta_path:
-        spec = finder.find_spec("sitecustomize", others) if hasattr(finder, "find_spec") else None
-        if spec and spec.loader:
+        spec = finder.find_spec("sitecustomize", None) if hasattr(finder, "find_spec") else None
+        if spec and spec.loader and spec.origin != __file__:
             module = type(sys)("sitecustomize")
             module.__file__, module.__spec__ = spec.origin, spec
             sys.modules["sitecustomize"] = module
@@ -23,5 +28,5 @@ def _run_hidden_sitecustomize() -> None:
 
 
 if sys.version_info >= (3, 8):  # noqa: UP036
-    __import__("aiox_probe.start")
+    _start(os.path.dirname(__file__))
     _run_hidden_sitecustomize()

@@ -119,13 +119,14 @@ function noticeEscapes() {
   }
 }
 
-// Vitest ends its workers without an exit event, so they report whenever they say that a file is done.
-function reportWithVitestWorker(report) {
+// Vitest and ava end their workers without an exit event, so those report whenever they say that a file is done.
+function reportWhenAFileIsDone(report) {
   const [channel, method] = isMainThread ? [process, 'send'] : [MessagePort.prototype, 'postMessage'];
   const send = channel[method];
   if (!send) return;
   channel[method] = function (message, ...rest) {
-    if (message?.type === 'testfileFinished' || message?.taskId !== undefined) report();
+    const type = message?.ava?.type ?? message?.type;
+    if (type === 'testfileFinished' || type === 'worker-finished' || message?.taskId !== undefined) report();
     return send.call(this, message, ...rest);
   };
 }
@@ -154,7 +155,7 @@ function announce(id) {
   else setImmediate(() => isToolThread() || tell('started', id));
 }
 
-function watch() {
+function watch(isAvasWorker) {
   const session = startCounting();
   if (!session) {
     // The parent of `node --test` has no inspector, and runs none of the project's code.
@@ -175,7 +176,7 @@ function watch() {
     }
   }
   noticeEscapes();
-  if (process.env.VITEST) reportWithVitestWorker(report);
+  if (process.env.VITEST || isAvasWorker) reportWhenAFileIsDone(report);
   process.on('exit', report);
 }
 

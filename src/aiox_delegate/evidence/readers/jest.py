@@ -1,4 +1,4 @@
-"""The JSON report of jest, which vitest writes too."""
+"""The JSON report of jest."""
 
 import json
 from collections.abc import Iterator

@@ -21,12 +21,25 @@ def cases(files: RunFiles, reports: Iterable[Path]) -> Iterator[CaseResult]:
         document = read_xml(report) if report.suffix.lower() == ".xml" else None
         if document is None or document.tag not in ("testsuites", "testsuite"):
             continue
+        if document.get("name") == "bun test":
+            yield from _cases_of_bun(files, document)
+            continue
         for parent in document.iter():
             for test in parent.iterfind("testcase"):
                 file, group = locate(test.get("classname") or parent.get("name", ""))
                 stated = test.get("file") or parent.get("file")
                 name = "::".join(filter(None, (group, test.get("name"))))
                 yield _case(test, files.relative(stated) if stated else file, name)
+
+
+def _cases_of_bun(files: RunFiles, document: Element) -> Iterator[CaseResult]:
+    """Bun has a suite for each file, and one inside it for each group."""
+    pending: list[tuple[Element, tuple[str, ...]]] = [(suite, ()) for suite in document.iterfind("testsuite")]
+    for suite, groups in pending:
+        pending += [(inner, (*groups, inner.get("name", ""))) for inner in suite.iterfind("testsuite")]
+        for test in suite.iterfind("testcase"):
+            name = "::".join((*groups, test.get("name", ""))).removeprefix("(unhandled error)")
+            yield _case(test, files.relative(test.get("file") or suite.get("name", "")), name)
 
 
 def _case(test: Element, file: str, name: str) -> CaseResult:

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from msgspec import Struct
 
-PYTEST_FALLBACK = "pytest.xml"
+PYTEST_FALLBACK, BUN_RESULTS, BUN_COVERAGE = "pytest.xml", "bun.xml", "bun-coverage"
 MOST_BYTES = 200 * 1024 * 1024
 _HOLDS_NO_REPORTS = {".git", ".aiox", "node_modules", ".venv", "venv", "__pycache__", "site-packages", "deps"}
 _REPORT_ENDINGS = (".xml", ".info", ".lcov", "lcov.dat")

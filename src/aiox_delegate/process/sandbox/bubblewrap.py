@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from aiox_delegate.process.sandbox import trial
-from aiox_delegate.process.sandbox.rules import Rule, Sandbox
+from aiox_delegate.process.sandbox.rules import Rule, Sandbox, open_sockets
 
 ISOLATION = ("--unshare-pid", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
 _SYSTEM = ("--ro-bind", "/", "/", "--dev", "/dev")
@@ -66,23 +66,19 @@ def _mount(rule: Rule, overlays: bool) -> list[str]:
     if rule.access == "write":
         return ["--bind", str(source), target]
     if rule.access == "throwaway" and overlays and can_overlay(source):
-        return _overlay(source, rule.path)
+        return _overlay(source, rule.path, rule.patch)
     return ["--ro-bind", str(source), target]
 
 
-def _overlay(source: Path, target: Path) -> list[str]:
-    return ["--overlay-src", str(source), "--tmp-overlay", str(target)]
+def _overlay(source: Path, target: Path, patch: Path | None = None) -> list[str]:
+    on_top = ["--overlay-src", str(patch)] if patch else []
+    return ["--overlay-src", str(source), *on_top, "--tmp-overlay", str(target)]
 
 
 def _reachable_sockets(sandbox: Sandbox) -> list[Path]:
     """A read-only mount does not stop a connection to a daemon's socket, so each one is covered."""
-    try:
-        listing = os.fsdecode(Path("/proc/net/unix").read_bytes())
-    except OSError:
-        return []
-    sockets = {Path(os.path.realpath(name)) for name in set(re.findall(r"(?m)^(?:\S+ +){7}(/.*)$", listing))}
     reachable = []
-    for socket in sorted(sockets):
+    for socket in open_sockets():
         rule = sandbox.rule_for(socket)
         is_shown = rule.access == "read" and rule.source is None and not socket.is_relative_to("/dev")
         if is_shown and os.path.exists(socket):

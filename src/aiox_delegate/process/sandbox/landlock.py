@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aiox_delegate.process.sandbox import trial
-from aiox_delegate.process.sandbox.rules import Rule, Sandbox
+from aiox_delegate.process.sandbox.rules import Rule, Sandbox, open_sockets
 
 _LAUNCHER = Path(__file__).with_name("landlock_launcher.py")
 _DEVICES = "null zero full random urandom tty ptmx pts shm".split()
@@ -27,6 +27,9 @@ def command(sandbox: Sandbox) -> list[str]:
         elif rule.access != "hidden":
             for path in _around(rule.path, hidden):
                 words += ["read", str(path)]
+    for socket in open_sockets():
+        if sandbox.rule_for(socket).access != "write":
+            words += ["cover", str(socket)]
     return [*words, "network", "shared" if sandbox.network else "own", "--"]
 
 

@@ -1,6 +1,7 @@
 """What a sealed command may reach, in terms that every mechanism can enforce or narrow."""
 
 import os
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +15,7 @@ class Rule(Struct, frozen=True):
     path: Path
     access: Access
     source: Path | None = None  # What appears at `path` instead of its own content. Needs mounts.
+    patch: Path | None = None  # A folder whose files take the place of those in a `throwaway` one. Needs overlays.
 
 
 class Sandbox(Struct, frozen=True, kw_only=True):
@@ -46,3 +48,12 @@ class Mechanism(Struct, frozen=True):
     def mounts(self) -> bool:
         """Whether a folder can appear at another path."""
         return self.name == "bubblewrap"
+
+
+def open_sockets() -> list[Path]:
+    """The files at which programs of this Linux machine listen."""
+    try:
+        listing = os.fsdecode(Path("/proc/net/unix").read_bytes())
+    except OSError:
+        return []
+    return sorted({Path(os.path.realpath(name)) for name in set(re.findall(r"(?m)^(?:\S+ +){7}(/.*)$", listing))})

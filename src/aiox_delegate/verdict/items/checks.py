@@ -23,24 +23,31 @@ def judge(evidence: Evidence) -> Outcome:
     findings += _never_run(evidence.job)
     for result in trials.checks:
         findings += _weaknesses(result)
-    findings += _rewritten_files(trials)
-    return outcome(ID, findings, f"{plural(len(declared), 'check')} passed, {trials.confinement}")
+        findings += _rewritten_files(result)
+    return outcome(ID, findings, _passing(declared, trials))
+
+
+def _passing(declared: list[Check], trials: Trials) -> str:
+    red = [f"`{result.command}`" for result in trials.checks if result.is_excused]
+    if not red:
+        return f"{plural(len(declared), 'check')} passed, {trials.confinement}"
+    return f"{plural(len(declared), 'check')} ran, {trials.confinement}; nothing new fails in {some(red, 3)}"
 
 
 def _failures(declared: list[Check], trials: Trials) -> Iterator[Finding]:
     for check in declared:
         result = result_of(trials, check)
-        if result and result.exit_code:
-            status: ItemStatus = "fail" if check.required and result.failed else "open"
-            yield Finding(ID, None, describe(result), status, result.tail, rule=rule_of(result))
+        if result and result.exit_code and not result.is_excused:
+            status: ItemStatus = "fail" if check.required and result.fails_the_change else "open"
+            detail = "\n".join(filter(None, (result.tail, *(f"new: {each}" for each in result.new_complaints))))
+            doubt = result.unconfinable
+            yield Finding(ID, None, describe(result), status, detail, rule=rule_of(result), doubt=doubt)
 
 
-def _rewritten_files(trials: Trials) -> list[Finding]:
-    paths: list[str] = []
-    for result in trials.checks:
-        paths += result.rewrote
-    message = "a check rewrote this file in its own copy of the tree; the file would land without that rewrite"
-    return [Finding(ID, path, message, "open", rule="check-rewrote") for path in dict.fromkeys(paths)]
+def _rewritten_files(result: CheckResult) -> Iterator[Finding]:
+    if paths := result.rewrote:
+        message = f"`{result.command}` rewrote {some(paths, 3)} in its own copy of the tree, and that would not land"
+        yield Finding(ID, paths[0], message, "open", rule="check-rewrote")
 
 
 def _never_run(job: Job) -> Iterator[Finding]:
@@ -60,7 +67,9 @@ def rule_of(result: CheckResult) -> str:
         return "check-not-run"
     if result.missing_program:
         return "check-cannot-start"
-    return "check-denied" if result.denied else "check-failed"
+    if result.denied:
+        return "check-denied"
+    return "check-failed" if result.fails_the_change else "check-not-comparable"
 
 
 def describe(result: CheckResult) -> str:
@@ -70,8 +79,18 @@ def describe(result: CheckResult) -> str:
     if result.missing_program:
         return f"{command} cannot start, because {result.missing_program} is not installed: install it, then --rerun"
     ending = "timed out" if result.timed_out else f"exited with {result.exit_code}"
+    if result.failed_service:
+        ending = f"did not start, because the service `{result.failed_service}` {ending}"
     advice = f"; {result.advice}" if result.advice else ""
+    if not result.fails_the_change:
+        return f"{command} {ending}, and whether anything new fails cannot be told: {_why_not(result)}{advice}"
     return f"{command} {ending}{_beside_the_baseline(result)}{advice}"
+
+
+def _why_not(result: CheckResult) -> str:
+    if result.stopped_early:
+        return "it may have stopped early, so give each of its steps as a check, and let it go on after a failure"
+    return "no test of it passes, or its output differs from the baseline's in a way that names no file"
 
 
 def _beside_the_baseline(result: CheckResult) -> str:
@@ -81,6 +100,8 @@ def _beside_the_baseline(result: CheckResult) -> str:
         return f"{remarks}; each test that fails now failed there too: {some(result.already_failing, 3)}"
     if result.newly_failing:
         remarks += f"; newly failing: {some(result.newly_failing, 3)}"
+    if result.new_complaints:
+        remarks += f"; new since the baseline: {some(result.new_complaints, 2)}"
     if result.already_failing:
         remarks += f"; failing at the baseline too: {some(result.already_failing, 3)}"
     return remarks
@@ -89,7 +110,8 @@ def _beside_the_baseline(result: CheckResult) -> str:
 def _weaknesses(result: CheckResult) -> Iterator[Finding]:
     """What makes a pass worth less than it seems."""
     if result.flaky:
-        message = f"`{result.command}` is flaky: it passed now, and failed earlier on the same files"
+        subject = some(result.flaky_tests, 3) or f"`{result.command}`"
+        message = f"{subject} is flaky: it passed now, and failed earlier on the same files"
         yield Finding(ID, None, message, "open", rule="flaky")
     paths = result.needs_uncommitted
     if paths:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model.job import Requirement
 from aiox_delegate.model.retry_rules import BEYOND_MENDING
@@ -31,8 +33,10 @@ def assess(evidence: Evidence, requirement: Requirement) -> CriterionResult:
 def _standing(evidence: Evidence, requirement: Requirement) -> Standing:
     results = [result for result in evidence.trials.checks if result.command in requirement.commands]
     for result in results:
-        if result.failed:
+        if result.fails_the_change:
             return "fail", describe(result), "command"
+    if any(result.failed for result in results):  # It is held only to no new failure, which proves nothing.
+        requirement = replace(requirement, commands_suffice=False)
     was_run = results and not any(result.unconfinable for result in results)
     if requirement.commands and not was_run:
         return "open", "its command was not run", None

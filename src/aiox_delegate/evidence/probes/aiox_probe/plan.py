@@ -7,13 +7,14 @@ import os
 from os import O_APPEND, O_CREAT, O_WRONLY, close, write
 from os import open as open_file  # Tests often replace the functions of `os`, so these are bound early.
 
-HOME = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+HOME: str = globals()["__spec__"].loader_state
 with open(os.path.join(HOME, "plan.marshal"), "rb") as _file:
     _PLAN = marshal.load(_file)
 
 ROOTS: list[str] = _PLAN["roots"]
 ONLY: list[str] | None = _PLAN["only"]  # The test files to run. None is all.
-IS_TRIAL: bool = _PLAN["trial"]
+DECIDES: bool = _PLAN["decides"]  # Such a run is only listened to.
+TESTS_ONLY: bool = _PLAN["tests_only"]  # Nobody reads what a coverage tool or a linter says of such a run.
 STATEMENTS: list[tuple[str, int, int, int]] = _PLAN["statements"]
 PYTEST_FALLBACK: str = _PLAN["pytest_fallback"]
 _CLAIM = "AIOX_PROBE_REPORTER"
@@ -33,7 +34,16 @@ def claim_reporting() -> bool:
     if os.environ.get(_CLAIM) == HOME:
         return False
     os.environ[_CLAIM] = HOME
+    if DECIDES:
+        _leave_the_environment()
     return True
+
+
+def _leave_the_environment() -> None:
+    """The programs that the tests start then run just as they do for the user."""
+    others = [folder for folder in os.environ.pop("PYTHONPATH", HOME).split(":") if folder != HOME]
+    if others:
+        os.environ["PYTHONPATH"] = ":".join(others)
 
 
 def release_reporting() -> None:
@@ -55,3 +65,7 @@ def report(cases: list[tuple[str, str, str, str, int | None]]) -> None:
     import json
 
     append(f"cases-{os.getpid()}.jsonl", "".join(json.dumps(case) + "\n" for case in cases))
+
+
+def report_early_stop() -> None:
+    append("stopped-early", "\n")

@@ -7,7 +7,16 @@ from typing import Any
 
 from . import plan
 
-_NO_TESTS = 5
+_INTERRUPTED, _CRASHED, _NO_TESTS = 2, 3, 5
+
+
+def pytest_load_initial_conftests(early_config: Any) -> None:
+    if plan.TESTS_ONLY:
+        early_config.known_args_namespace.cov_source = []  # pytest-cov then stays off.
+
+
+# This is what `pytest.hookimpl(tryfirst=True)` does. Importing pytest from here would be too early.
+pytest_load_initial_conftests.pytest_impl = {"tryfirst": True}  # type: ignore[attr-defined]
 
 
 def pytest_configure(config: Any) -> None:
@@ -16,9 +25,9 @@ def pytest_configure(config: Any) -> None:
         config.add_cleanup(plan.release_reporting)
     elif not hasattr(config, "workerinput"):  # A worker of pytest-xdist collects, and its controller reports.
         return
-    # An old failure must not keep a new one from showing. The check fails either way.
-    config.option.continue_on_collection_errors = True
-    config.option.maxfail = 0
+    if not plan.DECIDES:  # Failures are expected here, and must not keep other tests from running.
+        config.option.continue_on_collection_errors = True
+        config.option.maxfail = 0
     if plan.ONLY is not None:
         config.pluginmanager.register(_Selector(set(plan.ONLY)))
 
@@ -56,8 +65,10 @@ class _Reporter:
         if is_known_outcome and (report.when == "call" or not report.passed):
             self._add(report, report.outcome)
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         plan.report(self.cases)
+        if session.shouldfail or session.shouldstop or exitstatus in (_INTERRUPTED, _CRASHED):
+            plan.report_early_stop()
 
     def _add(self, report: Any, status: str) -> None:
         file, _, name = report.nodeid.partition("::")

@@ -1,17 +1,17 @@
-"""Importing this module attaches the probe to the interpreter."""
+"""Running this file attaches the probe to the interpreter."""
 
 from __future__ import annotations
 
 import os
 import sys
-
-from . import plan
+from importlib.machinery import ModuleSpec, PathFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
     from types import ModuleType
     from typing import Any
+
+HOME: str = globals()["HOME"]  # The probe's folder, which `sitecustomize` hands over.
 
 
 def _attach_to_pytest(config: Any) -> None:
@@ -19,23 +19,19 @@ def _attach_to_pytest(config: Any) -> None:
 
 
 def _attach_to_unittest(runner: Any) -> None:
-    from .unittest_runner import attach
-
-    attach(runner.TextTestRunner)
+    __import__("aiox_probe.unittest_runner").unittest_runner.attach(runner.TextTestRunner)
 
 
 _ATTACH = {"_pytest.config": _attach_to_pytest, "unittest.runner": _attach_to_unittest}
 
 
-class _RunnerFinder:
-    """Waits for a test runner to be imported, so that other programs pay nothing for it."""
+class _Importer:
+    """Loads the probe's own modules, and waits for a test runner, so that other programs pay nothing for that."""
 
     def find_spec(self, name: str, path: Any = None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name not in _ATTACH:
-            return None
-        from importlib.machinery import PathFinder
-
-        spec = PathFinder.find_spec(name, path)
+        if name.partition(".")[0] == "aiox_probe":
+            return ModuleSpec(name, self, loader_state=HOME, is_package="." not in name)  # type: ignore[arg-type]
+        spec = PathFinder.find_spec(name, path) if name in _ATTACH else None
         if spec is None:
             return None
         loader: Any = spec.loader
@@ -48,17 +44,24 @@ class _RunnerFinder:
         loader.exec_module = execute_and_attach
         return spec
 
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
 
-def _drop_pytest_fallback() -> None:
+    def exec_module(self, module: ModuleType) -> None:
+        name = module.__name__.partition(".")[2] or "__init__"
+        with open(os.path.join(HOME, "aiox_probe", f"{name}.py"), "rb") as file:
+            exec(compile(file.read(), "<aiox_probe>", "exec"), module.__dict__)
+
+
+def _drop_pytest_fallback(option: str) -> None:
     """The option is there for a command that sets its own PYTHONPATH, and so never loads this file."""
-    options = os.environ.pop("PYTEST_ADDOPTS", "").replace(plan.PYTEST_FALLBACK, "").strip()
+    options = os.environ.pop("PYTEST_ADDOPTS", "").replace(option, "").strip()
     if options:
         os.environ["PYTEST_ADDOPTS"] = options
 
 
-_drop_pytest_fallback()
-sys.meta_path.insert(0, _RunnerFinder())
-if any(path.endswith(".py") for path, *_ in plan.STATEMENTS):
-    from .statements import watch
-
-    watch()
+sys.meta_path.insert(0, _Importer())
+_plan = __import__("aiox_probe.plan").plan
+_drop_pytest_fallback(_plan.PYTEST_FALLBACK)
+if any(path.endswith(".py") for path, *_ in _plan.STATEMENTS):
+    __import__("aiox_probe.statements").statements.watch()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import Any
 
@@ -24,16 +25,19 @@ def attach(runner_class: Any) -> None:
     def run_and_report(runner: Any, suite: Any) -> Any:
         if not plan.claim_reporting():
             return run(runner, suite)
-        if plan.IS_TRIAL:
+        if not plan.DECIDES:
             runner.failfast = False
         if plan.ONLY is not None:
             _select(suite, set(plan.ONLY))
         make_result = runner._makeResult
         runner._makeResult = lambda: _listen(make_result())
         try:
-            return run(runner, suite)
+            result = run(runner, suite)
         finally:
             plan.release_reporting()
+        if result.shouldStop:
+            plan.report_early_stop()
+        return result
 
     runner_class.run = run_and_report
 
@@ -76,8 +80,6 @@ def _identify(test: Any) -> tuple[str, str]:
 
 
 def _file_of_module(name: str) -> str:
-    import os
-
     for folder in sys.path:
         file = os.path.join(folder, *name.split(".")) + ".py"
         if os.path.isfile(file):
