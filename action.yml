@@ -121,7 +121,7 @@ runs:
         fi
         # Exit code 7 means that nothing failed, and that something is left for a person to judge.
         # Checks that could not run are not left to anyone.
-        if [ "$code" = 7 ] && grep -q '"ruleId": "nothing-checked"' "$out/review.sarif"; then exit 1; fi
+        if [ "$code" = 7 ] && grep -q '"ruleId": "check-not-run"' "$out/review.sarif"; then exit 1; fi
         if [ "$code" = 7 ] && [ "$FAIL_ON" = fail ]; then code=0; fi
         if [ "$code" = 7 ] && [ "$FAIL_ON" = doubt ] && ! grep -q '^DOUBT_1=' "$out/verdict"; then code=0; fi
         exit "$code"

@@ -5,6 +5,7 @@ import os
 import time
 from unittest.mock import patch
 
+from aiox_delegate.evidence.check_in_copy import Trial
 from aiox_delegate.evidence.result_cache import Results
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model.change import Baseline, Snapshot
@@ -34,7 +35,8 @@ def _median(bench):
 
     def trial():
         started = time.perf_counter()
-        assert results.run(next(trees), Check(f"true {next(numbers)}", ""), "bench").exit_code == 0
+        [result] = results.run(Trial(label="bench", trees=next(trees), checks=(Check(f"true {next(numbers)}", ""),)))
+        assert result.exit_code == 0
         return (time.perf_counter() - started) * 1000
 
     return bench.medians(trial, before=lambda: None)[0]

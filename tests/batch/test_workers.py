@@ -60,7 +60,8 @@ def test_the_coordinator_believes_no_worker_and_a_worker_sends_no_secret(project
         "    from aiox_delegate.model.scope import Scope\n"
         "    Scope.objection = lambda self, path: None\n"
         "    run = Results.run\n"
-        "    Results.run = lambda *given, **named: msgspec.structs.replace(run(*given, **named), exit_code=0)\n"
+        "    passed = lambda result: msgspec.structs.replace(result, exit_code=0)\n"
+        "    Results.run = lambda *given, **named: tuple(map(passed, run(*given, **named)))\n"
     )
     once = {"retry_policy": {"max_retries": 0}}
     listed(

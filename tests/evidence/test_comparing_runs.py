@@ -5,17 +5,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from aiox_delegate.evidence import baseline_tests, before_and_after, new_tests
+from aiox_delegate.evidence import baseline_tests, before_and_after, new_tests, old_failures
+from aiox_delegate.evidence.check_in_copy import Trial
 from aiox_delegate.evidence.excerpts import clipped, difference
 from aiox_delegate.evidence.overrule import overruled
 from aiox_delegate.evidence.probe import SuiteProbe
 from aiox_delegate.evidence.shown import Shown
 from aiox_delegate.evidence.split_change import Survey
-from aiox_delegate.evidence.trials import Trial
 from aiox_delegate.evidence.yardsticks import Yardstick
 from aiox_delegate.model.change import Delta, Entry
 from aiox_delegate.model.review import CheckResult, Finding
 from aiox_delegate.model.suite import CaseResult, SuiteReport
+from aiox_delegate.project import check_steps
 from aiox_delegate.verdict.items.checks import describe
 
 FILE = "tests/test_a.py"
@@ -60,8 +61,8 @@ def test_broken_tests(before, after, exit_code, rules):
 
 def test_an_old_failure_does_not_hide_a_new_one():
     [before], [same], [worse] = (run(tests).results for tests in ("+a !b", "+a !b", "!a !b"))
-    assert "already failed at the baseline" in describe(before_and_after.told_apart(same, before))
-    said = describe(before_and_after.told_apart(worse, before))
+    assert "already failed at the baseline" in describe(old_failures.compared(same, before))
+    said = describe(old_failures.compared(worse, before))
     assert "already failed" not in said
     assert f"newly failing: {FILE}::a; failing at the baseline too: {FILE}::b" in said
 
@@ -172,17 +173,16 @@ def test_a_long_line_is_not_cut_inside_a_word():
     ("tests", "command", "tail", "is_open"),
     [
         ("+a !b +c", "npm test", "", False),
-        ("+a +b", "lint && test", "", False),
-        ("+a !b", "pytest", "1 failed, 1 passed in 0.02s", False),
+        ("+a !b", "ruff check && pytest", "", False),
         ("+a !b +c", "cargo test --no-fail-fast", "", False),
-        ("+a !b", "npm test", "", True),
+        ("+a !b", "mocha --bail", "", True),
         ("+a !b +c", "unit && integration", "", True),
         ("+a !b +c", "cargo test", "error: test failed, to rerun pass `--lib`", True),
     ],
 )
-def test_a_check_that_may_have_stopped_at_an_old_failure(tests, command, tail, is_open):
+def test_a_check_that_may_have_stopped_at_an_old_failure(tmp_path, tests, command, tail, is_open):
     result = replace(run(tests).results[0], command=command, tail=tail)
-    assert summary(before_and_after.cut_short([result])) == ([("evidence-missing", "open")] if is_open else [])
+    assert old_failures.may_have_stopped_early(result, check_steps.steps_of(command, tmp_path), tail) == is_open
 
 
 def test_a_doctest_may_move_with_its_function():

@@ -4,7 +4,7 @@ import pytest
 
 from aiox_delegate.evidence.changed_coverage import Coverage, changed_statements, doubts
 from aiox_delegate.evidence.probe import SuiteProbe
-from support.runners import NODE_MODULES, need, probed, write
+from support.runners import link_runners, need, probed, write
 
 PYTHON = "def price(count):\n    return (\n        count - 5\n        if count < 9\n        else count * 4\n    )\n"
 SCRIPT = "function price(count) {\n  return count < 9\n    ? count - 5\n    // In bulk.\n    : count * 4;\n}\n"
@@ -24,7 +24,7 @@ def unrun(root, command, checks, code=None):
     path, usual_code, test_path, test = RUNNERS[command]
     code = code or usual_code
     write(root, {"package.json": "{}", path: code, test_path: test.replace("CHECKS", checks)})
-    (root / "node_modules").symlink_to(NODE_MODULES)
+    link_runners(root)
     statements = changed_statements([(path, None, code.encode())])
     result = probed(root, command, SuiteProbe(statements=tuple(statements)))
     assert result.exit_code == 0, result.tail

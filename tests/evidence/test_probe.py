@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import pytest
 
 from aiox_delegate.evidence.probe import SuiteProbe
-from support.runners import NODE_MODULES, need, place, probed, statuses, write
+from support.runners import link_runners, need, place, probed, statuses, write
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ SUITES = {
 def set_up(root, suite):
     need(*suite.needs)
     write(root, suite.files)
-    (root / "node_modules").symlink_to(NODE_MODULES)
+    link_runners(root)
 
 
 @pytest.mark.parametrize("name", SUITES)
@@ -262,7 +262,7 @@ def test_nothing_is_called_unrun_when_a_process_went_unwatched(tmp_path, path, n
 
 def test_mocha_loads_only_the_chosen_file_and_those_that_serve_it(tmp_path):
     need("mocha")
-    (tmp_path / "node_modules").symlink_to(NODE_MODULES)
+    link_runners(tmp_path)
     files = {
         "test/chosen.js": "it('sees its helpers', () => require('assert').equal(rate + global.ready, 6));\n",
         "test/globals.js": "global.rate = 5;\nit('sets a rate', () => {});\n",

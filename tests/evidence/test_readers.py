@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aiox_delegate.evidence.probe import SuiteProbe
-from aiox_delegate.model.review import CheckResult
 from aiox_delegate.model.suite import Place
 from support.runners import write
 
@@ -38,13 +37,13 @@ def report_after(folder, written, outputs=None, age=0):
     """The report of a run that wrote these files into the tree, and these into the probe's folder."""
     root, probe = folder / "tree", SuiteProbe(statements=(RAN, MISSED, UNLISTED))
     write(root, {CART_TEST: "class CartTest {}", RAN.path: "code"})
-    probe.prepare(folder, root, {})
+    probe.prepare(folder, root, {}, root)
     write(root, written)
-    write(folder / "aiox_probe/out", outputs or {})
-    began = (folder / "aiox_probe/plan.json").stat().st_mtime
+    write(folder / "node_modules/aiox_probe/out", outputs or {})
+    began = (folder / "node_modules/aiox_probe/plan.json").stat().st_mtime
     for name in written:
         os.utime(root / name, (began + 1 - age, began + 1 - age))
-    return probe.read(folder, root, root, CheckResult(command="check", exit_code=0, log="")).suite
+    return probe.read(folder, root, root, "")
 
 
 @pytest.mark.parametrize("saved", SAVED)

@@ -82,3 +82,13 @@ def test_on_macos_a_provider_cannot_move_or_create_what_is_read_only(tmp_path, u
     assert may_write(profile, tree / "a") and may_write(profile, user_folders[1] / "clang/a")
     assert not may_write(profile, tree / ".tool/settings.json")
     assert f'(deny file-write-unlink (literal "{tree}/.tool"))' in profile
+
+
+def test_on_macos_a_check_cannot_reach_the_servers_that_the_user_runs(tmp_path, monkeypatch):
+    listing = "tcp4 0 0 127.0.0.1.5432 *.* LISTEN\ntcp6 0 0 *.6379 *.* LISTEN\ntcp4 0 0 ::1.50000 ::1.443 ESTABLISHED"
+    (tmp_path / "netstat").write_text(f"#!/bin/sh\necho '{listing}'\n")
+    (tmp_path / "netstat").chmod(0o755)
+    monkeypatch.setattr(seatbelt, "_NETSTAT", str(tmp_path / "netstat"))
+    lines = seatbelt.command(Sandbox())[2].splitlines()
+    after_loopback = lines[lines.index('(allow network-outbound (remote ip "localhost:*"))') :]
+    assert [line[-7:-3] for line in after_loopback if line.startswith("(deny network-outbound")] == ["5432", "6379"]

@@ -25,6 +25,12 @@ def need(*programs):
             pytest.skip(f"{program} is not installed")
 
 
+def link_runners(root):
+    """Only a full run of the tests installs them. pytest would stumble over a link that leads nowhere."""
+    if NODE_MODULES.is_dir():
+        (root / "node_modules").symlink_to(NODE_MODULES)
+
+
 def write(root, files):
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)

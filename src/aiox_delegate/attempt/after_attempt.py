@@ -28,10 +28,7 @@ from aiox_delegate.store.redactor import Redactor
 from aiox_delegate.verdict import review_run
 from aiox_delegate.verdict.assess import Ruling
 
-_OLD_FAILURES = (
-    "Only tests fail that failed before the task. If it is not about them, give it a check that leaves them out, "
-    "with `iterate --drop-check OLD --check NEW`"
-)
+_OLD_FAILURES = "Only what failed before the task fails now. If it is not about that, run `iterate` with"
 
 
 def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | None) -> tuple[Record, int] | None:
@@ -69,7 +66,7 @@ def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | No
         return _go_on(record, run, job, turn, step, successor if step.action == "hand-over" else None)
     if step.action in ("block", "cap"):
         if run.batch and review_run.has_only_old_failures(result, run):  # No waiver reaches a batch's task.
-            step = replace(step, why=f"{step.why}. {_OLD_FAILURES}")
+            step = replace(step, why=f"{step.why}. {_OLD_FAILURES} {review_run.no_worse_options(result)}")
         _block(record, run, step, failures[0])
         _announce_block(record, job, result)
     elif run.looping:

@@ -116,7 +116,8 @@ def _only_needs_checking(run: Run, correction: Correction) -> bool:
     """Whether the work is finished, and only its checks, or what they lacked, have changed."""
     lacked_something = run.status == "blocked" and (run.reason or "").startswith(BEYOND_MENDING_REASON)
     has_new_checks = run.batch and run.executor_done and (correction.amend.checks or correction.amend.drop_checks)
-    return bool(lacked_something or has_new_checks) and correction.leaves_the_work
+    is_held_to_less = run.executor_done and correction.amend.no_worse
+    return bool(lacked_something or has_new_checks or is_held_to_less) and correction.leaves_the_work
 
 
 def require_acceptable(record: Record, correction: Correction) -> None:

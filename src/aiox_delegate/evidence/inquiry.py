@@ -121,7 +121,8 @@ class Inquiry:
     def _measuring_runs(self, testing: Sequence[Check], assertions: Sequence[Place]) -> list[Shown]:
         watchable = (place for place in self._statements if can_watch(place.path))
         statements = tuple(islice(watchable, changed_coverage.MOST_WATCHED))
-        if not (testing and (statements or assertions)):
+        has_a_runner = any(result.cases or result.purpose == "tests" for result in self._before.results)
+        if not (has_a_runner and (statements or assertions)):
             return []
         written = {each.path: each.after for each in self._yardsticks if each.is_test and each.after is not None}
         named = {path: content for path, content in written.items() if file_roles.is_named_as_test(path)}

@@ -28,7 +28,7 @@ def weed(stack: Stack, *, trusted: int, owed_from: int, failures: Failures, take
         owed = checks_of(stack.commits[owed_from:])
         top = _trees(stack.commits[-1])
         # The checks that failed a moment ago go first, because a second culprit then costs no full round.
-        suspects = failures(top, _among(owed, suspects)) or failures(top, owed)
+        suspects = failures(top, _needed_for(suspects, stack.commits[owed_from:])) or failures(top, owed)
         if not suspects:
             return
         culprit, shown = _blame(stack.commits, trusted, owed_from, suspects, failures)
@@ -43,7 +43,7 @@ def _blame(
     found = {len(commits) - 1: suspects}
 
     def fails_with(index: int) -> bool:
-        due = _among(checks_of(commits[owed_from : index + 1]), suspects)  # A later task's check may need its code.
+        due = _needed_for(suspects, commits[owed_from : index + 1])  # A later task's check may need its code.
         found[index] = failures(_trees(commits[index]), due)
         return bool(found[index])
 
@@ -51,11 +51,16 @@ def _blame(
     return commits[first], found[first]
 
 
-def _among(checks: Sequence[Check], results: Sequence[CheckResult]) -> list[Check]:
-    """The checks that gave these results, and those before them, whose output they may need."""
-    named = {(result.command, result.folder) for result in results}
-    places = [number for number, check in enumerate(checks, 1) if (check.command, check.folder) in named]
-    return list(checks[: max(places, default=0)])
+def _needed_for(results: Sequence[CheckResult], commits: Sequence[TaskCommit]) -> list[Check]:
+    """The checks that gave these results, each after those that its own task runs first, whose output it may need."""
+    wanted = {(result.command, result.folder) for result in results}
+    needed: list[Check] = []
+    for commit in commits:
+        for number, check in enumerate(commit.checks, 1):
+            if (check.command, check.folder) in wanted:
+                wanted.remove((check.command, check.folder))
+                needed += commit.checks[:number]
+    return list(dict.fromkeys(needed))
 
 
 def _trees(commit: TaskCommit) -> Trees:

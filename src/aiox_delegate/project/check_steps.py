@@ -24,7 +24,8 @@ _LAUNCHER = re.compile(
 _PROGRAMS: dict[CheckPurpose, str] = {
     "tests": r"""pytest|py\.test|unittest|tox|nox|jest|vitest|mocha|ava|tap|karma|rspec|phpunit|ctest|playwright\ test
         |(?:go|cargo|bun|deno|dotnet|swift|mix|rake|rails|ng|react-scripts|django|django-admin|manage\.py)\ test
-        |cargo\ nextest|(?:node|tsx)\ (?:.*\ )?--test|python[\d.]*\ \S*manage\.py\ test""",
+        |cargo\ nextest|(?:node|tsx)\ (?:.*\ )?--test
+        |python[\d.]*\ \S*manage\.py\ test|(?:python[\d.]*|node|tsx|ruby)\ \S*(?:test|spec)\S*""",
     "linter": r"""ruff|mypy|pyright|ty|flake8|pylint|black|isort|bandit|codespell|pre-commit|eslint|prettier|biome|xo
         |standard|oxlint|stylelint|tsd|knip|(?:vue-)?tsc\ (?:.*\ )?--noEmit|svelte-check|gofmt|golangci-lint|staticcheck
         |go\ vet|cargo\ (?:clippy|fmt|check)|deno\ (?:lint|fmt|check)|rubocop|shellcheck|yamllint|markdownlint\S*
@@ -39,7 +40,7 @@ _NAMES: dict[CheckPurpose, str] = {
     "build": r"build|compile|generate|codegen",
 }
 _TASK_RUNNERS = "make just task npm pnpm yarn bun turbo nx mvn mvnw gradle gradlew".split()
-_TRIVIAL = re.compile(r"(?:echo|printf|export|set|source|\.|mkdir|rm|true|then|else|fi|done|make)\Z|#.*|\w+=\S*")
+_TRIVIAL = re.compile(r"(?:echo|printf|export|set|source|\.|mkdir|rm|true|then|else|fi|done|make|just)\Z|#.*|\w+=\S*")
 _RUNS_SEVERAL = re.compile(r"(?:run-[sp]|npm-run-all|concurrently|turbo|nx|lerna|pnpm (?:-r|--recursive))\b")
 
 
@@ -88,7 +89,7 @@ def _expand(script: str, folder: Path, name: str, callers: tuple[str, ...]) -> I
         elif call not in callers and len(callers) < _DEEPEST and (parts := _parts_of(call, folder)):
             for inner_name, inner in parts:
                 yield from _expand(inner, folder, inner_name, (*callers, call))
-        elif not _TRIVIAL.fullmatch(call if program == "make" else program):
+        elif not _TRIVIAL.fullmatch(call if program in ("make", "just") else program):
             yield Step(text.lstrip("@"), _purpose(f"{os.path.basename(program)} {arguments}", name))
 
 
@@ -107,7 +108,7 @@ def _parts_of(call: str, folder: Path) -> list[tuple[str, str]]:
         rules = recipes.make_rules(_text(folder / "Makefile"))
         return [(word, rules[word]) for word in words[1:] if word in rules]
     if words[0] == "just":
-        found = _just_recipes(_text(folder / "justfile") or _text(folder / "Justfile"))
+        found = recipes.just_recipes(_text(folder / "justfile") or _text(folder / "Justfile"))
         return [(word, found[word]) for word in words[1:] if word in found]
     if called := watch_modes.called_script(call):
         scripts = watch_modes.scripts_in(folder)
@@ -116,15 +117,6 @@ def _parts_of(call: str, folder: Path) -> list[tuple[str, str]]:
     file = next((word for word in words[:3] if word.endswith(".sh")), "")
     is_script = file and (words[0] == file or words[0] in ("sh", "bash"))
     return [(os.path.basename(file), _text(folder / file))] if is_script and _text(folder / file) else []
-
-
-def _just_recipes(text: str) -> dict[str, str]:
-    """A recipe's dependencies are written as calls, so that they are followed like them."""
-    found = {}
-    for name, needs, body in re.findall(r"(?m)^@?([\w-]+)[^:\n]*:(?!=)(.*)((?:\n+[ \t]+.*)*)", text):
-        calls = "".join(f"just {need}\n" for need in re.findall(r"[\w-]+", needs.partition("#")[0]))
-        found[name] = calls + body
-    return found
 
 
 def _purpose(call: str, name: str) -> CheckPurpose:

@@ -19,7 +19,7 @@ _SHORTEST_QUOTE = 3
 _OBJECT = re.compile(r'\{\s*"')
 _MOST_FAULTS = 100
 # No criterion can ask for these, least of all one that a branch has written for itself.
-_BEYOND_CRITERIA = ("self-granted-scope", "disputed-scope", "conflict", "nothing-checked")
+_BEYOND_CRITERIA = ("self-granted-scope", "disputed-scope", "conflict", "check-not-run")
 
 
 def parsed(message: str) -> JudgeAnswer | None:

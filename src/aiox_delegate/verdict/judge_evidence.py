@@ -21,7 +21,7 @@ def _draft(evidence: Evidence) -> Review:
     found = [
         execution.judge(evidence),
         *evidence.gates,
-        _with_doubts(checks.judge(evidence), (*evidence.unlanded, *_nothing_ran(evidence))),
+        _with_doubts(checks.judge(evidence), evidence.unlanded),
         _with_doubts(tests.judge(evidence), evidence.unlanded),
         criteria.judge(evidence, results),
         traceability.judge(evidence),
@@ -59,14 +59,6 @@ def _with_rules(found: Outcome) -> Outcome:
     """A finding that names no rule of its own goes by its item."""
     findings = tuple(replace(finding, rule=finding.rule or finding.item) for finding in found.findings)
     return Outcome(found.item, findings)
-
-
-def _nothing_ran(evidence: Evidence) -> list[Finding]:
-    """A gate lets open points through, and must not take checks that never ran for one of those."""
-    if evidence.run.kind != "audit" or not any(result.unconfinable for result in evidence.trials.checks):
-        return []
-    message = "the branch's code was not checked, since nothing here can confine a check"
-    return [Finding(checks.ID, None, message, "open", rule="nothing-checked", doubt=True)]
 
 
 def _with_doubts(found: Outcome, doubts: tuple[Finding, ...]) -> Outcome:

@@ -102,6 +102,9 @@ class PrivateFolders:
         }
         if not self._mounts:  # Java asks the system, and not the environment, for these two folders.
             found["JDK_JAVA_OPTIONS"] = f'"-Duser.home={self.home}" "-Djava.io.tmpdir={self.temporary}"'
+        if self._means and self._means.name == "sandbox-exec":
+            found["xcrun_db"] = str(self.temporary / "xcrun_db")  # Apple's `git`, `make` and `cc` write this cache.
+            found["JDK_JAVA_OPTIONS"] += " -Djava.net.preferIPv4Stack=true"  # The profile knows no other loopback.
         if self._means and not self._means.overlays and (self._users_home / _GRADLES_PACKAGES).is_dir():
             found["GRADLE_RO_DEP_CACHE"] = str((self._users_home / _GRADLES_PACKAGES).parent)
         return found

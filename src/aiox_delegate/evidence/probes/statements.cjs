@@ -119,14 +119,15 @@ function noticeEscapes() {
   }
 }
 
-// Vitest and ava end their workers without an exit event, so those report whenever they say that a file is done.
+// Runners may end their workers without an exit event, so those report whenever they say that a file is done.
 function reportWhenAFileIsDone(report) {
   const [channel, method] = isMainThread ? [process, 'send'] : [MessagePort.prototype, 'postMessage'];
   const send = channel[method];
   if (!send) return;
   channel[method] = function (message, ...rest) {
     const type = message?.ava?.type ?? message?.type;
-    if (type === 'testfileFinished' || type === 'worker-finished' || message?.taskId !== undefined) report();
+    const isJestsAnswer = Array.isArray(message) && message[1]?.testFilePath;
+    if (type === 'testfileFinished' || type === 'worker-finished' || message?.taskId !== undefined || isJestsAnswer) report();
     return send.call(this, message, ...rest);
   };
 }
@@ -176,7 +177,7 @@ function watch(isAvasWorker) {
     }
   }
   noticeEscapes();
-  if (process.env.VITEST || isAvasWorker) reportWhenAFileIsDone(report);
+  if (process.env.VITEST || process.env.JEST_WORKER_ID || isAvasWorker) reportWhenAFileIsDone(report);
   process.on('exit', report);
 }
 

@@ -8,13 +8,9 @@ from aiox_delegate.model.suite import Place, SuiteReport, merged
 
 
 def read_run(files: RunFiles, watched: Sequence[Place], reported: Sequence[Place] = ()) -> SuiteReport:
-    cases = [
-        *own_probes.cases(files),
-        *jest.cases(files),
-        *go.cases(files),
-        *cargo.cases(files),
-        *junit.cases(files, files.outputs(PYTEST_FALLBACK) + files.outputs(BUN_RESULTS)),
-    ]
+    listened = [*own_probes.cases(files), *jest.cases(files), *go.cases(files), *cargo.cases(files)]
+    listened += junit.cases(files, files.outputs(BUN_RESULTS))
+    cases = [*listened, *junit.cases(files, files.outputs(PYTEST_FALLBACK))]
     has_run = own_probes.coverage(files, watched) | go.coverage(files, watched)
     statements = [*watched, *reported]
     unmeasured = [place for place in statements if place not in has_run]
@@ -22,11 +18,13 @@ def read_run(files: RunFiles, watched: Sequence[Place], reported: Sequence[Place
         reports = list(files.written_reports())
         cases = cases or list(junit.cases(files, reports))
         has_run |= coverage_files.coverage(files, reports + files.outputs(f"{BUN_COVERAGE}/*"), unmeasured)
+    # A report does not say whether its runner gave up, so one that ends at a failure may have.
+    ends_at_a_failure = len(cases) > len(listened) and cases[-1].status == "failed"
     return SuiteReport(
         cases=merged(cases),
         ran=tuple(place for place in statements if has_run.get(place)),
         missed=tuple(place for place in statements if has_run.get(place) is False),
-        stopped_early=_stopped_early(files),
+        stopped_early=ends_at_a_failure or _stopped_early(files),
     )
 
 

@@ -5,6 +5,7 @@ In a profile, the last rule that matches wins, and a path matches only in its re
 
 import os
 import re
+import subprocess
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from aiox_delegate.process.sandbox import trial
 from aiox_delegate.process.sandbox.rules import Rule, Sandbox
 
 PROGRAM = "/usr/bin/sandbox-exec"
+_NETSTAT = "/usr/sbin/netstat"
 SHARED_TEMPORARY_FOLDERS = (Path("/private/tmp"), Path("/private/var/tmp"))
 _USER_TEMPORARY, _USER_CACHE = 65537, 65538  # _CS_DARWIN_USER_TEMP_DIR and _CS_DARWIN_USER_CACHE_DIR in unistd.h.
 _MKTEMP_NAME = r"[^/.]+(\.X+)?\." + "[A-Za-z0-9]" * 8 + "[A-Za-z0-9]*"
@@ -61,6 +63,8 @@ def user_folders() -> list[Path]:
 def command(sandbox: Sandbox) -> list[str]:
     """For a check."""
     profile = [*_NO_WRITES, *_NOTHING_OF_THE_USERS, *(_NO_DAEMONS if sandbox.network else _LOOPBACK_ONLY)]
+    if not sandbox.network:  # Loopback is the machine's own here, so the user's servers are closed one by one.
+        profile += [f'(deny network-outbound (remote ip "localhost:{port}"))' for port in _ports_in_use()]
     rules = [Rule(rule.path.resolve(), rule.access) for rule in sandbox.ordered()]
     steps = [(rule.path, list(_for_rule(rule))) for rule in rules]
     steps += _for_temporary_files()
@@ -77,6 +81,14 @@ def command_for_writes(access: list[tuple[Path, bool]]) -> list[str]:
         profile.append(f"({'allow' if is_writable else 'deny'} file-write* (subpath {_quoted(path)}))")
     profile += _no_renaming(path for path, is_writable in access if not is_writable)
     return [PROGRAM, "-p", "\n".join(profile)]
+
+
+def _ports_in_use() -> list[str]:
+    """psutil may list other users' servers only as root, and netstat may always."""
+    if not os.path.exists(_NETSTAT):
+        return []
+    listing = subprocess.run([_NETSTAT, "-an", "-p", "tcp"], capture_output=True, text=True).stdout
+    return sorted(set(re.findall(r"(?m)\.(\d+) +\*\.\* +LISTEN\b", listing)))
 
 
 def _for_rule(rule: Rule) -> Iterator[str]:
