@@ -102,7 +102,7 @@ def test_the_job_fails_if_no_check_could_run(project, fail_on):
     project.env["PYTHONPATH"] = str(project.stage)
     step(project, "fetch")
     reviewed = step(project, "review", **{"fail-on": fail_on})
-    assert reviewed.code == 1 and "the branch's code was not checked" in reviewed["DOUBT_1"]
+    assert reviewed.code == 1 and "could not be confined" in reviewed["DOUBT_1"]
 
 
 @pytest.mark.parametrize("is_recent", [True, False])
