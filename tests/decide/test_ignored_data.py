@@ -241,13 +241,14 @@ def test_a_deleted_clone_still_fails_the_next_attempt(project):
 
 
 @pytest.mark.parametrize("undo", [reject, lambda project: restore(project, "data")], ids=["reject", "restore"])
-def test_data_comes_back_with_its_age_and_its_folders_permissions(project, undo):
-    project.sh(f"chmod 750 data; touch -t 202001011200 {DATABASE}")
-    before = (project.root / DATABASE).stat().st_mtime_ns
-    project.run(f"{EDIT}; rm -r data")
+@pytest.mark.parametrize("damage", ["rm -r data", "rm -r data/own; echo x > data/own"])
+def test_data_comes_back_with_its_age_and_its_folders_permissions(project, undo, damage):
+    project.sh("mkdir -m 750 data/own; touch -t 202001011200 data/own/rows")
+    before = (project.root / "data/own/rows").stat().st_mtime_ns
+    project.run(f"{EDIT}; {damage}")
     undo(project)
-    assert (project.root / DATABASE).stat().st_mtime_ns == before
-    assert (project.root / "data").stat().st_mode & 0o777 == 0o750
+    assert (project.root / "data/own/rows").stat().st_mtime_ns == before
+    assert (project.root / "data/own").stat().st_mode & 0o777 == 0o750
 
 
 def test_an_empty_folder_comes_back(project):

@@ -132,7 +132,7 @@ def _is_replaceable(root: Path, path: str) -> bool:
     if "/.git/" in path:
         return False
     if not path.endswith("/"):
-        return never_lands(path, ()) or path.endswith(_OF_A_LIVE_PROCESS)
+        return never_lands(os.path.basename(path), ()) or path.endswith(_OF_A_LIVE_PROCESS)
     folder = root / path
     is_other_work_tree = os.path.isfile(folder / ".git") and is_linked(folder)
     return kind_of_folder(path, OnDisk(root)) != "data" or folder.name == ".aiox" or is_other_work_tree

@@ -99,10 +99,14 @@ def settle(record: Record, run: Run, ended_at: float | None) -> None:
 def _note_removed_folders(record: Record, root: Path, shelf: Path) -> None:
     folders = file_stats.load(shelf / _FOLDER_LIST) if (shelf / _FOLDER_LIST).exists() else {}
     ignored = set(record.read("baseline", Baseline).ignored)
-    gone = [path for path in folders if not os.path.lexists(root / path)]
+    gone = [path for path in folders if not is_folder(root / path)]
     removed = {path: folders[path][MODE] for path in gone if not data_files.is_left_to_git(root, path, ignored)}
     if removed:
         record.write(_REMOVED_FOLDERS, removed | (record.get(_REMOVED_FOLDERS, dict[str, int]) or {}))
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
 
 
 def _keep_altered(record: Record, root: Path, shelf: Path, ended_at: float | None) -> dict[str, Altered]:

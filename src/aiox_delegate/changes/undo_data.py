@@ -52,17 +52,16 @@ def put_files_back(
     keeper: Keeper, files: Sequence[tuple[Record, KeptFile]], folders: Mapping[str, int], root: Path
 ) -> None:
     """Also makes these folders again. Each stays private until it is filled, and then gets its old permissions."""
-    made = []
-    for folder in sorted(folders):
-        if safekeeping.files_above(root, [folder]):  # A link there would lead somewhere else.
-            continue
-        with suppress(OSError):  # Something of this name is there again.
-            (root / folder).mkdir(0o700, parents=True)
-            made.append(folder)
+    missing = [folder for folder in sorted(folders) if not ignored_data.is_folder(root / folder)]
+    for folder in missing:
+        if not safekeeping.files_above(root, [folder]):  # A link there would lead somewhere else.
+            with suppress(OSError):  # A file has taken its name.
+                (root / folder).mkdir(0o700, parents=True)
     safekeeping.put_files_back(keeper, files, root)
-    for folder in reversed(made):
-        with suppress(OSError):
-            (root / folder).chmod(folders[folder])
+    for folder in reversed(missing):
+        if ignored_data.is_folder(root / folder) and not safekeeping.files_above(root, [folder]):
+            with suppress(OSError):  # exFAT has no permissions.
+                (root / folder).chmod(folders[folder])
 
 
 def _in_use(root: Path, baseline: Baseline, altered: dict[str, Altered]) -> set[str]:
