@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from aiox_delegate.testcode.added_functions import AddedFunction
 
 _MOST_GUTTED = 6  # Each costs a run of the new tests.
-_SLOWDOWN, _GRACE_SECONDS = 5, 60  # A gutted function can leave a loop running for ever.
+_SLOWDOWN, _GRACE_SECONDS = 2, 10  # A gutted function can leave a loop running for ever.
 _CAN_RUN_CHOSEN_TESTS = ("python", "javascript", "go")
 
 
@@ -60,7 +60,7 @@ def plans(seen: Observation, functions: Sequence[Gutted], like: Trial, before: S
     from aiox_delegate.testcode.added_functions import gut
 
     can_choose = like.chosen_files is not None and language_of(functions[0].path) in _CAN_RUN_CHOSEN_TESTS
-    timeout = _SLOWDOWN * sum(result.seconds for result in before.results) + _GRACE_SECONDS
+    timeout = _SLOWDOWN * sum(result.seconds for result in before.results if result.may_run_tests) + _GRACE_SECONDS
     trials = {}
     for each in functions[: _MOST_GUTTED if can_choose else 1]:
         trees = with_contents(seen.checkout, seen.trees, [(each.path, gut(each.source, [each.function]))])

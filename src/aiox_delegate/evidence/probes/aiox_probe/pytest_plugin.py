@@ -10,13 +10,14 @@ from . import plan
 _INTERRUPTED, _CRASHED, _NO_TESTS = 2, 3, 5
 
 
-def pytest_load_initial_conftests(early_config: Any) -> None:
+def pytest_load_initial_conftests(early_config: Any) -> Any:
     if plan.TESTS_ONLY:
         early_config.known_args_namespace.cov_source = []  # pytest-cov then stays off.
+    yield
 
 
-# This is what `pytest.hookimpl(tryfirst=True)` does. Importing pytest from here would be too early.
-pytest_load_initial_conftests.pytest_impl = {"tryfirst": True}  # type: ignore[attr-defined]
+# This is what `pytest.hookimpl(hookwrapper=True)` does. Importing pytest from here would be too early.
+pytest_load_initial_conftests.pytest_impl = {"hookwrapper": True}  # type: ignore[attr-defined]
 
 
 def pytest_configure(config: Any) -> None:
