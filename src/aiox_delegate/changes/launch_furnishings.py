@@ -51,8 +51,8 @@ def _is_small_file(path: Path) -> bool:
     return path.is_file() and path.stat().st_size < _LARGEST_LENT_COPY
 
 
-def has_launch_packages(record: Record, extras: Furnishings) -> bool:
-    """Whether the installed packages are still those of the launch, even while an executor works."""
+def are_untouched(record: Record, extras: Furnishings) -> bool:
+    """Whether packages and ignored files are still as they were at launch, even while an executor works."""
     root, folders = record.stored().root, extras.dependencies
     try:
         launched = file_stats.load(record.folder / MANIFEST)
@@ -62,6 +62,10 @@ def has_launch_packages(record: Record, extras: Furnishings) -> bool:
     for folder in folders:
         now |= {folder + path: info for path, info in file_stats.scan(root / folder, record.store.runs, None).items()}
     paths = {path for path in (*launched, *now) if path.startswith(folders) and not is_tool_output(path)}
+    for path in extras.files:
+        if path not in extras.lent and not path.endswith(".log"):
+            paths.add(path)
+            now[path] = data_files.stat_of(root, path) or file_stats.MARKER
     return furnishings.stamp(launched, paths) == furnishings.stamp(now, paths)
 
 

@@ -53,7 +53,7 @@ def is_accused(after: Shown, before: Shown) -> bool:
 def compared(results: Results, after: Shown, baseline: Trial, before: Shown) -> tuple[CheckResult, ...]:
     """Each failure with what is new in it."""
     found = tuple(old_failures.compared(result, before.result_of(result)) for result in after.results)
-    if results.had_launch_packages(baseline):
+    if results.had_launch_files(baseline):
         return found
     return tuple(replace(result, trend="unknown") if result.trend == "same" else result for result in found)
 

@@ -33,7 +33,7 @@ class _Stored(Struct, frozen=True):
     results: tuple[CheckResult, ...]
     obtained_at: float
     ignored_stamp: str  # What had changed among the ignored files when the checks ran.
-    has_launch_packages: bool  # False if packages had been installed since the launch.
+    had_launch_files: bool  # False for a baseline that failed with packages or data that the run had changed.
 
 
 class Results:
@@ -100,10 +100,10 @@ class Results:
         stored = self._shelf.get(name, _Stored)
         return stored is None or time.time() - stored.obtained_at > _FRESH_FOR_SECONDS
 
-    def had_launch_packages(self, trial: Trial) -> bool:
+    def had_launch_files(self, trial: Trial) -> bool:
         """A baseline that was checked with the executor's packages says nothing of how things stood before."""
         stored = self._shelf.get(self._name(trial), _Stored)
-        return stored is None or stored.has_launch_packages
+        return stored is None or stored.had_launch_files
 
     def warm(self, trees: Trees, copies: int) -> None:
         self._runner.warm(trees, copies)
@@ -126,7 +126,7 @@ class Results:
             return self._shared(name) if trial.trees == self._baseline else None
         lacked_something = any(result.advice or result.missing_program for result in stored.results)
         may_have_it_now = stored.ignored_stamp != self._since_launch.stamp
-        return None if lacked_something and may_have_it_now else stored
+        return None if may_have_it_now and (lacked_something or not stored.had_launch_files) else stored
 
     def _obtain(self, name: str, trial: Trial) -> tuple[CheckResult, ...]:
         runner = self._runner.without_grants() if trial.is_altered else self._runner
@@ -136,18 +136,18 @@ class Results:
         if trial.probe and trial.probe.decides:
             results = self._with_history(trial, without_probes_fault(runner, trial, results))
         is_baseline, passed = trial.trees == self._baseline, not any(result.exit_code for result in results)
-        has_launch_packages = passed or not is_baseline or self._has_launch_packages()
-        stored = _Stored(results, time.time(), self._since_launch.stamp, has_launch_packages)
+        had_launch_files = passed or not is_baseline or self._had_launch_files()
+        stored = _Stored(results, time.time(), self._since_launch.stamp, had_launch_files)
         self._shelf.write(name, stored)
         self._fresh.add(name)
         if is_baseline and passed and not self._since_launch.stamp:
             self._share(name, stored)
         return results
 
-    def _has_launch_packages(self) -> bool:
-        if self._since_launch.installed_stamp:
-            return False
-        return not self._has_own_packages or launch_furnishings.has_launch_packages(self._record, self._extras)
+    def _had_launch_files(self) -> bool:
+        if self._since_launch.stamp:  # Altered data is given to the baseline as it was. Packages are not.
+            return not self._since_launch.installed_stamp
+        return not self._has_own_packages or launch_furnishings.are_untouched(self._record, self._extras)
 
     def _with_history(self, trial: Trial, results: Sequence[CheckResult]) -> tuple[CheckResult, ...]:
         """A failure is noted, unless a missing program or setting explains it, so that a later pass is doubted."""

@@ -104,6 +104,8 @@ class PrivateFolders:
             found["JDK_JAVA_OPTIONS"] = f'"-Duser.home={self.home}" "-Djava.io.tmpdir={self.temporary}"'
         if self._means and self._means.name == "sandbox-exec":
             found["xcrun_db"] = str(self.temporary / "xcrun_db")  # Apple's `git`, `make` and `cc` write this cache.
+            found["TMPPREFIX"] = str(self.temporary / "zsh")
+            found["CLANG_MODULE_CACHE_PATH"] = str(self._build_caches / "clang")
             found["JDK_JAVA_OPTIONS"] += " -Djava.net.preferIPv4Stack=true"  # The profile knows no other loopback.
         if self._means and not self._means.overlays and (self._users_home / _GRADLES_PACKAGES).is_dir():
             found["GRADLE_RO_DEP_CACHE"] = str((self._users_home / _GRADLES_PACKAGES).parent)
