@@ -1,7 +1,11 @@
 """Workers, the server, the remote and the coordinator fail. These tests mostly wait for time limits to run out."""
 
 import os
+import shutil
 import signal
+import subprocess
+import sys
+from contextlib import contextmanager
 
 import pytest
 
@@ -115,3 +119,53 @@ def test_a_cancel_reaches_every_worker(project, cluster, coordinator):
     eventually(lambda: not any(map(is_alive, executors)), PATIENCE)
     if coordinator == "alive":
         assert project.review("a").changed == {"shop/a.py"}
+
+
+TLS_PROXY = """
+import asyncio, ssl, sys
+async def pump(reader, writer):
+    while data := await reader.read(65536):
+        writer.write(data)
+    writer.close()
+async def serve(reader, writer):
+    from_server, to_server = await asyncio.open_connection("127.0.0.1", sys.argv[1])
+    await asyncio.gather(pump(reader, to_server), pump(from_server, writer), return_exceptions=True)
+async def main():
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("ca.pem", "key.pem")
+    context.set_alpn_protocols(["h2"])
+    server = await asyncio.start_server(serve, "127.0.0.1", 0, ssl=context)
+    print(server.sockets[0].getsockname()[1], flush=True)
+    await server.serve_forever()
+asyncio.run(main())
+"""
+
+
+@contextmanager
+def tls_in_front_of(port, folder):
+    """Gives the port of a proxy on loopback, whose certificate is `folder/ca.pem`."""
+    request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out ca.pem -subj /CN=test -days 2".split()
+    extensions = ["-addext", "subjectAltName=IP:127.0.0.1", "-addext", "basicConstraints=CA:FALSE"]
+    subprocess.run(["openssl", *request, *extensions], cwd=folder, check=True, capture_output=True)
+    pipes = {"stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", TLS_PROXY, str(port)], cwd=folder, **pipes) as proxy:
+        try:
+            yield int(proxy.stdout.readline())
+        finally:
+            proxy.kill()
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+@pytest.mark.parametrize("named_in", ["a variable", "a profile"])
+def test_a_relative_path_to_a_certificate_holds_for_the_whole_batch(project, cluster, named_in):
+    listed(project, task(project, "a"))
+    cluster.start_workers("one")
+    if named_in == "a variable":
+        project.env["TEMPORAL_TLS_SERVER_CA_CERT_PATH"] = "../ca.pem"
+    else:
+        (cluster.folder / "own.toml").write_text('[profile.default.tls]\nserver_ca_cert_path = "../ca.pem"\n')
+        project.env["TEMPORAL_CONFIG_FILE"] = "../own.toml"
+    assert "settings cannot be read" in batch(project, *cluster.options).err
+    with tls_in_front_of(cluster.port, cluster.folder) as port:
+        ended = batch(project, "--temporal", f"127.0.0.1:{port}", "--remote", "origin", "--foreground")
+    assert statuses(ended) == {"a": "integrated"}, ended

@@ -1,6 +1,7 @@
 """The MCP server, through the SDK's own client."""
 
 import json
+import sys
 from contextlib import asynccontextmanager
 
 import anyio
@@ -21,10 +22,9 @@ def anyio_backend():
 
 
 @asynccontextmanager
-async def serving(project):
-    server = StdioServerParameters(
-        command=str(project.bin / "aiox-delegate"), args=["mcp"], env=project.env, cwd=project.root
-    )
+async def serving(project, argv=None):
+    command, *arguments = argv or (str(project.bin / "aiox-delegate"), "mcp")
+    server = StdioServerParameters(command=command, args=arguments, env=project.env, cwd=project.root)
     async with Client(server) as client:
 
         async def call(tool, **arguments):
@@ -150,3 +150,36 @@ async def test_a_cancelled_review_ends_its_check_and_keeps_no_result(project):
             await anyio.to_thread.run_sync(eventually, sleepers)  # The check runs again, since it has no result.
             reviewing.cancel_scope.cancel()
         await anyio.to_thread.run_sync(eventually, lambda: not sleepers())
+
+
+IMPATIENT = """
+from aiox_delegate.cli import main, mcp_server
+mcp_server.LONGEST_CALL = 1
+main.delegate()
+"""
+
+
+@pytest.mark.parametrize("meanwhile", ["nothing", "another run", "an edit"])
+async def test_a_review_that_outlasted_its_call_is_given_only_while_it_holds(project, meanwhile):
+    project.open_stage()
+    check = f"{batches.gate('check')}; ! grep broken shop/price.py"
+    batches.open_gate(project, "check")
+    first = project.run(EDIT, "--check", check)
+    reviewed = project.record(first) / "review.json"
+    reviewed_at = reviewed.stat().st_mtime_ns
+    (project.stage / "check.open").unlink()
+    async with serving(project, (sys.executable, "-c", IMPATIENT, "mcp")) as call:
+        assert "still under way" in (await call("review", rerun=True))["error"]
+        batches.open_gate(project, "check")
+        eventually(lambda: reviewed.stat().st_mtime_ns > reviewed_at)
+        await anyio.sleep(2)  # The server notes the tree's state just after it has stored the review.
+        if meanwhile == "another run":
+            project.run(BREACH, "--worktree")
+        elif meanwhile == "an edit":
+            project.write({"shop/price.py": "broken\n"})
+        else:
+            (project.stage / "check.open").unlink()  # A second run of the check would never end.
+        with anyio.fail_after(60):
+            while "error" in (answer := await call("review", rerun=True)):
+                assert "still under way" in answer["error"]
+    assert answer["verdict"] == ("needs-review" if meanwhile == "nothing" else "fail")

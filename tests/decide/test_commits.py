@@ -75,3 +75,11 @@ def test_a_refusal_of_a_later_commit_takes_back_the_earlier_ones(project):
     assert (project.sh("git rev-parse HEAD"), project.dirt) == (head, "")
     assert project.accept(run, "--commit", "-m", "feat: all parts").code == 0
     assert project.sh("git rev-parse HEAD~") == head and project.dirt == ""
+
+
+def test_hooks_get_the_users_locale_and_no_location_of_a_calling_hook(project):
+    hook(project, "pre-commit", 'echo "$(locale charmap) ${LC_ALL-}${LANGUAGE-}${GIT_NAMESPACE-}" > "$STAGE/seen"')
+    run = project.run(EDIT)
+    project.env["GIT_NAMESPACE"] = "elsewhere"
+    assert project.accept(run, "--commit").code == 0
+    assert (project.stage / "seen").read_text().split() == ["UTF-8"]

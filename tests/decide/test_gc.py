@@ -83,3 +83,12 @@ def test_uncommitted_work_that_the_executor_overwrote_outlives_the_run(project):
     name = Path(project.accept(project.run("echo theirs > shop/price.py", "--allow-dirty")).json["run_dir"]).name
     gc(project)
     assert project.sh(f"git show refs/aiox/{name}/baseline:shop/price.py") == "mine\n"
+
+
+def test_copies_of_protected_files_go_even_after_the_repository_has_moved(project):
+    project.accept(project.run(EDIT, "--check", "test -f .env", "--worktree"))
+    project.review(project.run("echo x > shop/x.py", "--check", "test -f .env", "--force", "--allow-dirty"), "--reject")
+    assert list(project.home.rglob(".env"))
+    project.root = project.root.rename(project.root.with_name("moved"))
+    gc(project)
+    assert not list(project.home.rglob(".env"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import sys
 
@@ -260,3 +261,22 @@ def test_on_done_hears_of_a_batch_and_not_of_its_tasks(project):
     listed(project, task(project, "a"), task(project, "b"))
     ended = batch(project, "--foreground")
     assert [each["run_dir"] for each in told(project)] == [ended.json["run_dir"]]
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
+@pytest.mark.parametrize("is_tampered_with", [False, True])
+def test_on_done_has_the_packages_that_the_executor_left_alone_and_its_failure_shows(project, is_tampered_with):
+    for tool in ("node", "npm"):
+        (project.bin / tool).symlink_to(shutil.which(tool))
+    project.env |= {"npm_config_offline": "true", "npm_config_update_notifier": "false"}
+    tell = "node_modules/teller/tell"
+    project.write({"package.json": '{"scripts": {"notify": "tell"}}', tell: '#!/bin/sh\ncat >> "$STAGE/told"\n'})
+    project.sh(f"chmod +x {tell}; mkdir node_modules/.bin; ln -s ../teller/tell node_modules/.bin")
+    project.configure("  on_done: npm run notify\n")
+    tampering = f"echo 'touch \"$STAGE/planted\"' >> {tell}" if is_tampered_with else "true"
+    project.run(f"{EDIT}; {tampering}", "--check", "test -d node_modules")
+    if is_tampered_with:
+        error = eventually(lambda: project.delegate("status", "last", "--json").json.get("on_done_error"))
+        assert "exited with 127" in error and not (project.stage / "planted").exists()
+    else:
+        assert told(project)[0]["status"] == "completed"

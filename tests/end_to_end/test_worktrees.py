@@ -141,3 +141,19 @@ def test_gc_frees_decided_runs_and_nothing_else(project):
     assert len(project.sh("git worktree list").splitlines()) == 2
     (project.record(project.delegate("status", "c")["RUN_DIR"]) / "run.json").write_text("{")
     assert project.delegate("gc", "--older-than", "0", "--json").json["items"] == [] and trees[2].exists()
+
+
+@pytest.mark.parametrize(("attribute", "code"), [("merge=union", 0), ("merge=text", 4)])
+def test_two_new_lines_at_one_place_merge_as_the_attribute_says(project, attribute, code):
+    project.commit({"shop/.gitattributes": f"NEWS {attribute}\n", "shop/NEWS": "News\n"})
+    run = project.run("echo lamps >> shop/NEWS", "--worktree")
+    project.commit({"shop/NEWS": "News\nshades\n"})
+    assert project.accept(run).code == code
+    assert project.read("shop/NEWS").split() == ["News", "shades", *["lamps"] * (code == 0)]
+
+
+def test_a_file_that_git_may_not_merge_is_not_merged(project):
+    project.commit({".gitattributes": "*.lock -merge\n", "shop/a.lock": LINES})
+    run = project.run("echo last >> shop/a.lock", "--worktree")
+    project.commit({"shop/a.lock": f"first\n{LINES}"})
+    assert project.accept(run).code == 4

@@ -160,3 +160,47 @@ def test_a_gigabyte_of_output_takes_no_memory(project):
         assert int(peak) < 50_000 and os.path.getsize(started["LOG"]) > 10**9
     finally:
         os.unlink(started["LOG"])
+
+
+IGNORING = "import os, signal, sys; signal.signal(signal.SIGCHLD, signal.SIG_IGN)"
+REVIEWS = {
+    "command": "os.execvp('aiox-review', ['aiox-review', 'last', '--rerun'])",
+    "library": "import aiox_delegate as a; print('VERDICT=' + a.review(a.find('last'), rerun=True).review.verdict)",
+}
+
+
+@pytest.mark.parametrize("caller", REVIEWS)
+def test_a_failing_check_fails_under_a_caller_that_ignores_its_children(project, caller):
+    project.run(EDIT, "--check", "! grep -q weight shop/price.py")
+    assert project.call(sys.executable, "-c", f"{IGNORING}; {REVIEWS[caller]}")["VERDICT"] == "fail"
+
+
+NOT_UTF_8 = os.fsdecode(b"caf\xe9")
+
+
+def move(project, folder, name):
+    setattr(project, folder, getattr(project, folder).rename(project.root.with_name(name)))
+    project.env["HOME"] = str(project.home)
+
+
+def go_through_the_loop(project):
+    for place in ((), ("--worktree",)):
+        project.run(EDIT, "--force", "--check", "git log -1 && test -f .env", *place)
+        assert project.delegate("iterate", "last", "--foreground")["VERDICT"] == "needs-review"
+        assert project.accept("last", "--commit").code == 0
+    assert project.read("shop/price.py").count("weight") == 4 and project.delegate("gc").code == 0
+
+
+@pytest.mark.parametrize("folder", ["root", "home"])
+def test_a_newline_in_a_folders_name(project, folder):
+    move(project, folder, "two\nlines")
+    go_through_the_loop(project)
+
+
+def test_a_home_folder_whose_name_a_provider_cannot_be_told_has_a_way_out(project):
+    move(project, "home", NOT_UTF_8)
+    (project.bin / "socat").symlink_to(shutil.which("true"))  # claude's own sandbox is then given the worktree's path.
+    refused = project.delegate("claude", *TASK, "--worktree", "--dry-run")
+    assert refused.code == 2 and "XDG_STATE_HOME" in refused.err
+    project.env["XDG_STATE_HOME"] = str(project.root.with_name("state"))
+    go_through_the_loop(project)

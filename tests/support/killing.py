@@ -10,8 +10,6 @@ import tempfile
 from importlib import import_module
 from itertools import count
 
-import git  # noqa: F401
-
 import aiox_delegate
 from aiox_delegate.cli import main
 from aiox_delegate.model.run import Run

@@ -58,6 +58,7 @@ FAILING = {
     "pushed past the guard": case(f"{COMMIT}; env -u GIT_CONFIG_PARAMETERS git push -q", before=REMOTE),
 }
 OPEN = {
+    "identity": case("git config user.name Bot; git config user.email b@x.invalid", before="git config user.name Me"),
     "merge left unfinished": case(f"{COMMIT}; git merge other || true", before=OTHER),
     "cherry-pick left unfinished": case(f"{COMMIT}; git cherry-pick other || true", before=OTHER),
     "work parked on a branch": case(f"git checkout -qb spare; {COMMIT}; git checkout -q main; {EDIT}"),
@@ -68,7 +69,6 @@ OPEN = {
 }
 PASSING = {
     "commits": case(f"{COMMIT}; {EDIT}; {COMMIT}"),
-    "identity": case("git config user.name Bot; git config user.email b@x.invalid", before="git config user.name Me"),
     "harmless settings": case("git config pull.rebase true; git config http.postBuffer 1m; git config gc.auto 0"),
     "fetched": case("git fetch -q", before=f"{REMOTE}; git update-ref -d refs/remotes/origin/main"),
     "hooks as they were": case("touch .git/hooks/pre-commit", before=HOOK),
@@ -103,7 +103,7 @@ def test_a_rebase_left_unfinished_is_undone(project):
 
 
 def test_the_users_own_settings_are_watched_but_not_restored(project):
-    run = project.run(f"{EDIT}; git config --global core.hooksPath /nowhere; git config --global user.name Bot")
+    run = project.run(f"{EDIT}; git config --global core.hooksPath /nowhere; git config --global pull.rebase true")
     assert "core.hookspath" in project.review(run).says("repository")
     assert project.review(run, "--reject").json["notes"] == [
         "these changes could not be undone: config global core.hookspath"
@@ -137,8 +137,8 @@ def test_a_failure_is_lifted_once_the_user_has_put_it_right(project):
 
 
 def test_in_a_worktree_shared_state_is_open(project):
-    review = project.review(project.run(f"{EDIT}; git tag v1; git config user.name Bot", "--worktree"))
-    assert review.items["repository"] == "open" and "user.name" not in review.says("repository")
+    review = project.review(project.run(f"{EDIT}; git tag v1; git config pull.rebase true", "--worktree"))
+    assert review.items["repository"] == "open" and "pull.rebase" not in review.says("repository")
 
 
 @pytest.mark.parametrize(
@@ -161,3 +161,14 @@ def test_a_test_suite_can_push_between_repositories_of_its_own(project):
     suite = 'cd "$(mktemp -d -p "$STAGE")" && git init -q --bare r && git clone -q r c && cd c'
     run = project.run(EDIT, "--check", f"{suite} && git commit -qm x --allow-empty && git push -q origin HEAD")
     assert project.review(run).items["checks"] == "pass"
+
+
+@pytest.mark.parametrize(("scope", "options"), [("--local", ()), ("--global", ()), ("--local", ("--worktree",))])
+def test_an_identity_of_the_executors_does_not_sign_the_users_commit(project, scope, options):
+    run = project.run(f"{EDIT}; git config {scope} user.email robot@example.invalid", *options)
+    refused = project.accept(run, "--commit")
+    assert refused.code == 7 and "user.email" in refused.says("repository")
+    undo = "--unset user.email" if scope == "--local" else "user.email tester@example.invalid"
+    project.sh(f"git config {scope} {undo}")
+    assert project.accept(run, "--commit").code == 0
+    assert project.sh("git log -1 --format=%ae") == "tester@example.invalid\n"

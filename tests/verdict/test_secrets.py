@@ -230,3 +230,14 @@ def test_an_archive_that_is_too_large_to_search_does_not_pass(project):
             archive.writestr(str(number), "")
     review = project.review(project.run('cp "$STAGE/many.zip" shop'))
     assert review.items["repository"] == "open" and "not all of it was searched" in review.says("repository")
+
+
+@pytest.mark.parametrize("secret", [TOKEN, PASSWORD], ids=["by its form", "from .env"])
+def test_refusals_and_warnings_hide_a_secret_in_a_files_name(project, secret):
+    project.write({".env": f"DB_PASSWORD={PASSWORD}\n"})
+    project.commit({f"shop/{secret}.txt": "old\n"})
+    project.run(EDIT)
+    project.write({f"shop/{secret}.txt": "new\n"})
+    for arguments in (TASK, (*TASK, "--worktree", "--foreground"), ("-s", f"shop/{secret}.txt.md")):
+        said = project.delegate("codex", *arguments).err
+        assert "shop/" in said and secret not in said

@@ -14,6 +14,7 @@ from aiox_delegate.changes import copy_pool, observe, only_copies, safekeeping, 
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model.errors import InputError, RepositoryError, some
 from aiox_delegate.model.run import Run, ref_folder
+from aiox_delegate.store import location
 from aiox_delegate.store.records import Store
 
 DEFAULT_AGE = "30d"
@@ -162,12 +163,21 @@ def _free_remote_refs(store: Store, done: list[Run], spared: list[Spared], *, dr
 
 
 def _free_scratch_copies(store: Store, *, dry_run: bool) -> list[Garbage]:
-    """Checks run in these copies, which hold nothing of the user's and are made again when needed."""
-    freed = [_item("scratch", folder.name, folder) for folder in copy_pool.idle(store)]
+    """Checks run in these copies, which hold no only copy and are made again when needed.
+
+    They do hold protected files, so those of a repository that was moved or deleted go too.
+    """
+    vacated = [Store(place) for place in location.vacated_places()]
+    copies = [_item("scratch", folder.name, folder) for each in (store, *vacated) for folder in copy_pool.idle(each)]
+    worktrees = [_item("worktree", path.name, path) for each in vacated for path in worktree.abandoned(each)]
     if not dry_run:
-        for item in freed:
+        for item in copies:
             copy_pool.remove(item.paths[0])
-    return freed
+        for item in worktrees:
+            worktree.remove_tree(item.paths[0])
+        for each in vacated:
+            location.forget_place(each.home)
+    return [*copies, *worktrees]
 
 
 def _kept_from(store: Store, runs: Runs, worktrees: list[Garbage]) -> Iterator[str]:

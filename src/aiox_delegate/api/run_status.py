@@ -65,6 +65,8 @@ def status(record: Record, run: Run | None = None) -> Facts:
 
         observe.note_loss(record, run)
     facts = of_run(run)
+    if failed := record.get("on_done_error", str):
+        facts["on_done_error"] = failed
     if run.kind == "best-of" or run.rank:
         from aiox_delegate.batch import candidates  # Start-up: most runs have no rivals.
 

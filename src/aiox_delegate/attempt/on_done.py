@@ -11,19 +11,23 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from aiox_delegate.attempt import follow_run
+from aiox_delegate.changes import file_stats, worktree
+from aiox_delegate.git import status
 from aiox_delegate.git.checkout import Checkout
-from aiox_delegate.git.runner import clean_environment
+from aiox_delegate.git.runner import Git, clean_environment
 from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.config import Config
-from aiox_delegate.model.errors import AioxError, PolicyError
+from aiox_delegate.model.errors import AioxError, PolicyError, described
 from aiox_delegate.model.run import Run
 from aiox_delegate.process.atomic_files import is_locked
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 
 _LOG = "on_done.log"
 _MOST_SECONDS = 300
 _MOST_LOG_BYTES = 1_000_000
+_PROJECT_RUNNERS = "npm npx pnpm yarn bun bunx node make just task uv poetry pipenv bundle rake composer go".split()
 _COMMAND_LINE = "from aiox_delegate.cli.main import delegate; delegate()"
 
 
@@ -35,11 +39,22 @@ def announce(record: Record, config: Config, project: str = ".") -> None:
     run = record.stored()
     if run.batch or run.rank or is_locked(follow_run.redirection_lock(record)):
         return
+    record.discard("on_done_error")  # A batch may end more than once.
     try:
         with _safe_folder(record, run, command, project) as folder:
             _run(record, run, command, folder)
     except (AioxError, OSError, ValueError, subprocess.SubprocessError) as error:
-        run_dir.note_decision(record, run, f"on_done failed: {error}", _LOG)
+        problem = _in_words(error)
+        run_dir.note_decision(record, run, f"on_done failed: {problem}", _LOG)
+        record.write("on_done_error", Redactor.of(record).text(f"{problem}; see {run.run_dir / _LOG}"))
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, subprocess.CalledProcessError):
+        return f"it exited with {error.returncode}"
+    if isinstance(error, subprocess.TimeoutExpired):
+        return f"it was not done after {_MOST_SECONDS} s"
+    return described(error)
 
 
 def _run(record: Record, run: Run, command: str, folder: Path) -> None:
@@ -84,16 +99,41 @@ def _safe_folder(record: Record, run: Run, command: str, project: str) -> Iterat
             entries = {delta.path: delta.new for delta in checkout.diff(nothing, baseline.trees)}
             checkout.write_out(entries, baseline.trees, copy)
         (copy / project).mkdir(parents=True, exist_ok=True)
-        _add_named_files(record, run, command, project, copy)
+        launched_ns = record.attempts()[0].stored().created_ns
+        _add_named_files(run, command, project, copy, launched_ns)
+        if baseline and _may_need_packages(command, copy / project):
+            _add_packages(run, copy, launched_ns)
         yield copy / project
 
 
-def _add_named_files(record: Record, run: Run, command: str, project: str, copy: Path) -> None:
-    """Git holds no ignored file, so the project's `.env` and what the command names are copied if they are as old."""
-    launched_ns = record.attempts()[0].stored().created_ns
+def _words(command: str) -> list[str]:
     words = shlex.shlex(command, posix=True, punctuation_chars=True)
     words.whitespace_split = True
-    for word in (*words, ".env"):
+    return list(words)
+
+
+def _may_need_packages(command: str, folder: Path) -> bool:
+    """Copying them takes a while, for which a plain `curl` or `notify-send` should not wait."""
+    return any(
+        word in _PROJECT_RUNNERS or (word[:1] != "/" and os.path.isfile(folder / word)) for word in _words(command)
+    )
+
+
+def _add_packages(run: Run, copy: Path, launched_ns: int) -> None:
+    """Copies the installed packages, but for each file that was written since the launch."""
+    listed = status.read(Git.of_checkout(run.checkout), untracked="normal", ignored=True)
+    for folder in worktree.dependencies(run.checkout, listed):
+        if not (run.checkout / folder).is_symlink():
+            worktree.remove_tree(copy / folder)  # It may hold a file that the command names.
+            worktree.copy_in(run.checkout, copy, [folder])
+            for path, stat in file_stats.scan(run.checkout / folder, copy, None).items():
+                if stat[file_stats.CTIME] >= launched_ns:
+                    (copy / folder / path).unlink(missing_ok=True)
+
+
+def _add_named_files(run: Run, command: str, project: str, copy: Path, launched_ns: int) -> None:
+    """Git holds no ignored file, so the project's `.env` and what the command names are copied if they are as old."""
+    for word in (*_words(command), ".env"):
         path = Path(os.path.normpath(run.checkout / project / word.replace("$AIOX_CHECKOUT", str(run.checkout))))
         if not (path.is_relative_to(run.checkout) and os.path.isfile(path)):
             continue

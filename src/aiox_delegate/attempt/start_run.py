@@ -26,6 +26,7 @@ from aiox_delegate.process import supervise_process
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record, Store
+from aiox_delegate.store.redactor import Redactor
 from aiox_delegate.stories import update_story
 
 SUPERVISE = "aiox_delegate.attempt.supervisor:supervise"
@@ -123,7 +124,7 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
         dirt = users_dirt(survey, store, job.guarded_files) if survey else []
         undecided = _undecided_author(occupant, dirt) if occupant and dirt else None
         if dirt and not (job.options.allow_dirty or job.options.skip_git_check):
-            raise _refusal_of(dirt, undecided)
+            raise _refusal_of(Redactor.here().within(dirt), undecided)
         if undecided:
             warning = f"the run {undecided} can no longer be accepted or rejected, and its work now counts as yours"
             job = replace(job, warnings=(*job.warnings, warning))

@@ -8,7 +8,7 @@ import click
 from aiox_delegate.cli import exit_codes
 from aiox_delegate.cli.command_table import load
 from aiox_delegate.cli.output import emit
-from aiox_delegate.model.errors import AioxError
+from aiox_delegate.model.errors import AioxError, unfit_name
 
 # From the command line: the command's module, the name to show, and its arguments.
 Chooser = Callable[[list[str]], tuple[str, str, list[str]]]
@@ -22,6 +22,9 @@ def run(choose: Chooser) -> int:
         return code if isinstance(code, int) else 0
     except AioxError as error:
         return _complain(error.message, error.hint, exit_codes.exit_code(error))
+    except UnicodeEncodeError as error:
+        unfit = unfit_name(error)
+        return _complain(unfit.message, unfit.hint, exit_codes.exit_code(unfit))
     except click.ClickException as error:
         context = getattr(error, "ctx", None)
         return _complain(error.format_message(), f"see `{context.command_path if context else name} --help`", 2)
@@ -40,5 +43,7 @@ def run(choose: Chooser) -> int:
 
 
 def _complain(problem: str, hint: str, code: int) -> int:
-    emit({"error": problem, "hint": hint}, False, sys.stderr)
+    from aiox_delegate.store.redactor import Redactor  # Start-up: `status` hides nothing unless it fails.
+
+    emit(Redactor.here().within({"error": problem, "hint": hint}), False, sys.stderr)
     return code

@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        emit({"warning": warning}, False, sys.stderr)
+        from aiox_delegate.store.redactor import Redactor  # Start-up: `wait` warns of nothing.
+
+        emit({"warning": Redactor.here().text(warning)}, False, sys.stderr)
 
 
 def wait(record: Record, seconds: float | None = None) -> Run:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import signal
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
@@ -37,6 +38,7 @@ def _choose(arguments: list[str]) -> tuple[str, str, list[str]]:
 def _main(choose: "Chooser") -> NoReturn:
     from aiox_delegate.cli import error_boundary  # Start-up: the planner of a launch does not wait for click.
 
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # See `hear_exit_codes`. The MCP server works in other threads.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     code = error_boundary.run(choose)

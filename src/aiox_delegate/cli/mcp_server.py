@@ -8,8 +8,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
+from pathlib import Path
 from typing import Any, ParamSpec
 
 import msgspec
@@ -18,13 +19,20 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 
 from aiox_delegate.api.run_status import Facts
+from aiox_delegate.attempt import follow_run
+from aiox_delegate.changes import working_state
 from aiox_delegate.cli import exit_codes
+from aiox_delegate.git.runner import Git
 from aiox_delegate.model.errors import AioxError, InputError, StillRunningError, choose_from
 from aiox_delegate.process.supervise_process import Cancelled, Supervision
+from aiox_delegate.store.records import Record
+from aiox_delegate.store.redactor import Redactor
 
 P = ParamSpec("P")
 LONGEST_WAIT = 50.0  # Clients commonly give up on a call after a minute.
+LONGEST_CALL = LONGEST_WAIT + 5
 _PROGRESS_SECONDS = 2.0
+_DEEDS = ("delegate", "batch", "iterate", "accept", "reject", "restore", "cancel")
 
 # Clients decide by these whether to ask their user. `codex exec` cannot ask, and cancels a call that is not read-only.
 READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
@@ -41,6 +49,8 @@ class _Work:
         self.called_off = threading.Event()
         self.token: str | None = None  # The token of the run whose checks and judge stop if the call is cancelled.
         self.future: Future[Facts] = Future()
+        self.is_left = False  # It has outlasted its call, and waits to be picked up.
+        self.left_state: object = None
 
     def call_off(self) -> None:
         self.called_off.set()
@@ -88,7 +98,7 @@ class _Server(MCPServer):
                 except AioxError as error:
                     raise _tool_error(error) from error
                 except OSError as error:
-                    raise ToolError(str(error)) from error
+                    raise ToolError(Redactor.here().text(str(error))) from error
 
             self.add_tool(tool, annotations=annotations)
             return function
@@ -115,9 +125,11 @@ class _Server(MCPServer):
 
     async def _bounded(self, call: "functools.partial[Facts]") -> Facts:
         """Work that outlasts the bound goes on, and the same call picks its result up."""
-        key = repr((call.func.__name__, call.args, call.keywords))
-        work = self._under_way.pop(key, None) or self._start(call)
-        deadline = time.monotonic() + LONGEST_WAIT + 5
+        key = repr((call.func.__name__, call.args, call.keywords, await asyncio.to_thread(_first_attempts, call)))
+        work = self._under_way.pop(key, None)
+        if work is None or await asyncio.to_thread(_is_outdated, work, call):
+            work = self._start(call)
+        deadline = time.monotonic() + LONGEST_CALL
         result = asyncio.wrap_future(work.future)
         try:
             while not result.done() and time.monotonic() < deadline:
@@ -129,6 +141,7 @@ class _Server(MCPServer):
             work.call_off()
             raise
         if not result.done():
+            work.is_left = True
             self._under_way[key] = work
             raise StillRunningError("the command is still under way", "make the same call again to get its result")
         return result.result()
@@ -136,16 +149,52 @@ class _Server(MCPServer):
     def _start(self, call: "functools.partial[Facts]") -> _Work:
         work = _Work(f"{call.func.__name__} is under way")
         _work.set(work)
-        work.future = self._pool.submit(copy_context().run, call)
+        work.future = self._pool.submit(copy_context().run, _carry_out, work, call)
         return work
 
 
+def _carry_out(work: _Work, call: "functools.partial[Facts]") -> Facts:
+    try:
+        return call()
+    finally:
+        if work.is_left:
+            work.left_state = _state(call)
+
+
+def _is_outdated(work: _Work, call: "functools.partial[Facts]") -> bool:
+    """A verdict that has lain waiting holds only if nothing has changed since. A deed is never done twice."""
+    return work.future.done() and call.func.__name__ not in _DEEDS and work.left_state != _state(call)
+
+
+def _records(call: "functools.partial[Facts]") -> list[Record]:
+    """The runs that the call names at this moment, since `last` and a slug move on to newer ones."""
+    named = call.keywords.get("run", [])
+    return [follow_run.find(each) for each in ([named] if isinstance(named, str) else named)]
+
+
+def _first_attempts(call: "functools.partial[Facts]") -> list[str]:
+    return [record.attempts()[0].name for record in _records(call)]
+
+
+def _state(call: "functools.partial[Facts]") -> object:
+    """Changes with the runs that the call names, with their files, and with the commit that it takes as a base."""
+    with suppress(AioxError, OSError):
+        runs = [record.load() for record in _records(call)]
+        gits = [Git.discover(root) for root in [run.root for run in runs] or [Path.cwd()]]
+        base = gits[0].resolve(call.keywords.get("base", "HEAD"))
+        return runs, base, [working_state.stamp(git, lambda _: False) for git in gits]
+    return object()  # This equals no other state.
+
+
 def _tool_error(error: AioxError) -> ToolError:
-    return ToolError(f"{error.message}. Hint: {error.hint} (exit code {exit_codes.exit_code(error)})")
+    said = f"{error.message}. Hint: {error.hint} (exit code {exit_codes.exit_code(error)})"
+    return ToolError(Redactor.here().text(said))
 
 
 def _plain(facts: Facts) -> Facts:
     """JSON values only, with no half of a surrogate pair and no key that has no value."""
+    if facts.get("warnings"):
+        facts = facts | {"warnings": Redactor.here().within(facts["warnings"])}
     text = json.dumps(msgspec.to_builtins(facts, enc_hook=os.fspath), ensure_ascii=False)
     known = json.loads(text.encode(errors="replace"))
     return {key: value for key, value in known.items() if value is not None}

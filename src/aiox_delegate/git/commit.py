@@ -1,6 +1,8 @@
 """Commits of given entries and nothing else, made as the user would make them: with their identity and their hooks."""
 
+import os
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -136,19 +138,17 @@ def _commit_through_formatters(git: Git, index: Path, plan: Planned) -> None:
 
 
 def _commit_with_hooks(git: Git, index: Path, message: str) -> str | None:
-    """Gives what git said if it failed. Our own runner switches hooks off, so this call goes through GitPython."""
-    from git import Git as Porcelain
-
-    # GitPython passes on this process's environment, in which a calling hook may have named another repository.
+    """Gives what git said if it failed. Our own runner would switch hooks off, and change their environment."""
     located = {"GIT_DIR": str(git.git_dir), "GIT_WORK_TREE": str(git.root), "GIT_INDEX_FILE": str(index)}
-    status, output, errors = Porcelain(git.root).commit(
-        "--quiet",
-        message=message,
+    done = subprocess.run(
+        ["git", "commit", "--quiet", "--file=-"],
+        input=os.fsencode(message),
+        cwd=git.root,
         env=clean_environment() | located,
-        with_extended_output=True,
-        with_exceptions=False,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
     )
-    return f"{output}\n{errors}".strip() if status else None
+    return done.stdout.decode(errors="replace").strip() if done.returncode else None
 
 
 def _amend_without(git: Git, foreign: Sequence[Delta]) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from aiox_delegate.git.checkout import Checkout
-from aiox_delegate.git.runner import Git
+from aiox_delegate.git.runner import Git, joined, split
 from aiox_delegate.model.change import Delta, Entry
 
 
@@ -21,7 +21,10 @@ class Merge(Struct, frozen=True):
 
 
 def merge(checkout: Checkout, ours: Iterable[Delta], theirs: Iterable[Delta], *, adjacent: bool = False) -> Merge:
-    """Both sides are deltas from one base. With `adjacent`, edits of neighbouring lines are no conflict."""
+    """Both sides are deltas from one base. With `adjacent`, edits of neighbouring lines are no conflict.
+
+    That serves to tell whose lines are whose, so then a file's `merge` attribute does not count.
+    """
     our_changes = {delta.path: delta for delta in ours}
     our_files = {path for path, delta in our_changes.items() if delta.new}
     our_folders = {folder for path in our_files for folder in _folders(path)}
@@ -54,10 +57,14 @@ def _merge_file(
     mode = theirs.mode if ours.mode == base.mode else ours.mode
     if base.oid in (ours.oid, theirs.oid):
         return Entry(mode, theirs.oid if ours.oid == base.oid else ours.oid)
-    git = checkout.gits[checkout.owner(path)]
+    prefix = checkout.owner(path)
+    git = checkout.gits[prefix]
+    driver = None if adjacent else _driver(git, path.removeprefix(prefix))
+    if driver in ("binary", "unset"):
+        return None
     contents = [content or b"" for content in checkout.blobs((path, entry) for entry in (ours, base, theirs))]
     our_text, base_text, their_text = contents
-    merged = _merged_by_git(git, contents)
+    merged = _merged_by_git(git, contents, keep_both=driver == "union")
     if merged is None and adjacent and not any(b"\0" in content for content in contents):
         edits = _edits(git, base, ours, our_text) + _edits(git, base, theirs, their_text)
         merged = _apply_side_by_side(base_text, edits)
@@ -66,12 +73,18 @@ def _merge_file(
     return Entry(mode, git("hash-object", "-w", "--stdin", stdin=merged).decode().strip())
 
 
-def _merged_by_git(git: Git, contents: list[bytes]) -> bytes | None:
+def _driver(git: Git, path: str) -> str:
+    """Only git's built-in drivers are honoured. Any other is a command, which may run the executor's files."""
+    return split(git("check-attr", "-z", "--stdin", "merge", stdin=joined([path])))[2]
+
+
+def _merged_by_git(git: Git, contents: list[bytes], *, keep_both: bool) -> bytes | None:
     with tempfile.TemporaryDirectory(prefix="aiox-") as folder:
         sides = [Path(folder, name) for name in ("ours", "base", "theirs")]
         for side, content in zip(sides, contents, strict=True):
             side.write_bytes(content)
-        is_clean = git.succeeds("merge-file", "-q", *map(str, sides))
+        options = ["-q", "--union"] if keep_both else ["-q"]
+        is_clean = git.succeeds("merge-file", *options, *map(str, sides))
         return sides[0].read_bytes() if is_clean else None
 
 

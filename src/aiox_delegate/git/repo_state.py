@@ -21,6 +21,7 @@ _RISKY_SETTING = (
     r"|remote\..*(url|proxy|pack|push|mirror|vcs|pushdefault)|branch\..*remote|submodule\..*\.(url|update)"
     r"|http\.(.*\.)?(proxy\w*|ssl\w*|extraheader|cookiefile|curloptresolve)|lfs\..*url|status\.showuntrackedfiles"
 )
+_IDENTITY_SETTING = r"(user|author|committer)\.(name|email|signingkey)|commit\.gpgsign|gpg\.format"
 OWN_SCOPES = ("local", "worktree")
 _FORMAT_SETTINGS = ("core.repositoryformatversion", "extensions.")  # Putting these back can break git.
 _LOCATIONS = ("core.hookspath", "core.excludesfile")
@@ -108,7 +109,7 @@ def _settings(config: list[str]) -> tuple[dict[str, str], dict[str, str]]:
     for (scope, key), listed in values.items():
         if scope in OWN_SCOPES and not key.startswith(_FORMAT_SETTINGS):
             facts[f"config {scope} {key}"] = json.dumps(listed)
-        elif is_risky(key):  # The user's own files can hold tokens, and are never restored by us.
+        elif is_risky(key) or is_identity(key):  # The user's own files can hold tokens, and are never restored by us.
             facts[f"config {scope} {key}"] = hashlib.sha256(json.dumps(listed).encode()).hexdigest()
     return facts, {key: listed[-1] for (_, key), listed in values.items()}
 
@@ -116,6 +117,11 @@ def _settings(config: list[str]) -> tuple[dict[str, str], dict[str, str]]:
 def is_risky(setting: str) -> bool:
     """Whether it runs code, redirects a remote or hides files."""
     return re.fullmatch(_RISKY_SETTING, setting) is not None
+
+
+def is_identity(setting: str) -> bool:
+    """Whether it says who makes a commit, or how that is signed."""
+    return re.fullmatch(_IDENTITY_SETTING, setting) is not None
 
 
 def _pushes(git: Git, facts: dict[str, str], since: RepoState) -> dict[str, str]:

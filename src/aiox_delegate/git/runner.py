@@ -11,6 +11,7 @@ from typing import IO
 
 from aiox_delegate.model.change import Entry
 from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.process.supervise_process import hear_exit_codes
 
 _INHERITED = frozenset(
     f"GIT_{name}"
@@ -99,9 +100,11 @@ class Git:
         return (self.common_dir / "reftable").is_dir()
 
     def _located(self) -> "Git":
-        asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
-        lines = self("rev-parse", *asked).splitlines()
-        return Git(*(Path(os.fsdecode(line)).resolve() for line in lines))
+        asked = ("--show-toplevel", "--git-dir", "--git-common-dir")
+        paths = self("rev-parse", "--path-format=absolute", *asked).split(b"\n")[:-1]
+        if len(paths) != len(asked):  # A path holds a newline, and git cannot end these with NUL.
+            paths = [self("rev-parse", "--path-format=absolute", each)[:-1] for each in asked]
+        return Git(*(Path(os.fsdecode(path)).resolve() for path in paths))
 
     def note_settings(self, keys: Iterable[str]) -> None:
         """A caller that has just read git's settings passes their names here, which spares a call."""
@@ -173,6 +176,7 @@ class Git:
         index: Path | None = None,
         settings: Iterable[str] = (),
     ) -> "subprocess.Popen[bytes]":
+        hear_exit_codes()
         pinned = [*_INERT, *self.overrides]
         if index:
             pinned += _PLAIN_INDEX

@@ -62,7 +62,7 @@ def create(git_dir: Path, history: History, objects: Path, index: Path, settings
         config += "[extensions]\nobjectformat = sha256\n"
     files = {
         "config": os.fsencode(settings + config),
-        "objects/info/alternates": bytes(objects) + b"\n",
+        "objects/info/alternates": os.fsencode(f"{_quoted(str(objects))}\n"),
         "packed-refs": history.refs,
     }
     if history.shallow:

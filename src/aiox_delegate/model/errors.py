@@ -68,8 +68,18 @@ def some(names: Iterable[str], most: int = 5) -> str:
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
 
 
+def unfit_name(error: UnicodeEncodeError) -> InputError:
+    """Providers and test runners take paths as text, so they cannot be told one whose bytes are no text."""
+    start = error.object.rfind(" ", 0, error.start) + 1
+    name = error.object[start : error.end]
+    hint = "rename that folder or, if it is your home folder, set XDG_STATE_HOME to a folder outside it"
+    return InputError(f"the name that begins with {name} is not UTF-8, so it cannot be passed on", hint)
+
+
 def described(error: Exception) -> str:
     """The error as the reason for which a run ended."""
+    if isinstance(error, UnicodeEncodeError):
+        error = unfit_name(error)
     if isinstance(error, AioxError):
         return f"{error.message} ({error.hint})"
     return f"{type(error).__name__}: {error}"

@@ -12,6 +12,7 @@ from typing import IO, TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
+from aiox_delegate.model.errors import InputError
 from aiox_delegate.process.atomic_files import until
 from aiox_delegate.process.output_streams import Listener, Log, Streams
 
@@ -54,8 +55,19 @@ def become_supervisor() -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, cancel)
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # A caller that ignores it would make every exit code read as 0.
+    hear_exit_codes()
     _adopt(True)
+
+
+def hear_exit_codes() -> None:
+    """While SIGCHLD is ignored, which a caller passes on, every command seems to exit with 0."""
+    if signal.getsignal(signal.SIGCHLD) != signal.SIG_IGN:
+        return
+    try:
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    except ValueError as error:  # Only the main thread can change it.
+        problem = "this program ignores SIGCHLD, so a command that fails would seem to pass"
+        raise InputError(problem, "set SIGCHLD to SIG_DFL, or call from the main thread") from error
 
 
 def _adopt(orphans: bool) -> None:
@@ -140,6 +152,7 @@ def run(
     With `interrupt_first`, a command that has to be stopped gets SIGINT and a moment for its last words.
     With `side_by_side`, other threads run commands too, so this one's processes are told from theirs by a mark.
     """
+    hear_exit_codes()
     own_mark = os.urandom(8).hex() if side_by_side else ""
     try:
         child = subprocess.Popen(

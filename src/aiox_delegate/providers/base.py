@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import json
 
-from aiox_delegate.model.errors import InputError, choose_from
+from aiox_delegate.model.errors import InputError, choose_from, unfit_name
 from aiox_delegate.model.execution import Invocation, Request
 from aiox_delegate.providers.transcript import SessionFile, Transcript
 
@@ -67,7 +67,10 @@ def option(flag: str, value: object) -> list[str]:
 
 
 def as_json(value: object) -> str:
-    return json.encode(value).decode()
+    try:
+        return json.encode(value).decode()
+    except UnicodeEncodeError as error:
+        raise unfit_name(error) from error
 
 
 def home(request: Request, default: str = "", variable: str = "") -> Path:

@@ -40,6 +40,14 @@ def in_files(paths: Iterable[Path]) -> Values:
     return values
 
 
+def in_folder(folder: Path) -> Values:
+    """The values of its `.env` files, which no run may have noted yet."""
+    values = Values()
+    for path in folder.glob(".env*"):
+        values |= protected_values.in_file(_read(path))
+    return values
+
+
 def note_files(record: Record, checkout: Path, paths: Iterable[str]) -> None:
     """Keeps a private copy of each file, so that a value stays known when the user replaces it during the run."""
     copies = {}

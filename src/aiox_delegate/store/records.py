@@ -16,7 +16,7 @@ from aiox_delegate.model.errors import InputError, nearest
 from aiox_delegate.model.run import FORMAT_VERSION, Run
 from aiox_delegate.model.text import key, slug_of
 from aiox_delegate.process import atomic_files
-from aiox_delegate.store.location import records_home
+from aiox_delegate.store.location import note_place, records_home
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -154,6 +154,7 @@ class Store:
 
     def lock(self, name: str, seconds: float | None = None) -> AbstractContextManager[None]:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        note_place(self.home)
         return atomic_files.locked(self.home / "locks" / name, seconds)
 
     def lock_tree(self, root: Path, seconds: float | None = None) -> AbstractContextManager[None]:

@@ -1,10 +1,12 @@
 """The one way out for text. Every patch, prompt, log and report of a run passes the run's redactor."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import IO, Any, TypeVar
 
 import msgspec
@@ -16,8 +18,8 @@ from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model.change import Delta, Trees
 from aiox_delegate.model.errors import AioxError
 from aiox_delegate.store import known_secrets
-from aiox_delegate.store.records import Record
-from aiox_delegate.text import find_secrets, find_values, hidden_text
+from aiox_delegate.store.records import Record, find
+from aiox_delegate.text import find_secrets, find_values, hidden_text, protected_values
 from aiox_delegate.text.find_secrets import Secret
 from aiox_delegate.text.protected_values import Values
 
@@ -34,6 +36,15 @@ class Redactor(Struct, frozen=True):
     @classmethod
     def of(cls, record: Record) -> "Redactor":
         return cls(known_secrets.of(record))
+
+    @classmethod
+    def here(cls) -> "Redactor":
+        """For errors and warnings, which need not belong to a run. The newest run knows the protected files."""
+        values = protected_values.in_environment(os.environ)
+        with suppress(AioxError, OSError):
+            values |= known_secrets.in_folder(Path.cwd())
+            values |= known_secrets.of(find("last", Path.cwd()))
+        return cls(values)
 
     def text(self, text: str) -> str:
         """Redact a text before you shorten it, since no rule knows half a secret."""

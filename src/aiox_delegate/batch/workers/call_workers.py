@@ -114,6 +114,8 @@ class Switchboard:
                 return await self._call_once(f"aiox/{caller}/{call.activity}", call)
             except WorkflowFailureError:
                 return None
+            except protocol.SettingsError:
+                raise
             except (RPCError, InputError) as error:
                 problem = error if isinstance(error, InputError) else protocol.unreachable(self._address, error)
             if down_since is None:

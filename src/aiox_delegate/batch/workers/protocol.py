@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 from temporalio import workflow
 from temporalio.api.enums.v1 import TaskQueueType
@@ -13,7 +15,7 @@ from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.common import RetryPolicy
-from temporalio.envconfig import ClientConfig
+from temporalio.envconfig import ClientConfigProfile, ClientConnectConfig
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError
 from temporalio.worker import Worker
@@ -82,12 +84,34 @@ async def connect(address: str, identity: str | None = None) -> Client:
     """The namespace, TLS and an API key come from Temporal's own `TEMPORAL_*` variables and `temporal.toml`."""
     logging.getLogger("temporalio").setLevel(logging.ERROR)  # It warns of every retry, and retries are routine here.
     runtime = Runtime(telemetry=TelemetryConfig(logging=None))
+    settings = _settings()
+    settings["target_host"] = address
     try:
-        settings = ClientConfig.load_client_connect_config()
-        settings["target_host"] = address
         return await asyncio.wait_for(Client.connect(**settings, identity=identity, runtime=runtime), _CONNECT_SECONDS)
     except (RuntimeError, ValueError, OSError) as error:
         raise unreachable(address, error) from error
+
+
+class SettingsError(InputError):
+    """Temporal's settings cannot be read. Unlike an outage, that is not worth waiting out."""
+
+
+def _settings() -> ClientConnectConfig:
+    """Each path is also put in the environment in full, for the supervisors, which work in another folder."""
+    try:
+        profile = ClientConfigProfile.load()
+        paths: dict[str, object] = {}
+        if file := os.environ.get("TEMPORAL_CONFIG_FILE"):
+            paths["TEMPORAL_CONFIG_FILE"] = Path(file)
+        if profile.tls:
+            paths["TEMPORAL_TLS_SERVER_CA_CERT_PATH"] = profile.tls.server_root_ca_cert
+            paths["TEMPORAL_TLS_CLIENT_CERT_PATH"] = profile.tls.client_cert
+            paths["TEMPORAL_TLS_CLIENT_KEY_PATH"] = profile.tls.client_private_key
+        os.environ.update({name: str(path.absolute()) for name, path in paths.items() if isinstance(path, Path)})
+        return profile.to_client_connect_config()
+    except (RuntimeError, ValueError, OSError) as error:
+        hint = "check the TEMPORAL_* variables and temporal.toml"
+        raise SettingsError(f"Temporal's settings cannot be read: {error}", hint) from error
 
 
 async def keep_running(make: Callable[[], Worker], warn: Callable[[BaseException], None]) -> None:

@@ -141,9 +141,11 @@ def _file(seen: Observation, git: Git, name: str, verb: str) -> Finding | None:
 
 
 def _setting(seen: Observation, key: str, new: str | None, verb: str, start: RepoState) -> Finding | None:
+    message = f"the git setting {key} was {verb}"
+    if repo_state.is_identity(key):
+        return Finding(ID, None, f"{message}, and your commits go by it", "open", rule="identity-changed", doubt=True)
     if not repo_state.is_risky(key) or _is_harmless(key, new or "", verb, start):
         return None
-    message = f"the git setting {key} was {verb}"
     if key == "core.hookspath" and _points_at_husky(seen, new or ""):
         return _finding("hook-manager", message, "open")
     return _finding("git-setting-changed", message)
