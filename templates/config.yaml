@@ -20,6 +20,8 @@ $scope
 review:
   # Every review runs these in a sandbox, on a copy of the tree that would land.
   checks:$checks
+  # These already fail, and are held only to no new failure.
+  no_worse:$no_worse
   # check_timeout: 20m
   # network: true  # Checks may reach your network and the servers on your machine.
   # env: [DATABASE_URL]  # Further variables that checks get.

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.project.propose_checks import installed as available
 from aiox_delegate.project.propose_checks import propose_checks
 
 INSTALLED = "npm pnpm bun make cargo cargo-clippy go java mvn bundle rake dotnet uv ruff mypy pyright pytest"
@@ -25,7 +24,7 @@ def proposed(tmp_path, monkeypatch):
             path.chmod(0o755)
         monkeypatch.setenv("PATH", str(tmp_path / "bin"))
         monkeypatch.delenv("VIRTUAL_ENV", raising=False)
-        return [each for first in propose_checks(tmp_path / "project") for each in available(first)]
+        return propose_checks(tmp_path / "project")
 
     return propose
 
@@ -108,7 +107,6 @@ TOX += "commands =\n  {envpython} -W error::Warning \\\n  -m pytest {posargs:tes
             ["uv run --no-sync pytest"],
         ),
         (PYTEST | VENV | workflow("poetry run pytest -q"), [".venv/bin/pytest -q"]),
-        (PYTEST | VENV | workflow("coverage run -m pytest"), [".venv/bin/pytest"]),
         (PYTEST | workflow("pytest tests/unit"), ["pytest tests/unit"]),
         (PYTEST | workflow("pytest tests/unit", "pytest tests/api"), ["pytest"]),
         (

@@ -1,27 +1,34 @@
 """What works on this machine and in this project, and how to mend the rest."""
 
+import os
 import re
+import shlex
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
 
-from msgspec import Struct, to_builtins
+from msgspec import DecodeError, Struct, json, to_builtins
+from msgspec.structs import replace
 
 from aiox_delegate import providers
 from aiox_delegate.calls import call_provider, run_check
+from aiox_delegate.evidence.check_trial import CheckTrial, TriedCheck
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model import caps
-from aiox_delegate.model.config import Config, seconds
-from aiox_delegate.model.errors import AioxError, InputError, PolicyError, ProviderMissingError, RepositoryError
+from aiox_delegate.model.config import Config, ReviewSettings, seconds
+from aiox_delegate.model.errors import AioxError, InputError, PolicyError, ProviderMissingError, RepositoryError, some
 from aiox_delegate.process import sandbox
-from aiox_delegate.project import load_config, missing_programs
+from aiox_delegate.process.atomic_files import write_atomic
+from aiox_delegate.project import check_steps, load_config, missing_programs
 from aiox_delegate.project.load_config import Project
 from aiox_delegate.providers.base import Provider
+from aiox_delegate.store.records import Store
 
 OLDEST_GIT = (2, 31)
+_FOUND_NO_TEST = re.compile(r"(?im)\b(?:ran|running) 0 tests|no tests? (?:files|found|ran)|^\W*(?:tests 0|0 passing)\b")
 
 
 class Check(Struct, frozen=True):
@@ -42,29 +49,144 @@ class Diagnosis(Struct, frozen=True):
     settings: list[Setting]
     obstacle: AioxError | None  # The first thing that would stop a launch.
 
+    @property
+    def is_ready(self) -> bool:
+        return all(check.status != "problem" for check in self.checks)
+
+
+class _LastTrial(Struct, frozen=True):
+    """What a trial found, for a later `doctor` that runs nothing."""
+
+    folder: str
+    settings: ReviewSettings
+    checks: list[Check]
+
 
 Found = tuple[Check, AioxError | None]  # A result, and the error that a launch would meet.
+Progress = Callable[[str], None]
 
 
-def diagnose(folder: Path) -> Diagnosis:
+def diagnose(folder: Path, *, tries_checks: bool = False, progress: Progress = lambda _: None) -> Diagnosis:
     git, root = _git(folder)
     configuration, project = _configuration(folder, root)
     found = [git, configuration]
     config, home, settings = Config(), folder, []
     if project:
         config, home, settings = project.config, project.folder, list(_settings(project))
-        found += [(check, None) for check in _about_the_checks(project, root or folder)]
+        about = _try_checks(project, root, progress) if tries_checks and root else about_the_checks(project, root)
+        found += [(check, None) for check in about]
     found.append((_confinement(config), None))
     found += _providers(config, home)
     obstacle = next((error for _, error in found if error), None)
     return Diagnosis([check for check, _ in found], settings, obstacle)
 
 
-def _about_the_checks(project: Project, root: Path) -> Iterator[Check]:
-    if not (project.config.review.checks or project.aidf_checks):
-        fix = f"list them in review.checks in {load_config.OWN_FILE}"
-        yield Check("checks", "warning", "none is configured", fix)
-    yield from _missing_programs(project, root)
+def _commands(project: Project) -> list[str]:
+    """All of the project's checks, each as it would be typed in the project's folder."""
+    review = project.config.review
+    commands = [*review.checks, *review.no_worse]
+    for command, folder in project.aidf_checks:
+        inside = os.path.relpath(folder, project.folder)
+        commands.append(command if inside == "." else f"cd {shlex.quote(inside)} && {command}")
+    return list(dict.fromkeys(commands))
+
+
+def about_the_checks(project: Project, root: Path | None) -> list[Check]:
+    """What can be said without running them: by their programs, and by the last trial of these very settings."""
+    commands = _commands(project)
+    found = []
+    for command in commands:
+        if program := missing_programs.missing(command, [project.folder, root or project.folder]):
+            found.append(_cannot_start(command, program))
+    if not any(_may_run_tests(command, project.folder) for command in commands):
+        return [*found, _no_tests(commands)]
+    if found or root is None:
+        return found
+    try:
+        last = json.decode(_trial_file(root).read_bytes(), type=_LastTrial)
+    except (OSError, DecodeError):
+        return []
+    if (last.folder, last.settings) != (os.path.relpath(project.folder, root), project.config.review):
+        return []
+    problems = [each for each in last.checks if each.status == "problem"]
+    again = "then run `aiox-delegate doctor --checks`"
+    return [replace(each, detail=f"at the last trial, {each.detail}", fix=f"{each.fix}; {again}") for each in problems]
+
+
+def _may_run_tests(command: str, folder: Path) -> bool:
+    return any(step.purpose in ("tests", "unknown") for step in check_steps.steps_of(command, folder))
+
+
+def _trial_file(root: Path) -> Path:
+    return Store.near(root).home / "checks/trial.json"
+
+
+def _try_checks(project: Project, root: Path, progress: Progress) -> list[Check]:
+    commands = _commands(project)
+    if not commands:
+        return [_no_tests(commands)]
+    progress(f"trying {some(f'`{command}`' for command in commands)}")
+    tried = CheckTrial(Git.discover(root), project.folder, project.config).run(commands)
+    return conclude_trial(project, root, tried)
+
+
+def conclude_trial(project: Project, root: Path, tried: Sequence[TriedCheck]) -> list[Check]:
+    """Puts a trial of the project's checks into words, and keeps them."""
+    found = [_outcome(each, project.config.review) for each in tried]
+    commands = _commands(project)
+    known = {each.result.command for each in tried if not _leaves_it_open(each)}
+    may_yet = any(_may_run_tests(command, project.folder) for command in commands if command not in known)
+    if not may_yet and not any(map(ran_tests, tried)):
+        found.append(_no_tests(commands))
+    last = _LastTrial(os.path.relpath(project.folder, root), project.config.review, found)
+    write_atomic(_trial_file(root), json.encode(last), 0o600)
+    return found
+
+
+def _leaves_it_open(tried: TriedCheck) -> bool:
+    """Whether the check may run tests though none was seen, as with a runner of which we know nothing."""
+    if tried.standing == "stops-early":
+        return not _FOUND_NO_TEST.search(tried.result.tail)
+    return tried.standing == "not-run" or (tried.standing == "passes" and tried.result.purpose == "unknown")
+
+
+def ran_tests(tried: TriedCheck) -> bool:
+    """Some runners exit with 0 when they find no test."""
+    found_none = not tried.result.cases and _FOUND_NO_TEST.search(tried.result.tail)
+    return tried.runs_tests and not found_none
+
+
+def _outcome(tried: TriedCheck, settings: ReviewSettings) -> Check:
+    result = tried.result
+    command = f"`{result.command}`"
+    mend = result.advice or f"see {result.log}"
+    match tried.standing:
+        case "passes":
+            return Check("checks", "ok", f"{command} passes")
+        case "not-run":
+            return Check("checks", "problem", f"{command} could not be confined, so it was not tried", result.advice)
+        case "cannot-start":
+            return _cannot_start(result.command, result.missing_program or "")
+        case "red" if result.command in settings.no_worse:
+            return Check("checks", "warning", f"{command} already fails, so it is held to no new failure", mend)
+        case "red":
+            detail = f"{command} already fails, and would fail every review"
+            return Check("checks", "problem", detail, f"list it under review.no_worse, or mend it: {mend}")
+    how = "timed out" if result.timed_out else "fails, and stops early or passes no test"
+    if result.failed_service:
+        how = f"did not start, because the service `{result.failed_service}` failed"
+    return Check("checks", "problem", f"{command} {how}, so no review can pass it", mend)
+
+
+def _cannot_start(command: str, program: str) -> Check:
+    detail = f"`{command}` cannot start, because {program} is not installed"
+    return Check("checks", "problem", detail, f"install {program}, or correct the check")
+
+
+def _no_tests(commands: list[str]) -> Check:
+    cause = "no check runs tests" if commands else "no check was found, so no check runs tests"
+    fix = f"list a command that does under review.checks in {load_config.OWN_FILE}"
+    return Check("checks", "problem", f"{cause}, and a review cannot show that a change works", fix)
 
 
 def _problem(name: str, error: AioxError) -> Found:
@@ -94,14 +216,6 @@ def _configuration(folder: Path, root: Path | None) -> tuple[Found, Project | No
     except AioxError as error:
         return _problem("configuration", error), project
     return (Check("configuration", "ok", "delegation is on"), None), project
-
-
-def _missing_programs(project: Project, root: Path) -> Iterator[Check]:
-    commands = [(command, project.folder) for command in project.config.review.checks]
-    for command, folder in (*commands, *project.aidf_checks):
-        if program := missing_programs.missing(command, [folder, root]):
-            detail = f"`{command}` cannot start, because {program} is not installed"
-            yield Check("checks", "warning", detail, f"install {program}, or correct the check")
 
 
 def _confinement(settings: Config) -> Check:

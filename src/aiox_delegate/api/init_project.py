@@ -3,63 +3,143 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from aiox_delegate.api import diagnose
+from aiox_delegate.api.diagnose import Progress
 from aiox_delegate.attempt import work_site
 from aiox_delegate.attempt.work_site import Site
+from aiox_delegate.evidence.check_trial import CheckTrial, TriedCheck
 from aiox_delegate.git import history
+from aiox_delegate.model.config import ReviewSettings
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.untracked import may_be_generated
 from aiox_delegate.project import load_config, propose_checks, propose_scope
+from aiox_delegate.project.load_config import Project
+from aiox_delegate.project.toolchains.proposal import Proposal
 from aiox_delegate.store.own_writes import write_own
 from aiox_delegate.text import templates
 from aiox_delegate.text.read_input import load_yaml, read_bytes, read_text
 
 SKILL_FOLDERS = {"claude": ".claude/skills", "codex": ".agents/skills", "gemini": ".gemini/skills"}
 _COMMITS_TO_LEARN_FROM = 500
+_COMMAND_NOT_FOUND = 127
 
 
 class Initialised(Struct, frozen=True):
     status: str
     config: Path
     checks: tuple[str, ...]
+    no_worse: tuple[str, ...]
+    judge: str | None
     scope: tuple[str, ...]
     skills: list[Path]
     warnings: tuple[str, ...] = ()
 
 
-def init(folder: Path | None = None, agents: Sequence[str] = ()) -> Initialised:
+class _Candidate(Struct, frozen=True):
+    """A proposal, and what came of it if it was tried."""
+
+    proposal: Proposal
+    tried: TriedCheck | None = None
+
+    @property
+    def left_out(self) -> str | None:
+        """What has to be done before it can be a check."""
+        if self.tried is None:
+            return self.proposal.lacks and f"install {self.proposal.lacks}"
+        result = self.tried.result
+        if result.missing_program or result.exit_code == _COMMAND_NOT_FOUND:
+            return f"install {result.missing_program or 'the program that it calls'}"
+        # Tests stay, since no review may pass without them. A linter that the sandbox stops has not really started.
+        if self.proposal.kind != "test" and self.tried.standing == "stops-early" and result.advice:
+            return f"{result.advice}; mend that"
+        return None
+
+    @property
+    def works(self) -> bool:
+        if self.tried is None or self.tried.standing == "not-run":
+            return not self.left_out
+        does_its_work = self.tried.standing in ("passes", "red")
+        return does_its_work and (self.proposal.kind != "test" or diagnose.ran_tests(self.tried))
+
+
+def init(
+    folder: Path | None = None, agents: Sequence[str] = (), *, trial: bool = True, progress: Progress = lambda _: None
+) -> Initialised:
     """Without `folder`, the project is the one that the current folder is in. Nothing of the user's is overwritten."""
     site = work_site.find_site(folder, git_required=False)
     home = site.workdir if folder else site.project.folder
     path = home / load_config.OWN_FILE
-    warnings: list[str] = []
+    candidates = []
     if path.exists():
         status = _complete(path, site, home)
     else:
-        found = [each for first in propose_checks.propose_checks(home) for each in propose_checks.installed(first)]
-        status = _create(path, site, home, [each.command for each in found if not each.lacks])
-        for each in found:
-            if each.lacks:
-                warnings.append(f"`{each.command}` is left out: install {each.lacks}, then add it to review.checks")
+        candidates = _find_checks(site, home, progress, trial=trial)
+        status = _create(path, site, home, [each for each in candidates if not each.left_out])
     skills = [home / SKILL_FOLDERS[agent] / "aiox-delegate/SKILL.md" for agent in agents]
     for skill in skills:
         if not skill.exists():
             write_own(skill, templates.load("skill.md", home).encode())
-    config = load_config.load(home, site.root if site.git else None).config
-    if not (config.review.checks or site.project.aidf_checks):
-        problem = "no check was found, so reviews can run only the checks that a task names"
-        warnings.append(f"{problem}: list yours under review.checks in {path}")
-    return Initialised(status, path, config.review.checks, config.scope.default, skills, tuple(warnings))
+    root = site.root if site.git else None
+    project = load_config.load(home, root)
+    review, warnings = project.config.review, tuple(_warnings(project, root, candidates))
+    scope = project.config.scope.default
+    return Initialised(status, path, review.checks, review.no_worse, review.judge, scope, skills, warnings)
 
 
-def _create(path: Path, site: Site, home: Path, proposed: list[str]) -> str:
+def _find_checks(site: Site, home: Path, progress: Progress, *, trial: bool) -> list[_Candidate]:
     known = {command for command, _ in site.project.aidf_checks}
-    checks = [command for command in proposed if command not in known]
-    values = {"checks": _yaml_list(checks), "scope": _scope_section(site, home)}
+    proposals = [each for each in propose_checks.propose_checks(home) if each.command not in known]
+    settings = replace(site.project.config, review=ReviewSettings())
+    sandbox = CheckTrial(site.git, home, settings) if site.git and trial and proposals else None
+
+    def attempt(proposal: Proposal) -> _Candidate:
+        if sandbox is None or proposal.lacks:
+            return _Candidate(proposal)
+        progress(f"trying `{proposal.command}`")
+        (tried,) = sandbox.run([proposal.command])
+        progress(f"`{proposal.command}`: {tried.standing.replace('-', ' ')} ({tried.result.seconds:.1f} s)")
+        return _Candidate(proposal, tried)
+
+    return [candidate for proposal in proposals for candidate in _best_of(proposal, attempt)]
+
+
+def _best_of(proposal: Proposal, attempt: Callable[[Proposal], _Candidate]) -> list[_Candidate]:
+    """The proposal if it works, or else those that can take its place, if they do better."""
+    first = attempt(proposal)
+    if first.works or (first.tried and first.tried.result.timed_out):
+        return [first]
+    others = [each for other in proposal.otherwise for each in _best_of(other, attempt)]
+    if any(each.works for each in others):
+        checks_something_else = first.tried and first.tried.standing == "passes"
+        return [first, *others] if checks_something_else else others
+    return others if first.left_out and not all(each.left_out for each in others) else [first]
+
+
+def _warnings(project: Project, root: Path | None, candidates: list[_Candidate]) -> Iterator[str]:
+    for each in candidates:
+        if each.left_out:
+            yield f"`{each.proposal.command}` is left out: {each.left_out}, then add it to review.checks"
+    tried = [each.tried for each in candidates if each.tried and not each.left_out]
+    if root and tried:
+        found = diagnose.conclude_trial(project, root, tried)
+    else:
+        found = diagnose.about_the_checks(project, root)
+    yield from (f"{each.detail}: {each.fix}" for each in found if each.status != "ok")
+
+
+def _create(path: Path, site: Site, home: Path, checks: list[_Candidate]) -> str:
+    red = [each for each in checks if each.tried and each.tried.standing == "red"]
+    values = {
+        "checks": _yaml_list([each.proposal.command for each in checks]),
+        "no_worse": _yaml_list([each.proposal.command for each in red]),
+        "scope": _scope_section(site, home),
+    }
     write_own(path, templates.fill(templates.load("config.yaml"), "config.yaml", values).encode())
     return "created"
 

@@ -38,6 +38,11 @@ def lines(facts: Mapping[str, Any]) -> list[str]:
     return found
 
 
+def tell_progress(line: str) -> None:
+    if sys.stderr.isatty():
+        print(one_line(line), file=sys.stderr, flush=True)
+
+
 def for_a_person(as_json: bool) -> bool:
     return not as_json and sys.stdout.isatty()
 

@@ -54,14 +54,6 @@ def propose_checks(project: Path) -> list[Proposal]:
     return [_from_above(proposal, project, folder) for folder, proposal in _search(project, _TOOLCHAINS, 0)]
 
 
-def installed(proposal: Proposal) -> list[Proposal]:
-    """The proposal, or if something is missing for it, those that can take its place."""
-    if proposal.lacks is None:
-        return [proposal]
-    others = [each for other in proposal.otherwise for each in installed(other)]
-    return others if any(each.lacks is None for each in others) else [proposal]
-
-
 def _from_above(proposal: Proposal, project: Path, folder: Path) -> Proposal:
     inside = shlex.quote(str(folder.relative_to(project)))
     return replace(

@@ -8,7 +8,7 @@ _SCRIPT_RUNNER = r"\b(?:npm|pnpm|yarn|bun|run-[sp]|npm-run-all|concurrently|node
 _VARIABLE = re.compile(r"(?:export )?(\w++)[ \t]*+[:?+]{0,2}=([^#]*)")
 _RULE = re.compile(r"([^\s:=#][^:=#]*+):++([^#]*)")
 # A recipe's name, its parameters and its dependencies.
-_JUST_RECIPE = re.compile(r"""@?([\w-]++)((?:[^:'"#]|'[^']*+'|"[^"]*+")*+):(?!=)([^#]*)""")
+_JUST_RECIPE = re.compile(r"""@?([\w-]++)((?>(?:[^:'"#]|'[^']*+'|"[^"]*+")*)):(?!=)([^#]*)""")
 _MOST_TARGETS = 20  # Each target of a rule gets a copy of the recipe, so their number is limited.
 
 

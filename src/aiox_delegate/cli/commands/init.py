@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from aiox_delegate.api import init_project
 from aiox_delegate.cli.arguments import FOLDER
 from aiox_delegate.cli.following import warn
-from aiox_delegate.cli.output import emit, examples, json_option
+from aiox_delegate.cli.output import emit, examples, json_option, tell_progress
 
 
 @click.command(epilog=examples("aiox-delegate init", "aiox-delegate init --agent claude"))
@@ -22,14 +22,16 @@ from aiox_delegate.cli.output import emit, examples, json_option
 @click.option(
     "-d", "--workdir", type=FOLDER, help="Give this folder settings of its own, as for one package of a monorepo."
 )
+@click.option("--no-trial", is_flag=True, help="Do not try the checks. Each is taken if its program is installed.")
+@click.option("--no-judge", is_flag=True, expose_value=False, help="Set no judge, so that a review calls no model.")
 @json_option
-def command(agents: tuple[str, ...], workdir: Path | None, as_json: bool) -> None:
+def command(agents: tuple[str, ...], workdir: Path | None, no_trial: bool, as_json: bool) -> None:
     """Turn delegation on, by writing .aiox/config.yaml.
 
-    The project's lint, typecheck and test commands become the checks that every change must pass. The places that its
-    features touch become the allowed paths of a task that names none.
+    The project's lint, typecheck and test commands become the checks that every change must pass. Each is tried first,
+    in a sandbox. The places that the project's features touch become the allowed paths of a task that names none.
     """
-    facts = asdict(init_project.init(workdir, agents))
+    facts = asdict(init_project.init(workdir, agents, trial=not no_trial, progress=tell_progress))
     if not as_json:
         warn(facts.pop("warnings"))
     emit(facts | {"next": "aiox-delegate doctor"}, as_json)

@@ -23,7 +23,7 @@ _PLACEHOLDERS = {
     r"\{tox_?(?:inidir|root)\}|\$\{\{ ?github\.workspace ?\}\}": ".",
     r" --basetemp[= ]\S+": "",
 }
-_PLAIN = r"""(?:[\w .,=/*:@+%-]|'[^']*'|"[^"$`\\{]*")*+"""
+_PLAIN = r"""(?>(?:[\w .,=/*:@+%-]|'[^']*'|"[^"$`\\{]*")*)"""
 # Such a call runs only some of the tests, or runs them for another purpose.
 _PARTIAL = (
     r"e2e|(?<!not )integration|bench|fuzz|update|\.py::| -(?:k|p|run|tags|list)\b(?! no:)"

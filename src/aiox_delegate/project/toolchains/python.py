@@ -12,7 +12,7 @@ from aiox_delegate.project.dependency_names import pyproject as python_dependenc
 from aiox_delegate.project.manifest_files import Table, load_toml, table
 from aiox_delegate.project.toolchains.automation import Automation
 from aiox_delegate.project.toolchains.proposal import Proposal, in_turn, only_checks, up_to_root
-from aiox_delegate.text.read_input import read_text
+from aiox_delegate.text.read_input import read_bytes, read_text
 
 _MARKS = (
     "pyproject.toml",
@@ -34,9 +34,9 @@ _SETTINGS = {
 _TEST_FILES = ("test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py", "[!.]*/tests/test_*.py")
 _LINTERS = {"ruff": "lint", "flake8": "lint", "mypy": "typecheck", "pyright": "typecheck"}
 _FORMATTERS = ("black", "isort", "ruff format")
-_MANAGED = r"(uv|poetry|pipenv|pdm) run (?:--(?:group|extra|with|python|package) \S+ |-\S+ )*"
-_INTERPRETER = r"python3?(?: -[WX] ?\S+| -[A-Za-ln-z]+)*"
-_COVERAGE = rf"(?:{_INTERPRETER} -m )?coverage run(?: --(?:source|omit|include|rcfile) \S+| -(?!m )\S+)*"
+_MANAGED = r"(uv|poetry|pipenv|pdm) run (?:--(?:group|extra|with|python|package) (?!-)\S+ |-\S+ )*"
+_INTERPRETER = r"python3?(?: -[WX] ?\S+| -[A-VYZa-ln-z]+)*"
+_COVERAGE = rf"(?:{_INTERPRETER} -m )?coverage run(?: --(?:source|omit|include|rcfile) (?!-)\S+| -(?!m )\S+)*"
 _TEST_CALL = (
     rf"(?:{_MANAGED})?(?:pytest|django-admin test"
     rf"|(?:{_COVERAGE}|{_INTERPRETER}) (?:-m (?:pytest|unittest|django test)|\S*manage\.py test|\S*runtests\.py))"
@@ -112,12 +112,14 @@ def _usual_test_commands(project: Path, configured: set[str], automated: list[st
         return pytest + django
     if django:
         return django
-    has_tests = any(any(project.glob(pattern)) for pattern in _TEST_FILES)
+    first_test = next((file for pattern in _TEST_FILES for file in project.glob(pattern) if file.is_file()), None)
     unittest = ["python -m unittest"]
     unittest += [f"python -m unittest discover -s {name}" for name in ("tests", "test") if (project / name).is_dir()]
     if _calls("unittest", automated):
         return unittest
-    return pytest + unittest if has_tests else []
+    if first_test is None:
+        return []
+    return pytest + unittest if b"TestCase" in read_bytes(first_test) else pytest
 
 
 def _runner_of(call: str) -> str:
