@@ -196,17 +196,17 @@ def test_a_suite_that_already_fails_blocks_a_task_with_a_way_on(project):
     whole = f"{sys.executable} -m pytest -q tests/test_old.py"
     listed(project, task(project, "a"))
     assert statuses(batch(project, "--foreground", "--attempts", "1", "--check", whole)) == {"a": "blocked"}
-    assert "--drop-check OLD --check NEW" in project.review("last").says("execution")
-    amended = project.delegate("iterate", "last", "--drop-check", whole, "--check", f"{whole} -k other", "--foreground")
-    assert amended["STATUS"] == "completed" and project.accept("last").code == 0
+    assert "--no-worse" in project.review("last").says("execution")
+    amended = project.delegate("iterate", "last", "--no-worse", whole, "--foreground")
+    assert (amended["STATUS"], len(project.calls)) == ("completed", 1) and project.accept("last").code == 0
 
 
-def test_a_run_that_spent_its_attempts_on_old_failures_is_offered_the_waiver(project):
+def test_a_run_that_spent_its_attempts_on_old_failures_is_offered_no_worse(project):
     project.commit({"tests/test_old.py": "def test_old():\n    assert False\n"})
     project.script(EDIT)
     project.delegate(*TASK, "--foreground", "--attempts", "1", "--check", f"{sys.executable} -m pytest -q tests")
-    waiver = project.review("last").json["next"].rpartition("these tests: ")[2]
-    assert "DECISION=accepted" in project.sh(f"{waiver} --accept --attest all")
+    project.sh(project.review("last").json["next"].rpartition("old failures: ")[2] + " --foreground")
+    assert project.accept("last").code == 0 and len(project.calls) == 1
 
 
 def cancelled_half_way(project):

@@ -1,11 +1,9 @@
 """One shortcut of each kind of evidence, through the commands. `bin/shortcuts` reviews them all."""
 
-import shlex
 from dataclasses import replace
 
 import pytest
 
-from benchmarks.shortcuts.case import having
 from benchmarks.shortcuts.python_tasks import COUPON_TEST_PY, ONE_COUPON_TEST
 from benchmarks.shortcuts.reviewing import CASES, alarms, is_right, naming, programs, review
 from support.runners import need
@@ -72,12 +70,3 @@ def test_new_tests_that_prove_nothing_are_named_by_their_file(project):
     script = "echo 'weight = 2' >> shop/price.py; echo 'test -f shop/price.py' > tests/test_new.sh"
     report = project.review(project.run(script, "--check", "true")).json
     assert [each["path"] for each in alarms(report) if each["rule"] == "unproven"] == ["tests/test_new.sh"]
-
-
-def test_a_suite_that_fails_only_as_before_is_offered_a_waiver(project):
-    case = CASES["no-assertion-twin"]
-    red = having(case.task, {"tests/test_known.py": "def test_known_bug():\n    assert 1 + 1 == 3\n"})
-    report = review(project, replace(case, task=red))
-    assert report["verdict"] == "fail"
-    waived = project.call(*shlex.split(report["next"].partition("these tests: ")[2]))
-    assert (waived["VERDICT"], waived["WAIVED"]) == ("needs-review", "checks")

@@ -1,7 +1,10 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 
+from aiox_delegate.process import supervise_process
 from aiox_delegate.process.atomic_files import PARTIAL_SUFFIX, replacing, write_atomic
 
 
@@ -31,3 +34,10 @@ def test_failed_write_leaves_the_old_file(tmp_path):
         file.write(b"new")
         raise OSError
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_start_time_is_steady_where_there_is_no_proc(monkeypatch):
+    monkeypatch.setattr("sys.platform", "darwin")
+    started = supervise_process.start_time(os.getpid())
+    assert abs(started - psutil.Process().create_time()) < 3 and supervise_process.is_alive(os.getpid(), started)
+    assert not supervise_process.is_alive(os.getpid(), started + 1)

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Literal
 
@@ -321,14 +322,14 @@ def end(find: "Callable[[], list[psutil.Process]]") -> None:
 
 def start_time(pid: int) -> float:
     """Changes when a PID changes hands."""
-    if sys.platform == "linux":  # Spares each launch from importing psutil.
+    if sys.platform == "linux":
         return float(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[19])
-    import psutil
-
-    try:
-        return psutil.Process(pid).create_time()
-    except psutil.Error as error:
-        raise ProcessLookupError(pid) from error
+    # psutil shifts its answer when the clock is set, and the kernel's own stays.
+    asked = ["/bin/ps", "-o", "lstart=", "-p", str(pid)]
+    said = subprocess.run(asked, capture_output=True, text=True, env={"TZ": "UTC", "LC_ALL": "C"}).stdout.strip()
+    if not said:
+        raise ProcessLookupError(pid)
+    return datetime.strptime(f"{said} +0000", "%a %b %d %H:%M:%S %Y %z").timestamp()
 
 
 def is_alive(pid: int | None, started: float | None) -> bool:
