@@ -62,6 +62,15 @@ def test_a_review_ranks_what_a_killed_supervisor_left(project):
     assert project.accept(started["run_dir"]).changed == {"shop/price.py"}
 
 
+def test_a_refused_redirection_leaves_the_candidates_at_work(project):
+    project.script(f"{gate('slow')}; {EDIT}")
+    started = best_of(project, "2").json
+    until_at_gate(project, "slow")
+    assert project.delegate("iterate", started["run_dir"], "--now", "-p", "Stop").code == 4
+    open_gate(project, "slow")
+    assert project.delegate("wait", started["run_dir"])["STATUS"] == "completed"
+
+
 @pytest.mark.parametrize(("choice", "code"), [("1", 2), ("codex,codx", 2), ("codex,gemini", 3)])
 def test_a_bad_choice_starts_nothing(project, choice, code):
     assert best_of(project, choice).code == code

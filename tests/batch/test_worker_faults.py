@@ -55,6 +55,17 @@ def test_the_tasks_of_a_killed_and_of_a_frozen_worker_move_and_one_result_lands(
     assert [times_run(project, name) for name in "ab"] == [2, 2]
 
 
+def test_what_a_lost_worker_spent_is_not_free(project, cluster):
+    listed(project, held(project, "a", "echo moved > shop/a.py"))
+    cluster.start_workers("one")
+    batch(project, *cluster.options, "--max-tokens", "1k")
+    at_work(project, "a")
+    cluster.start_workers("two")
+    cluster.workers["one"].kill()
+    ended = project.delegate("wait", "last", "--json").json
+    assert "could not be learnt" in ended["tasks"][0]["reason"] and times_run(project, "a") == 1
+
+
 def test_a_worker_that_is_stopped_hands_its_work_on(project, cluster):
     listed(project, held(project, "a", "echo $WORKER >> shop/a.py"))
     cluster.start_workers("one")
