@@ -10,7 +10,7 @@ from packaging.specifiers import SpecifierSet
 
 from aiox_delegate.project import lock_files
 from aiox_delegate.project.dependency_names import admits
-from support.project import TASK
+from support.project import STORY, TASK
 
 NODE = '{"name": "shop", "dependencies": {"pebble": "^1.0.0"}}'
 PYTHON = '[project]\nname = "Shop"\ndependencies = ["Pebble[fast] >= 1.0.0, <2"]\n'
@@ -212,3 +212,17 @@ def test_a_confined_executor_has_a_cache_that_goes_when_it_ends(project):
     assert project.delegate("mine", *TASK, "--foreground")["STATUS"] == "completed"
     cache = Path(project.read("shop/cache.txt").strip())
     assert cache.is_absolute() and not cache.is_relative_to(project.home) and not cache.parent.exists()
+
+
+def test_a_branch_is_held_to_its_lock_file_too(project):
+    project.commit(PROJECTS["npm"])
+    project.sh(f"git switch -qc work; {RAISE}; git commit -qam raise")
+    review = project.call("aiox-review", "--base", "main", "--allow", "package.json", "--check", "true", "--json")
+    assert "lock-disagrees" in doubts(review).values()
+
+
+def test_accepting_a_batch_says_when_to_install_again(project):
+    project.commit(PROJECTS["npm"])
+    project.script(f"{RAISE}; {LOCK}")
+    run = project.delegate("batch", STORY, "--allow", "package*.json", "--check", "true", "--foreground")["RUN_DIR"]
+    assert "`npm install`" in " ".join(project.accept(run).json["notes"])
