@@ -1,6 +1,6 @@
 import pytest
 
-from aiox_delegate.model.retry_rules import LONGEST_PAUSE, Attempt, next_step, signature
+from aiox_delegate.model.retry_rules import LONGEST_PAUSE, AttemptSummary, next_step, signature
 from aiox_delegate.model.review import Finding
 from aiox_delegate.model.task import Retry
 
@@ -8,7 +8,9 @@ from aiox_delegate.model.task import Retry
 def step(signatures, failure=None, **more):
     common = dict.fromkeys(("run", "run_dir", "provider", "status", "verdict", "diff", "checkpoint"), "")
     attempts = [
-        Attempt(attempt=number, signature=mark, failure=failure, failures=1, checks_ran=True, findings=(), **common)
+        AttemptSummary(
+            attempt=number, signature=mark, failure=failure, failures=1, checks_ran=True, findings=(), **common
+        )
         for number, mark in enumerate(signatures, 1)
     ]
     return next_step(attempts, **{"streak_from": 1, "last_attempt": 99, "retry": None, "fallback": None} | more)

@@ -1,5 +1,6 @@
 """Runs as flat facts, which the commands and the MCP server both give out."""
 
+import shlex
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -122,8 +123,6 @@ def of_several(runs: Sequence[Run]) -> Facts:
 
 def of_launch(run: Run, argv: tuple[str, ...], status_word: str) -> Facts:
     """The seven facts of the Node tool, in its order."""
-    import shlex
-
     return {
         "status": status_word,
         "run_dir": run.run_dir,

@@ -3,11 +3,13 @@
 import json
 import os
 import shlex
+from itertools import pairwise
 
 import msgspec
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import story_news
+from aiox_delegate.attempt import next_attempt, story_news
+from aiox_delegate.attempt.reserve_run import Attempt
 from aiox_delegate.attempt.usage_limits import UsageLimits
 from aiox_delegate.calls.describe_call import with_model
 from aiox_delegate.calls.spending import Account
@@ -15,12 +17,13 @@ from aiox_delegate.changes.observe import Observation
 from aiox_delegate.model import retry_rules, transitions
 from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.retry_rules import Attempt, Step
+from aiox_delegate.model.retry_rules import AttemptSummary, Step
 from aiox_delegate.model.review import Finding, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Blocked, TouchedFile
 from aiox_delegate.model.text import one_line, plural, shorten
-from aiox_delegate.process import atomic_files, supervise_process
+from aiox_delegate.process import atomic_files
+from aiox_delegate.process.supervise_process import Cancelled, Supervision
 from aiox_delegate.reports import short_report
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
@@ -31,75 +34,93 @@ from aiox_delegate.verdict.assess import Ruling
 _OLD_FAILURES = "Only what failed before the task fails now. If it is not about that, run `iterate` with"
 
 
-def follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | None) -> tuple[Record, int] | None:
-    """Gives the next attempt's record and lock, if there is to be one."""
+def follow_up(attempt: Attempt, end: Snapshot | None) -> Attempt | None:
+    """Reviews an attempt that has ended, and gives the next one if there is to be one."""
+    record, run, job = attempt.record, attempt.run, attempt.job
+    if Supervision.cancelled:
+        if run.looping:
+            raise Cancelled
+        return None
     needs_successor = run.failure in ("authentication", "quota")
-    successor = UsageLimits(record, run, job, turn).successor() if needs_successor else None
+    successor = UsageLimits(record, run, job, attempt.turn).successor() if needs_successor else None
     if not (job.config.dev.auto_review or run.looping or run.batch or successor or run.status == "blocked"):
         return None
     evidence, reviewed = review_run.review_now(record, run, Ruling(), now=end)
-    result = reviewed.review
+    review = reviewed.review
     # A batch's scheduler sends a task back, with what it found, if the work cannot be merged.
-    failures = result.failures or record.get("integration", list[Finding]) or []
-    asks_about_doubts = not failures and _may_feed_doubts_back(record, run, job, turn, result)
-    attempts = log_attempt(record, run, result, failures, evidence.seen)
+    failures = review.failures or record.get("integration", list[Finding]) or []
+    attempts = log_attempt(record, run, review, failures, evidence.seen)
     if failures:
-        step = _after_failure(record, run, job, turn, attempts, failures, successor)
-    elif asks_about_doubts:
-        doubts = plural(len(result.doubts), "doubt")
-        step = Step("retry", f"attempt {run.attempt} raised {doubts}, so the executor is asked about that once")
-    else:
-        step = Step("stop", f"nothing fails in attempt {run.attempt}, and its verdict is {result.verdict}")
-    run_dir.note_decision(record, run, f"{step.action}: {one_line(step.why)}")
-    if record.has("integration"):  # The work from before the doubts does not fit the new base either.
-        turn = replace(turn, doubts_attempt=None)
-    goes_on = step.action in ("retry", "hand-over")
-    finished_attempt = _finished_before_doubts(turn)
-    if failures and not goes_on and finished_attempt:
-        run_dir.note_decision(record, run, f"the doubts were not settled, so attempt {finished_attempt} comes back")
-        turn = replace(turn, pause=0.0, rollback_attempt=run.attempt + 1)
-        return _next_attempt(record, run, job, turn, from_attempt=finished_attempt)
-    if goes_on:
-        turn = replace(turn, doubts_fed_back=turn.doubts_fed_back or bool(result.doubts))
-        if asks_about_doubts:
-            turn = replace(turn, doubts_attempt=run.attempt + 1)
-        return _go_on(record, run, job, turn, step, successor if step.action == "hand-over" else None)
+        return _after_failure(attempt, review, failures, _next_step(attempt, attempts, failures, successor), successor)
+    if _may_feed_doubts_back(attempt, review):
+        doubts = plural(len(review.doubts), "doubt")
+        attempt.note(f"retry: attempt {run.attempt} raised {doubts}, so the executor is asked about that once")
+        return _next_attempt(attempt, replace(attempt.turn, purpose="answer-doubts", pause=0.0))
+    attempt.note(f"stop: nothing fails in attempt {run.attempt}, and its verdict is {review.verdict}")
+    if run.looping:
+        record.apply(transitions.no_further_attempt)
+    return None
+
+
+def _after_failure(
+    attempt: Attempt, review: Review, failures: list[Finding], step: Step, successor: str | None
+) -> Attempt | None:
+    record, run = attempt.record, attempt.run
+    attempt.note(f"{step.action}: {one_line(step.why)}")
+    turn = replace(attempt.turn, purpose="work", pause=step.pause)
+    if step.action == "retry":
+        return _next_attempt(attempt, turn)
+    if step.action == "hand-over":
+        return _next_attempt(attempt, _handed_over(attempt, turn), provider=successor)
+    if finished := finished_before_doubts(record):
+        number = finished.stored().attempt
+        attempt.note(f"the doubts were not settled, so attempt {number} comes back")
+        return _next_attempt(attempt, replace(turn, purpose="roll-back"), from_attempt=number)
     if step.action in ("block", "cap"):
-        if run.batch and review_run.has_only_old_failures(result, run):  # No waiver reaches a batch's task.
-            step = replace(step, why=f"{step.why}. {_OLD_FAILURES} {review_run.no_worse_options(result)}")
+        if run.batch and review_run.has_only_old_failures(review, run):  # No waiver reaches a batch's task.
+            step = replace(step, why=f"{step.why}. {_OLD_FAILURES} {review_run.no_worse_options(review)}")
         _block(record, run, step, failures[0])
-        _announce_block(record, job, result)
+        _announce_block(record, attempt.job, review)
     elif run.looping:
         record.apply(transitions.no_further_attempt)
     return None
 
 
-def _finished_before_doubts(turn: Turn) -> int | None:
+def finished_before_doubts(record: Record) -> Record | None:
     """The attempt that failed nothing, if all attempts since were made only because of its doubts."""
-    if turn.doubts_attempt is None or turn.rollback_attempt is not None:
-        return None
-    finished = turn.doubts_attempt - 1
-    return finished if finished >= turn.streak_from else None  # `iterate` starts a new streak.
+    streak_from = record.read("turn", Turn).streak_from  # `iterate` starts a new streak.
+    streak = [each for each in record.attempts() if each.stored().attempt >= streak_from]
+    for earlier, later in reversed(list(pairwise(streak))):
+        purpose = later.read("turn", Turn).purpose
+        # Work that a batch has sent back needs a new base, which the earlier work does not fit either.
+        if purpose == "roll-back" or later.has("integration"):
+            return None
+        if purpose == "answer-doubts":
+            return earlier
+    return None
 
 
-def _may_feed_doubts_back(record: Record, run: Run, job: Job, turn: Turn, result: Review) -> bool:
-    has_an_attempt_left = turn.last_attempt is not None and run.attempt < turn.last_attempt
-    if not result.doubts or turn.doubts_fed_back or not has_an_attempt_left:
+def _may_feed_doubts_back(attempt: Attempt, review: Review) -> bool:
+    run, job, last_attempt = attempt.run, attempt.job, attempt.turn.last_attempt
+    if not review.doubts or last_attempt is None or run.attempt >= last_attempt:
         return False
-    account = Account(record)
+    if _has_heard_of_doubts(attempt.record):
+        return False
+    account = Account(attempt.record)
     limit = account.limit_on(with_model(run.provider, run, job), job.caps)
     return not (limit or account.cap_reached(job.caps))
 
 
-def _after_failure(
-    record: Record,
-    run: Run,
-    job: Job,
-    turn: Turn,
-    attempts: list[Attempt],
-    failures: list[Finding],
-    successor: str | None,
+def _has_heard_of_doubts(record: Record) -> bool:
+    """Each further attempt is told the doubts of the one before it."""
+    reviews = (each.get("review", Review) for each in record.attempts()[:-1])
+    return any(review and review.doubts for review in reviews)
+
+
+def _next_step(
+    attempt: Attempt, attempts: list[AttemptSummary], failures: list[Finding], successor: str | None
 ) -> Step:
+    run, job, turn = attempt.run, attempt.job, attempt.turn
     if run.status == "blocked":
         return Step("block", run.reason or "")
     step = retry_rules.next_step(
@@ -109,7 +130,7 @@ def _after_failure(
         return step
     if retry_rules.is_beyond_mending(failures):
         return Step("block", retry_rules.BEYOND_MENDING_REASON)
-    if reached := Account(record).cap_reached(job.caps):
+    if reached := Account(attempt.record).cap_reached(job.caps):
         return Step("cap", reached)
     return step
 
@@ -123,38 +144,36 @@ def _block(record: Record, run: Run, step: Step, first_failure: Finding) -> None
         record.apply(transitions.blocked, reason, best)
 
 
-def _go_on(record: Record, run: Run, job: Job, turn: Turn, step: Step, successor: str | None) -> tuple[Record, int]:
-    turn = replace(turn, pause=step.pause)
-    if successor:  # The attempt that the provider could not make is not counted.
-        turn = replace(
-            turn,
-            providers_tried=(*turn.providers_tried, run.provider),
-            models=turn.models | ({run.provider: job.model} if job.model else {}),
-            last_attempt=turn.last_attempt and turn.last_attempt + 1,
-        )
-    return _next_attempt(record, run, job, turn, provider=successor)
+def _handed_over(attempt: Attempt, turn: Turn) -> Turn:
+    """The attempt that the provider could not make is not counted."""
+    provider, model = attempt.run.provider, attempt.job.model
+    return replace(
+        turn,
+        providers_tried=(*turn.providers_tried, provider),
+        models=turn.models | ({provider: model} if model else {}),
+        last_attempt=turn.last_attempt and turn.last_attempt + 1,
+    )
 
 
 def _next_attempt(
-    record: Record, run: Run, job: Job, turn: Turn, *, provider: str | None = None, from_attempt: int | None = None
-) -> tuple[Record, int]:
-    from aiox_delegate.attempt import next_attempt  # Start-up: most runs end with their first attempt.
-
-    if supervise_process.Supervision.cancelled:
-        raise supervise_process.Cancelled
+    attempt: Attempt, turn: Turn, *, provider: str | None = None, from_attempt: int | None = None
+) -> Attempt:
+    if Supervision.cancelled:
+        raise Cancelled
     wishes = next_attempt.Wishes(provider=provider, model=turn.models.get(provider or ""), from_attempt=from_attempt)
-    new, lock, launched = next_attempt.prepare(record, run, job, turn, wishes)
-    run_dir.publish(new, new.apply(transitions.supervised, os.getpid(), run.pid_started), launched.job, launched.turn)
-    return new, lock
+    record, life_lock, launched = next_attempt.prepare(attempt.record, attempt.run, attempt.job, turn, wishes)
+    run = record.apply(transitions.supervised, os.getpid(), attempt.run.pid_started)
+    run_dir.publish(record, run, launched.job, launched.turn)
+    return Attempt.of(record, life_lock)
 
 
-def history(record: Record) -> list[Attempt]:
-    return [attempt for each in record.attempts() if (attempt := each.get("attempt", Attempt))]
+def history(record: Record) -> list[AttemptSummary]:
+    return [attempt for each in record.attempts() if (attempt := each.get("attempt", AttemptSummary))]
 
 
 def log_attempt(
     record: Record, run: Run, result: Review, failures: list[Finding], seen: Observation | None
-) -> list[Attempt]:
+) -> list[AttemptSummary]:
     own_diff = run.run_dir / "diff.patch"
     started_from = record.read("turn", Turn).started_from
     if seen and started_from:
@@ -162,7 +181,7 @@ def log_attempt(
         own_diff = run_dir.put_patch(run, "attempt.patch", redactor, seen.checkout, started_from, seen.trees).path
     record.write(
         "attempt",
-        Attempt(
+        AttemptSummary(
             attempt=run.attempt,
             run=run.name,
             run_dir=str(run.run_dir),
@@ -183,7 +202,7 @@ def log_attempt(
 
 def revise_attempt(record: Record, result: Review) -> None:
     """A later review may fail an attempt that had passed, for example because a judge was asked."""
-    logged = record.get("attempt", Attempt)
+    logged = record.get("attempt", AttemptSummary)
     if logged is None or record.has("integration") or logged.signature == retry_rules.signature(result.failures):
         return
     revised = replace(
@@ -201,7 +220,7 @@ def _in_brief(failures: list[Finding]) -> tuple[str, ...]:
     return tuple(shorten(short_report.describe(finding), 300) for finding in failures[:20])
 
 
-def _publish_history(record: Record) -> list[Attempt]:
+def _publish_history(record: Record) -> list[AttemptSummary]:
     attempts = history(record)
     text = json.dumps({"attempts": msgspec.to_builtins(attempts)}, indent=2) + "\n"
     for each in record.attempts():

@@ -22,7 +22,7 @@ from aiox_delegate.git import filters
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.merge import merge
 from aiox_delegate.git.runner import Git
-from aiox_delegate.merging import batch_branch, merge_and_check
+from aiox_delegate.merging import merge_and_check
 from aiox_delegate.model.change import Baseline, Delta, Snapshot, Trees
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Job, Turn
@@ -144,7 +144,7 @@ def onto_new_base(record: Record, run: Run, turn: Turn, seen: Observation, back:
     git = Git.discover(run.checkout)
     _keep_before_reset(Keeper(record, "iterate"), run, seen)
     if run.batch:
-        base = batch_branch.branch_head(git, run.batch)
+        base = starting_point.branch_head(git, run.batch)
     else:
         base = starting_point.starting_commit(record.store, run, git, uncommitted=True)
     work = seen.checkout.diff(*back) if back else seen.attribution.reviewed

@@ -2,28 +2,27 @@
 
 import gc
 import os
+import pickle
 import signal
 import subprocess
 import sys
 import threading
+import traceback
+from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module
-from pathlib import Path
 from typing import NoReturn
 
 from aiox_delegate.model import transitions
-from aiox_delegate.model.errors import AioxError, RepositoryError
+from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.process import supervise_process
-from aiox_delegate.store.records import Record, Store
+from aiox_delegate.store.records import Record
 
+Work = Callable[[Record, int], None]
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
-def detach(record: Record, life_lock: int, work: str, *, may_fork: bool = True) -> int:
-    """Hands the lock to a new process that calls `work`, a `module:function` that only it has to import.
-
-    Gives that process's PID.
-    """
+def detach(record: Record, life_lock: int, work: Work, *, may_fork: bool = True) -> int:
+    """Hands the lock to a new process that calls `work`, and gives that process's PID."""
     announced, announce = os.pipe()
     with open(announced, "rb", buffering=0) as answer:
         try:
@@ -36,14 +35,9 @@ def detach(record: Record, life_lock: int, work: str, *, may_fork: bool = True) 
                 os.waitpid(middle, 0)
             else:
                 passed = (life_lock, announce)
-                argv = [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    __name__,
-                    *map(str, (record.store.home, record.name, work, *passed)),
-                ]
-                subprocess.call(argv, pass_fds=passed, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+                order = pickle.dumps((record, work, *passed))
+                argv = [sys.executable, "-P", "-m", __name__]
+                subprocess.run(argv, input=order, pass_fds=passed, stdout=subprocess.DEVNULL)
         finally:
             os.close(life_lock)
             os.close(announce)
@@ -52,7 +46,7 @@ def detach(record: Record, life_lock: int, work: str, *, may_fork: bool = True) 
     raise RepositoryError("the supervisor could not start", f"check the free space and permissions of {record.folder}")
 
 
-def _become(record: Record, work: str, life_lock: int, announce: int) -> NoReturn:
+def _become(record: Record, work: Work, life_lock: int, announce: int) -> NoReturn:
     """Forks once more, so that the supervisor is nobody's child and leaves no zombie with a caller."""
     try:
         os.setsid()
@@ -66,26 +60,16 @@ def _become(record: Record, work: str, life_lock: int, announce: int) -> NoRetur
         os.close(announce)
         supervise_process.become_supervisor()
         signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-        module, _, function = work.partition(":")
-        getattr(import_module(module), function)(record, life_lock)
+        work(record, life_lock)
     except BaseException:
-        import traceback
-
         traceback.print_exc()
     finally:
         os._exit(0)
 
 
-def log_if_unexpected(error: Exception) -> None:
-    """A bug's traceback goes to the supervisor's log. The supervisor lives on, so that `on_done` hears of the end."""
-    if not isinstance(error, AioxError | OSError):
-        sys.excepthook(type(error), error, error.__traceback__)
-
-
 def _let_go_of_caller(record: Record, keep: tuple[int, int]) -> None:
     """A caller waits on its pipes, and others on its locks, for as long as any process holds them."""
     gc.freeze()  # The caller's objects would close descriptors that have been given out again.
-    gc.enable()
     os.chdir("/")
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
@@ -98,4 +82,4 @@ def _let_go_of_caller(record: Record, keep: tuple[int, int]) -> None:
 
 
 if __name__ == "__main__":
-    _become(Store(Path(sys.argv[1])).record(sys.argv[2]), sys.argv[3], int(sys.argv[4]), int(sys.argv[5]))
+    _become(*pickle.load(sys.stdin.buffer))

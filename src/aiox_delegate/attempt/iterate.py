@@ -93,13 +93,14 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
         record.read("turn", Turn),
         last_attempt=run.attempt + correction.attempts if correction.attempts else None,
         streak_from=run.attempt + 1,
+        purpose="work",
         providers_tried=(),
         pause=0.0,
     )
     is_local = not job.options.temporal  # A worker's checks go by its own settings, so only it can repeat them.
     if is_local and story_job is None and _only_needs_checking(run, correction):
         last_attempt = (turn.last_attempt or run.attempt + 1) + 1  # The executor still gets all of its attempts.
-        turn = replace(turn, recheck_attempt=run.attempt + 1, last_attempt=last_attempt)
+        turn = replace(turn, purpose="recheck", last_attempt=last_attempt)
     wishes = next_attempt.Wishes(
         guidance=correction.guidance,
         provider=correction.provider,

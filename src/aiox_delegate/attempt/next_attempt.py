@@ -74,7 +74,7 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: Wishes) -> t
     with reserve_run.reserved(record.store, prototype) as (new, new_run, lock):
         launched = reserve_run.vet(record.store, new_run, job, turn)
         if run.batch is None and result.story_is_intact:
-            if run.status == "blocked" and new_run.attempt != turn.rollback_attempt:
+            if run.status == "blocked" and turn.purpose != "roll-back":
                 story_news.announce(run, job, Resumed(at=atomic_files.moment()))
             story_news.open_gate(new_run, job)
         if seen and not moves and wishes.from_attempt is not None:

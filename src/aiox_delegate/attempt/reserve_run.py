@@ -24,6 +24,23 @@ from aiox_delegate.store.records import Record, Store
 DANGER = "danger-full-access gives the executor an unconfined shell: use it only inside a sandbox of your own"
 
 
+class Attempt(Struct):
+    """One attempt at a job, in its supervisor's hands. Its run, job and turn are replaced as they change."""
+
+    record: Record
+    run: Run
+    job: Job
+    turn: Turn
+    life_lock: int
+
+    @classmethod
+    def of(cls, record: Record, life_lock: int) -> "Attempt":
+        return cls(record, record.stored(), record.read("job", Job), record.read("turn", Turn), life_lock)
+
+    def note(self, decision: str) -> None:
+        run_dir.note_decision(self.record, self.run, decision)
+
+
 class Launched(Struct, frozen=True):
     run: Run
     job: Job

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.attempt import refuse_work
+from aiox_delegate.attempt import refuse_work, supervisor
 from aiox_delegate.attempt.detach import detach
 from aiox_delegate.attempt.plan import Plan
 from aiox_delegate.attempt.reserve_run import Launched, _named, reserved, save, vet
@@ -28,8 +28,6 @@ from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record, Store
 from aiox_delegate.store.redactor import Redactor
 from aiox_delegate.stories import update_story
-
-SUPERVISE = "aiox_delegate.attempt.supervisor:supervise"
 
 
 def start(planned: Plan, *, dry_run: bool = False) -> Launched:
@@ -94,7 +92,7 @@ def require_ready(job: Job, provider: str, root: Path) -> None:
 
 
 def hand_over(record: Record, lock: int, launched: Launched) -> Launched:
-    run = replace(launched.run, pid=detach(record, lock, SUPERVISE))
+    run = replace(launched.run, pid=detach(record, lock, supervisor.supervise))
     run_dir.publish(record, run, launched.job, launched.turn)
     return replace(launched, run=run)
 

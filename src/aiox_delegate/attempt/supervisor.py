@@ -1,201 +1,202 @@
 """The supervisor: a detached process that sees each attempt through and records how it ended."""
 
 import os
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import early_baseline, load_review, narrow_scope, on_done
-from aiox_delegate.attempt.detach import log_if_unexpected
-from aiox_delegate.attempt.usage_limits import UsageLimits, sit_out
+from aiox_delegate.attempt import after_attempt, carry_work, narrow_scope, on_done, prepare_worktree
+from aiox_delegate.attempt.reserve_run import Attempt
+from aiox_delegate.attempt.usage_limits import UsageLimits
 from aiox_delegate.calls import call_provider
 from aiox_delegate.changes import baseline, ignored_data, observe, protected_files
+from aiox_delegate.evidence import gather
 from aiox_delegate.model import transitions
 from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.errors import RepositoryError, described
 from aiox_delegate.model.execution import Report, total
-from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.run import Run, Status
+from aiox_delegate.model.run import Status
 from aiox_delegate.model.text import shorten
 from aiox_delegate.model.transitions import ExecutorResult
 from aiox_delegate.process import supervise_process
 from aiox_delegate.process.atomic_files import until
+from aiox_delegate.process.side_process import SideProcess
+from aiox_delegate.process.supervise_process import Cancelled, Supervision
 from aiox_delegate.reports import prompts
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.redactor import Redactor
 
-Execute = Callable[[Record, Run, Job, Turn], tuple[Turn, ExecutorResult]]
+Executor = Callable[[Attempt], ExecutorResult]
+_READY_COPIES = 2  # One for the change, and one for the evidence that is gathered beside it.
 
 
-def supervise(record: Record, life_lock: int, execute: Execute | None = None) -> None:
-    """`execute` gets the work done in the run's tree. By default it calls the provider on this machine."""
-    supervise_process.Supervision.life_lock = life_lock
-    while following := _guarded_attempt(record, execute or _execute):
-        os.close(life_lock)
-        record, life_lock = following
-        supervise_process.Supervision.life_lock = life_lock
-    supervise_process.Supervision.life_lock = None
-    os.close(life_lock)  # Waiters need not wait for this process to be torn down.
-    job = record.read("job", Job)
-    on_done.announce(record, job.config, job.project)
-
-
-def _guarded_attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
+def supervise(record: Record, life_lock: int, executor: Executor | None = None) -> None:
+    """The life of a run. `executor` gets the work done in the run's tree, by default on this machine."""
+    attempt = Attempt.of(record, life_lock)
     try:
-        return _attempt(record, execute)
-    except supervise_process.Cancelled:
-        record.apply(transitions.cancelled)
+        while True:
+            Supervision.life_lock = attempt.life_lock
+            if attempt.record.has("end"):  # A batch has taken up a task whose executor had already finished.
+                following = after_attempt.follow_up(attempt, None)
+            else:
+                _prepare_tree(attempt)
+                with _checking_baseline(attempt):
+                    result = _get_work_done(attempt, executor or _call_executor)
+                    end = _record_end(attempt, result)
+                    following = after_attempt.follow_up(attempt, end)
+            if following is None:
+                break
+            os.close(attempt.life_lock)
+            attempt = following
+    except Cancelled:
+        attempt.record.apply(transitions.cancelled)
     except Exception as error:
-        record.apply(transitions.troubled, described(error))
-        log_if_unexpected(error)
-    return None
+        attempt.record.apply(transitions.troubled, described(error))
+        supervise_process.log_if_unexpected(error)
+    Supervision.life_lock = None
+    os.close(attempt.life_lock)  # Waiters need not wait for this process to be torn down.
+    on_done.announce(attempt.record, attempt.job.config, attempt.job.project)
 
 
-def _attempt(record: Record, execute: Execute) -> tuple[Record, int] | None:
-    run, job, turn = record.stored(), record.read("job", Job), record.read("turn", Turn)
-    if record.has("end"):  # A batch has taken up a task whose executor had already finished.
-        return _follow_up(record, run, job, turn, None)
+def _prepare_tree(attempt: Attempt) -> None:
+    record, run, job, turn = attempt.record, attempt.run, attempt.job, attempt.turn
     if run.previous:
         baseline.forget(record.store.record(run.previous))
     if turn.pause:
-        sit_out(record, run, job, lambda: until(lambda: supervise_process.Supervision.cancelled, turn.pause))
-    if supervise_process.Supervision.cancelled:
-        raise supervise_process.Cancelled
+        carry_work.over_a_wait(record, run, job, lambda: until(lambda: Supervision.cancelled, turn.pause))
+    if Supervision.cancelled:
+        raise Cancelled
     if run.in_worktree and not record.has("baseline"):
-        from aiox_delegate.attempt import prepare_worktree
-
         prepare_worktree.prepare_worktree(record, run, job, turn)
     protected_files.note(record, run, job)
     ignored_data.hold(record, run)
     if job.options.plan_scope:
-        job = narrow_scope.narrow_own_job(record, run, job, turn)
-    with early_baseline.checking(record, run, job):
-        return _work_and_review(record, run, job, turn, execute)
+        attempt.job = narrow_scope.narrow_own_job(record, run, job, turn)
 
 
-def _work_and_review(record: Record, run: Run, job: Job, turn: Turn, execute: Execute) -> tuple[Record, int] | None:
-    with load_review.meanwhile(has_checks=bool(job.checks)):
-        if run.attempt == turn.rollback_attempt:
-            result = _result_before_doubts(record, run, turn)
-        elif run.attempt == turn.recheck_attempt:
-            result = _result_before_block(record, run)
-        else:
-            turn, result = execute(record, run, job, turn)
-    run, end = _note_end(record, run, job, turn, result)
-    if not supervise_process.Supervision.cancelled:
-        return _follow_up(record, run, job, turn, end)
-    if run.looping:
-        raise supervise_process.Cancelled
-    return None
+@contextmanager
+def _checking_baseline(attempt: Attempt) -> Iterator[None]:
+    """Checks the baseline while the executor works, so that the review does not have to wait for it."""
+    record, job = attempt.record, attempt.job
+    has_work = job.checks and record.has("baseline") and not job.options.temporal  # A worker checks its own baseline.
+    if not has_work or threading.active_count() > 1:  # A fork is unsafe with threads.
+        yield
+        return
+    side = SideProcess(partial(gather.check_early, record, attempt.run, job, _READY_COPIES), attempt.life_lock)
+    try:
+        yield
+    finally:
+        side.stop()  # If it met trouble, the review has met that too, and tells.
 
 
-def _note_end(record: Record, run: Run, job: Job, turn: Turn, result: ExecutorResult) -> tuple[Run, Snapshot | None]:
+def _get_work_done(attempt: Attempt, executor: Executor) -> ExecutorResult:
+    """Two purposes call nobody, and take over the ending of the attempt whose work is in the tree."""
+    if attempt.turn.purpose == "roll-back":
+        finished = after_attempt.finished_before_doubts(attempt.record.attempts()[-2])
+        assert finished
+        return _taken_over(attempt, finished)
+    if attempt.turn.purpose == "recheck":
+        blocked = attempt.record.attempts()[-2]
+        before = blocked.stored()  # A further attempt goes on with its conversation.
+        return replace(_taken_over(attempt, blocked), session=before.session, session_usage=before.session_usage)
+    return executor(attempt)
+
+
+def _taken_over(attempt: Attempt, earlier: Record) -> ExecutorResult:
+    _keep_message(attempt, earlier.get("message", str) or "")
+    return ExecutorResult(status="completed", exit_code=0, denied=earlier.stored().denied)
+
+
+def _record_end(attempt: Attempt, result: ExecutorResult) -> Snapshot | None:
+    record, run, turn = attempt.record, attempt.run, attempt.turn
     if run.in_worktree and not (run.root / ".git").exists():
         problem = f"the worktree {run.root} was deleted during the run"
         raise RepositoryError(problem, "`aiox-delegate iterate` makes a new one")
     try:
         end = observe.record_end(record, run)
-        if run.attempt == turn.doubts_attempt and end and end.trees == turn.started_from:
-            result = _with_earlier_work_standing(record, run, result)
+        if turn.purpose == "answer-doubts" and end and end.trees == turn.started_from:
+            result = _with_earlier_work_standing(attempt, result)
     finally:
-        run = record.apply(transitions.executor_ended, result, may_retry=turn.last_attempt is not None)
-        run_dir.publish(record, run, job, turn)
-    return run, end
+        attempt.run = record.apply(transitions.executor_ended, result, may_retry=turn.last_attempt is not None)
+        run_dir.publish(record, attempt.run, attempt.job, turn)
+    return end
 
 
-def _follow_up(record: Record, run: Run, job: Job, turn: Turn, end: Snapshot | None) -> tuple[Record, int] | None:
-    from aiox_delegate.attempt import after_attempt  # Start-up: the executor does not wait for the review to load.
-
-    return after_attempt.follow_up(record, run, job, turn, end)
-
-
-def _with_earlier_work_standing(record: Record, run: Run, result: ExecutorResult) -> ExecutorResult:
+def _with_earlier_work_standing(attempt: Attempt, result: ExecutorResult) -> ExecutorResult:
     """The work was finished before its doubts were fed back. A call that then failed, and changed nothing, is void."""
-    if result.status in ("completed", "cancelled") or run.previous is None:
+    if result.status in ("completed", "cancelled"):
         return result
-    run_dir.note_decision(record, run, f"the doubts got no answer, so the earlier work stands: {result.reason}")
-    _keep_message(record, run, Report(message=record.store.record(run.previous).get("message", str) or ""))
+    attempt.note(f"the doubts got no answer, so the earlier work stands: {result.reason}")
+    _keep_message(attempt, attempt.record.attempts()[-2].get("message", str) or "")
     return replace(result, status="completed", exit_code=0, reason=None, failure=None)
 
 
-def _result_before_doubts(record: Record, run: Run, turn: Turn) -> ExecutorResult:
-    """The tree is back as the finished attempt left it, so that attempt's report holds again."""
-    finished = next(each for each in record.attempts() if each.stored().attempt + 1 == turn.doubts_attempt)
-    _keep_message(record, run, Report(message=finished.get("message", str) or ""))
-    return ExecutorResult(status="completed", exit_code=0, denied=finished.stored().denied)
-
-
-def _result_before_block(record: Record, run: Run) -> ExecutorResult:
-    """The work is as the blocked attempt left it, and a further attempt goes on with its conversation."""
-    blocked = record.attempts()[-2]
-    _keep_message(record, run, Report(message=blocked.get("message", str) or ""))
-    before = blocked.stored()
-    return ExecutorResult(
-        status="completed",
-        exit_code=0,
-        denied=before.denied,
-        session=before.session,
-        session_usage=before.session_usage,
-    )
-
-
-def _execute(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, ExecutorResult]:
-    has_looked = any(each.has("preflight") for each in record.attempts())
-    if job.mode != "preflight" or has_looked:
-        return _work(record, run, job, turn)
-    looked = _look_ahead(record, run, job, turn)
+def _call_executor(attempt: Attempt) -> ExecutorResult:
+    has_looked = any(each.has("preflight") for each in attempt.record.attempts())
+    if attempt.job.mode != "preflight" or has_looked:
+        return _work(attempt)
+    looked = _look_ahead(attempt)
     if looked.status != "completed":
-        return turn, looked
-    turn, worked = _work(record, run, job, turn)
-    return turn, replace(worked, usage=total([worked.usage, looked.usage]))
+        return looked
+    worked = _work(attempt)
+    return replace(worked, usage=total([worked.usage, looked.usage]))
 
 
-def _look_ahead(record: Record, run: Run, job: Job, turn: Turn) -> ExecutorResult:
+def _look_ahead(attempt: Attempt) -> ExecutorResult:
     """A read-only pass, which is `completed` only if it leaves no question open."""
-    call = call_provider.Call(provider=run.provider, purpose="preflight", sandbox="read-only")
-    prompt = prompts.render("preflight.md", job.templates, brief=job.brief)
-    ending, report = _perform(record, run, job, turn, call, prompt)
-    result = replace(_result(record, job, ending, report), session=None)
+    call = call_provider.Call(provider=attempt.run.provider, purpose="preflight", sandbox="read-only")
+    prompt = prompts.render("preflight.md", attempt.job.templates, brief=attempt.job.brief)
+    ending, report = _perform(attempt, call, prompt)
+    result = replace(_result(attempt, ending, report), session=None)
     if result.status in ("completed", "blocked") and not report.failure:
         questions = prompts.open_questions(report.message)
-        record.write("preflight", questions)
-        run_dir.note_decision(record, run, f"preflight found {'open questions' if questions else 'no open question'}")
+        attempt.record.write("preflight", questions)
+        attempt.note(f"preflight found {'open questions' if questions else 'no open question'}")
         if not questions:
             return replace(result, status="completed", reason=None)
-        result = replace(result, status="blocked", reason=_redacted(record, questions))
-    _keep_message(record, run, report)
+        result = replace(result, status="blocked", reason=_redacted(attempt, questions))
+    _keep_message(attempt, report.message)
     return result
 
 
-def _work(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, ExecutorResult]:
+def _work(attempt: Attempt) -> ExecutorResult:
+    run, job, turn = attempt.run, attempt.job, attempt.turn
     call = call_provider.Call(
         provider=run.provider, sandbox=job.sandbox, resume=turn.resume, earlier_usage=turn.earlier_usage
     )
-    ending, report = _perform(record, run, job, turn, call, run_dir.prompt_of(job, turn))
+    ending, report = _perform(attempt, call, run_dir.prompt_of(job, turn))
     never_began = report.failure and report.failure.kind == "other" and not (report.session or report.message)
     if turn.resume and never_began and ending.stop is None:
-        said = "the conversation could not be resumed: starting afresh with the full prompt"
-        run_dir.note_decision(record, run, said)
-        fresh = call_provider.describe(record, run, job, replace(call, resume=None))[2]
-        return _work(record, run, job, replace(turn, resume=None, argv=fresh.argv))
-    _keep_message(record, run, report)
-    return turn, _result(record, job, ending, report)
+        attempt.note("the conversation could not be resumed: starting afresh with the full prompt")
+        fresh = call_provider.describe(attempt.record, run, job, replace(call, resume=None))[2]
+        attempt.turn = replace(turn, resume=None, argv=fresh.argv)
+        return _work(attempt)
+    _keep_message(attempt, report.message)
+    return _result(attempt, ending, report)
 
 
-def _perform(
-    record: Record, run: Run, job: Job, turn: Turn, call: call_provider.Call, prompt: str
-) -> tuple[supervise_process.Ending, Report]:
-    return call_provider.perform(record, run, job, call, prompt, UsageLimits(record, run, job, turn).wait_out)
+def _perform(attempt: Attempt, call: call_provider.Call, prompt: str) -> tuple[supervise_process.Ending, Report]:
+    return call_provider.perform(
+        attempt.record,
+        attempt.run,
+        attempt.job,
+        call,
+        prompt,
+        UsageLimits(attempt.record, attempt.run, attempt.job, attempt.turn).wait_out,
+    )
 
 
-def _keep_message(record: Record, run: Run, report: Report) -> None:
-    message = Redactor.of(record).text(report.message)
-    record.write("message", message)
-    run_dir.put(run, run.output.name, message)
+def _keep_message(attempt: Attempt, message: str) -> None:
+    shown = _redacted(attempt, message)
+    attempt.record.write("message", shown)
+    run_dir.put(attempt.run, attempt.run.output.name, shown)
 
 
-def _result(record: Record, job: Job, ending: supervise_process.Ending, report: Report) -> ExecutorResult:
+def _result(attempt: Attempt, ending: supervise_process.Ending, report: Report) -> ExecutorResult:
     result = ExecutorResult(
         status="completed",
         exit_code=ending.exit_code if ending.exit_code >= 0 else 128 - ending.exit_code,
@@ -207,20 +208,20 @@ def _result(record: Record, job: Job, ending: supervise_process.Ending, report: 
     if ending.stop == "cancelled":
         return replace(result, status="cancelled", reason="cancelled")
     if ending.stop == "idle":
-        reason = f"the executor gave no output for {job.idle_timeout:g} s"
+        reason = f"the executor gave no output for {attempt.job.idle_timeout:g} s"
         return replace(result, status="timed-out", reason=reason, exit_code=124)
     if ending.stop == "timeout":
-        reason = f"the executor was not done after {job.timeout:g} s"
+        reason = f"the executor was not done after {attempt.job.timeout:g} s"
         return replace(result, status="timed-out", reason=reason, exit_code=124)
     if report.failure:
-        reason = shorten(_redacted(record, report.failure.message), 2000)
+        reason = shorten(_redacted(attempt, report.failure.message), 2000)
         status: Status = "blocked" if report.failure.kind == "cap" else "failed"
         return replace(result, status=status, reason=reason, failure=report.failure.kind)
     if reason_given := prompts.blocked_reason(report.message):
-        return replace(result, status="blocked", reason=_redacted(record, reason_given))
+        return replace(result, status="blocked", reason=_redacted(attempt, reason_given))
     return result
 
 
-def _redacted(record: Record, reason: str) -> str:
-    """A reason is printed, goes into the next prompt, and may be written into a task file."""
-    return Redactor.of(record).text(reason)
+def _redacted(attempt: Attempt, text: str) -> str:
+    """What the executor says is printed, goes into the next prompt, and may be written into a task file."""
+    return Redactor.of(attempt.record).text(text)

@@ -1,9 +1,9 @@
 """A provider at its usage limit: who takes over, or how long the run waits."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
+from aiox_delegate.attempt import carry_work
 from aiox_delegate.calls import describe_call
 from aiox_delegate.calls.spending import WAITING, Account
 from aiox_delegate.changes import ignored_data, protected_files
@@ -21,12 +21,6 @@ _MOST_FRUITLESS_WAITS = 8
 _MOST_TURNS = 3  # How often the work may come to one provider.
 _FIRST_PAUSE = 1.0
 _TICK_SECONDS = 0.1
-
-
-def sit_out(record: Record, run: Run, job: Job, wait: Callable[[], object]) -> None:
-    from aiox_delegate.attempt import carry_work  # Start-up: few runs wait.
-
-    carry_work.over_a_wait(record, run, job, wait)
 
 
 class UsageLimits:
@@ -62,7 +56,7 @@ class UsageLimits:
             return True  # The next call is refused in any case, and need not wait for that.
         said = f"{self.run.provider} is at its usage limit: waiting until {atomic_files.at(moment)}"
         run_dir.note_decision(self.record, self.run, said)
-        sit_out(self.record, self.run, self.job, lambda: self._sleep_until(moment))
+        carry_work.over_a_wait(self.record, self.run, self.job, lambda: self._sleep_until(moment))
         protected_files.note(self.record, self.run, self.job)
         ignored_data.hold(self.record, self.run)
         return not Supervision.cancelled

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from aiox_delegate.attempt import on_done, plan_job, reserve_run, start_run, work_site
-from aiox_delegate.attempt.detach import detach, log_if_unexpected
+from aiox_delegate.attempt.detach import detach
 from aiox_delegate.attempt.reserve_run import Launched
 from aiox_delegate.attempt.work_site import launch_site
 from aiox_delegate.batch import candidates, choose_winner
@@ -16,7 +16,7 @@ from aiox_delegate.changes import starting_point
 from aiox_delegate.model import ranking, transitions
 from aiox_delegate.model.errors import InputError, described
 from aiox_delegate.model.job import Job, Options
-from aiox_delegate.process.supervise_process import Supervision
+from aiox_delegate.process.supervise_process import Supervision, log_if_unexpected
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store
 
@@ -42,7 +42,7 @@ def start(options: Options, *, dry_run: bool = False) -> Launched:
         turn = replace(first.turn, base=base, checkout_stamp=stamp, account=run.name)
         record.write("entries", [replace(entry, turn=turn) for entry in entries])
         reserve_run.save(record, Launched(run, first.job, replace(turn, account=None)))
-    run = replace(run, pid=detach(record, life_lock, "aiox_delegate.batch.best_of:compete"))
+    run = replace(run, pid=detach(record, life_lock, compete))
     run_dir.publish(record, run, first.job, first.turn)
     left_out = () if options.allow_dirty else starting_point.left_behind(store, site.git, first.job.guarded_files)
     return Launched(run, replace(first.job, warnings=(*first.job.warnings, *left_out)), first.turn)

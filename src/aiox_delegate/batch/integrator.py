@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from aiox_delegate.batch.side_process import SideProcess
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import batch_branch, check_merges
@@ -13,6 +12,7 @@ from aiox_delegate.merging.task_commits import Stack, Stacker
 from aiox_delegate.model import schedule_rules, transitions
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Review
+from aiox_delegate.process.side_process import SideProcess
 from aiox_delegate.store.records import Record
 
 

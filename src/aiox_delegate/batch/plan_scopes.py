@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from aiox_delegate.attempt import narrow_scope
 from aiox_delegate.batch.plan_batch import Ticket
-from aiox_delegate.batch.side_process import SideProcess
 from aiox_delegate.merging import batch_branch
 from aiox_delegate.merging.batch_branch import Batch
 from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.process.side_process import SideProcess
 from aiox_delegate.process.supervise_process import Supervision
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.attempt import after_attempt
 from aiox_delegate.batch import combine_reviews
+from aiox_delegate.changes import starting_point
 from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.git.runner import Git
 from aiox_delegate.merging import batch_branch, check_merges, merge_and_check
@@ -111,5 +112,5 @@ def review_unchecked(record: Record, run: Run) -> None:
 def save(run: Run) -> str:
     """Keeps a rejected batch's work under a ref. The user's tree was never touched, so there is nothing to undo."""
     git = Git.discover(run.checkout)
-    git.set_refs({run.ref("saved"): batch_branch.branch_head(git, run.name)})
+    git.set_refs({run.ref("saved"): starting_point.branch_head(git, run.name)})
     return run.ref("saved")

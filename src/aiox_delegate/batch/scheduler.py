@@ -2,12 +2,10 @@
 
 import os
 import time
-from importlib import import_module
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import load_review, on_done, reserve_run
-from aiox_delegate.attempt.detach import log_if_unexpected
+from aiox_delegate.attempt import on_done, reserve_run
 from aiox_delegate.batch import engines, plan_scopes, review_batch
 from aiox_delegate.batch.integrator import Integrator
 from aiox_delegate.batch.plan_batch import Ticket
@@ -25,8 +23,8 @@ from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line
 from aiox_delegate.model.transitions import ExecutorResult
-from aiox_delegate.process import atomic_files, confine
-from aiox_delegate.process.supervise_process import Supervision
+from aiox_delegate.process import atomic_files, sandbox
+from aiox_delegate.process.supervise_process import Supervision, log_if_unexpected
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict import review_run
@@ -85,7 +83,7 @@ class _Scheduler:
         run_dir.note_decision(self.record, self.run, text, self.run.log.name)
 
     def run_to_the_end(self) -> None:
-        _prepare_for_forking(has_checks=any(ticket.job.checks for ticket in self.tickets.values()))
+        sandbox.mechanism()  # Each supervisor is a fork of this process, so the sandbox is tried only once.
         while not Supervision.cancelled and self._step():
             time.sleep(max(_TICK_SECONDS, _TICK_SECONDS_PER_TASK * len(self.engine.working)))
         self.integrator.stop(_PATIENCE_SECONDS)
@@ -231,14 +229,6 @@ class _Scheduler:
         self._say(f"the batch is {run.status}")
         if run.status != "cancelled":
             review_run.keep(self.record, review_batch.review(self.record, run, Ruling()))
-
-
-def _prepare_for_forking(*, has_checks: bool) -> None:
-    """Each task's supervisor is a fork of this process, so what is loaded or tried here is paid for only once."""
-    import_module("aiox_delegate.attempt.prepare_worktree")
-    load_review.load(has_checks=has_checks)
-    if has_checks:
-        confine.mechanism()
 
 
 def _has_passed(task: Record, run: Run) -> bool:

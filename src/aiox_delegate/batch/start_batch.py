@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.attempt import reserve_run, start_run
 from aiox_delegate.attempt.detach import detach
+from aiox_delegate.batch import scheduler
 from aiox_delegate.batch.plan_batch import BatchPlan, Ticket, undecided_batch
 from aiox_delegate.changes import starting_point
 from aiox_delegate.git.runner import Git
@@ -59,7 +60,7 @@ def require_ready(tickets: Tickets, root: Path) -> None:
 
 def hand_over(record: Record, life_lock: int, tickets: Tickets) -> Run:
     # Temporal's SDK has started threads in this process, so a fork of it would not be safe.
-    detach(record, life_lock, "aiox_delegate.batch.scheduler:schedule", may_fork=not _uses_workers(tickets))
+    detach(record, life_lock, scheduler.schedule, may_fork=not _uses_workers(tickets))
     run = transitions.still_supervised(record.stored())
     run_dir.publish_batch(record, run)
     return run
@@ -94,7 +95,7 @@ def _begin(store: Store, planned: BatchPlan) -> tuple[Record, int]:
     with reserve_run.reserved(store, prototype) as (record, run, life_lock):
         base = starting_point.starting_commit(store, run, site.git, uncommitted=planned.options.allow_dirty)
         _send_base(record, planned, base)
-        site.git.set_refs({batch_branch.integrated_ref(run.name): base})
+        site.git.set_refs({starting_point.integrated_ref(run.name): base})
         run_dir.put(run, run.log.name, "")
         record.write("turn", Turn(base=base))
         record.write("tickets", planned.tickets)

@@ -2,15 +2,13 @@
 
 import os
 import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from pathlib import Path
 
 import msgspec
 
 from aiox_delegate.git.runner import joined, split
-from aiox_delegate.process import second_core
 from aiox_delegate.process.atomic_files import write_atomic
 from aiox_delegate.process.git_folders import is_linked
 
@@ -21,7 +19,6 @@ MARKER: Stat = (0, 0, 0, 0, 0)  # A `.git` entry, or a folder that cannot be rea
 _fields_of = attrgetter("st_size", "st_mode", "st_mtime_ns", "st_ctime_ns", "st_ino")
 _CLOCK_TICK_NS, _SECOND_NS = 20_000_000, 1_000_000_000
 _STAMPED_FOLDER = re.compile(r"(?<![^/])\d{8}-\d{6}-[^/]*(?=/)")
-_FOLDERS_WORTH_SHARING = 500  # Fewer take less time than starting a second process does.
 
 
 class OnDisk:
@@ -36,37 +33,19 @@ class OnDisk:
 
 def scan(root: Path, runs: Path, run_base: str | None) -> Manifest:
     """Every file and link under `root`, but for git's folders, other work trees and our run directories."""
-    walk = _Walk(root, _run_dir_test(runs, run_base))
-    pending = deque([""])
-    while pending and not (len(pending) >= _FOLDERS_WORTH_SHARING and second_core.is_usable()):
-        pending += walk.visit(pending.popleft())
-    if pending:
-        folders = list(pending)
-        other_half = second_core.start(lambda: _packed(_Walk(root, walk.is_run_dir).descend(folders[1::2])))
-        walk.descend(folders[::2])
-        walk.found.update(_unpacked(other_half()))
-    walk.found.pop(f"{run_base}.gitignore", None)
-    return walk.found
-
-
-class _Walk:
-    def __init__(self, root: Path, is_run_dir: Callable[[str, str], bool]) -> None:
-        self.root, self.is_run_dir = root, is_run_dir
-        self.found: Manifest = {}
-
-    def visit(self, folder: str) -> list[str]:
-        """Notes the folder's files, and gives the subfolders that are still to be visited."""
-        files, folders = _list(self.root, folder)
-        if folder and f"{folder}.git" in files and is_linked(self.root / folder):
-            self.found[f"{folder}.git"] = MARKER  # Someone else works there, and its files are not this tree's.
-            return []
-        self.found.update(files)
-        return [f"{folder}{name}/" for name in folders if not self.is_run_dir(folder, name)]
-
-    def descend(self, pending: list[str]) -> Manifest:
-        while pending:
-            pending += self.visit(pending.pop())
-        return self.found
+    is_run_dir = _run_dir_test(runs, run_base)
+    found: Manifest = {}
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        files, folders = _list(root, folder)
+        if folder and f"{folder}.git" in files and is_linked(root / folder):
+            found[f"{folder}.git"] = MARKER  # Someone else works there, and its files are not this tree's.
+            continue
+        found.update(files)
+        pending += [f"{folder}{name}/" for name in folders if not is_run_dir(folder, name)]
+    found.pop(f"{run_base}.gitignore", None)
+    return found
 
 
 def _list(root: Path, folder: str) -> tuple[Manifest, list[str]]:
@@ -141,17 +120,9 @@ def differing(old: Manifest, new: Manifest) -> set[str]:
 
 
 def save(manifest: Manifest, path: Path) -> None:
-    write_atomic(path, _packed(manifest), 0o600)
+    write_atomic(path, msgspec.msgpack.encode((joined(manifest), list(manifest.values()))), 0o600)
 
 
 def load(path: Path) -> Manifest:
-    return dict(_unpacked(path.read_bytes()))
-
-
-def _packed(manifest: Manifest) -> bytes:
-    return msgspec.msgpack.encode((joined(manifest), list(manifest.values())))
-
-
-def _unpacked(packed: bytes) -> Iterator[tuple[str, Stat]]:
-    names, stats = msgspec.msgpack.decode(packed, type=tuple[bytes, list[Stat]])
-    return zip(split(names), stats, strict=True)
+    names, stats = msgspec.msgpack.decode(path.read_bytes(), type=tuple[bytes, list[Stat]])
+    return dict(zip(split(names), stats, strict=True))

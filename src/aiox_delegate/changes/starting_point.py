@@ -6,8 +6,8 @@ from aiox_delegate.changes import baseline
 from aiox_delegate.changes.working_state import stamp
 from aiox_delegate.git import status
 from aiox_delegate.git.runner import Git
-from aiox_delegate.model.errors import some
-from aiox_delegate.model.run import Run
+from aiox_delegate.model.errors import RepositoryError, some
+from aiox_delegate.model.run import Run, ref_folder
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Store
 
@@ -45,3 +45,16 @@ def left_behind(store: Store, git: Git, exempt: Collection[str]) -> tuple[str, .
     if not missed:
         return ()
     return (f"work starts from HEAD, without your changes to {some(missed)}; --allow-dirty takes them in",)
+
+
+def integrated_ref(batch: str) -> str:
+    return f"{ref_folder(batch)}integrated"
+
+
+def branch_head(git: Git, batch: str) -> str:
+    """The commit from which a batch's next task starts."""
+    head = git.resolve(integrated_ref(batch))
+    if head is None:
+        problem = f"the git refs that held the work of the batch {batch} are gone"
+        raise RepositoryError(problem, "reject it, and start the batch again")
+    return head

@@ -11,6 +11,8 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
+import psutil
+
 from aiox_delegate.changes.file_stats import OnDisk
 from aiox_delegate.git import ignore, status
 from aiox_delegate.git.runner import Git, split
@@ -66,8 +68,6 @@ def abandoned(store: Store) -> list[Path]:
     found = list(worktrees_home(store.home).glob(f"{_SCRATCH}-*"))
     if not found:
         return []
-    import psutil
-
     return [path for path in found if not psutil.pid_exists(int(path.name.split("-")[1]))]
 
 

@@ -1,6 +1,8 @@
 """The one place where an error becomes `ERROR=`, `HINT=` and an exit code."""
 
 import sys
+import tempfile
+import traceback
 from collections.abc import Callable
 
 import click
@@ -34,9 +36,6 @@ def run(choose: Chooser) -> int:
         hint = "check free space and permissions, then run the same command again"
         return _complain(f"{error.filename or 'a file operation'}: {error.strerror or error}", hint, 4)
     except Exception as error:
-        import tempfile
-        import traceback
-
         with tempfile.NamedTemporaryFile("w", prefix="aiox-delegate-", suffix=".log", delete=False) as log:
             traceback.print_exc(file=log)
         return _complain(f"a bug in aiox-delegate: {error!r}", f"please report it, with {log.name}", 70)

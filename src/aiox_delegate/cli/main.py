@@ -49,12 +49,6 @@ def _main(choose: "Chooser") -> NoReturn:
 
 
 def delegate() -> NoReturn:
-    arguments = sys.argv[1:]
-    has_candidates = any(word.startswith("--best-of") for word in arguments)  # Each of those is planned later.
-    if _names_work(arguments) and arguments[0] not in COMMANDS and not has_candidates:
-        from aiox_delegate.attempt import early_planner
-
-        early_planner.start()
     _main(_choose)
 
 

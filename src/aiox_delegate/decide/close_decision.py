@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aiox_delegate.changes import baseline, leftovers, observe, safekeeping
+from aiox_delegate.changes import baseline, leftovers, observe, safekeeping, starting_point
 from aiox_delegate.changes.safekeeping import Keeper
 from aiox_delegate.git import linked_trees
 from aiox_delegate.git.runner import Git
@@ -95,7 +95,7 @@ def _close_batch(record: Record, run: Run) -> list[Record]:
             leftovers.clear_leftovers(member, observe.seal(member))
         member.apply(transitions.decided_with_batch, run.decision if task.task_id in landing else "rejected")
         members.append(member)
-    _delete_branch(record, batch_branch.branch(run.name), batch_branch.integrated_ref(run.name))
+    _delete_branch(record, batch_branch.branch(run.name), starting_point.integrated_ref(run.name))
     return members
 
 

@@ -2,11 +2,13 @@
 
 import os
 import subprocess
+import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from copy import copy
 from functools import cache
 from pathlib import Path
+from shutil import which
 from typing import IO
 
 from aiox_delegate.model.change import Entry
@@ -151,8 +153,6 @@ class Git:
         self, *arguments: str, settings: Iterable[str] = (), into: IO[bytes] | None = None, index: Path | None = None
     ) -> Callable[[], bytes]:
         """Runs beside the caller. The function that it returns waits, and gives the output not sent `into` a file."""
-        import tempfile  # Start-up: the fork that plans a launch does without it.
-
         output = into or tempfile.TemporaryFile()  # noqa: SIM115
         process = self.spawn(arguments, subprocess.DEVNULL, output, index, settings)
 
@@ -244,8 +244,6 @@ class Git:
     @contextmanager
     def reading_ahead(self, tree: str) -> Iterator[None]:
         """Loads the next private index of this tree beside the caller. For a large tree that is most of its cost."""
-        import tempfile
-
         with tempfile.TemporaryDirectory(prefix="aiox-") as folder:
             index = Path(folder, "index")
             self._read_ahead[tree] = index, self.start("read-tree", tree, index=index)
@@ -282,8 +280,6 @@ def _root_with_an_index(folder: Path) -> Path | None:
 
 @cache
 def _program() -> str:
-    from shutil import which
-
     found = which("git")
     if found is None:
         raise RepositoryError("git is not installed", "install git 2.31 or later")

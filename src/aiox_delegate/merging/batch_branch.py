@@ -5,10 +5,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from aiox_delegate.changes.starting_point import integrated_ref
 from aiox_delegate.git.repo_state import BATCH_BRANCHES
 from aiox_delegate.git.runner import Git
 from aiox_delegate.model import graph
-from aiox_delegate.model.errors import InputError, RepositoryError, choose_from
+from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.run import TRAILER, Run, ref_folder
 from aiox_delegate.store.records import Record
 
@@ -51,18 +52,6 @@ class Merged(Struct, frozen=True):
 
 def branch(batch: str) -> str:
     return BATCH_BRANCHES + ref_folder(batch).split("/")[2]
-
-
-def integrated_ref(batch: str) -> str:
-    return f"{ref_folder(batch)}integrated"
-
-
-def branch_head(git: Git, batch: str) -> str:
-    head = git.resolve(integrated_ref(batch))
-    if head is None:
-        problem = f"the git refs that held the work of the batch {batch} are gone"
-        raise RepositoryError(problem, "reject it, and start the batch again")
-    return head
 
 
 def move_branch(git: Git, batch: str, base: str, commit: str) -> None:

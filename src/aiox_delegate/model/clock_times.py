@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 _CLOCK = r"(?<![\d:])(\d{1,2})(?::(\d\d)(?::\d\d)?\s?([ap]m)?|\s?([ap]m))\b"
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
@@ -101,8 +102,6 @@ def _zone(text: str) -> tzinfo | None:
         return None
     if found[2]:
         return UTC
-    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError  # Start-up: every launch loads this module.
-
     try:
         return ZoneInfo(found[1])
     except (ZoneInfoNotFoundError, OSError):

@@ -1,6 +1,7 @@
 """Expected failures. Each says what failed and what to do next."""
 
 from collections.abc import Iterable
+from difflib import get_close_matches
 
 
 class AioxError(Exception):
@@ -48,8 +49,6 @@ class ReviewOpenError(AioxError):
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is most likely a mistyping of."""
-    from difflib import get_close_matches
-
     close = get_close_matches(word, list(choices))
     with_swapped_letters = [choice for choice in close if sorted(choice) == sorted(word)]
     return next(iter(with_swapped_letters + close), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -116,6 +117,8 @@ class Job(Struct, frozen=True, kw_only=True):
 class Turn(Struct, frozen=True, kw_only=True):
     """What differs from one attempt at a job to the next."""
 
+    # Two of these call nobody: `recheck` only checks again, and `roll-back` brings back the work before the doubts.
+    purpose: Literal["work", "answer-doubts", "recheck", "roll-back"] = "work"
     argv: tuple[str, ...] = ()
     feedback: str = ""
     resume: str | None = None
@@ -124,10 +127,6 @@ class Turn(Struct, frozen=True, kw_only=True):
     streak_from: int = 1  # Failures before this attempt do not count towards being stuck.
     providers_tried: tuple[str, ...] = ()
     models: dict[str, str] = {}  # What each of those was asked to use, should the work come back to it.
-    doubts_fed_back: bool = False
-    doubts_attempt: int | None = None  # The attempt that was started only to ask about doubts.
-    recheck_attempt: int | None = None  # The attempt that calls nobody, and only checks again with mended settings.
-    rollback_attempt: int | None = None  # The attempt that calls nobody, and only brings back the work before that one.
     pause: float = 0.0
     account: str | None = None  # The run whose ledger this one shares, if that is not its batch.
     base: str | None = None  # The commit that the worktree starts from.

@@ -21,7 +21,7 @@ BEYOND_MENDING_REASON = "the cause lies with this machine or the configuration, 
 _NOISE = r"\d[\d.]*\s?(?:[mµn]?s|sec\w*)\b|\d+\.\d+|\d+:\d\d:\d\d|0x[0-9a-f]+|\d{5,}|/(?:tmp|var/folders)/\S+"
 
 
-class Attempt(Struct, frozen=True, kw_only=True):
+class AttemptSummary(Struct, frozen=True, kw_only=True):
     """An entry of `recovery/attempts.json`."""
 
     attempt: int
@@ -54,7 +54,7 @@ def signature(findings: Sequence[Finding]) -> str:
     return hashlib.sha256(ascii(lines).encode()).hexdigest()[:16]
 
 
-def best(attempts: Sequence[Attempt]) -> Attempt:
+def best(attempts: Sequence[AttemptSummary]) -> AttemptSummary:
     """Fewest failures among those that got as far as the checks; the later of equals."""
     return min(attempts, key=lambda each: (each.status == "failed", not each.checks_ran, each.failures, -each.attempt))
 
@@ -64,7 +64,7 @@ def is_beyond_mending(failures: Sequence[Finding]) -> bool:
 
 
 def next_step(
-    attempts: Sequence[Attempt],
+    attempts: Sequence[AttemptSummary],
     *,
     streak_from: int,
     last_attempt: int | None,
@@ -87,7 +87,7 @@ def next_step(
     return Step("retry", f"attempt {current.attempt} failed: trying again in {pause:g} s", pause)
 
 
-def _after_refusal(current: Attempt, fallback: str | None, *, may_retry: bool) -> Step:
+def _after_refusal(current: AttemptSummary, fallback: str | None, *, may_retry: bool) -> Step:
     """The provider refused the login, or has no quota left, so only another provider can go on."""
     problem = f"{current.provider} hit a failure of {current.failure}"
     if fallback:
@@ -95,7 +95,7 @@ def _after_refusal(current: Attempt, fallback: str | None, *, may_retry: bool) -
     return Step("block" if may_retry else "stop", f"{problem}, so another attempt would not help")
 
 
-def _is_stuck(streak: Sequence[Attempt], current: Attempt) -> bool:
+def _is_stuck(streak: Sequence[AttemptSummary], current: AttemptSummary) -> bool:
     alike = [each for each in streak[-STUCK_AFTER:] if each.signature == current.signature]
     return len(alike) == STUCK_AFTER and current.failure != "rate-limit"
 

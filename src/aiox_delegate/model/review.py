@@ -30,6 +30,12 @@ class Finding(Struct, frozen=True):
     by: SettledBy | None = None
     task: str | None = None  # The task that the finding is about, in a batch's review.
 
+    @property
+    def place(self) -> str:
+        if self.path and self.line:
+            return f"{self.path}:{self.line}"
+        return self.path or ""
+
 
 class Item(Struct, frozen=True):
     id: str

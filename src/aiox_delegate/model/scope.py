@@ -5,7 +5,9 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
+import bracex
 from msgspec import Struct
+from wcmatch import glob
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.spelling import composed, folded
@@ -130,8 +132,6 @@ def _expand(pattern: str) -> list[str]:
     pattern = pattern.strip().replace("\\[", "[").replace("\\]", "]").replace("\\", "/")
     if "{" not in pattern:
         return [pattern] if pattern else []
-    import bracex
-
     try:
         return bracex.expand(pattern, limit=MAX_EXPANSIONS)
     except (bracex.ExpansionLimitException, RecursionError) as error:
@@ -176,8 +176,6 @@ def matcher(patterns: tuple[str, ...], *, caseless: bool = False) -> Callable[[s
 def _compile(globs: tuple[str, ...]) -> Callable[[str], bool]:
     if not globs:
         return lambda path: False
-    from wcmatch import glob
-
     compiled = glob.compile(globs, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE, limit=0)
     # A regular expression's `$` would let a trailing line feed in a name pass unseen.
     return lambda path: compiled.match(path.replace("\n", "\r"))

@@ -1,6 +1,7 @@
 """Making other people's text safe to show."""
 
 import re
+from hashlib import sha256
 from pathlib import Path
 
 # Control characters, the separators that `splitlines` honours, and the marks that reverse text.
@@ -37,6 +38,4 @@ def slug_of(text: str) -> str:
 
 def key(path: Path) -> str:
     """A short file name that stands for a path."""
-    from hashlib import sha256
-
     return sha256(bytes(path)).hexdigest()[:16]

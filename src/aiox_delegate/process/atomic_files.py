@@ -1,5 +1,6 @@
 """Atomic writes, clones, locks and the clock."""
 
+import ctypes
 import fcntl
 import os
 import shutil
@@ -72,8 +73,6 @@ def write_atomic(path: Path, data: bytes | str, mode: int | None = None) -> None
 def clone(source: str | Path, target: str | Path) -> bool:
     """Makes a copy that shares the source's blocks, and so takes no time or room. False if the disk cannot."""
     if sys.platform == "darwin":
-        import ctypes  # Start-up: only macOS needs it.
-
         return bool(ctypes.CDLL(None).clonefile(os.fsencode(source), os.fsencode(target), 0) == 0)
     try:
         with open(source, "rb") as original, open(target, "wb") as copy:

@@ -1,5 +1,6 @@
 """Running one command under supervision, and ending everything that it started."""
 
+import ctypes
 import os
 import signal
 import subprocess
@@ -9,16 +10,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Literal
+from typing import IO, Literal
 
+import psutil
 from msgspec import Struct
 
-from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.errors import AioxError, InputError
 from aiox_delegate.process.atomic_files import until
 from aiox_delegate.process.output_streams import Listener, Log, Streams
-
-if TYPE_CHECKING:
-    import psutil
 
 TOKENS = "AIOX_RUN_TOKENS"  # One word for each run that a process is inside of.
 _CHECK_TOKENS = "AIOX_CHECK_TOKENS"
@@ -47,6 +46,7 @@ class Supervision:
     cancelled = False
     adopts = False
     life_lock: int | None = None  # Touched while a command runs, so that a lost run shows when it was last alive.
+    on_the_side: set[psutil.Process] = set()  # Children that outlive each command, with their own descendants.
     called_off: set[str] = set()  # The tokens of runs whose commands nobody waits for any longer.
 
 
@@ -73,8 +73,6 @@ def hear_exit_codes() -> None:
 
 def _adopt(orphans: bool) -> None:
     if sys.platform == "linux":
-        import ctypes
-
         set_child_subreaper = 36
         Supervision.adopts = ctypes.CDLL(None).prctl(set_child_subreaper, int(orphans), 0, 0, 0) == 0 and orphans
 
@@ -123,6 +121,12 @@ def if_cut_short(argv: Sequence[str]) -> Iterator[None]:
         os.close(speak)
 
 
+def log_if_unexpected(error: Exception) -> None:
+    """A bug's traceback goes to the supervisor's log. The supervisor lives on, so that `on_done` hears of the end."""
+    if not isinstance(error, AioxError | OSError):
+        sys.excepthook(type(error), error, error.__traceback__)
+
+
 def depth() -> int:
     return len(os.environ.get(TOKENS, "").split())
 
@@ -146,20 +150,17 @@ def run(
     stdin: IO[bytes] | None = None,
     listener: Listener | None = None,
     interrupt_first: bool = False,
-    side_by_side: bool = False,
 ) -> Ending:
     """A timeout of 0 is none. Without a listener, both outputs share one stream. Memory stays constant.
 
     With `interrupt_first`, a command that has to be stopped gets SIGINT and a moment for its last words.
-    With `side_by_side`, other threads run commands too, so this one's processes are told from theirs by a mark.
     """
     hear_exit_codes()
-    own_mark = os.urandom(8).hex() if side_by_side else ""
     try:
         child = subprocess.Popen(
             argv,
             cwd=cwd,
-            env={**environment, "PWD": str(cwd), **marking(f"{token} {own_mark}", nests)},
+            env={**environment, "PWD": str(cwd), **marking(token, nests)},
             stdin=stdin or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE if listener else subprocess.STDOUT,
@@ -175,10 +176,7 @@ def run(
             if interrupt_first and cause not in (None, "lingered"):
                 _interrupt(child, streams)
         finally:
-            if side_by_side:
-                _end_marked(child, own_mark)
-            else:
-                _end_family(child, token)
+            _end_family(child, token)
         while streams.pump(0):
             pass
         return Ending(child.returncode, cause, *streams.tails())
@@ -224,8 +222,6 @@ def _tick(child: "subprocess.Popen[bytes]", streams: Streams) -> None:
 
 
 def _interrupt(child: "subprocess.Popen[bytes]", streams: Streams) -> None:
-    import psutil
-
     with suppress(psutil.Error, IndexError):
         command = psutil.Process(child.pid)
         while command.name() == "bwrap":  # bubblewrap would die of the signal, and take the command with it.
@@ -239,12 +235,12 @@ def _interrupt(child: "subprocess.Popen[bytes]", streams: Streams) -> None:
 def _end_family(child: "subprocess.Popen[bytes]", token: str) -> None:
     if child.poll() is not None and Supervision.adopts and not reap_orphans():
         return
-    import psutil
 
     def family() -> list[psutil.Process]:
         with suppress(psutil.Error):
             if Supervision.adopts:
-                return psutil.Process().children(recursive=True)
+                children = set(psutil.Process().children()) - Supervision.on_the_side
+                return [each for top in children for each in (top, *_descendants(top))]
         return _descendants_and_marked(child, token)
 
     end(family)
@@ -253,22 +249,18 @@ def _end_family(child: "subprocess.Popen[bytes]", token: str) -> None:
         reap_orphans()
 
 
-def _descendants_and_marked(child: "subprocess.Popen[bytes]", mark: str) -> "list[psutil.Process]":
-    import psutil
+def _descendants(process: psutil.Process) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return process.children(recursive=True)
+    return []
 
+
+def _descendants_and_marked(child: "subprocess.Popen[bytes]", mark: str) -> list[psutil.Process]:
     with suppress(psutil.Error):
         if child.poll() is None:
             leader = psutil.Process(child.pid)
             return [leader, *leader.children(recursive=True), *marked(mark)]
     return marked(mark)
-
-
-def _end_marked(child: "subprocess.Popen[bytes]", mark: str) -> None:
-    if _descendants_and_marked(child, mark):
-        end(lambda: _descendants_and_marked(child, mark))
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGKILL)  # A process may have emptied its environment.
-    child.wait()
 
 
 def reap_orphans() -> bool:
@@ -281,10 +273,8 @@ def reap_orphans() -> bool:
     return True
 
 
-def marked(token: str) -> "list[psutil.Process]":
+def marked(token: str) -> list[psutil.Process]:
     """The processes of a run whose supervisor cannot vouch for them."""
-    import psutil
-
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
@@ -295,10 +285,8 @@ def marked(token: str) -> "list[psutil.Process]":
     return found
 
 
-def end(find: "Callable[[], list[psutil.Process]]") -> None:
+def end(find: Callable[[], list[psutil.Process]]) -> None:
     """Asks, then insists, until `find` gives nothing alive. psutil never signals a PID that has changed hands."""
-    import psutil
-
     known: set[psutil.Process] = set()
 
     def lives(process: psutil.Process) -> bool:
@@ -334,8 +322,6 @@ def start_time(pid: int) -> float:
 
 def is_alive(pid: int | None, started: float | None) -> bool:
     """Whether that very process still runs, and not a later owner of its number."""
-    import psutil
-
     try:
         return pid is not None and start_time(pid) == started and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except (OSError, psutil.Error):

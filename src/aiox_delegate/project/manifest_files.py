@@ -1,6 +1,8 @@
 """Reading TOML and XML manifests."""
 
+import tomllib
 from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
 
 from aiox_delegate.model.errors import InputError
 
@@ -11,8 +13,6 @@ Table = dict[str, Any]
 
 
 def load_toml(text: str, source: str) -> Table:
-    import tomllib  # Start-up: most reviews read no manifest.
-
     try:
         return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -20,8 +20,6 @@ def load_toml(text: str, source: str) -> Table:
 
 
 def load_xml(text: str, source: str) -> "Element":
-    from xml.etree import ElementTree  # Start-up, as above.
-
     try:
         return ElementTree.fromstring(text)
     except ElementTree.ParseError as error:

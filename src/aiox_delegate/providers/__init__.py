@@ -1,13 +1,21 @@
 """One file a CLI. A provider describes a command and reads its events; it never starts one."""
 
 from collections.abc import Mapping
-from importlib import import_module
 
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.execution import CustomProvider
 from aiox_delegate.providers.base import Provider
+from aiox_delegate.providers.claude import Claude
+from aiox_delegate.providers.codex import Codex
+from aiox_delegate.providers.copilot import Copilot
+from aiox_delegate.providers.cursor import Cursor
+from aiox_delegate.providers.gemini import Gemini
+from aiox_delegate.providers.ollama import Ollama
+from aiox_delegate.providers.opencode import Opencode
 
-BUILT_IN = ("codex", "claude", "gemini", "copilot", "opencode", "cursor", "ollama")
+BUILT_IN: dict[str, Provider] = {
+    provider.name: provider for provider in (Codex(), Claude(), Gemini(), Copilot(), Opencode(), Cursor(), Ollama())
+}
 # These files of the home folder are hidden from checks. The settings files among them often hold keys.
 CREDENTIAL_FILES = (
     ".codex/auth.json",
@@ -72,5 +80,4 @@ def find(name: str, custom: Mapping[str, CustomProvider]) -> Provider:
         return Custom(name, custom[name])
     if name not in BUILT_IN:
         raise InputError(f"unknown provider {name}", choose_from(name, [*BUILT_IN, *custom]))
-    provider: Provider = import_module(f"{__name__}.{name}").PROVIDER
-    return provider
+    return BUILT_IN[name]

@@ -141,6 +141,3 @@ def _has_sandbox(request: Request) -> bool:
     path = request.environment.get("PATH")
     has_helper = any(shutil.which(tool, path=path) for tool in ("socat", "sandbox-exec"))
     return has_helper and request.can_confine()
-
-
-PROVIDER = Claude()

@@ -200,6 +200,3 @@ def _profile(request: Request) -> str | None:
             hint = choose_from(request.profile, known) if known else f"create {folder / request.profile}{_PROFILE}"
             raise InputError(f"codex has no profile {request.profile} in {folder}", hint)
     return request.profile
-
-
-PROVIDER = Codex()

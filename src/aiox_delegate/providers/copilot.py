@@ -121,6 +121,3 @@ class Copilot(Provider):
 
 def _usage_file(request: Request) -> Path:
     return outbox(request) / "usage.json"
-
-
-PROVIDER = Copilot()

@@ -76,6 +76,3 @@ class Cursor(Provider):
 
     def transcript(self) -> Transcript:
         return CursorTranscript()
-
-
-PROVIDER = Cursor()

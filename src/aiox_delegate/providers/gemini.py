@@ -127,6 +127,3 @@ class Gemini(Provider):
 def _policy_path(path: Path, request: Request) -> str:
     """gemini splits this option at commas, which a relative path may avoid."""
     return os.path.relpath(path, request.workdir) if "," in str(path) else str(path)
-
-
-PROVIDER = Gemini()

@@ -37,6 +37,3 @@ def _url(host: str) -> str:
     except ValueError as error:
         raise InputError(f"OLLAMA_HOST is not an address: {host}", "set it as HOST:PORT") from error
     return f"http://{'' if parts.hostname else '127.0.0.1'}{address}{parts.path.rstrip('/')}/v1"
-
-
-PROVIDER = Ollama()

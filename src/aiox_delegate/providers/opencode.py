@@ -148,6 +148,3 @@ def _first_start(request: Request) -> dict[Path, str]:
     others = [home(request, ".opencode"), home(request, ".opencode", "OPENCODE_CONFIG_DIR")]
     folders = [home(request, ".config", "XDG_CONFIG_HOME") / "opencode", *filter(Path.is_dir, others)]
     return {folder / ".gitignore": _IGNORED for folder in folders if not (folder / ".gitignore").exists()}
-
-
-PROVIDER = Opencode()

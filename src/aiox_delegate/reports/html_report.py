@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from operator import attrgetter
 
 from jinja2 import Environment, StrictUndefined
 from msgspec import Struct
@@ -53,7 +54,7 @@ def render(
     environment.filters |= {
         "standing": short_report.standing,
         "state": problems.state_of,
-        "place": short_report.place_of,
+        "place": attrgetter("place"),
         "shorten": shorten,
     }
     return environment.from_string(templates.load("review.html")).render(

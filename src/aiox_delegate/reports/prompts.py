@@ -9,7 +9,6 @@ from aiox_delegate.model.job import Check, Requirement
 from aiox_delegate.model.review import Claim, Finding
 from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import one_line, printable, shorten
-from aiox_delegate.reports.short_report import place_of
 from aiox_delegate.text import templates
 from aiox_delegate.text.read_input import read_text
 
@@ -93,7 +92,7 @@ def _design_documents(documents: Mapping[str, Path]) -> list[str]:
 
 def feedback(own: Mapping[str, str], attempt: int, findings: Sequence[Finding], guidance: Sequence[str]) -> str:
     def described(finding: Finding) -> str:
-        kind = f"{finding.item} ({'doubt' if finding.doubt else finding.status}) {place_of(finding)}"
+        kind = f"{finding.item} ({'doubt' if finding.doubt else finding.status}) {finding.place}"
         line = one_line(f"{kind.strip()}: {finding.message}")
         return f"{line}\n{fenced(printable(finding.detail))}" if finding.detail else line
 

@@ -78,7 +78,7 @@ def _table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]], mo
 
 
 def _finding(finding: Finding) -> list[str]:
-    place = short_report.place_of(finding) or finding.item
+    place = finding.place or finding.item
     return [_word(problems.state_of(finding)), finding.id, _text(place), _text(finding.message)]
 
 

@@ -40,13 +40,7 @@ def size(review: Review) -> str:
 
 
 def describe(finding: Finding) -> str:
-    return ": ".join(filter(None, (finding.item, place_of(finding), finding.message)))
-
-
-def place_of(finding: Finding) -> str:
-    if finding.path and finding.line:
-        return f"{finding.path}:{finding.line}"
-    return finding.path or ""
+    return ": ".join(filter(None, (finding.item, finding.place, finding.message)))
 
 
 def standing(entry: CriterionResult | Item | Finding) -> str:

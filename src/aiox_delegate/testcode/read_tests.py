@@ -92,7 +92,7 @@ class TestFile:
     def __init__(self, path: str, source: Source) -> None:
         self.path = path
         self.source = source
-        self.language = languages.load(source.language)
+        self.language = languages.LANGUAGES[source.language]
         self.outline = Outline(source, self.language)
 
     def is_plain_program(self) -> bool:

@@ -2,6 +2,7 @@
 
 import io
 import re
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -37,8 +38,6 @@ def is_too_large(content: bytes) -> bool:
         return any(len(part) >= MOST_BYTES for part in _unpacked(content))
     if not content.startswith(_ZIP):
         return False
-    import zipfile  # Start-up: few changes hold an archive.
-
     with suppress(zipfile.BadZipFile, *_UNREADABLE), zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = archive.infolist()
         return len(members) > _MOST_MEMBERS or sum(info.file_size for info in members) > MOST_BYTES
@@ -55,8 +54,6 @@ def _unpacked(content: bytes) -> Iterator[bytes]:
 
 
 def _zip_members(content: bytes) -> bytes:
-    import zipfile  # Start-up: few changes hold an archive.
-
     members = bytearray()
     unreadable = (zipfile.BadZipFile, *_UNREADABLE)
     with suppress(*unreadable), zipfile.ZipFile(io.BytesIO(content)) as archive:

@@ -1,7 +1,7 @@
 """The default engine: each task has a supervisor on this machine, which makes its attempts and merges nothing."""
 
-from aiox_delegate.attempt import follow_run, start_run
-from aiox_delegate.attempt.detach import detach
+from aiox_delegate.attempt import follow_run, supervisor
+from aiox_delegate.attempt.detach import Work, detach
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.process import supervise_process
 from aiox_delegate.store import run_dir
@@ -9,9 +9,8 @@ from aiox_delegate.store.records import Record
 
 
 class LocalEngine:
-    supervisor = start_run.SUPERVISE
-
-    def __init__(self) -> None:
+    def __init__(self, supervise: Work = supervisor.supervise) -> None:
+        self.supervise = supervise
         self.working: dict[str, Record] = {}  # Each submitted task's newest attempt, by the task's id.
 
     def has_room(self, provider: str) -> bool:
@@ -23,7 +22,7 @@ class LocalEngine:
         return False
 
     def submit(self, name: str, task: Record, life_lock: int) -> None:
-        detach(task, life_lock, self.supervisor)
+        detach(task, life_lock, self.supervise)
         if not task.has("end"):
             run_dir.publish(task, task.stored(), task.read("job", Job), task.read("turn", Turn))
         self.working[name] = task

@@ -9,10 +9,8 @@ _FEWEST_QUEUED = 4
 
 
 class TemporalEngine(LocalEngine):
-    supervisor = f"{remote_attempt.__name__}:supervise"
-
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(remote_attempt.supervise)
         self._queued: dict[str, str] = {}  # The provider of each task that no worker has taken yet.
 
     def has_room(self, provider: str) -> bool:

@@ -9,6 +9,7 @@ from contextlib import ExitStack, suppress
 from msgspec.structs import replace
 
 from aiox_delegate.attempt import supervisor
+from aiox_delegate.attempt.reserve_run import Attempt
 from aiox_delegate.batch.workers import carried_work, parcels, remote_refs
 from aiox_delegate.batch.workers.call_workers import InterruptedCallError, Switchboard
 from aiox_delegate.batch.workers.parcels import START, Answer, Order, Start
@@ -38,8 +39,8 @@ def supervise(first: Record, life_lock: int) -> None:
     address = first.read("job", Job).options.temporal or ""
     board = Switchboard(address, lambda problem: _say(first.latest(), f"waiting, because {problem}"))
 
-    def execute(record: Record, run: Run, job: Job, turn: Turn) -> tuple[Turn, ExecutorResult]:
-        return turn, _RemoteAttempt(record, run, job, turn, board).see_through()
+    def execute(attempt: Attempt) -> ExecutorResult:
+        return _RemoteAttempt(attempt.record, attempt.run, attempt.job, attempt.turn, board).see_through()
 
     supervisor.supervise(first, life_lock, execute)
 

@@ -1,11 +1,15 @@
-"""One reader of tests for each language. Each fits `outline.Language`, and is imported when a file needs it."""
+"""One reader of tests for each language."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, cast
+from aiox_delegate.testcode.languages import c_sharp, go, java, javascript, kotlin, python, ruby, rust
+from aiox_delegate.testcode.outline import Language
 
-if TYPE_CHECKING:
-    from aiox_delegate.testcode.outline import Language
-
-
-def load(name: str) -> "Language":
-    return cast("Language", import_module(f"{__name__}.{name}"))
+LANGUAGES: dict[str, Language] = {
+    "c_sharp": c_sharp,
+    "go": go,
+    "java": java,
+    "javascript": javascript,
+    "kotlin": kotlin,
+    "python": python,
+    "ruby": ruby,
+    "rust": rust,
+}

@@ -71,7 +71,7 @@ def _is_loaded_by_the_runner(side: Side) -> bool:
     """Other programs among the tests are there to be started by them."""
     if re.search(r"(?i)conftest|setup|(?:spec|test)_helper", side.path.rpartition("/")[2]):
         return True
-    return bool(Outline(side.source, languages.load(side.source.language)).tests) or side.path.endswith("_test.go")
+    return bool(Outline(side.source, languages.LANGUAGES[side.source.language]).tests) or side.path.endswith("_test.go")
 
 
 def _is_in_exit_hook(side: Side, node: Node) -> bool:
