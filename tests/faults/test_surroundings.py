@@ -204,3 +204,8 @@ def test_a_home_folder_whose_name_a_provider_cannot_be_told_has_a_way_out(projec
     assert refused.code == 2 and "XDG_STATE_HOME" in refused.err
     project.env["XDG_STATE_HOME"] = str(project.root.with_name("state"))
     go_through_the_loop(project)
+
+
+def test_checks_run_under_a_home_folder_whose_name_is_not_utf_8(project):
+    move(project, "home", NOT_UTF_8)
+    assert project.review(project.run(EDIT, "--check", "true")).items["checks"] == "pass"

@@ -22,6 +22,7 @@ from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import CheckResult
 from aiox_delegate.process.output_streams import Log
 from aiox_delegate.store import known_secrets
+from aiox_delegate.store.location import note_place
 from aiox_delegate.store.records import Store
 from aiox_delegate.store.redacted_log import redacting
 from aiox_delegate.store.redactor import Redactor
@@ -48,6 +49,8 @@ class CheckTrial:
 
     def __init__(self, git: Git, project: Path, config: Config) -> None:
         store = Store.near(git.root)
+        store.home.mkdir(0o700, exist_ok=True)
+        note_place(store.home)  # So that `gc` finds the copies, should the repository move.
         survey = Survey(git, store.runs, None)
         self._trees = survey.trees()
         self._folder = os.path.relpath(project, git.root)
@@ -81,7 +84,6 @@ class CheckTrial:
     @contextmanager
     def _open_log(self, name: str) -> Iterator[tuple[Path, Log]]:
         path = self._logs / os.path.basename(name)
-        path.parent.parent.mkdir(0o700, exist_ok=True)
         path.parent.mkdir(0o700, exist_ok=True)
         with path.open("wb") as file, redacting(file, self._redactor) as log:
             yield path, log

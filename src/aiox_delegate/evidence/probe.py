@@ -6,8 +6,10 @@ nothing is installed into the project. The scripts that run inside them are in `
 
 import json
 import marshal
+import os
 import platform
 import re
+import shlex
 import shutil
 import sys
 from collections.abc import Mapping
@@ -100,7 +102,7 @@ class SuiteProbe(Struct, frozen=True, kw_only=True):
         # The variable would hide what `go env -w` has set, and many a Makefile hands it on to `go build`.
         settings = read_text(Path(environment["GOENV"])) if "GOENV" in environment else ""
         flags += re.findall(r"(?m)^GOFLAGS=(.*)$", settings)[-1:]
-        (home / "go-settings").write_text(f"{settings}\nGOFLAGS={' '.join(flags)}\n")
+        (home / "go-settings").write_bytes(os.fsencode(f"{settings}\nGOFLAGS={' '.join(flags)}\n"))
         return variables | {"GOENV": str(home / "go-settings")}
 
 
@@ -119,7 +121,8 @@ def _for_cargo(home: Path, environment: Mapping[str, str], workdir: Path) -> dic
 
 def _recorder(home: Path, runner: str) -> Path:
     script = home / runner
-    script.write_text(f'#!/bin/sh\nexec /bin/sh {home / "record_tests.sh"} {runner} "$@"\n')
+    recorder = shlex.quote(str(home / "record_tests.sh"))
+    script.write_bytes(os.fsencode(f'#!/bin/sh\nexec /bin/sh {recorder} {runner} "$@"\n'))
     script.chmod(0o700)
     return script
 
