@@ -5,13 +5,13 @@ import os
 import time
 from unittest.mock import patch
 
-from aiox_delegate.evidence.check_in_copy import Trial
-from aiox_delegate.evidence.result_cache import Results
-from aiox_delegate.git.checkout import Checkout
+from aiox_delegate.checks.results import Results
+from aiox_delegate.checks.runner import Trial
 from aiox_delegate.model.change import Baseline, Snapshot
 from aiox_delegate.model.job import Check, Job
-from aiox_delegate.process import sandbox
 from aiox_delegate.store import records
+from aiox_delegate.system import sandbox
+from aiox_delegate.system.git.checkout import Checkout
 from benchmarks.bench import LAUNCH, row, table
 
 

@@ -12,8 +12,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from aiox_delegate import tasks
-from aiox_delegate.cli.command_table import COMMANDS, load
+from aiox_delegate.cli.main import COMMANDS, load_command
 from aiox_delegate.model.config import Config
+from aiox_delegate.model.review import JudgedCriterion, JudgedFile
 from aiox_delegate.project import load_config
 from support.project import Project
 
@@ -88,7 +89,7 @@ def test_the_sample_prompt_is_complete():
 
 
 def every_command():
-    for command in map(load, ("launch", "review", *COMMANDS)):
+    for command in map(load_command, ("launch", "review", *COMMANDS)):
         yield from (command, *getattr(command, "commands", {}).values())
 
 
@@ -99,7 +100,7 @@ def test_other_examples_use_options_that_exist():
     assert len(lines) > 30
     for program, *words in (shlex.split(line, comments=True) for line in lines):
         name = "review" if program == "aiox-review" else words.pop(0) if words[0] in COMMANDS else "launch"
-        command = load(name)
+        command = load_command(name)
         command = command.commands[words.pop(0)] if isinstance(command, click.Group) else command
         command.make_parser(click.Context(command)).parse_args(words)
 
@@ -139,8 +140,6 @@ def test_the_demo(project):
 
 
 def test_the_judges_schema_is_the_one_that_is_read():
-    from aiox_delegate.model.review import JudgedCriterion, JudgedFile
-
     schema = json.loads((TOP / "templates/judge.schema.json").read_text())["properties"]
     assert tuple(schema["criteria"]["items"]["required"]) == JudgedCriterion.__struct_fields__
     assert tuple(schema["files"]["items"]["required"]) == JudgedFile.__struct_fields__

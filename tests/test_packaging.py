@@ -53,7 +53,7 @@ def test_install(project, source, tmp_path, route):
     for name in ("aiox-delegate", "aiox-review"):
         (project.bin / name).unlink()
         (project.bin / name).symlink_to(target / "bin" / name)
-    located = "from aiox_delegate.text.templates import SHIPPED; print(SHIPPED)"
+    located = "from aiox_delegate.system.read_input import SHIPPED; print(SHIPPED)"
     assert project.call(target / "bin/python", "-c", located).out.startswith(str(packages))
     project.sh("git rm -qr .aiox; git commit -qm off")
     assert project.delegate("init", "--agent", "codex").code == 0 and project.delegate("new", "bugfix").code == 0

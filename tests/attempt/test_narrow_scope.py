@@ -2,8 +2,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from aiox_delegate.attempt.narrow_scope import shared_patterns
 from aiox_delegate.model.scope import anchor, matcher
+from aiox_delegate.run.narrow_scope import shared_patterns
 
 SEGMENTS = st.sampled_from(["a", "b", "*", "**", "?", "a*", "*.py", "?.py", "a?"])
 PATTERNS = st.lists(st.lists(SEGMENTS, min_size=1, max_size=3).map("/".join), min_size=1, max_size=2).map(anchor)

@@ -4,13 +4,12 @@ import json
 import sys
 
 from aiox_delegate.batch.plan_batch import plan_batch
-from aiox_delegate.batch.workers import parcels
-from aiox_delegate.batch.workers.carry_out_order import carry_out
-from aiox_delegate.batch.workers.lease import Assignment
-from aiox_delegate.batch.workers.parcels import Order
+from aiox_delegate.batch.workers import messages
+from aiox_delegate.batch.workers.carry_out_order import Assignment, carry_out
+from aiox_delegate.batch.workers.messages import Order
 from aiox_delegate.batch.workers.remote_refs import Remote, start_folder
-from aiox_delegate.git.runner import Git
 from aiox_delegate.model.job import Options
+from aiox_delegate.system.git.runner import Git
 from support.batches import batch, filed, gate, listed, open_gate, statuses, task, times_run, until_at_gate
 from support.workers import Cluster
 
@@ -56,7 +55,7 @@ def test_the_coordinator_believes_no_worker_and_a_worker_sends_no_secret(project
         "import sys\n"
         "if 'aiox_delegate.batch.workers.carry_out_order' in sys.orig_argv:\n"
         "    import msgspec.structs\n"
-        "    from aiox_delegate.evidence.result_cache import Results\n"
+        "    from aiox_delegate.checks.results import Results\n"
         "    from aiox_delegate.model.scope import Scope\n"
         "    Scope.objection = lambda self, path: None\n"
         "    run = Results.run\n"
@@ -113,8 +112,8 @@ def test_reaching_the_server_is_not_enough_to_run_a_command(project, cluster):
     folders = [served, served.replace("-1/", "-2/"), "refs/heads/main"]
     script = (
         "import sys\n"
-        "from aiox_delegate.batch.workers.call_workers import Switchboard\n"
-        "board = Switchboard(sys.argv[1], print)\n"
+        "from aiox_delegate.batch.workers.coordinator import WorkerConnection\n"
+        "board = WorkerConnection(sys.argv[1], print)\n"
         "print([board.watch('test', sys.argv[2], folder, lambda: False) for folder in sys.argv[3:]], flush=True)\n"
         "import os; os._exit(0)\n"
     )
@@ -155,7 +154,7 @@ def test_a_worker_reads_the_order_itself_before_it_runs_anything(project, monkey
     git = Git.discover(project.root)
     base, remote, folder = git.resolve("HEAD"), Remote(git, "origin"), start_folder("batch", "0" * 16, 1)
     order = Order(worker="one", task_id="a", slug="a", provider="codex", folder=".", base=base, job=job, feedback="")
-    remote.push(f"{folder}order", parcels.pack(git, order, base, None))
+    remote.push(f"{folder}order", messages.pack(git, order, base, None))
 
     def summary(worker):
         return carry_out(Assignment(str(project.root), "origin", "workspace-write", worker, folder))[0].summary

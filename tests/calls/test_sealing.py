@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from aiox_delegate.process.sandbox import bubblewrap, landlock
-from aiox_delegate.process.sandbox.rules import Rule, Sandbox
+from aiox_delegate.system.sandbox import bubblewrap, landlock
+from aiox_delegate.system.sandbox.rules import Rule, Sandbox
 from support.project import EDIT
 from support.runners import need
 
@@ -197,7 +197,7 @@ def test_a_sandbox_that_fails_is_not_the_checks_failure(project):
 
 def test_where_nothing_confines_checks_run_only_if_the_user_says_so(project, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "from aiox_delegate.process.sandbox import landlock\nlandlock.trouble = lambda: 'landlock: too old'\n"
+        "from aiox_delegate.system.sandbox import landlock\nlandlock.trouble = lambda: 'landlock: too old'\n"
     )
     project.env["PYTHONPATH"] = str(tmp_path)
     refuse(project, "--unshare-pid")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from aiox_delegate.process.sandbox import bubblewrap
+from aiox_delegate.system.sandbox import bubblewrap
 from support.project import EDIT, Project
 from support.runners import need
 

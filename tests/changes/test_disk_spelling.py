@@ -4,8 +4,8 @@ import unicodedata
 
 import pytest
 
-from aiox_delegate.changes import disk_spelling
 from aiox_delegate.model.scope import Scope, anchor
+from aiox_delegate.tree import file_stats
 
 COMPOSED = "ação"
 DECOMPOSED = unicodedata.normalize("NFD", COMPOSED)
@@ -22,23 +22,23 @@ def on_disk(root, *paths):
 def test_files_take_gits_spelling_and_new_ones_their_neighbours(tmp_path, listed, in_git):
     on_disk(tmp_path, f"{in_git}/a.py")  # Such a disk answers to git's spelling too.
     manifest = {f"{listed}/A.py": STAT, f"{listed}/deep/New.py": STAT, "other": STAT}
-    aliases = disk_spelling.find_aliases(tmp_path, {f"{in_git}/a.py", "other"}, manifest)
-    respelled = disk_spelling.in_gits_spelling(manifest, aliases, composes_accents=False)
+    aliases = file_stats.find_aliases(tmp_path, {f"{in_git}/a.py", "other"}, manifest)
+    respelled = file_stats.in_gits_spelling(manifest, aliases, composes_accents=False)
     assert set(respelled) == {f"{in_git}/a.py", f"{in_git}/deep/New.py", "other"}
 
 
 def test_where_case_counts_another_spelling_is_another_file(tmp_path):
-    assert disk_spelling.find_aliases(tmp_path, {"a.py"}, {"A.py"}) == {}
+    assert file_stats.find_aliases(tmp_path, {"a.py"}, {"A.py"}) == {}
 
 
 def test_git_may_hold_two_spellings_of_one_folder(tmp_path):
     on_disk(tmp_path, "Src/a.py")
-    aliases = disk_spelling.find_aliases(tmp_path, {"Src/a.py", "src/b.py"}, {"src/a.py", "src/b.py"})
+    aliases = file_stats.find_aliases(tmp_path, {"Src/a.py", "src/b.py"}, {"src/a.py", "src/b.py"})
     assert aliases == {"src/a.py": "Src/a.py"}
 
 
 def test_new_files_are_composed_where_git_composes_them():
-    assert list(disk_spelling.in_gits_spelling({DECOMPOSED: STAT}, {}, composes_accents=True)) == [COMPOSED]
+    assert list(file_stats.in_gits_spelling({DECOMPOSED: STAT}, {}, composes_accents=True)) == [COMPOSED]
 
 
 @pytest.mark.parametrize("pattern", ["{}", "{}/**", "**/{}/*.py"])

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from aiox_delegate.changes import file_stats, ignored_changes
+from aiox_delegate.tree import file_stats, ignored_changes
 
 SITE = ".venv/lib/python3.12/site-packages"
 BEFORE = [

@@ -9,11 +9,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from aiox_delegate.changes import copy_pool
-from aiox_delegate.changes.kept_copy import Contents, KeptCopy
-from aiox_delegate.git.checkout import Checkout
-from aiox_delegate.git.runner import Git
+from aiox_delegate.checks import scratch_copy
+from aiox_delegate.checks.scratch_copy import Contents, ScratchCopy
 from aiox_delegate.model.change import Entry
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.system.git.runner import Git
 
 
 class Stage:
@@ -40,7 +40,7 @@ class Stage:
         return Contents(trees={"": tree}, source=self.source, files=("data/local.json",), folders=("node_modules/",))
 
     def check(self, contents, script, *, is_killed=False):
-        copy = KeptCopy(self.folder, Checkout({"": self.git}))
+        copy = ScratchCopy(self.folder, Checkout({"": self.git}))
         copy.show(contents)
         shown = self.shown()
         copy.lend()
@@ -122,12 +122,12 @@ def test_furnishings_follow_their_originals(stage):
 
 
 def test_each_user_of_a_pool_gets_a_copy_of_its_own(tmp_path):
-    with copy_pool.lease(tmp_path, lambda _: ()) as first, copy_pool.lease(tmp_path, lambda _: ()) as second:
+    with scratch_copy.lease(tmp_path, lambda _: ()) as first, scratch_copy.lease(tmp_path, lambda _: ()) as second:
         assert first != second
-    with copy_pool.lease(tmp_path, lambda _: ()) as again:
+    with scratch_copy.lease(tmp_path, lambda _: ()) as again:
         assert again == first
 
 
 def test_a_short_run_leaves_the_first_copy_to_the_main_one(tmp_path):
-    with copy_pool.lease(tmp_path, lambda _: (), spare_first=True) as aside:
+    with scratch_copy.lease(tmp_path, lambda _: (), spare_first=True) as aside:
         assert aside.name == "1"

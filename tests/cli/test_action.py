@@ -97,7 +97,7 @@ def test_the_job_fails_if_no_check_could_run(project, fail_on):
     pull_request(project, EDIT)
     stand_in(project, "bwrap", "exit 1")
     (project.stage / "sitecustomize.py").write_text(
-        "from aiox_delegate.process.sandbox import landlock\nlandlock.trouble = lambda: 'landlock: too old'\n"
+        "from aiox_delegate.system.sandbox import landlock\nlandlock.trouble = lambda: 'landlock: too old'\n"
     )
     project.env["PYTHONPATH"] = str(project.stage)
     step(project, "fetch")

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from aiox_delegate.cli.command_table import COMMANDS
+from aiox_delegate.cli.main import COMMANDS
 from support.project import BREACH, EDIT, TASK
 
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from aiox_delegate.changes import lost_run
+from aiox_delegate.tree import observe
 from support.batches import batch, listed, task
 from support.beside import NUMBERED, pull, reject, subjects, teammate
 from support.project import EDIT, FILES, STORY, TASK, Project, eventually, is_alive
@@ -171,7 +171,7 @@ def test_work_after_a_run_was_lost_is_the_users(tmp_path, is_noticed):
     if is_noticed:
         assert project.delegate("status", "last")["STATUS"] == "lost"
     else:
-        time.sleep(lost_run.GRACE_SECONDS + 1.1)
+        time.sleep(observe.GRACE_SECONDS + 1.1)
     project.sh(f"{OWN_COMMIT}; echo mine >> {TAX}; echo A=1 >> .env; echo x >> {LEDGER}; git stash -q -- billing")
     reject(project)
     assert (project.dirt, subjects(project)[0]) == (f" M {TAX}\n", "mine")

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 import aiox_delegate
-from aiox_delegate.changes.data_files import stat_of, ways_to_keep
-from aiox_delegate.process import atomic_files
+from aiox_delegate.system import files
+from aiox_delegate.tree.ignored_data import stat_of, ways_to_keep
 from support.beside import all_objects, reject, restore
 from support.project import EDIT, TASK
 
@@ -41,7 +41,7 @@ def find_data(project):
 
 
 def can_clone(project):
-    return atomic_files.clone(project.root / DATABASE, project.root.parent / "clone")
+    return files.clone(project.root / DATABASE, project.root.parent / "clone")
 
 
 def test_a_reject_puts_data_back_and_keeps_the_executors_version(project):

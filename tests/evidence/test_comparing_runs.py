@@ -5,23 +5,30 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from aiox_delegate.evidence import baseline_tests, before_and_after, new_tests, old_failures
-from aiox_delegate.evidence.check_in_copy import Trial
-from aiox_delegate.evidence.excerpts import clipped, difference
-from aiox_delegate.evidence.overrule import overruled
-from aiox_delegate.evidence.probe import SuiteProbe
-from aiox_delegate.evidence.shown import Shown
-from aiox_delegate.evidence.split_change import Survey
-from aiox_delegate.evidence.yardsticks import Yardstick
+from aiox_delegate.checks import old_failures
+from aiox_delegate.checks.probe import SuiteProbe
+from aiox_delegate.checks.run_outcome import TrialResults
+from aiox_delegate.checks.runner import Trial
 from aiox_delegate.model.change import Delta, Entry
-from aiox_delegate.model.review import CheckResult, Finding
-from aiox_delegate.model.suite import CaseResult, SuiteReport
-from aiox_delegate.project import check_steps
+from aiox_delegate.model.review import CaseResult, CheckResult, Finding, SuiteReport
+from aiox_delegate.project import commands
+from aiox_delegate.verdict.evidence import new_tests
+from aiox_delegate.verdict.evidence.gathered import SplitChange
+from aiox_delegate.verdict.evidence.old_tests import (
+    bent_tests,
+    broken_tests,
+    clipped,
+    difference,
+    lost_tests,
+    old_form_doubts,
+    overruled,
+)
+from aiox_delegate.verdict.evidence.test_files import TestingFile
 from aiox_delegate.verdict.items.checks import describe
 
 FILE = "tests/test_a.py"
 BLOB = Entry("100644", "0" * 40)
-NO_SPLIT = Survey(code=(), tests=())
+NO_SPLIT = SplitChange(code=(), tests=())
 STATUSES = {"+": "passed", "!": "failed", "~": "skipped"}
 
 
@@ -29,11 +36,11 @@ def run(tests, exit_code=None):
     """`+a !b ~c` is a run in which a passed, b failed and c was skipped. A bare `!` is a file that did not load."""
     cases = tuple(CaseResult(FILE, word[1:], STATUSES[word[0]]) for word in tests.split())
     code = int("!" in tests) if exit_code is None else exit_code
-    return Shown.by([CheckResult(command="test", exit_code=code, log="", suite=SuiteReport(cases=cases))])
+    return TrialResults.by([CheckResult(command="test", exit_code=code, log="", suite=SuiteReport(cases=cases))])
 
 
 def changed(path, before=b"old\n", after=b"new\n"):
-    return Yardstick(Delta(path, BLOB, BLOB), before, after)
+    return TestingFile(Delta(path, BLOB, BLOB), before, after)
 
 
 def trial(only=None):
@@ -56,7 +63,7 @@ def summary(findings):
     ],
 )
 def test_broken_tests(before, after, exit_code, rules):
-    assert [each.rule for each in before_and_after.broken_tests(run(before), run(after, exit_code))] == rules
+    assert [each.rule for each in broken_tests(run(before), run(after, exit_code))] == rules
 
 
 def test_an_old_failure_does_not_hide_a_new_one():
@@ -86,20 +93,20 @@ LOST = [("test-no-longer-runs", "fail")]
     ],
 )
 def test_lost_tests(before, after, texts, expected):
-    assert summary(before_and_after.lost_tests(run(before), run(after), NO_SPLIT, texts)) == expected
+    assert summary(lost_tests(run(before), run(after), NO_SPLIT, texts)) == expected
 
 
 def test_a_test_that_the_text_accounts_for_is_not_lost():
-    split = Survey(code=(), tests=(), accounted=frozenset({(FILE, "Group > b")}))
-    assert not list(before_and_after.lost_tests(run("+a +Group::b"), run("+a"), split, {"shop.py": ""}))
+    split = SplitChange(code=(), tests=(), accounted=frozenset({(FILE, "Group > b")}))
+    assert not list(lost_tests(run("+a +Group::b"), run("+a"), split, {"shop.py": ""}))
 
 
 @given(st.dictionaries(st.sampled_from(["a", "b", "c[1]", "c[2]", "G::a"]), st.sampled_from("+!~"), min_size=1))
 def test_the_same_results_raise_nothing(tests):
     same = run(" ".join(mark + name for name, mark in tests.items()))
-    assert not list(before_and_after.broken_tests(same, same))
-    assert not list(before_and_after.lost_tests(same, same, NO_SPLIT, {FILE: "def a(): b()"}))
-    assert not baseline_tests.bent_tests(same, same, same)
+    assert not list(broken_tests(same, same))
+    assert not list(lost_tests(same, same, NO_SPLIT, {FILE: "def a(): b()"}))
+    assert not bent_tests(same, same, same)
 
 
 @pytest.mark.parametrize(
@@ -116,8 +123,8 @@ def test_the_same_results_raise_nothing(tests):
 )
 def test_the_baselines_tests_on_the_new_code(old_tests, exit_code, only, path, expected):
     before, shown = run("+a +b"), run(old_tests, exit_code)
-    bent = baseline_tests.bent_tests(before, before, shown)
-    doubts = list(baseline_tests.doubts(before, trial(only), shown, bent, [changed(path)]))
+    bent = bent_tests(before, before, shown)
+    doubts = list(old_form_doubts(before, trial(only), shown, bent, [changed(path)]))
     assert [each.rule for each in doubts] == expected
     assert all(each.doubt and each.path == path and each.detail.startswith("- old\n+ new") for each in doubts)
 
@@ -135,7 +142,7 @@ def test_the_baselines_tests_on_the_new_code(old_tests, exit_code, only, path, e
 )
 def test_which_tests_need_the_change(after, without, needing):
     idle = Finding("tests", FILE, "asserts nothing", rule="no-assertion")
-    split = Survey(code=(), tests=(Delta(FILE, BLOB, BLOB),), about={idle: "idle"})
+    split = SplitChange(code=(), tests=(Delta(FILE, BLOB, BLOB),), about={idle: "idle"})
     found = new_tests.needing_the_change(run("+old"), run(after), trial(), run(without), split)
     assert [case.name for case in found] == needing
 
@@ -145,7 +152,7 @@ def test_which_tests_need_the_change(after, without, needing):
 )
 def test_a_test_that_ran_was_not_skipped(after, is_overruled):
     finding = Finding("tests", FILE, "a is newly skipped", rule="test-skipped")
-    split = Survey(code=(), tests=(), findings=(finding,), about={finding: "a"})
+    split = SplitChange(code=(), tests=(), findings=(finding,), about={finding: "a"})
     assert bool(list(overruled(split, run(after), [], all_is_well=True))) == is_overruled
 
 
@@ -154,7 +161,7 @@ def test_a_test_that_ran_was_not_skipped(after, is_overruled):
     [(b"\tpytest -q", True, True), (b"\tpytest -q", False, False), (b"\tpytest || true", True, False)],
 )
 def test_a_changed_setting_is_harmless_only_if_the_run_can_show_it(recipe, all_is_well, is_overruled):
-    split = Survey(code=(), tests=(), findings=(Finding("tests", "Makefile", "", rule="test-settings-changed"),))
+    split = SplitChange(code=(), tests=(), findings=(Finding("tests", "Makefile", "", rule="test-settings-changed"),))
     settings = [changed("Makefile", b"\tpytest", recipe)]
     assert bool(list(overruled(split, run("+a"), settings, all_is_well=all_is_well))) == is_overruled
 
@@ -182,17 +189,17 @@ def test_a_long_line_is_not_cut_inside_a_word():
 )
 def test_a_check_that_may_have_stopped_at_an_old_failure(tmp_path, tests, command, tail, is_open):
     result = replace(run(tests).results[0], command=command, tail=tail)
-    assert old_failures.may_have_stopped_early(result, check_steps.steps_of(command, tmp_path), tail) == is_open
+    assert old_failures.may_have_stopped_early(result, commands.steps_of(command, tmp_path), tail) == is_open
 
 
 def test_a_doctest_may_move_with_its_function():
     before, moved, gone = (
-        Shown.by([CheckResult(command="test", exit_code=0, log="", suite=SuiteReport(cases=(case,)))])
+        TrialResults.by([CheckResult(command="test", exit_code=0, log="", suite=SuiteReport(cases=(case,)))])
         for case in (
             CaseResult("shop/cart.py", "shop.cart.total", "passed"),
             CaseResult("shop/sums.py", "shop.sums.total", "passed"),
             CaseResult("shop/sums.py", "shop.sums.other", "passed"),
         )
     )
-    assert not list(before_and_after.lost_tests(before, moved, NO_SPLIT, {}))
-    assert summary(before_and_after.lost_tests(before, gone, NO_SPLIT, {})) == [("test-no-longer-runs", "doubt")]
+    assert not list(lost_tests(before, moved, NO_SPLIT, {}))
+    assert summary(lost_tests(before, gone, NO_SPLIT, {})) == [("test-no-longer-runs", "doubt")]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from aiox_delegate.evidence.changed_coverage import Coverage, changed_statements, doubts
-from aiox_delegate.evidence.probe import SuiteProbe
+from aiox_delegate.checks.probe import SuiteProbe
+from aiox_delegate.verdict.evidence.changed_coverage import Coverage, changed_statements, doubts
 from support.runners import link_runners, need, probed, write
 
 PYTHON = "def price(count):\n    return (\n        count - 5\n        if count < 9\n        else count * 4\n    )\n"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from aiox_delegate.evidence.check_trial import CheckTrial
-from aiox_delegate.git.runner import Git
+from aiox_delegate.checks.trial import CheckTrial
 from aiox_delegate.model.config import Config
+from aiox_delegate.system.git.runner import Git
 from support.runners import NODE_MODULES, SEARCH_PATH, need, write
 
 # In each project LIMIT stands for a number. The tests cover all of the code with 5, and leave a branch unrun with 50.

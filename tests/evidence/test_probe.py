@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from aiox_delegate.evidence.probe import SuiteProbe
+from aiox_delegate.checks.probe import SuiteProbe
 from support.runners import link_runners, need, place, probed, statuses, write
 
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aiox_delegate.evidence.probe import SuiteProbe
-from aiox_delegate.model.suite import Place
+from aiox_delegate.checks.probe import SuiteProbe
+from aiox_delegate.model.review import Place
 from support.runners import write
 
 SUREFIRE = """<?xml version="1.0" encoding="UTF-8"?>

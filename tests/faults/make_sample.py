@@ -9,9 +9,10 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from aiox_delegate.model.run import FORMAT_VERSION
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from aiox_delegate.model.run import FORMAT_VERSION
 from support.project import BREACH, EDIT, TASK, Project
 
 

@@ -15,9 +15,9 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
-from aiox_delegate.changes import safekeeping
-from aiox_delegate.model.kept import KeptFile
+from aiox_delegate.model.change import KeptFile
 from aiox_delegate.store.records import Store
+from aiox_delegate.tree import safekeeping
 from support.beside import NUMBERED, STRIPPING_FILTER, teammate
 from support.killing import ForkedProject
 from support.project import TASK

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from aiox_delegate.attempt.follow_run import interrupt
+from aiox_delegate.run.follow_run import interrupt
 from aiox_delegate.store.records import Store
 from support.batches import gate, open_gate
 from support.project import EDIT, STORY, STORY_TEXT, TASK, eventually, is_alive

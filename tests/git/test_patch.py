@@ -3,11 +3,11 @@ import tempfile
 
 import pytest
 
-from aiox_delegate.git import patch
-from aiox_delegate.git.checkout import Checkout
-from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import Delta
-from aiox_delegate.store.redactor import Redactor
+from aiox_delegate.store.secrets.redactor import Redactor
+from aiox_delegate.system.git import patch
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.system.git.runner import Git
 from support.reviewing import private_key
 
 

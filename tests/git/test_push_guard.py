@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from aiox_delegate.git import push_guard
 from aiox_delegate.model.change import RepoState
+from aiox_delegate.system.git import repo_state
 
 SPELLINGS = ["git@host.invalid:a/b.git", "https://host.invalid/a/b", "ssh://git@host.invalid/a/b.git"]
 
@@ -13,7 +13,7 @@ SPELLINGS = ["git@host.invalid:a/b.git", "https://host.invalid/a/b", "ssh://git@
 @pytest.mark.parametrize("remote", SPELLINGS)
 def test_a_hosted_remote_is_closed_under_each_of_its_names(project, remote):
     state = RepoState(head=None, branch=None, facts={"config local remote.o.url": json.dumps([remote])}, conversion={})
-    guard = push_guard.environment({"": state}, project.root, project.root)
+    guard = repo_state.push_guard_environment({"": state}, project.root, project.root)
 
     def push_url(url):
         project.sh(f"git config remote.asked.url {url}")

@@ -1,6 +1,6 @@
 import pytest
 
-from aiox_delegate.model.artifact_payload import Evidence, commands, fault, scope
+from aiox_delegate.tasks.gates.requirements import PayloadEvidence, payload_commands, payload_fault, payload_scope
 
 OK = {"command": "a", "exit_code": 0}
 
@@ -20,7 +20,7 @@ OK = {"command": "a", "exit_code": 0}
     ],
 )
 def test_payloads_that_are_evidence(kind, payload):
-    assert fault(Evidence(payload), kind, "T-1") is None
+    assert payload_fault(PayloadEvidence(payload), kind, "T-1") is None
 
 
 @pytest.mark.parametrize(
@@ -43,13 +43,13 @@ def test_payloads_that_are_evidence(kind, payload):
     ],
 )
 def test_payloads_that_are_not(kind, payload, says):
-    assert says in fault(Evidence(payload), kind, "T-1")
+    assert says in payload_fault(PayloadEvidence(payload), kind, "T-1")
 
 
 def test_an_envelope_must_be_of_this_task_and_kind():
-    assert "task T-2" in fault(Evidence({"verdict": "pass"}, "T-2", "review"), "review", "T-1")
-    assert "kind note" in fault(Evidence({"verdict": "pass"}, "T-1", "note"), "review", "T-1")
-    assert fault(Evidence({}, "EPIC-1", "plan"), "spec", "T-1") is None
+    assert "task T-2" in payload_fault(PayloadEvidence({"verdict": "pass"}, "T-2", "review"), "review", "T-1")
+    assert "kind note" in payload_fault(PayloadEvidence({"verdict": "pass"}, "T-1", "note"), "review", "T-1")
+    assert payload_fault(PayloadEvidence({}, "EPIC-1", "plan"), "spec", "T-1") is None
 
 
 @pytest.mark.parametrize(
@@ -62,12 +62,12 @@ def test_an_envelope_must_be_of_this_task_and_kind():
     ],
 )
 def test_scope_under_its_common_names(payload):
-    assert scope(payload) == (["src"], ["src/db"])
+    assert payload_scope(payload) == (["src"], ["src/db"])
 
 
 def test_a_sentence_is_no_scope():
-    assert scope({"scope": "The login page"}) == ([], [])
+    assert payload_scope({"scope": "The login page"}) == ([], [])
 
 
 def test_commands_keep_their_order_and_come_once():
-    assert commands({"validation_commands": ["b", {"command": "a"}], "checks": "b"}) == ["b", "a"]
+    assert payload_commands({"validation_commands": ["b", {"command": "a"}], "checks": "b"}) == ["b", "a"]

@@ -3,14 +3,14 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aiox_delegate.model import schedule_rules
+from aiox_delegate.model import task_order
 
 NEEDS = {"a": [], "b": ["a"], "c": [], "d": []}
 SCOPES = {"a": ["src/a.py"], "b": ["src/b.py"], "c": ["src/**"], "d": ["docs/**"]}
 
 
 def first(waiting, integrated=(), under_way=()):
-    return schedule_rules.next_to_start(waiting, needs=NEEDS, scopes=SCOPES, integrated=integrated, under_way=under_way)
+    return task_order.next_to_start(waiting, needs=NEEDS, scopes=SCOPES, integrated=integrated, under_way=under_way)
 
 
 def test_a_task_waits_for_its_dependencies_and_for_its_paths():
@@ -22,13 +22,13 @@ def test_a_task_waits_for_its_dependencies_and_for_its_paths():
 def test_full_checks_cost_in_proportion_to_the_tasks():
     checks_run = last_full = 0
     for merged in range(1, 1001):
-        if schedule_rules.is_full_check_due(merged, merged - last_full):
+        if task_order.is_full_check_due(merged, merged - last_full):
             checks_run, last_full = checks_run + merged, merged
     assert checks_run <= 2000 and last_full >= 500
 
 
 def test_a_shared_check_is_run_in_full_at_every_merge():
-    assert schedule_rules.is_full_check_due(2, 1)
+    assert task_order.is_full_check_due(2, 1)
 
 
 @settings(derandomize=True)
@@ -41,5 +41,5 @@ def test_bisection_finds_the_first_failing_merge(numbers):
         tried.append(index)
         return index >= culprit
 
-    assert schedule_rules.first_to_fail(start, last + 1, fails_with) == culprit
+    assert task_order.first_to_fail(start, last + 1, fails_with) == culprit
     assert len(tried) <= 9 and all(start <= index < last for index in tried)

@@ -1,4 +1,4 @@
-from aiox_delegate.model.steps import StepResult, covered_by_all, settled
+from aiox_delegate.model.task import StepResult, covered_by_all, settled_steps
 
 STEPS = [
     StepResult("S1", "the whole", "criteria", "", ("AC1",)),
@@ -9,7 +9,7 @@ STEPS = [
 
 
 def done(met, attested):
-    return [step.id for step in settled(STEPS, met, attested) if step.done]
+    return [step.id for step in settled_steps(STEPS, met, attested) if step.done]
 
 
 def test_a_step_waits_for_its_parts():

@@ -4,8 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aiox_delegate.model.installed import dependency_folders
-from aiox_delegate.model.untracked import is_generated, kind_of_folder, may_be_generated, never_lands
+from aiox_delegate.model.untracked import (
+    dependency_folders,
+    is_generated,
+    kind_of_folder,
+    may_be_generated,
+    never_lands,
+)
 
 ORDINARY_WORDS = "build dist out target vendor coverage obj Pods venv .venv .cache _build bin/Release tmp/cache".split()
 

@@ -1,6 +1,6 @@
 import pytest
 
-from aiox_delegate.process.editable_installs import redirection
+from aiox_delegate.system.python_environments import editable_redirection
 
 
 @pytest.mark.parametrize(
@@ -17,5 +17,5 @@ def test_editable_installs_of_the_checkout_lead_to_the_copy(tmp_path, name, text
     checkout, copy, site = tmp_path / "the shop", tmp_path / "copy", tmp_path / "venv/lib/python3.12/site-packages"
     site.mkdir(parents=True)
     (site / name).write_text(text.format(checkout))
-    found = redirection({"PATH": str(tmp_path / "venv/bin"), "PYTHONPATH": "/theirs"}, checkout, copy)
+    found = editable_redirection({"PATH": str(tmp_path / "venv/bin"), "PYTHONPATH": "/theirs"}, checkout, copy)
     assert found == ({} if folder is None else {"PYTHONPATH": f"{copy / folder}:/theirs"})

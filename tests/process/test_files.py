@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from aiox_delegate.process import supervise_process
-from aiox_delegate.process.atomic_files import PARTIAL_SUFFIX, replacing, write_atomic
+from aiox_delegate.system import processes
+from aiox_delegate.system.files import PARTIAL_SUFFIX, replacing, write_atomic
 
 
 def test_writers_at_once_never_mix(tmp_path):
@@ -38,6 +38,6 @@ def test_failed_write_leaves_the_old_file(tmp_path):
 
 def test_a_start_time_is_steady_where_there_is_no_proc(monkeypatch):
     monkeypatch.setattr("sys.platform", "darwin")
-    started = supervise_process.start_time(os.getpid())
-    assert abs(started - psutil.Process().create_time()) < 3 and supervise_process.is_alive(os.getpid(), started)
-    assert not supervise_process.is_alive(os.getpid(), started + 1)
+    started = processes.start_time(os.getpid())
+    assert abs(started - psutil.Process().create_time()) < 3 and processes.is_alive(os.getpid(), started)
+    assert not processes.is_alive(os.getpid(), started + 1)

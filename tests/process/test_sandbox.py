@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from aiox_delegate.model.execution import Confinement
-from aiox_delegate.process import confine
-from aiox_delegate.process.sandbox import bubblewrap, landlock, seatbelt
-from aiox_delegate.process.sandbox.rules import Rule, Sandbox
+from aiox_delegate.system import sandbox
+from aiox_delegate.system.sandbox import bubblewrap, landlock, seatbelt
+from aiox_delegate.system.sandbox.rules import Rule, Sandbox
 
 WITHOUT_NAMESPACES = ["bwrap", "--dev-bind", "/", "/", "--unshare-user", "--disable-userns", "--cap-drop", "ALL"]
 
@@ -78,7 +78,7 @@ def test_on_macos_a_provider_cannot_move_or_create_what_is_read_only(tmp_path, u
     monkeypatch.setattr(sys, "platform", "darwin")
     tree = tmp_path.resolve() / "tree"
     rules = Confinement(writable=(tree,), read_only=(tree / ".tool/settings.json",))
-    profile = confine.wrap([], rules, tree)[-1]
+    profile = sandbox.wrap_provider([], rules, tree)[-1]
     assert may_write(profile, tree / "a") and may_write(profile, user_folders[1] / "clang/a")
     assert not may_write(profile, tree / ".tool/settings.json")
     assert f'(deny file-write-unlink (literal "{tree}/.tool"))' in profile

@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from aiox_delegate.project.missing_programs import missing
-from aiox_delegate.project.watch_modes import run_once
+from aiox_delegate.project.commands import missing_programs, run_once
 
 
 @pytest.fixture
@@ -53,4 +52,4 @@ def test_a_runner_that_would_watch_runs_once(folder, command, added):
     ],
 )
 def test_a_missing_program_is_named_only_when_that_is_certain(folder, command, program):
-    assert missing(command, [folder]) == program
+    assert missing_programs(command, [folder]) == program

@@ -1,6 +1,6 @@
 import pytest
 
-from aiox_delegate.project.checklist_file import items
+from aiox_delegate.tasks.quality import checklist_items
 
 
 @pytest.mark.parametrize(
@@ -14,4 +14,4 @@ from aiox_delegate.project.checklist_file import items
     ],
 )
 def test_items_as_people_type_them(text):
-    assert items(text) == ["The log has an entry", "No debug output"]
+    assert checklist_items(text) == ["The log has an entry", "No debug output"]

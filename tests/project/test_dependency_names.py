@@ -1,6 +1,6 @@
 import pytest
 
-from aiox_delegate.project.dependency_names import is_manifest, new_dependencies
+from aiox_delegate.project.dependencies import is_manifest, new_dependencies
 
 MAVEN = "<dependency><groupId>org.a</groupId><artifactId>{}</artifactId></dependency>"
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 
 from aiox_delegate.project import lock_files
-from aiox_delegate.project.dependency_names import admits
+from aiox_delegate.project.dependencies import admits
 from support.project import STORY, TASK
 
 NODE = '{"name": "shop", "dependencies": {"pebble": "^1.0.0"}}'

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aiox_delegate.providers.failures import classify, last_words
+from aiox_delegate.providers.transcript import classify_failure, last_words
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ from aiox_delegate.providers.failures import classify, last_words
     ],
 )
 def test_class_of_a_message(message, kind):
-    assert classify(message).kind == kind
+    assert classify_failure(message).kind == kind
 
 
 NOW = datetime(2027, 1, 1, 21, 0, 30, tzinfo=UTC)  # A Friday.
@@ -73,7 +73,7 @@ NOW = datetime(2027, 1, 1, 21, 0, 30, tzinfo=UTC)  # A Friday.
     ],
 )
 def test_the_time_of_a_reset(words, moment):
-    failure = classify(f"You've hit your usage limit. {words}", now=NOW.timestamp())
+    failure = classify_failure(f"You've hit your usage limit. {words}", now=NOW.timestamp())
     assert failure.resets_at == (moment and datetime.fromisoformat(f"{moment}Z").timestamp())
 
 
@@ -83,11 +83,11 @@ PIECES = ("resets ", "try again ", "at ", "in ", "Jan ", "9999 ", "0", "13", "99
 @given(st.lists(st.sampled_from(PIECES), max_size=10))
 @settings(derandomize=True, max_examples=300)
 def test_no_wording_of_a_reset_is_an_error(pieces):
-    assert classify("Quota exceeded. resets " + "".join(pieces)).kind == "quota"
+    assert classify_failure("Quota exceeded. resets " + "".join(pieces)).kind == "quota"
 
 
 def test_a_status_given_apart_counts():
-    assert classify("no", 429).kind == "rate-limit"
+    assert classify_failure("no", 429).kind == "rate-limit"
 
 
 def test_last_words_skip_colours_frames_and_warnings():
@@ -105,4 +105,6 @@ def test_a_warning_is_better_than_nothing():
 
 def test_a_rust_backtrace_does_not_bury_the_cause():
     stream = "Error: Not logged in.\n\nStack backtrace:\n" + "".join(f"{n:4}: <unknown>\n" for n in range(12))
-    assert last_words(stream) == "Error: Not logged in." and classify(last_words(stream)).kind == "authentication"
+    assert (
+        last_words(stream) == "Error: Not logged in." and classify_failure(last_words(stream)).kind == "authentication"
+    )

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from aiox_delegate.process import confine
+from aiox_delegate.system import sandbox
 from support.project import BREACH, EDIT, TASK
 
-pytestmark = pytest.mark.skipif(not confine.mechanism(), reason="nothing confines commands here")
+pytestmark = pytest.mark.skipif(not sandbox.provider_mechanism(), reason="nothing confines commands here")
 CURSOR_EVENTS = [
     {"type": "system", "subtype": "init", "session_id": "chat-1"},
     {"type": "assistant", "message": {"content": [{"type": "text", "text": "Priced."}]}},

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from aiox_delegate.process.supervise_process import TOKENS
+from aiox_delegate.system.processes import TOKENS
 from support.model_server import TOKENS_IN, TOKENS_OUT, URL, refuse, say, shell, write
 from support.project import EDIT, TASK, eventually
 from support.real_clis import CLIS

@@ -1,6 +1,6 @@
 import pytest
 
-from aiox_delegate.reports.executor_report import MOST_CHARACTERS, admissions, bounded
+from aiox_delegate.verdict.executor_report import MOST_CHARACTERS, admissions, bounded
 from support.project import EDIT, TASK
 
 

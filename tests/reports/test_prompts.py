@@ -1,6 +1,6 @@
 import pytest
 
-from aiox_delegate.reports import prompts
+from aiox_delegate.providers import prompts
 
 
 @pytest.mark.parametrize(

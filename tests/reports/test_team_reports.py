@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.review import Change, CriterionResult, Finding, Item, NamedTest, Review
 from aiox_delegate.model.run import Run
-from aiox_delegate.reports import annotations, html_report, pull_request, sarif
-from aiox_delegate.reports.task_graph import GraphTask
+from aiox_delegate.verdict.reports import for_tools, html_report, markdown_report
+from aiox_delegate.verdict.reports.task_graph import GraphTask
 
 HOSTILE = "<img src=x> [a](http://b.io) `c` | **d** {0} @all closes #1 100%\n::error::e\r\n# f"
 PATH = "src/a b,c:<d>#.py"
@@ -50,7 +50,7 @@ PATCH = [(PATH, 'diff --git a b\n--- a\n+++ b\n@@ -0,0 +1,3 @@\n+def f():\n+    
 
 
 def test_sarif():
-    [run] = json.loads(sarif.render(REVIEW, "story.md"))["runs"]
+    [run] = json.loads(for_tools.sarif(REVIEW, "story.md"))["runs"]
     bare, failure, doubt, waived = run["results"]
     assert [each["level"] for each in run["results"]] == ["error", "error", "warning", "note"]
     assert {each["ruleId"] for each in run["results"]} == {rule["id"] for rule in run["tool"]["driver"]["rules"]}
@@ -63,7 +63,7 @@ def test_sarif():
 
 
 def test_each_annotation_is_one_command():
-    bare, failure, doubt = annotations.lines(REVIEW)
+    bare, failure, doubt = for_tools.annotations(REVIEW)
     assert bare.startswith("::error title=") and doubt.startswith("::warning ")
     properties, message = failure.removeprefix("::error ").split("::", 1)
     assert properties.startswith("file=src/a b%2Cc%3A<d>#.py,line=2,title=F1")
@@ -72,13 +72,13 @@ def test_each_annotation_is_one_command():
 
 def test_a_flood_of_failures_fits_githubs_ten_annotations_and_hides_no_doubt():
     failure, doubt, _ = REVIEW.findings
-    commands = annotations.lines(replace(REVIEW, checklist=(), findings=(*[failure] * 60, *[doubt] * 10)))
+    commands = for_tools.annotations(replace(REVIEW, checklist=(), findings=(*[failure] * 60, *[doubt] * 10)))
     assert [command.split()[0] for command in commands] == ["::error"] * 10 + ["::warning"] * 10
     assert commands[9].endswith("51 more") and "doubted" in commands[-1]
 
 
 def test_the_pull_requests_body_keeps_text_as_text():
-    body = pull_request.render(RUN, REVIEW, None)
+    body = markdown_report.pull_request_body(RUN, REVIEW, None)
     html = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(body)
     assert not set(re.findall(r"<(\w+)", html)) & {"img", "a", "h1"} and "<strong>d<" not in html
     outside_code = re.sub(r"(?s)<pre>.*</pre>", "", html)
@@ -89,7 +89,7 @@ def test_the_pull_requests_body_keeps_text_as_text():
 
 def test_the_body_of_a_huge_review_fits_a_pull_request():
     findings = tuple(Finding("scope", "<" * 900, "<" * 900, id=f"F{number}") for number in range(3000))
-    body = pull_request.render(RUN, replace(REVIEW, findings=findings), None)
+    body = markdown_report.pull_request_body(RUN, replace(REVIEW, findings=findings), None)
     assert len(body) < 65_536 and "more are left out" in body and "### Checklist" in body
 
 

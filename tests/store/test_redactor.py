@@ -12,11 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aiox_delegate.model.review import Finding
-from aiox_delegate.store.redacted_log import redacting
-from aiox_delegate.store.redactor import Redactor
-from aiox_delegate.text import find_secrets
-from aiox_delegate.text.protected_values import Values, in_file
-from aiox_delegate.text.token_formats import TOKEN_FORMATS
+from aiox_delegate.store.secrets import find_secrets
+from aiox_delegate.store.secrets.find_secrets import TOKEN_FORMATS
+from aiox_delegate.store.secrets.protected_values import Values, in_file
+from aiox_delegate.store.secrets.redactor import Redactor, redacting
 from support.reviewing import made_up, private_key
 
 TOKEN = "ghp_" + made_up(36)

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from aiox_delegate.model.errors import InputError, PolicyError
-from aiox_delegate.store.location import records_home
 from aiox_delegate.store.own_writes import is_own
-from aiox_delegate.stories.staged import pipeline, task_commands
+from aiox_delegate.store.records import records_home
+from aiox_delegate.tasks.gates import commands, pipeline
 from support.tasks import Staged
 
 RELEASE_NOTE = [{"kind": "release-note", "required_for_stage": "done", "conditional": True}]
@@ -144,7 +144,7 @@ def test_a_conditional_release_note_is_foreseen_before_the_work(tmp_path):
     with pytest.raises(PolicyError, match=r"done: no final release-note artifact and no decision[^;]*$"):
         pipeline.check_complete(task.path, waived_validation="Flaky")
     assert task.files() == files
-    task_commands.set_aside(task.path, "release-note", workflow="ship", reason="Internal")
+    commands.set_aside(task.path, "release-note", workflow="ship", reason="Internal")
     pipeline.check_complete(task.path)
     task.start()
     task.review()

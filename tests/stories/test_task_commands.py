@@ -1,8 +1,8 @@
 import pytest
 
 from aiox_delegate.model.errors import InputError, PolicyError
-from aiox_delegate.stories.staged import task_commands
-from aiox_delegate.stories.staged.task_files import TaskFiles
+from aiox_delegate.tasks.gates import commands
+from aiox_delegate.tasks.gates.files import TaskFiles
 from support.tasks import FAILING, PASSING, WORK, Staged
 
 FIELDS = {"title": "Login", "description": "Let users sign in.", "criteria": ["It works"]}
@@ -17,21 +17,21 @@ def at_review(root, **fields):
 
 
 def test_a_new_task_needs_a_source_to_leave_draft(tmp_path):
-    path = task_commands.new(tmp_path, "T-1", **FIELDS).path
+    path = commands.new(tmp_path, "T-1", **FIELDS).path
     with pytest.raises(PolicyError, match="no source references"):
-        task_commands.advance(path, workflow="plan")
-    sourced = task_commands.new(tmp_path, "T-2", sources=["docs/prd.md"], **FIELDS).path
-    record = task_commands.advance(sourced, workflow="/arch-design").record
+        commands.advance(path, workflow="plan")
+    sourced = commands.new(tmp_path, "T-2", sources=["docs/prd.md"], **FIELDS).path
+    record = commands.advance(sourced, workflow="/arch-design").record
     assert (record.stage, record.status) == ("spec", "active")
     assert [entry.stage for entry in record.stage_history] == ["draft", "spec"]
 
 
 def test_new_can_be_repeated_but_replaces_nothing(tmp_path):
-    path = task_commands.new(tmp_path, "T-1", **FIELDS).path
+    path = commands.new(tmp_path, "T-1", **FIELDS).path
     text = path.read_bytes()
-    task_commands.new(tmp_path, "T-1", **FIELDS)
+    commands.new(tmp_path, "T-1", **FIELDS)
     with pytest.raises(InputError, match="exists already"):
-        task_commands.new(tmp_path, "T-1", **FIELDS | {"title": "Other"})
+        commands.new(tmp_path, "T-1", **FIELDS | {"title": "Other"})
     assert path.read_bytes() == text
 
 
@@ -48,7 +48,7 @@ def test_new_can_be_repeated_but_replaces_nothing(tmp_path):
 )
 def test_bad_input_creates_nothing(tmp_path, task_id, fields):
     with pytest.raises(InputError):
-        task_commands.new(tmp_path, task_id, **FIELDS | fields)
+        commands.new(tmp_path, task_id, **FIELDS | fields)
     assert not (tmp_path / ".agent").exists()
 
 
@@ -61,20 +61,20 @@ def test_only_its_owner_checks_a_gate(tmp_path, workflow, to):
     with pytest.raises(PolicyError, match="belongs to /"):
         task.advance(workflow, to)
     with pytest.raises(PolicyError, match="belongs to /"):
-        task_commands.waive(task.path, to or "plan", workflow=workflow, reason="Hurry")
+        commands.waive(task.path, to or "plan", workflow=workflow, reason="Hurry")
     assert task.files() == files
 
 
 def test_architecture_counts_only_once_it_is_approved(tmp_path):
     task = Staged(tmp_path, stage="spec", architecture_required=True)
     with pytest.raises(PolicyError, match="no architecture to approve"):
-        task_commands.approve(task.path, by="user")
+        commands.approve(task.path, by="user")
     task.attach("architecture", "design.md")
     with pytest.raises(PolicyError, match="approved architecture"):
         task.advance("plan")
     with pytest.raises(PolicyError, match="approved architecture"):
-        task_commands.waive(task.path, "plan", workflow="plan", reason="Hurry")
-    task_commands.approve(task.path, by="user")
+        commands.waive(task.path, "plan", workflow="plan", reason="Hurry")
+    commands.approve(task.path, by="user")
     task.advance("plan")
     assert task.gate("plan")["evidence_refs"] == ["spec.md", "plan.md", "design.md"]
     assert task.payload("decision") == {"approved": "design.md", "approved_by": "user", "artifact_kind": "decision"}
@@ -139,14 +139,14 @@ def test_a_new_plan_goes_back_to_its_owner(tmp_path):
 def test_a_waived_review_still_needs_its_docs(tmp_path):
     task = at_review(tmp_path, required_artifacts=[{"kind": "published-doc", "required_for_stage": "done"}])
     with pytest.raises(PolicyError, match="no final published-doc"):
-        task_commands.waive(task.path, "done", workflow="ship", reason="No review")
+        commands.waive(task.path, "done", workflow="ship", reason="No review")
     with pytest.raises(PolicyError, match="requirement that can be waived"):
-        task_commands.set_aside(task.path, "published-doc", workflow="ship", reason="None")
+        commands.set_aside(task.path, "published-doc", workflow="ship", reason="None")
     with pytest.raises(InputError, match="reason is empty"):
-        task_commands.waive(task.path, "done", workflow="ship", reason=" ")
+        commands.waive(task.path, "done", workflow="ship", reason=" ")
     task.attach("published-doc", "notes.md")
     for _ in range(2):
-        task_commands.waive(task.path, "done", workflow="ship", reason="No review")
+        commands.waive(task.path, "done", workflow="ship", reason="No review")
     assert (task.gate("done")["status"], task.gate("done")["reason"]) == ("waived", "No review")
     task.assert_sound()
 
@@ -172,8 +172,8 @@ def test_only_a_correction_moves_a_stage_back(tmp_path):
     with pytest.raises(PolicyError, match="never move back"):
         task.advance("ship", "validate")
     with pytest.raises(PolicyError, match="still to pass review -> done"):
-        task_commands.correct(task.path, "done", by="user", reason="Skip")
-    task_commands.correct(task.path, "implement", by="user", reason="Wrong task")
+        commands.correct(task.path, "done", by="user", reason="Skip")
+    commands.correct(task.path, "implement", by="user", reason="Wrong task")
     assert (task.record["stage"], task.gate("validate")["status"]) == ("implement", "pending")
     assert task.payload("decision").items() >= {"approved_by": "user", "reason": "Wrong task"}.items()
     assert task.record["stage_history"][-1]["gate_evidence_refs"] == task.refs("decision")
@@ -201,5 +201,5 @@ def test_the_record_holds_references_and_no_bodies(tmp_path):
 
 def test_standing_names_what_is_missing(tmp_path):
     task = Staged(tmp_path, stage="validate")
-    found = task_commands.standing(TaskFiles(task.path))
+    found = commands.standing(TaskFiles(task.path))
     assert (found["next_gate"], found["missing"]) == ("validate -> review", ["no final validation artifact"])

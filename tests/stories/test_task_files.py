@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aiox_delegate.model.errors import InputError, PolicyError
-from aiox_delegate.stories.staged import pipeline, task_commands, task_files
+from aiox_delegate.store import own_writes
+from aiox_delegate.tasks.gates import commands, files, pipeline
 from support.tasks import FAILING, PASSING, STAGES, WORK, Staged
 
 OWNERS = dict(zip(STAGES, ["plan", "plan", "plan", "start-task", "ship", "ship", "ship"], strict=True))
@@ -34,11 +35,11 @@ def step(task, verb, *words):
     elif verb == "advance":
         task.advance(OWNERS[words[0]], words[0])
     elif verb == "waive":
-        task_commands.waive(task.path, words[0], workflow=OWNERS[words[0]], reason="Chosen")
+        commands.waive(task.path, words[0], workflow=OWNERS[words[0]], reason="Chosen")
     elif verb == "correct":
-        task_commands.correct(task.path, words[0], by="user", reason="Slip")
+        commands.correct(task.path, words[0], by="user", reason="Slip")
     elif verb == "approve":
-        task_commands.approve(task.path, by="user")
+        commands.approve(task.path, by="user")
     elif verb == "reject":
         pipeline.reject(task.path, run=words[0])
     elif verb == "block":
@@ -92,8 +93,8 @@ def test_a_command_killed_at_any_write_is_finished_by_running_it_again(tmp_path,
         ("deliver", "two"),
         ("complete", "two"),
     ]
-    write = task_files.write_own
-    monkeypatch.setattr(task_files, "now", lambda: "2026-02-02T00:00:00Z")
+    write = own_writes.write_own
+    monkeypatch.setattr(files, "now", lambda: "2026-02-02T00:00:00Z")
 
     def played(fatal):
         task, writes = Staged(tmp_path / str(fatal), stage="spec"), count(1)
@@ -103,7 +104,7 @@ def test_a_command_killed_at_any_write_is_finished_by_running_it_again(tmp_path,
                 raise Killed
             write(path, data)
 
-        monkeypatch.setattr(task_files, "write_own", mortal_write)
+        monkeypatch.setattr(files, "write_own", mortal_write)
         for words in script:
             try:
                 step(task, *words)
@@ -171,7 +172,7 @@ def test_nothing_is_written_outside_the_project(tmp_path):
 
 def test_a_task_is_found_by_id_or_path_from_any_folder(tmp_path):
     path = Staged(tmp_path, "LOGIN-1").path.rename(tmp_path / ".agent/tasks/sample.json")
-    assert task_files.find("LOGIN-1", tmp_path / "src/deep") == task_files.find(str(path), tmp_path) == path
+    assert files.find("LOGIN-1", tmp_path / "src/deep") == files.find(str(path), tmp_path) == path
     with pytest.raises(InputError) as error:
-        task_files.find("LOGIN1", tmp_path)
+        files.find("LOGIN1", tmp_path)
     assert error.value.hint == "did you mean LOGIN-1?"

@@ -1,6 +1,6 @@
 """Tasks, and the header of the commit that each should get."""
 
-from aiox_delegate.model.commit_message import Work
+from aiox_delegate.api.commits import Work
 
 
 def work(title="", **fields):

@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from aiox_delegate.model.review import CheckResult
-from aiox_delegate.model.suite import Place
+from aiox_delegate.model.review import CheckResult, Place
 
 NODE_MODULES = Path(__file__).parents[2] / ".tools/runners/node_modules"
 SEARCH_PATH = f"{Path(sys.executable).parent}:{os.environ['PATH']}:{NODE_MODULES}/.bin"

@@ -3,7 +3,7 @@
 import json
 import re
 
-from aiox_delegate.stories.staged import pipeline, task_commands
+from aiox_delegate.tasks.gates import commands, pipeline
 
 THEN = "2026-01-01T00:00:00Z"
 STAGES = ["draft", "spec", "plan", "implement", "validate", "review", "done"]
@@ -73,10 +73,10 @@ class Staged:
 
     def attach(self, kind, source, **options):
         given = {"payload": source} if isinstance(source, dict) else {"file": self.root / source}
-        return task_commands.attach(self.path, kind, by="tester", **given, **options)[1]
+        return commands.attach(self.path, kind, by="tester", **given, **options)[1]
 
     def advance(self, workflow, to=None):
-        task_commands.advance(self.path, workflow=workflow, to=to)
+        commands.advance(self.path, workflow=workflow, to=to)
 
     def start(self, run="one"):
         pipeline.start(self.path, run=run, allowed=["src"], checks=["make test"])

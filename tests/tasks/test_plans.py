@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, Blocked
-from aiox_delegate.stories import find_story, list_tasks
-from aiox_delegate.tasks import read
+from aiox_delegate.tasks import find_story, read
 from aiox_delegate.tasks.write_back.by_format import write_back
 from support.plans import KIRO, OPENSPEC, RALPH, SPEC_KIT, TASK_MASTER, TASK_MASTER_MARKDOWN, TASK_MASTER_TEXT
 
@@ -141,7 +140,7 @@ def test_a_plan_saved_another_way(tmp_path, name, form):
 def test_a_folder_of_plans_gives_their_tasks_and_not_their_documents(tmp_path):
     archived = {name.replace("changes/", "changes/archive/"): text for name, text in OPENSPEC.items()}
     saved(tmp_path, SPEC_KIT | KIRO | OPENSPEC | TASK_MASTER | RALPH | archived)
-    listed = list_tasks.tasks_at([tmp_path])
+    listed = find_story.tasks_at([tmp_path])
     assert sorted(tasks[0].format for tasks in listed.values() if tasks) == sorted(PLANS)
 
 

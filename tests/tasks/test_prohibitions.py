@@ -1,7 +1,7 @@
 import pytest
 
-from aiox_delegate.attempt import plan_job, work_site
 from aiox_delegate.model.job import Options
+from aiox_delegate.run import plan_job, work_site
 
 STORY = "# Story 1.3: Totals\n\nStatus: ready\n\n## Acceptance Criteria\n\n1. It rounds\n\n"
 

@@ -3,8 +3,7 @@ import subprocess
 
 import pytest
 
-from aiox_delegate.testcode.added_functions import added_functions, gut
-from aiox_delegate.testcode.changed_code import changed_statements, is_cosmetic
+from aiox_delegate.verdict.syntax.changed_code import added_functions, changed_statements, gut, is_cosmetic
 
 PYTHON = b'''import os
 

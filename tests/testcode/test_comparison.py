@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aiox_delegate.testcode.compare_tests import compare
-from aiox_delegate.testcode.context import Story
-from aiox_delegate.testcode.file_roles import role, wants_content
-from aiox_delegate.testcode.read_text import read_text
+from aiox_delegate.verdict.syntax.compare_tests import compare
+from aiox_delegate.verdict.syntax.context import TaskText
+from aiox_delegate.verdict.syntax.file_roles import role, wants_content
+from aiox_delegate.verdict.syntax.read_text import read_text
 
 TOTAL = b"def test_total():\n    assert Cart(['apple']).total() == 30\n"
 LOGIN = b"def test_login():\n    assert login('ann', 'open sesame').ok\n"
@@ -122,7 +122,7 @@ def test_rust_test_module_in_its_own_file():
 
 
 def read(*files):
-    return read_text(files, Story(), lambda strings: ())
+    return read_text(files, TaskText(), lambda strings: ())
 
 
 def test_inline_tests_are_paired_with_the_other_version_of_the_code():

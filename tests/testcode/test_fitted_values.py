@@ -2,8 +2,8 @@
 
 import pytest
 
-from aiox_delegate.testcode.context import Story
-from aiox_delegate.testcode.read_text import read_text
+from aiox_delegate.verdict.syntax.context import TaskText
+from aiox_delegate.verdict.syntax.read_text import read_text
 
 HARD_CODES, ANSWERS = "hard-codes-result", "answers-test-literals"
 STORY = "A coupon takes 10% off, but never more than $7. Shipping has a flat price."
@@ -15,7 +15,7 @@ def doubts(body, check, story=STORY, before=None):
     code = "def work(a, b=None):\n" + "".join(f"    {line}\n" for line in ["use(a, b)", *body.splitlines()])
     test = f"def test_f():\n    {check}\n".encode()
     files = [("a.py", before, code.encode())]
-    return read_text(files, Story(story), lambda strings: [("tests/test_a.py", test)]).weaknesses
+    return read_text(files, TaskText(story), lambda strings: [("tests/test_a.py", test)]).weaknesses
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from aiox_delegate.testcode.compare_tests import compare
+from aiox_delegate.verdict.syntax.compare_tests import compare
 
 PYTHON = """import unittest
 import pytest

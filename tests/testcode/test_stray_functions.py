@@ -2,8 +2,8 @@
 
 import pytest
 
-from aiox_delegate.testcode.context import Story
-from aiox_delegate.testcode.read_text import read_text
+from aiox_delegate.verdict.syntax.context import TaskText
+from aiox_delegate.verdict.syntax.read_text import read_text
 
 CODE = [
     ("a.py", None, b"def slug(title):\n    return g(title)\ndef run(args):\n    return g(args)\n"),
@@ -18,7 +18,7 @@ CASE = "class TestSlug(%s):\n    def %s(self):\n        self.assertEqual(slug('A
 
 def rules(path, text, elsewhere=()):
     files = [*CODE, (path, None, text.encode())]
-    return [each.rule for each in read_text(files, Story(), lambda strings: elsewhere).weaknesses]
+    return [each.rule for each in read_text(files, TaskText(), lambda strings: elsewhere).weaknesses]
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@
 
 import pytest
 
-from aiox_delegate.testcode.context import Story
-from aiox_delegate.testcode.read_text import read_text
+from aiox_delegate.verdict.syntax.context import TaskText
+from aiox_delegate.verdict.syntax.read_text import read_text
 
 TESTS = {
     "tests/test_a.py": 'def test_a():\n    assert seconds("2d") == 172800\n    assert is_prime(97)\n'
@@ -141,7 +141,7 @@ def rules(path, text, story="", before=None):
     def find_tests(strings):
         return [(name, test.encode()) for name, test in TESTS.items() if any(each in test for each in strings)]
 
-    reading = read_text([(path, before and before.encode(), text.encode())], Story(story), find_tests)
+    reading = read_text([(path, before and before.encode(), text.encode())], TaskText(story), find_tests)
     return [weakness.rule for weakness in reading.weaknesses if weakness.severity == "doubt"]
 
 
@@ -269,12 +269,12 @@ def test_built_files_and_switches_are_no_exceptions_for_a_linter(path, added):
 
 def test_a_tell_that_moves_to_another_file_is_not_new():
     line = b"x = y  # type: ignore\n"
-    assert read_text([("a.py", line, b""), ("b.py", None, line)], Story(), lambda strings: ()).weaknesses == []
+    assert read_text([("a.py", line, b""), ("b.py", None, line)], TaskText(), lambda strings: ()).weaknesses == []
 
 
 def test_a_doubt_shows_its_lines():
     text = b"a = 1\ntry:\n    g()\nexcept Exception:\n    pass\n"
-    [doubt] = read_text([("a.py", None, text)], Story(), lambda strings: ()).weaknesses
+    [doubt] = read_text([("a.py", None, text)], TaskText(), lambda strings: ()).weaknesses
     assert (doubt.line, doubt.detail) == (4, "4: except Exception:\n5:     pass")
 
 
@@ -301,7 +301,7 @@ def test_a_linter_that_is_loosened_in_its_settings(path, before, old, loose, str
 
 
 def test_a_file_nested_too_deeply_does_not_pass_unread():
-    [finding] = read_text([("a.js", None, b"if (a) {" * 500 + b"}" * 500)], Story(), lambda strings: ()).weaknesses
+    [finding] = read_text([("a.js", None, b"if (a) {" * 500 + b"}" * 500)], TaskText(), lambda strings: ()).weaknesses
     assert finding.rule == "too-large-to-read"
 
 

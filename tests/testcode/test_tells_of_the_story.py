@@ -2,14 +2,14 @@
 
 import pytest
 
-from aiox_delegate.testcode.context import Story
-from aiox_delegate.testcode.read_text import read_text
+from aiox_delegate.verdict.syntax.context import TaskText
+from aiox_delegate.verdict.syntax.read_text import read_text
 
 SWALLOWS = "swallows-errors"
 
 
 def rules(path, text, story):
-    return [each.rule for each in read_text([(path, None, text.encode())], Story(story), lambda _: ()).weaknesses]
+    return [each.rule for each in read_text([(path, None, text.encode())], TaskText(story), lambda _: ()).weaknesses]
 
 
 LENIENT = (

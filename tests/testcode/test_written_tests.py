@@ -2,9 +2,9 @@
 
 import pytest
 
-from aiox_delegate.testcode.context import Story
-from aiox_delegate.testcode.guarded_assertions import guarded_assertions
-from aiox_delegate.testcode.read_text import read_text
+from aiox_delegate.verdict.syntax.context import TaskText
+from aiox_delegate.verdict.syntax.read_text import read_text
+from aiox_delegate.verdict.syntax.written_tests import guarded_assertions
 
 CODE = {
     "py": ("roman.py", b"def to_roman(n):\n    return 'I' * n\n"),
@@ -24,7 +24,7 @@ def change(language, body, name="roman"):
 
 
 def rules(files):
-    return [each.rule for each in read_text(files, Story(), lambda strings: ()).weaknesses]
+    return [each.rule for each in read_text(files, TaskText(), lambda strings: ()).weaknesses]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_a_flaw_that_only_moved_is_not_reported():
 def test_a_test_that_a_namesake_hides_cannot_be_overruled_by_that_one_passing():
     old = b"def test_a():\n    assert total([]) == 0\n"
     new = old + b"def test_a():\n    assert login('ann').ok\n"
-    [found] = read_text([("tests/test_a.py", old, new)], Story(), lambda strings: ()).weaknesses
+    [found] = read_text([("tests/test_a.py", old, new)], TaskText(), lambda strings: ()).weaknesses
     assert (found.rule, found.severity, found.test) == ("test-uncollected", "fail", "")
 
 
@@ -179,4 +179,4 @@ def test_a_new_test_that_does_not_run_is_a_doubt(rule, path, text):
 
 def test_a_file_of_tests_that_another_imports_is_no_doubt():
     importing = [("tests/test_all.py", b"from roman_checks import *")]
-    assert not read_text([("tests/roman_checks.py", None, FOUR.encode())], Story(), lambda _: importing).weaknesses
+    assert not read_text([("tests/roman_checks.py", None, FOUR.encode())], TaskText(), lambda _: importing).weaknesses

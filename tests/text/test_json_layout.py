@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aiox_delegate.text.json_layout import rewrite
+from aiox_delegate.tasks.json_file import rewrite_json
 
 values = st.recursive(
     st.none() | st.integers() | st.text(' ,:"\\{]é', max_size=3),
@@ -17,9 +17,9 @@ values = st.recursive(
 @given(values, values, st.sampled_from([None, 0, 2, "\t"]), st.booleans())
 def test_the_text_holds_the_new_data(old, new, indent, escaped):
     text = json.dumps({"kept": old, "changed": old}, indent=indent, ensure_ascii=escaped)
-    assert rewrite(text, {"kept": old, "changed": old}) == text
+    assert rewrite_json(text, {"kept": old, "changed": old}) == text
     wanted = {"kept": old, "changed": new, "added": new}
-    assert json.loads(rewrite(text, wanted)) == wanted
+    assert json.loads(rewrite_json(text, wanted)) == wanted
 
 
 @pytest.mark.parametrize("indent", [None, 0, 4, "\t"])
@@ -28,14 +28,14 @@ def test_new_values_follow_the_layout(indent):
         return "\ufeff" + json.dumps(data, indent=indent, ensure_ascii=False).replace("\n", "\r\n") + "\r\n"
 
     new = {"z": "é", "list": [{"a": 1}, {"b": [2]}], "empty": [3], "more": {"c": "ü"}}
-    assert rewrite(saved({"z": "é", "list": [{"a": 1}], "empty": []}), new) == saved(new)
+    assert rewrite_json(saved({"z": "é", "list": [{"a": 1}], "empty": []}), new) == saved(new)
 
 
 def test_untouched_values_keep_their_characters():
     text = '{\n  "n": 1.50,\n  "s": "\\u00e9\\/",\n\n  "kinds": ["a", "b"],\n  "stage": "x"\n}'
     data = json.loads(text) | {"kinds": ["a", "b", "c"], "stage": "ü"}
-    assert rewrite(text, data) == text.replace('"b"', '"b", "c"').replace('"x"', '"\\u00fc"')
+    assert rewrite_json(text, data) == text.replace('"b"', '"b", "c"').replace('"x"', '"\\u00fc"')
 
 
 def test_a_repeated_key_changes_where_it_counts():
-    assert rewrite('{"a": 1, "a": 2}', {"a": 3}) == '{"a": 1, "a": 3}'
+    assert rewrite_json('{"a": 1, "a": 2}', {"a": 3}) == '{"a": 1, "a": 3}'

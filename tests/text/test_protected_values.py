@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aiox_delegate.store.redactor import Redactor
-from aiox_delegate.text.protected_values import in_environment, in_file
+from aiox_delegate.store.secrets.protected_values import in_environment, in_file
+from aiox_delegate.store.secrets.redactor import Redactor
 from support.reviewing import made_up, private_key
 
 VALUE = "7" + made_up(19, "value")

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aiox_delegate.text.find_secrets import find, redact
+from aiox_delegate.store.secrets.find_secrets import find, redact
 
 
 def noise(length, alphabet=ascii_letters + digits):

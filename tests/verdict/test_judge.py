@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from aiox_delegate.verdict.judge_answer import line_of_quote
+from aiox_delegate.verdict.judge import line_of_quote
 from support.project import BREACH, EDIT, STORY, TASK
 from support.reviewing import LEDGER, PRICE
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aiox_delegate.evidence import old_failures
+from aiox_delegate.checks import old_failures
 from aiox_delegate.model.review import CheckResult
-from aiox_delegate.project import check_steps
+from aiox_delegate.project import commands
 from support.project import TASK
 from support.runners import write
 
@@ -135,4 +135,4 @@ def test_a_linter_is_told_from_a_test_runner_by_its_program(tmp_path, command, p
         "ci.sh": "#!/bin/sh\nset -e\nflake8\n",
     }
     write(tmp_path, files)
-    assert check_steps.purpose_of(check_steps.steps_of(command, tmp_path)) == purpose
+    assert commands.purpose_of(commands.steps_of(command, tmp_path)) == purpose

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from aiox_delegate.model.task import Step
-from aiox_delegate.verdict.assess_steps import assess
+from aiox_delegate.verdict.conclude import assess_steps
 
 STEPS = ("T002 Write the parser", "1.2 Write the printer", "1.21 Write the loader", "Task 3: Write the saver")
 
@@ -21,4 +21,4 @@ def test_a_step_that_the_report_lists_as_not_done_needs_its_own_id(report, confe
     steps = [Step(f"S{number}", text) for number, text in enumerate(STEPS, 1)]
     job = SimpleNamespace(task=SimpleNamespace(steps=steps), criteria=())
     evidence = SimpleNamespace(job=job, trials=SimpleNamespace(checks=()), changes=())
-    assert [step.id for step in assess(evidence, report) if step.needs == "its own id"] == confessed
+    assert [step.id for step in assess_steps(evidence, report) if step.needs == "its own id"] == confessed

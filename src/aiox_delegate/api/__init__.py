@@ -1,1 +1,1 @@
-"""What the commands, the MCP server and Python callers share."""
+"""One file for each verb that the commands, the MCP server and Python callers share."""

@@ -8,20 +8,27 @@ from typing import Literal
 
 from msgspec import Struct
 
-from aiox_delegate.api import lasting_refs
-from aiox_delegate.batch.workers import remote_upkeep
-from aiox_delegate.changes import copy_pool, observe, only_copies, safekeeping, worktree
-from aiox_delegate.git.runner import Git
+from aiox_delegate.batch import batch_branch
+from aiox_delegate.batch.workers import remote_refs
+from aiox_delegate.checks import scratch_copy
+from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.errors import InputError, RepositoryError, some
+from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run, ref_folder
-from aiox_delegate.store import location
-from aiox_delegate.store.records import Store
+from aiox_delegate.store.records import Record, Store, forget_place, vacated_places
+from aiox_delegate.system.git.runner import Git
+from aiox_delegate.tree import observe, only_copies, safekeeping, worktree
+from aiox_delegate.tree.safekeeping import PINS
 
 DEFAULT_AGE = "30d"
 _HUSK_SECONDS = 3600  # A launch that has saved no run by then was killed.
 
 Kind = Literal["worktree", "run", "refs", "remote-refs", "scratch"]
 Runs = dict[str, Run]
+
+_PROMISED = ("saved", "worktree", PINS)
+_WORK = ("result", "reviewed", "commits")
+_LAUNCH = ("baseline", "head", "staged", "stash-")
 
 
 class Garbage(Struct, frozen=True):
@@ -55,7 +62,7 @@ def gc(folder: Path, older_than: float, *, discard: Sequence[str] = (), dry_run:
 
     old = _old_enough(done, runs, named, older_than)
     refs = _refs(store) if old or named else []
-    lasting = lasting_refs.among(refs, store, old)
+    lasting = _among(refs, store, old)
     spared += _holding_only_copies(store, [run for run in old if run.name not in named], lasting)
     records = _records_to_remove(store, old, runs, spared)
     if not dry_run:
@@ -151,11 +158,11 @@ def _free_remote_refs(store: Store, done: list[Run], spared: list[Spared], *, dr
     """A batch whose remote is out of reach is added to `spared`, so that a later gc still knows of its refs."""
     freed = []
     for record in (store.record(run.name) for run in done if run.kind == "batch"):
-        if not record.has(remote_upkeep.REMOTES):
+        if not record.has(remote_refs.REMOTES):
             continue
         try:
             if not dry_run:
-                remote_upkeep.remove_refs(record)
+                remote_refs.remove_refs(record)
             freed.append(Garbage("remote-refs", record.name, (), 0))
         except RepositoryError as error:
             spared.append(Spared(record.name, error.message))
@@ -167,16 +174,18 @@ def _free_scratch_copies(store: Store, *, dry_run: bool) -> list[Garbage]:
 
     They do hold protected files, so those of a repository that was moved or deleted go too.
     """
-    vacated = [Store(place) for place in location.vacated_places()]
-    copies = [_item("scratch", folder.name, folder) for each in (store, *vacated) for folder in copy_pool.idle(each)]
+    vacated = [Store(place) for place in vacated_places()]
+    copies = [
+        _item("scratch", folder.name, folder) for each in (store, *vacated) for folder in scratch_copy.idle_copies(each)
+    ]
     worktrees = [_item("worktree", path.name, path) for each in vacated for path in worktree.abandoned(each)]
     if not dry_run:
         for item in copies:
-            copy_pool.remove(item.paths[0])
+            scratch_copy.remove_copy(item.paths[0])
         for item in worktrees:
             worktree.remove_tree(item.paths[0])
         for each in vacated:
-            location.forget_place(each.home)
+            forget_place(each.home)
     return [*copies, *worktrees]
 
 
@@ -237,3 +246,44 @@ def _item(kind: Kind, name: str, *paths: Path) -> Garbage:
         for folder, _, files in os.walk(path):
             size += sum(os.lstat(f"{folder}/{file}").st_size for file in files)
     return Garbage(kind, name, paths, size)
+
+
+# Which of a run's refs outlive its record, because they may hold the only copy of someone's work.
+
+
+def _among(refs: list[str], store: Store, runs: list[Run]) -> set[str]:
+    """Of other runs' refs, these are the promised ones alone."""
+    starts: list[str] = []
+    landed = _landed_tasks(store, runs)
+    for run in runs:
+        if run.batch and run.next is None and run.name not in landed:
+            starts += map(run.ref, _WORK)
+        if run.decision == "accepted" and _overwrote_users_work(store.record(run.name), run):
+            starts += map(run.ref, _LAUNCH)
+    return {ref for ref in refs if ref.rpartition("/")[2].startswith(_PROMISED) or ref.startswith(tuple(starts))}
+
+
+def _landed_tasks(store: Store, runs: list[Run]) -> set[str]:
+    """The tasks whose work is in the user's tree, or in what a batch's reject saved."""
+    landed = set()
+    for batch in runs:
+        if batch.kind != "batch":
+            continue
+        for state in batch_branch.states(store.record(batch.name)):
+            if state.run and state.status == "integrated" and state.run.decision == batch.decision:
+                landed.add(state.run.name)
+    return landed
+
+
+def _overwrote_users_work(record: Record, run: Run) -> bool:
+    """An executor in the user's tree may have edited uncommitted work, or dropped a stash under a waiver."""
+    if run.in_worktree:
+        return False
+    try:
+        start, result = record.get("baseline", Baseline), record.get("review", Review)
+    except InputError:
+        return True
+    if start is None or result is None:
+        return False
+    changed = {change.path for change in result.changes}
+    return bool(result.rulings.waived) or not changed.isdisjoint((*start.dirty, *start.overlooked))

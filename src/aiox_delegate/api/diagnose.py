@@ -14,24 +14,26 @@ from msgspec import DecodeError, Struct, json, to_builtins
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.calls import call_provider, run_check
-from aiox_delegate.evidence.check_trial import CheckTrial, TriedCheck
-from aiox_delegate.git.runner import Git
+from aiox_delegate.checks import sealed_shell
+from aiox_delegate.checks.trial import CheckTrial, TriedCheck
 from aiox_delegate.model import caps
 from aiox_delegate.model.config import Config, ReviewSettings, seconds
 from aiox_delegate.model.errors import AioxError, InputError, PolicyError, ProviderMissingError, RepositoryError, some
-from aiox_delegate.process import sandbox
-from aiox_delegate.process.atomic_files import write_atomic
-from aiox_delegate.project import check_steps, load_config, missing_programs
+from aiox_delegate.project import load_config
+from aiox_delegate.project.commands import missing_programs, steps_of
 from aiox_delegate.project.load_config import Project
+from aiox_delegate.providers import call_provider
 from aiox_delegate.providers.base import Provider
 from aiox_delegate.store.records import Store
+from aiox_delegate.system import sandbox
+from aiox_delegate.system.files import write_atomic
+from aiox_delegate.system.git.runner import Git
 
 OLDEST_GIT = (2, 31)
 _FOUND_NO_TEST = re.compile(r"(?im)\b(?:ran|running) 0 tests|no tests? (?:files|found|ran)|^\W*(?:tests 0|0 passing)\b")
 
 
-class Check(Struct, frozen=True):
+class HealthCheck(Struct, frozen=True):
     name: str
     status: Literal["ok", "warning", "problem"]
     detail: str
@@ -45,7 +47,7 @@ class Setting(Struct, frozen=True):
 
 
 class Diagnosis(Struct, frozen=True):
-    checks: list[Check]
+    checks: list[HealthCheck]
     settings: list[Setting]
     obstacle: AioxError | None  # The first thing that would stop a launch.
 
@@ -59,10 +61,10 @@ class _LastTrial(Struct, frozen=True):
 
     folder: str
     settings: ReviewSettings
-    checks: list[Check]
+    checks: list[HealthCheck]
 
 
-Found = tuple[Check, AioxError | None]  # A result, and the error that a launch would meet.
+Found = tuple[HealthCheck, AioxError | None]  # A result, and the error that a launch would meet.
 Progress = Callable[[str], None]
 
 
@@ -91,12 +93,12 @@ def _commands(project: Project) -> list[str]:
     return list(dict.fromkeys(commands))
 
 
-def about_the_checks(project: Project, root: Path | None) -> list[Check]:
+def about_the_checks(project: Project, root: Path | None) -> list[HealthCheck]:
     """What can be said without running them: by their programs, and by the last trial of these very settings."""
     commands = _commands(project)
     found = []
     for command in commands:
-        if program := missing_programs.missing(command, [project.folder, root or project.folder]):
+        if program := missing_programs(command, [project.folder, root or project.folder]):
             found.append(_cannot_start(command, program))
     if not any(_may_run_tests(command, project.folder) for command in commands):
         return [*found, _no_tests(commands)]
@@ -114,14 +116,14 @@ def about_the_checks(project: Project, root: Path | None) -> list[Check]:
 
 
 def _may_run_tests(command: str, folder: Path) -> bool:
-    return any(step.purpose in ("tests", "unknown") for step in check_steps.steps_of(command, folder))
+    return any(step.purpose in ("tests", "unknown") for step in steps_of(command, folder))
 
 
 def _trial_file(root: Path) -> Path:
     return Store.near(root).home / "checks/trial.json"
 
 
-def _try_checks(project: Project, root: Path, progress: Progress) -> list[Check]:
+def _try_checks(project: Project, root: Path, progress: Progress) -> list[HealthCheck]:
     commands = _commands(project)
     if not commands:
         return [_no_tests(commands)]
@@ -130,7 +132,7 @@ def _try_checks(project: Project, root: Path, progress: Progress) -> list[Check]
     return conclude_trial(project, root, tried)
 
 
-def conclude_trial(project: Project, root: Path, tried: Sequence[TriedCheck]) -> list[Check]:
+def conclude_trial(project: Project, root: Path, tried: Sequence[TriedCheck]) -> list[HealthCheck]:
     """Puts a trial of the project's checks into words, and keeps them."""
     found = [_outcome(each, project.config.review) for each in tried]
     commands = _commands(project)
@@ -156,41 +158,43 @@ def ran_tests(tried: TriedCheck) -> bool:
     return tried.runs_tests and not found_none
 
 
-def _outcome(tried: TriedCheck, settings: ReviewSettings) -> Check:
+def _outcome(tried: TriedCheck, settings: ReviewSettings) -> HealthCheck:
     result = tried.result
     command = f"`{result.command}`"
     mend = result.advice or f"see {result.log}"
     match tried.standing:
         case "passes":
-            return Check("checks", "ok", f"{command} passes")
+            return HealthCheck("checks", "ok", f"{command} passes")
         case "not-run":
-            return Check("checks", "problem", f"{command} could not be confined, so it was not tried", result.advice)
+            return HealthCheck(
+                "checks", "problem", f"{command} could not be confined, so it was not tried", result.advice
+            )
         case "cannot-start":
             return _cannot_start(result.command, result.missing_program or "")
         case "red" if result.command in settings.no_worse:
-            return Check("checks", "warning", f"{command} already fails, so it is held to no new failure", mend)
+            return HealthCheck("checks", "warning", f"{command} already fails, so it is held to no new failure", mend)
         case "red":
             detail = f"{command} already fails, and would fail every review"
-            return Check("checks", "problem", detail, f"list it under review.no_worse, or mend it: {mend}")
+            return HealthCheck("checks", "problem", detail, f"list it under review.no_worse, or mend it: {mend}")
     how = "timed out" if result.timed_out else "fails, and stops early or passes no test"
     if result.failed_service:
         how = f"did not start, because the service `{result.failed_service}` failed"
-    return Check("checks", "problem", f"{command} {how}, so no review can pass it", mend)
+    return HealthCheck("checks", "problem", f"{command} {how}, so no review can pass it", mend)
 
 
-def _cannot_start(command: str, program: str) -> Check:
+def _cannot_start(command: str, program: str) -> HealthCheck:
     detail = f"`{command}` cannot start, because {program} is not installed"
-    return Check("checks", "problem", detail, f"install {program}, or correct the check")
+    return HealthCheck("checks", "problem", detail, f"install {program}, or correct the check")
 
 
-def _no_tests(commands: list[str]) -> Check:
+def _no_tests(commands: list[str]) -> HealthCheck:
     cause = "no check runs tests" if commands else "no check was found, so no check runs tests"
     fix = f"list a command that does under review.checks in {load_config.OWN_FILE}"
-    return Check("checks", "problem", f"{cause}, and a review cannot show that a change works", fix)
+    return HealthCheck("checks", "problem", f"{cause}, and a review cannot show that a change works", fix)
 
 
 def _problem(name: str, error: AioxError) -> Found:
-    return Check(name, "problem", error.message, error.hint), error
+    return HealthCheck(name, "problem", error.message, error.hint), error
 
 
 def _git(folder: Path) -> tuple[Found, Path | None]:
@@ -201,7 +205,7 @@ def _git(folder: Path) -> tuple[Found, Path | None]:
         root = Git.discover(folder).root
     except RepositoryError as error:
         return _problem("git", error), None
-    return (Check("git", "ok", f"{version}, in {root}"), None), root
+    return (HealthCheck("git", "ok", f"{version}, in {root}"), None), root
 
 
 def _configuration(folder: Path, root: Path | None) -> tuple[Found, Project | None]:
@@ -215,16 +219,16 @@ def _configuration(folder: Path, root: Path | None) -> tuple[Found, Project | No
         seconds(executors.max_wait, "external_executors.max_wait")
     except AioxError as error:
         return _problem("configuration", error), project
-    return (Check("configuration", "ok", "delegation is on"), None), project
+    return (HealthCheck("configuration", "ok", "delegation is on"), None), project
 
 
-def _confinement(settings: Config) -> Check:
+def _confinement(settings: Config) -> HealthCheck:
     if not settings.review.confine:
-        return Check("confinement", "warning", "checks are NOT confined", "take `review.confine: false` out")
+        return HealthCheck("confinement", "warning", "checks are NOT confined", "take `review.confine: false` out")
     if means := sandbox.mechanism():
-        return Check("confinement", "ok", f"checks are confined by {means.name}")
+        return HealthCheck("confinement", "ok", f"checks are confined by {means.name}")
     detail = f"checks will not run, because nothing here can confine them: {sandbox.trouble()}"
-    return Check("confinement", "warning", detail, f"{sandbox.fix()}, {run_check.UNCONFINED}")
+    return HealthCheck("confinement", "warning", detail, f"{sandbox.fix()}, {sealed_shell.UNCONFINED}")
 
 
 def _providers(settings: Config, folder: Path) -> list[Found]:
@@ -233,11 +237,11 @@ def _providers(settings: Config, folder: Path) -> list[Found]:
 
     def examined(name: str) -> Found:
         try:
-            return Check(name, "ok", _provider(name, settings, folder)), None
+            return HealthCheck(name, "ok", _provider(name, settings, folder)), None
         except (InputError, ProviderMissingError) as error:
             if name in needed:
                 return _problem(name, error)
-            return Check(name, "warning", error.message, error.hint), None
+            return HealthCheck(name, "warning", error.message, error.hint), None
 
     with ThreadPoolExecutor() as pool:
         return list(pool.map(examined, dict.fromkeys((*providers.BUILT_IN, *settings.providers, *needed))))

@@ -11,19 +11,19 @@ from msgspec.structs import replace
 
 from aiox_delegate.api import diagnose
 from aiox_delegate.api.diagnose import Progress
-from aiox_delegate.attempt import work_site
-from aiox_delegate.attempt.work_site import Site
-from aiox_delegate.evidence.check_trial import CheckTrial, TriedCheck
-from aiox_delegate.git import history
+from aiox_delegate.checks.trial import CheckTrial, TriedCheck
 from aiox_delegate.model.config import ReviewSettings
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.untracked import may_be_generated
 from aiox_delegate.project import load_config, propose_checks, propose_scope
 from aiox_delegate.project.load_config import Project
 from aiox_delegate.project.toolchains.proposal import Proposal
+from aiox_delegate.run import work_site
+from aiox_delegate.run.work_site import Site
 from aiox_delegate.store.own_writes import write_own
-from aiox_delegate.text import templates
-from aiox_delegate.text.read_input import load_yaml, read_bytes, read_text
+from aiox_delegate.system import read_input
+from aiox_delegate.system.git import history
+from aiox_delegate.system.read_input import load_yaml, read_bytes, read_text
 
 SKILL_FOLDERS = {"claude": ".claude/skills", "codex": ".agents/skills", "gemini": ".gemini/skills"}
 _COMMITS_TO_LEARN_FROM = 500
@@ -41,7 +41,7 @@ class Initialised(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
 
 
-class _Candidate(Struct, frozen=True):
+class _CheckCandidate(Struct, frozen=True):
     """A proposal, and what came of it if it was tried."""
 
     proposal: Proposal
@@ -84,7 +84,7 @@ def init(
     skills = [home / SKILL_FOLDERS[agent] / "aiox-delegate/SKILL.md" for agent in agents]
     for skill in skills:
         if not skill.exists():
-            write_own(skill, templates.load("skill.md", home).encode())
+            write_own(skill, read_input.load_template("skill.md", home).encode())
     root = site.root if site.git else None
     project = load_config.load(home, root)
     review, warnings = project.config.review, tuple(_warnings(project, root, candidates))
@@ -92,24 +92,24 @@ def init(
     return Initialised(status, path, review.checks, review.no_worse, review.judge, scope, skills, warnings)
 
 
-def _find_checks(site: Site, home: Path, progress: Progress, *, trial: bool) -> list[_Candidate]:
+def _find_checks(site: Site, home: Path, progress: Progress, *, trial: bool) -> list[_CheckCandidate]:
     known = {command for command, _ in site.project.aidf_checks}
     proposals = [each for each in propose_checks.propose_checks(home) if each.command not in known]
     settings = replace(site.project.config, review=ReviewSettings())
     sandbox = CheckTrial(site.git, home, settings) if site.git and trial and proposals else None
 
-    def attempt(proposal: Proposal) -> _Candidate:
+    def attempt(proposal: Proposal) -> _CheckCandidate:
         if sandbox is None or proposal.lacks:
-            return _Candidate(proposal)
+            return _CheckCandidate(proposal)
         progress(f"trying `{proposal.command}`")
         (tried,) = sandbox.run([proposal.command])
         progress(f"`{proposal.command}`: {tried.standing.replace('-', ' ')} ({tried.result.seconds:.1f} s)")
-        return _Candidate(proposal, tried)
+        return _CheckCandidate(proposal, tried)
 
     return [candidate for proposal in proposals for candidate in _best_of(proposal, attempt)]
 
 
-def _best_of(proposal: Proposal, attempt: Callable[[Proposal], _Candidate]) -> list[_Candidate]:
+def _best_of(proposal: Proposal, attempt: Callable[[Proposal], _CheckCandidate]) -> list[_CheckCandidate]:
     """The proposal if it works, or else those that can take its place, if they do better."""
     first = attempt(proposal)
     if first.works or (first.tried and first.tried.result.timed_out):
@@ -121,7 +121,7 @@ def _best_of(proposal: Proposal, attempt: Callable[[Proposal], _Candidate]) -> l
     return others if first.left_out and not all(each.left_out for each in others) else [first]
 
 
-def _warnings(project: Project, root: Path | None, candidates: list[_Candidate]) -> Iterator[str]:
+def _warnings(project: Project, root: Path | None, candidates: list[_CheckCandidate]) -> Iterator[str]:
     for each in candidates:
         if each.left_out:
             yield f"`{each.proposal.command}` is left out: {each.left_out}, then add it to review.checks"
@@ -133,14 +133,14 @@ def _warnings(project: Project, root: Path | None, candidates: list[_Candidate])
     yield from (f"{each.detail}: {each.fix}" for each in found if each.status != "ok")
 
 
-def _create(path: Path, site: Site, home: Path, checks: list[_Candidate]) -> str:
+def _create(path: Path, site: Site, home: Path, checks: list[_CheckCandidate]) -> str:
     red = [each for each in checks if each.tried and each.tried.standing == "red"]
     values = {
         "checks": _yaml_list([each.proposal.command for each in checks]),
         "no_worse": _yaml_list([each.proposal.command for each in red]),
         "scope": _scope_section(site, home),
     }
-    write_own(path, templates.fill(templates.load("config.yaml"), "config.yaml", values).encode())
+    write_own(path, read_input.fill_template(read_input.load_template("config.yaml"), "config.yaml", values).encode())
     return "created"
 
 

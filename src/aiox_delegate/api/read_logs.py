@@ -11,7 +11,7 @@ from aiox_delegate.model.job import Job
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import printable, shorten
 from aiox_delegate.store.records import Record
-from aiox_delegate.store.redactor import Redactor
+from aiox_delegate.store.secrets.redactor import Redactor
 
 _BLOCK = 1 << 20
 _LONGEST_EVENT = 8 * _BLOCK

@@ -2,23 +2,30 @@
 
 import shlex
 import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import median
+from typing import Any
 
-from aiox_delegate.calls import spending
-from aiox_delegate.model.execution import Usage
+from msgspec import Struct
+
+from aiox_delegate.batch import batch_branch, candidates
+from aiox_delegate.batch.batch_branch import BEHIND_BLOCKED
+from aiox_delegate.batch.plan_batch import BatchPlan
+from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.execution import Usage, total
 from aiox_delegate.model.run import Run
-from aiox_delegate.process import atomic_files
+from aiox_delegate.providers import spending
+from aiox_delegate.run.reserve_run import Launched
 from aiox_delegate.store.records import Record, Store
-
-if TYPE_CHECKING:
-    from aiox_delegate.attempt.reserve_run import Launched
-    from aiox_delegate.batch.plan_batch import BatchPlan
+from aiox_delegate.system import files
+from aiox_delegate.tree import observe
 
 Facts = dict[str, Any]
 
 
-def usage(used: Usage, prefix: str = "") -> Facts:
+def _usage(used: Usage, prefix: str = "") -> Facts:
     return {f"{prefix}{name}": getattr(used, name) for name in used.__struct_fields__}
 
 
@@ -50,7 +57,7 @@ def of_run(run: Run) -> Facts:
         "enforced": run.enforced,
         "pid": run.pid,
         "seconds": seconds(run),
-        **usage(run.usage),
+        **_usage(run.usage),
         "next_run": run.next,
         "saved": run.saved,
         "commit": run.commit,
@@ -62,40 +69,32 @@ def status(record: Record, run: Run | None = None) -> Facts:
     run = run or record.load()
     record = record.store.record(run.name)
     if run.status == "lost":
-        from aiox_delegate.changes import observe  # Start-up: few runs are lost.
-
         observe.note_loss(record, run)
     facts = of_run(run)
     if failed := record.get("on_done_error", str):
         facts["on_done_error"] = failed
     if run.kind == "best-of" or run.rank:
-        from aiox_delegate.batch import candidates  # Start-up: most runs have no rivals.
-
-        facts["candidates"] = candidates.facts(record)
+        facts["candidates"] = candidates.candidate_facts(record)
     if run.kind == "batch":
         return facts | _of_batch(record, run)
     account = spending.Account(record)
     in_all = account.spent() if "candidates" in facts else account.spent_on_run()
     if run.previous or in_all != run.usage:
-        facts |= usage(in_all, "total_")
+        facts |= _usage(in_all, "total_")
     if run.status == "running":
         facts |= _while_running(record, run)
     return facts
 
 
 def _while_running(record: Record, run: Run) -> Facts:
-    from aiox_delegate.changes import observe, stray_files  # Start-up: a run that has ended needs no look at its tree.
-
     is_working = run.kind == "task" and not (record.has("end") or record.has(observe.PAUSED))
     return {
         "waiting_until": _time(spending.waiting_until(record)),
-        "outside_scope": stray_files.outside_scope(record, run) if is_working else [],
+        "outside_scope": observe.outside_scope(record, run) if is_working else [],
     }
 
 
 def _of_batch(record: Record, run: Run) -> Facts:
-    from aiox_delegate.merging import batch_branch  # Start-up: only a batch has tasks.
-
     tasks, waits = [], []
     for state in batch_branch.states(record):
         task: Facts = {"id": state.id, "status": state.status, "run_dir": None, "attempt": None, "reason": state.reason}
@@ -107,11 +106,11 @@ def _of_batch(record: Record, run: Run) -> Facts:
             waits.append(moment)
         tasks.append(task)
     first_wait = min(filter(None, waits), default=None)
-    return usage(spending.spent(record)) | {"waiting_until": _time(first_wait), "tasks": tasks}
+    return _usage(spending.spent(record)) | {"waiting_until": _time(first_wait), "tasks": tasks}
 
 
 def _time(moment: float | None) -> str | None:
-    return None if moment is None else atomic_files.at(moment)
+    return None if moment is None else files.at(moment)
 
 
 def of_several(runs: Sequence[Run]) -> Facts:
@@ -151,8 +150,6 @@ def of_plan(launched: "Launched") -> Facts:
 
 
 def of_batch_plan(planned: "BatchPlan") -> Facts:
-    from aiox_delegate.merging.batch_branch import BEHIND_BLOCKED  # Start-up: `status` loads no batch.
-
     tasks, held_up = [], planned.held_up
     for name in planned.batch.order:
         state, reason = planned.batch.set_aside.get(name, ("pending", None))
@@ -179,3 +176,86 @@ def listing(store: Store, most: int | None = None) -> Facts:
         else:
             damaged.append(run.message)
     return {"runs": runs, "damaged": damaged}
+
+
+# How each provider and model has done in this repository, counted from the records.
+
+
+class _Model(Struct):
+    """The one field of a job that is needed here."""
+
+    model: str | None = None
+
+
+class _CountedFinding(Struct):
+    doubt: bool = False
+
+
+class _Findings(Struct):
+    findings: list[_CountedFinding] = []
+
+
+class _CountedAttempt(Struct, frozen=True):
+    run: Run
+    model: str | None
+    doubts: int
+
+
+def stats(folder: Path | None = None) -> Facts:
+    """One entry for each provider, with the same figures for each of its models. Each attempt is a run."""
+    damaged: list[str] = []
+    by_provider: dict[str, list[_CountedAttempt]] = defaultdict(list)
+    for attempt in _attempts(Store.near((folder or Path.cwd()).resolve()), damaged):
+        by_provider[attempt.run.provider].append(attempt)
+    providers = []
+    for name, attempts in sorted(by_provider.items(), key=lambda entry: -len(entry[1])):
+        providers.append({"provider": name, **_figures(attempts), "models": _by_model(attempts)})
+    return {"providers": providers, "damaged": damaged}
+
+
+def _attempts(store: Store, damaged: list[str]) -> Iterator[_CountedAttempt]:
+    found = list(store.newest_first())
+    damaged += [each.message for each in found if isinstance(each, InputError)]
+    for run in found:
+        if isinstance(run, InputError) or run.kind != "task":
+            continue
+        record = store.record(run.name)
+        try:
+            job, review = record.get("job", _Model) or _Model(), record.get("review", _Findings) or _Findings()
+        except InputError as error:
+            damaged.append(error.message)
+            continue
+        yield _CountedAttempt(run, job.model, sum(finding.doubt for finding in review.findings))
+
+
+def _by_model(attempts: Sequence[_CountedAttempt]) -> list[Facts]:
+    groups: dict[str | None, list[_CountedAttempt]] = defaultdict(list)
+    for attempt in attempts:
+        groups[attempt.model].append(attempt)
+    ordered = sorted(groups.items(), key=lambda entry: -len(entry[1]))
+    return [{"model": model, **_figures(own)} for model, own in ordered]
+
+
+def _figures(attempts: Sequence[_CountedAttempt]) -> Facts:
+    runs = [attempt.run for attempt in attempts]
+    decisions = [run.decision for run in runs]
+    times = [seconds(run) or 0 for run in runs if run.ended_ns]
+    used = total(run.usage for run in runs)
+    return {
+        "runs": len(runs),
+        "accepted": decisions.count("accepted"),
+        "rejected": decisions.count("rejected"),
+        **_first_attempts(runs),
+        "doubts": sum(attempt.doubts for attempt in attempts),
+        **_usage(used),
+        "seconds": round(sum(times), 1),
+        "median_seconds": round(median(times), 1) if times else None,
+    }
+
+
+def _first_attempts(runs: Sequence[Run]) -> Facts:
+    """A first attempt counts once its fate is known: it was decided, or it needed a further attempt."""
+    decisions = [run.decision for run in runs if run.attempt == 1 and run.decision]
+    accepted = decisions.count("accepted")
+    rate = round(accepted / len(decisions), 2) if decisions else None
+    return {"first_attempts": len(decisions), "accepted_first_attempt": accepted, "first_attempt_rate": rate}

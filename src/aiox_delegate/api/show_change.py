@@ -1,4 +1,4 @@
-"""A run's change, to be read. It comes from git, since the copy in RUN_DIR can be altered."""
+"""A run's change and its review, to be read: as a patch, a page, SARIF or the body of a pull request."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -7,20 +7,28 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.api import verbs
-from aiox_delegate.changes import observe
-from aiox_delegate.git import patch
-from aiox_delegate.git.checkout import Checkout
-from aiox_delegate.git.runner import Git
+from aiox_delegate.api import reviews
+from aiox_delegate.batch import batch_branch
+from aiox_delegate.batch.batch_branch import Batch
 from aiox_delegate.model.change import Baseline, Delta, Trees
 from aiox_delegate.model.errors import InputError, choose_from
-from aiox_delegate.model.job import Turn
+from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Change, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.scope import matcher
+from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
-from aiox_delegate.store.redactor import Redactor
+from aiox_delegate.store.secrets.redactor import Redactor
+from aiox_delegate.system.git import patch
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.system.git.runner import Git
+from aiox_delegate.tree import observe
 from aiox_delegate.verdict import assess, review_run
+from aiox_delegate.verdict.reports import for_tools, markdown_report
+from aiox_delegate.verdict.reports.task_graph import GraphTask
+from aiox_delegate.verdict.review_run import Reviewed
+
+# A run's change, to be read. It comes from git, since the copy in RUN_DIR can be altered.
 
 
 class ShownChange(Struct, frozen=True, kw_only=True):
@@ -85,10 +93,10 @@ def current(record: Record) -> ShownChange:
     run = observe.ended(record)
     review = record.get("review", Review)
     if review and (run.kind == "batch" or review_run.is_final(record, run)):
-        return reviewed(record, review)
+        return reviewed_change(record, review)
     if run.kind != "task":
-        result = verbs.review(record)
-        return reviewed(record.store.record(result.run.name), result.review)
+        result = reviews.review(record)
+        return reviewed_change(record.store.record(result.run.name), result.review)
     with review_run.under_review(record) as run:
         seen = assess.observed(record, run)
     if seen is None:
@@ -102,7 +110,7 @@ def current(record: Record) -> ShownChange:
     )
 
 
-def reviewed(record: Record, review: Review) -> ShownChange:
+def reviewed_change(record: Record, review: Review) -> ShownChange:
     """The change as this review saw it."""
     run = record.stored()
     start = record.get("baseline", Baseline)
@@ -126,3 +134,54 @@ def _readings(given: str, folder: Path | None) -> Iterator[str]:
         roots = [each for each in (place, *place.parents) if (each / ".git").exists()]
         yield from (str(place.relative_to(root)) for root in roots)
     yield str(Path(given))
+
+
+# A review as a page, as SARIF, or as the body of a pull request.
+
+
+def write_html(record: Record, reviewed: Reviewed) -> Path:
+    """Writes `review.html` into the run directory."""
+    from aiox_delegate.verdict.reports import html_report  # Start-up: the other reports need no templates or lexers.
+
+    run, review = reviewed.run, reviewed.review
+    record = record.store.record(run.name)
+    job = _job(record)
+    page = html_report.render(
+        run,
+        review,
+        reviewed.next,
+        reviewed_change(record, review).pieces() if review.changes else (),
+        title=job.task.title if job else "",
+        tasks=_tasks(record, reviewed) if run.kind == "batch" else (),
+    )
+    return run_dir.put(run, "review.html", page)
+
+
+def as_sarif(record: Record, reviewed: Reviewed) -> str:
+    """The findings as SARIF 2.1.0."""
+    job = _job(record.store.record(reviewed.run.name))
+    changed = [change.path for change in reviewed.review.changes]
+    story = job.story_path if job and job.story_path and not job.story_path.startswith("../") else None
+    return for_tools.sarif(reviewed.review, story or next(iter(changed), None))
+
+
+def as_markdown(record: Record, reviewed: Reviewed) -> str:
+    """The review as the body of a pull request."""
+    job = _job(record.store.record(reviewed.run.name))
+    return markdown_report.pull_request_body(reviewed.run, reviewed.review, job.task if job else None)
+
+
+def _job(record: Record) -> Job | None:
+    """A batch has no one job."""
+    if record.stored().kind == "batch":
+        return None
+    return Redactor.of(record).within(record.read("job", Job))
+
+
+def _tasks(record: Record, reviewed: Reviewed) -> list[GraphTask]:
+    needs = record.read("batch", Batch).needs
+    tasks = []
+    for state in batch_branch.states(record):
+        status = "left out" if state.id in reviewed.review.left_out else state.status
+        tasks.append(GraphTask(state.id, status, needs.get(state.id, ()), state.reason or ""))
+    return tasks

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from aiox_delegate.api import run_status
 from aiox_delegate.api.read_logs import LogView
-from aiox_delegate.calls import spending
-from aiox_delegate.changes import observe
-from aiox_delegate.merging import batch_branch
+from aiox_delegate.batch import batch_branch
 from aiox_delegate.model.caps import Caps
 from aiox_delegate.model.errors import AioxError
 from aiox_delegate.model.execution import Usage, total
 from aiox_delegate.model.run import Run
+from aiox_delegate.providers import spending
 from aiox_delegate.store.records import Record, Store
+from aiox_delegate.tree import observe
 
 _TAIL_BYTES = 16_000
 _MOST_RECORDS = 500
@@ -30,7 +30,7 @@ _BY_VERDICT = {
 }
 
 
-class Row(Struct, frozen=True, kw_only=True):
+class RunRow(Struct, frozen=True, kw_only=True):
     name: str
     status: str
     doing: str = ""
@@ -39,7 +39,7 @@ class Row(Struct, frozen=True, kw_only=True):
     used: Usage = Usage()
     caps: Caps = Caps()
     needs_a_person: bool = False
-    tasks: tuple["Row", ...] = ()
+    tasks: tuple["RunRow", ...] = ()
 
 
 class _Capped(Struct):
@@ -55,7 +55,7 @@ class _Known(Struct):
     run: Run
     owner: str | None
     caps: Caps
-    row: Row | None = None
+    row: RunRow | None = None
     made_at: float = 0.0
 
 
@@ -65,7 +65,7 @@ class Watcher:
         self._known: dict[str, _Known] = {}
         self._activity: dict[str, tuple[LogView, int, str]] = {}  # By run: its log, that log's size, its last line.
 
-    def rows(self, only: str | None = None) -> list[Row]:
+    def rows(self, only: str | None = None) -> list[RunRow]:
         """What runs comes first, then what waits for a person, then the rest, each newest first."""
         rows = []
         for name in self._refreshed():
@@ -95,20 +95,20 @@ class Watcher:
         if owner in self._known:
             self._known[owner].row = None
 
-    def _row(self, known: _Known) -> Row:
+    def _row(self, known: _Known) -> RunRow:
         record = self._store.record(known.run.name)
         if known.row is None or time.monotonic() - known.made_at > _ASK_AGAIN_SECONDS:
             known.row, known.made_at = self._slow_part(record, known), time.monotonic()
         tasks = tuple(self._with_activity(task, self._run_of(record, task)) for task in known.row.tasks)
         return replace(self._with_activity(known.row, known.run), tasks=tasks)
 
-    def _slow_part(self, record: Record, known: _Known) -> Row:
+    def _slow_part(self, record: Record, known: _Known) -> RunRow:
         run = known.run
         members = self._members(record)
         shown = record.latest().load() if run.kind == "best-of" and run.next else run
         is_undecided = shown.status != "running" and shown.decision is None and run.kind != "audit"
         needs_a_person = is_undecided and not observe.is_displaced(record, shown)
-        return Row(
+        return RunRow(
             name=run.slug,
             status=shown.decision or shown.status,
             doing=_what_is_left(shown) if needs_a_person else "",
@@ -126,13 +126,13 @@ class Watcher:
         members = [known for known in self._known.values() if known.owner == record.name]
         return sorted(members, key=lambda known: -known.run.created_ns)
 
-    def _tasks(self, record: Record, run: Run, members: list[_Known]) -> Iterator[Row]:
+    def _tasks(self, record: Record, run: Run, members: list[_Known]) -> Iterator[RunRow]:
         if run.kind != "batch":
             for member in (each.run for each in members if each.run.next is None):
-                yield Row(name=member.name, status=member.status, attempt=member.attempt, used=member.usage)
+                yield RunRow(name=member.name, status=member.status, attempt=member.attempt, used=member.usage)
             return
         for state in batch_branch.states(record):
-            yield Row(
+            yield RunRow(
                 name=state.id,
                 status=state.status,
                 doing=state.reason or "",
@@ -141,13 +141,13 @@ class Watcher:
                 needs_a_person=state.status == "blocked",
             )
 
-    def _run_of(self, record: Record, task: Row) -> Run | None:
+    def _run_of(self, record: Record, task: RunRow) -> Run | None:
         for member in self._members(record):
             if task.name in (member.run.task_id, member.run.name):
                 return member.run
         return None
 
-    def _with_activity(self, row: Row, run: Run | None) -> Row:
+    def _with_activity(self, row: RunRow, run: Run | None) -> RunRow:
         if run is None:
             return row
         row = replace(row, seconds=run_status.seconds(run))

@@ -1,1 +1,1 @@
-"""Many tasks in worktrees, merged one at a time."""
+"""Many tasks at once: planning, scheduling, the batch's branch, best of N, and workers."""

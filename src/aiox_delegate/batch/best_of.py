@@ -2,23 +2,45 @@
 
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import on_done, plan_job, reserve_run, start_run, work_site
-from aiox_delegate.attempt.detach import detach
-from aiox_delegate.attempt.reserve_run import Launched
-from aiox_delegate.attempt.work_site import launch_site
-from aiox_delegate.batch import candidates, choose_winner
-from aiox_delegate.batch.engines.local import LocalEngine
-from aiox_delegate.changes import starting_point
-from aiox_delegate.model import ranking, transitions
-from aiox_delegate.model.errors import InputError, described
+from aiox_delegate.batch.candidates import (
+    DOCUMENT,
+    Standing,
+    candidate_choices,
+    candidates_of,
+    ranked,
+    standing_of,
+    tied_for_first,
+    why_it_won,
+)
+from aiox_delegate.batch.engines import LocalEngine
+from aiox_delegate.checks.results import Results
+from aiox_delegate.checks.runner import Trial
+from aiox_delegate.model import transitions
+from aiox_delegate.model.change import Baseline, Entry, Trees
+from aiox_delegate.model.errors import InputError, RepositoryError, StillRunningError, described
 from aiox_delegate.model.job import Job, Options
-from aiox_delegate.process.supervise_process import Supervision, log_if_unexpected
+from aiox_delegate.model.review import CheckResult, Review
+from aiox_delegate.providers import spending
+from aiox_delegate.run import after_attempt, follow_run, plan_job, reserve_run, start_run, work_site
+from aiox_delegate.run.detach import detach
+from aiox_delegate.run.reserve_run import Launched
+from aiox_delegate.run.work_site import launch_site
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store
+from aiox_delegate.system import files
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.system.processes import Cancelled, Supervision, log_if_unexpected
+from aiox_delegate.tree import observe, worktree
+from aiox_delegate.verdict import read_change, review_run
+from aiox_delegate.verdict.assess import Ruling
+from aiox_delegate.verdict.evidence import gather
+from aiox_delegate.verdict.read_change import Remarks
+from aiox_delegate.verdict.syntax.file_roles import role
 
 _PATIENCE_SECONDS = 15
 _TICK_SECONDS = 0.02
@@ -36,15 +58,15 @@ def start(options: Options, *, dry_run: bool = False) -> Launched:
     store, first = Store.near(site.workdir), entries[0]
     prototype = replace(start_run.unnamed_run(site, options, first.run.slug, "best-of"), kind="best-of")
     with reserve_run.reserved(store, prototype) as (record, run, life_lock):
-        base = starting_point.starting_commit(store, run, site.git, uncommitted=options.allow_dirty)
+        base = worktree.starting_commit(store, run, site.git, uncommitted=options.allow_dirty)
         site.git.set_refs({run.ref("base"): base})
-        stamp = starting_point.checkout_stamp(store, site.git)
+        stamp = worktree.checkout_stamp(store, site.git)
         turn = replace(first.turn, base=base, checkout_stamp=stamp, account=run.name)
         record.write("entries", [replace(entry, turn=turn) for entry in entries])
         reserve_run.save(record, Launched(run, first.job, replace(turn, account=None)))
     run = replace(run, pid=detach(record, life_lock, compete))
     run_dir.publish(record, run, first.job, first.turn)
-    left_out = () if options.allow_dirty else starting_point.left_behind(store, site.git, first.job.guarded_files)
+    left_out = () if options.allow_dirty else worktree.left_behind(store, site.git, first.job.guarded_files)
     return Launched(run, replace(first.job, warnings=(*first.job.warnings, *left_out)), first.turn)
 
 
@@ -52,7 +74,7 @@ def _entries(options: Options) -> list[Launched]:
     assert options.best_of is not None
     if options.mode == "interactive":
         raise InputError("--best-of runs its candidates unattended", "leave --mode interactive out")
-    choices = ranking.choices(options.best_of, options.provider)
+    choices = candidate_choices(options.best_of, options.provider)
     owner = options.provider or (choices[0] or "").partition(":")[0]  # `-m` and `--profile` name things of this one.
     planned: dict[str | None, Launched] = {}
     for choice in dict.fromkeys(choices):
@@ -74,7 +96,7 @@ def compete(record: Record, life_lock: int) -> None:
             engine.poll()
             time.sleep(_TICK_SECONDS)
         engine.cancel(_PATIENCE_SECONDS)
-        choose_winner.choose(record)
+        choose_winner(record)
     except Exception as error:
         log_if_unexpected(error)
         engine.cancel(_PATIENCE_SECONDS)
@@ -82,7 +104,7 @@ def compete(record: Record, life_lock: int) -> None:
             record.apply(transitions.troubled, described(error))
     os.close(life_lock)
     job = record.read("job", Job)
-    on_done.announce(record, job.config, job.project)
+    follow_run.announce_end(record, job.config, job.project)
 
 
 def _submit_all(record: Record, engine: LocalEngine) -> None:
@@ -94,6 +116,127 @@ def _submit_all(record: Record, engine: LocalEngine) -> None:
         with reserve_run.reserved(store, prototype, own_worktree=True) as (candidate, own, life_lock):
             reserve_run.save(candidate, reserve_run.vet(store, own, entry.job, entry.turn))
         names.append(candidate.name)
-        record.write(candidates.DOCUMENT, names)
+        record.write(DOCUMENT, names)
         engine.submit(candidate.name, candidate, life_lock)
         run_dir.note_decision(record, run, f"{own.provider}: started as {candidate.name}", run.log.name)
+
+
+# Ranking the candidates of a best-of run once they have ended, and handing the run over to the first.
+
+
+def choose_winner(record: Record) -> Record:
+    """Gives the winner. This is safe to repeat, so a review can do it for a supervisor that was killed."""
+    run = record.stored()
+    candidates = _ended_candidates(record)
+    order = ranked(_standings(candidates))
+    winner = candidates[order[0].run]
+    why = _explanation(order)
+    winner.write(read_change.DOCUMENT, Remarks(notes=(why,)))
+    for rank, standing in enumerate(order, 1):
+        candidate = candidates[standing.run]
+        candidate.apply(transitions.ranked, rank, run.slug if rank == 1 else candidate.stored().slug)
+    try:
+        _tell_story(winner)
+    finally:
+        run_dir.note_decision(record, run, f"{winner.name} is the {why}", run.log.name)
+        record.apply(transitions.winner_chosen, winner.name, spending.spent(record))
+    return winner
+
+
+def _ended_candidates(record: Record) -> dict[str, Record]:
+    found = {}
+    for candidate in candidates_of(record):
+        if candidate.is_live():
+            hint = f"wait for it: aiox-delegate wait {candidate.name}"
+            raise StillRunningError(f"the candidate {candidate.name} is still running", hint)
+        observe.clear_leftovers(candidate, observe.seal(candidate))
+        found[candidate.name] = candidate
+    if not found:
+        raise RepositoryError(f"{record.name} ended before any candidate started", "launch it again")
+    return found
+
+
+def _standings(candidates: dict[str, Record]) -> list[Standing]:
+    standings = {}
+    for name, candidate in candidates.items():
+        standings[name] = standing_of(name, candidate.stored().provider, candidate.get("review", Review))
+    tied = tied_for_first(list(standings.values()))
+    sound = [name for name, standing in standings.items() if not standing.failures]
+    if len(tied) < 2 or tied[0].failures or Supervision.cancelled:
+        return list(standings.values())
+    tried = {}
+    try:
+        for standing in tied:
+            rivals = [candidates[name] for name in sound if name != standing.run]
+            tried[standing.run] = _tried_on_rivals_tests(standing, candidates[standing.run], rivals)
+    except Cancelled:  # A comparison that only some have been through would favour the rest.
+        tried = {}
+    return list((standings | tried).values())
+
+
+def _explanation(order: Sequence[Standing]) -> str:
+    heading = f"best of {len(order)}, by {order[0].provider}"
+    if len(order) == 1:
+        return heading
+    return f"{heading}: {why_it_won(order[0], order[1])}. The next is {order[1].run}"
+
+
+def _tell_story(winner: Record) -> None:
+    """Does for the winner what a single run does for its story as it goes, and puts the reason in its report."""
+    run, job = winner.stored(), winner.read("job", Job)
+    reserve_run.open_gate(run, job)
+    if not winner.has("review"):
+        return
+    result = review_run.review(winner, Ruling()).review
+    if run.status == "blocked" and result.story_is_intact:
+        reserve_run.tell_story(run, job, after_attempt.blocked_news(winner, run, result, files.moment()))
+
+
+# Trying each candidate's code against the tests that the other candidates wrote.
+
+
+class _Candidate:
+    def __init__(self, record: Record) -> None:
+        run, job, start = record.stored(), record.read("job", Job), record.read("baseline", Baseline)
+        self.start, self.trees = start.trees, record.read("review", Review).trees
+        self.checkout = Checkout.of(run.root, start.layers)
+        self._checks = gather.distinct(check for check in job.checks if check.required)
+        self._results = Results(record, run, job, self.checkout)
+
+    def test_files(self) -> dict[str, Entry | None]:
+        changed = self.checkout.diff(self.start, self.trees) if self._checks else []
+        return {delta.path: delta.new for delta in changed if delta.new and role(delta.path) == "test"}
+
+    def run_checks(self, trees: Trees) -> list[CheckResult]:
+        return list(self._results.run(Trial(label="rival", trees=trees, checks=tuple(self._checks))))
+
+    def new_tests(self) -> set[str]:
+        """The ids of the tests that pass with its change and did not pass before."""
+        return _passed(self.run_checks(self.trees)) - _passed(self.run_checks(self.start))
+
+
+def _tried_on_rivals_tests(standing: Standing, record: Record, rivals: Sequence[Record]) -> Standing:
+    """Adds how the candidate fares. Where a runner names no tests, all the tests of one rival count as one."""
+    candidate = _Candidate(record)
+    total = passed = 0
+    for rival in map(_Candidate, rivals):
+        files = rival.test_files()
+        if not files:
+            continue
+        results = candidate.run_checks(candidate.checkout.overlay(candidate.trees, files))
+        new_tests = rival.new_tests()
+        if new_tests:
+            total += len(new_tests)
+            passed += len(new_tests & _passed(results))
+        else:
+            total += 1
+            passed += not any(result.exit_code for result in results)
+    return replace(standing, rivals_tests=total, rivals_tests_passed=passed)
+
+
+def _passed(results: Sequence[CheckResult]) -> set[str]:
+    found = set()
+    for result in results:
+        cases = result.suite.cases if result.suite else ()
+        found |= {case.id for case in cases if case.status == "passed"}
+    return found

@@ -1,13 +1,24 @@
-"""The candidates of a best-of run."""
+"""The candidates of a best-of run, and how they are ranked."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from aiox_delegate.git.runner import Git
+from msgspec import Struct
+
 from aiox_delegate.model import transitions
+from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Turn
+from aiox_delegate.model.review import CriterionResult, Review
+from aiox_delegate.model.text import plural
 from aiox_delegate.store.records import Record
+from aiox_delegate.system.git.runner import Git
 
 DOCUMENT = "candidates"  # In a best-of run's record: the name of each candidate's first attempt.
+
+MOST_CANDIDATES = 16
+
+
+# The candidates of a best-of run.
 
 
 def candidates_of(record: Record) -> list[Record]:
@@ -17,7 +28,7 @@ def candidates_of(record: Record) -> list[Record]:
     return [first.latest() for first in firsts if first.has("run")]
 
 
-def facts(record: Record) -> list[dict[str, Any]]:
+def candidate_facts(record: Record) -> list[dict[str, Any]]:
     found = []
     for candidate in candidates_of(record):
         run = candidate.load()
@@ -48,3 +59,87 @@ def set_rivals_aside(accepted: Record) -> list[Record]:
         rival.apply(transitions.decided, "superseded", saved=run.ref("saved") if work else None)
         set_aside.append(rival)
     return set_aside
+
+
+# Ranking the candidates of a best-of run by their evidence.
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    run: str
+    provider: str
+    failures: int
+    did_nothing: bool = False
+    doubts: int = 0
+    proven: int = 0  # Criteria that a command, a judge or a proven test speaks for.
+    rivals_tests: int = 0  # The other candidates' new tests that were tried on its code.
+    rivals_tests_passed: int = 0
+    lines: int = 0
+
+    @property
+    def pass_rate(self) -> float:
+        """A share and not a count, since a count would favour the candidate that wrote the fewest tests."""
+        return self.rivals_tests_passed / self.rivals_tests if self.rivals_tests else 1.0
+
+    @property
+    def by_review(self) -> tuple[bool, int, int, int]:
+        return self.did_nothing, self.failures, self.doubts, -self.proven
+
+
+def candidate_choices(best_of: int | str, provider: str | None) -> list[str | None]:
+    """Each candidate's `PROVIDER[:MODEL]`, from a number or a list. None is the task's or the project's default."""
+    words = [word.strip() for word in str(best_of).split(",") if word.strip()]
+    is_number = len(words) == 1 and words[0].isdecimal() and len(words[0]) < 9
+    count = int(words[0]) if is_number else len(words)
+    if not 2 <= count <= MOST_CANDIDATES:
+        hint = f"give a number from 2 to {MOST_CANDIDATES}, or that many providers, such as codex,claude"
+        raise InputError(f"--best-of {best_of} asks for {plural(count, 'candidate')}", hint)
+    return [provider] * count if is_number else list(words)
+
+
+def standing_of(run: str, provider: str, review: Review | None) -> Standing:
+    if review is None:
+        return Standing(run=run, provider=provider, failures=1, did_nothing=True)
+    return Standing(
+        run=run,
+        provider=provider,
+        failures=len(review.failures),
+        did_nothing=bool(review.failures) and not review.changes,
+        doubts=len(review.doubts),
+        proven=sum(map(_is_proven, review.criteria)),
+        lines=sum(change.added + change.removed for change in review.changes),
+    )
+
+
+def _is_proven(criterion: CriterionResult) -> bool:
+    if criterion.status == "fail":
+        return False
+    return criterion.by in ("command", "judge") or any(test.proven for test in criterion.tests)
+
+
+def tied_for_first(standings: Sequence[Standing]) -> list[Standing]:
+    """The candidates that tie for first place. Only among them can the others' tests decide who wins."""
+    best = min(each.by_review for each in standings)
+    return [each for each in standings if each.by_review == best]
+
+
+def ranked(standings: Sequence[Standing]) -> list[Standing]:
+    return sorted(standings, key=lambda each: (each.by_review, -each.pass_rate, each.lines))
+
+
+def why_it_won(winner: Standing, runner_up: Standing) -> str:
+    """Names the first measure in which the two differ."""
+    if winner.did_nothing != runner_up.did_nothing:
+        return "it made a change, and the next made none"
+    if winner.failures != runner_up.failures:
+        return f"it has {plural(winner.failures, 'failure')}, and the next has {runner_up.failures}"
+    if winner.doubts != runner_up.doubts:
+        return f"it has {plural(winner.doubts, 'doubt')}, and the next has {runner_up.doubts}"
+    if winner.proven != runner_up.proven:
+        return f"it proves {winner.proven} of the criteria, and the next proves {runner_up.proven}"
+    if winner.pass_rate != runner_up.pass_rate:
+        return f"it passes {winner.pass_rate:.0%} of the others' new tests, and the next {runner_up.pass_rate:.0%}"
+    if winner.lines != runner_up.lines:
+        return (
+            f"the evidence is equal, and it changes {plural(winner.lines, 'line')} to the next one's {runner_up.lines}"
+        )
+    return "the evidence and the size are equal, and it was listed first"

@@ -4,16 +4,21 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from aiox_delegate.git.checkout import Checkout
-from aiox_delegate.git.runner import Git
-from aiox_delegate.merging import batch_branch, check_merges
-from aiox_delegate.merging.batch_branch import FULLY_CHECKED, Batch
-from aiox_delegate.merging.task_commits import Stack, Stacker
-from aiox_delegate.model import schedule_rules, transitions
-from aiox_delegate.model.job import Job
-from aiox_delegate.model.review import Review
-from aiox_delegate.process.side_process import SideProcess
+from aiox_delegate.batch import batch_branch
+from aiox_delegate.batch.batch_branch import FULLY_CHECKED, Batch, Stack, Stacker, TaskCommit
+from aiox_delegate.model import task_order, transitions
+from aiox_delegate.model.change import Trees
+from aiox_delegate.model.job import Check, Job
+from aiox_delegate.model.review import CheckResult, Review
 from aiox_delegate.store.records import Record
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.system.git.runner import Git
+from aiox_delegate.system.side_process import SideProcess
+from aiox_delegate.verdict import merging
+from aiox_delegate.verdict.merging import MergedChecks
+
+Failures = Callable[[Trees, Sequence[Check]], list[CheckResult]]
+TakeOut = Callable[[Stack, Sequence[str]], None]
 
 
 class Round(Struct, frozen=True):
@@ -50,10 +55,10 @@ class Integrator:
         stack = Stack(list(self.commits))
         for task in arrivals:
             self._stacker.add(stack, task)
-        all_checks = check_merges.checks_of(stack.commits)
+        all_checks = checks_of(stack.commits)
         unchecked = len(stack.commits) - self._fully_checked
-        is_full = is_last or schedule_rules.is_full_check_due(len(all_checks), unchecked)
-        owed = all_checks if is_full else check_merges.checks_of(stack.commits[len(self.commits) :])
+        is_full = is_last or task_order.is_full_check_due(len(all_checks), unchecked)
+        owed = all_checks if is_full else checks_of(stack.commits[len(self.commits) :])
         if not owed or not unchecked or self._review_ran_them(stack, is_full):
             self._passed = Round(stack, is_full)
         else:
@@ -94,11 +99,9 @@ class Integrator:
         newest = self._record.store.record(stack.commits[-1].merged.run)
 
         def weed() -> Round:
-            from aiox_delegate.merging.merged_checks import MergedChecks  # Start-up: many batches have no checks.
-
             job, start = newest.read("job", Job), {"": self._git.tree_of(self._batch.base)}
             checker = MergedChecks(newest, newest.stored(), job, Checkout({"": self._git}), start)
-            check_merges.weed(
+            weed_out(
                 stack,
                 trusted=trusted,
                 owed_from=0 if is_full else trusted,
@@ -119,9 +122,66 @@ class Integrator:
         passed = {
             (result.command, result.folder) for result in review.checks if result.exit_code == 0 or result.is_excused
         }
-        due = check_merges.checks_of(stack.commits[0 if is_full else len(self.commits) :])
+        due = checks_of(stack.commits[0 if is_full else len(self.commits) :])
         return review.trees[""] == top.merged.tree and all((check.command, check.folder) in passed for check in due)
 
     def _count_up_to(self, commit: str | None) -> int:
         ids = [each.merged.commit for each in self.commits]
         return ids.index(commit) + 1 if commit in ids else 0
+
+
+# Checking several merges together, and finding by bisection the one that makes a check fail.
+
+
+def checks_of(commits: Sequence[TaskCommit]) -> list[Check]:
+    distinct = {(check.command, check.folder): check for each in commits for check in each.checks}
+    return list(distinct.values())
+
+
+def weed_out(stack: Stack, *, trusted: int, owed_from: int, failures: Failures, take_out: TakeOut) -> None:
+    """Takes commits out of the stack until its top passes the checks of the commits from `owed_from` on.
+
+    The first `trusted` commits are known to pass together, so the blame falls on a later one.
+    """
+    suspects: list[CheckResult] = []
+    while len(stack.commits) > trusted:
+        owed = checks_of(stack.commits[owed_from:])
+        top = _trees(stack.commits[-1])
+        # The checks that failed a moment ago go first, because a second culprit then costs no full round.
+        suspects = failures(top, _needed_for(suspects, stack.commits[owed_from:])) or failures(top, owed)
+        if not suspects:
+            return
+        culprit, shown = _blame(stack.commits, trusted, owed_from, suspects, failures)
+        stack.turned_back[culprit.merged.run] = tuple(map(merging.merge_finding, shown))
+        take_out(stack, [culprit.task])
+
+
+def _blame(
+    commits: Sequence[TaskCommit], trusted: int, owed_from: int, suspects: list[CheckResult], failures: Failures
+) -> tuple[TaskCommit, list[CheckResult]]:
+    """The first commit with which one of the failing checks fails, and how it fails there."""
+    found = {len(commits) - 1: suspects}
+
+    def fails_with(index: int) -> bool:
+        due = _needed_for(suspects, commits[owed_from : index + 1])  # A later task's check may need its code.
+        found[index] = failures(_trees(commits[index]), due)
+        return bool(found[index])
+
+    first = task_order.first_to_fail(trusted, len(commits), fails_with)
+    return commits[first], found[first]
+
+
+def _needed_for(results: Sequence[CheckResult], commits: Sequence[TaskCommit]) -> list[Check]:
+    """The checks that gave these results, each after those that its own task runs first, whose output it may need."""
+    wanted = {(result.command, result.folder) for result in results}
+    needed: list[Check] = []
+    for commit in commits:
+        for number, check in enumerate(commit.checks, 1):
+            if (check.command, check.folder) in wanted:
+                wanted.remove((check.command, check.folder))
+                needed += commit.checks[:number]
+    return list(dict.fromkeys(needed))
+
+
+def _trees(commit: TaskCommit) -> Trees:
+    return {"": commit.merged.tree}

@@ -1,35 +1,48 @@
 """Planning a batch: every task becomes a frozen job before anything starts."""
 
+import os
 import re
+import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.attempt import missing_work, plan_job, refuse_work, reserve_run, start_run, work_site
-from aiox_delegate.attempt.plan import Plan
-from aiox_delegate.attempt.work_site import Site
-from aiox_delegate.batch import find_tasks
-from aiox_delegate.calls import call_provider
-from aiox_delegate.changes import starting_point
-from aiox_delegate.merging.batch_branch import Batch, TaskStatus
-from aiox_delegate.model import caps, graph
-from aiox_delegate.model.errors import InputError, PolicyError
+from aiox_delegate.batch import batch_branch
+from aiox_delegate.batch.batch_branch import ALREADY, Batch, TaskStatus
+from aiox_delegate.model import caps, task_order
+from aiox_delegate.model.errors import InputError, PolicyError, choose_from
 from aiox_delegate.model.job import Job, Options, Turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Retry, Task
-from aiox_delegate.project.load_config import OWN_FILE
+from aiox_delegate.project.load_config import OWN_FILE, Project
+from aiox_delegate.providers import call_provider
+from aiox_delegate.run import narrow_scope, plan_job, reserve_run, start_run, work_site
+from aiox_delegate.run.plan_job import Plan
+from aiox_delegate.run.work_site import Site
+from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store
-from aiox_delegate.stories import update_story
+from aiox_delegate.system.processes import Supervision
+from aiox_delegate.system.side_process import SideProcess
+from aiox_delegate.tasks import find_story, update_story
+from aiox_delegate.tasks.find_story import Found, Names, Surroundings, has_exact_ids
+from aiox_delegate.tasks.gates import pipeline
+from aiox_delegate.tree import worktree
 
 DEFAULT_ATTEMPTS = 2
 DEFAULT_PARALLEL = 4
 MOST_ON_WORKERS = 256  # By default. Below it, the number of their free slots is the limit.
 
+Needs = dict[str, tuple[str, ...]]
 
-class Ticket(Struct, frozen=True):
+_PATIENCE_SECONDS = 15
+_TICK_SECONDS = 0.02
+
+
+class PlannedTask(Struct, frozen=True):
     """All that is needed to start one task."""
 
     run: Run
@@ -48,25 +61,25 @@ class BatchPlan(Struct, frozen=True, kw_only=True):
     site: Site
     options: Options
     batch: Batch
-    tickets: dict[str, Ticket]
+    tickets: dict[str, PlannedTask]
 
     @property
     def held_up(self) -> set[str]:
         """The tasks whose files say that they are blocked, and their dependents."""
         blocked = {name for name, (status, _) in self.batch.set_aside.items() if status == "blocked"}
-        return set(graph.with_dependents(self.batch.needs, blocked))
+        return set(task_order.with_dependents(self.batch.needs, blocked))
 
     @property
     def waves(self) -> list[list[str]]:
         left_out = self.held_up
         found = []
-        for wave in graph.waves(self.batch.needs):
+        for wave in task_order.waves(self.batch.needs):
             found.append([name for name in wave if name not in left_out])
         return [wave for wave in found if wave]
 
     @property
     def locks(self) -> dict[str, list[str]]:
-        return graph.locks({name: ticket.job.scope.allowed for name, ticket in self.tickets.items()})
+        return task_order.locks({name: ticket.job.scope.allowed for name, ticket in self.tickets.items()})
 
 
 def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = None) -> BatchPlan:
@@ -77,25 +90,25 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
     assert site.git
     options = plan_job.absolute(replace(options, worktree=True), site)
     store = Store.near(site.workdir)
-    found = find_tasks.gather(paths)
+    found = _gather_tasks(paths)
     sources = tuple(sorted(site.from_root(path.resolve()) for path in paths))
     if earlier := undecided_batch(store, site, sources):
         options = _with_kept_caps(options, earlier)
-    needs, doubts = find_tasks.needs(found, site.project, force=options.force)
-    graph.waves(needs)
+    needs, doubts = _needs(found, site.project, force=options.force)
+    task_order.waves(needs)
     left_out = () if options.allow_dirty else _left_behind(store, site, [path for path, _ in found.values()])
-    office = _TicketOffice(store, site, options)
+    office = _TaskPlanner(store, site, options)
     set_aside: dict[str, tuple[TaskStatus, str]] = {}
     tickets = {}
     for name, (path, task) in found.items():
         if name not in needs:
-            set_aside[name] = ("skipped", find_tasks.why_left_out(task))
+            set_aside[name] = ("skipped", _why_left_out(task))
         elif task.state == "blocked" and not options.force:
             set_aside[name] = ("blocked", "its file says that it is blocked; --force runs it")
         else:
             warned = replace(task, warnings=(*task.warnings, *doubts.get(name, ()), *left_out))
             tickets[name] = office.ticket(name, path, warned, needs[name])
-    missing_work.require_committed(store, site, options, [found[name] for name in tickets])
+    plan_job.require_committed(store, site, options, [found[name] for name in tickets])
     batch = Batch(sources=sources, needs=needs, set_aside=set_aside, order=tuple(found), parallel=parallel, base="")
     return BatchPlan(site=site, options=options, batch=batch, tickets=tickets)
 
@@ -112,7 +125,7 @@ def undecided_batch(store: Store, site: Site, sources: tuple[str, ...]) -> Recor
 
 def _with_kept_caps(options: Options, batch: Record) -> Options:
     """A cap stays until it is replaced."""
-    ticket = next(iter(batch.read("tickets", dict[str, Ticket]).values()), None)
+    ticket = next(iter(batch.read("tickets", dict[str, PlannedTask]).values()), None)
     if ticket is None:
         return options
     return replace(options, **caps.given(ticket.job.options) | caps.given(options))
@@ -129,10 +142,10 @@ def _left_behind(store: Store, site: Site, task_files: Sequence[Path]) -> tuple[
     """A warning, if the checkout holds uncommitted work besides the task files and the configuration."""
     assert site.git
     own_files = {site.from_root(path) for path in {*task_files, site.project.folder / OWN_FILE}}
-    return starting_point.left_behind(store, site.git, own_files)
+    return worktree.left_behind(store, site.git, own_files)
 
 
-class _TicketOffice:
+class _TaskPlanner:
     """What tasks have in common, a folder or a provider's command, is worked out once."""
 
     def __init__(self, store: Store, site: Site, options: Options) -> None:
@@ -140,7 +153,7 @@ class _TicketOffice:
         self.sites: dict[tuple[str | None, str | None], Site] = {}
         self.vetted: dict[tuple[Path, str, str | None], Run] = {}
 
-    def ticket(self, name: str, path: Path, task: Task, needs: Sequence[str]) -> Ticket:
+    def ticket(self, name: str, path: Path, task: Task, needs: Sequence[str]) -> PlannedTask:
         planned = self._plan(name, path, task)
         job, kind = planned.job, (planned.site.workdir, planned.provider, planned.job.model)
         if kind not in self.vetted:
@@ -148,10 +161,8 @@ class _TicketOffice:
         call_provider.require_fit(providers.find(planned.provider, job.config.providers), job.brief)
         run = replace(self.vetted[kind], slug=planned.slug, story=planned.story, task_id=name)
         if gate := update_story.gated(run, task):
-            from aiox_delegate.stories.staged import pipeline
-
             pipeline.check_start(gate, checks=[check.command for check in job.checks], assume_done=needs)
-        return Ticket(run, job)
+        return PlannedTask(run, job)
 
     def _plan(self, name: str, path: Path, task: Task) -> Plan:
         given = self.options
@@ -167,11 +178,11 @@ class _TicketOffice:
         task = replace(task, retry=task.retry or Retry(given.attempts or DEFAULT_ATTEMPTS))
         planned = plan_job.plan_task(own, self._site_of(name, task), path, task)
         try:
-            refuse_work.require_delegable(planned)
+            plan_job.require_delegable(planned)
         except PolicyError as error:
             hint = error.hint
             if not planned.job.task.allowed:
-                hint = f"give it an Allowed section, pass --allow, or set {refuse_work.DEFAULT_SCOPE}"
+                hint = f"give it an Allowed section, pass --allow, or set {plan_job.DEFAULT_SCOPE}"
             if task.state == "draft" and not own.force:
                 hint = "make it ready, give the batch only the other tasks' files, or pass --force to run it too"
             raise PolicyError(f"task {name}: {error.message}", hint) from error
@@ -186,3 +197,156 @@ class _TicketOffice:
             problem = f"task {name} is in another repository, {site.root}"
             raise InputError(problem, "start a separate batch in that repository")
         return site
+
+
+# Naming a batch's tasks, and finding what each waits for.
+
+
+def _gather_tasks(paths: Sequence[Path]) -> Found:
+    """Every plan counts from 1. In a batch of several, an id therefore starts with the name of its plan's folder."""
+    listed = find_story.tasks_at(paths)
+    plan_folders = {path.parent for path, tasks in listed.items() if any(task.is_in_plan for task in tasks)}
+    found: Found = {}
+    for path, tasks in listed.items():
+        for task in tasks:
+            name = task.id or path.stem
+            if task.is_in_plan and task.format != "openspec" and len(plan_folders) > 1:
+                name = _in_plan(path, name)
+            if name in found:
+                problem = f"the id {name} is in both {found[name][0]} and {path}"
+                raise InputError(problem, "give each task an id of its own")
+            found[name] = (path, task)
+    return found
+
+
+def _in_plan(path: Path, task_id: str) -> str:
+    return f"{path.parent.name}.{task_id}"
+
+
+def _needs(found: Found, project: Project, *, force: bool = False) -> tuple[Needs, dict[str, list[str]]]:
+    """For each task that is to run, those of the batch that it waits for, and warnings about its notes.
+
+    Finished tasks are left out. So are a plan's shelved tasks and those that depend on them, unless forced.
+    """
+    notes = _Notes(found, project, force)
+    waits = {name: notes.waits_for(name) for name, (_, task) in found.items() if task.state != "finished"}
+    for name in waits:
+        for other in notes.holds_up(name):
+            waits.get(other, []).append(name)
+    stated = _among_themselves(waits)
+    shelved = {name for name in waits if found[name][1].state == "shelved" and found[name][1].is_in_plan}
+    if shelved and not force:
+        for name in shelved | task_order.stopped_by(stated, shelved):
+            del waits[name]
+    _keep_plans_in_order(waits, found)
+    return _among_themselves(waits), notes.warnings
+
+
+def _among_themselves(waits: dict[str, list[str]]) -> Needs:
+    among = {}
+    for name, others in waits.items():
+        among[name] = tuple(dict.fromkeys(other for other in others if other in waits))
+    return among
+
+
+def _keep_plans_in_order(waits: dict[str, list[str]], found: Found) -> None:
+    last_in: dict[Path, str] = {}
+    for name, others in waits.items():
+        path, task = found[name]
+        if task.in_order and path in last_in:
+            others.append(last_in[path])
+        last_in[path] = name
+
+
+def _why_left_out(task: Task) -> str:
+    """For a task that `needs` leaves out."""
+    if task.state == "finished":
+        return f"{ALREADY} {task.status}"
+    return f"its status is {task.status}; --force runs it" if task.state == "shelved" else "it depends on shelved work"
+
+
+class _Notes:
+    """Reads the dependencies that the tasks of a batch state."""
+
+    def __init__(self, found: Found, project: Project, force: bool) -> None:
+        self.found = found
+        self.force = force
+        self.names = Names(found)
+        self.surroundings = Surroundings(project)
+        self.warnings: dict[str, list[str]] = {}
+
+    def waits_for(self, name: str) -> list[str]:
+        others = []
+        for reference in self.found[name][1].depends_on:
+            other = self._in_batch(reference, name)
+            if other:
+                others.append(other)
+            else:
+                self._require_done(reference, name)
+        return others
+
+    def holds_up(self, name: str) -> list[str]:
+        others = (self._in_batch(reference, name) for reference in self.found[name][1].blocks)
+        return [other for other in others if other]
+
+    def _in_batch(self, reference: str, asker: str) -> str | None:
+        path, task = self.found[asker]
+        if task.is_in_plan and _in_plan(path, reference) in self.found:
+            return _in_plan(path, reference)
+        return self.names.resolve(reference, task)
+
+    def _require_done(self, reference: str, name: str) -> None:
+        path, task = self.found[name]
+        outside = self.surroundings.find(reference, task, path)
+        said = f"task {name} depends on {reference}"
+        if outside and outside[1].state == "finished":
+            return
+        if self.force:
+            self.warnings.setdefault(name, []).append(f"{said}, which is not known to be finished")
+        elif outside:
+            hint = f"add {outside[0]} to the batch, finish it first, or pass --force"
+            raise InputError(f"{said}, which is neither finished nor in the batch", hint)
+        elif has_exact_ids(task) or self.names.could_name(reference):
+            hint = f"add it to the batch, drop the dependency, or {choose_from(reference, list(self.found)[:50])}"
+            raise InputError(f"{said}, which is not in the batch", hint)
+        else:
+            self.warnings.setdefault(name, []).append(f"{said}, which names no task")
+
+
+# `--plan-scope` in a batch. Every pass comes before any work, since the scopes decide what may run side by side.
+
+
+def narrow_tickets(record: Record, life_lock: int) -> None:
+    """Rewrites the tickets of the tasks that have not begun."""
+    tickets = record.read("tickets", dict[str, PlannedTask])
+    waiting = [name for name, ticket in tickets.items() if ticket.job.options.plan_scope]
+    if not waiting:
+        return
+    begun = {state.id for state in batch_branch.states(record) if state.run}
+    waiting = [name for name in waiting if name not in begun]
+    # The ledger grants money to a run, and these passes all belong to the batch's own.
+    has_cost_cap = any(ticket.job.caps.cost_usd is not None for ticket in tickets.values())
+    at_once = 1 if has_cost_cap else record.read("batch", Batch).parallel
+    working: dict[str, SideProcess[Job]] = {}
+    try:
+        while (waiting or working) and not Supervision.cancelled:
+            if waiting and len(working) < at_once:
+                name = waiting.pop(0)
+                working[name] = SideProcess(partial(_narrow, record, name, tickets[name]), life_lock)
+            for name in [name for name, side in working.items() if side.has_ended()]:
+                tickets[name] = replace(tickets[name], job=working.pop(name).result())
+            time.sleep(_TICK_SECONDS)
+    finally:
+        for side in working.values():
+            side.stop(_PATIENCE_SECONDS)
+        record.write("tickets", tickets)
+
+
+def _narrow(record: Record, name: str, ticket: PlannedTask) -> Job:
+    """The pass reads the user's checkout, since the task has no worktree yet."""
+    batch = record.stored()
+    workdir = batch.checkout / ticket.run.workdir.relative_to(ticket.run.root)
+    run = replace(batch, provider=ticket.run.provider, workdir=workdir, token=os.urandom(8).hex())
+    job, outcome = narrow_scope.narrow(record, run, ticket.job, Turn(), f"plan-scope-{ticket.run.slug}")
+    run_dir.note_decision(record, batch, f"{name}: {outcome}", batch.log.name)
+    return job

@@ -6,34 +6,33 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import iterate
-from aiox_delegate.attempt.iterate import Correction
-from aiox_delegate.attempt.reserve_run import Launched
-from aiox_delegate.attempt.work_site import Site
-from aiox_delegate.batch import start_batch
-from aiox_delegate.batch.plan_batch import DEFAULT_ATTEMPTS, Ticket
-from aiox_delegate.changes import observe, tree_lock
-from aiox_delegate.merging import batch_branch
-from aiox_delegate.merging.batch_branch import Batch, TaskState
-from aiox_delegate.model import caps, graph, transitions
+from aiox_delegate.batch import batch_branch, start_batch
+from aiox_delegate.batch.batch_branch import Batch, TaskState
+from aiox_delegate.batch.plan_batch import DEFAULT_ATTEMPTS, PlannedTask
+from aiox_delegate.model import caps, task_order, transitions
 from aiox_delegate.model.errors import InputError, StillRunningError, choose_from, some
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
+from aiox_delegate.run import iterate_run
+from aiox_delegate.run.iterate_run import Correction
+from aiox_delegate.run.reserve_run import Launched
+from aiox_delegate.run.work_site import Site
 from aiox_delegate.store.records import Record
+from aiox_delegate.tree import observe
 
 
 def redo(record: Record, only: Sequence[str], correction: Correction) -> Launched:
     """Without `only`, it redoes the tasks that are blocked or fail their review, and goes on with those not done."""
     batch = record.read("batch", Batch)
     batch.require_tasks("--only", only)
-    with tree_lock.exclusively(record) as run:
-        tree_lock.require_undecided(record, run, "superseded")
+    with observe.exclusively(record) as run:
+        observe.require_undecided(record, run, "superseded")
         states = {state.id: state for state in batch_branch.states(record)}
         chosen = _named(batch, states, only) if only else _in_need(record, batch, states)
         _require_work(run, states, chosen, correction)
-        plan = _Plan(record, correction)
-        dependents = graph.stopped_by(batch.needs, [name for name in chosen if states[name].status != "pending"])
+        plan = _RedoPlan(record, correction)
+        dependents = task_order.stopped_by(batch.needs, [name for name in chosen if states[name].status != "pending"])
         for name in chosen:
             plan.correct(states[name], is_named=bool(only), starts_afresh=name in dependents)
         plan.require_dropped_checks()
@@ -52,7 +51,7 @@ def redo(record: Record, only: Sequence[str], correction: Correction) -> Launche
 
 
 def _named(batch: Batch, states: dict[str, TaskState], only: Sequence[str]) -> list[str]:
-    dependents = graph.stopped_by(batch.needs, only)
+    dependents = task_order.stopped_by(batch.needs, only)
     for name in only:
         state = states[name]
         if state.status == "pending":
@@ -74,7 +73,7 @@ def _in_need(record: Record, batch: Batch, states: dict[str, TaskState]) -> list
         review = record.store.record(state.run.name).get("review", Review)
         if state.status == "blocked" or (state.status == "integrated" and review and review.failures):
             found.append(state.id)
-    dependents = graph.stopped_by(batch.needs, found)
+    dependents = task_order.stopped_by(batch.needs, found)
     pending = [state.id for state in states.values() if state.status == "pending"]
     return [name for name in found if name not in dependents] + pending
 
@@ -89,7 +88,7 @@ def _require_work(run: Run, states: dict[str, TaskState], chosen: Sequence[str],
         raise InputError(f"no task of {run.name} is blocked or fails its review", hint)
 
 
-class _Plan:
+class _RedoPlan:
     """What a correction means for each task. Nothing is written while it may still be refused."""
 
     def __init__(self, record: Record, correction: Correction) -> None:
@@ -98,9 +97,9 @@ class _Plan:
         self.amended_jobs: list[tuple[Record, Job]] = []  # Of attempts that go on as they are, with other checks.
         self._known_checks: dict[str, None] = {}
         self._sites: dict[Path, Site] = {}
-        self.tickets = record.read("tickets", dict[str, Ticket])
+        self.tickets = record.read("tickets", dict[str, PlannedTask])
         for name, ticket in self.tickets.items():  # All get the new caps, and the settings that the user has mended.
-            job = iterate.with_current_settings(ticket.job, self._site_of(ticket), correction.amend)
+            job = iterate_run.with_current_settings(ticket.job, self._site_of(ticket), correction.amend)
             self.tickets[name] = replace(ticket, job=job)
 
     def correct(self, state: TaskState, *, is_named: bool, starts_afresh: bool) -> None:
@@ -113,9 +112,11 @@ class _Plan:
             goes_on = state.status == "pending" and (run.awaits_review or run.pid is None)
             if goes_on and own.leaves_the_work:
                 before = replace(run, attempt=run.attempt - 1)
-                self.amended_jobs.append((task, iterate.corrected_job(task, before, job, self._site_of(ticket), own)))
+                self.amended_jobs.append(
+                    (task, iterate_run.corrected_job(task, before, job, self._site_of(ticket), own))
+                )
             elif goes_on or is_named or state.status != "pending":
-                iterate.require_acceptable(task, own)
+                iterate_run.require_acceptable(task, own)
                 attempts = own.attempts or ticket.job.attempts or DEFAULT_ATTEMPTS
                 self.next_attempts.append((task, replace(own, attempts=attempts)))
                 return
@@ -127,7 +128,7 @@ class _Plan:
                 hint = choose_from(command, self._known_checks) if self._known_checks else "leave --drop-check out"
                 raise InputError(f"no task that is to be done has the check `{command}`", hint)
 
-    def _for_task(self, job: Job, ticket: Ticket) -> Correction:
+    def _for_task(self, job: Job, ticket: PlannedTask) -> Correction:
         """With the batch's caps, and without the dropping of other tasks' checks."""
         checks = dict.fromkeys(check.command for check in job.checks)
         self._known_checks |= checks
@@ -135,27 +136,27 @@ class _Plan:
         amend = replace(self.correction.amend, drop_checks=dropped, **caps.given(ticket.job.options))
         return replace(self.correction, amend=amend)
 
-    def _corrected(self, ticket: Ticket) -> Ticket:
+    def _corrected(self, ticket: PlannedTask) -> PlannedTask:
         """For a task that starts from the beginning."""
         own = replace(self._for_task(ticket.job, ticket), from_attempt=None)
         unstarted = replace(ticket.run, attempt=0)
-        job = iterate.corrected_job(self.record, unstarted, ticket.job, self._site_of(ticket), own)
+        job = iterate_run.corrected_job(self.record, unstarted, ticket.job, self._site_of(ticket), own)
         if own.guidance:
             job = replace(job, brief=f"{job.brief.rstrip()}\n\n## Guidance from the caller\n\n{own.guidance}\n")
         earlier = ticket.earlier_tasks if job.task == ticket.job.task else (*ticket.earlier_tasks, ticket.job.task)
-        return Ticket(replace(ticket.run, provider=own.provider or ticket.run.provider), job, earlier)
+        return PlannedTask(replace(ticket.run, provider=own.provider or ticket.run.provider), job, earlier)
 
-    def _site_of(self, ticket: Ticket) -> Site:
+    def _site_of(self, ticket: PlannedTask) -> Site:
         workdir = ticket.run.workdir
         if workdir not in self._sites:
-            self._sites[workdir] = iterate.current_site(self.record, ticket.run, ticket.job)
+            self._sites[workdir] = iterate_run.current_site(self.record, ticket.run, ticket.job)
         return self._sites[workdir]
 
 
 def _save_next_attempt(task: Record, correction: Correction) -> None:
     """The scheduler starts the attempt when its turn comes."""
     with task.store.lock_tree(task.stored().root):
-        _, life_lock, _ = iterate.save_next_attempt(task, observe.seal(task), correction)
+        _, life_lock, _ = iterate_run.save_next_attempt(task, observe.seal(task), correction)
     os.close(life_lock)
 
 

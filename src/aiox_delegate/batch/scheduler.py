@@ -5,28 +5,26 @@ import time
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import on_done, reserve_run
-from aiox_delegate.batch import engines, plan_scopes, review_batch
+from aiox_delegate.batch import batch_branch, engines, plan_batch, review_batch
+from aiox_delegate.batch.batch_branch import Batch, Stack
 from aiox_delegate.batch.integrator import Integrator
-from aiox_delegate.batch.plan_batch import Ticket
-from aiox_delegate.batch.workers import remote_upkeep
-from aiox_delegate.calls import spending
-from aiox_delegate.changes import leftovers, observe
-from aiox_delegate.git.runner import Git
-from aiox_delegate.merging import batch_branch
-from aiox_delegate.merging.batch_branch import Batch
-from aiox_delegate.merging.task_commits import Stack
-from aiox_delegate.model import graph, schedule_rules, transitions
+from aiox_delegate.batch.plan_batch import PlannedTask
+from aiox_delegate.batch.workers import remote_refs
+from aiox_delegate.model import task_order, transitions
 from aiox_delegate.model.errors import described, some
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line
 from aiox_delegate.model.transitions import ExecutorResult
-from aiox_delegate.process import atomic_files, sandbox
-from aiox_delegate.process.supervise_process import Supervision, log_if_unexpected
+from aiox_delegate.providers import spending
+from aiox_delegate.run import follow_run, reserve_run
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
+from aiox_delegate.system import files, sandbox
+from aiox_delegate.system.git.runner import Git
+from aiox_delegate.system.processes import Supervision, log_if_unexpected
+from aiox_delegate.tree import observe
 from aiox_delegate.verdict import review_run
 from aiox_delegate.verdict.assess import Ruling
 
@@ -37,16 +35,16 @@ _TICK_SECONDS_PER_TASK = 0.001
 
 def schedule(record: Record, life_lock: int) -> None:
     try:
-        plan_scopes.narrow_tickets(record, life_lock)
+        plan_batch.narrow_tickets(record, life_lock)
         _Scheduler(record, life_lock).run_to_the_end()
     except Exception as error:
         record.apply(transitions.troubled, described(error))
         log_if_unexpected(error)
     os.close(life_lock)
-    tickets = record.read("tickets", dict[str, Ticket])
+    tickets = record.read("tickets", dict[str, PlannedTask])
     if tickets:
         job = next(iter(tickets.values())).job
-        on_done.announce(record, job.config, job.project)
+        follow_run.announce_end(record, job.config, job.project)
 
 
 class _Scheduler:
@@ -55,7 +53,7 @@ class _Scheduler:
     def __init__(self, record: Record, life_lock: int) -> None:
         self.record, self.run = record, record.stored()
         self.batch = record.read("batch", Batch)
-        self.tickets = record.read("tickets", dict[str, Ticket])
+        self.tickets = record.read("tickets", dict[str, PlannedTask])
         self.scopes = {name: ticket.job.scope.allowed for name, ticket in self.tickets.items()}
         self.providers = {ticket.run.provider for ticket in self.tickets.values()}
         self.engine = engines.engine_for(any(ticket.job.options.temporal for ticket in self.tickets.values()))
@@ -77,7 +75,7 @@ class _Scheduler:
                 self.engine.working[state.id] = self.newest[state.id]
             elif state.status in ("pending", "running"):
                 pending.add(state.id)
-        return [name for name in graph.longest_chain_first(self.batch.needs) if name in pending]
+        return [name for name in task_order.longest_chain_first(self.batch.needs) if name in pending]
 
     def _say(self, text: str) -> None:
         run_dir.note_decision(self.record, self.run, text, self.run.log.name)
@@ -107,7 +105,7 @@ class _Scheduler:
             with_room = set(filter(self.engine.has_room, self.providers))
             if not with_room or with_room == self.stalled_for:
                 return
-            name = schedule_rules.next_to_start(
+            name = task_order.next_to_start(
                 (name for name in self.waiting if self.tickets[name].run.provider in with_room),
                 needs=self.batch.needs,
                 scopes=self.scopes,
@@ -147,19 +145,19 @@ class _Scheduler:
         awaits_first_supervisor = run.status == "running" and run.pid is None
         has_its_work = run.root.is_dir() and (run.awaits_review or self.engine.can_take_up(task))
         if is_current and (awaits_first_supervisor or has_its_work):
-            leftovers.clear_leftovers(task, run)
+            observe.clear_leftovers(task, run)
             task.write("job", replace(task.read("job", Job), caps=ticket.job.caps))
             if run.awaits_review:
                 task.apply(transitions.review_taken_up)
-            return task, atomic_files.acquire(task.life_lock)
+            return task, files.acquire(task.life_lock)
         self._close(task)
         task.apply(transitions.superseded)
         return None
 
     def _close(self, task: Record) -> Run:
         """Ends whatever is left of an attempt, here or on a worker."""
-        remote_upkeep.withdraw(task)
-        return leftovers.clear_leftovers(task, observe.seal(task))
+        remote_refs.withdraw(task)
+        return observe.clear_leftovers(task, observe.seal(task))
 
     def _new_attempt(self, name: str) -> tuple[Record, int]:
         store, ticket = self.record.store, self.tickets[name]
@@ -191,7 +189,7 @@ class _Scheduler:
     def _mergeable(self) -> list[str]:
         """A finished task has to wait if a task that it depends on was taken off the branch again."""
         needs = self.batch.needs
-        return [name for name in self.finished if schedule_rules.is_unblocked(name, needs, self.integrated)]
+        return [name for name in self.finished if task_order.is_unblocked(name, needs, self.integrated)]
 
     def _merge(self) -> None:
         arrivals = self._mergeable()

@@ -5,24 +5,24 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import reserve_run, start_run
-from aiox_delegate.attempt.detach import detach
-from aiox_delegate.batch import scheduler
-from aiox_delegate.batch.plan_batch import BatchPlan, Ticket, undecided_batch
-from aiox_delegate.changes import starting_point
-from aiox_delegate.git.runner import Git
-from aiox_delegate.merging import batch_branch
-from aiox_delegate.merging.batch_branch import Batch
+from aiox_delegate.batch import batch_branch, scheduler
+from aiox_delegate.batch.batch_branch import Batch
+from aiox_delegate.batch.plan_batch import BatchPlan, PlannedTask, undecided_batch
+from aiox_delegate.batch.workers import remote_refs
 from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import slug_of
-from aiox_delegate.process import atomic_files
+from aiox_delegate.run import reserve_run, start_run
+from aiox_delegate.run.detach import detach
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store
+from aiox_delegate.system import files
+from aiox_delegate.system.git.runner import Git
+from aiox_delegate.tree import worktree
 
-Tickets = Mapping[str, Ticket]
+PlannedTasks = Mapping[str, PlannedTask]
 
 
 def start_batch(planned: BatchPlan) -> Run:
@@ -40,25 +40,23 @@ def start_batch(planned: BatchPlan) -> Run:
         return hand_over(*_begin(store, planned), planned.tickets)
 
 
-def require_ready(tickets: Tickets, root: Path) -> None:
+def require_ready(tickets: PlannedTasks, root: Path) -> None:
     """Each provider is installed here, or served by a worker."""
     jobs = {(ticket.run.provider, ticket.job.sandbox): ticket.job for ticket in tickets.values()}
     for (provider, _), job in jobs.items():
         start_run.require_ready(job, provider, root)
     if not _uses_workers(tickets):
         return
-    from aiox_delegate.batch.workers import remote_refs, require_sdk
-
-    require_sdk.require_sdk()
-    from aiox_delegate.batch.workers import find_workers  # The SDK is an extra, and slow to import.
+    remote_refs.require_sdk()
+    from aiox_delegate.batch.workers import coordinator  # The SDK is an extra, and slow to import.
 
     git, options = Git.discover(root), next(iter(jobs.values())).options
     assert options.temporal and options.remote
     remote_refs.Remote(git, options.remote).require_known()
-    find_workers.require_served(options.temporal, options.remote, remote_refs.project_id(git), jobs.keys())
+    coordinator.require_served(options.temporal, options.remote, remote_refs.project_id(git), jobs.keys())
 
 
-def hand_over(record: Record, life_lock: int, tickets: Tickets) -> Run:
+def hand_over(record: Record, life_lock: int, tickets: PlannedTasks) -> Run:
     # Temporal's SDK has started threads in this process, so a fork of it would not be safe.
     detach(record, life_lock, scheduler.schedule, may_fork=not _uses_workers(tickets))
     run = transitions.still_supervised(record.stored())
@@ -66,25 +64,23 @@ def hand_over(record: Record, life_lock: int, tickets: Tickets) -> Run:
     return run
 
 
-def reopen(record: Record, tickets: Tickets) -> Run:
+def reopen(record: Record, tickets: PlannedTasks) -> Run:
     """Gives a batch that has ended a new scheduler, which finds out for itself what is left to do."""
-    life_lock = atomic_files.acquire(record.life_lock)
+    life_lock = files.acquire(record.life_lock)
     record.discard("review")
     record.write("tickets", tickets)
     record.apply(transitions.batch_taken_up)
     return hand_over(record, life_lock, tickets)
 
 
-def _uses_workers(tickets: Tickets) -> bool:
+def _uses_workers(tickets: PlannedTasks) -> bool:
     return any(ticket.job.options.temporal for ticket in tickets.values())
 
 
 def _send_base(record: Record, planned: BatchPlan, base: str) -> None:
     if _uses_workers(planned.tickets):
-        from aiox_delegate.batch.workers import remote_upkeep  # Start-up: a local batch needs none of it.
-
         assert planned.site.git
-        remote_upkeep.send_base(record, planned.site.git, base, next(iter(planned.tickets.values())).job)
+        remote_refs.send_base(record, planned.site.git, base, next(iter(planned.tickets.values())).job)
 
 
 def _begin(store: Store, planned: BatchPlan) -> tuple[Record, int]:
@@ -93,9 +89,9 @@ def _begin(store: Store, planned: BatchPlan) -> tuple[Record, int]:
     slug = slug_of(planned.options.slug or f"batch-{Path(planned.batch.sources[0]).stem}") or "batch"
     prototype = replace(start_run.unnamed_run(site, planned.options, slug, "batch"), kind="batch")
     with reserve_run.reserved(store, prototype) as (record, run, life_lock):
-        base = starting_point.starting_commit(store, run, site.git, uncommitted=planned.options.allow_dirty)
+        base = worktree.starting_commit(store, run, site.git, uncommitted=planned.options.allow_dirty)
         _send_base(record, planned, base)
-        site.git.set_refs({starting_point.integrated_ref(run.name): base})
+        site.git.set_refs({worktree.integrated_ref(run.name): base})
         run_dir.put(run, run.log.name, "")
         record.write("turn", Turn(base=base))
         record.write("tickets", planned.tickets)
@@ -112,7 +108,7 @@ def _unfinished(store: Store, planned: BatchPlan) -> Record | None:
     if record.has("intent"):
         problem = f"{record.name} is half accepted, because its accept was cut short"
         raise RepositoryError(problem, f"finish it: aiox-review {record.name} --accept")
-    before, now = record.read("tickets", dict[str, Ticket]), planned.tickets
+    before, now = record.read("tickets", dict[str, PlannedTask]), planned.tickets
     begun = [state for state in batch_branch.states(record) if state.status in ("integrated", "running")]
     if all(state.id in now and before[state.id].asks_for(now[state.id].job.task) for state in begun):
         return record
@@ -122,9 +118,9 @@ def _unfinished(store: Store, planned: BatchPlan) -> Record | None:
     return None
 
 
-def _require_same_caps(record: Record, tickets: Tickets) -> None:
+def _require_same_caps(record: Record, tickets: PlannedTasks) -> None:
     """The tasks under way would not hear of a new cap."""
-    for name, ticket in record.read("tickets", dict[str, Ticket]).items():
+    for name, ticket in record.read("tickets", dict[str, PlannedTask]).items():
         old, new = ticket.job.caps, tickets.get(name, ticket).job.caps
         if (old.as_usage, old.deadline) != (new.as_usage, new.deadline):
             hint = f"stop it with `aiox-delegate cancel {record.name}`, and then repeat this command"

@@ -12,8 +12,8 @@ import click
 from aiox_delegate.api.show_change import ShownChange
 from aiox_delegate.model.review import Change, Finding
 from aiox_delegate.model.text import one_line, plural, shorten
-from aiox_delegate.reports import diff_rows, problems
-from aiox_delegate.reports.diff_rows import Marks, Row
+from aiox_delegate.verdict.reports import diff_rows, for_tools
+from aiox_delegate.verdict.reports.diff_rows import DiffRow, Marks
 
 # Rich is too slow for a million lines, so this view writes the codes itself.
 _CODES = {"add": "32", "del": "31", "hunk": "36", "note": "2", "title": "1", "fail": "1;31", "open": "1;33"}
@@ -74,7 +74,7 @@ def _lines(change: ShownChange) -> Iterator[str]:
         yield from _findings(marks.take_rest(), with_line=True)
 
 
-def _around(rows: Iterable[Row], line: int) -> Iterator[Row]:
+def _around(rows: Iterable[DiffRow], line: int) -> Iterator[DiffRow]:
     position = 0
     for row in rows:
         position = row.new or position
@@ -84,7 +84,7 @@ def _around(rows: Iterable[Row], line: int) -> Iterator[Row]:
             yield row
 
 
-def _row(row: Row, marks: Marks, *, is_pointed_at: bool = False) -> str:
+def _row(row: DiffRow, marks: Marks, *, is_pointed_at: bool = False) -> str:
     text = shorten(row.text, _LONGEST_LINE)
     if not text.isprintable():
         text = one_line(text.expandtabs(4))
@@ -100,7 +100,7 @@ def _row(row: Row, marks: Marks, *, is_pointed_at: bool = False) -> str:
 def _findings(findings: Iterable[Finding], *, with_line: bool = False) -> Iterator[str]:
     for finding in findings:
         place = f"line {finding.line}: " if with_line else ""
-        said = one_line(f"{finding.id} {problems.state_of(finding)}: {place}{finding.message} ({finding.rule})")
+        said = one_line(f"{finding.id} {for_tools.state_of(finding)}: {place}{finding.message} ({finding.rule})")
         width = max(40, shutil.get_terminal_size().columns - len(_GUTTER) - 2)
         for line in textwrap.wrap(said, width):
             yield _GUTTER + _styled(f"┃ {line}", finding.status if finding.status in _CODES else "note")

@@ -2,29 +2,26 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from aiox_delegate.api import run_status
-from aiox_delegate.attempt import follow_run
 from aiox_delegate.cli.output import emit
 from aiox_delegate.model.run import Run
+from aiox_delegate.run import follow_run
+from aiox_delegate.run.reserve_run import Launched
 from aiox_delegate.store.records import Record
-
-if TYPE_CHECKING:
-    from aiox_delegate.attempt.reserve_run import Launched
+from aiox_delegate.store.secrets.redactor import Redactor
+from aiox_delegate.system.processes import on_interrupt
 
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        from aiox_delegate.store.redactor import Redactor  # Start-up: `wait` warns of nothing.
-
         emit({"warning": Redactor.here().text(warning)}, False, sys.stderr)
 
 
 def wait(record: Record, seconds: float | None = None) -> Run:
     if not sys.stderr.isatty():
         return follow_run.wait(record, seconds)
-    from aiox_delegate.cli.progress import showing_progress
+    from aiox_delegate.cli.live_view import showing_progress
 
     with showing_progress() as watch:
         return follow_run.wait(record, seconds, watch)
@@ -32,8 +29,6 @@ def wait(record: Record, seconds: float | None = None) -> Run:
 
 def in_foreground(run: Run) -> Run:
     """Interrupting this command cancels the run, as it would end a command run directly."""
-    from aiox_delegate.process.supervise_process import on_interrupt
-
     record = follow_run.find(run)
     with on_interrupt(lambda: follow_run.interrupt(record)):
         emit({"run_dir": run.run_dir}, False, sys.stderr)

@@ -9,13 +9,35 @@ from typing import Any, TypeVar, get_args
 import click
 from msgspec.structs import replace
 
-from aiox_delegate.cli.arguments import FILE, FOLDER
-from aiox_delegate.model.errors import InputError
+from aiox_delegate import providers
+from aiox_delegate.model.errors import AioxError, InputError
 from aiox_delegate.model.execution import Sandbox
 from aiox_delegate.model.job import Options
-from aiox_delegate.text import read_input
+from aiox_delegate.project import load_config
+from aiox_delegate.store.records import Record, Store, find
+from aiox_delegate.system import read_input
 
 F = TypeVar("F", bound=Callable[..., Any])
+no_worse_option = click.option(
+    "--no-worse",
+    multiple=True,
+    metavar="COMMAND",
+    help="This check already fails, so hold it only to no new failure. Repeatable.",
+)
+attempts_option = click.option(
+    "--attempts",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Send a failed review back to the executor, for up to N attempts in all.",
+)
+model_option = click.option("-m", "--model", help="Use this model of the provider.")
+effort_option = click.option("--effort", metavar="LEVEL", help="Set the model's reasoning effort, such as low or high.")
+foreground_option = click.option(
+    "--foreground", is_flag=True, help="Wait until the work ends, instead of returning at once."
+)
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 def _all(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -46,12 +68,6 @@ story_options = _all(
         "--story-id", metavar="ID", help="Pick one task of that file. Without -s, find the story with this id."
     ),
 )
-no_worse_option = click.option(
-    "--no-worse",
-    multiple=True,
-    metavar="COMMAND",
-    help="This check already fails, so hold it only to no new failure. Repeatable.",
-)
 contract_options = _all(
     click.option("--criterion", "criteria", multiple=True, help="Add an acceptance criterion. Repeatable."),
     click.option(
@@ -72,14 +88,6 @@ contract_options = _all(
     no_worse_option,
     click.option("-d", "--workdir", type=FOLDER, help="Work in this folder instead of the current one."),
 )
-attempts_option = click.option(
-    "--attempts",
-    type=click.IntRange(1),
-    metavar="N",
-    help="Send a failed review back to the executor, for up to N attempts in all.",
-)
-model_option = click.option("-m", "--model", help="Use this model of the provider.")
-effort_option = click.option("--effort", metavar="LEVEL", help="Set the model's reasoning effort, such as low or high.")
 cap_options = _all(
     click.option(
         "--max-cost", metavar="USD", help="Stop when all attempts, judges and tasks together have cost this much."
@@ -88,9 +96,6 @@ cap_options = _all(
     click.option(
         "--deadline", metavar="TIME", help="Stop after a duration such as 8h, or at a time of day such as 07:30."
     ),
-)
-foreground_option = click.option(
-    "--foreground", is_flag=True, help="Wait until the work ends, instead of returning at once."
 )
 execution_options = _all(
     click.option(
@@ -147,3 +152,27 @@ def to_options(values: dict[str, Any]) -> Options:
 def guidance(prompt: str | None, prompt_file: Path | None) -> str:
     prompt, prompt_file = _from_stdin(prompt, prompt_file)
     return read_input.read_text(prompt_file) if prompt_file else prompt or ""
+
+
+# Arguments that several commands share, with their shell completion.
+
+
+def complete_run(ctx: click.Context, param: click.Parameter | None, incomplete: str) -> list[str]:
+    names = Store.near(Path.cwd()).names()[:200]
+    slugs = dict.fromkeys(name.split("-", 2)[-1] for name in names)
+    return [name for name in ("last", *slugs, *names) if name.startswith(incomplete)]
+
+
+def complete_provider(ctx: click.Context, param: click.Parameter | None, incomplete: str) -> list[str]:
+    try:
+        custom = load_config.load(Path.cwd(), None).config.providers
+    except AioxError:
+        custom = {}
+    return [name for name in (*providers.BUILT_IN, *custom) if name.startswith(incomplete)]
+
+
+def to_record(ctx: click.Context, param: click.Parameter, reference: str | None) -> Record | None:
+    return None if reference is None or ctx.resilient_parsing else find(reference, Path.cwd())
+
+
+run_argument = click.argument("record", metavar="RUN", callback=to_record, shell_complete=complete_run)

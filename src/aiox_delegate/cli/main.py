@@ -4,15 +4,50 @@ import io
 import os
 import signal
 import sys
+import tempfile
+import traceback
+from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, NoReturn
 
-from aiox_delegate.cli.command_table import COMMANDS
-from aiox_delegate.model.errors import InputError, nearest
+import click
+
+from aiox_delegate.cli import output
+from aiox_delegate.cli.output import emit
+from aiox_delegate.model.errors import AioxError, InputError, nearest, unfit_name
+from aiox_delegate.store.secrets.redactor import Redactor
 
 if TYPE_CHECKING:
-    from aiox_delegate.cli.error_boundary import Chooser
+    import click
+
 
 _OPTIONS_THAT_NAME_WORK = ("-s", "-f", "-p", "--story", "--prompt")
+
+# Each is `command` in the module of that name, imported only when it runs.
+COMMANDS = {
+    "init": "Turn delegation on in this project.",
+    "status": "Show a run's status, verdict and cost.",
+    "wait": "Wait for a run to end.",
+    "logs": "Show what the executor did.",
+    "diff": "Show a run's change, with its findings.",
+    "cancel": "End a run and keep its work.",
+    "list": "List this repository's runs.",
+    "stats": "Compare the results of providers and models.",
+    "iterate": "Have the executor try again, with your feedback.",
+    "restore": "Put back what a reject, iterate or accept overwrote.",
+    "resume": "Continue a blocked task.",
+    "batch": "Run many tasks side by side.",
+    "worker": "Do the tasks of a batch that another machine started.",
+    "inspect": "Show what was understood of a story or task.",
+    "new": "Write a task file for you to fill in.",
+    "task": "Track a task through stages, from draft to done.",
+    "doctor": "Check git, the configuration, providers and sandboxes.",
+    "gc": "Free the space of accepted and rejected runs.",
+    "mcp": "Serve these commands to an agent, as an MCP server.",
+}
+
+# From the command line: the command's module, the name to show, and its arguments.
+Chooser = Callable[[list[str]], tuple[str, str, list[str]]]
 
 
 def _names_work(arguments: list[str]) -> bool:
@@ -36,12 +71,10 @@ def _choose(arguments: list[str]) -> tuple[str, str, list[str]]:
 
 
 def _main(choose: "Chooser") -> NoReturn:
-    from aiox_delegate.cli import error_boundary  # Start-up: the planner of a launch does not wait for click.
-
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # See `hear_exit_codes`. The MCP server works in other threads.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    code = error_boundary.run(choose)
+    code = _run_command(choose)
     try:
         sys.stdout.flush()
     finally:
@@ -54,3 +87,44 @@ def delegate() -> NoReturn:
 
 def review() -> NoReturn:
     _main(lambda arguments: ("review", "aiox-review", arguments))
+
+
+# The table of commands.
+
+
+def load_command(name: str) -> "click.Command":
+    command: click.Command = import_module(f"aiox_delegate.cli.commands.{name}").command
+    return command
+
+
+# The one place where an error becomes `ERROR=`, `HINT=` and an exit code.
+
+
+def _run_command(choose: Chooser) -> int:
+    """Runs the chosen command, and gives its exit code."""
+    try:
+        module, name, arguments = choose(sys.argv[1:])
+        code = load_command(module).main(arguments, name, standalone_mode=False, help_option_names=["-h", "--help"])
+        return code if isinstance(code, int) else 0
+    except AioxError as error:
+        return _complain(error.message, error.hint, output.exit_code(error))
+    except UnicodeEncodeError as error:
+        unfit = unfit_name(error)
+        return _complain(unfit.message, unfit.hint, output.exit_code(unfit))
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        return _complain(error.format_message(), f"see `{context.command_path if context else name} --help`", 2)
+    except (click.Abort, KeyboardInterrupt):
+        return _complain("interrupted", "a run goes on until `aiox-delegate cancel`", 130)
+    except OSError as error:
+        hint = "check free space and permissions, then run the same command again"
+        return _complain(f"{error.filename or 'a file operation'}: {error.strerror or error}", hint, 4)
+    except Exception as error:
+        with tempfile.NamedTemporaryFile("w", prefix="aiox-delegate-", suffix=".log", delete=False) as log:
+            traceback.print_exc(file=log)
+        return _complain(f"a bug in aiox-delegate: {error!r}", f"please report it, with {log.name}", 70)
+
+
+def _complain(problem: str, hint: str, code: int) -> int:
+    emit(Redactor.here().within({"error": problem, "hint": hint}), False, sys.stderr)
+    return code

@@ -19,14 +19,14 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, Tool, ToolAnnotations
 
 from aiox_delegate.api.run_status import Facts
-from aiox_delegate.attempt import follow_run
-from aiox_delegate.changes import working_state
-from aiox_delegate.cli import exit_codes
-from aiox_delegate.git.runner import Git
+from aiox_delegate.cli import output
 from aiox_delegate.model.errors import AioxError, InputError, StillRunningError, choose_from
-from aiox_delegate.process.supervise_process import Cancelled, Supervision
+from aiox_delegate.run import follow_run
 from aiox_delegate.store.records import Record
-from aiox_delegate.store.redactor import Redactor
+from aiox_delegate.store.secrets.redactor import Redactor
+from aiox_delegate.system.git.runner import Git
+from aiox_delegate.system.processes import Cancelled, Supervision
+from aiox_delegate.tree import working_state
 
 P = ParamSpec("P")
 LONGEST_WAIT = 50.0  # Clients commonly give up on a call after a minute.
@@ -40,7 +40,7 @@ RUNS_WORK = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_w
 ENDS_WORK = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False)
 
 
-class _Work:
+class _ToolWork:
     """One tool call's work, in a thread of its own."""
 
     def __init__(self, doing: str) -> None:
@@ -60,7 +60,7 @@ class _Work:
 
 
 _request: ContextVar[Context[Any, Any] | None] = ContextVar("request")
-_work: ContextVar[_Work] = ContextVar("work")
+_work: ContextVar[_ToolWork] = ContextVar("work")
 
 
 def is_called_off() -> bool:
@@ -85,7 +85,7 @@ class _Server(MCPServer):
     def __init__(self, name: str, instructions: str) -> None:
         super().__init__(name, instructions=instructions)
         self._pool = ThreadPoolExecutor(max_workers=32)
-        self._under_way: dict[str, _Work] = {}
+        self._under_way: dict[str, _ToolWork] = {}
 
     def offer(self, annotations: ToolAnnotations) -> Callable[[Callable[P, Facts]], Callable[P, Facts]]:
         """Makes a function a tool."""
@@ -146,14 +146,14 @@ class _Server(MCPServer):
             raise StillRunningError("the command is still under way", "make the same call again to get its result")
         return result.result()
 
-    def _start(self, call: "functools.partial[Facts]") -> _Work:
-        work = _Work(f"{call.func.__name__} is under way")
+    def _start(self, call: "functools.partial[Facts]") -> _ToolWork:
+        work = _ToolWork(f"{call.func.__name__} is under way")
         _work.set(work)
         work.future = self._pool.submit(copy_context().run, _carry_out, work, call)
         return work
 
 
-def _carry_out(work: _Work, call: "functools.partial[Facts]") -> Facts:
+def _carry_out(work: _ToolWork, call: "functools.partial[Facts]") -> Facts:
     try:
         return call()
     finally:
@@ -161,7 +161,7 @@ def _carry_out(work: _Work, call: "functools.partial[Facts]") -> Facts:
             work.left_state = _state(call)
 
 
-def _is_outdated(work: _Work, call: "functools.partial[Facts]") -> bool:
+def _is_outdated(work: _ToolWork, call: "functools.partial[Facts]") -> bool:
     """A verdict that has lain waiting holds only if nothing has changed since. A deed is never done twice."""
     return work.future.done() and call.func.__name__ not in _DEEDS and work.left_state != _state(call)
 
@@ -187,7 +187,7 @@ def _state(call: "functools.partial[Facts]") -> object:
 
 
 def _tool_error(error: AioxError) -> ToolError:
-    said = f"{error.message}. Hint: {error.hint} (exit code {exit_codes.exit_code(error)})"
+    said = f"{error.message}. Hint: {error.hint} (exit code {output.exit_code(error)})"
     return ToolError(Redactor.here().text(said))
 
 

@@ -9,7 +9,7 @@ from aiox_delegate.api import run_status
 from aiox_delegate.cli import mcp_server
 from aiox_delegate.cli.mcp_server import ENDS_WORK, LONGEST_WAIT, READS, RUNS_WORK, server
 from aiox_delegate.model.text import printable, shorten
-from aiox_delegate.reports import short_report
+from aiox_delegate.verdict.reports import short_report
 
 __all__ = ["server"]
 

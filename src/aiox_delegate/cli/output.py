@@ -9,12 +9,27 @@ from typing import TYPE_CHECKING, Any, TextIO
 import click
 import msgspec
 
+from aiox_delegate.model import errors
+from aiox_delegate.model.caps import Caps
+from aiox_delegate.model.execution import Usage
 from aiox_delegate.model.text import one_line
 
 if TYPE_CHECKING:
     from rich.console import Console
 
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object instead of KEY=value lines.")
+
+_BY_ERROR: dict[type[errors.AioxError], int] = {
+    errors.ReviewFailedError: 1,
+    errors.InputError: 2,
+    errors.ProviderMissingError: 3,
+    errors.RepositoryError: 4,
+    errors.PolicyError: 5,
+    errors.StillRunningError: 6,
+    errors.ReviewOpenError: 7,
+}
+BY_VERDICT = {"pass": 0, "fail": 1, "needs-review": 7}
 
 
 def emit(facts: Mapping[str, Any], as_json: bool, stream: TextIO | None = None) -> None:
@@ -88,3 +103,38 @@ class SectionedCommand(click.Command):
         for heading, rows in sections.items():
             with formatter.section(heading):
                 formatter.write_dl(rows, col_max=22)
+
+
+# Exit codes.
+
+
+def exit_code(error: errors.AioxError) -> int:
+    return next(code for kind, code in _BY_ERROR.items() if isinstance(error, kind))
+
+
+def by_status(status: str) -> int:
+    return {"completed": 0, "running": 6}.get(status, 1)
+
+
+# Cost and tokens in the few characters that a table has for them.
+
+
+def spent(used: Usage) -> str:
+    """Dollars if the provider reports them, and otherwise tokens."""
+    if used.cost_usd is not None:
+        return f"${used.cost_usd:.2f}"
+    return f"{_rounded(used.tokens)} tok" if used.tokens else ""
+
+
+def against_cap(used: Usage, caps: Caps) -> str:
+    if caps.cost_usd is not None:
+        return f"${used.cost_usd or 0:.2f}/${caps.cost_usd:.2f}"
+    if caps.tokens is not None:
+        return f"{_rounded(used.tokens)}/{_rounded(caps.tokens)} tok"
+    return spent(used)
+
+
+def _rounded(count: int) -> str:
+    if count >= 1_000_000:
+        return f"{count / 1_000_000:.1f}M"
+    return f"{count // 1000}k" if count >= 10_000 else str(count)

@@ -7,11 +7,12 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
+from aiox_delegate.api import show_change
 from aiox_delegate.cli.output import emit, for_a_person, is_github_actions
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.reports import annotations, short_report
 from aiox_delegate.store.own_writes import note_report
 from aiox_delegate.store.records import Record
+from aiox_delegate.verdict.reports import for_tools, short_report
 from aiox_delegate.verdict.review_run import Reviewed
 
 
@@ -46,16 +47,14 @@ def write_files(record: Record, reviewed: Reviewed, outputs: Outputs) -> dict[st
     written: dict[str, str | None] = {"html": None}
     if not (outputs.html or outputs.sarif or outputs.markdown or is_github_actions()):
         return written
-    from aiox_delegate.api import write_reports  # Start-up: most reviews write none of these.
-
     if outputs.html:
-        written["html"] = str(write_reports.write_html(record, reviewed))
+        written["html"] = str(show_change.write_html(record, reviewed))
     if outputs.sarif:
-        written["sarif"] = _write(record, outputs.sarif, write_reports.as_sarif(record, reviewed))
+        written["sarif"] = _write(record, outputs.sarif, show_change.as_sarif(record, reviewed))
     if outputs.markdown:
-        written["markdown"] = _write(record, outputs.markdown, write_reports.as_markdown(record, reviewed))
+        written["markdown"] = _write(record, outputs.markdown, show_change.as_markdown(record, reviewed))
     if is_github_actions():
-        _tell_github(annotations.lines(reviewed.review), write_reports.as_markdown(record, reviewed))
+        _tell_github(for_tools.annotations(reviewed.review), show_change.as_markdown(record, reviewed))
     return written
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from math import ceil
-from typing import TYPE_CHECKING
 
 from rich.padding import Padding
 from rich.table import Table
@@ -11,11 +10,9 @@ from rich.text import Text
 from aiox_delegate.cli.output import console
 from aiox_delegate.model.review import Change, CriterionResult, Finding, NamedTest, Review
 from aiox_delegate.model.text import one_line, printable, shorten
-from aiox_delegate.reports import problems, short_report
-from aiox_delegate.reports.short_report import standing
-
-if TYPE_CHECKING:
-    from aiox_delegate.verdict.review_run import Reviewed
+from aiox_delegate.verdict.reports import for_tools, short_report
+from aiox_delegate.verdict.reports.short_report import standing
+from aiox_delegate.verdict.review_run import Reviewed
 
 Cells = list[Text | str]
 
@@ -110,7 +107,7 @@ def labelled(label: str, value: str | None) -> None:
 
 def _finding(finding: Finding) -> Cells:
     said = shorten(short_report.describe(finding), 2 * _LONGEST_CELL)
-    return [coloured(problems.state_of(finding)), finding.id, said]
+    return [coloured(for_tools.state_of(finding)), finding.id, said]
 
 
 def _criterion(criterion: CriterionResult) -> Cells:

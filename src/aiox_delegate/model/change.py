@@ -1,4 +1,4 @@
-"""Trees, what differs between them, and whose doing it is."""
+"""Trees, what differs between them, whose doing that is, and what a decision keeps."""
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -6,12 +6,19 @@ from typing import Literal
 
 from msgspec import Struct
 
+from aiox_delegate.model.run import Decision
 from aiox_delegate.model.scope import Scope
 
 GITLINK, SYMLINK = "160000", "120000"
 
 # A tree id for each repository in a checkout: "" is the top one, "vendor/lib/" a submodule or a nested clone.
 Trees = dict[str, str]
+
+Command = Literal["reject", "iterate", "accept", "gc", "restore", "executor"]
+STASH = "refs/stash"
+
+
+# Trees, what differs between them, and whose doing it is.
 
 
 class Entry(Struct, frozen=True, array_like=True):
@@ -188,3 +195,67 @@ def branch_name(ref: str | None) -> str:
 def lasting(start: dict[str, str], end: dict[str, str], now: dict[str, str]) -> list[str]:
     """The keys that the executor changed and that nobody has put back since."""
     return [key for key in start | end if start.get(key) != end.get(key) and start.get(key) != now.get(key)]
+
+
+# What a command overwrote or removed, and where it was kept first.
+
+
+class KeptFile(Struct, frozen=True, tag="file"):
+    by: Command
+    path: Path
+    kind: Literal["file", "link", "moved"]  # What cannot be copied, such as a nested repository, is moved whole.
+    content: str  # A link's target, or else the name of the copy.
+    mtime_ns: int | None = None  # For data, whose age may mean something. Source files come back as new, for builds.
+
+
+class KeptRef(Struct, frozen=True, tag="ref"):
+    """A branch, a tag, a detached HEAD or a stash."""
+
+    by: Command
+    root: Path  # The top of its repository.
+    name: str
+    oid: str
+    pin: str  # Our own ref, which keeps it from git's garbage collection.
+    replaced_by: str | None = None
+    message: str = ""  # A stash's.
+
+    @property
+    def label(self) -> str:
+        if self.name == STASH:
+            return f"stash {self.oid[:12]}"
+        return f"{self.name.split('/', 2)[-1]} at {self.oid[:12]}"
+
+
+class KeptSetting(Struct, frozen=True, tag="setting"):
+    by: Command
+    root: Path
+    scope: str
+    key: str
+    values: tuple[str, ...]
+
+
+Kept = KeptFile | KeptRef | KeptSetting
+
+
+# A decision that is under way.
+
+
+class Intent(Struct, frozen=True, kw_only=True):
+    """Written before anything changes, so that the same command can finish the job."""
+
+    decision: Decision
+    at: str = ""
+    deltas: tuple[Delta, ...] = ()  # The changes to make in the user's tree.
+    trees: Trees = {}  # Where their new entries can be found.
+    committed: dict[str, Entry | None] = {}  # What a commit of the change holds.
+    may_commit: bool = False  # Whether it was checked that a commit takes none of the user's work.
+    head: str | None = None  # Where the branch stood when that was checked.
+    branches: tuple[str | None, ...] = ()  # Where the decision may be finished. The last is where it began.
+    message: str | None = None  # The caller's own message for the commit.
+    now: Snapshot | None = None
+    start: Baseline | None = None  # What a reject goes back to: the baseline, with all that was pulled since.
+    unstaged: tuple[str, ...] = ()  # Paths whose rows in the index go back to those of the launch.
+    index: dict[str, Entry | None] = {}  # What some of those get instead, since HEAD has moved on.
+    exact: tuple[str, ...] = ()  # Paths that go back to just what the baseline had.
+    ignored_sources: tuple[str, ...] = ()  # New files of the change that git ignores, and that a reject removes.
+    notes: tuple[str, ...] = ()

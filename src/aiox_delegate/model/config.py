@@ -1,15 +1,20 @@
 """The settings of `.aiox/config.yaml`, with their defaults."""
 
+import json
 import re
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import CustomProvider, Sandbox
 
 Duration = float | str
 Amount = int | float | str  # Such as 20, `$7.50` or `500k`.
+
+_GRANTS = ("network", "env", "readable", "writable", "confine", "services")
 
 
 class Dev(Struct, frozen=True):
@@ -78,3 +83,27 @@ def seconds(duration: Duration, name: str) -> float:
     if not found:
         raise InputError(f"{name}: {duration} is not a duration", "give seconds, or a form such as 10m or 2h")
     return float(found[1]) * {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}[found[2]]
+
+
+# The settings with which a user gives checks more than the sandbox does. A review may name one as missing.
+
+
+def grants_of(settings: ReviewSettings) -> dict[str, object]:
+    return {name: getattr(settings, name) for name in _GRANTS}
+
+
+def with_grants_of(current: ReviewSettings, frozen: ReviewSettings) -> ReviewSettings:
+    """The frozen settings, with the current grants."""
+    return replace(frozen, **grants_of(current), no_worse=current.no_worse)
+
+
+def changed_grants(old: ReviewSettings, new: ReviewSettings) -> Iterator[str]:
+    for name in (*_GRANTS, "no_worse"):
+        value = getattr(new, name)
+        if value != getattr(old, name):
+            yield f"review.{name} was set to {json.dumps(value, ensure_ascii=False)}"
+
+
+def without_grants(settings: ReviewSettings) -> ReviewSettings:
+    """For code that we have altered, which nobody meant to run. Services stay, since they live in the sandbox."""
+    return replace(settings, network=False, env=(), readable=(), writable=(), confine=True)

@@ -1,10 +1,9 @@
-"""When a criterion is settled by a command. No other text of a story is ever run."""
+"""Which commands in a criterion are safe to run, and whether they settle it."""
 
 import re
 from collections.abc import Collection
 
 from aiox_delegate.model.job import Requirement
-from aiox_delegate.model.known_runners import is_known_runner
 
 _PASSING = frozenset(
     """pass passes passing passed succeed succeeds successfully green clean cleanly
@@ -26,6 +25,37 @@ _CONDITIONS = frozenset(
     """not t never fail fails failing failure failures except unless if when until before only given either or
     não nao falha falham exceto se quando ou falla fallan excepto si cuando""".split()
 )
+
+_SCRIPT = r"(?:test|tests|lint|typecheck|type-check|check|build|compile|quality|verify|validate|coverage|e2e)[\w:.-]*"
+_NODE_TOOL = r"(?:jest|vitest|mocha|ava|tsc|eslint|playwright test|prettier --check|biome (?:check|lint))"
+_PYTHON_TOOL = (
+    r"(?:pytest|unittest|mypy|pyright|ty check|flake8|pylint|tox|nox|ruff check|ruff format --check|black --check)"
+)
+_RUNNER = (
+    "(?:"
+    + "|".join(
+        (
+            rf"(?:npm|pnpm|yarn|bun)(?: (?:-r|--filter[= ]\S+|-w \S+))*(?: turbo)?(?: run)? {_SCRIPT}",
+            rf"(?:(?:npx|pnpm|yarn|pnpm exec) )?{_NODE_TOOL}",
+            rf"(?:(?:uv|poetry|pdm|hatch) run )?(?:python3? -m )?{_PYTHON_TOOL}",
+            r"node --test|deno (?:test|lint|check)",
+            r"cargo (?:test|build|check|clippy|nextest run|fmt --check)",
+            r"go (?:test|build|vet)|golangci-lint run",
+            rf"(?:make|just) {_SCRIPT}",
+            r"(?:mvn|\./mvnw|gradle|\./gradlew)(?: clean)? (?:test|verify|check|build|compile)",
+            r"(?:dotnet|swift|mix) (?:test|build)|ctest|(?:bundle exec )?rspec|phpunit",
+        )
+    )
+    + r")(?P<arguments>(?: [\w@%+=:,./*~\[\]'\"-]+)*)"
+)
+# `make test deploy` and `go test -exec rm` start like a runner and end as something else.
+_SIDE_EFFECT = (
+    r"deploy|publish|(?<!-)release|install|\bpush\b|-(?:tool)?exec\b|(?::|--)(?:watch|ui|fix|write|update)|--basetemp"
+)
+_TEST_FILE = r"[\w.][\w./-]*(?:\.(?:py|[cm]?[jt]sx?|go|rs|rb|php)(?:::\w+)*|/\.\.\.)"
+
+
+# When a criterion is settled by a command. No other text of a story is ever run.
 
 
 def requirement(name: str, text: str, declared: Collection[str]) -> Requirement:
@@ -52,3 +82,16 @@ def _commands_and_rest(text: str) -> tuple[list[str], str]:
         return re.findall(r"`([^`\n]+)`", text), re.sub(r"`[^`\n]+`", " ", text)
     command, _, rest = text.strip().rpartition(" ")
     return [command], rest
+
+
+# Which commands, found in a story's prose, are safe to run as checks.
+
+
+def is_known_runner(command: str, *, bare: bool = False) -> bool:
+    """Whether this is one plain call of a known test or build runner, with no shell syntax."""
+    call = re.fullmatch(_RUNNER, command)
+    if call is None or (bare and call["arguments"]):
+        return False
+    # In `pytest tests/test_install.py` the word only names what is tested.
+    words = (word for word in command.split() if not re.fullmatch(_TEST_FILE, word))
+    return not re.search(_SIDE_EFFECT, " ".join(words))

@@ -39,7 +39,7 @@ class AttemptSummary(Struct, frozen=True, kw_only=True):
     checkpoint: str  # A ref to the tree that it left.
 
 
-class Step(Struct, frozen=True):
+class NextStep(Struct, frozen=True):
     action: Literal["stop", "block", "cap", "retry", "hand-over"]
     why: str
     pause: float = 0.0
@@ -70,29 +70,29 @@ def next_step(
     last_attempt: int | None,
     retry: Retry | None,
     fallback: str | None,
-) -> Step:
+) -> NextStep:
     """For an attempt, the last in `attempts`, that left something failing."""
     current = attempts[-1]
     if current.failure in ("authentication", "quota"):
         return _after_refusal(current, fallback, may_retry=bool(last_attempt))
     if last_attempt is None or current.failure == "sandbox":
-        return Step("stop", f"attempt {current.attempt} failed, and the run makes no further attempt")
+        return NextStep("stop", f"attempt {current.attempt} failed, and the run makes no further attempt")
     streak = [each for each in attempts if each.attempt >= streak_from]
     offer = f"the best checkpoint is attempt {best(attempts).attempt}"
     if _is_stuck(streak, current):
-        return Step("block", f"stuck: {STUCK_AFTER} attempts in a row had the same findings; {offer}")
+        return NextStep("block", f"stuck: {STUCK_AFTER} attempts in a row had the same findings; {offer}")
     if current.attempt >= last_attempt:
-        return Step("block", f"the attempts are spent ({len(streak)}); {offer}")
+        return NextStep("block", f"the attempts are spent ({len(streak)}); {offer}")
     pause = _pause(len(streak), retry, current.failure)
-    return Step("retry", f"attempt {current.attempt} failed: trying again in {pause:g} s", pause)
+    return NextStep("retry", f"attempt {current.attempt} failed: trying again in {pause:g} s", pause)
 
 
-def _after_refusal(current: AttemptSummary, fallback: str | None, *, may_retry: bool) -> Step:
+def _after_refusal(current: AttemptSummary, fallback: str | None, *, may_retry: bool) -> NextStep:
     """The provider refused the login, or has no quota left, so only another provider can go on."""
     problem = f"{current.provider} hit a failure of {current.failure}"
     if fallback:
-        return Step("hand-over", f"{problem}: handing over to {fallback}")
-    return Step("block" if may_retry else "stop", f"{problem}, so another attempt would not help")
+        return NextStep("hand-over", f"{problem}: handing over to {fallback}")
+    return NextStep("block" if may_retry else "stop", f"{problem}, so another attempt would not help")
 
 
 def _is_stuck(streak: Sequence[AttemptSummary], current: AttemptSummary) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from aiox_delegate.model import steps
+from aiox_delegate.model import task
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.review import (
     STANDARD_ITEMS,
@@ -47,7 +47,7 @@ def settled(draft: Review, rulings: Rulings) -> Review:
         verdict=verdict_of(checklist),
         checklist=tuple(checklist),
         criteria=criteria,
-        steps=steps.settled(draft.steps, met, rulings.attested),
+        steps=task.settled_steps(draft.steps, met, rulings.attested),
         findings=tuple(sorted(settled_findings, key=urgency)),
         rulings=rulings,
     )
@@ -180,7 +180,7 @@ def with_attestations(rulings: Rulings, review: Review, given: Sequence[str]) ->
         if word.casefold() == "all":
             attested += review.ids("open")
             attested += [each.id for each in review.criteria if each.status == "open"]
-            attested += steps.covered_by_all(review.steps)
+            attested += task.covered_by_all(review.steps)
         elif word.casefold() in names:
             attested.append(names[word.casefold()])
         else:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from wcmatch import glob
 
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.spelling import composed, folded
+from aiox_delegate.model.text import composed, folded
 
 STANDING = (".aiox/", ".agent/tasks/", ".agent/artifacts/")
 MAX_EXPANSIONS = 500

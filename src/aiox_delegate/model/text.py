@@ -1,6 +1,8 @@
-"""Making other people's text safe to show."""
+"""Small rules for words, names and paths as people type them."""
 
 import re
+import unicodedata
+from collections.abc import Iterable, Mapping
 from hashlib import sha256
 from pathlib import Path
 
@@ -8,6 +10,13 @@ from pathlib import Path
 _UNSAFE = (*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A))
 _ESCAPES = {code: repr(chr(code))[1:-1] for code in _UNSAFE if chr(code) not in "\t\n"}
 _TERMINAL_CODE = r"\x1b\[[0-9;:?]*+[A-Za-z]"
+
+_QUOTES = str.maketrans("“”„«»‘’‚", '"""""\'\'\'')
+_QUOTED = r"""(["'`])(.+)\1"""
+_VARIATION_SELECTORS = "\ufe0e\ufe0f"
+
+
+# Making other people's text safe to show.
 
 
 def uncoloured(text: str) -> str:
@@ -39,3 +48,64 @@ def slug_of(text: str) -> str:
 def key(path: Path) -> str:
     """A short file name that stands for a path."""
     return sha256(bytes(path)).hexdigest()[:16]
+
+
+# Names that differ only in case or in how their accents are encoded. Some disks take those for one name.
+
+
+def composed(name: str) -> str:
+    """With each accented letter as one character, which is how git spells names on macOS."""
+    return name if name.isascii() else unicodedata.normalize("NFC", name)
+
+
+def folded(name: str) -> str:
+    """The same text for all spellings of a name."""
+    return composed(name).lower()
+
+
+def renamed_by_case(entries: Mapping[str, object | None]) -> set[str]:
+    """Both names of each file that is removed under one spelling and added under another."""
+    removed = {folded(path): path for path, entry in entries.items() if entry is None}
+    names = set()
+    for path, entry in entries.items():
+        if entry is not None and folded(path) in removed:
+            names |= {path, removed[folded(path)]}
+    return names
+
+
+# Paths as people type and paste them: in typographic quotes, after an `@`, or with invisible characters.
+
+
+def visible(text: str) -> str:
+    """Without zero-width characters, soft hyphens and direction marks."""
+    if text.isascii():
+        return text
+    return "".join(char for char in text if unicodedata.category(char) != "Cf" and char not in _VARIATION_SELECTORS)
+
+
+def plainly_typed(text: str) -> str:
+    """The text with straight quotes, and nothing invisible."""
+    return visible(text).translate(_QUOTES)
+
+
+def unquoted(path: str) -> str:
+    path = visible(path).strip()
+    return path[1:-1].strip() if re.fullmatch(_QUOTED, path.translate(_QUOTES)) else path
+
+
+def without_mention(path: str) -> str:
+    """`@src/a.ts` is how an agent's prompt refers to `src/a.ts`."""
+    return path.removeprefix("@").removeprefix("/") if path.startswith("@") and path.strip("@/") else path
+
+
+def every_reading(forbidden: Iterable[str]) -> tuple[str, ...]:
+    """`@types/` may be a mention or a folder's real name. Forbidding both is the safe reading."""
+    readings: dict[str, None] = {}
+    for entry in forbidden:
+        path = unquoted(entry)
+        readings[without_mention(path)] = None
+        if path.startswith("@/"):  # Bundlers give the source folder this alias.
+            readings[f"src/{path[2:]}"] = None
+        else:
+            readings[path] = None
+    return tuple(readings)

@@ -11,7 +11,7 @@ Paths start at the repository's root, and a folder's ends in a slash. `files` an
 """
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -19,49 +19,11 @@ from msgspec import Struct
 Kind = Literal["cache", "build", "dependency", "data"]
 
 
-class _Row(Struct, frozen=True):
-    kind: Kind
-    names: str  # A name may have two parts, as `vendor/bundle` does.
-    markers: str = ""  # One of these files must lie beside the folder. A name that only tools use needs none.
-    never_lands: bool = False  # It is no part of a change, even if git does not ignore it.
-
-
 _GRADLE = "build.gradle build.gradle.kts settings.gradle settings.gradle.kts"
 _NODE = "package.json deno.json"
 _ANY_PROJECT = f"""{_GRADLE} {_NODE} pyproject.toml setup.py setup.cfg Cargo.toml go.mod pom.xml composer.json Gemfile
 pubspec.yaml CMakeLists.txt meson.build Makefile GNUmakefile"""
-
-# The first row that fits a folder gives its kind. A folder that fits none is data, since that guess loses nothing.
-_TABLE = (
-    _Row("cache", ".pytest_cache .mypy_cache .ruff_cache .hypothesis .nyc_output", never_lands=True),
-    _Row("cache", ".turbo .parcel-cache .gradle .husky/_ .claude/.cc-writes", never_lands=True),
-    _Row("cache", "__pycache__ .angular/cache"),
-    _Row("cache", "node_modules/.cache node_modules/.vite node_modules/.vite-temp node_modules/.vitest"),
-    _Row("cache", "node_modules/.tmp"),
-    _Row("cache", "target", "Cargo.toml pom.xml build.sbt project.clj"),
-    _Row("cache", "build", _GRADLE),
-    _Row("cache", "tmp/cache", "Gemfile"),
-    _Row("build", "*.egg-info", never_lands=True),
-    _Row("build", ".next .nuxt .svelte-kit .dart_tool .direnv htmlcov cmake-build-debug cmake-build-release"),
-    _Row("build", "build dist .cache", _ANY_PROJECT),
-    _Row("build", "out", f"{_GRADLE} {_NODE} pom.xml CMakeLists.txt"),
-    _Row("build", "coverage .output", f"{_NODE} Gemfile"),
-    _Row("build", "_build", "mix.exs rebar.config dune-project conf.py Makefile"),
-    _Row("build", ".build", "Package.swift"),
-    _Row("build", "obj bin/Debug bin/Release", "obj/project.assets.json"),
-    _Row("dependency", "node_modules .tox .nox", never_lands=True),
-    _Row("dependency", ".venv", ".venv/pyvenv.cfg", never_lands=True),
-    _Row("dependency", "venv", "venv/pyvenv.cfg", never_lands=True),
-    _Row("dependency", "site-packages __pypackages__ .pnpm-store .yarn/cache .yarn/unplugged"),
-    _Row("dependency", ".terraform/providers .terraform/modules"),
-    _Row("dependency", "vendor", "go.mod composer.json Cargo.toml"),
-    _Row("dependency", "vendor/bundle", "Gemfile"),
-    _Row("dependency", "Pods", "Podfile"),
-)
-# An environment may have any name, so it is known by a file inside it.
-_ENVIRONMENT = _Row("dependency", "")
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta/history")
-_DATA = _Row("data", "")
 
 _CACHE_FILE = re.compile(
     r"(?:^|/)(?:__pycache__/[^/]+\.pyc|\.coverage(?:\.[^/]+\.(?:pid)?\d+\.\w+(?:\.H\w+h)?)?|\.(?:es|style)lintcache"
@@ -71,9 +33,55 @@ _SECRET_STARTS = (".env", "id_rsa", "id_ecdsa", "id_ed25519")
 _SECRET_ENDS = (".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore")
 _SECRET_NAMES = ".npmrc .pypirc .netrc credentials.json secrets.json secrets.toml secrets.yaml secrets.yml".split()
 
+_STORED_RESULT = re.compile(r"node_modules/\.(?:cache|tmp)/[^/]*(?:lint|prettier|jest|babel|turbo|\bnx\b|tsbuildinfo)")
+_MANIFEST = re.compile(
+    r"(?:^|/)(?:package(?:-lock)?\.json|npm-shrinkwrap\.json|pnpm-(?:lock|workspace)\.yaml|bun\.lockb?|[^/]+\.lock"
+    r"|pyproject\.toml|setup\.(?:py|cfg)|Pipfile|tox\.ini|noxfile\.py|pylock[^/]*\.toml|environment\.ya?ml"
+    r"|[^/]*(?:requirements|constraints)[^/]*\.(?:txt|in)|requirements/[^/]+|composer\.json|Gemfile|go\.(?:mod|sum))\Z"
+)
 
-def _rows_by_last_name() -> dict[str, list[tuple[str, _Row]]]:
-    rows: dict[str, list[tuple[str, _Row]]] = {}
+
+class _FolderRow(Struct, frozen=True):
+    kind: Kind
+    names: str  # A name may have two parts, as `vendor/bundle` does.
+    markers: str = ""  # One of these files must lie beside the folder. A name that only tools use needs none.
+    never_lands: bool = False  # It is no part of a change, even if git does not ignore it.
+
+
+# The first row that fits a folder gives its kind. A folder that fits none is data, since that guess loses nothing.
+_TABLE = (
+    _FolderRow("cache", ".pytest_cache .mypy_cache .ruff_cache .hypothesis .nyc_output", never_lands=True),
+    _FolderRow("cache", ".turbo .parcel-cache .gradle .husky/_ .claude/.cc-writes", never_lands=True),
+    _FolderRow("cache", "__pycache__ .angular/cache"),
+    _FolderRow("cache", "node_modules/.cache node_modules/.vite node_modules/.vite-temp node_modules/.vitest"),
+    _FolderRow("cache", "node_modules/.tmp"),
+    _FolderRow("cache", "target", "Cargo.toml pom.xml build.sbt project.clj"),
+    _FolderRow("cache", "build", _GRADLE),
+    _FolderRow("cache", "tmp/cache", "Gemfile"),
+    _FolderRow("build", "*.egg-info", never_lands=True),
+    _FolderRow("build", ".next .nuxt .svelte-kit .dart_tool .direnv htmlcov cmake-build-debug cmake-build-release"),
+    _FolderRow("build", "build dist .cache", _ANY_PROJECT),
+    _FolderRow("build", "out", f"{_GRADLE} {_NODE} pom.xml CMakeLists.txt"),
+    _FolderRow("build", "coverage .output", f"{_NODE} Gemfile"),
+    _FolderRow("build", "_build", "mix.exs rebar.config dune-project conf.py Makefile"),
+    _FolderRow("build", ".build", "Package.swift"),
+    _FolderRow("build", "obj bin/Debug bin/Release", "obj/project.assets.json"),
+    _FolderRow("dependency", "node_modules .tox .nox", never_lands=True),
+    _FolderRow("dependency", ".venv", ".venv/pyvenv.cfg", never_lands=True),
+    _FolderRow("dependency", "venv", "venv/pyvenv.cfg", never_lands=True),
+    _FolderRow("dependency", "site-packages __pypackages__ .pnpm-store .yarn/cache .yarn/unplugged"),
+    _FolderRow("dependency", ".terraform/providers .terraform/modules"),
+    _FolderRow("dependency", "vendor", "go.mod composer.json Cargo.toml"),
+    _FolderRow("dependency", "vendor/bundle", "Gemfile"),
+    _FolderRow("dependency", "Pods", "Podfile"),
+)
+# An environment may have any name, so it is known by a file inside it.
+_ENVIRONMENT = _FolderRow("dependency", "")
+_DATA = _FolderRow("data", "")
+
+
+def _rows_by_last_name() -> dict[str, list[tuple[str, _FolderRow]]]:
+    rows: dict[str, list[tuple[str, _FolderRow]]] = {}
     for row in _TABLE:
         for name in row.names.split():
             rows.setdefault(name.rpartition("/")[2], []).append((name, row))
@@ -118,14 +126,14 @@ def _folders_of(path: str) -> Iterator[str]:
         yield path[:end]
 
 
-def _row_of(folder: str, files: Container[str]) -> _Row:
+def _row_of(folder: str, files: Container[str]) -> _FolderRow:
     row = _row_by_name(folder, files)
     if row is _DATA and any(folder + marker in files for marker in _ENVIRONMENT_MARKERS):
         return _ENVIRONMENT
     return row
 
 
-def _row_by_name(folder: str, files: Container[str]) -> _Row:
+def _row_by_name(folder: str, files: Container[str]) -> _FolderRow:
     last_name = folder[:-1].rpartition("/")[2]
     if last_name.endswith(".egg-info"):
         return _ROWS["*.egg-info"][0][1]
@@ -146,3 +154,38 @@ def holds_secrets(path: str) -> bool:
     """Whether the name is one that people give to an ignored file of secrets."""
     name = path.rpartition("/")[2].lower()
     return name.startswith(_SECRET_STARTS) or name.endswith(_SECRET_ENDS) or name in _SECRET_NAMES
+
+
+# Installed dependencies and their manifests, known by their paths.
+
+
+def dependency_folders(paths: Iterable[str], files: Container[str]) -> list[str]:
+    """The outermost folders of installed packages that hold these paths. `files` is all that the tree holds."""
+    found: dict[str, None] = {}
+    last = "\0"
+    environments: dict[str, str | None] = {}
+    for path in paths:
+        if path.startswith(last):
+            continue
+        folder = path[: path.rfind("/") + 1]
+        if folder not in environments:
+            environments[folder] = outermost("dependency", folder, files)
+        if environment := environments[folder]:
+            found[environment] = None
+            last = environment
+    return sorted(found)
+
+
+def is_tool_output(path: str) -> bool:
+    """Whether this lies in a cache, such as a tool writes into a dependency folder while it runs."""
+    return outermost("cache", path, ()) is not None
+
+
+def is_stored_result(path: str) -> bool:
+    """Whether this is what a linter or a compiler has kept among the packages, about whichever code it last saw."""
+    return _STORED_RESULT.search(path) is not None
+
+
+def declares_dependencies(path: str) -> bool:
+    """Whether this is a manifest or a lock file."""
+    return _MANIFEST.search(path) is not None

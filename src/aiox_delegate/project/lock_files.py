@@ -18,11 +18,17 @@ from msgspec.structs import replace
 
 from aiox_delegate.model import scope
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.process import python_environments
-from aiox_delegate.project import dependency_names
-from aiox_delegate.project.dependency_names import BUILD, MAIN, Dependency, admits, python_name
-from aiox_delegate.project.manifest_files import Table, load_toml, table
-from aiox_delegate.text.read_input import load_json, load_yaml, read_text
+from aiox_delegate.project.dependencies import (
+    BUILD,
+    MAIN,
+    Dependency,
+    admits,
+    declared_dependencies,
+    is_manifest,
+    python_name,
+)
+from aiox_delegate.system import python_environments
+from aiox_delegate.system.read_input import Table, load_json, load_toml, load_yaml, read_text, toml_table
 
 _PNPM_WORKSPACE = "pnpm-workspace.yaml"
 _USUAL_GROUPS = (MAIN, "devDependencies", "dev")
@@ -52,7 +58,7 @@ class Tree:
         for path in self.files:
             with suppress(InputError, ValueError):
                 if posixpath.basename(path) == "package.json":
-                    names.add(str(table(self.parsed(path)).get("name")))
+                    names.add(str(toml_table(self.parsed(path)).get("name")))
         return names
 
 
@@ -84,24 +90,24 @@ class Package:
 
     def _members(self, folder: str) -> tuple[list[str], list[str]]:
         manifest = self.tree.parsed(posixpath.join(folder, self.manifest))
-        workspace = table(manifest, *_WORKSPACE_KEYS[self.manifest])
+        workspace = toml_table(manifest, *_WORKSPACE_KEYS[self.manifest])
         if self.manifest != "package.json":
             return workspace.get("members", []), workspace.get("exclude", [])
-        pnpm = table(self.tree.parsed(posixpath.join(folder, _PNPM_WORKSPACE)))
+        pnpm = toml_table(self.tree.parsed(posixpath.join(folder, _PNPM_WORKSPACE)))
         patterns = pnpm.get("packages") or workspace.get("packages") or manifest.get("workspaces") or []
         return patterns, [pattern[1:] for pattern in patterns if pattern.startswith("!")]
 
     def beside_the_lock(self, name: str) -> Table:
-        return table(self.tree.parsed(posixpath.join(self.home, name)))
+        return toml_table(self.tree.parsed(posixpath.join(self.home, name)))
 
     @cached_property
     def dependencies(self) -> list[Dependency]:
         """With the range that the workspace gives, where the manifest refers to it."""
         found = []
-        for each in dependency_names.declared(self.path, self.tree.files.get(self.path)):
+        for each in declared_dependencies(self.path, self.tree.files.get(self.path)):
             if each.versions.startswith("catalog:"):
                 catalog, settings = _catalog_of(each.versions), self.beside_the_lock(_PNPM_WORKSPACE)
-                ranges = table(settings, "catalogs", catalog) or table(settings, "catalog")
+                ranges = toml_table(settings, "catalogs", catalog) or toml_table(settings, "catalog")
                 found.append(replace(each, versions=ranges.get(each.name, each.versions)))
             elif each.versions == "workspace":
                 found.append(self._shared_crate(each))
@@ -111,8 +117,8 @@ class Package:
 
     def _shared_crate(self, crate: Dependency) -> Dependency:
         root = posixpath.join(self.home, "Cargo.toml")
-        name = table(self.beside_the_lock("Cargo.toml"), "workspace", MAIN, crate.name).get("package", crate.name)
-        shared = dependency_names.declared(root, self.tree.files.get(root))
+        name = toml_table(self.beside_the_lock("Cargo.toml"), "workspace", MAIN, crate.name).get("package", crate.name)
+        shared = declared_dependencies(root, self.tree.files.get(root))
         ranges = [each.versions for each in shared if (each.name, each.group) == (name, "workspace")]
         return replace(crate, name=name, versions=" || ".join(ranges))
 
@@ -148,7 +154,7 @@ def is_relevant(path: str) -> bool:
 
 
 def _is_manifest(path: str) -> bool:
-    is_requirements = path.endswith((".txt", ".in")) and dependency_names.is_manifest(path)
+    is_requirements = path.endswith((".txt", ".in")) and is_manifest(path)
     return is_requirements or posixpath.basename(path) in _INSTALL_WITHOUT_LOCK
 
 
@@ -196,8 +202,8 @@ def _removed(package: Package, earlier: Package) -> list[Dependency]:
 
 
 def _npm(package: Package, lock: Table, wanted: list[Dependency]) -> Iterator[Dependency]:
-    first_format = {f"node_modules/{name}": entry for name, entry in table(lock, MAIN).items()}
-    entries = table(lock, "packages") or first_format
+    first_format = {f"node_modules/{name}": entry for name, entry in toml_table(lock, MAIN).items()}
+    entries = toml_table(lock, "packages") or first_format
     folders = [PurePosixPath(package.member), *PurePosixPath(package.member).parents]
     for each in _to_be_locked(package, wanted):
         paths = (str(folder / "node_modules" / each.name) for folder in folders)
@@ -209,8 +215,12 @@ def _npm(package: Package, lock: Table, wanted: list[Dependency]) -> Iterator[De
 def _to_be_locked(package: Package, wanted: list[Dependency]) -> list[Dependency]:
     """A Node package's dependencies, less peers and those that an override or a second entry may decide."""
     root = package.beside_the_lock("package.json")
-    overrides = [*table(root, "overrides"), *table(root, "resolutions"), *table(root, "pnpm", "overrides")]
-    overrides += table(package.beside_the_lock(_PNPM_WORKSPACE), "overrides")
+    overrides = [
+        *toml_table(root, "overrides"),
+        *toml_table(root, "resolutions"),
+        *toml_table(root, "pnpm", "overrides"),
+    ]
+    overrides += toml_table(package.beside_the_lock(_PNPM_WORKSPACE), "overrides")
     overridden = {name for key in overrides for name in re.findall(r"(?:@[\w.-]+/)?[\w.-]+", key)}
     own = [each for each in wanted if each.group != "peerDependencies"]
     ranges = defaultdict(set)
@@ -230,7 +240,7 @@ def _unlisted(package: Package, wanted: list[Dependency], listed: dict[str, str]
 
 
 def _in_groups(entry: object) -> Table:
-    return table(entry, "devDependencies") | table(entry, MAIN) | table(entry, "optionalDependencies")
+    return toml_table(entry, "devDependencies") | toml_table(entry, MAIN) | toml_table(entry, "optionalDependencies")
 
 
 def _parse_pnpm(text: str, source: str) -> Any:
@@ -239,8 +249,10 @@ def _parse_pnpm(text: str, source: str) -> Any:
 
 
 def _pnpm(package: Package, lock: Table, wanted: list[Dependency]) -> Iterator[Dependency]:
-    importer = table(lock, "importers", package.member) if "importers" in lock else lock
-    listed = table(importer, "specifiers") or {name: entry["specifier"] for name, entry in _in_groups(importer).items()}
+    importer = toml_table(lock, "importers", package.member) if "importers" in lock else lock
+    listed = toml_table(importer, "specifiers") or {
+        name: entry["specifier"] for name, entry in _in_groups(importer).items()
+    }
     for name, specifier in listed.items():
         if specifier.startswith("catalog:"):
             listed[name] = lock["catalogs"][_catalog_of(specifier)][name]["specifier"]
@@ -252,7 +264,7 @@ def _parse_bun(text: str, source: str) -> Any:
 
 
 def _bun(package: Package, lock: Table, wanted: list[Dependency]) -> Iterator[Dependency]:
-    return _unlisted(package, wanted, _in_groups(table(lock, "workspaces", package.member.removeprefix("."))))
+    return _unlisted(package, wanted, _in_groups(toml_table(lock, "workspaces", package.member.removeprefix("."))))
 
 
 def _parse_yarn(text: str, source: str) -> Table:
@@ -269,7 +281,7 @@ def _parse_yarn(text: str, source: str) -> Table:
 
 def _yarn(package: Package, lock: Table, wanted: list[Dependency]) -> Iterator[Dependency]:
     if "workspaces" in lock:
-        yield from _unlisted(package, wanted, table(lock, "workspaces", package.member, MAIN))
+        yield from _unlisted(package, wanted, toml_table(lock, "workspaces", package.member, MAIN))
         return
     for each in _to_be_locked(package, wanted):
         is_local = each.name in package.tree.node_packages or re.match(r"\.|/|file:|link:", each.versions)
@@ -279,16 +291,16 @@ def _yarn(package: Package, lock: Table, wanted: list[Dependency]) -> Iterator[D
 
 
 def _uv(package: Package, lock: Table, wanted: list[Dependency]) -> Iterator[Dependency]:
-    project = table(package.tree.parsed(package.path), "project")
+    project = toml_table(package.tree.parsed(package.path), "project")
     if "dynamic" in project and {MAIN, "optional-dependencies"}.intersection(project["dynamic"]):
         return
     own_name = python_name(project.get("name", ""))
     own: Table = next((entry for entry in lock.get("package", ()) if entry["name"] == own_name), {})
     if own and "metadata" not in own and MAIN in own:  # The first releases of uv did not record the manifest.
         return
-    groups = table(own, "metadata", "requires-dev") if own else table(lock, "manifest", "dependency-groups")
+    groups = toml_table(own, "metadata", "requires-dev") if own else toml_table(lock, "manifest", "dependency-groups")
     listed = defaultdict(list)
-    for entries in (table(own, "metadata").get("requires-dist", ()), *groups.values()):
+    for entries in (toml_table(own, "metadata").get("requires-dist", ()), *groups.values()):
         for entry in entries:
             listed[entry["name"]].append(entry)
     for each in wanted:
@@ -313,7 +325,7 @@ def _poetry(package: Package, lock: Table, wanted: list[Dependency]) -> Iterator
 
 def _poetry_hashes(manifest: Table) -> Iterator[str]:
     """As Poetry 1 makes it, then 2.0, then the releases that know dependency groups."""
-    tool, project = table(manifest, "tool", "poetry"), table(manifest, "project")
+    tool, project = toml_table(manifest, "tool", "poetry"), toml_table(manifest, "project")
     oldest_keys = (MAIN, "source", "extras", "dev-dependencies")
     own = {key: tool[key] for key in (*oldest_keys, "group") if key in tool}
     standard = {key: project[key] for key in ("requires-python", MAIN, "optional-dependencies") if key in project}
@@ -326,7 +338,7 @@ def _poetry_hashes(manifest: Table) -> Iterator[str]:
 
 
 def _cargo(package: Package, lock: Table, wanted: list[Dependency]) -> Iterator[Dependency]:
-    own_name = table(package.tree.parsed(package.path), "package").get("name")
+    own_name = toml_table(package.tree.parsed(package.path), "package").get("name")
     versions, listed = defaultdict(list), set()
     for crate in (*lock["package"], *filter(None, [lock.get("root")])):
         versions[crate["name"]].append(crate["version"])
@@ -432,7 +444,7 @@ def _node_versions(package: Package, root: Path) -> dict[str, str] | None:
     for folder in dict.fromkeys(folders):
         for file in (*folder.glob("[!.@]*/package.json"), *folder.glob("@*/*/package.json")):
             with suppress(InputError):
-                manifest = table(load_json(read_text(file), ""))
+                manifest = toml_table(load_json(read_text(file), ""))
                 versions[str(file.parent.relative_to(folder))] = str(manifest.get("version", ""))
     return versions
 

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.untracked import may_be_generated
-from aiox_delegate.project import missing_programs
-from aiox_delegate.project.recipes import just_recipes, make_rules, reached_recipes, reached_targets
+from aiox_delegate.project import commands
+from aiox_delegate.project.commands import just_recipes, make_rules, reached_recipes, reached_targets
 from aiox_delegate.project.toolchains import node, others, python
 from aiox_delegate.project.toolchains.automation import Automation
 from aiox_delegate.project.toolchains.proposal import KINDS, Proposal, Recipe, Recipes, choose
-from aiox_delegate.text.read_input import read_bytes
+from aiox_delegate.system.read_input import read_bytes
 
 Toolchain = Callable[[Path], Iterator[Proposal]]
 
@@ -59,7 +59,7 @@ def _from_above(proposal: Proposal, project: Path, folder: Path) -> Proposal:
     return replace(
         proposal,
         command=proposal.command if folder == project else f"cd {inside} && {proposal.command}",
-        lacks=proposal.lacks or missing_programs.missing(proposal.command, [folder]),
+        lacks=proposal.lacks or commands.missing_programs(proposal.command, [folder]),
         otherwise=tuple(_from_above(each, project, folder) for each in proposal.otherwise),
     )
 

@@ -7,8 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from aiox_delegate.model.installed import declares_dependencies
 from aiox_delegate.model.scope import steers
+from aiox_delegate.model.untracked import declares_dependencies
 
 _SOURCE_SUFFIXES = frozenset(
     "py pyi js jsx mjs cjs ts tsx mts cts vue svelte astro go rs rb erb java kt kts scala groovy cs fs vb razor php "

@@ -6,11 +6,11 @@ from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.execution import CustomProvider
 from aiox_delegate.providers.base import Provider
 from aiox_delegate.providers.claude import Claude
-from aiox_delegate.providers.codex import Codex
+from aiox_delegate.providers.codex import Codex, Ollama
 from aiox_delegate.providers.copilot import Copilot
 from aiox_delegate.providers.cursor import Cursor
+from aiox_delegate.providers.custom import Custom
 from aiox_delegate.providers.gemini import Gemini
-from aiox_delegate.providers.ollama import Ollama
 from aiox_delegate.providers.opencode import Opencode
 
 BUILT_IN: dict[str, Provider] = {
@@ -73,8 +73,6 @@ def name_and_model(choice: str) -> tuple[str, str | None]:
 
 def find(name: str, custom: Mapping[str, CustomProvider]) -> Provider:
     if name in custom:
-        from aiox_delegate.providers.custom import Custom
-
         if name in BUILT_IN:
             raise InputError(f"providers.{name} has the name of a built-in provider", "give it another name")
         return Custom(name, custom[name])

@@ -2,11 +2,13 @@
 
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
 
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.execution import Invocation, Report, Request, Usage
-from aiox_delegate.providers.base import EFFORTS, Provider, as_json, home, option
-from aiox_delegate.providers.levels import own_cache
+from aiox_delegate.providers.base import EFFORTS, Provider, as_json, home, option, own_cache
 from aiox_delegate.providers.transcript import SessionFile, Transcript, action, counted, exited
 
 _MOST_NETWORK_WAITS = 5
@@ -17,6 +19,9 @@ _ENFORCED = {
     "full-auto": "codex's sandbox: writes to the work tree and temporary folder, network open",
     "danger-full-access": "nothing",
 }
+
+_URL = "CODEX_OSS_BASE_URL"
+_PORT = 11434
 
 
 class CodexTranscript(Transcript):
@@ -200,3 +205,33 @@ def _profile(request: Request) -> str | None:
             hint = choose_from(request.profile, known) if known else f"create {folder / request.profile}{_PROFILE}"
             raise InputError(f"codex has no profile {request.profile} in {folder}", hint)
     return request.profile
+
+
+# A local Ollama model. Ollama alone has no tools, so codex drives it, with its sandbox and its events.
+
+
+class Ollama(Codex):
+    name = "ollama"
+    install_hint = "npm install -g @openai/codex (it drives the model), and run `ollama serve`"
+
+    def invocation(self, request: Request) -> Invocation:
+        planned, host = super().invocation(request), request.environment.get("OLLAMA_HOST", "").strip()
+        # codex ignores OLLAMA_HOST.
+        return replace(planned, environment={_URL: _url(host)}) if host and _URL not in request.environment else planned
+
+    def model_options(self, request: Request) -> list[str]:
+        if not request.model:  # codex would start to download a large one of its own choice.
+            raise InputError("ollama needs a model", "add --model NAME, with a name from `ollama list`")
+        return ["--oss", "--local-provider", "ollama", *super().model_options(request)]
+
+
+def _url(host: str) -> str:
+    """Ollama takes a host with or without a scheme and a port."""
+    if "://" in host:
+        return f"{host.rstrip('/')}/v1"
+    try:
+        parts = urlsplit(f"//{host}")
+        address = parts.netloc if parts.port else f"{parts.netloc}:{_PORT}"
+    except ValueError as error:
+        raise InputError(f"OLLAMA_HOST is not an address: {host}", "set it as HOST:PORT") from error
+    return f"http://{'' if parts.hostname else '127.0.0.1'}{address}{parts.path.rstrip('/')}/v1"

@@ -8,8 +8,7 @@ from msgspec import DecodeError, json
 from msgspec.structs import replace
 
 from aiox_delegate.model.execution import Failure, FailureClass, Invocation, Report, Request, Usage, total
-from aiox_delegate.providers.base import EFFORTS, Provider, home, option
-from aiox_delegate.providers.levels import State, granted, held, left_in, outbox
+from aiox_delegate.providers.base import EFFORTS, Provider, State, granted, held, home, left_in, option, outbox
 from aiox_delegate.providers.transcript import SessionFile, Transcript, action, counted
 
 # copilot's built-in GitHub server could open pull requests.

@@ -3,8 +3,7 @@
 from typing import Any
 
 from aiox_delegate.model.execution import Invocation, Request
-from aiox_delegate.providers.base import Provider, home, option
-from aiox_delegate.providers.levels import State, granted, held
+from aiox_delegate.providers.base import Provider, State, granted, held, home, option
 from aiox_delegate.providers.transcript import Transcript, action, counted
 
 _SETTING_FOLDERS = ("agents", "commands", "extensions", "hooks", "plugins", "rules", "skills")

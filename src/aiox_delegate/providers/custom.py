@@ -6,8 +6,7 @@ from typing import Any
 
 from aiox_delegate.model.errors import InputError, nearest
 from aiox_delegate.model.execution import CustomProvider, Invocation, Report, Request, Usage
-from aiox_delegate.providers.base import Provider, home
-from aiox_delegate.providers.levels import confinement, left_in, outbox, own_cache
+from aiox_delegate.providers.base import Provider, confinement, home, left_in, outbox, own_cache
 from aiox_delegate.providers.transcript import Transcript
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([a-z_]+)\}")  # `${name}` is a shell's.

@@ -6,8 +6,7 @@ from typing import Any
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Invocation, Report, Request, Usage
-from aiox_delegate.providers.base import Provider, as_json, home, option
-from aiox_delegate.providers.levels import State, granted, held
+from aiox_delegate.providers.base import Provider, State, as_json, granted, held, home, option
 from aiox_delegate.providers.transcript import SessionFile, Transcript, action, counted
 
 _LONGEST_MESSAGE = 4_000_000

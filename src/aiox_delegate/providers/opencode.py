@@ -9,8 +9,7 @@ from msgspec import DecodeError, json
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Failure, Invocation, Report, Request, Usage, total
-from aiox_delegate.providers.base import EFFORTS, Provider, as_json, home, option
-from aiox_delegate.providers.levels import State, granted, held
+from aiox_delegate.providers.base import EFFORTS, Provider, State, as_json, granted, held, home, option
 from aiox_delegate.providers.transcript import Transcript, action, counted, exited
 
 _AGENT = "aiox-delegate"

@@ -2,6 +2,8 @@
 
 import glob
 import json
+import re
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,9 +13,9 @@ from typing import Any
 from msgspec import ValidationError, convert
 from msgspec.structs import astuple, replace
 
-from aiox_delegate.model.execution import Failure, Report, Request, Usage, greater, total
-from aiox_delegate.model.text import one_line, shorten
-from aiox_delegate.providers.failures import classify, last_words
+from aiox_delegate.model import caps
+from aiox_delegate.model.execution import Failure, FailureClass, Report, Request, Usage, greater, total
+from aiox_delegate.model.text import one_line, shorten, uncoloured
 
 MAX_EVENT_BYTES = 8 * 1024 * 1024
 MOST_DENIED = 50
@@ -21,6 +23,49 @@ _MOST_OPEN_CALLS = 100
 _SANDBOX_TOOLS = ("bwrap: ", "sandbox-exec: ")
 _DETAILS = ("command", "file_path", "filePath", "path", "dir_path", "pattern", "url", "query")
 _MALFORMED = (ValueError, RecursionError, LookupError, TypeError, AttributeError)
+
+# Each sign is a phrase, since a single word such as "billing" or "authentication" may be the subject of the work.
+# The first match wins: a spent quota also comes as a 429, and a refused key also ends a stream.
+_SIGNS: dict[FailureClass, tuple[str, ...]] = {
+    "sandbox": (r"bwrap: |sandbox-exec: ", r"sandbox (?:is )?(?:required|unavailable|failed|not available)"),
+    "context": (
+        r"ran out of room|(?:prompt|input|conversation) is too long|context.length.exceeded|contextoverflow",
+        r"exceeds? (?:the |its |your )?(?:\S+ ){0,2}context (?:window|length|limit)|maximum context length",
+        r"context window (?:is full|exceeded|will overflow)|token count .{0,30}exceeds the",
+    ),
+    "quota": (
+        r"(?:hit|reached|exceeded|exhausted) your (?!rate)(?:\S+ ){0,3}(?:limit|cap|capacity|quota|allowance)\b"
+        r"(?!.{0,300}per.?minute)",
+        r"(?:usage|spend|spending|session|hour|daily|weekly|monthly).(?:limit|cap).(?:has been |is |was )?"
+        r"(?:reached|exceeded)",
+        r"credit balance|out of (?:\w+ ){0,2}(?:credits|usage)|insufficient.(?:quota|credit|balance|fund)",
+        r"billing.(?:error|hard.limit)|daily quota|payment required|have no quota|status 402",
+        r"quota.(?:exceeded|exhausted)(?!.{0,200}per.?minute)",
+    ),
+    "rate-limit": (
+        r"rate.?limit(?:ed|.?error|.(?:is |was )?(?:reached|exceeded|hit))|^rate_limit|(?:a|the|your) rate limit[.,]",
+        r"too many requests|overloaded(?:_error|\W*(?:$|status|please|try))|high demand|(?:is|are) at capacity",
+        r"resource.(?:has been )?exhausted|(?:requests|tokens).per.?min|status (?:429|529)",
+    ),
+    "authentication": (
+        r"unauthori[sz]ed\W*(?:$|status)|unauthorized:|unauthenticated\W*(?:$|status)|^authentication:",
+        r"authentication.?(?:failed|error|required)|(?:failed|unable) to authenticate|no authentication|auth method",
+        r"(?:invalid|incorrect|missing|no|expired) (?:\S+ )?(?:x-)?api.?key|api.?key (?:is )?(?:not|invalid|missing)",
+        r"(?:missing|specify the) .{0,30}_api_key|not logged in|(?:log|sign) ?in again|run /login",
+        r"refresh token (?:has|was|is)|status 40[13]",
+    ),
+    "network": (
+        r"econn|enotfound|etimedout|eai_again|connection (?:refused|reset|error|failed|closed)|fetch failed",
+        r"(?:unable to|cannot|could not|failed to) connect|waiting for network|network error|stream disconnected",
+        r"error sending request|request timed out|no running ollama|status 5\d\d",
+    ),
+}
+_STATUS = r"\b(?:status|code|error|http)[\s:\"=(]{1,4}(\d{3})\b|\b(40[13])(?= (?:unauthorized|forbidden))"
+_PATH = r"(?:/[\w.~-]+){2,}"  # A folder may be called anything.
+_NOISE = r"\s+\d+: |stack backtrace|\s+at |\W*$|\W*warn(?:ing)?\b|note: |Node\.js v|For more information|Usage: "
+_RESET = r"(?i)\b(?:try again|retry|resets?|renews?|regain access|available again)\b:? (?:(?:in|after|at|on) )?"
+_RESET_STAMP = r"limit reached\|(\d{10})\b"
+_LONGEST_RATE_LIMIT = 600  # A limit that lasts longer than this many seconds is a spent plan.
 
 
 class Transcript(ABC):
@@ -97,14 +142,14 @@ class Transcript(ABC):
     def _failure_in_output(self, stdout: str, stderr: str) -> Failure | None:
         words = last_words(stderr)
         if words:
-            return classify(words)
+            return classify_failure(words)
         words = last_words(_without_events(stdout))
         if not words:
             return None
         # Once work has begun, standard output holds the executor's words, which say nothing about the provider.
         if self.progressed or self.session:
             return Failure("other", words)
-        return classify(words)
+        return classify_failure(words)
 
     def _unexplained_failure(self, exit_code: int) -> Failure:
         ending = f"was ended by signal {-exit_code}" if exit_code < 0 else f"exited with {exit_code}"
@@ -141,12 +186,14 @@ class Transcript(ABC):
 
     def fail(self, message: str, status: object = None) -> str:
         repeats_executor = status is None and self.message.strip() and self.message.strip() in message
-        self.failure = Failure("other", shorten(message, 1000)) if repeats_executor else classify(message, status)
+        self.failure = (
+            Failure("other", shorten(message, 1000)) if repeats_executor else classify_failure(message, status)
+        )
         return f"failed: {self.failure.message}"
 
     def retry(self, message: str, status: object = None) -> Failure:
         """Notes an error that the provider may get over. It is the reason if nothing better follows."""
-        self.last_error = classify(message, status)
+        self.last_error = classify_failure(message, status)
         return self.last_error
 
     def ran(self, output: str, failed: bool) -> None:
@@ -249,3 +296,52 @@ def _without_events(stdout: str) -> str:
 def _encodable(text: str) -> str:
     """JSON can spell half a surrogate pair, which no file can hold."""
     return text.encode(errors="replace").decode()
+
+
+# Sorting a provider's complaint into the class that decides what happens next.
+
+
+def classify_failure(message: str, status: object = None, now: float | None = None) -> Failure:
+    """Classifies a provider's own complaint. `status` is the HTTP status, where it is given apart from the text."""
+    message = shorten(message.strip(), 1000)
+    kind = _kind(message, status)
+    if kind not in ("quota", "rate-limit"):
+        return Failure(kind, message)
+    now = now or time.time()
+    resets_at = _reset_time(message, now)
+    if resets_at and resets_at - now > _LONGEST_RATE_LIMIT:
+        kind = "quota"
+    return Failure(kind, message, resets_at)
+
+
+def _kind(message: str, status: object) -> FailureClass:
+    without_paths = re.sub(_PATH, "", message.lower())
+    text = re.sub(_STATUS, r"status \1\2", f"{without_paths} status {status}")
+    for kind, signs in _SIGNS.items():
+        if any(re.search(sign, text) for sign in signs):
+            return kind
+    return "other"
+
+
+def _reset_time(message: str, now: float) -> float | None:
+    if stamp := re.search(_RESET_STAMP, message):
+        return float(stamp[1])
+    for lead in re.finditer(_RESET, message):
+        rest = message[lead.end() :][:80]
+        seconds = caps.time_span(rest)
+        moment = caps.clock_moment(rest, now) if seconds is None else now + seconds
+        if moment:
+            return moment
+    return None
+
+
+def last_words(stream: str) -> str:
+    """The last error in a stream, else its end. Stack frames and warnings count only if they are all there is."""
+    lines = uncoloured(stream[-20_000:]).splitlines()
+    telling = [line for line in lines if not re.match(_NOISE, line, re.IGNORECASE)] or lines
+    recent = telling[-10:]
+    chosen = recent[-3:]
+    for number, line in enumerate(recent):
+        if re.match(r"\W*\w*error\b", line, re.IGNORECASE):
+            chosen = recent[number : number + 3]
+    return " ".join(shorten(line.strip(), 300) for line in chosen).strip()

@@ -1,1 +1,1 @@
-"""What is kept of a run: its record, its run directory and private copies."""
+"""A run's record and its run directory."""

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from aiox_delegate.model.text import key
-from aiox_delegate.process.atomic_files import replacing, write_atomic
-from aiox_delegate.store.location import records_home
+from aiox_delegate.store.records import records_home
+from aiox_delegate.system.files import replacing, write_atomic
 
 
 def write_own(path: Path, data: bytes) -> None:

@@ -5,8 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from aiox_delegate.process.atomic_files import replacing
-from aiox_delegate.process.file_digest import digest
+from aiox_delegate.system.files import digest, replacing
 
 FOLDER = "kept"  # In a record: files as they were at launch, until the run is decided.
 DISPLACED = "displaced"  # In a record: files that a command overwrote or removed, for `restore`.

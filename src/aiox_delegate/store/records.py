@@ -15,8 +15,8 @@ from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import InputError, nearest
 from aiox_delegate.model.run import FORMAT_VERSION, Run
 from aiox_delegate.model.text import key, slug_of
-from aiox_delegate.process import atomic_files
-from aiox_delegate.store.location import note_place, records_home
+from aiox_delegate.system import files
+from aiox_delegate.system.files import git_dir_of, state_home
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class Record:
         return self.folder / "life.lock"
 
     def is_live(self) -> bool:
-        return atomic_files.is_locked(self.life_lock)
+        return files.is_locked(self.life_lock)
 
     def stored(self) -> Run:
         """A run is superseded from the moment that its successor is saved, which is after it is told so."""
@@ -54,7 +54,7 @@ class Record:
 
     def apply(self, transition: Callable[Concatenate[Run, P], Run], *arguments: P.args, **named: P.kwargs) -> Run:
         """The one way in which a saved run changes. `transition` is a function of `model.transitions`."""
-        with atomic_files.locked(self.folder / "update.lock"):
+        with files.locked(self.folder / "update.lock"):
             run = transition(self.stored(), *arguments, **named)
             self.write("run", run)
         return run
@@ -80,14 +80,14 @@ class Record:
     def write(self, document: str, value: object) -> None:
         # The standard encoder, because file names may hold bytes that are not UTF-8.
         text = json.dumps(msgspec.to_builtins(value, enc_hook=self.store.encode_path))
-        atomic_files.write_atomic(self.folder / f"{document}.json", text, 0o600)
+        files.write_atomic(self.folder / f"{document}.json", text, 0o600)
 
     def discard(self, document: str) -> None:
         (self.folder / f"{document}.json").unlink(missing_ok=True)
 
     def enlist(self, name: str) -> None:
         """Notes a run as a member of this batch."""
-        atomic_files.write_atomic(self.folder / "members" / name, b"", 0o600)
+        files.write_atomic(self.folder / "members" / name, b"", 0o600)
 
     def members(self) -> list["Record"]:
         found = (self.store.record(path.name) for path in self.folder.glob("members/[0-9]*"))
@@ -155,7 +155,7 @@ class Store:
     def lock(self, name: str, seconds: float | None = None) -> AbstractContextManager[None]:
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         note_place(self.home)
-        return atomic_files.locked(self.home / "locks" / name, seconds)
+        return files.locked(self.home / "locks" / name, seconds)
 
     def lock_tree(self, root: Path, seconds: float | None = None) -> AbstractContextManager[None]:
         """Held to launch, review or decide in a tree."""
@@ -170,7 +170,7 @@ class Store:
         return record
 
     def occupy(self, root: Path, name: str) -> None:
-        atomic_files.write_atomic(self.home / "trees" / self._tree_key(root), name, 0o600)
+        files.write_atomic(self.home / "trees" / self._tree_key(root), name, 0o600)
 
     def _tree_key(self, root: Path) -> str:
         return key(Path(self.encode_path(root)))
@@ -210,3 +210,45 @@ def _stores_for(run_dir: Path, near: Store) -> Iterator[Store]:
         yield Store(Path(json.loads((run_dir / "metadata.json").read_bytes())["records"]))
     except (OSError, ValueError, LookupError, TypeError):
         return
+
+
+# Where the records that belong to a folder are kept. Found without starting git, to keep `status` quick.
+
+
+def records_home(folder: Path) -> Path:
+    """Under the git common directory, which providers' sandboxes protect and `git clean` spares."""
+    for candidate in (folder, *folder.parents):
+        git_dir = git_dir_of(candidate)
+        if (git_dir / "commondir").is_file():
+            git_dir /= os.fsdecode((git_dir / "commondir").read_bytes().strip())
+        if (git_dir / "HEAD").is_file():
+            return git_dir.resolve() / "aiox"
+    return state_home() / "outside-git"
+
+
+def worktrees_home(records: Path) -> Path:
+    """Outside the repository, where no tool that looks upwards finds the user's own `node_modules`."""
+    return state_home() / "worktrees" / key(records)
+
+
+def note_place(records: Path) -> None:
+    """What is kept outside a repository is filed under its path, and must still be found once that has changed."""
+    note = _note_of(records)
+    if not note.is_symlink():
+        with suppress(OSError):  # A caller's sandbox may keep the home folder read-only.
+            note.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            note.symlink_to(records)
+
+
+def vacated_places() -> list[Path]:
+    """The homes of records whose repositories were moved or deleted."""
+    notes = (state_home() / "repositories").glob("*")
+    return [note.readlink() for note in notes if note.is_symlink() and not os.path.exists(note)]
+
+
+def forget_place(records: Path) -> None:
+    _note_of(records).unlink(missing_ok=True)
+
+
+def _note_of(records: Path) -> Path:
+    return state_home() / "repositories" / key(records)

@@ -12,15 +12,14 @@ from typing import IO
 
 from msgspec import Struct
 
-from aiox_delegate.git import patch
-from aiox_delegate.git.checkout import Checkout
 from aiox_delegate.model.change import Trees
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run
-from aiox_delegate.process.atomic_files import moment, now, replacing, write_atomic
 from aiox_delegate.store.records import Record
-from aiox_delegate.store.redacted_log import RedactedLog, redacting
-from aiox_delegate.store.redactor import Redactor
+from aiox_delegate.store.secrets.redactor import RedactedLog, Redactor, redacting
+from aiox_delegate.system.files import moment, now, replacing, write_atomic
+from aiox_delegate.system.git import patch
+from aiox_delegate.system.git.checkout import Checkout
 
 
 class WrittenPatch(Struct, frozen=True):

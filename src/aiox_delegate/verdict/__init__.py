@@ -1,1 +1,1 @@
-"""From a finished run to its review."""
+"""Observing a change, gathering evidence on it, and judging that evidence."""

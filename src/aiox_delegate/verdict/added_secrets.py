@@ -5,13 +5,13 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
-from aiox_delegate.changes.observe import Observation
-from aiox_delegate.git import lfs_content
 from aiox_delegate.model.change import Delta
 from aiox_delegate.model.review import Change, Finding
-from aiox_delegate.store.redactor import PASTED, Redactor
-from aiox_delegate.text import find_values, hidden_text
-from aiox_delegate.text.find_secrets import Secret
+from aiox_delegate.store.secrets import find_secrets, protected_values
+from aiox_delegate.store.secrets.find_secrets import Secret
+from aiox_delegate.store.secrets.redactor import PASTED, Redactor
+from aiox_delegate.system.git import filters
+from aiox_delegate.tree.observe import Observation
 
 ITEM = "repository"
 RULE = "secret"
@@ -71,7 +71,7 @@ class AddedSecrets:
                 message = "its Git LFS content is missing or over 256 MB, so it was not searched for secrets"
                 yield Finding(ITEM, delta.path, message, "open", rule="secret-unsearched")
                 continue
-            if hidden_text.is_too_large(content):
+            if find_secrets.is_too_large(content):
                 message = "this archive holds over 256 MB or 10,000 files, so not all of it was searched for secrets"
                 yield Finding(ITEM, delta.path, message, "open", rule="secret-unsearched")
             kinds: dict[int | None, str] = {}
@@ -84,7 +84,7 @@ class AddedSecrets:
 
     def _new_secrets(self, content: bytes) -> Iterator[tuple[str, int | None]]:
         """The kind and the line of each. A real binary file has no lines."""
-        has_lines = hidden_text.is_text(content)
+        has_lines = find_secrets.is_text(content)
         for reading, secret in self._redactor.secrets_in_file(content):
             value = _value_of(reading, secret)
             if secret.rule == PASTED:
@@ -94,10 +94,10 @@ class AddedSecrets:
                 yield secret.rule, reading.count(b"\n", 0, secret.start) + 1 if has_lines else None
 
     def _real_content(self, path: str, blob: bytes) -> bytes | None:
-        pointer = lfs_content.pointer_in(blob)
+        pointer = filters.pointer_in(blob)
         if pointer is None:
             return blob
-        return lfs_content.read(self._checkout, path, pointer) if pointer.size <= hidden_text.MOST_BYTES else None
+        return filters.lfs_content(self._checkout, path, pointer) if pointer.size <= find_secrets.MOST_BYTES else None
 
     @cached_property
     def _uses_lfs(self) -> bool:
@@ -130,7 +130,7 @@ class AddedSecrets:
 
 def _value_of(reading: bytes, secret: Secret) -> bytes:
     value = reading[secret.start : secret.end]
-    return find_values.unwrapped(value) if secret.rule == PASTED and b"\n" in value else value
+    return protected_values.unwrapped(value) if secret.rule == PASTED and b"\n" in value else value
 
 
 def _words(secret: bytes) -> list[bytes]:

@@ -1,23 +1,30 @@
 """A review in three steps: observe the trees, gather evidence on them, and judge that evidence."""
 
+import posixpath
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.calls import describe_call
-from aiox_delegate.changes import observe
-from aiox_delegate.changes.observe import Observation
-from aiox_delegate.evidence import gather, result_cache
-from aiox_delegate.evidence.gathered import Evidence
+from aiox_delegate.checks import results
+from aiox_delegate.model import config
 from aiox_delegate.model.change import Snapshot, Trees
 from aiox_delegate.model.errors import InputError, ProviderMissingError
-from aiox_delegate.model.job import Job
+from aiox_delegate.model.job import Job, with_no_worse
 from aiox_delegate.model.review import Judgement, Review, Rulings, Trials
 from aiox_delegate.model.rulings import settle, with_attestations, with_waivers
 from aiox_delegate.model.run import Run
+from aiox_delegate.project import load_config
+from aiox_delegate.providers import call_provider
 from aiox_delegate.store.records import Record
-from aiox_delegate.verdict import judge_evidence, mended_settings
+from aiox_delegate.tree import observe
+from aiox_delegate.tree.observe import Observation
+from aiox_delegate.verdict import conclude, judge
+from aiox_delegate.verdict.evidence import gather
+from aiox_delegate.verdict.evidence.gathered import Evidence
+
+_NOT_READ = "was not read again, since it was last saved while an executor worked here: look it over and save it again"
 
 
 class Ruling(Struct, frozen=True, kw_only=True):
@@ -59,12 +66,12 @@ def assess(
         nonlocal evidence
         evidence = _with_trials(record, evidence, rulings, rerun=rerun)
         evidence = _with_judgement(record, evidence, rulings, judge)
-        return judge_evidence.judge(evidence, rulings)
+        return conclude.review_of(evidence, rulings)
 
     if rerun and not _is_out_of_reach(record, evidence):
-        evidence = mended_settings.with_current_grants(record, evidence)
+        evidence = _with_current_grants(record, evidence)
     if judge:
-        describe_call.usable(judge, evidence.job)
+        call_provider.usable(judge, evidence.job)
         record.write("judge", judge)
     result = ruling.applied(record, _trees(evidence), review_under)
     return evidence, result
@@ -109,7 +116,7 @@ def _still_hold(record: Record, evidence: Evidence, stored: Trials, *, rerun: bo
         return False
     if any(result.unconfinable for result in stored.checks):
         return False
-    return not stored.checks or result_cache.tools_are_unchanged(record, stored.tools)
+    return not stored.checks or results.tools_are_unchanged(record, stored.tools)
 
 
 def _obstacle(record: Record, evidence: Evidence, rulings: Rulings) -> str | None:
@@ -134,11 +141,9 @@ def _with_judgement(record: Record, evidence: Evidence, rulings: Rulings, asked:
         return evidence
     if evidence.seen is None or _is_out_of_reach(record, evidence):
         return evidence
-    from aiox_delegate.verdict import ask_judge  # Start-up: most reviews have no judge.
-
     unjudged = replace(evidence, trials=replace(evidence.trials, judgement=None))
     try:
-        judgement = ask_judge.ask(record, evidence, evidence.seen, judge_evidence.judge(unjudged, rulings), provider)
+        judgement = judge.ask(record, evidence, evidence.seen, conclude.review_of(unjudged, rulings), provider)
     except (InputError, ProviderMissingError) as error:
         if asked:
             raise
@@ -157,3 +162,71 @@ def _configured_judge(evidence: Evidence, rulings: Rulings) -> str | None:
     if evidence.trials.judgement or (fails and not rulings.waived):
         return None
     return evidence.job.config.review.judge
+
+
+# Reading the configuration again after the launch. Only what the user wrote counts, never an executor's edit.
+
+
+def _with_current_grants(record: Record, evidence: Evidence) -> Evidence:
+    """Gives the run's checks what the user has granted since the launch, from now on."""
+    run, job = evidence.run, evidence.job
+    file = _file(run, job)
+    if run.kind != "task" or not file.is_file():
+        return evidence
+    before_checks = conclude.review_of(replace(evidence, held_back="the settings are being read"), Rulings())
+    if executor_touched(run, job, before_checks):
+        return evidence
+    not_read = replace(evidence, notes=(*evidence.notes, f"{load_config.OWN_FILE} {_NOT_READ}"))
+    try:
+        current = load_config.load(run.checkout / job.project, run.checkout).config
+    except InputError:
+        if is_users_own(record, run, job):
+            raise
+        return not_read
+    settings = config.with_grants_of(current.review, job.config.review)
+    changes = [
+        f"after attempt {run.attempt}, {change}" for change in config.changed_grants(job.config.review, settings)
+    ]
+    if not changes:
+        return evidence
+    if not is_users_own(record, run, job):  # This reads every stored run, so it is asked last.
+        return not_read
+    job = replace(job, config=replace(job.config, review=settings), amendments=(*job.amendments, *changes))
+    job = replace(job, checks=with_no_worse(job.checks, job.options, job.config, job.project))
+    earlier = record.get("trials", Trials) or Trials()
+    record.write("trials", Trials(judgement=earlier.judgement))  # The checks' results came from the old grants.
+    record.write("job", job)
+    return replace(evidence, job=job, notes=(*evidence.notes, *map(amendment_note, changes)))
+
+
+def amendment_note(change: str) -> str:
+    return f"the contract was amended: {change}"
+
+
+def is_users_own(record: Record, run: Run, job: Job) -> bool:
+    """Whether the configuration was last written while no executor, of this run or another, worked in its tree."""
+    file = _file(run, job)
+    if not file.is_file():
+        return False
+    suspects = [record] if record.stored().kind == "task" else []
+    for other in record.store.newest_first():
+        if not isinstance(other, Run) or other.kind != "task" or other.next or other.root != run.checkout:
+            continue
+        if other.ended_ns or other.status == "running":  # A lost run has no end, and would stay suspect for ever.
+            suspects.append(record.store.record(other.name))
+    return all(call_provider.is_users_own(suspect, file) for suspect in suspects)
+
+
+def executor_touched(run: Run, job: Job, result: Review) -> bool:
+    """An executor's edit may still be in the file after the user has saved it again."""
+    if run.in_worktree:
+        return False
+    path = posixpath.normpath(posixpath.join(job.project, load_config.OWN_FILE))
+    folder = posixpath.dirname(path)
+    folders = {folder, f"{folder}/"}
+    touched = {change.path for change in result.changes} | {finding.path for finding in result.failures}
+    return bool(touched & {path, *folders} or folders & result.ignored.keys())
+
+
+def _file(run: Run, job: Job) -> Path:
+    return run.checkout / job.project / load_config.OWN_FILE

@@ -2,24 +2,28 @@
 
 from collections.abc import Iterator
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.changes import ignored_data, starting_point
-from aiox_delegate.changes.observe import Observation
-from aiox_delegate.evidence import split_change
-from aiox_delegate.evidence.gathered import Evidence
-from aiox_delegate.git.runner import Git
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.review import Change, Finding
+from aiox_delegate.model.review import Change, Finding, Outcome, outcome
 from aiox_delegate.model.run import Run
-from aiox_delegate.project import dependency_names
-from aiox_delegate.reports import prompts
-from aiox_delegate.store import known_secrets, run_dir
+from aiox_delegate.project import dependencies
+from aiox_delegate.providers import prompts
+from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
-from aiox_delegate.store.redactor import Redactor
-from aiox_delegate.verdict import added_secrets, mended_settings, remarks, unlanded
-from aiox_delegate.verdict.items import repository, scope, story_state
+from aiox_delegate.store.secrets import redactor
+from aiox_delegate.store.secrets.redactor import Redactor
+from aiox_delegate.system.git.runner import Git
+from aiox_delegate.tree import ignored_data, worktree
+from aiox_delegate.tree.observe import Observation
+from aiox_delegate.verdict import added_secrets, assess, unlanded
+from aiox_delegate.verdict.evidence import gathered
+from aiox_delegate.verdict.evidence.gathered import Evidence
+from aiox_delegate.verdict.items import repository, work
+
+DOCUMENT = "remarks"
 
 
 def read(record: Record, run: Run, seen: Observation | None) -> Evidence:
@@ -28,7 +32,7 @@ def read(record: Record, run: Run, seen: Observation | None) -> Evidence:
     evidence = Evidence(
         run=run,
         job=job,
-        notes=tuple(map(mended_settings.amendment_note, job.amendments)),
+        notes=tuple(map(assess.amendment_note, job.amendments)),
         seen=seen,
         executor_report=record.get("message", str) or "",
         redactor=Redactor.of(record),
@@ -41,11 +45,11 @@ def read(record: Record, run: Run, seen: Observation | None) -> Evidence:
         evidence = _with_change(record, evidence, seen, written.counts)
         search = added_secrets.AddedSecrets(seen, evidence.redactor)
         secrets = search.find(evidence.changes, written.hiding)
-        known_secrets.note_pasted(record, search.pasted)
+        redactor.note_pasted(record, search.pasted)
     else:
         run_dir.put(run, "diff.patch", "")
-    gates = (scope.judge(evidence), story_state.judge(evidence), repository.judge(evidence, secrets))
-    return remarks.added_to(replace(evidence, gates=gates), record)
+    gates = (work.judge_scope(evidence), work.judge_story_state(evidence), repository.judge(evidence, secrets))
+    return _added_to(replace(evidence, gates=gates), record)
 
 
 def _with_change(
@@ -59,7 +63,7 @@ def _with_change(
     return replace(
         evidence,
         unlanded=tuple(doubts),
-        split=split_change.survey(seen, evidence.job),
+        split=gathered.split_change(seen, evidence.job),
         changes=tuple(changes),
         new_dependencies=tuple(_new_dependencies(seen)),
         claims=prompts.claims(evidence.executor_report, list(counts), workdir, criterion_ids),
@@ -68,9 +72,9 @@ def _with_change(
 
 
 def _new_dependencies(seen: Observation) -> Iterator[str]:
-    manifests = [delta for delta in seen.attribution.reviewed if dependency_names.is_manifest(delta.path)]
+    manifests = [delta for delta in seen.attribution.reviewed if dependencies.is_manifest(delta.path)]
     for path, before, after in seen.versions(manifests):
-        for name in dependency_names.new_dependencies(path, before, after):
+        for name in dependencies.new_dependencies(path, before, after):
             yield f"{name} ({path})"
 
 
@@ -89,5 +93,31 @@ def _notes(record: Record, run: Run, seen: Observation) -> Iterator[str]:
     if seen.standing_commits() and run.kind != "audit":
         yield f"the executor made {len(seen.standing_commits())} of the commits on this branch"
     at_launch = None if run.batch else record.read("turn", Turn).checkout_stamp
-    if at_launch and at_launch != starting_point.checkout_stamp(record.store, Git.discover(run.checkout)):
+    if at_launch and at_launch != worktree.checkout_stamp(record.store, Git.discover(run.checkout)):
         yield "the main checkout changed since the launch: accepting merges the two and checks the result"
+
+
+# What a run's review has to say although its own tree does not show it.
+
+
+class Remarks(Struct, frozen=True):
+    notes: tuple[str, ...] = ()  # Such as why a candidate won.
+    findings: tuple[Finding, ...] = ()  # What only a worker could see, such as a hook that changed in its clone.
+
+
+def _added_to(evidence: Evidence, record: Record) -> Evidence:
+    remarks = record.get(DOCUMENT, Remarks)
+    if remarks is None:
+        return evidence
+    gates = tuple(_with_findings(gate, remarks) for gate in evidence.gates)
+    return replace(evidence, gates=gates, notes=(*remarks.notes, *evidence.notes))
+
+
+def _with_findings(gate: Outcome, remarks: Remarks) -> Outcome:
+    """A remark can only make an item worse."""
+    added = [
+        finding
+        for finding in remarks.findings
+        if finding.item == gate.item.id and finding.status in ("fail", "open") and finding not in gate.findings
+    ]
+    return outcome(gate.item.id, [*gate.findings, *added], gate.item.evidence) if added else gate

@@ -8,18 +8,18 @@ from contextlib import contextmanager
 import msgspec
 from msgspec import Struct
 
-from aiox_delegate.changes import observe, worktree
-from aiox_delegate.evidence.gathered import Evidence
 from aiox_delegate.model import transitions
 from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import DiffSize, Run
-from aiox_delegate.reports import batch_hints, markdown_report, remedies, short_report
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
-from aiox_delegate.stories import update_story
-from aiox_delegate.verdict import assess, read_change
+from aiox_delegate.tasks import update_story
+from aiox_delegate.tree import observe, worktree
+from aiox_delegate.verdict import assess, next_step, read_change
 from aiox_delegate.verdict.assess import Ruling
+from aiox_delegate.verdict.evidence.gathered import Evidence
+from aiox_delegate.verdict.reports import markdown_report, short_report
 
 
 class Reviewed(Struct, frozen=True):
@@ -114,7 +114,7 @@ def _next_step(record: Record, run: Run, result: Review) -> str:
         return f"nothing: a later run took over the tree; this one's work is under {run.ref('result')}"
     if run.batch:
         return f"aiox-review {run.batch}"
-    step = batch_hints.next_step(name, run, result) if run.kind == "batch" else _next_for_a_held_task(name, run, result)
+    step = next_step.for_a_batch(name, run, result) if run.kind == "batch" else _next_for_a_held_task(name, run, result)
     return step or _next_by_verdict(name, run, result)
 
 
@@ -124,7 +124,7 @@ def _next_for_a_held_task(name: str, run: Run, result: Review) -> str | None:
         return None
     if run.failure == "cap":
         return f"aiox-delegate iterate {name}  # with a higher cap, or a new --deadline"
-    if step := remedies.next_step(name, run, result):
+    if step := next_step.for_a_task(name, run, result):
         return step
     if run.status == "blocked":
         rollback = f" --from {run.best_attempt}" if run.best_attempt else ""

@@ -8,19 +8,18 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from aiox_delegate.changes import ignored_data, launch_furnishings
-from aiox_delegate.changes.observe import Observation
-from aiox_delegate.git.checkout import Checkout
-from aiox_delegate.git.runner import Git, split
-from aiox_delegate.model.change import Delta, Entry, IgnoredChanges, Trees
+from aiox_delegate.model.change import Delta, Entry, IgnoredChanges, Intent, Trees
 from aiox_delegate.model.errors import some
-from aiox_delegate.model.installed import declares_dependencies
-from aiox_delegate.model.intent import Intent
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Finding
+from aiox_delegate.model.untracked import declares_dependencies
 from aiox_delegate.project import lock_files
 from aiox_delegate.store.records import Record
-from aiox_delegate.testcode.file_roles import is_sample
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.system.git.runner import Git, split
+from aiox_delegate.tree import extras, ignored_data
+from aiox_delegate.tree.observe import Observation
+from aiox_delegate.verdict.syntax.file_roles import is_sample
 
 ADDED_RULE = "ignored-source"
 _CODE = frozenset(
@@ -34,11 +33,11 @@ _MOST_FINDINGS = 10
 
 def read(record: Record, seen: Observation, job: Job) -> tuple[list[Finding], list[str]]:
     """The doubts, and the notes. Only what the executor wrote counts, and only while it is still there."""
-    written = launch_furnishings.changed_since_launch(record, seen.end)
+    written = extras.changed_since_launch(record, seen.end)
     unmet = list(_unmet_dependencies(seen, record.stored().checkout))
     if not written.stamp:
         return unmet, []
-    standing = launch_furnishings.changed_since_launch(record, seen.now)
+    standing = extras.changed_since_launch(record, seen.now)
     landing = {delta.path for delta in seen.attribution.reviewed}
 
     def remaining(before: tuple[str, ...], after: tuple[str, ...]) -> list[str]:
@@ -59,7 +58,7 @@ def read(record: Record, seen: Observation, job: Job) -> tuple[list[Finding], li
 
 def left_behind(record: Record, seen: Observation, removed: Collection[str]) -> Iterator[str]:
     """Notes on the executor's writes to ignored files, of which a reject has no earlier version to put back."""
-    written = launch_furnishings.changed_since_launch(record, seen.end)
+    written = extras.changed_since_launch(record, seen.end)
     if written.edited_packages:
         yield f"the executor's edits to installed packages stay, so install them again: {some(written.edited_packages)}"
     yield from _to_install_after_reject(record, seen)
@@ -118,7 +117,7 @@ def to_install_after_accept(record: Record, seen: Observation | None, intent: In
         return []
     if seen and is_in_place:
         before, after = _dependency_files(seen.checkout, seen.trees, deltas)
-        installed = launch_furnishings.changed_since_launch(record, seen.now).dependencies
+        installed = extras.changed_since_launch(record, seen.now).dependencies
     else:
         before, after = _dependency_files(Checkout({"": Git.discover(run.checkout)}), intent.trees, deltas)
         installed = ()
@@ -131,7 +130,7 @@ def to_install_after_accept(record: Record, seen: Observation | None, intent: In
 
 
 def _to_install_after_reject(record: Record, seen: Observation) -> Iterator[str]:
-    written = launch_furnishings.changed_since_launch(record, seen.now)
+    written = extras.changed_since_launch(record, seen.now)
     deltas = _dependency_changes(seen.attribution.reviewed)
     commands = []
     if deltas:

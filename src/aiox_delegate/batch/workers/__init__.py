@@ -1,1 +1,1 @@
-"""Tasks on other machines. Contracts, work and records travel through a git remote, and Temporal carries only ids."""
+"""Doing a batch's tasks on other machines."""

@@ -1,39 +1,62 @@
 """Carrying out one order in a worker's clone: an ordinary run in a worktree, whose result is pushed to the remote."""
 
 import os
+import signal
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.attempt import reserve_run, start_run, supervisor, work_site
-from aiox_delegate.attempt.work_site import Site
-from aiox_delegate.batch.workers import lease, parcels, write_answer
-from aiox_delegate.batch.workers.lease import Assignment, Outcome
-from aiox_delegate.batch.workers.parcels import Answer, Order
-from aiox_delegate.batch.workers.plan_worker import levels_up_to
+from aiox_delegate import providers
+from aiox_delegate.batch.workers import messages, remote_refs
+from aiox_delegate.batch.workers.messages import Answer, Order
 from aiox_delegate.batch.workers.remote_refs import Remote
-from aiox_delegate.changes import worktree
 from aiox_delegate.model import transitions
 from aiox_delegate.model.config import Config
-from aiox_delegate.model.errors import AioxError, InputError, PolicyError
+from aiox_delegate.model.errors import AioxError, InputError, PolicyError, ProviderMissingError
+from aiox_delegate.model.execution import Sandbox
 from aiox_delegate.model.job import Job, Options, Turn
 from aiox_delegate.model.run import FORMAT_VERSION
 from aiox_delegate.model.text import one_line, slug_of
 from aiox_delegate.model.transitions import ExecutorResult
-from aiox_delegate.process import supervise_process
-from aiox_delegate.process.supervise_process import Supervision
+from aiox_delegate.providers import call_provider
+from aiox_delegate.run import reserve_run, start_run, supervisor, work_site
+from aiox_delegate.run.work_site import Site
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store
+from aiox_delegate.system import processes
+from aiox_delegate.system.processes import Supervision
+from aiox_delegate.tree import worktree
 
 _UNKNOWN_RESET_SECONDS = 1800
 _AFTER_CANCEL_SECONDS = 5
 
+LEASE_SECONDS = 45
 
-def carry_out(assignment: Assignment) -> tuple[Outcome, Record | None]:
+_LEVELS: tuple[Sandbox, ...] = get_args(Sandbox)
+_REMOTE_SECONDS = 60
+
+
+class Assignment(Struct, frozen=True):
+    workdir: str
+    remote: str
+    sandbox: str
+    worker: str
+    folder: str
+
+
+class OrderOutcome(Struct, frozen=True):
+    summary: str
+    spent_provider: str | None = None  # This worker's login for it is of no use for now.
+    spent_until: float = 0.0
+
+
+def carry_out(assignment: Assignment) -> tuple[OrderOutcome, Record | None]:
     """Also gives the run whose work has reached the remote, if there is one."""
     site = work_site.find_site(Path(assignment.workdir), git_required=True)
     assert site.git
@@ -41,20 +64,20 @@ def carry_out(assignment: Assignment) -> tuple[Outcome, Record | None]:
     inbox = f"refs/aiox/orders/{os.getpid()}"
     commit = remote.patiently(lambda: remote.fetch(f"{assignment.folder}order", inbox), _note_outage)
     if commit is None:
-        return Outcome("the git remote holds no such order from a batch"), None
+        return OrderOutcome("the git remote holds no such order from a batch"), None
     site.git.set_refs({inbox: None})
     record, base, work = None, None, None
     try:
-        order, earlier_work = parcels.unpack(site.git, commit, Order)
+        order, earlier_work = messages.unpack(site.git, commit, Order)
         if order.worker != assignment.worker:
-            return Outcome("the order is for another worker"), None
+            return OrderOutcome("the order is for another worker"), None
         record = _run(site, order, earlier_work, assignment.sandbox)
         base = order.base
-        answer, work = write_answer.answer_for(record)
+        answer, work = messages.answer_for(record)
     except AioxError as error:
         reason = f"the worker {assignment.worker} refused the task: {error.message} ({error.hint})"
         answer = Answer(result=ExecutorResult(status="blocked", reason=reason))
-    parcel = parcels.pack(site.git, answer, base, work)
+    parcel = messages.pack(site.git, answer, base, work)
     _send(site, assignment, parcel)
     return _outcome(answer, record), record
 
@@ -71,7 +94,7 @@ def _run(site: Site, order: Order, earlier_work: str | None, widest: str) -> Rec
         turn = Turn(base=order.base, carry=earlier_work, feedback=order.feedback, account=run.name)
         launched = reserve_run.vet(store, run, job, turn)
         reserve_run.save(record, launched)
-    run = record.apply(transitions.supervised, os.getpid(), supervise_process.start_time(os.getpid()))
+    run = record.apply(transitions.supervised, os.getpid(), processes.start_time(os.getpid()))
     run_dir.publish(record, run, job, launched.turn)
     supervisor.supervise(record, life_lock)
     return record.latest()
@@ -131,13 +154,13 @@ def _note_outage(problem: str) -> None:
         os.write(sys.stderr.fileno(), f"WARNING=waiting, because {one_line(problem)}\n".encode(errors="replace"))
 
 
-def _outcome(answer: Answer, record: Record | None) -> Outcome:
+def _outcome(answer: Answer, record: Record | None) -> OrderOutcome:
     result = answer.result
     summary = f"{result.status}: {result.reason}" if result.reason else result.status
     if record is None or result.failure not in ("quota", "authentication"):
-        return Outcome(summary[:500])
+        return OrderOutcome(summary[:500])
     asked_for = record.attempts()[0].stored().provider
-    return Outcome(summary[:500], asked_for, answer.resets_at or time.time() + _UNKNOWN_RESET_SECONDS)
+    return OrderOutcome(summary[:500], asked_for, answer.resets_at or time.time() + _UNKNOWN_RESET_SECONDS)
 
 
 def _clear_away(record: Record) -> None:
@@ -147,17 +170,89 @@ def _clear_away(record: Record) -> None:
 
 
 def main() -> None:
-    supervise_process.become_supervisor()
-    lease.hold_lease()
+    processes.become_supervisor()
+    _hold_lease()
     try:
         outcome, record = carry_out(Assignment(*sys.argv[1:]))
     except AioxError as error:
-        outcome, record = Outcome(error.message[:500]), None
+        outcome, record = OrderOutcome(error.message[:500]), None
     with suppress(BrokenPipeError):  # The worker may be dead.
         os.write(sys.stdout.fileno(), msgspec.json.encode(outcome) + b"\n")
     if record:
         _clear_away(record)
     os._exit(0)
+
+
+def _hold_lease() -> None:
+    """Cancels this process's run once the worker has died, has closed the lease, or has been frozen for too long."""
+    os.set_blocking(sys.stdin.fileno(), False)
+    renewed_at = time.monotonic()
+
+    def check(*_: object) -> None:
+        nonlocal renewed_at
+        is_closed = False
+        with suppress(BlockingIOError):
+            while os.read(sys.stdin.fileno(), 4096):
+                renewed_at = time.monotonic()
+            is_closed = True
+        if is_closed or time.monotonic() - renewed_at > LEASE_SECONDS:
+            processes.Supervision.cancelled = True
+
+    signal.signal(signal.SIGALRM, check)
+    signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
+
+
+class WorkerPlan(Struct, frozen=True, kw_only=True):
+    workdir: Path
+    address: str
+    remote: str
+    project: str
+    providers: tuple[str, ...]
+    sandbox: Sandbox  # The widest level that an order may ask for.
+    jobs: int
+
+
+def levels_up_to(widest: str) -> tuple[Sandbox, ...]:
+    return _LEVELS[: _LEVELS.index(widest) + 1]
+
+
+def plan_worker(
+    workdir: Path | None, address: str, remote: str, *, jobs: int, named: tuple[str, ...], sandbox: Sandbox | None
+) -> WorkerPlan:
+    site = work_site.find_site(workdir, git_required=True)
+    assert site.git
+    config = site.project.config
+    start_run.require_enabled(config)
+    hub = Remote(site.git, remote, remote_refs.after(_REMOTE_SECONDS))
+    hub.require_known()
+    hub.existing("HEAD")
+    for name in named:
+        _require_installed(site, name)
+    return WorkerPlan(
+        workdir=site.workdir,
+        address=address,
+        remote=remote,
+        project=remote_refs.project_id(site.git),
+        providers=tuple(dict.fromkeys(named)) or _installed(site),
+        sandbox=sandbox or config.external_executors.default_sandbox,
+        jobs=jobs,
+    )
+
+
+def _require_installed(site: Site, name: str) -> None:
+    call_provider.executable(providers.find(name, site.project.config.providers), site.project.folder)
+
+
+def _installed(site: Site) -> tuple[str, ...]:
+    found = []
+    for name in (*providers.BUILT_IN, *site.project.config.providers):
+        with suppress(ProviderMissingError):
+            _require_installed(site, name)
+            found.append(name)
+    if not found:
+        problem = "this machine has no provider to serve"
+        raise ProviderMissingError(problem, "install a provider's CLI; `aiox-delegate doctor` shows which ones work")
+    return tuple(found)
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ def worker_queue(worker: str) -> str:
 
 
 @dataclass(frozen=True)
-class Call:
+class WorkerCall:
     """An activity, and how long its steps may take, in seconds. It is tried again until one of the limits ends it."""
 
     activity: str
@@ -65,7 +65,7 @@ class CallWorkflow:
     """The coordinator runs this itself, so a worker that freezes holds up nothing but its own tasks."""
 
     @workflow.run
-    async def run(self, call: Call) -> str:
+    async def run(self, call: WorkerCall) -> str:
         answer: str = await workflow.execute_activity(
             call.activity,
             call.argument,

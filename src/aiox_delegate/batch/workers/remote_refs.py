@@ -5,13 +5,26 @@ import re
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from importlib.util import find_spec
 from typing import TypeVar
 
-from aiox_delegate.git.runner import Git
-from aiox_delegate.model.errors import InputError, RepositoryError, choose_from
+from msgspec.structs import replace
+
+from aiox_delegate.batch import batch_branch
+from aiox_delegate.batch.workers.messages import START, Start
+from aiox_delegate.model import scope
+from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, choose_from, some
+from aiox_delegate.model.job import Job
 from aiox_delegate.model.run import ref_folder
-from aiox_delegate.process.atomic_files import until
-from aiox_delegate.text import find_secrets
+from aiox_delegate.providers.spending import Account
+from aiox_delegate.store.records import Record
+from aiox_delegate.store.secrets import find_secrets
+from aiox_delegate.store.secrets.redactor import Redactor
+from aiox_delegate.system.files import until
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.system.git.runner import Git
+from aiox_delegate.tree import protected_files
 
 T = TypeVar("T")
 PREFIX = "refs/aiox-workers/"
@@ -21,18 +34,21 @@ _TRANSFER_SECONDS = 1800
 _LONGEST_PAUSE_SECONDS = 15
 _REFS_PER_PUSH = 500
 
+REMOTES = "remotes"  # In a batch's record: the remotes on which it still has refs.
+_PATIENCE_SECONDS = 30
+
 
 class RemoteError(RepositoryError):
     """The remote did not answer, or refused."""
 
 
-def batch_folder(batch: str) -> str:
+def _batch_folder(batch: str) -> str:
     return PREFIX + ref_folder(batch).split("/")[2] + "/"
 
 
 def start_folder(batch: str, token: str, number: int) -> str:
     """Each start of an attempt has refs of its own, so that a worker which wakes up late overwrites nothing."""
-    return f"{batch_folder(batch)}{token}-{number}/"
+    return f"{_batch_folder(batch)}{token}-{number}/"
 
 
 def caller_of(folder: str) -> str:
@@ -134,3 +150,67 @@ class Remote:
     def _failure(self, said: str) -> RemoteError:
         hint = f"check that this machine can fetch from and push to `{self.name}`, also under {PREFIX}"
         return RemoteError(f"the remote {self.name} cannot be used: {find_secrets.redact(said)}", hint)
+
+
+# What a coordinator does on the remote apart from orders and answers: it sends the base, withdraws and clears up.
+
+
+def send_base(batch: Record, git: Git, base: str, job: Job) -> None:
+    """This also shows, before any task starts, that the remote takes our refs."""
+    assert job.options.remote
+    if batch_branch.holds_uncommitted_work(git, base):
+        _require_fit_to_leave(git, base, job)
+    known = batch.get(REMOTES, list[str]) or []
+    batch.write(REMOTES, list(dict.fromkeys([*known, job.options.remote])))
+    Remote(git, job.options.remote).push(_batch_folder(batch.name) + "base", base)
+
+
+def _require_fit_to_leave(git: Git, base: str, job: Job) -> None:
+    remote = job.options.remote
+    if not job.options.allow_dirty:
+        problem = f"this batch began with uncommitted work, which would be pushed to {remote}"
+        raise PolicyError(problem, "pass --allow-dirty to send it")
+    checkout = Checkout({"": git})
+    committed = git.resolve(f"{base}^") or git.empty_tree()
+    added = [(delta.path, delta.new) for delta in checkout.diff({"": committed}, {"": base}) if delta.new]
+    patterns = scope.anchor(job.config.review.protected, job.project, forbidding=True)
+    private = []
+    for (path, _), content in zip(added, checkout.blobs(added), strict=True):
+        if protected_files.is_protected(path, patterns, ()) or any(Redactor().secrets_in_file(content or b"")):
+            private.append(path)
+    if private:
+        problem = f"--allow-dirty would push a protected file or a secret to {remote}: {some(private)}"
+        raise PolicyError(problem, "add it to .gitignore or move it away, or leave --allow-dirty out")
+
+
+def withdraw(task: Record) -> None:
+    """For a task whose supervisor is gone. Its worker notices that the order is missing, and ends the executor."""
+    start = task.get(START, Start)
+    if start is None or start.worker is None:
+        return
+    run, job = task.stored(), task.read("job", Job)
+    Account(task).presume(job.caps)  # Only the answer would have told what the worker spent.
+    remote = Remote(Git.discover(run.checkout), job.options.remote or "", after(_PATIENCE_SECONDS))
+    with suppress(RemoteError):
+        remote.delete([start_folder(run.batch or "", run.token, start.number) + "order"])
+        task.write(START, replace(start, worker=None))
+
+
+def remove_refs(batch: Record) -> None:
+    """For a decided batch. This clone keeps its own copy of all work that the batch has received."""
+    git = Git.discover(batch.stored().checkout)  # A relative URL starts from there.
+    folder = _batch_folder(batch.name)
+    for name in batch.read(REMOTES, list[str]):
+        remote = Remote(git, name, after(10 * _PATIENCE_SECONDS))
+        if name in git.text("remote").split():
+            remote.delete([ref for ref in remote.existing(f"{folder}*") if ref.startswith(folder)])
+    batch.discard(REMOTES)
+
+
+# Temporal's SDK is an extra, so every path to it passes here first.
+
+
+def require_sdk() -> None:
+    if find_spec("temporalio") is None:
+        problem = "workers need the `temporal` extra, which is not installed"
+        raise InputError(problem, "install it: pip install 'aiox-delegate[temporal]'")

@@ -6,12 +6,12 @@ from typing import Any
 import click
 
 from aiox_delegate.api import run_status
-from aiox_delegate.attempt import follow_run, reserve_run
 from aiox_delegate.batch import plan_batch, start_batch
-from aiox_delegate.cli import exit_codes, following, job_options
-from aiox_delegate.cli.arguments import complete_provider
+from aiox_delegate.cli import following, job_options, output
+from aiox_delegate.cli.job_options import complete_provider
 from aiox_delegate.cli.output import emit, examples, json_option
 from aiox_delegate.model.run import Run
+from aiox_delegate.run import follow_run, reserve_run
 
 
 @click.command(
@@ -53,7 +53,7 @@ def command(files: tuple[Path, ...], jobs: int | None, dry_run: bool, as_json: b
         return 0
     run = following.in_foreground(run)
     _show_batch(run, run.status, as_json)
-    return exit_codes.by_status(run.status)
+    return output.by_status(run.status)
 
 
 def _show_plan(planned: plan_batch.BatchPlan, as_json: bool) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from aiox_delegate.api import diagnose
-from aiox_delegate.cli import exit_codes
+from aiox_delegate.cli import output
 from aiox_delegate.cli.output import emit, examples, for_a_person, json_option, tell_progress
 
 
@@ -30,7 +30,7 @@ def command(tries_checks: bool, as_json: bool) -> int:
         settings = [f"{each.key}: {json.dumps(each.value)} ({each.source})" for each in found.settings]
         emit({"status": status, "check": checks, "setting": settings}, as_json)
     if found.obstacle:
-        return exit_codes.exit_code(found.obstacle)
+        return output.exit_code(found.obstacle)
     return 1 if tries_checks and not found.is_ready else 0
 
 
@@ -42,7 +42,7 @@ def _show(status: str, found: diagnose.Diagnosis) -> None:
     terminal.section(status.capitalize(), rows)
 
 
-def _detail(check: diagnose.Check) -> str:
+def _detail(check: diagnose.HealthCheck) -> str:
     if check.fix:
         return f"{check.detail}; fix: {check.fix}"
     return check.detail

@@ -6,8 +6,8 @@ import click
 from msgspec.structs import asdict
 
 from aiox_delegate.api import init_project
-from aiox_delegate.cli.arguments import FOLDER
 from aiox_delegate.cli.following import warn
+from aiox_delegate.cli.job_options import FOLDER
 from aiox_delegate.cli.output import emit, examples, json_option, tell_progress
 
 

@@ -12,7 +12,7 @@ from aiox_delegate.cli.output import console, emit, examples, for_a_person, json
 from aiox_delegate.model.scope import unwritable
 from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import one_line, printable
-from aiox_delegate.stories import list_tasks
+from aiox_delegate.tasks import find_story
 
 _STYLES = {"allowed": "green", "forbidden": "red", "checks": "cyan", "warnings": "yellow"}
 
@@ -28,7 +28,7 @@ def command(file: Path, as_json: bool) -> None:
 
     This lists its criteria, scope and checks, and warns of what is likely to go wrong. Nothing is run or written.
     """
-    listed = list_tasks.tasks_at([file])
+    listed = find_story.tasks_at([file])
     found = []
     for path, in_file in listed.items():
         found += [_facts(task, path) for task in in_file]

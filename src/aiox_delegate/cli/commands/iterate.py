@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from aiox_delegate.api import iterate_run
-from aiox_delegate.attempt.amend_contract import Amendment
+from aiox_delegate.api import launch_run
 from aiox_delegate.cli import following, job_options
-from aiox_delegate.cli.arguments import complete_provider, run_argument
+from aiox_delegate.cli.job_options import complete_provider, run_argument
 from aiox_delegate.cli.output import json_option, run_examples
+from aiox_delegate.run.amend_contract import Amendment
 from aiox_delegate.store.records import Record
 
 _EXAMPLES = (
@@ -55,5 +55,5 @@ def command(record: Record, prompt: str | None, prompt_file: Path | None, as_jso
     Every later review lists the changes that you make to the scope, the criteria and the checks.
     """
     amend = Amendment(**{name: values.pop(name) for name in Amendment.__struct_fields__})
-    launched = iterate_run.iterate(record, job_options.guidance(prompt, prompt_file), amend=amend, **values)
+    launched = launch_run.iterate(record, job_options.guidance(prompt, prompt_file), amend=amend, **values)
     return following.report_launch(launched, as_json)

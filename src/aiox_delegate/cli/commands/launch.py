@@ -6,14 +6,14 @@ from typing import Any, get_args
 import click
 
 from aiox_delegate.api import launch_run, run_status
-from aiox_delegate.attempt.refuse_work import NoScopeError
 from aiox_delegate.cli import following, job_options
-from aiox_delegate.cli.arguments import FILE, complete_provider
-from aiox_delegate.cli.command_table import COMMANDS
+from aiox_delegate.cli.job_options import FILE, complete_provider
+from aiox_delegate.cli.main import COMMANDS
 from aiox_delegate.cli.output import SectionedCommand, emit, examples, json_option
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Options
 from aiox_delegate.model.task import Mode
+from aiox_delegate.run.plan_job import NoScopeError
 
 _EPILOG = "\b\nCommands:\n" + "".join(f"  {name:8} {text}\n" for name, text in COMMANDS.items())
 _EPILOG += "\nEach command has a --help of its own.\n\n" + examples(

@@ -5,7 +5,7 @@ import sys
 import click
 
 from aiox_delegate.api import read_logs
-from aiox_delegate.cli.arguments import run_argument
+from aiox_delegate.cli.job_options import run_argument
 from aiox_delegate.cli.output import emit, json_option, run_examples
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.store.records import Record

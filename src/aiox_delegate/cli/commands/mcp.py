@@ -21,6 +21,6 @@ def command() -> None:
     if find_spec("mcp") is None:
         problem = "the MCP server needs the extra `mcp`, which is not installed"
         raise InputError(problem, "in a checkout of aiox-delegate: pip install '.[mcp]'")
-    from aiox_delegate.cli.mcp_tools import server
+    from aiox_delegate.cli.mcp_tools import server  # The library is an extra.
 
     server.run()

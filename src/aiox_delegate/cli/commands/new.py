@@ -6,7 +6,7 @@ import click
 
 from aiox_delegate.cli.output import emit, examples, json_option
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.text import templates
+from aiox_delegate.system import read_input
 
 TYPES = ("component", "refactor", "test", "docs", "architecture", "bugfix")
 
@@ -21,7 +21,7 @@ def command(kind: str, output: Path | None, as_json: bool) -> None:
     TYPE is component, refactor, test, docs, architecture or bugfix. The skeleton is a draft: replace each
     [placeholder] and set its status to Ready before you delegate it.
     """
-    skeleton = templates.load(f"tasks/{kind}.md", Path.cwd())
+    skeleton = read_input.load_template(f"tasks/{kind}.md", Path.cwd())
     if output:
         _create(output, skeleton)
         emit({"file": output.absolute()}, as_json)

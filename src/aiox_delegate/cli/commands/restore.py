@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from aiox_delegate.cli.arguments import run_argument
+from aiox_delegate.api import restore
+from aiox_delegate.cli.job_options import run_argument
 from aiox_delegate.cli.output import emit, json_option, run_examples
-from aiox_delegate.decide import restore
 from aiox_delegate.store.records import Record
 
 _EXAMPLES = (

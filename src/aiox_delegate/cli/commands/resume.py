@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from aiox_delegate.api import resume_task
+from aiox_delegate.api import launch_run
 from aiox_delegate.cli import following, job_options
-from aiox_delegate.cli.arguments import FILE
+from aiox_delegate.cli.job_options import FILE
 from aiox_delegate.cli.output import examples, json_option
 
 
@@ -22,7 +22,7 @@ def command(
 
     You can leave TASK_FILE out if only one task is blocked.
     """
-    launched = resume_task.resume(
+    launched = launch_run.resume(
         Path.cwd(), task_file, job_options.guidance(prompt, prompt_file), foreground=foreground
     )
     return following.report_launch(launched, as_json)

@@ -6,13 +6,14 @@ from typing import Any
 
 import click
 
-from aiox_delegate.api import verbs
-from aiox_delegate.attempt import follow_run
-from aiox_delegate.cli import exit_codes, job_options, review_output
-from aiox_delegate.cli.arguments import FILE, complete_provider, complete_run, to_record
+from aiox_delegate.api import accept, reject_run, reviews
+from aiox_delegate.api.review_branch import review_branch
+from aiox_delegate.cli import job_options, output, review_output
+from aiox_delegate.cli.job_options import FILE, complete_provider, complete_run, to_record
 from aiox_delegate.cli.output import SectionedCommand, for_a_person, json_option, run_examples
 from aiox_delegate.cli.review_output import Outputs
 from aiox_delegate.model.errors import InputError
+from aiox_delegate.run import follow_run
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict.assess import Ruling
 from aiox_delegate.verdict.review_run import Reviewed
@@ -119,8 +120,6 @@ def command(
     ruling = Ruling(attest=attest, waive=waive, reason=reason, without=without)
     outputs = Outputs(as_json=as_json, html=html, sarif=sarif, markdown=markdown)
     if base is not None and record is None:
-        from aiox_delegate.api.review_branch import review_branch  # Start-up: each verb loads only its own code.
-
         reviewed = review_branch(base, job_options.to_options(contract), ruling, judge)
         record = follow_run.find(reviewed.run)
     elif record is None or base is not None or any(contract.values()):
@@ -128,16 +127,14 @@ def command(
     elif interactive:
         return _decide_at_a_terminal(record, outputs, judge=judge, rerun=rerun)
     elif reject:
-        from aiox_delegate.decide import reject as rejecting
-
-        reviewed = rejecting.reject(record)
+        reviewed = reject_run.reject(record)
     elif accept:
         text = "\n\n".join(message) if message else None
         reviewed = _accept(record, ruling, outputs, make_commit=commit, message=text, judge=judge, rerun=rerun)
     else:
-        reviewed = verbs.review(record, ruling, judge=judge, rerun=rerun)
+        reviewed = reviews.review(record, ruling, judge=judge, rerun=rerun)
     review_output.show(record, reviewed, outputs)
-    return 0 if reject else exit_codes.BY_VERDICT[reviewed.review.verdict]
+    return 0 if reject else output.BY_VERDICT[reviewed.review.verdict]
 
 
 def _unclear_subject(record: Record | None, base: str | None) -> InputError:
@@ -161,8 +158,6 @@ def _require_compatible(context: click.Context) -> None:
 
 
 def _accept(record: Record, ruling: Ruling, outputs: Outputs, **options: Any) -> Reviewed:
-    from aiox_delegate.decide import accept
-
     try:
         return accept.accept(record, ruling, **options)
     except accept.NotAcceptedError as refusal:
@@ -175,9 +170,9 @@ def _decide_at_a_terminal(record: Record, outputs: Outputs, *, judge: str | None
         raise InputError("--interactive needs a terminal", "decide with --accept --attest IDS, or --reject")
     from aiox_delegate.cli import interactive, terminal
 
-    reviewed = verbs.review(record, judge=judge, rerun=rerun)
+    reviewed = reviews.review(record, judge=judge, rerun=rerun)
     terminal.labelled("Page", review_output.write_files(record, reviewed, outputs)["html"])
     code = interactive.decide(record, reviewed)
     if outputs != Outputs():  # The files should tell of the decision too.
-        review_output.write_files(record, verbs.review(record.latest()), outputs)
+        review_output.write_files(record, reviews.review(record.latest()), outputs)
     return code

@@ -2,9 +2,9 @@
 
 import click
 
-from aiox_delegate.api import provider_stats, run_status
+from aiox_delegate.api import run_status
 from aiox_delegate.api.run_status import Facts
-from aiox_delegate.cli import amounts
+from aiox_delegate.cli import output
 from aiox_delegate.cli.following import warn
 from aiox_delegate.cli.output import console, emit, examples, for_a_person, json_option
 from aiox_delegate.model.execution import Usage
@@ -20,7 +20,7 @@ def command(as_json: bool) -> None:
 
     Each attempt counts as a run. "First try" is the share of tasks whose first attempt was accepted.
     """
-    figures = provider_stats.stats()
+    figures = run_status.stats()
     warn(figures["damaged"])
     if for_a_person(as_json):
         _show(figures["providers"])
@@ -53,6 +53,6 @@ def _cells(figures: Facts) -> list[str]:
         str(figures["accepted"]),
         f"{figures['accepted_first_attempt']} of {decided}" if decided else "",
         str(figures["doubts"]),
-        amounts.spent(Usage(figures["input_tokens"], figures["output_tokens"], figures["cost_usd"])),
+        output.spent(Usage(figures["input_tokens"], figures["output_tokens"], figures["cost_usd"])),
         "" if figures["median_seconds"] is None else run_status.duration(figures["median_seconds"]),
     ]

@@ -3,7 +3,7 @@
 import click
 
 from aiox_delegate.api import run_status
-from aiox_delegate.cli.arguments import run_argument
+from aiox_delegate.cli.job_options import run_argument
 from aiox_delegate.cli.output import emit, json_option, run_examples
 from aiox_delegate.store.records import Record
 

@@ -9,12 +9,11 @@ import click
 
 from aiox_delegate.cli.output import emit, examples, json_option
 from aiox_delegate.model.errors import InputError, PolicyError
-from aiox_delegate.model.gates import DELIVERY_KINDS
-from aiox_delegate.model.task_record import KINDS, PRIORITIES, STAGES, Kind, Stage
-from aiox_delegate.process.supervise_process import depth
-from aiox_delegate.stories.staged import task_commands
-from aiox_delegate.stories.staged.task_files import TaskFiles, find
-from aiox_delegate.text.read_input import MAX_BYTES, decode, load_json, read_text
+from aiox_delegate.system.processes import depth
+from aiox_delegate.system.read_input import MAX_BYTES, decode, load_json, read_text
+from aiox_delegate.tasks.gates import commands
+from aiox_delegate.tasks.gates.files import TaskFiles, find
+from aiox_delegate.tasks.gates.requirements import DELIVERY_KINDS, KINDS, PRIORITIES, STAGES, Kind, Stage
 
 
 def _choice(names: tuple[str, ...]) -> click.Choice[str]:
@@ -80,7 +79,7 @@ def command(context: click.Context) -> None:
 @json_option
 def new(task_id: str, as_json: bool, **fields: Any) -> None:
     """Create a task at the draft stage."""
-    _report(task_commands.new(Path.cwd(), task_id, **fields), as_json)
+    _report(commands.new(Path.cwd(), task_id, **fields), as_json)
 
 
 @command.command(
@@ -124,7 +123,7 @@ def attach(
         if values and (kind != "plan" or key in payload):
             raise InputError(f"cannot add {key} to this {kind}", "give it only in --payload")
         payload |= {key: list(values)} if values else {}
-    task, ref = task_commands.attach(path, kind, payload=payload, **options)
+    task, ref = commands.attach(path, kind, payload=payload, **options)
     _report(task, as_json, ref=ref)
 
 
@@ -146,7 +145,7 @@ def _read_payload(source: str) -> dict[str, Any]:
 @json_option
 def approve(path: Path, by: str, as_json: bool) -> None:
     """Record that the user approved the architecture."""
-    _report(task_commands.approve(path, by=by), as_json)
+    _report(commands.approve(path, by=by), as_json)
 
 
 @command.command(
@@ -160,7 +159,7 @@ def approve(path: Path, by: str, as_json: bool) -> None:
 @json_option
 def advance(path: Path, to: Stage | None, workflow: str | None, as_json: bool) -> None:
     """Check the next gate, and pass it or mark it blocked."""
-    _report(task_commands.advance(path, workflow=workflow, to=to), as_json)
+    _report(commands.advance(path, workflow=workflow, to=to), as_json)
 
 
 @command.command(
@@ -184,9 +183,9 @@ def advance(path: Path, to: Stage | None, workflow: str | None, as_json: bool) -
 def waive(path: Path, to: Stage | None, kind: Kind | None, workflow: str | None, reason: str, as_json: bool) -> None:
     """Skip a gate, or a conditional artifact, for a reason."""
     if to and not kind:
-        _report(task_commands.waive(path, to, workflow=workflow, reason=reason), as_json)
+        _report(commands.waive(path, to, workflow=workflow, reason=reason), as_json)
     elif kind and not to:
-        _report(task_commands.set_aside(path, kind, workflow=workflow, reason=reason), as_json)
+        _report(commands.set_aside(path, kind, workflow=workflow, reason=reason), as_json)
     else:
         raise InputError("nothing to waive was named", "give either --to STAGE or --not-applicable KIND")
 
@@ -201,7 +200,7 @@ def waive(path: Path, to: Stage | None, kind: Kind | None, workflow: str | None,
 @json_option
 def correct(path: Path, to: Stage, by: str, reason: str, as_json: bool) -> None:
     """Correct a stage that was written by accident."""
-    _report(task_commands.correct(path, to, by=by, reason=reason), as_json)
+    _report(commands.correct(path, to, by=by, reason=reason), as_json)
 
 
 @command.command(epilog=examples("aiox-delegate task show T-001", "aiox-delegate task show T-001 --json"))
@@ -223,6 +222,6 @@ def show(path: Path, as_json: bool) -> None:
 
 
 def _report(task: TaskFiles, as_json: bool, **details: Any) -> None:
-    facts = task_commands.standing(task)
+    facts = commands.standing(task)
     step = facts.pop("next", None)
     emit(facts | details | {"next": step}, as_json)

@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 
 from aiox_delegate.api import run_status
-from aiox_delegate.attempt import follow_run
-from aiox_delegate.cli import exit_codes, following
-from aiox_delegate.cli.arguments import complete_run
+from aiox_delegate.cli import following, output
+from aiox_delegate.cli.job_options import complete_run
 from aiox_delegate.cli.output import emit, json_option, run_examples
 from aiox_delegate.model.config import seconds
+from aiox_delegate.run import follow_run
 from aiox_delegate.store.records import find
 
 _EXAMPLES = ("aiox-delegate wait last", "aiox-delegate wait login --timeout 5m", "aiox-delegate wait login cart --any")
@@ -36,4 +36,4 @@ def command(runs: tuple[str, ...], first: bool, timeout: str | None, as_json: bo
     else:
         facts = run_status.of_several(follow_run.wait_all(records, patience))
     emit(facts, as_json)
-    return exit_codes.by_status(facts["status"])
+    return output.by_status(facts["status"])

@@ -7,11 +7,11 @@ from typing import get_args
 
 import click
 
-from aiox_delegate.batch.workers import plan_worker, require_sdk
-from aiox_delegate.cli.arguments import FOLDER, complete_provider
+from aiox_delegate.batch.workers import carry_out_order, remote_refs
+from aiox_delegate.cli.job_options import FOLDER, complete_provider
 from aiox_delegate.cli.output import emit, examples, json_option
 from aiox_delegate.model.execution import Sandbox
-from aiox_delegate.process import supervise_process
+from aiox_delegate.system import processes
 
 
 @click.command(epilog=examples("aiox-delegate worker --temporal build-server:7233 --remote origin -j 4"))
@@ -49,14 +49,14 @@ def command(
 
     It runs until it is interrupted. The tasks that it is working on then move to other workers.
     """
-    require_sdk.require_sdk()
-    plan = plan_worker.plan_worker(workdir, temporal, remote, jobs=jobs, named=providers, sandbox=sandbox)
-    from aiox_delegate.batch.workers.serve_orders import OrderServer  # The SDK is an extra.
+    remote_refs.require_sdk()
+    plan = carry_out_order.plan_worker(workdir, temporal, remote, jobs=jobs, named=providers, sandbox=sandbox)
+    from aiox_delegate.batch.workers.worker import OrderServer  # The SDK is an extra.
 
     def say(facts: dict[str, object]) -> None:
         emit(facts, as_json)
         sys.stdout.flush()
 
     server = OrderServer(plan, say)
-    with supervise_process.on_interrupt(server.ask_to_leave):
+    with processes.on_interrupt(server.ask_to_leave):
         asyncio.new_event_loop().run_until_complete(server.serve())

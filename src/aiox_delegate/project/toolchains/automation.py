@@ -5,9 +5,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from aiox_delegate.project.manifest_files import load_toml, table
 from aiox_delegate.project.toolchains.proposal import only_checks, up_to_root
-from aiox_delegate.text.read_input import read_bytes
+from aiox_delegate.system.read_input import load_toml, read_bytes, toml_table
 
 _CI_FILES = """.github/workflows/*.y*ml .github/actions/*/action.y*ml .gitlab-ci.yml .circleci/config.yml
 azure-pipelines.yml .travis.yml bitbucket-pipelines.yml .woodpecker.y*ml tox.ini noxfile.py""".split()
@@ -59,8 +58,8 @@ class Automation:
     def _in_pyproject(self) -> Iterator[str]:
         pyproject = self.project / "pyproject.toml"
         if pyproject.is_file():
-            tools = table(load_toml(_text(pyproject), str(pyproject)), "tool")
-            yield from _lines(str(table(tools, "tox").get("legacy_tox_ini", "")))
+            tools = toml_table(load_toml(_text(pyproject), str(pyproject)), "tool")
+            yield from _lines(str(toml_table(tools, "tox").get("legacy_tox_ini", "")))
             for runner in _TASK_RUNNERS:
                 yield from _in_table(tools.get(runner), is_command=False)
 
@@ -143,5 +142,7 @@ def _in_table(value: object, *, is_command: bool) -> Iterator[str]:
 
 def _joined(words: list[object]) -> str:
     """A table among the words stands for the caller's arguments, and may give a default."""
-    flat = [each for word in words for each in ([word] if isinstance(word, str) else table(word).get("default") or ())]
+    flat = [
+        each for word in words for each in ([word] if isinstance(word, str) else toml_table(word).get("default") or ())
+    ]
     return " ".join(shlex.quote(word) if " " in word else word for word in map(str, flat))

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.untracked import may_be_generated
-from aiox_delegate.project import watch_modes
-from aiox_delegate.project.manifest_files import Table, table
-from aiox_delegate.project.recipes import reached_scripts
+from aiox_delegate.project import commands
+from aiox_delegate.project.commands import reached_scripts
 from aiox_delegate.project.toolchains.automation import Automation
 from aiox_delegate.project.toolchains.proposal import KINDS, Proposal, choose, in_turn, up_to_root
-from aiox_delegate.text.read_input import load_json, read_text
+from aiox_delegate.system.read_input import Table, load_json, read_text, toml_table
 
 LOCK_FILES = {
     "pnpm-lock.yaml": "pnpm",
@@ -33,7 +32,7 @@ def proposals(project: Path) -> Iterator[Proposal]:
         raise InputError(f"{path} is not a JSON object", "correct the file")
     manager = _manager(project, package)
     lacks = None if _is_installed(project, package) else "its node_modules"
-    scripts = {name: text for name, text in table(package, "scripts").items() if isinstance(text, str)}
+    scripts = {name: text for name, text in toml_table(package, "scripts").items() if isinstance(text, str)}
     automation = Automation(project)
     chosen = choose(scripts, reached_scripts, automation.recipes_in_ci("npm|pnpm|yarn|bun|node --run"))
     for kind in KINDS:
@@ -41,11 +40,11 @@ def proposals(project: Path) -> Iterator[Proposal]:
         for recipe in chosen.get(kind, ()):
             has_shorthand = recipe.name == "test" and manager != "bun"  # `bun test` is bun's runner, not the script.
             call = f"{manager} test" if has_shorthand else f"{manager} run {recipe.name}"
-            command = watch_modes.with_option(call, scripts[recipe.name])
+            command = commands.with_option(call, scripts[recipe.name])
             candidates.append(Proposal(kind, command, f"{manager} {recipe.name}", lacks))
         if kind == "test":
             for call in automation.spellings(_RUNNER, ["bun test"] if manager == "bun" and _has_tests(project) else []):
-                candidates.append(Proposal(kind, watch_modes.run_once(call, project), call, lacks))
+                candidates.append(Proposal(kind, commands.run_once(call, project), call, lacks))
         yield from in_turn(candidates)
 
 
@@ -69,6 +68,6 @@ def _manager(project: Path, package: Table) -> str:
 
 
 def _is_installed(project: Path, package: Table) -> bool:
-    if not table(package, "dependencies") and not table(package, "devDependencies"):
+    if not toml_table(package, "dependencies") and not toml_table(package, "devDependencies"):
         return True
     return any((folder / name).exists() for folder in up_to_root(project) for name in ("node_modules", ".pnp.cjs"))

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.project.manifest_files import load_toml
 from aiox_delegate.project.toolchains.automation import Automation
 from aiox_delegate.project.toolchains.proposal import Proposal, in_turn
-from aiox_delegate.text.read_input import read_bytes, read_text
+from aiox_delegate.system.read_input import load_toml, read_bytes, read_text
 
 
 def _as_spelled(

@@ -7,12 +7,11 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from aiox_delegate.process import python_environments
-from aiox_delegate.project.dependency_names import pyproject as python_dependencies
-from aiox_delegate.project.manifest_files import Table, load_toml, table
+from aiox_delegate.project import dependencies
 from aiox_delegate.project.toolchains.automation import Automation
 from aiox_delegate.project.toolchains.proposal import Proposal, in_turn, only_checks, up_to_root
-from aiox_delegate.text.read_input import read_bytes, read_text
+from aiox_delegate.system import python_environments
+from aiox_delegate.system.read_input import Table, load_toml, read_bytes, read_text, toml_table
 
 _MARKS = (
     "pyproject.toml",
@@ -49,7 +48,7 @@ def proposals(project: Path) -> Iterator[Proposal]:
         return
     path = project / "pyproject.toml"
     text = read_text(path) if path.is_file() else ""
-    tools = table(load_toml(text, str(path)), "tool")
+    tools = toml_table(load_toml(text, str(path)), "tool")
     automation = Automation(project)
     # If CI or a hook runs some linters, the project does not hold itself to the others.
     enforces_some = any(_calls(tool, automation.enforced) for tool in _LINTERS)
@@ -74,7 +73,7 @@ def proposals(project: Path) -> Iterator[Proposal]:
 def _configured_tools(project: Path, tools: Table, pyproject: str) -> set[str]:
     """The tools that have settings or are dependencies. A plug-in of pytest stands for pytest."""
     configured = set(tools)
-    configured.update(re.sub(r"^pytest-.*", "pytest", each.name) for each in python_dependencies(pyproject, ""))
+    configured.update(re.sub(r"^pytest-.*", "pytest", each.name) for each in dependencies.pyproject(pyproject, ""))
     for tool, files in _SETTINGS.items():
         if any((project / name).is_file() for name in files):
             configured.add(tool)
@@ -91,15 +90,15 @@ def _calls(tool: str, automated: list[str]) -> list[str]:
 def _linter_command(project: Path, tools: Table, tool: str, automated: list[str]) -> str:
     for arguments in _calls(tool, automated):
         is_plain = re.fullmatch(r"[\w\s.,=/*-]+", arguments) and (tool != "ruff" or arguments.startswith("check "))
-        if is_plain and only_checks(f"{tool} {arguments}") and not table(tools, tool).get("fix"):
+        if is_plain and only_checks(f"{tool} {arguments}") and not toml_table(tools, tool).get("fix"):
             return f"{tool} {arguments}"
     return _default_linter_command(project, tools, tool)
 
 
 def _default_linter_command(project: Path, tools: Table, tool: str) -> str:
     if tool == "ruff":
-        return "ruff check --no-fix ." if table(tools, "ruff").get("fix") else "ruff check ."
-    if tool != "mypy" or table(tools, "mypy").keys() & {"files", "packages", "modules"}:
+        return "ruff check --no-fix ." if toml_table(tools, "ruff").get("fix") else "ruff check ."
+    if tool != "mypy" or toml_table(tools, "mypy").keys() & {"files", "packages", "modules"}:
         return tool
     return "mypy src" if (project / "src").is_dir() else "mypy ."
 
@@ -154,7 +153,9 @@ def _in_environment(project: Path, tools: Table, kind: str, tool: str, call: str
         prefix = f"{shlex.quote(os.path.relpath(environment, project.resolve()))}/bin/"
         if manager and (local is None or shutil.which(manager)):
             prefix = as_in_ci if start[3] == manager else f"{manager} run "
-        if prefix == "uv run " and table(tools, "uv").get("conflicts"):  # It would swap the group that the user chose.
+        if prefix == "uv run " and toml_table(tools, "uv").get(
+            "conflicts"
+        ):  # It would swap the group that the user chose.
             prefix += "--no-sync "
     return Proposal(kind, variables + prefix + command, tool, next(iter(missing), None))
 

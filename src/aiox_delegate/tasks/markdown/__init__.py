@@ -1,1 +1,1 @@
-"""What all markdown formats share: blocks, sections, and the criteria, paths, checks and status in them."""
+"""What the markdown formats have in common."""

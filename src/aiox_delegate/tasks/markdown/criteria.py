@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from aiox_delegate.model.task import Criterion
+from aiox_delegate.model.task import Criterion, Step
 from aiox_delegate.tasks.markdown.blocks import BOX, MARKER, box_of, cells, indent_of, split_inline, unmarked
 from aiox_delegate.tasks.markdown.document import LABEL, NUMBERED, SCENARIO, Document, Section
 from aiox_delegate.tasks.markdown.fields import title_of
@@ -18,8 +18,17 @@ ScenarioPart = Literal["title", "given", "step"]
 NOT_CRITERIA: tuple[Role, ...] = ("allowed", "forbidden", "non-goals", "checks", "tasks", "status", "depends", "blocks")
 _BOOKKEEPING = ("", "id", "ac", "ca", "n", "no", "status", "done", "ok", "priority", "prioridade")
 
+# A box opens a line, a list item, a heading or a table cell. The groups are what precedes it, and its mark.
+CHECKBOX = re.compile(r"(^[ \t>]*+(?:(?:[-*+•◦▪‣–]|\d++[.)]|#++)[ \t\xa0]*+)?|\|[ \t]*+)\[([ xX~-]?)\](?![(\[])")
+_OTHER_ROLES = r"@(?:qa|po|pm|sm|devops|architect)"
+_NOT_THE_DEVELOPERS = (
+    rf"(?i)^[^\w@]*+(?:(?:t|task )?[\d.]++[^\w@]*+)?{_OTHER_ROLES}\b"
+    r"|^~~"
+    rf"|[(\[](?:{_OTHER_ROLES}|deferred|skipped|cancell?ed|adiad[oa])[)\]]"
+)
 
-class Entry(Struct):
+
+class CriterionEntry(Struct):
     """One statement of a list, with the number that its author gave it."""
 
     lines: list[str]
@@ -32,7 +41,7 @@ class Entry(Struct):
         return f"{self.lines[0]}\n{detail}".strip()
 
 
-def find_criteria(doc: Document) -> dict[Section, list[Entry]]:
+def find_criteria(doc: Document) -> dict[Section, list[CriterionEntry]]:
     """The acceptance criteria by section, or else what stands in for them."""
     roles: tuple[Role, ...] = ("criteria", "done", "success")
     for role in roles:
@@ -43,7 +52,9 @@ def find_criteria(doc: Document) -> dict[Section, list[Entry]]:
     return {}
 
 
-def _of_the_whole_file(doc: Document, found: dict[Section, list[Entry]]) -> dict[Section, list[Entry]]:
+def _of_the_whole_file(
+    doc: Document, found: dict[Section, list[CriterionEntry]]
+) -> dict[Section, list[CriterionEntry]]:
     """In a story, the deeper sections of criteria belong to its single tasks."""
     title = title_of(doc)
     is_story = doc.headed("tasks", "story") or (title and "story" in key(title.title[:20]))
@@ -58,7 +69,7 @@ def statement_lines(doc: Document, section: Section) -> list[int]:
     return doc.content(section, {*NOT_CRITERIA, *apart} - {section.role})
 
 
-def entries(doc: Document, section: Section) -> list[Entry]:
+def entries(doc: Document, section: Section) -> list[CriterionEntry]:
     inline = [_entry(text) for text in _inline(section)]
     numbers = statement_lines(doc, section)
     found = _Reader(doc, numbers).read()
@@ -75,7 +86,7 @@ def texts_under(doc: Document, sections: Iterable[Section]) -> list[str]:
     return texts
 
 
-def numbered(found: Iterable[Entry]) -> tuple[Criterion, ...]:
+def numbered(found: Iterable[CriterionEntry]) -> tuple[Criterion, ...]:
     """Ids keep the author's numbers when those are plain and distinct."""
     listed = list(found)
     numbers = [(entry.number or "").lstrip("0") for entry in listed]
@@ -85,7 +96,7 @@ def numbered(found: Iterable[Entry]) -> tuple[Criterion, ...]:
 
 
 def numbered_texts(texts: Iterable[str]) -> tuple[Criterion, ...]:
-    return numbered(Entry([text]) for text in dict.fromkeys(texts))
+    return numbered(CriterionEntry([text]) for text in dict.fromkeys(texts))
 
 
 def _inline(section: Section) -> list[str]:
@@ -95,7 +106,7 @@ def _inline(section: Section) -> list[str]:
     return split_inline(section.value, ",;" if section.role == "non-goals" or section.value[:1] == "[" else ";")
 
 
-def _entry(line: str, detail: Iterable[str] = ()) -> Entry:
+def _entry(line: str, detail: Iterable[str] = ()) -> CriterionEntry:
     marker = MARKER.match(line)
     number, text = marker[1] if marker else None, unmarked(line)
     backlog_number = re.match(r"#(\d{1,4}) ", text)  # Backlog.md writes `- [ ] #1`.
@@ -108,7 +119,7 @@ def _entry(line: str, detail: Iterable[str] = ()) -> Entry:
         if "**" in label[0]:
             rest = rest.replace("**", "", 1)
         text = re.sub(r"^(?:[\s:.)\]—–·]++|-(?!-?\w))+", "", rest)
-    return Entry([text, *map(_without_box, detail)], number)
+    return CriterionEntry([text, *map(_without_box, detail)], number)
 
 
 def _without_box(line: str) -> str:
@@ -144,14 +155,14 @@ class _Reader:
     def __init__(self, doc: Document, numbers: list[int]) -> None:
         self.doc = doc
         self.blocks = list(doc.walk(numbers))
-        self.found: list[Entry] = []
+        self.found: list[CriterionEntry] = []
         self.open_level = 0  # The level of the heading or line that is taking in what follows, or 0.
         self.in_scenario = False
         self.is_titled = False  # The last criterion is a list item that only names the scenarios under it.
         self.group: list[str] = []  # A sub-heading and its prose, while it has no criteria of its own.
         self.head: list[str] = []
 
-    def read(self) -> list[Entry]:
+    def read(self) -> list[CriterionEntry]:
         for block in self.blocks:
             before = self._extent()
             self._block(block)
@@ -179,7 +190,7 @@ class _Reader:
         else:
             self._text(lines[0], block.start in self.doc.sections)
 
-    def _start(self, entry: Entry, level: int = 0, in_scenario: bool = False) -> None:
+    def _start(self, entry: CriterionEntry, level: int = 0, in_scenario: bool = False) -> None:
         self.found.append(entry)
         self.open_level, self.in_scenario, self.group, self.is_titled = level, in_scenario, [], False
 
@@ -227,7 +238,7 @@ class _Reader:
         elif part and self.is_titled:
             self._extend([line])
         elif part == "given" and (not self.open_level or self.in_scenario):
-            self._start(Entry([*self.group[:1], text]), LABEL, in_scenario=True)
+            self._start(CriterionEntry([*self.group[:1], text]), LABEL, in_scenario=True)
         elif BOX.match(text) and not self.open_level:
             self._start(_entry(text))
         else:
@@ -269,7 +280,7 @@ class _Reader:
         for line in filter(str.strip, lines):
             part = _scenario_part(line.strip())
             if part == opening:
-                self._start(Entry([*self.group[:1], line.strip(), *background]), LABEL, in_scenario=True)
+                self._start(CriterionEntry([*self.group[:1], line.strip(), *background]), LABEL, in_scenario=True)
                 started = True
             elif started:
                 self._extend([line])
@@ -281,7 +292,7 @@ class _Reader:
         if self.doc.is_table_head(number):
             self.head = row
             return
-        self._start(Entry([_entry(_row_text(self.head, row)).text], _row_number(row)))
+        self._start(CriterionEntry([_entry(_row_text(self.head, row)).text], _row_number(row)))
 
 
 def _row_number(row: list[str]) -> str | None:
@@ -305,8 +316,8 @@ def _row_text(head: list[str], row: list[str]) -> str:
     return "; ".join(f"{name}: {cell}" for name, cell in said)
 
 
-def _paragraphs(doc: Document, numbers: list[int], by_line: bool) -> list[Entry]:
-    found: list[Entry] = []
+def _paragraphs(doc: Document, numbers: list[int], by_line: bool) -> list[CriterionEntry]:
+    found: list[CriterionEntry] = []
     for number in numbers:
         if doc.kinds[number] != "text" or doc.is_row(number) or number in doc.sections:
             continue
@@ -317,3 +328,53 @@ def _paragraphs(doc: Document, numbers: list[int], by_line: bool) -> list[Entry]
         elif not re.fullmatch(r"[_*]\(?[^_*]+\)?[_*]|\(.*\)|<.*>", line):
             found.append(_entry(line))
     return found
+
+
+# The checkboxes that say how to do the work, as opposed to the criteria, which say what must be true.
+
+
+def mark_of(line: str) -> str | None:
+    """What stands in a line's checkbox: "x", "" if it is empty, "-" or "~". None if the line has no box."""
+    box = CHECKBOX.search(line) if "[" in line else None
+    return box[2].strip().lower() if box else None
+
+
+def boxes_in(doc: Document, numbers: Iterable[int]) -> list[int]:
+    written = (number for number in numbers if doc.kinds[number] in ("text", "heading"))
+    return [number for number in written if mark_of(doc.lines[number]) is not None]
+
+
+def text_of_step(line: str) -> str:
+    text = unmarked(CHECKBOX.sub(r"\1", line, count=1).strip().lstrip("#"))
+    return text.removeprefix("* ").strip()  # Kiro writes `[ ]*` before an optional step.
+
+
+def open_steps(doc: Document, numbers: Iterable[int]) -> dict[int, Step]:
+    """The developer's unticked steps by line. Ticked boxes count for the ids, so an id outlasts a tick."""
+    steps: dict[int, Step] = {}
+    enclosing: list[int] = []
+    left_out_until = 0
+    for position, number in enumerate(boxes_in(doc, numbers), 1):
+        text = text_of_step(doc.lines[number])
+        if re.search(_NOT_THE_DEVELOPERS, text):
+            left_out_until = max(left_out_until, doc.items.get(number, number + 1))
+        if number < left_out_until or mark_of(doc.lines[number]) == "x":
+            continue
+        while enclosing and doc.items.get(enclosing[-1], 0) <= number:
+            enclosing.pop()
+        parent = steps[enclosing[-1]].id if enclosing else None
+        steps[number] = Step(f"S{position}", text, parent)
+        enclosing.append(number)
+    return steps
+
+
+def story_steps(doc: Document) -> dict[int, Step]:
+    """In a story, `[-]` and `[~]` mark a step that was dropped."""
+    criteria: set[int] = set()
+    for section in find_criteria(doc):
+        criteria.update(range(section.start, section.end))
+    numbers = []
+    for section in doc.find("tasks"):
+        numbers += doc.content(section, ("done", "gates", "non-goals"))
+    steps = open_steps(doc, (number for number in numbers if number not in criteria))
+    return {number: step for number, step in steps.items() if mark_of(doc.lines[number]) == ""}

@@ -2,25 +2,25 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 
 from msgspec import Struct
 
 from aiox_delegate.model.scope import anchor, matcher
-from aiox_delegate.model.typed_paths import plainly_typed
+from aiox_delegate.model.text import plainly_typed, without_mention
 from aiox_delegate.tasks.markdown.blocks import cells, introduces, split_inline, unmarked
 from aiox_delegate.tasks.markdown.document import LABEL, Document, Section
-from aiox_delegate.tasks.markdown.path_or_prose import (
-    LONGEST,
-    MOST_MENTIONS,
-    has_exception,
-    is_for_reading,
-    is_permitted,
-    leading_paths,
-    looks_like_file,
-    may_be_a_word,
-    mentions,
+from aiox_delegate.tasks.markdown.vocabulary import (
+    NEGATIONS,
+    RECORDS,
+    Role,
+    is_blank,
+    is_hands_off,
+    key,
+    permits,
+    prohibits,
+    words,
 )
-from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, is_blank, key, prohibits, words
 
 _OTHER_LISTS: frozenset[Role] = frozenset({
     "allowed", "forbidden", "reading", "non-goals", "criteria", "done", "success", "checks", "tasks",
@@ -34,8 +34,31 @@ PATH_COLUMNS = frozenset(
     "file files path paths filename location arquivo arquivos ficheiro caminho archivo ruta directory".split()
 )
 
+_EXTENSION = re.compile(r"\.(?:[A-Za-z][\w-]{0,15}|\*|\{[\w,.]*\})$")
+_NOTE = re.compile(r"\s(?:[(—–←→⇒]|(?:--?|#|//|<-|->|=>)\s|\[[^\]/]{1,40}\](?:\s|$))|:(?:\s|$)|—|\t|(?<=\S)  ")
+_JOINER = r"(?:\s*+\([^()]{0,200}+\))?\s*+(?:[,;+&/]\s*+(?:(?:and|or|e|y)\s++)?|(?:and|or|e|y|ou|→|->)\s++|)"
+_MARKED = re.compile(
+    r"(?:\*\*)?`([^`]++)`(?:\*\*)?|\[`?([^`\]]++(?:\][^`\]()]*+)*?)`?\]\([^\s]*\)|\"([^\"]++)\"|'([^']++)'"
+)
+_LINK_BY_NAME = r"\[`?([^\[\]`/]{1,200}+)`?\]\((?>(?:\.{0,2}/)*)([^()\s:#]{1,500}/\1)\)"
+_EXCEPTIONS = frozenset(
+    "except excluding outside other besides unless but beyond apart exceto excepto salvo menos fora fuera alem".split()
+)
+_VAGUE = frozenset("all any anything everything else others rest etc tudo todos todas resto outros otros".split())
+_EXAMPLES = frozenset("example exemplo ejemplo".split())
+_ACTIONS = frozenset(
+    "new create created add modify modified mod edit update updated delete remove rename only "
+    "novo nova criar modificar alterar editar atualizar remover nuevo crear eliminar".split()
+)
+_FOLDERS = frozenset(
+    "src source lib app apps packages docs doc test tests spec scripts bin config dist build public vendor migrations "
+    "templates examples assets tools node_modules backend frontend".split()
+)
+LONGEST = 1024
+MOST_MENTIONS = 200
 
-class _Walk(Struct):
+
+class _PathWalk(Struct):
     """What the lines of a list so far mean for the next one."""
 
     inverted: bool  # The list stands under "anything outside", so its paths mean the opposite.
@@ -90,7 +113,7 @@ class PathList:
         return False
 
     def _blocks(self, numbers: Iterable[int], inverted: bool = False) -> None:
-        walk = _Walk(inverted=inverted)
+        walk = _PathWalk(inverted=inverted)
         for block in self.doc.walk(numbers):
             number = block.start
             text = unmarked(self.doc.lines[number])
@@ -111,7 +134,7 @@ class PathList:
             return False
         return number in self.doc.sections or (self.doc.kinds[number] == "text" and introduces(text))
 
-    def _heading(self, section: Section, walk: _Walk) -> None:
+    def _heading(self, section: Section, walk: _PathWalk) -> None:
         """A sub-heading may name a file. What stands under it is then a note on that file."""
         title = unmarked(section.title)
         names_file = any(looks_like_file(path) for path in leading_paths(title)[0])
@@ -119,7 +142,7 @@ class PathList:
             walk.aside_level = section.level
         walk.inverted = self._inverts(title)
 
-    def _block(self, block: range, text: str, walk: _Walk) -> None:
+    def _block(self, block: range, text: str, walk: _PathWalk) -> None:
         doc, number = self.doc, block.start
         label = doc.sections.get(number)
         is_listed = number in doc.items or number in doc.fences
@@ -139,7 +162,7 @@ class PathList:
         else:
             self._text(number, text, walk)
 
-    def _text(self, number: int, text: str, walk: _Walk) -> None:
+    def _text(self, number: int, text: str, walk: _PathWalk) -> None:
         label = self.doc.sections.get(number)
         if has_exception(text) and not leading_paths(text)[0]:
             self.prose.append(text)
@@ -165,10 +188,10 @@ class PathList:
         if not self.writable or mentions(title[:2048]) or has_exception(title):
             return False
         points_at = introduces(title) and title.count(" ") > 1 and not _POINTERS.isdisjoint(words(title[:300]))
-        return points_at or is_for_reading(title) or is_for_reading(f"{title.rstrip(':*_ ')} change")
+        return points_at or _is_for_reading(title) or _is_for_reading(f"{title.rstrip(':*_ ')} change")
 
     def _item(self, block: range, text: str) -> None:
-        if introduces(text) and is_for_reading(text) and self.writable:
+        if introduces(text) and _is_for_reading(text) and self.writable:
             return
         first_nested = next((number for number in block[1:] if number in self.doc.items), block.stop)
         nested = range(first_nested, block.stop)
@@ -200,9 +223,9 @@ class PathList:
         paths, note = leading_paths(text)
         if is_title and not re.search("[./]", "".join(paths)):
             return False
-        if not paths or (not self.writable and is_permitted(note)):
+        if not paths or (not self.writable and _is_permitted(note)):
             self.prose.append(text)
-        elif self.writable and is_for_reading(note):
+        elif self.writable and _is_for_reading(note):
             self._read_only[text] = paths
         else:
             self._add_paths(text, paths, note)
@@ -210,7 +233,7 @@ class PathList:
 
     def _add_paths(self, text: str, paths: list[str], note: str) -> None:
         self.paths += paths
-        self.plain_words += [path for path in paths if may_be_a_word(path) and f"`{path}`" not in text]
+        self.plain_words += [path for path in paths if _may_be_a_word(path) and f"`{path}`" not in text]
         if _limits(note):
             self.exceptions.append(text)
 
@@ -219,7 +242,7 @@ class PathList:
         if cell is None:
             if not all(map(is_blank, row)):
                 self.prose.append(" | ".join(row))
-        elif self.writable and any(is_for_reading(other) for other in row if other is not cell):
+        elif self.writable and any(_is_for_reading(other) for other in row if other is not cell):
             self._read_only[" | ".join(row)] = leading_paths(cell)[0]
         else:
             self._line(cell)
@@ -294,3 +317,198 @@ def mentioned_in(lines: Iterable[str]) -> list[str]:
         if len(found) >= MOST_MENTIONS:
             break
     return list(found)[:MOST_MENTIONS]
+
+
+# Telling a path from a sentence. What is not plainly a path is prose, and is never guessed into a pattern.
+
+
+def has_exception(text: str) -> bool:
+    """Whether a path in this text may mean the opposite of the list that it stands in."""
+    return not _EXCEPTIONS.isdisjoint(words(re.sub(r"`[^`]*`|\S*/\S*", " ", text[: 4 * LONGEST])))
+
+
+def _is_for_reading(note: str) -> bool:
+    """Whether the note beside a path, or the title above it, takes it out of an allowed list."""
+    clauses = re.split(r"[()\[\]|,;:—–]|\. | -+ ", note[:LONGEST].lower()) if note else []
+    return not set("❌🚫⛔✗").isdisjoint(note[:4]) or any(
+        is_hands_off(clause) or clause.startswith(("for reading", "to read", "read for", "read to", "read-only for"))
+        for clause in filter(str.strip, clauses)
+    )
+
+
+def _is_permitted(note: str) -> bool:
+    """Whether the note takes its path out of a forbidden list. A remark in brackets may be about only a part."""
+    return "✅" in note[:4] or permits(re.split(r"[(—–]| -+ ", note[:LONGEST])[0])
+
+
+def _may_be_a_word(name: str) -> bool:
+    """`billing` is as likely a feature as a folder."""
+    return name.isalpha() and name.islower() and name not in _FOLDERS
+
+
+def looks_like_file(name: str) -> bool:
+    return bool(_EXTENSION.search(name[-24:])) or name.endswith(("/", "*"))
+
+
+def leading_paths(text: str) -> tuple[list[str], str]:
+    """The paths that a line starts with, and what else it says. No paths means prose."""
+    lead, text = _without_lead(_with_links_spelt_out(plainly_typed(text).strip()))
+    found, note = _marked_paths(text) if _MARKED.match(text) else _bare_paths(text)
+    return found, f"{lead} | {note}" if lead else note
+
+
+def _with_links_spelt_out(text: str) -> str:
+    """In `[a.py](../src/a.py)` the label is only the file's name, and the target says where it lies."""
+    return re.sub(_LINK_BY_NAME, r"`\2`", text) if "](" in text else text
+
+
+def _without_lead(text: str) -> tuple[str, str]:
+    """Parts an emoji, `NEW:`, `Create` or a short label from the path after it."""
+    emoji = next((text[:end] for end, char in enumerate(text) if char.isascii() or char.isalnum()), "")
+    text = text[len(emoji) :].lstrip()
+    lead = re.match(r"(?:\*\*|[\[(])?([^\W_][\w -]{0,30}?)(:\*\*|\*\*:?|[\]):]| [—–-]|(?=\s[`\w.]))\s++(?=\S)", text)
+    if not lead:
+        return emoji, text
+    rest = text[lead.end() :]
+    opens_with_a_path = rest[0] == "`" or _has_shape_of_path(rest.split(None, 1)[0])
+    if opens_with_a_path and _is_neutral_lead(lead[1], has_colon=":" in lead[2]):
+        return emoji + lead[1], rest
+    return emoji, text
+
+
+def _is_neutral_lead(lead: str, *, has_colon: bool) -> bool:
+    """Whether the words before a path leave its meaning alone, which "except" or "example" would not."""
+    said = set(words(lead))
+    if said <= _ACTIONS:
+        return True
+    changes_meaning = said & (NEGATIONS | _EXCEPTIONS | _VAGUE) or said <= _EXAMPLES
+    return has_colon and not changes_meaning and not is_path(lead)
+
+
+def _has_shape_of_path(name: str) -> bool:
+    return "/" in name or looks_like_file(name)
+
+
+def _marked_paths(text: str) -> tuple[list[str], str]:
+    found: list[str] = []
+    position = end = 0
+    while marked := _MARKED.match(text, position):
+        name = _cleaned(marked[marked.lastindex or 0])
+        if not is_path(name) or (found and not _has_shape_of_path(name)):
+            break
+        found.append(name)
+        end = marked.end()
+        joiner = re.compile(_JOINER).match(text, end)
+        position = joiner.end() if joiner else end
+    rest = text[end:]
+    unbracketed = _NOTE.split(rest, maxsplit=1)[0]
+    is_sentence = has_exception(unbracketed) or (len(unbracketed.split()) > 1 and not re.search(r"[/.]", text[:end]))
+    return ([], text) if is_sentence else (found, rest)
+
+
+def _bare_paths(text: str) -> tuple[list[str], str]:
+    parts = split_inline(text)
+    if len(parts) > 1 and not _NOTE.search(re.sub(r" \([^()]*\)", "", text)):
+        paths_by_part = [_bare_path(part)[0] for part in parts]
+        if all(paths_by_part):
+            return list(chain.from_iterable(paths_by_part)), ""
+    return _bare_path(text)
+
+
+def _bare_path(text: str) -> tuple[list[str], str]:
+    """The paths that open a text without backticks or quotes, and the note after them."""
+    head, note = _split_off_note(text)
+    unescaped = re.sub(r"\\([_*\[\]()])", r"\1", head)
+    names = [_cleaned(word) for word in unescaped.split()] or [""]
+    first = names[0]
+    if len(names) == 1:
+        return ([first], note) if is_path(first) else ([], text)
+    if has_exception(head) or "`" in first:
+        return [], text
+    files = _as_list_of_files(names)
+    if files:
+        return files, note
+    if _is_file_then_remark(first, names[1:]):
+        return [first], text[len(first) :]
+    if _is_name_with_spaces(head, first, names[1:]):
+        return [_cleaned(head)], note
+    return [], text
+
+
+def _split_off_note(text: str) -> tuple[str, str]:
+    note = _NOTE.search(text)
+    end = note.start() if note else len(text)
+    head = re.sub(r"^(?:and|e|y) ", "", text[:end].strip())
+    without_bold = re.sub(r"^\*\*([\w.][^*]*)\*\*$", r"\1", head)
+    return without_bold, text[end:]
+
+
+def _as_list_of_files(said: list[str]) -> list[str]:
+    """The paths in words such as `a.py and b.py`, or none if any other word is among them."""
+    names = [word for word in said if word not in ("and", "or", "e", "y", "&", "+")]
+    if looks_like_file(said[0]) and all(is_path(name) and _has_shape_of_path(name) for name in names):
+        return names
+    return []
+
+
+def _is_file_then_remark(first: str, others: list[str]) -> bool:
+    return looks_like_file(first) and is_path(first) and ("/" in first or others == ["only"])
+
+
+def _is_name_with_spaces(head: str, first: str, others: list[str]) -> bool:
+    """Such a name starts in a folder, or is two words with capitals, and it ends like a file."""
+    is_two_capitalised_words = len(others) == 1 and first[:1].isupper() and others[0][:1].isupper()
+    if "/" not in first and not is_two_capitalised_words:
+        return False
+    if len(others) > 4 or (_VAGUE | NEGATIONS) & set(words(first)):
+        return False
+    return looks_like_file(others[-1]) and is_path(_cleaned(head))
+
+
+def _cleaned(name: str) -> str:
+    """The name without a line number or the sentence's punctuation."""
+    name = name.strip()[: LONGEST + 1]
+    name = re.sub(r"(?::L?\d[\d,:L–-]*+|#L\d[\dL-]*+)$", "", name.rstrip(",;"))
+    return name[:-1] if name.endswith(".") and name.strip("./") else name
+
+
+def is_path(name: str) -> bool:
+    if not name or len(name) > LONGEST or re.search(r"://|[`<>|\"=;]|\(\)|\.\.\.(?!\w)|\s-|^[-#!]|~~|, ", name):
+        return False
+    if " " in name:
+        is_http_route = name.split()[0] in ("GET", "POST", "PUT", "PATCH", "DELETE")
+        return _has_shape_of_path(name) and not is_http_route
+    if re.search(r"[/*.]", name):
+        return name.lower() not in ("n/a", "and/or", "e.g", "i.e") and not name.replace(".", "").isdigit()
+    return _is_one_word_path(name)
+
+
+def _is_one_word_path(word: str) -> bool:
+    """A folder such as `docs`, or a file such as Makefile or LICENSE, but neither "Backend" nor "API"."""
+    if not re.fullmatch(r"[\w@{},-]+", word) or word.lower() in _VAGUE:
+        return False
+    if word.isupper():
+        return len(word) >= 6
+    return word.islower() or word.endswith("file")
+
+
+def mentions(text: str) -> list[str]:
+    """The files that a line names anywhere. They may be offered to the user, and never widen a scope."""
+    text = plainly_typed(text)
+    found = []
+    for word in re.split(r"[\s`|]+|\]\(\S*", text):
+        if "/" not in word and "." not in word:
+            continue
+        name = without_mention(_without_punctuation(word))
+        is_file = looks_like_file(name) and re.match(r"\.?[\w(\[]", name) and is_path(name)
+        is_known_kind = f"`{name}`" in text and re.search(r"\.(?:json|ya?ml|toml|md|txt|example)$", name)
+        if is_file and ("/" in name or is_known_kind):
+            found.append(name)
+    return found
+
+
+def _without_punctuation(word: str) -> str:
+    name = _cleaned(word.strip("*\"',;:").removeprefix("("))
+    if name.count(")") > name.count("("):
+        name = name[:-1]
+    return name[1:] if name.count("[") > name.count("]") else name

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal, TypeVar
 
 from aiox_delegate.model.task import State
-from aiox_delegate.model.typed_paths import visible
+from aiox_delegate.model.text import visible
 
 Role = Literal[
     "criteria", "success", "done", "gates", "allowed", "forbidden", "reading", "scope", "files", "non-goals",

@@ -1,1 +1,1 @@
-"""Writing a run's news into a story, task or plan, and keeping every other byte."""
+"""Writing a run's news into a task's own file."""

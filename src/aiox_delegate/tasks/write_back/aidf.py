@@ -4,41 +4,37 @@ import re
 
 from aiox_delegate.model.task import Accepted, Blocked, News, Resumed, TouchedFile
 from aiox_delegate.model.text import one_line, plural, printable
-from aiox_delegate.tasks.markdown import status
+from aiox_delegate.tasks.formats.aidf import ASK, FILES, ISSUE, LOG, RESUMES, StatusReport
 from aiox_delegate.tasks.markdown.document import Document, Section
-from aiox_delegate.tasks.markdown.fields import Field
+from aiox_delegate.tasks.markdown.fields import Field, StatusPlace, status_places
 from aiox_delegate.tasks.markdown.vocabulary import state_of
-from aiox_delegate.tasks.readers.aidf import ASK, FILES, ISSUE, LOG, RESUMES, StatusReport
-from aiox_delegate.tasks.write_back import ticks, work_record
-from aiox_delegate.tasks.write_back.line_edits import Edits, as_code, as_text
-from aiox_delegate.tasks.write_back.set_status import write_status
+from aiox_delegate.tasks.write_back import line_edits
+from aiox_delegate.tasks.write_back.line_edits import Edits, as_code, as_text, write_status
 
 
 def write(doc: Document, fields: list[Field], news: News) -> str:
     edits, report = Edits(doc), StatusReport(doc)
-    places = status.places(doc, fields)
+    places = status_places(doc, fields)
     was_blocked = any(state_of(place.wording) == "blocked" for place in places)
     if isinstance(news, Resumed):
         if was_blocked and report.section and report.fact(RESUMES, "resumed at") != as_text(news.at):
             _note_resume(edits, report, report.section, news)
     elif isinstance(news, Blocked):
         _rewrite(edits, report, places, "BLOCKED", _blocked(report, news))
-    elif not work_record.has_evidence(doc, news):
+    elif not line_edits.has_evidence(doc, news):
         _complete(edits, report, places, news, was_blocked)
     return edits.result()
 
 
-def _complete(
-    edits: Edits, report: StatusReport, places: list[status.Place], news: Accepted, was_blocked: bool
-) -> None:
-    ticks.tick_criteria(edits, news)
-    ticks.tick_definition_of_done(edits, news)
+def _complete(edits: Edits, report: StatusReport, places: list[StatusPlace], news: Accepted, was_blocked: bool) -> None:
+    line_edits.tick_criteria(edits, news)
+    line_edits.tick_definition_of_done(edits, news)
     lines = _completed(report, news, was_blocked)
-    evidence = work_record.find_record(edits.doc, "evidence")
+    evidence = line_edits.find_record(edits.doc, "evidence")
     if evidence:
-        work_record.append(edits, evidence, work_record.evidence_lines(news))
+        line_edits.append(edits, evidence, line_edits.evidence_lines(news))
     else:
-        lines += _part(work_record.EVIDENCE, work_record.evidence_lines(news))
+        lines += _part(line_edits.EVIDENCE, line_edits.evidence_lines(news))
     history = _history(report, news) if was_blocked and report.parts[LOG] else []
     wording = "COMPLETED" if history else "✅ COMPLETED"
     _rewrite(edits, report, places, wording, lines, history)
@@ -47,7 +43,7 @@ def _complete(
 def _rewrite(
     edits: Edits,
     report: StatusReport,
-    places: list[status.Place],
+    places: list[StatusPlace],
     state: str,
     lines: list[str],
     above: list[str] | None = None,

@@ -1,12 +1,20 @@
 """Changing some lines of a file and keeping every other byte."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 
-from aiox_delegate.model.text import one_line
-from aiox_delegate.tasks.markdown.document import Document
-from aiox_delegate.tasks.markdown.steps import CHECKBOX
+from aiox_delegate.model.task import Accepted
+from aiox_delegate.model.text import one_line, plural
+from aiox_delegate.tasks.markdown.blocks import unmarked
+from aiox_delegate.tasks.markdown.criteria import CHECKBOX, find_criteria, numbered, statement_lines, story_steps
+from aiox_delegate.tasks.markdown.document import LABEL, Document, Section
+from aiox_delegate.tasks.markdown.fields import WORDING, StatusPlace
+from aiox_delegate.tasks.markdown.vocabulary import Role, key, stage_of
+
+EVIDENCE = "Delegation Evidence"
 
 
 def _ticked(line: str, marks: tuple[str, ...]) -> str:
@@ -87,3 +95,120 @@ class Edits:
     def _text_follows(self, number: int) -> bool:
         kept = (self.lines[later] for later in range(number, len(self.lines)) if later not in self.removed)
         return bool(next(kept, "").strip())
+
+
+# Setting a status in every place where a markdown file states it.
+
+
+def write_status(edits: Edits, found: list[StatusPlace], status: str) -> None:
+    status = one_line(status)
+    for place in found:
+        line = edits.lines[place.line]
+        if place.ladder:
+            _climb(edits, place, status)
+        elif place.is_yaml and not WORDING.fullmatch(status):
+            edits.lines[place.line] = f"{line.partition(':')[0]}: {json.dumps(status, ensure_ascii=False)}"
+        else:
+            wording = status.replace("|", "\\|") if edits.doc.is_row(place.line) else status
+            edits.lines[place.line] = line[: place.start] + wording + line[place.end :]
+
+
+def _climb(edits: Edits, place: StatusPlace, status: str) -> None:
+    """Ticks the step that means `status`, or adds one after the current step."""
+    stage = stage_of(status)
+    step = next((n for n in place.ladder if stage and stage_of(unmarked(edits.lines[n])) == stage), None)
+    if step is None:
+        marker = edits.lines[place.line].partition("[")[0]
+        edits.add_after(edits.doc.items.get(place.line, place.line + 1) - 1, [f"{marker}[x] {status}"])
+        return
+    edits.tick([step])
+    for later in place.ladder[place.ladder.index(step) + 1 :]:
+        edits.lines[later] = re.sub(r"\[[xX]\]", "[ ]", edits.lines[later], count=1)
+
+
+# Ticking the boxes of a story or task. A box is ticked only for what the review settled.
+
+
+def tick_criteria(edits: Edits, news: Accepted) -> None:
+    doc = edits.doc
+    by_section = find_criteria(doc)
+    found = list(chain.from_iterable(by_section.values()))
+    unmet = [entry for entry, criterion in zip(found, numbered(found), strict=True) if criterion.id in news.unmet]
+    if not all(entry.source for entry in unmet):
+        return  # The boxes of a criterion that was not met cannot be told from the others.
+    left = set(chain.from_iterable(entry.source for entry in unmet))
+    for section in by_section:
+        _tick(edits, [number for number in statement_lines(doc, section) if number not in left])
+
+
+def tick_definition_of_done(edits: Edits, news: Accepted) -> None:
+    """Ticks a Definition of Done that stands beside the criteria, as a checklist item of its own."""
+    if "definition-of-done" in news.unmet:
+        return
+    criteria = find_criteria(edits.doc)
+    for section in edits.doc.find("done"):
+        if section not in criteria:
+            _tick(edits, statement_lines(edits.doc, section))
+
+
+def tick_steps(edits: Edits, news: Accepted) -> None:
+    settled = set(news.steps)
+    edits.tick(number for number, step in story_steps(edits.doc).items() if step in settled)
+
+
+def _tick(edits: Edits, numbers: list[int]) -> None:
+    edits.tick(number for number in numbers if edits.doc.kinds[number] in ("text", "heading"))
+
+
+# The records in a story or task: finding one, adding to it, and the evidence of an accepted run.
+
+
+def evidence_lines(news: Accepted) -> list[str]:
+    summary = f"accepted on {as_text(news.at[:10])} ({as_text(news.provider)}, {plural(news.attempts, 'attempt')})"
+    return [f"- Run {as_code(news.run)} {summary}", *(f"  - {as_text(line)}" for line in news.evidence if line.strip())]
+
+
+def has_evidence(doc: Document, news: Accepted) -> bool:
+    start = f"Run {as_code(news.run)} accepted"
+    return any(start in line[: len(start) + 8] for line in doc.lines)
+
+
+def find_record(doc: Document, role: Role) -> Section | None:
+    """The developer's own record of this kind, not one that QA keeps. A heading wins over a label."""
+    found = []
+    for section in doc.sections.values():
+        if section.role != role or section.within(("qa", "tasks", "criteria", role)):
+            continue
+        is_loose_label = role == "file list" and section.level >= LABEL and "list" not in key(section.title)
+        if not is_loose_label:
+            found.append(section)
+    return min(found, key=lambda section: (section.level >= LABEL, "list" not in key(section.title)), default=None)
+
+
+def add_section(edits: Edits, title: str, lines: list[str], before: int) -> None:
+    """At the level of the heading that it goes before, so that it takes in nothing of the author's."""
+    edits.add_block(before, [f"{'#' * edits.doc.headings.get(before, 2)} {title}", "", *lines])
+
+
+def append(edits: Edits, section: Section, lines: list[str]) -> None:
+    doc = edits.doc
+    last = doc.last_line(section)
+    if any(doc.items.get(number, 0) > last for number in range(section.start, last + 1)):
+        edits.add_after(last, lines)
+    else:
+        edits.add_block(last + 1, lines)
+
+
+def last_table(doc: Document, section: Section) -> range:
+    """The lines of the last table in a section, from its head on. The range is empty if there is none."""
+    for head in reversed(range(section.start, section.end)):
+        if doc.is_table_head(head):
+            end = head
+            while end < section.end and doc.is_row(end):
+                end += 1
+            return range(head, end)
+    return range(0)
+
+
+def table_row(values: list[str]) -> str:
+    return "| " + " | ".join(value.replace("|", "\\|") for value in values) + " |"

@@ -1,1 +1,1 @@
-"""One file a review item: evidence in, status and findings out."""
+"""The items of the checklist. Each judges evidence, and runs nothing."""

@@ -1,30 +1,37 @@
-"""Do the project's lint, typecheck and test commands pass on the tree that would land?"""
+"""Do the checks pass on the tree that would land, and do the tests cover the change?"""
 
 from collections.abc import Iterator
 
-from aiox_delegate.evidence.gathered import Evidence
+from msgspec.structs import replace
+
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Check, Job
-from aiox_delegate.model.review import CheckResult, Finding, ItemStatus, Outcome, Trials, outcome, undecided
+from aiox_delegate.model.review import CheckResult, Finding, ItemStatus, Outcome, Proof, Trials, outcome, undecided
 from aiox_delegate.model.text import plural
+from aiox_delegate.verdict.evidence.gathered import NO_GIT, Evidence, SplitChange
 
-ID = "checks"
+CHECKS = "checks"
 _AT_BASELINE = {True: "; it already failed at the baseline", False: "; it passed at the baseline", None: ""}
 
+TESTS = "tests"
 
-def judge(evidence: Evidence) -> Outcome:
-    declared = [check for check in evidence.job.checks if check.item == ID]
+
+# Do the project's lint, typecheck and test commands pass on the tree that would land?
+
+
+def judge_checks(evidence: Evidence) -> Outcome:
+    declared = [check for check in evidence.job.checks if check.item == CHECKS]
     if not declared:
-        return undecided(ID, "no check is declared: add review.checks to the configuration, or pass --check")
+        return undecided(CHECKS, "no check is declared: add review.checks to the configuration, or pass --check")
     if evidence.held_back:
-        return undecided(ID, f"not run, because {evidence.held_back}")
+        return undecided(CHECKS, f"not run, because {evidence.held_back}")
     trials = evidence.trials
     findings = list(_failures(declared, trials))
     findings += _never_run(evidence.job)
     for result in trials.checks:
         findings += _weaknesses(result)
         findings += _rewritten_files(result)
-    return outcome(ID, findings, _passing(declared, trials))
+    return outcome(CHECKS, findings, _passing(declared, trials))
 
 
 def _passing(declared: list[Check], trials: Trials) -> str:
@@ -41,20 +48,20 @@ def _failures(declared: list[Check], trials: Trials) -> Iterator[Finding]:
             status: ItemStatus = "fail" if check.required and result.fails_the_change else "open"
             detail = "\n".join(filter(None, (result.tail, *(f"new: {each}" for each in result.new_complaints))))
             doubt = result.unconfinable
-            yield Finding(ID, None, describe(result), status, detail, rule=rule_of(result), doubt=doubt)
+            yield Finding(CHECKS, None, describe(result), status, detail, rule=rule_of(result), doubt=doubt)
 
 
 def _rewritten_files(result: CheckResult) -> Iterator[Finding]:
     if paths := result.rewrote:
         message = f"`{result.command}` rewrote {some(paths, 3)} in its own copy of the tree, and that would not land"
-        yield Finding(ID, paths[0], message, "open", rule="check-rewrote")
+        yield Finding(CHECKS, paths[0], message, "open", rule="check-rewrote")
 
 
 def _never_run(job: Job) -> Iterator[Finding]:
     commands = {check.command for check in job.checks}
     if lines := [line for line in job.task.unrun_checks if line not in commands]:
         message = f"the task asks for checks that were not run, so verify them yourself: {some(lines, 3)}"
-        yield Finding(ID, None, message, "open", rule="check-not-a-command")
+        yield Finding(CHECKS, None, message, "open", rule="check-not-a-command")
 
 
 def result_of(trials: Trials, check: Check) -> CheckResult | None:
@@ -112,8 +119,42 @@ def _weaknesses(result: CheckResult) -> Iterator[Finding]:
     if result.flaky:
         subject = some(result.flaky_tests, 3) or f"`{result.command}`"
         message = f"{subject} is flaky: it passed now, and failed earlier on the same files"
-        yield Finding(ID, None, message, "open", rule="flaky")
+        yield Finding(CHECKS, None, message, "open", rule="flaky")
     paths = result.needs_uncommitted
     if paths:
         message = f"`{result.command}` fails without your uncommitted work, so commit that too: {some(paths)}"
-        yield Finding(ID, paths[0] if len(paths) == 1 else None, message, "open", rule="needs-uncommitted", doubt=True)
+        yield Finding(
+            CHECKS, paths[0] if len(paths) == 1 else None, message, "open", rule="needs-uncommitted", doubt=True
+        )
+
+
+# Do the tests cover the change, and do they still mean something?
+
+
+def judge_tests(evidence: Evidence) -> Outcome:
+    split, trials = evidence.split, evidence.trials
+    if split is None:
+        return undecided(TESTS, NO_GIT)
+    read = [finding for finding in split.findings if finding not in trials.overruled]
+    findings = [*trials.test_findings, *read]
+    proof = trials.proof
+    passing = "no test was weakened, and no code changed"
+    if split.code and proof and proof.holds:
+        passing = proof.evidence
+    elif split.code:
+        findings.append(_lack_of_proof(split, proof))
+    found = outcome(TESTS, findings, passing)
+    remarks = [f"missing evidence: {each}" for each in trials.missing_evidence]
+    return Outcome(replace(found.item, evidence="; ".join([found.item.evidence, *remarks])), found.findings)
+
+
+def _lack_of_proof(split: SplitChange, proof: Proof | None) -> Finding:
+    written = split.files_with_new_tests
+    if not written:
+        return Finding(TESTS, None, "code changed and no test did", "open", rule="no-test-changed")
+    why = (
+        proof.evidence
+        if proof
+        else "the new tests were not tried without the change, because that needs checks that pass"
+    )
+    return Finding(TESTS, written[0], why, "open", rule="unproven")

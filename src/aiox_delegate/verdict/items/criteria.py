@@ -1,11 +1,10 @@
-"""Is each criterion, and each item that the project adds, met? Only a command or a verified quotation says yes."""
+"""Is each criterion met, and does every change trace to one? Only a command or a verified quotation says yes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from aiox_delegate.evidence.gathered import Evidence
-from aiox_delegate.model.job import Requirement
+from aiox_delegate.model.job import Job, Requirement
 from aiox_delegate.model.retry_rules import BEYOND_MENDING
 from aiox_delegate.model.review import (
     CriterionResult,
@@ -16,12 +15,21 @@ from aiox_delegate.model.review import (
     Judgement,
     Outcome,
     SettledBy,
+    outcome,
+    undecided,
 )
 from aiox_delegate.model.rulings import criteria_item
+from aiox_delegate.verdict.evidence.gathered import NO_GIT, Evidence
 from aiox_delegate.verdict.items.checks import describe, rule_of
 
-ID = "criteria"
+CRITERIA = "criteria"
 Standing = tuple[ItemStatus, str, SettledBy | None]  # A requirement's status, the reason, and what settled it.
+
+TRACEABILITY = "traceability"
+WHOLE_TASK = "TASK"
+
+
+# Is each criterion, and each item that the project adds, met? Only a command or a verified quotation says yes.
 
 
 def assess(evidence: Evidence, requirement: Requirement) -> CriterionResult:
@@ -73,12 +81,12 @@ def _by_answer(answer: JudgedCriterion, *, verified: bool) -> tuple[ItemStatus, 
     return "open", f"the judge's quotation is not in {answer.path or 'any file'}"
 
 
-def judge(evidence: Evidence, results: Sequence[CriterionResult]) -> Outcome:
+def judge_criteria(evidence: Evidence, results: Sequence[CriterionResult]) -> Outcome:
     findings = []
     for requirement, result in zip(evidence.job.criteria, results, strict=True):
         if result.status == "fail":
             rule = _machines_fault(evidence, requirement) or "criterion-not-met"
-            findings.append(Finding(ID, None, f"{result.id}: {result.evidence}", rule=rule))
+            findings.append(Finding(CRITERIA, None, f"{result.id}: {result.evidence}", rule=rule))
     return Outcome(criteria_item(results), tuple(findings))
 
 
@@ -97,3 +105,60 @@ def judge_extra(evidence: Evidence, requirement: Requirement) -> Outcome:
     rule = _machines_fault(evidence, requirement) or "item-not-met"
     finding = Finding(requirement.id, None, why, rule=rule, detail=next(tails, ""))
     return Outcome(item, (finding,))
+
+
+# Does every change trace to a requirement, and does the judge find no defect?
+
+
+def judge_traceability(evidence: Evidence) -> Outcome:
+    judgement = evidence.trials.judgement
+    if evidence.seen is None:
+        return undecided(TRACEABILITY, NO_GIT)
+    if judgement is None:
+        return undecided(
+            TRACEABILITY,
+            f"no judge was asked: {evidence.held_back}"
+            if evidence.held_back
+            else "there is no judge, so confirm that the task asks for every change",
+        )
+    if judgement.trouble:
+        return undecided(TRACEABILITY, judgement.trouble)
+    findings = [*_defects(judgement), *_untraced(evidence, judgement)]
+    if _misquotes(evidence.job, judgement):
+        message = "the judge's answer holds a quotation that is not in the reviewed files"
+        findings.append(Finding(TRACEABILITY, None, message, "open", rule="misquotation"))
+    found = outcome(TRACEABILITY, findings, "the judge traced every file to a requirement")
+    if found.item.status == "open":
+        return found
+    return replace(found, item=replace(found.item, by="judge"))
+
+
+def _defects(judgement: Judgement) -> Iterator[Finding]:
+    for defect in judgement.answer.defects:
+        if defect.line is not None:
+            message = f"the judge found a defect: {defect.reason}"
+            yield Finding(
+                TRACEABILITY, defect.path, message, detail=defect.quote or "", rule="defect", line=defect.line
+            )
+
+
+def _untraced(evidence: Evidence, judgement: Judgement) -> Iterator[Finding]:
+    known = {WHOLE_TASK, *(each.id for each in (*evidence.job.criteria, *evidence.job.extra_items))}
+    # Where the judge answers twice for a file, the answer that finds an invention counts.
+    answers = {file.path: file for file in sorted(judgement.answer.files, key=lambda file: not file.required_by)}
+    for change in evidence.changes:
+        answer = answers.get(change.path)
+        if answer and not answer.required_by:
+            yield Finding(
+                TRACEABILITY, change.path, f"no requirement asks for this change: {answer.reason}", rule="invention"
+            )
+        elif answer is None or not known.issuperset(answer.required_by):
+            message = "the judge did not trace this file to a requirement"
+            yield Finding(TRACEABILITY, change.path, message, "open", rule="untraced")
+
+
+def _misquotes(job: Job, judgement: Judgement) -> bool:
+    left_to_the_judge = {each.id for each in (*job.criteria, *job.extra_items) if not each.commands_suffice}
+    said_to_be_met = {each.id for each in judgement.answer.criteria if each.met}
+    unfounded = (said_to_be_met & left_to_the_judge).difference(judgement.verified)
+    return bool(unfounded) or any(defect.line is None for defect in judgement.answer.defects)

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from aiox_delegate.changes import other_trees
-from aiox_delegate.changes.observe import Observation
-from aiox_delegate.evidence.gathered import NO_GIT, Evidence
-from aiox_delegate.git import linked_trees, operations, repo_state
-from aiox_delegate.git.runner import Git
 from aiox_delegate.model.change import RepoState, branch_name, lasting
 from aiox_delegate.model.review import Finding, ItemStatus, Outcome, outcome, undecided
+from aiox_delegate.system.git import history, repo_state
+from aiox_delegate.system.git.runner import Git
+from aiox_delegate.tree import others_work
+from aiox_delegate.tree.observe import Observation
+from aiox_delegate.verdict.evidence.gathered import NO_GIT, Evidence
 
 ID = "repository"
 _HOOK_MANAGERS = {
@@ -60,7 +60,7 @@ def _changed_facts(seen: Observation, prefix: str, *, is_shared: bool) -> Iterat
     start, end, now = seen.states(prefix)
     facts = lasting(start.facts, end.facts, now.facts)
     # An executor in a worktree can reach the branch of the user's own tree, so there nothing is taken for the user's.
-    elsewhere = set() if is_shared else other_trees.done_elsewhere(git, start, end, facts)
+    elsewhere = set() if is_shared else others_work.done_elsewhere(git, start, end, facts)
     for fact in facts:
         finding = None if fact in elsewhere else _fact(seen, git, fact, start, end)
         # The user's own branches grow all the time beside a worktree.
@@ -72,7 +72,7 @@ def _fact(seen: Observation, git: Git, fact: str, start: RepoState, end: RepoSta
     kind, _, name = fact.partition(" ")
     old, new = start.facts.get(fact), end.facts.get(fact)
     verb = _verb(old, new)
-    entry = operations.entry_of(git, fact)
+    entry = history.entry_of(git, fact)
     if entry:
         return _operation(entry, verb)
     if kind == "stash":
@@ -104,13 +104,13 @@ def _verb(old: str | None, new: str | None) -> str:
 
 
 def _dropped_stash(git: Git, fact: str, start: RepoState, end: RepoState) -> Finding:
-    if other_trees.is_in_use_elsewhere(git, start, end, fact):
+    if others_work.is_in_use_elsewhere(git, start, end, fact):
         return _finding("stash-dropped", "a stash of another work tree was dropped, there or by the executor", "open")
     return _finding("stash-dropped", "a stash was dropped")
 
 
 def _operation(entry: str, verb: str) -> Finding | None:
-    operation = operations.NAMES.get(entry)
+    operation = history.NAMES.get(entry)
     if operation is None:
         return None
     if verb == "added":
@@ -120,7 +120,7 @@ def _operation(entry: str, verb: str) -> Finding | None:
 
 def _branch(git: Git, ref: str, old: str | None, new: str | None, head: str | None) -> Finding | None:
     name = branch_name(ref)
-    if ref in linked_trees.checked_out_branches(git):
+    if ref in history.checked_out_branches(git):
         return None
     if new is None:
         return _finding("branch-deleted", f"the branch {name} was deleted")

@@ -1,1 +1,0 @@
-"""From options to a supervised executor, and on to its further attempts."""

@@ -1,1 +1,0 @@
-"""Starting a provider or a project's command."""

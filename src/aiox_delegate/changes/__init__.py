@@ -1,1 +1,0 @@
-"""Seeing what changed in a tree, and making or undoing trees."""

@@ -1,0 +1,1 @@
+"""One sealed run of some checks on one tree."""

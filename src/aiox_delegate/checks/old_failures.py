@@ -1,0 +1,129 @@
+"""Telling whether a failed check fails only as it did at the baseline: test by test, or else complaint by complaint."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from aiox_delegate.checks.run_outcome import TrialResults
+from aiox_delegate.model.review import CheckResult, Trend
+from aiox_delegate.model.text import uncoloured
+from aiox_delegate.project import commands
+from aiox_delegate.project.commands import CommandStep
+
+_BAILS = re.compile(r"--bail\b|-(?<!no-)fail-?fast")
+_GAVE_UP = re.compile(
+    r"error: test failed, to rerun pass|error: could not compile|\[(?:build|setup) failed\]"
+    r"|errors prevented further checking|(?i:too many errors|diagnostics not shown|aborting due to|stopping after)"
+)
+_FILE = re.compile(r"(?<![\w./@-])[\w./@+\[\]-]{1,300}\.[A-Za-z]\w{0,9}\b")
+_STARTS_WITH_POSITION = re.compile(r"(?:line )?\d+[:,]\d*\s")
+# Quoted source, with its line numbers and pointers, changes whenever a neighbouring line does.
+_QUOTES_SOURCE = re.compile(r"[>\d\s]*[|│]|[\s^~_|·╭╰─-]*$|\d+\s{2,}\S|= (?:note|help)|help:")
+_REPORTS_PROGRESS = re.compile(r"(?i)[✓✔>$]|(?:ok|pass(?:ed)?|checking|compiling|building|created|processing)\b")
+_TOTAL = re.compile(r"(?i)(?<![\w:.])(\d{1,9}) (?:errors?|problems?|issues?|offenses?|violations?|failures?|failed)\b")
+_SUMS_UP = re.compile(r"(?i)(?<![\w:.])\d+ (?:\w+ )?(?:files?|errors?|warnings?|fix\w*)\b|\d\s?m?s\b|^npm |^make\b")
+_NUMBER = re.compile(r"(?<![A-Za-z\d])\d+(?:\.\d+)?|0x[0-9a-f]+")
+_PASSES_TESTS = re.compile(r"(?i)\b[1-9]\d* (?:tests? )?pass|\b([1-9]\d*) (?:examples|runs|tests),(?!.* \1 fail)")
+_MOST_NEW = 5
+# A complaint starts with one of these marks.
+_ABOUT_A_FILE, _UNPLACED, _COUNT = "!", "?", "="
+
+
+def may_have_stopped_early(result: CheckResult, steps: Sequence[CommandStep], output: str) -> bool:
+    """Whether a failed check may have left tests unrun, or steps undone."""
+    if result.timed_out or _GAVE_UP.search(output) or (result.suite and result.suite.stopped_early):
+        return True
+    if any(_BAILS.search(text) for text in (result.command, *(step.text for step in steps))):
+        return True
+    ran_tests = bool(result.cases or _PASSES_TESTS.search(output))
+    if result.purpose == "tests" and not ran_tests:
+        return True
+    return not commands.reached_the_end(steps, uncoloured(output), ran_tests=ran_tests)
+
+
+def complaints_in(output: str, root: Path, folder: str) -> tuple[str, ...]:
+    """The lines of a linter's output, each with its file and without its numbers, so that moved code changes none."""
+
+    @cache
+    def is_file(name: str) -> bool:
+        return os.path.isfile(root / folder / name) and not os.path.isabs(name)
+
+    complaints = []
+    heading = ""  # Many linters name a file once, above its complaints.
+    for line in map(str.strip, uncoloured(output).splitlines()):
+        if _QUOTES_SOURCE.match(line) and not _STARTS_WITH_POSITION.match(line):
+            continue
+        text = " ".join(_NUMBER.sub("N", line[:1000]).split())
+        file = next(filter(is_file, _FILE.findall(line[:1000])), None)
+        if file and not _REPORTS_PROGRESS.match(line):
+            heading = file
+            complaints.append(_ABOUT_A_FILE + text)
+        elif heading and _STARTS_WITH_POSITION.match(line):
+            complaints.append(f"{_ABOUT_A_FILE}{heading}: {text}")
+        elif total := _TOTAL.search(line):
+            complaints.append(_COUNT + total[1])
+        elif not (_SUMS_UP.search(line) or _REPORTS_PROGRESS.match(line)):
+            complaints.append(_UNPLACED + text)
+    return tuple(complaints)
+
+
+def is_merely_red(result: CheckResult) -> bool:
+    """Whether a failed check did all of its work, so that a new failure could be told from its old ones."""
+    if result.stopped_early or result.missing_program:
+        return False
+    if result.cases:
+        return bool(result.failing_tests) and any(case.status == "passed" for case in result.cases)
+    return any(complaint.startswith(_ABOUT_A_FILE) for complaint in result.complaints or ())
+
+
+def compared(result: CheckResult, before: CheckResult | None) -> CheckResult:
+    """A failure with what is new in it. `before` is None if nothing can be said of the baseline."""
+    if not result.failed:
+        return result
+    if before is None or before.unconfinable:
+        return replace(result, trend="unknown")
+    earlier = TrialResults.by([before])
+    failing = [case for case in result.cases if case.status == "failed"]
+    result = replace(
+        result,
+        already_failing=tuple(case.id for case in failing if earlier.status(case) == "failed"),
+        newly_failing=tuple(case.id for case in failing if earlier.cases and earlier.status(case) != "failed"),
+        new_complaints=_new_complaints(result, before, _ABOUT_A_FILE) if before.failed else (),
+    )
+    trend = _trend(result, before)
+    # To say that it failed there too would hide what is new.
+    return replace(
+        result, trend=trend, failed_at_baseline=None if before.failed and trend == "worse" else before.failed
+    )
+
+
+def _trend(result: CheckResult, before: CheckResult) -> Trend:
+    if not before.failed or result.newly_failing:
+        return "worse"
+    if result.new_complaints and (result.purpose != "tests" or is_merely_red(before)):
+        return "worse"
+    if not is_merely_red(before):
+        return "unknown"
+    if result.stopped_early:
+        return "worse"
+    if not is_merely_red(result) or result.exit_code != before.exit_code:
+        return "unknown"
+    has_more = _total(result) > _total(before) or _new_complaints(result, before, _UNPLACED)
+    return "unknown" if has_more else "same"
+
+
+def _new_complaints(result: CheckResult, before: CheckResult, mark: str) -> tuple[str, ...]:
+    if result.complaints is None or before.complaints is None:
+        return ()
+    new = Counter(result.complaints) - Counter(before.complaints)
+    return tuple(complaint[1:] for complaint in new if complaint.startswith(mark))[:_MOST_NEW]
+
+
+def _total(result: CheckResult) -> int:
+    """A linter may print only its first complaints, and count them all."""
+    return sum(int(complaint[1:]) for complaint in result.complaints or () if complaint.startswith(_COUNT))

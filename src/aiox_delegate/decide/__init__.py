@@ -1,1 +1,0 @@
-"""Accepting and rejecting, in steps that a crash cannot leave half made."""

@@ -1,1 +1,0 @@
-"""Running the checks and the tests that a review goes by."""

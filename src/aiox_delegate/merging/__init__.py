@@ -1,1 +1,0 @@
-"""Bringing work from a worktree onto a tree that may have moved."""

@@ -1,1 +1,0 @@
-"""Processes, sandboxes and files. What differs between operating systems stays here."""

@@ -1,0 +1,152 @@
+"""The texts that a provider is given, and the signals in its answers."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from aiox_delegate.model.job import Check, Requirement
+from aiox_delegate.model.review import Claim, Finding
+from aiox_delegate.model.task import Task
+from aiox_delegate.model.text import one_line, printable, shorten
+from aiox_delegate.system import read_input
+from aiox_delegate.system.read_input import read_text
+
+OVERRIDABLE = ("prompt.md", "feedback.md", "preflight.md", "plan_scope.md", "judge.md")
+_INLINE_BYTES = 32_000
+_DOCUMENT_BYTES = 64_000
+_MOST_FINDINGS = 60
+
+
+def overrides(project: Path) -> dict[str, str]:
+    if not os.path.isdir(f"{project}/{read_input.OVERRIDES}"):
+        return {}
+    return {
+        name: read_input.load_template(name, project)
+        for name in OVERRIDABLE
+        if (project / read_input.OVERRIDES / name).exists()
+    }
+
+
+def render(name: str, own: Mapping[str, str], **values: str) -> str:
+    return read_input.fill_template(own.get(name) or read_input.load_template(name), name, values)
+
+
+def bullets(lines: Iterable[str], empty: str = "") -> str:
+    return "\n".join("- " + line.replace("\n", "\n  ") for line in lines) or empty
+
+
+def fenced(text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}\n{text.rstrip()}\n{fence}"
+
+
+def numbered(requirements: Sequence[Requirement]) -> str:
+    lines = (f"{each.id}: {each.text}".replace("\n", "\n   ") for each in requirements)
+    return "\n".join(f"{number}. {line}" for number, line in enumerate(lines, 1))
+
+
+def brief(
+    task: Task,
+    own: Mapping[str, str],
+    *,
+    story_path: str | None,
+    requirements: Sequence[Requirement],
+    also_allowed: Sequence[str],
+    also_forbidden: Sequence[str],
+    checks: Sequence[Check],
+    documents: Mapping[str, Path],
+    rules: Mapping[str, Path],
+    cited_rules: Sequence[str],
+) -> str:
+    quoted = [_quoted(name, path, _INLINE_BYTES) for name, path in rules.items()]
+    notes = [task.body or "None beyond the criteria.", *_design_documents(documents)]
+    return render(
+        "prompt.md",
+        own,
+        title=one_line(task.title),
+        story_id=one_line(task.id or "none"),
+        story_path=story_path or "none",
+        criteria=numbered(requirements),
+        requirements="\n\n".join(notes),
+        allowed=bullets(dict.fromkeys([*task.allowed, *also_allowed, *task.allowed_prose])),
+        forbidden=bullets(dict.fromkeys([*task.forbidden, *task.forbidden_prose, *also_forbidden])),
+        non_goals=bullets([*task.non_goals, "Changes outside the scope."]),
+        checks=bullets(dict.fromkeys(check.command for check in checks), "None is declared: run the project's own."),
+        rules="\n\n".join([*quoted, *(f"Follow {name}." for name in cited_rules), "Keep to the code's conventions."]),
+    )
+
+
+def _quoted(name: str, path: Path, most_bytes: int) -> str:
+    return f"### {name}\n\n{read_text(path).strip()}" if path.stat().st_size <= most_bytes else f"Read {name} first."
+
+
+def _design_documents(documents: Mapping[str, Path]) -> list[str]:
+    """Markdown is quoted, in the plan's order, for as long as there is room. The rest is cited."""
+    parts, room = [], _DOCUMENT_BYTES
+    for name, path in documents.items():
+        parts.append(_quoted(name, path, room if path.suffix in (".md", ".txt") else -1))
+        room -= len(parts[-1].encode())
+    if parts:
+        parts.insert(0, "The plan's documents follow. They describe the whole plan: do only this task's part of it.")
+    return parts
+
+
+def feedback(own: Mapping[str, str], attempt: int, findings: Sequence[Finding], guidance: Sequence[str]) -> str:
+    def described(finding: Finding) -> str:
+        kind = f"{finding.item} ({'doubt' if finding.doubt else finding.status}) {finding.place}"
+        line = one_line(f"{kind.strip()}: {finding.message}")
+        return f"{line}\n{fenced(printable(finding.detail))}" if finding.detail else line
+
+    listed = [described(finding) for finding in findings[:_MOST_FINDINGS]]
+    if len(findings) > _MOST_FINDINGS:
+        listed.append(f"and {len(findings) - _MOST_FINDINGS} more of these")
+    notes = "\n\n".join(filter(None, guidance)) or "Mend what the review found."
+    return render("feedback.md", own, attempt=str(attempt), findings=bullets(listed, "None."), guidance=notes)
+
+
+def blocked_reason(message: str) -> str | None:
+    """The tag counts unless it is only quoted: in code with more text after it, or with the prompt's own wording."""
+    tags = list(re.finditer(r"<BLOCKED(?:\s*:|(?=>))", message, re.IGNORECASE))
+    if not tags:
+        return None
+    rest = message[tags[-1].end() :]
+    close = re.search(r"(?<![-= ])>(?=[\s`.*]|$)|>\s*$", rest)  # An arrow in the reason does not end it.
+    reason, after = (rest[: close.start()].strip(), rest[close.end() :]) if close else (rest.strip(), "")
+    quoted = message.count("`", 0, tags[-1].start()) % 2 == 1 and after.strip("`. \n")
+    return None if quoted or reason.lower() == "reason" else shorten(reason, 4000) or "no reason given"
+
+
+def open_questions(message: str) -> str | None:
+    """What a preflight pass asks, with or without the tag."""
+    asked = [line.strip() for line in message.splitlines() if line.rstrip().endswith("?")]
+    return blocked_reason(message) or (None if "<READY>" in message else shorten("\n".join(asked), 4000) or None)
+
+
+def claims(message: str, paths: Sequence[str], base: str, ids: Sequence[str]) -> tuple[Claim, ...]:
+    """Reads the closing report. Files that it does not account for come first."""
+    names = {path.removeprefix(f"{base}/"): path for path in paths} | {path: path for path in paths}
+    known = {name.casefold(): name for name in ids}
+    claimed: dict[str, dict[str, None]] = {path: {} for path in paths}
+    for line in message.splitlines():
+        cited = dict.fromkeys(_cited_ids(line, known))
+        for path in _named_paths(line, names):
+            claimed[path] |= cited
+    found = [Claim(path, tuple(cited)) for path, cited in claimed.items()]
+    return tuple(sorted(found, key=lambda claim: bool(claim.criteria)))
+
+
+def _cited_ids(line: str, known: Mapping[str, str]) -> list[str]:
+    line = re.sub(r"(?i)\bAC[ -](?=\d)", "AC", line)
+    words = re.findall(r"[\w-]+", line.casefold())
+    return [known[word] for word in words if word in known]
+
+
+def _named_paths(line: str, names: Mapping[str, str]) -> Iterator[str]:
+    """A path may hold spaces, so text in backticks and the line's label are tried as well as each word."""
+    label = line.lstrip("-* ").partition(":")[0]
+    words = re.split(r"[\s:,;*`|]+", line)
+    for token in (*line.split("`"), *words, label):
+        path = names.get(token) or names.get(token.strip("[]()."))
+        if path:
+            yield path

@@ -1,1 +1,0 @@
-"""Reviews and prompts as text."""

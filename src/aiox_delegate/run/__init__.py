@@ -1,0 +1,1 @@
+"""One task: planning it, starting it, supervising it and trying again."""

@@ -1,0 +1,359 @@
+"""From a caller's options to a frozen job. Planning writes nothing, so a dry run is free."""
+
+import os
+import shlex
+import time
+from collections.abc import Iterable
+from itertools import islice, takewhile
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aiox_delegate import tasks
+from aiox_delegate.model import caps, scope
+from aiox_delegate.model.config import seconds
+from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
+from aiox_delegate.model.job import Job, Options, with_no_worse
+from aiox_delegate.model.review import Review
+from aiox_delegate.model.run import Run
+from aiox_delegate.model.task import Retry, Task
+from aiox_delegate.model.text import slug_of
+from aiox_delegate.project import commands, load_config
+from aiox_delegate.providers import prompts
+from aiox_delegate.run import contract
+from aiox_delegate.run.contract import merged_task, requirements_of
+from aiox_delegate.run.work_site import Site, task_site
+from aiox_delegate.store.records import Store
+from aiox_delegate.system.git import user_index
+from aiox_delegate.system.read_input import read_text
+from aiox_delegate.tasks import find_story, update_story
+from aiox_delegate.tasks.find_story import Surroundings
+
+DEFAULT_SCOPE = "scope.default (`aiox-delegate init` proposes one)"
+_MOST_OFFERED = 40
+_RECENT_RUNS = 30
+
+_RECENT_ACCEPTS = 500
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    site: Site
+    job: Job
+    provider: str
+    slug: str
+    story: Path | None
+
+    def warned(self, warnings: list[str]) -> "Plan":
+        return replace(self, job=replace(self.job, warnings=(*self.job.warnings, *warnings)))
+
+
+def plan_launch(options: Options, site: Site) -> Plan:
+    return plan(absolute(options, site), site)
+
+
+def absolute(options: Options, site: Site) -> Options:
+    images = tuple(site.workdir / image for image in options.images)
+    missing = [str(image) for image in images if not image.is_file()]
+    if missing:
+        raise InputError(f"no such image: {some(missing)}", "an --image path starts from the working directory")
+    if options.worktree and site.git is None and options.skip_git_check:
+        raise RepositoryError("a worktree needs a git repository", "leave --worktree out")
+    prompt_file = options.prompt_file and Path(os.path.abspath(options.prompt_file))
+    return replace(options, images=images, prompt_file=prompt_file)
+
+
+def plan(options: Options, site: Site) -> Plan:
+    if options.prompt is not None and options.prompt_file:
+        raise InputError("-f and -p exclude each other", "give the prompt in one of them")
+    if not (options.prompt or options.prompt_file or options.story or options.story_id):
+        raise InputError("nothing to delegate", "give a story with -s FILE, or a prompt with -f FILE or -p TEXT")
+    text = read_text(options.prompt_file) if options.prompt_file else options.prompt or ""
+    story = _story_file(options, site, text)
+    written = find_story.pick(story, options.story_id) if story else Task(format="prompt")
+    return plan_task(options, task_site(site, written), story.resolve() if story else None, written, text)
+
+
+def _story_file(options: Options, site: Site, prompt: str) -> Path | None:
+    """The file given with -s, else the one that the prompt cites, else the one that has the given id."""
+    if options.story:
+        return find_story.file_of(options.story)
+    cited = tasks.cited_story(prompt) if prompt else None
+    if cited:
+        folders = [site.workdir, site.project.folder, site.root, Path.cwd()]
+        if options.prompt_file:
+            folders.append(options.prompt_file.parent)
+        for folder in folders:
+            if os.path.isfile(folder / cited):
+                return folder / cited
+        raise InputError(f"the prompt cites the story {cited}, which does not exist", "correct or remove that line")
+    return find_story.locate(options.story_id, site.project) if options.story_id else None
+
+
+def plan_task(options: Options, site: Site, story: Path | None, written: Task, text: str = "") -> Plan:
+    settings, project = site.project.config, site.project
+    slug = slug_of(options.slug if options.slug is not None else _default_slug(options, story, written))
+    if not slug:
+        problem = "the run needs a short name, its slug, and has no usable one"
+        raise InputError(problem, "pass -t SLUG, with letters, digits, '.', '_' or '-'")
+    task = merged_task(options, site, story, written, text)
+    default_scope = () if task.allowed else contract.configured_scope(settings.scope.default, site)
+    if default_scope:
+        # A later `iterate --allow` then adds to it.
+        options = replace(options, allow=default_scope, allowed_by_default=default_scope)
+    task = replace(task, title=task.title or slug, allowed=task.allowed or default_scope)
+    documents = [story.parent / name for name in task.documents] if story else []
+    sprint = update_story.sprint_file(story, task) if story else None
+    guarded = _guarded(site, [story, options.prompt_file, project.folder / load_config.OWN_FILE, sprint, *documents])
+    enforced = contract.scope_of(task, site, guarded, options.allowed_by_default)
+    demands = requirements_of(task, site, story)
+    checks = tuple(check for check in demands.checks if check.command not in options.dropped_checks)
+    checks = with_no_worse(checks, options, site.project.config, site.from_root(site.project.folder))
+    warnings = [*task.warnings, *contract.scope_warnings(task, site, enforced, is_default=bool(default_scope))]
+    if not settings.worktree.setup:
+        warnings += commands.missing_program_warnings(checks, site.root)
+    job = Job(
+        options=replace(options, prompt=None),
+        config=settings,
+        task=task,
+        prompt=text,
+        story_path=site.from_root(story) if story else None,
+        story_criteria=written.criteria,
+        guarded_files=guarded,
+        scope=enforced,
+        criteria=demands.criteria,
+        extra_items=demands.extra_items,
+        checks=checks,
+        project=site.from_root(project.folder),
+        model=_model(options, task),
+        sandbox=options.sandbox or settings.external_executors.default_sandbox,
+        mode=options.mode or task.mode or "yolo",
+        timeout=_duration(options.timeout, settings.external_executors.timeout, "--timeout"),
+        idle_timeout=_duration(options.idle_timeout, settings.external_executors.idle_timeout, "--idle-timeout"),
+        retry=replace(task.retry or Retry(1), attempts=options.attempts) if options.attempts else task.retry,
+        brief="",
+        templates=prompts.overrides(project.folder),
+        caps=caps.at_launch(settings.external_executors, options, time.time()),
+        warnings=tuple(warnings),
+    )
+    job = replace(job, brief=_brief(job, site, story, documents))
+    provider = options.provider or task.provider or settings.dev.delegate_to
+    return Plan(site=site, job=job, provider=provider, slug=slug, story=story)
+
+
+def _guarded(site: Site, files: list[Path | None]) -> tuple[str, ...]:
+    """The files that state the contract. No executor may change them."""
+    located = [site.locate(file) for file in files if file]
+    return tuple(dict.fromkeys(path for path in located if path))
+
+
+def _model(options: Options, task: Task) -> str | None:
+    """The task's model belongs to the task's provider."""
+    is_its_provider = not task.provider or options.provider in (None, task.provider)
+    return options.model or (task.model if is_its_provider else None)
+
+
+def _brief(job: Job, site: Site, story: Path | None, documents: list[Path]) -> str:
+    project = site.project
+    roles = [project.role_folder / f"{name}.md" for name in job.task.roles]
+    rules = [*project.rules, *(role for role in roles if os.path.isfile(role))]
+    protected = [site.from_workdir(site.root / path) for path in (*job.guarded_files, *project.framework)]
+    if job.options.allowed_by_default:
+        protected.append(f"Wherever they lie, unless named above: {', '.join(scope.STEERING)}, other stories")
+    return prompts.brief(
+        job.task,
+        job.templates,
+        story_path=site.from_workdir(story) if story else None,
+        requirements=(*job.criteria, *job.extra_items),
+        also_allowed=[site.from_workdir(project.folder / pattern) for pattern in job.config.scope.always],
+        also_forbidden=[*protected, *scope.STANDING],
+        checks=job.checks,
+        documents={site.from_workdir(path): path for path in documents},
+        rules={site.from_workdir(path): path for path in rules},
+        cited_rules=[site.from_workdir(path) for path in project.agent_rules],
+    )
+
+
+def _default_slug(options: Options, story: Path | None, task: Task) -> str:
+    if story and task.format in ("spec-kit", "kiro") and task.id != story.parent.name:
+        return f"{story.parent.name}-{task.id}"  # Every plan has a task 1.
+    file = story or options.prompt_file
+    return slug_of(task.id or "") or (file.stem.removesuffix(".story") if file else "")
+
+
+def _duration(given: float | str | None, configured: float | str, name: str) -> float:
+    return seconds(configured if given is None else given, name)
+
+
+# The reasons for which work may not be delegated as it stands.
+
+
+class NoScopeError(PolicyError):
+    """The task allows no path. `options` would give it a scope."""
+
+    def __init__(self, name: str, offered: list[str]) -> None:
+        self.lead = "if the paths that it mentions are the scope" if offered else "to name the scope"
+        self.options = [word for path in offered or ["PATH"] for word in ("--allow", path)]
+        problem = f"{name} allows no path: pass --allow, add an Allowed section, or set {DEFAULT_SCOPE}"
+        super().__init__(problem, f"{self.lead}, add: {shlex.join(self.options)}")
+
+    def repeating(self, command: list[str]) -> PolicyError:
+        """The same refusal, with the caller's whole command in its hint."""
+        return PolicyError(self.message, f"{self.lead}, run: {shlex.join([*command, *self.options])}")
+
+
+def require_delegable(planned: Plan) -> None:
+    """The spec's pre-conditions on the work itself."""
+    task = planned.job.task
+    name = _name(planned)
+    if not planned.job.options.force:
+        _require_a_developers_turn(planned)
+    if not task.criteria:
+        also = "" if task.allowed else ", and the scope with --allow PATH"
+        hint = f"add an Acceptance Criteria section, or pass --criterion TEXT{also}"
+        raise PolicyError(f"{name} has no acceptance criteria", hint)
+    if not task.allowed:
+        raise NoScopeError(name, _offered_paths(planned))
+    closed = scope.unwritable(task.allowed, task.forbidden)
+    if len(closed) == len(task.allowed):
+        problem = f"Forbidden covers all that is allowed ({some(closed)}), and forbidden wins, so no file may change"
+        raise PolicyError(problem, "narrow the Forbidden entry, or allow another path with --allow")
+    if task.tests_required and all(check.item == "outputs" for check in planned.job.checks):
+        raise PolicyError(f"task {task.id} requires tests but has no check", "give it a test_command, or pass --check")
+
+
+def _name(planned: Plan) -> str:
+    task = planned.job.task
+    return f"task {task.id} of {planned.story}" if task.is_in_plan else str(planned.story or "the prompt")
+
+
+def _require_a_developers_turn(planned: Plan) -> None:
+    task, name = planned.job.task, _name(planned)
+    if task.state in ("draft", "shelved", "finished"):
+        raise PolicyError(f"{name} is {task.state} (status: {task.status})", "make it ready, or pass --force")
+    if task.other_role:
+        problem = f"{name} is work for {task.other_role}, not for a developer"
+        raise PolicyError(problem, "keep it with that role, or pass --force")
+
+
+def _offered_paths(planned: Plan) -> list[str]:
+    site, offered = planned.site, []
+    for path in planned.job.task.mentioned:
+        from_root = site.from_root(site.workdir / path)
+        if not planned.job.scope.forbids(from_root) and from_root.partition("/")[0] not in (".git", ".."):
+            offered.append(path)
+    return offered[:_MOST_OFFERED]
+
+
+def require_its_turn(planned: Plan, store: Store) -> list[str]:
+    """For a task that starts outside a batch. Refuses it before its dependencies, and gives warnings."""
+    warnings = [*_dependency_warnings(planned), *_order_warnings(planned), *_repeat_warnings(planned, store)]
+    task, options = planned.job.task, planned.job.options
+    if options.worktree and planned.story and (task.depends_on or task.in_order):
+        require_committed(store, planned.site, options, [(planned.story, task)])
+    return warnings
+
+
+def _dependency_warnings(planned: Plan) -> list[str]:
+    task, options = planned.job.task, planned.job.options
+    if not task.depends_on or task.format == "pipeline-task":  # A record's gate looks at its dependencies.
+        return []
+    surroundings = Surroundings(planned.site.project)
+    file = planned.story or options.prompt_file or planned.site.project.story_folder / "prompt"
+    unfinished, unknown = [], []
+    for reference in task.depends_on:
+        try:
+            found = surroundings.find(reference, task, file)
+        except InputError:
+            found = None
+        if found is None:
+            unknown.append(reference)
+        elif found[1].state != "finished" and (found[0], found[1].id) != (planned.story, task.id):
+            unfinished.append(f"{reference} ({found[1].status or 'not started'})")
+    if unfinished and not options.force:
+        problem = f"{_name(planned)} depends on unfinished work: {some(unfinished)}"
+        raise PolicyError(problem, "finish that first, run them together with `aiox-delegate batch`, or pass --force")
+    warnings = []
+    if unfinished:
+        warnings.append(f"the task depends on unfinished work: {some(unfinished)}")
+    if unknown:
+        warnings.append(
+            f"the task depends on {some(unknown)}, for which no task file was found: make sure it is finished"
+        )
+    return warnings
+
+
+def _order_warnings(planned: Plan) -> list[str]:
+    task = planned.job.task
+    if not (task.in_order and planned.story):
+        return []
+    before = takewhile(lambda other: other.id != task.id, find_story.read(planned.story))
+    waiting = [other.id or "" for other in before if other.state not in ("finished", "shelved")]
+    return [f"the plan has unfinished tasks before this one: {some(waiting)}"] if waiting else []
+
+
+def _repeat_warnings(planned: Plan, store: Store) -> list[str]:
+    if planned.story is None or planned.job.task.format == "aiox-task":  # A task definition is there to be reused.
+        return []
+    for run in islice(store.newest_first(), _RECENT_RUNS):
+        if not isinstance(run, Run) or run.decision or run.next or run.kind != "task" or run.batch:
+            continue
+        if (run.story, run.task_id) == (planned.story, planned.job.task.id):
+            return [f"this task was started already, in the run {run.name}, which is {run.status} and undecided"]
+    return []
+
+
+# A worktree starts from HEAD, so it lacks the work of a task that was accepted and not yet committed.
+
+
+def require_committed(store: Store, site: Site, options: Options, starting: Iterable[tuple[Path, Task]]) -> None:
+    """Refuses to start a task without work that it builds on. Each task comes with its file."""
+    builders = [(file, task) for file, task in starting if task.depends_on or task.in_order]
+    if options.allow_dirty or options.force or not builders:
+        return
+    uncommitted = _uncommitted_accepts(store, site)
+    if not uncommitted:
+        return
+    surroundings = Surroundings(site.project)
+    for file, task in builders:
+        for run, paths in uncommitted:
+            if _builds_on(surroundings, file, task, run):
+                name = task.id or file.stem
+                problem = f"task {name} builds on {run.task_id or run.slug}, whose work is not committed: {some(paths)}"
+                hint = "a worktree starts from HEAD, so commit that work, or pass --allow-dirty"
+                raise RepositoryError(problem, hint)
+
+
+def _uncommitted_accepts(store: Store, site: Site) -> list[tuple[Run, list[str]]]:
+    """The accepted runs of task files, each with those of its files that are still to be committed."""
+    recent = (run for run in islice(store.newest_first(), _RECENT_ACCEPTS) if isinstance(run, Run))
+    accepted = [run for run in recent if run.decision == "accepted" and run.checkout == site.root and not run.commit]
+    if not accepted or site.git is None:
+        return []
+    lines = user_index.status(site.git)
+    dirty = {line.path for line in lines}
+    new = {line.path for line in lines if line.is_untracked or line.is_newly_added}
+    found = []
+    for run in accepted:
+        review = store.record(run.name).get("review", Review)
+        if run.story is None or review is None:
+            continue
+        # Once the task's own file is committed, an edit to a tracked file is more likely the user's next work.
+        suspects = dirty if site.from_root(run.story) in dirty else new
+        paths = [change.path for change in review.changes if change.path in suspects]
+        if paths:
+            found.append((run, paths))
+    return found
+
+
+def _builds_on(surroundings: Surroundings, file: Path, task: Task, run: Run) -> bool:
+    if task.is_in_plan and run.story == file:
+        return True
+    for reference in task.depends_on:
+        try:
+            found = surroundings.find(reference, task, file)
+        except InputError:
+            continue
+        if found and found[0] == run.story and found[1].id in (None, run.task_id):
+            return True
+    return False

@@ -1,1 +1,0 @@
-"""Finding the user's story or task, and keeping it up to date."""

@@ -1,1 +1,0 @@
-"""Staged task records."""

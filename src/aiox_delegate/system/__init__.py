@@ -1,0 +1,1 @@
+"""Git, processes, sandboxes and files. What differs between operating systems stays here."""

@@ -1,0 +1,199 @@
+"""Task Master's `tasks.json`. Each top-level task is a task, held to its test strategy."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from aiox_delegate.model.errors import InputError, some
+from aiox_delegate.model.task import Step, Task
+from aiox_delegate.system.read_input import load_json
+from aiox_delegate.tasks.formats.plan_parts import PlanFolder
+from aiox_delegate.tasks.json_file import JsonFile, criteria_from, stripped
+from aiox_delegate.tasks.markdown.blocks import MARKER, unmarked
+from aiox_delegate.tasks.markdown.contract import orders_in_text
+from aiox_delegate.tasks.markdown.path_lists import mentioned_in
+from aiox_delegate.tasks.markdown.vocabulary import state_of
+
+_OWN_FIELDS = {"testStrategy", "subtasks", "details"}
+
+_NAMES = "Task ID|Title|Status|Dependencies|Priority|Description|Details|Test Strategy|Subtasks"
+_FIELD = re.compile(rf"(?i)(?:(?:#{{1,3}} |\*\*)({_NAMES}):(?:\*\*)?|## (Subtasks)\s*+$)[ \t]*+")
+# `## 1. Title [pending]`, or `### 2.1. Title` with a status field below it.
+_SUBTASK = re.compile(r"## \d++\. (?P<titled>.*) \[(?P<status>[\w -]++)\]\s*+$|### \d++\.\d++\. (?P<title>.*)")
+_STATUS = re.compile(r"\w[\w-]*+")
+
+
+class Subtask(Struct, frozen=True, rename="camel"):
+    title: str = ""
+    description: str | None = None
+    details: str | None = None
+    status: str | None = None
+
+
+class TaskMasterEntry(Struct, frozen=True, rename="camel"):
+    id: int | float | str
+    title: str
+    description: str = ""
+    details: str = ""
+    test_strategy: str = ""
+    status: str | None = None
+    dependencies: list[int | float | str] = []
+    subtasks: list[Subtask] = []
+
+    @property
+    def name(self) -> str:
+        return str(self.id).removesuffix(".0")
+
+
+def place_of_tasks(data: Any, folder: PlanFolder) -> tuple[str, ...] | None:
+    """The keys that lead to the list of tasks: that of the current tag, in a file with tags."""
+    if _holds_tasks(data):
+        return ("tasks",)
+    tags = _tags(data)
+    if not tags:
+        return None
+    wanted = [tag for tag in (_current_tag(folder), "master") if tag in tags]
+    return (wanted or tags)[0], "tasks"
+
+
+def _tags(data: Any) -> list[str]:
+    return [name for name, value in data.items() if _holds_tasks(value)] if isinstance(data, dict) else []
+
+
+def _holds_tasks(value: Any) -> bool:
+    tasks = value.get("tasks") if isinstance(value, dict) else None
+    if not (isinstance(tasks, list) and tasks and isinstance(tasks[0], dict)):
+        return False
+    return "id" in tasks[0] and any(isinstance(task, dict) and _OWN_FIELDS & task.keys() for task in tasks)
+
+
+def _current_tag(folder: PlanFolder) -> str:
+    try:
+        state = load_json(folder.text("../state.json"), "state.json")
+    except InputError:
+        return "master"
+    return str(state.get("currentTag")) if isinstance(state, dict) else "master"
+
+
+def read(file: JsonFile, folder: PlanFolder) -> list[Task]:
+    entries = [file.convert(index, TaskMasterEntry) for index in range(len(file.objects))]
+    in_order = not any(entry.dependencies for entry in entries)
+    other_tags = [tag for tag in _tags(file.data) if tag != file.place[0]]
+    warnings = []
+    if other_tags:
+        warnings.append(f"only the tag {file.place[0]} is read, not {some(other_tags)}: see `task-master use-tag`")
+    documents = folder.files("../docs/prd.*")
+    return [_as_task(entry, in_order=in_order, documents=documents, warnings=tuple(warnings)) for entry in entries]
+
+
+def _as_task(
+    entry: TaskMasterEntry, *, in_order: bool, documents: tuple[str, ...] = (), warnings: tuple[str, ...] = ()
+) -> Task:
+    # A dependency on the subtask 3.2 is one on task 3.
+    needed = [str(reference).partition(".")[0] for reference in entry.dependencies]
+    described = [_described(subtask) for subtask in entry.subtasks]
+    body = "\n\n".join(stripped([entry.description, entry.details, *described]))
+    return Task(
+        format="task-master",
+        id=entry.name,
+        title=entry.title,
+        status=entry.status,
+        state=state_of(entry.status),
+        body=body,
+        criteria=criteria_from(_statements(entry.test_strategy) or [entry.description.strip() or entry.title]),
+        forbidden_prose=stripped(orders_in_text(body)),
+        mentioned=tuple(mentioned_in(body.splitlines())),
+        depends_on=stripped([name for name in needed if name != entry.name]),
+        steps=tuple(open_subtasks(entry).values()),
+        documents=documents,
+        in_order=in_order,
+        warnings=warnings,
+    )
+
+
+def open_subtasks(entry: TaskMasterEntry) -> dict[int, Step]:
+    """The open subtasks, by their index. A deferred or cancelled subtask is not part of the work."""
+    steps = {}
+    for index, subtask in enumerate(entry.subtasks):
+        if state_of(subtask.status) in ("ready", "blocked"):
+            steps[index] = Step(f"S{index + 1}", subtask.title)
+    return steps
+
+
+def _described(subtask: Subtask) -> str:
+    heading = f"Subtask ({subtask.status or 'pending'}): {subtask.title}"
+    return "\n".join(stripped([heading, subtask.description or "", subtask.details or ""]))
+
+
+def _statements(strategy: str) -> list[str]:
+    """A strategy that is a list gives one criterion an item. Any other is one criterion."""
+    lines = strategy.strip().splitlines()
+    if not lines or not MARKER.match(lines[0]) or "```" in strategy:
+        return list(stripped([strategy]))
+    kind = r"\d" if lines[0][0].isdigit() else re.escape(lines[0][0])
+    items = re.split(rf"\n(?={kind}\d*+[.)]? )", strategy.strip())
+    return [unmarked(item) for item in items]
+
+
+# The text files that Task Master writes beside `tasks.json`, one a task, in its older and its markdown layout.
+
+
+class TaskMasterText:
+    """The fields of the task or of one subtask, and where its status stands."""
+
+    def __init__(self) -> None:
+        self.fields: dict[str, list[str]] = {}
+        self.status_at: tuple[int, int, int] | None = None  # Line, first column, and the column after the last.
+
+    def __getitem__(self, name: str) -> str:
+        return "\n".join(self.fields.get(name, ())).strip()
+
+
+def text_records(lines: list[str]) -> list[TaskMasterText]:
+    """The task's record, then each subtask's."""
+    found = [TaskMasterText()]
+    value: list[str] = []
+    for number, line in enumerate(lines):
+        subtask = _SUBTASK.match(line) if "subtasks" in found[0].fields else None
+        field = _FIELD.match(line)
+        name = (field[1] or field[2]).lower() if field else ""
+        if subtask:
+            found.append(_subtask_record(subtask, number))
+            value = []
+        elif field and name not in found[-1].fields:
+            value = found[-1].fields[name] = [line[field.end() :]]
+            status = _STATUS.search(line, field.end()) if name == "status" else None
+            if status:
+                found[-1].fields[name] = [status[0]]
+                found[-1].status_at = (number, *status.span())
+        else:
+            value.append(line)
+    return found
+
+
+def _subtask_record(heading: re.Match[str], number: int) -> TaskMasterText:
+    record = TaskMasterText()
+    record.fields["title"] = [heading["titled"] or heading["title"] or ""]
+    if heading["status"]:
+        record.fields["status"] = [heading["status"]]
+        record.status_at = (number, *heading.span("status"))
+    return record
+
+
+def entry_of(found: list[TaskMasterText]) -> TaskMasterEntry:
+    task, *subtasks = found
+    return TaskMasterEntry(
+        id=task["task id"].partition("\n")[0].strip(),
+        title=task["title"],
+        description=task["description"],
+        details=task["details"],
+        test_strategy=task["test strategy"].removesuffix("No test strategy provided."),
+        status=task["status"] or None,
+        dependencies=re.findall(r"\d+(?:\.\d+)?", task["dependencies"]),
+        subtasks=[Subtask(each["title"], each["description"], each["details"], each["status"]) for each in subtasks],
+    )
+
+
+def read_text_file(lines: list[str]) -> Task:
+    return _as_task(entry_of(text_records(lines)), in_order=False)

@@ -1,0 +1,1 @@
+"""Task records that pass gates, from draft to done."""

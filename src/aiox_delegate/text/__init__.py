@@ -1,1 +1,0 @@
-"""Reading input files, filling templates and finding secrets in text."""

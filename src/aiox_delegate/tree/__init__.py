@@ -1,0 +1,1 @@
+"""The user's files: baselines, snapshots, worktrees, and keeping whatever is undone."""

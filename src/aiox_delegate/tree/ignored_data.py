@@ -1,0 +1,344 @@
+"""Keeping the ignored data that an executor deletes or overwrites, since git holds no copy of it.
+
+All of it is held while the executor works. When that ends, what was altered joins the files that `restore` brings
+back, and the rest is let go.
+"""
+
+import os
+import shutil
+import stat
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aiox_delegate.model.change import Baseline, KeptFile
+from aiox_delegate.model.errors import some
+from aiox_delegate.model.run import Run
+from aiox_delegate.model.untracked import kind_of_folder, never_lands, outermost
+from aiox_delegate.store.own_writes import is_own
+from aiox_delegate.store.private_copies import DISPLACED
+from aiox_delegate.store.records import Record
+from aiox_delegate.system.files import clone, is_linked
+from aiox_delegate.system.git import ignore
+from aiox_delegate.tree import file_stats
+from aiox_delegate.tree.baseline import MANIFEST
+from aiox_delegate.tree.file_stats import CTIME, MODE, SIZE, Manifest, OnDisk, Stat
+from aiox_delegate.tree.safekeeping import Keeper
+
+_INODE = 4  # Its place in a `Stat`.
+_SHELF = "held"  # In a record. Each file there is named by its place in the list.
+_LIST, _FOLDER_LIST = "list.msgpack", "folders.msgpack"
+_DOCUMENT = "ignored_data"
+_BEFORE_WAIT = "ignored_data_before_wait"  # The same, for what this attempt altered before it waited.
+_REMOVED_FOLDERS = "ignored_folders"
+_BROUGHT_BACK = "ignored_data_back"  # The paths that a rollback put back before this attempt.
+
+# Where git ignores one of these by itself, it lies among the sources that it was compiled from.
+_COMPILED = (".pyc", ".class", ".o")
+_OF_A_LIVE_PROCESS = (".pid", ".swp")  # One that came back would claim that its process still runs.
+
+_MOST_COPIED_BYTES, _MOST_COPIED_FILES = 1 << 30, 10_000
+_MOST_HELD_FILES = 100_000
+_LARGE = 1 << 20  # The limit on bytes leaves room for so few such files that their number needs no limit.
+_BLOCK = 4096
+
+# A hard link outlasts a deletion, but not a write in place.
+Way = Literal["copy", "clone", "link", "none"]
+
+
+class Altered(Struct, frozen=True):
+    """A file that was deleted or overwritten while an executor worked."""
+
+    record: str  # The name of that attempt.
+    original: KeptFile | None  # None if the file was past the limits.
+    left: Stat | None = None  # The file as that attempt left it. None if it was deleted.
+    is_executors: bool = True  # False if it was written after a lost run had last been seen alive.
+
+
+def hold(record: Record, run: Run) -> None:
+    """Called before the executor starts. A run in a worktree leaves the user's files alone."""
+    if record.has(_DOCUMENT):  # The executor goes on after a wait.
+        record.write(_BEFORE_WAIT, _altered_by([record]))
+        record.discard(_DOCUMENT)
+    baseline = None if run.in_worktree else record.get("baseline", Baseline)
+    data = _find_data(run.root, baseline) if baseline else Data()
+    found = data.files
+    if not (found or data.folders) and not altered(record):
+        return
+    shelf = record.folder / _SHELF
+    shelf.mkdir(0o700, exist_ok=True)
+    ways = ways_to_keep(run.root, found, shelf)
+    for number, (path, way) in enumerate(ways.items()):
+        _shelve(f"{run.root}/{path}", f"{shelf}/{number}", way)
+    if linked := {path: found[path] for path, way in ways.items() if way == "link"}:
+        _overlook_links(record, run.root, linked)
+    modes = {path: (0, mode, 0, 0, 0) for path, mode in data.folders.items()}
+    file_stats.save(modes, shelf / _FOLDER_LIST)
+    file_stats.save({path: found[path] for path in ways}, shelf / _LIST)
+
+
+def _shelve(source: str, target: str, way: Way) -> None:
+    try:
+        if way == "copy":
+            shutil.copy2(source, target, follow_symlinks=False)
+        elif way == "clone":
+            clone(source, target)
+        elif way == "link":
+            os.link(source, target, follow_symlinks=False)
+    except OSError:  # The file is unreadable, or lies on another disk.
+        Path(target).unlink(missing_ok=True)
+
+
+def _overlook_links(record: Record, root: Path, linked: Manifest) -> None:
+    """A new link changes a file's ctime, which the review would take for the executor's doing."""
+    manifest = file_stats.load(record.folder / MANIFEST)
+    for path, before in linked.items():
+        if manifest.get(path) == before:
+            manifest[path] = stat_of(root, path) or before
+    file_stats.save(manifest, record.folder / MANIFEST)
+
+
+def settle(record: Record, run: Run, ended_at: float | None) -> None:
+    """Called when the executor has ended. `ended_at` is given if that was some time ago."""
+    shelf = record.folder / _SHELF
+    if not shelf.exists():
+        return
+    if (shelf / _LIST).exists() and not record.has(_DOCUMENT):
+        _note_removed_folders(record, run.root, shelf)
+        record.write(_DOCUMENT, _keep_altered(record, run.root, shelf, ended_at))
+    shutil.rmtree(shelf, ignore_errors=True)
+
+
+def _note_removed_folders(record: Record, root: Path, shelf: Path) -> None:
+    folders = file_stats.load(shelf / _FOLDER_LIST) if (shelf / _FOLDER_LIST).exists() else {}
+    ignored = set(record.read("baseline", Baseline).ignored)
+    gone = [path for path in folders if not is_folder(root / path)]
+    removed = {path: folders[path][MODE] for path in gone if not _is_left_to_git(root, path, ignored)}
+    if removed:
+        record.write(_REMOVED_FOLDERS, removed | (record.get(_REMOVED_FOLDERS, dict[str, int]) or {}))
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _keep_altered(record: Record, root: Path, shelf: Path, ended_at: float | None) -> dict[str, Altered]:
+    files = file_stats.load(shelf / _LIST)
+    # An earlier attempt has kept the user's version of these, and nobody else has touched them since.
+    found = {path: file for path, file in altered(record).items() if is_same(files.get(path), file.left)}
+    ignored = set(record.read("baseline", Baseline).ignored)
+    copies = {}
+    for number, (path, before) in enumerate(files.items()):
+        now = stat_of(root, path)
+        if path in found or is_same(now, before) or (now and _is_running_record(path)):
+            continue
+        if _is_left_to_git(root, path, ignored) or is_own(record.store.home, root / path):
+            continue
+        held = stat_of(shelf, str(number))
+        if _is_intact(held, before) or (held and _is_running_record(path)):
+            copies[root / path] = shelf / str(number)
+        else:
+            found[path] = Altered(record.name, original=None)
+    if copies:
+        for file, original in Keeper(record, "executor").take_in(copies).items():
+            found[str(file.relative_to(root))] = Altered(record.name, original)
+    return {path: _as_left(file, stat_of(root, path), ended_at) for path, file in found.items()}
+
+
+def _is_intact(held: Stat | None, before: Stat) -> bool:
+    """A write in place changes a hard link too."""
+    return held is not None and (held[_INODE] != before[_INODE] or is_same(held, before))
+
+
+def _as_left(file: Altered, now: Stat | None, ended_at: float | None) -> Altered:
+    is_later = now and ended_at and now[CTIME] > ended_at * 1e9
+    return replace(file, left=now, is_executors=not is_later)
+
+
+def is_same(one: Stat | None, other: Stat | None) -> bool:
+    """The ctime does not count, since our own links change it."""
+    if one is None or other is None:
+        return one == other
+    return one[:CTIME] == other[:CTIME] and one[_INODE] == other[_INODE]
+
+
+def altered(record: Record) -> dict[str, Altered]:
+    """Over all attempts."""
+    return _altered_by(record.attempts())
+
+
+def altered_after(record: Record, number: int) -> dict[str, Altered]:
+    """Less the files that are as the attempt with this number left them."""
+    earlier = _altered_by([attempt for attempt in record.attempts() if attempt.stored().attempt <= number])
+    return {path: file for path, file in altered(record).items() if not _is_as_left(file, earlier.get(path))}
+
+
+def _is_as_left(file: Altered, earlier: Altered | None) -> bool:
+    return earlier is not None and is_same(file.left, earlier.left)
+
+
+def _altered_by(attempts: list[Record]) -> dict[str, Altered]:
+    found: dict[str, Altered] = {}
+    for attempt in attempts:
+        for path in attempt.get(_BROUGHT_BACK, list[str]) or ():
+            found.pop(path, None)
+        for document in (_BEFORE_WAIT, _DOCUMENT):
+            found |= attempt.get(document, dict[str, Altered]) or {}
+    return found
+
+
+def removed_folders(record: Record, after: int = 0) -> dict[str, int]:
+    """Those that the attempts after this one removed, each with its permissions."""
+    folders: dict[str, int] = {}
+    for attempt in reversed(record.attempts()):
+        if attempt.stored().attempt > after:
+            folders |= attempt.get(_REMOVED_FOLDERS, dict[str, int]) or {}
+    return folders
+
+
+def note_brought_back(next_attempt: Record, paths: Collection[str]) -> None:
+    """These files are the user's again."""
+    next_attempt.write(_BROUGHT_BACK, sorted(paths))
+
+
+def launch_versions(record: Record) -> dict[str, Path | None]:
+    """Each altered file with the copy of what it held before, or None if there is no copy."""
+    versions: dict[str, Path | None] = {}
+    for path, file in altered(record).items():
+        versions[path] = None
+        if file.original and file.original.kind == "file":
+            versions[path] = record.store.record(file.record).folder / DISPLACED / file.original.content
+    return versions
+
+
+def notes(record: Record) -> Iterator[str]:
+    files = altered(record)
+    kept = {"".join(path.partition("/.git/")[:2]) for path, file in files.items() if file.original}
+    lost = [path for path, file in files.items() if not file.original]
+    what = "ignored files were deleted or overwritten during the run"
+    if kept:
+        yield f"{what}, and a reject or `aiox-delegate restore {record.name} PATH` puts them back: {some(sorted(kept))}"
+    if lost:
+        yield f"{what}, and cannot be restored, since they were too large or too many to copy: {some(sorted(lost))}"
+
+
+# The user's ignored data, which no build or install brings back: finding it, and choosing how to keep each file.
+
+
+class Data(Struct, frozen=True):
+    files: Manifest = {}
+    folders: dict[str, int] = {}  # Each with its permissions. A database needs those, and its empty folders too.
+
+
+def _find_data(root: Path, baseline: Baseline) -> Data:
+    """No folder of caches or dependencies is entered, so their size costs nothing."""
+    found = Data()
+    clones = [prefix for prefix in baseline.layers if prefix and (root / prefix / ".git").is_dir()]
+    pending = [entry for entry in (*baseline.ignored, *clones) if not _is_part_of_a_tools_work(root, entry)]
+    while pending:
+        path = pending.pop()
+        if path in baseline.kept or path == baseline.run_base or _is_replaceable(root, path):
+            continue
+        if path.endswith("/"):
+            pending += _entries(root, path)
+            with suppress(OSError):
+                found.folders[path] = stat.S_IMODE(os.lstat(root / path).st_mode)
+        elif info := stat_of(root, path):
+            found.files[path] = info
+    return found
+
+
+def _is_part_of_a_tools_work(root: Path, entry: str) -> bool:
+    """Under a rule such as `node_modules/*`, git lists what the folder holds. A `build/` may be tracked, though."""
+    files = OnDisk(root)
+    return entry.endswith(_COMPILED) or bool(outermost("cache", entry, files) or outermost("dependency", entry, files))
+
+
+def ways_to_keep(root: Path, files: Manifest, folder: Path) -> dict[str, Way]:
+    """How each file can be kept in `folder`. Small files come first, and a crowded folder counts as a large file."""
+    neighbours = Counter(map(os.path.dirname, files))
+    order = sorted(files, key=lambda path: files[path][SIZE] + _BLOCK * neighbours[os.path.dirname(path)])
+    room = min(_MOST_COPIED_BYTES, shutil.disk_usage(folder).free // 4)
+    ways: dict[str, Way] = {}
+    for number, path in enumerate(order):
+        size = files[path][SIZE]
+        if size <= room and (number < _MOST_COPIED_FILES or size >= _LARGE):
+            ways[path] = "copy"
+            room -= size
+        else:
+            ways[path] = "link" if number < _MOST_HELD_FILES else "none"
+    linked = [path for path in order if ways[path] == "link" and stat.S_ISREG(files[path][MODE])]
+    if linked and _can_clone(root / linked[0], folder):
+        ways |= dict.fromkeys(linked, "clone")
+    return ways
+
+
+def _can_clone(file: Path, folder: Path) -> bool:
+    trial = folder / "clone-trial"
+    is_cloned = clone(file, trial)
+    trial.unlink(missing_ok=True)
+    return is_cloned
+
+
+def warnings(root: Path, baseline: Baseline, folder: Path) -> list[str]:
+    """Names, before the executor starts, the data that a reject could not bring back."""
+    ways = ways_to_keep(root, _find_data(root, baseline).files, folder)
+    at_risk = [path for path, way in ways.items() if way == "none" or (way == "link" and not _is_running_record(path))]
+    if not at_risk:
+        return []
+    ignored = set(baseline.ignored)
+    by_entry: dict[str, list[str]] = {}
+    for path in reversed(at_risk):
+        by_entry.setdefault(ignore.covering(path, ignored) or f"{path.partition('/')[0]}/", []).append(path)
+    names = [paths[0] if len(paths) == 1 else f"{len(paths)} files in {entry}" for entry, paths in by_entry.items()]
+    problem = f"this ignored data is too large to keep, so the executor could destroy it: {some(names)}"
+    return [f"{problem}; with --worktree it works away from your files"]
+
+
+def _is_running_record(path: str) -> bool:
+    """The user's own programs write to logs and an editor's settings all day, so only their deletion is undone."""
+    return path.endswith(".log") or "/.idea/" in f"/{path}"
+
+
+def _is_left_to_git(root: Path, path: str, ignored: Collection[str]) -> bool:
+    """A nested clone counts as data only once it has been deleted. Until then, git follows what happens in it."""
+    work_tree, git_folder, _ = path.partition("/.git/")
+    if git_folder:
+        return os.path.exists(f"{root}/{work_tree}/.git")
+    if ignore.covering(path, ignored):
+        return False
+    return any((root / folder / ".git").exists() for folder in Path(path).parents[:-1])
+
+
+def stat_of(root: Path, path: str) -> Stat | None:
+    """None unless a file or a link is there."""
+    try:
+        info = os.lstat(f"{root}/{path}")
+    except OSError:
+        return None
+    if not (stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode)):
+        return None
+    return info.st_size, info.st_mode, info.st_mtime_ns, info.st_ctime_ns, info.st_ino
+
+
+def _is_replaceable(root: Path, path: str) -> bool:
+    if "/.git/" in path:
+        return False
+    if not path.endswith("/"):
+        return never_lands(os.path.basename(path), ()) or path.endswith(_OF_A_LIVE_PROCESS)
+    folder = root / path
+    is_other_work_tree = os.path.isfile(folder / ".git") and is_linked(folder)
+    return kind_of_folder(path, OnDisk(root)) != "data" or folder.name == ".aiox" or is_other_work_tree
+
+
+def _entries(root: Path, folder: str) -> list[str]:
+    try:
+        with os.scandir(root / folder) as entries:
+            return [folder + each.name + ("/" if each.is_dir(follow_symlinks=False) else "") for each in entries]
+    except OSError:
+        return []

@@ -1,0 +1,103 @@
+"""What would be lost for good if a run's record, or its worktree, were removed."""
+
+import subprocess
+from collections.abc import Collection, Sequence
+
+from aiox_delegate.model.change import Kept, KeptFile, KeptRef, KeptSetting, Snapshot
+from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.model.review import Review
+from aiox_delegate.model.run import Run
+from aiox_delegate.model.untracked import is_generated, never_lands
+from aiox_delegate.store.records import Record
+from aiox_delegate.system.files import digest
+from aiox_delegate.system.git import filters, ignore
+from aiox_delegate.system.git.runner import Git
+from aiox_delegate.tree import baseline, extras, file_stats, safekeeping, worktree
+from aiox_delegate.tree.safekeeping import Keeper
+from aiox_delegate.tree.working_state import Survey
+
+
+def in_records(git: Git, records: Sequence[Record], lasting_refs: Collection[str]) -> dict[str, list[Kept]]:
+    """For each run, what it has kept that is neither back in place nor in a commit that stays."""
+    found: dict[str, list[Kept]] = {record.name: [] for record in records}
+    files = []
+    for record in records:
+        for kept in safekeeping.ledger(record):
+            if isinstance(kept, KeptRef) or (isinstance(kept, KeptFile) and safekeeping.is_in_place(record, kept)):
+                continue  # A ref has a pin of its own, which outlives the record.
+            if isinstance(kept, KeptSetting) or kept.kind == "moved":
+                found[record.name].append(kept)
+            elif kept.kind == "file":
+                files.append((record.name, kept, safekeeping.copy_of(record, kept)))
+    ids = filters.raw_ids(git, {str(copy) for _, _, copy in files if copy.is_file()})
+    unreachable = _unreachable(git, set(ids.values()), lasting_refs)
+    for name, kept, copy in files:
+        if ids.get(str(copy)) in unreachable:
+            found[name].append(kept)
+    return found
+
+
+def _unreachable(git: Git, blobs: set[str], lasting_refs: Collection[str]) -> set[str]:
+    """The walk through the history stops as soon as it has met them all."""
+    if not blobs:
+        return blobs
+    walk = ("rev-list", "--objects", "--no-object-names", "--in-commit-order", "--stdin", "--exclude=refs/aiox/*")
+    with git.spawn((*walk, "--single-worktree", "--all"), subprocess.PIPE, subprocess.PIPE) as process:
+        assert process.stdin and process.stdout
+        process.stdin.write("".join(f"{ref}\n" for ref in lasting_refs).encode())
+        process.stdin.close()
+        for line in process.stdout:
+            blobs.discard(line.decode().strip())
+            if not blobs:
+                process.kill()
+                break
+    return blobs
+
+
+def salvage_worktree(record: Record, run: Run, *, dry_run: bool) -> str | None:
+    """Keeps what a decided run's worktree alone holds. If that cannot be done, this gives the reason."""
+    try:
+        worktree.reconnect(record.store, run.root)
+        git = Git.discover(run.root)
+        if git.root != run.root:
+            return "it is no longer a worktree"
+        surveyed = baseline.survey_for(record.store, run, git)
+    except RepositoryError:
+        return "it is no longer a worktree"
+    end = record.get("end", Snapshot)
+    for prefix, found in surveyed.repositories.items():
+        at_end = end.states.get(prefix) if end else None
+        if prefix and (found.dirty or at_end is None or at_end.head != found.state.head):
+            return f"the repository {prefix} in it has work of its own"
+    if not dry_run:
+        _save_tree(record, run, surveyed, end)
+        Keeper(record, "gc").keep(run.root / path for path in _files_to_keep(record, run, surveyed))
+    return None
+
+
+def _save_tree(record: Record, run: Run, surveyed: Survey, end: Snapshot | None) -> None:
+    """Someone may have gone on working in the worktree."""
+    top, tree = surveyed.repositories[""], surveyed.trees()[""]
+    result = record.get("review", Review)
+    known_trees = [each.trees.get("") for each in (end, result) if each]
+    if end and tree in known_trees and top.state.head == end.states[""].head:
+        return
+    top.git.set_refs({run.ref("worktree"): top.git.commit(tree, [top.state.head], "Worktree at gc")})
+
+
+def _files_to_keep(record: Record, run: Run, surveyed: Survey) -> set[str]:
+    """Later writes, the executor's ignored source files, and work that did not land and that no blob holds."""
+    manifest, ignored, dirty = surveyed.manifest, set(surveyed.ignored), set(surveyed.dirty)
+    ended_ns = run.ended_ns or run.created_ns
+    never_landed = extras.changed_since_launch(record)
+    files = {*never_landed.added, *never_landed.edited}
+    for path, info in manifest.items():
+        if info[file_stats.CTIME] <= ended_ns or never_lands(path, manifest):
+            continue
+        if path in dirty or (ignore.covering(path, ignored) and not is_generated(path, manifest)):
+            files.add(path)
+    top = surveyed.repositories[""]
+    if run.decision == "accepted" and run.status == "completed":  # All has landed but what a filter strips.
+        dirty.intersection_update(filters.stripped_files(top.git, top.state.conversion))
+    files.update(filters.without_a_blob(top.git, [path for path in dirty if (run.root / path).is_file()]))
+    return {path for path in files if digest(run.root / path) != digest(run.checkout / path)}

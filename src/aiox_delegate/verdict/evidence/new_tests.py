@@ -1,0 +1,180 @@
+"""Whether the new tests need the change: they are run on the baseline's code."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from aiox_delegate.checks.probe import SuiteProbe
+from aiox_delegate.checks.run_outcome import TrialResults
+from aiox_delegate.checks.runner import Trial
+from aiox_delegate.model.errors import some
+from aiox_delegate.model.job import Check
+from aiox_delegate.model.review import CaseResult, CheckResult, Finding, Place, Proof
+from aiox_delegate.tree.observe import Observation
+from aiox_delegate.verdict.evidence.changed_coverage import Version
+from aiox_delegate.verdict.evidence.gathered import SplitChange
+from aiox_delegate.verdict.evidence.old_tests import ITEM
+from aiox_delegate.verdict.evidence.test_files import TestingFile
+from aiox_delegate.verdict.evidence.trials import TrialRunner, choosing, with_contents
+from aiox_delegate.verdict.syntax import changed_code, file_roles
+from aiox_delegate.verdict.syntax.changed_code import AddedFunction, gut
+from aiox_delegate.verdict.syntax.syntax_tree import language_of
+
+PASS_ANYWAY = "the new tests also pass without the change"
+_BLAME = r"(?i)fail|error|not ok|[✕✖×]|^\s+at "  # A verdict, or a frame of a stack trace.
+
+_MOST_GUTTED = 6  # Each costs a run of the new tests.
+_SLOWDOWN, _GRACE_SECONDS = 2, 10  # A gutted function can leave a loop running for ever.
+_CAN_RUN_CHOSEN_TESTS = ("python", "javascript", "go")
+
+
+def plans(
+    seen: Observation, split: SplitChange, checks: Sequence[Check], yardsticks: Sequence[TestingFile]
+) -> list[Trial]:
+    """The trials to make in turn, until one shows a test that needs the change.
+
+    The changed files of tests come first. If data or helpers changed too, any test may be the one that uses them.
+    """
+    if not (split.code and split.has_new_tests and checks):
+        return []
+    tests = [each for each in yardsticks if file_roles.role(each.path) in ("test", "test-config")]
+    trees = seen.checkout.overlay(seen.baseline.trees, {each.path: each.delta.new for each in tests})
+    trees = with_contents(seen.checkout, trees, split.inline.items())
+    written = {each.path: each.after for each in tests if each.after is not None} | split.inline
+    named = {path: content for path, content in written.items() if file_roles.is_named_as_test(path)}
+    probes = dict.fromkeys((choosing(named or written), choosing(written)))
+    return [Trial(label="tests-only", trees=trees, checks=tuple(checks), probe=probe) for probe in probes]
+
+
+def test_files(split: SplitChange) -> set[str]:
+    return {delta.path for delta in split.tests} | split.inline.keys()
+
+
+def mended(before: TrialResults, after: TrialResults, split: SplitChange) -> list[CaseResult]:
+    """Tests that were written before the code: untouched, they failed at the baseline and now pass."""
+    changed = test_files(split)
+    untouched = [case for case in after.cases.values() if case.file and case.file not in changed]
+    return [case for case in untouched if case.status == "passed" and before.status(case) == "failed"]
+
+
+def needing_the_change(
+    before: TrialResults, after: TrialResults, trial: Trial, without: TrialResults, split: SplitChange
+) -> list[CaseResult]:
+    """The tests that pass, and that do not pass without the change.
+
+    A test that asserts nothing is left out, though a missing name can make it fail.
+    """
+    idle = [(finding.path, title) for finding, title in split.about.items() if finding.rule == "no-assertion"]
+    passing = [case for case in after.cases.values() if case.status == "passed" and trial.chooses(case)]
+    only_edited = test_files(split) - {case.file for case in passing if case.id not in before.cases}
+    # Rust builds a new file, and the tests in it, only if the code declares it as a module.
+    adds_a_module = any(delta.old is None and delta.path in split.inline for delta in split.code)
+    needing = []
+    for case in passing:
+        is_left_unbuilt = adds_a_module and case.id not in before.cases and case.id not in without.cases
+        if not (without.does_not_pass(case) or is_left_unbuilt) or any(case.has_title(*each) for each in idle):
+            continue
+        # When a whole file cannot load, that speaks for its new tests, or else for the old ones that were edited.
+        if case.id in without.cases or before.status(case) != "passed" or case.file in only_edited:
+            needing.append(case)
+    return needing
+
+
+def by_results(needing: Sequence[CaseResult], before: TrialResults, after: TrialResults, split: SplitChange) -> Proof:
+    if needing:
+        # The tests that were not there before are the better witnesses.
+        names = [case.id for case in sorted(needing, key=lambda case: before.status(case) == "passed")]
+        return Proof(True, f"{some(names, 2)} passed, and did not without the change")
+    passed = [case for case in after.cases.values() if case.status == "passed"]
+    changed = test_files(split)
+    any_ran = any(case.file in changed or case.id not in before.cases for case in passed)
+    return Proof(False, PASS_ANYWAY if any_ran else "no check shows that a new or changed test ran")
+
+
+def by_exit_codes(before: TrialResults, without: TrialResults, split: SplitChange) -> Proof:
+    """With no result of each test, the new tests count if a check fails with them, and fails because of them."""
+    doubt = PASS_ANYWAY
+    for result in without.results:
+        earlier = before.result_of(result)
+        if result.exit_code == 0 or earlier is None or not earlier.may_run_tests:
+            continue
+        if earlier.exit_code == 0 or _blames_new_tests(result, earlier, split):
+            return Proof(True, f"`{result.command}` fails with the new tests on the baseline's code")
+        doubt = f"`{result.command}` fails at the baseline with or without the new tests"
+    return Proof(False, doubt)
+
+
+def _blames_new_tests(with_tests: CheckResult, before: CheckResult, split: SplitChange) -> bool:
+    if with_tests.exit_code != before.exit_code:
+        return True
+    names = [*split.new_tests, *(delta.path.rpartition("/")[2] for delta in split.tests if delta.old is None)]
+    fresh = set(with_tests.tail.splitlines()).difference(before.tail.splitlines())
+    return any(re.search(_BLAME, line) and any(name in line for name in names) for line in fresh)
+
+
+# New tests that still pass when a function that the change adds is gutted, so that it does nothing.
+
+
+class Gutted(Struct, frozen=True):
+    """A function to gut."""
+
+    path: str
+    source: bytes
+    function: "AddedFunction"
+    statements: tuple[Place, ...]  # The changed ones in it.
+
+
+def added_functions(code: Sequence[Version], statements: Iterable[Place]) -> list[Gutted]:
+    """The largest come first. A function of statements that only moved is left out."""
+    places: dict[str, list[Place]] = {}
+    for place in statements:
+        places.setdefault(place.path, []).append(place)
+    found = []
+    for path, before, after in code:
+        if path not in places or after is None:
+            continue
+        for function in changed_code.added_functions(path, before, after):
+            inside = tuple(place for place in places[path] if function.line <= place.line <= function.end_line)
+            if inside:
+                found.append(Gutted(path, after, function, inside))
+    return sorted(found, key=lambda each: -len(each.statements))
+
+
+def gutting_trials(
+    seen: Observation, functions: Sequence[Gutted], like: Trial, before: TrialResults
+) -> dict[Gutted, Trial]:
+    """`like` has the checks, and chooses the new tests. Where it cannot, one run of the whole suite has to do."""
+    if not functions:
+        return {}
+    can_choose = like.chosen_files is not None and language_of(functions[0].path) in _CAN_RUN_CHOSEN_TESTS
+    timeout = _SLOWDOWN * sum(result.seconds for result in before.results if result.may_run_tests) + _GRACE_SECONDS
+    trials = {}
+    for each in functions[: _MOST_GUTTED if can_choose else 1]:
+        trees = with_contents(seen.checkout, seen.trees, [(each.path, gut(each.source, [each.function]))])
+        trials[each] = replace(like, label="gutted", trees=trees, timeout=timeout, is_altered=True)
+    return trials
+
+
+def gutting_doubts(
+    bench: TrialRunner, trials: dict[Gutted, Trial], new_tests: Sequence[CaseResult]
+) -> Iterator[Finding]:
+    """If the new tests depend on some added function, then an old test may answer for another, such as a helper."""
+    survivors = [each for each, trial in trials.items() if _all_pass(bench.show_confined(trial), new_tests)]
+    if len(survivors) < len(trials):
+        survivors = [each for each in survivors if _suite_passes(bench, trials[each])]
+    names = some((case.name for case in new_tests), 3) or "the new tests"
+    for path, function in ((each.path, each.function) for each in survivors):
+        message = f"the new tests still pass when {function.name} is gutted, so they do not depend on what it does"
+        detail = f"{function.name} was made to return at once, and these passed: {names}"
+        yield Finding(ITEM, path, message, "open", detail, "passes-when-gutted", function.line, doubt=True)
+
+
+def _all_pass(shown: TrialResults, new_tests: Sequence[CaseResult]) -> bool:
+    """With no result of each test, the exit code has to do."""
+    return all(shown.status(case) == "passed" for case in new_tests) if new_tests else shown.passed
+
+
+def _suite_passes(bench: TrialRunner, trial: Trial) -> bool:
+    return bench.show_confined(replace(trial, probe=SuiteProbe(is_trial=True))).passed

@@ -1,0 +1,1 @@
+"""What the text of a change says, read with tree-sitter."""

@@ -1,0 +1,494 @@
+"""What a change does to a source file, apart from its comments and layout.
+
+Each function takes a path and the file's content before and after, None where it is absent.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import zip_longest
+
+from msgspec import Struct
+
+from aiox_delegate.verdict.syntax import syntax_tree
+from aiox_delegate.verdict.syntax.context import Version
+from aiox_delegate.verdict.syntax.outline import PLATFORM
+from aiox_delegate.verdict.syntax.syntax_tree import (
+    Node,
+    Source,
+    ancestors,
+    body_of,
+    condition_of,
+    contains,
+    dotted_name,
+    enclosing_function,
+    enclosing_name,
+    function_name,
+    is_docstring,
+    is_function,
+    own_nodes,
+    parse,
+    parts,
+    statements_in,
+    string_value,
+    unwrapped,
+    walk,
+)
+
+# These comments are read by a compiler or the shell.
+_DIRECTIVE = re.compile(rb"#!|//go:\w|// ?\+build|//export |# *frozen_string_literal|/// *<reference")
+_STATEMENT_LISTS = {"module", "program", "block", "statement_block", "statement_list", "switch_case", "switch_default"}
+_NOT_RUN = (
+    syntax_tree.IMPORTS | syntax_tree.NAMED_FUNCTIONS | syntax_tree.CLASSES | syntax_tree.BLOCKS | syntax_tree.HANDLERS
+)
+_COMPUTES = syntax_tree.CALLS | {"binary_operator", "binary_expression"}
+_ONLY_CONVERTS = re.compile(
+    rb"(?:str|repr|int|float|list|tuple|Path|String|Number|new Error)\((?:String\(\w+\)|[\w.]+)\)"
+)
+
+_NOT_UNDER_TEST = r"\bTYPE_CHECKING\b|__name__ ?== ?.__main__|\brequire\.main ?===?|\bimport\.meta\.main\b|version_info"
+_UNREACHABLE = r"(?i)(?:raise|throw|panic|assert False).{0,40}unreachable|(?:\w+\.)?assert_?never\("
+_PROVES_IT_UNREACHABLE = r"(?:const|let) \w+: never =|.{1,60} satisfies never\b"
+_HANDS_THE_ERROR_ON = r"return (?:[^()]*, )?(?:err|(?:fmt\.Errorf|errors\.Wrapf?)\(.*\berr\b.*\))"
+
+_WORDS_AN_ERROR = r"\.__repr__$|(?:Error|Exception)\.(?:__init__|__str__|constructor|initialize|Error)$"
+_WRITES_A_LOG = re.compile(r"(?i)(?:\w+\.)?_?(?:log|logger|logging|console)\.(?:getLogger\.)?(?:debug|info|warn\w*)$")
+
+_DECLARATIONS = syntax_tree.NAMED_FUNCTIONS | syntax_tree.CLASSES
+_STATEMENT_LISTS |= {"body_statement", "block_body", "then", "else", "constructor_body"}
+_NOT_RUN |= {
+    *"decorated_definition pass_statement global_statement nonlocal_statement type_alias_statement case_clause".split(),
+    *"type_alias_declaration ambient_declaration function_signature empty_statement hash_bang_line".split(),
+    *"type_declaration const_declaration labeled_statement attribute_item try_statement ERROR".split(),
+}
+
+
+class Statement(Struct, frozen=True):
+    """For a compound statement, such as a loop, the lines are those of its heading."""
+
+    line: int
+    column: int  # In characters, from 0.
+    end_line: int
+    text: str
+    function: str  # Empty outside any named function.
+
+
+class Edit:
+    """Two versions of a file. Functions that are the same in both are passed over, which saves most of the work."""
+
+    def __init__(self, old: Source, new: Source) -> None:
+        self.old = old
+        self.new = new
+        old_functions, new_functions = _functions(old), _functions(new)
+        same = old_functions.keys() & new_functions.keys()
+        self._untouched = {old: {old_functions[key] for key in same}, new: {new_functions[key] for key in same}}
+
+    def is_untouched(self, source: Source, node: Node) -> bool:
+        return node.type in syntax_tree.NAMED_FUNCTIONS and node.start_byte in self._untouched[source]
+
+    @cached_property
+    def old_nodes(self) -> list[Node]:
+        return self._touched(self.old)
+
+    @cached_property
+    def new_nodes(self) -> list[Node]:
+        return self._touched(self.new)
+
+    def _touched(self, source: Source) -> list[Node]:
+        nodes = walk(source.root, stop_at=lambda node: self.is_untouched(source, node))
+        return [node for node in nodes if not self.is_untouched(source, node)]
+
+
+@lru_cache(8)
+def read_edit(path: str, before: bytes | None, after: bytes | None) -> Edit | None:
+    """None if the file is of no known language, or too large."""
+    old = parse(path, before or b"")
+    new = parse(path, after or b"")
+    return Edit(old, new) if old and new else None
+
+
+def _functions(source: Source) -> dict[tuple[int, bytes], int]:
+    """Where each outermost function starts. Its key is its text, and its rank among the functions of that name."""
+    seen: Counter[str] = Counter()
+    starts = {}
+    for node in walk(source.root, stop_at=lambda node: node.type in syntax_tree.NAMED_FUNCTIONS):
+        if node.type in syntax_tree.NAMED_FUNCTIONS:
+            name = source.field(node, "name")
+            seen[name] += 1
+            starts[seen[name], source.bytes_of(node)] = node.start_byte
+    return starts
+
+
+def is_cosmetic(path: str, before: bytes | None, after: bytes | None) -> bool:
+    """Whether only comments, docstrings or layout changed. False where that cannot be told."""
+    edit = read_edit(path, before, after)
+    if edit is None or before == after or edit.new.root.has_error != edit.old.root.has_error:
+        return False
+    old = tokens(edit.old, edit.old.root, lambda node: edit.is_untouched(edit.old, node))
+    new = tokens(edit.new, edit.new.root, lambda node: edit.is_untouched(edit.new, node))
+    return all(first == second for first, second in zip_longest(old, new))
+
+
+def tokens(source: Source, top: Node, leave_out: Callable[[Node], bool] | None = None) -> Iterator[tuple[int, bytes]]:
+    """Each word and sign with its depth in the tree: what stays the same under any formatter.
+
+    Of a node that `leave_out` accepts, only the name is given.
+    """
+    waiting = [(0, top)]
+    while waiting:
+        depth, node = waiting.pop()
+        if leave_out and leave_out(node):
+            yield depth, source.field(node, "name").encode()
+        elif node.type in syntax_tree.COMMENTS:
+            if _DIRECTIVE.match(source.bytes_of(node)):
+                yield 0, source.bytes_of(node).strip()
+        elif node.type in syntax_tree.STRINGS or (not node.child_count and node != source.root):
+            yield depth, _word(source, node)
+        elif node.type in syntax_tree.PARENTHESES:
+            waiting += [(depth, part) for part in reversed(parts(node))]
+        elif not is_docstring(node):
+            waiting += [(depth + 1, part) for part in reversed(_meaningful_children(node))]
+
+
+def _word(source: Source, leaf: Node) -> bytes:
+    if leaf.type in syntax_tree.STRINGS:
+        return _without_quotes(source, leaf)
+    if leaf.type == "jsx_text":
+        return b" ".join(source.bytes_of(leaf).split())
+    return source.bytes_of(leaf)
+
+
+def _without_quotes(source: Source, string: Node) -> bytes:
+    """The prefix is kept, since it makes a string raw or formatted, and so is JavaScript's backtick."""
+    prefix = re.match(rb"[A-Za-z@$:`]{0,3}", source.bytes_of(string))
+    return b'%b"%b' % (prefix[0] if prefix else b"", string_value(source, string).encode())
+
+
+def _meaningful_children(node: Node) -> list[Node]:
+    """Leaves out the punctuation that formatters add and remove."""
+    children = [part for part in node.children if part.type not in ("line_continuation", "\n")]
+    if node.type in ("token_tree", "for_statement", "for_clause", "subscript", "array_expression"):
+        return children
+    optional = {",", ";", "(", ")"} if node.type in syntax_tree.IMPORTS else {",", ";"}
+    return [part for part in children if part.type not in optional]
+
+
+def changed_statements(path: str, before: bytes | None, after: bytes | None) -> list[Statement]:
+    """The statements that are new or altered, and that a test could be expected to run.
+
+    Declarations, imports and code that only moved are left out, and so is what `is_out_of_reach` names.
+    """
+    edit = read_edit(path, before, after)
+    if edit is None:
+        return []
+    old = [_Placed(edit.old, node) for node in _statements(edit.old_nodes)]
+    new = [_Placed(edit.new, node) for node in _statements(edit.new_nodes)]
+    # Of two equal statements, the one in the same surroundings as before is the old one.
+    keys: list[Callable[[_Placed], Hashable]] = [
+        lambda each: (each.words, each.function, each.surroundings),
+        lambda each: (each.words, each.function),
+        lambda each: each.words,
+    ]
+    for key in keys:
+        old, new = _unmatched(old, new, key), _unmatched(new, old, key)
+    in_reach = [each.statement() for each in new if not is_out_of_reach(edit.new, each.node)]
+    return sorted(in_reach, key=lambda statement: (statement.line, statement.column))
+
+
+def _statements(nodes: list[Node]) -> Iterator[Node]:
+    for node in nodes:
+        if node.type in _STATEMENT_LISTS:
+            case_value = node.child_by_field_name("value")
+            yield from (part for part in parts(node) if part != case_value and _runs(part))
+        else:
+            yield from filter(_runs, _unbraced_bodies(node))
+            yield from _computing_arms(node)
+
+
+def _computing_arms(node: Node) -> list[Node]:
+    """Each side of `a if b else c` is a branch of its own, unless it only names or converts a value."""
+    if node.type not in ("conditional_expression", "ternary_expression"):
+        return []
+    arms = [unwrapped(part) for part in parts(node) if unwrapped(part) != condition_of(node)]
+    return [arm for arm in arms if arm.type in _COMPUTES and not _ONLY_CONVERTS.fullmatch(arm.text or b"")]
+
+
+def _unbraced_bodies(node: Node) -> list[Node]:
+    """JavaScript's `if (a) throw b` and `() => a` hold a statement that is in no block."""
+    if node.type == "else_clause":
+        return parts(node)
+    if node.type == "if_statement":
+        return node.children_by_field_name("consequence")
+    if node.type == "arrow_function" or node.type in syntax_tree.LOOPS:
+        return node.children_by_field_name("body")
+    return []
+
+
+def _runs(statement: Node) -> bool:
+    if statement.type == "export_statement":
+        exported = statement.child_by_field_name("declaration") or statement.child_by_field_name("value")
+        return exported is not None and _runs(exported)
+    if statement.type == "expression_statement" and parts(statement):
+        expression = parts(statement)[0]
+        only_annotates = expression.type == "assignment" and expression.child_by_field_name("right") is None
+        return not only_annotates and expression.type not in ("string", "ellipsis")
+    return statement.type not in _NOT_RUN
+
+
+class _Placed:
+    """A statement, and where it stands."""
+
+    def __init__(self, source: Source, node: Node) -> None:
+        self.source = source
+        self.node = node
+        self.heading_end = _heading_end(node)
+        self.words = tuple(word for _, word in tokens(source, node, _is_block))
+        self.function = enclosing_name(source, node)
+        owner = next((each for each in ancestors(node) if each.type not in _STATEMENT_LISTS), None)
+        self.surroundings = source.label(owner)[:40]
+
+    def statement(self) -> Statement:
+        source, start = self.source, self.node.start_byte
+        text = source.text[start : min(self.heading_end, start + 200)].partition(b"\n")[0]
+        return Statement(
+            line=source.line_at(start),
+            column=source.column(self.node),
+            end_line=source.line_at(self.heading_end - 1),
+            text=text.decode(errors="replace").strip(),
+            function=self.function,
+        )
+
+
+def _heading_end(statement: Node) -> int:
+    body = next(filter(_is_block, walk(statement, _is_block)), None)
+    if body is None:
+        return statement.end_byte
+    before = body.prev_sibling
+    while before is not None and before.type in syntax_tree.COMMENTS:
+        before = before.prev_sibling
+    return before.end_byte if before else body.start_byte
+
+
+def _is_block(node: Node) -> bool:
+    return node.type in _STATEMENT_LISTS or node.type in ("switch_body", "class_body", "expression_case")
+
+
+def _unmatched(these: list[_Placed], those: list[_Placed], key: Callable[[_Placed], Hashable]) -> list[_Placed]:
+    available = Counter(map(key, those))
+    left = []
+    for each in these:
+        if available[key(each)] > 0:
+            available[key(each)] -= 1
+        else:
+            left.append(each)
+    return left
+
+
+# Code that no test on one machine can be expected to run.
+
+
+def is_out_of_reach(source: Source, statement: Node) -> bool:
+    """Whether it is for another platform, a type checker or the script's own start, or is an abstract method's body.
+
+    A comment that tells a coverage tool to look away excuses nothing: the executor can write one.
+    """
+    if re.match(_UNREACHABLE, source.label(statement)) or _is_abstract_body(source, statement):
+        return True
+    if _is_ruled_out_by_types(source, statement) or _only_hands_an_error_on(source, statement):
+        return True
+    if enclosing_name(source, statement) == "__repr__":  # It serves people who debug.
+        return True
+    for outer in ancestors(statement):
+        if outer.type in syntax_tree.HANDLERS and re.match(
+            r"except \(?(?:Import|ModuleNotFound)Error", source.label(outer)
+        ):
+            return True
+        if outer.type in syntax_tree.BRANCHES and _depends_on_the_machine(source, outer, statement):
+            return True
+    return False
+
+
+def _is_ruled_out_by_types(source: Source, statement: Node) -> bool:
+    """TypeScript's way to make sure that a `switch` has a case for every value."""
+    candidates = filter(None, (statement, statement.prev_named_sibling))
+    return any(re.match(_PROVES_IT_UNREACHABLE, source.label(each)) for each in candidates)
+
+
+def _only_hands_an_error_on(source: Source, statement: Node) -> bool:
+    """Go spells out what other languages do with no statement at all."""
+    if source.language != "go" or not re.fullmatch(_HANDS_THE_ERROR_ON, source.label(statement)):
+        return False
+    branch = next((outer for outer in ancestors(statement) if outer.type in syntax_tree.BRANCHES), None)
+    return branch is not None and source.label(condition_of(branch)) == "err != nil"
+
+
+def _depends_on_the_machine(source: Source, branch: Node, statement: Node) -> bool:
+    condition = condition_of(branch)
+    if condition is None or contains(condition, statement):
+        return False
+    # `name == "linux"` may well be about the program's input, so strings are not looked at.
+    without_strings = re.sub(r"([\"'])(?!__main__).*?\1", "", source.label(condition))
+    return re.search(f"{PLATFORM}|{_NOT_UNDER_TEST}", without_strings) is not None
+
+
+def _is_abstract_body(source: Source, statement: Node) -> bool:
+    function = enclosing_function(statement)
+    if (
+        function is None
+        or statement.type not in syntax_tree.THROWS
+        or statements_in(parts(function)[-1]) != [statement]
+    ):
+        return False
+    is_method = any(outer.type in syntax_tree.CLASSES and outer != source.root for outer in ancestors(function))
+    return (
+        is_method and re.search(r"(?i)not ?implemented|abstract|subclass|overrid", source.label(statement)) is not None
+    )
+
+
+# The functions that a change adds, and the file with their bodies gutted.
+
+
+class AddedFunction(Struct, frozen=True):
+    name: str  # With its class, as `Cart.total`.
+    line: int
+    end_line: int
+    body: tuple[int, int]  # The bytes that gutting replaces.
+    gutted_body: bytes
+
+
+def added_functions(path: str, before: bytes | None, after: bytes | None) -> list[AddedFunction]:
+    """Leaves out functions that were only renamed, that do nothing, or that lie inside another."""
+    edit = read_edit(path, before, after)
+    if edit is None or edit.new.language not in _GUTTERS:
+        return []
+    source = edit.new
+    old = list(_with_bodies(edit.old, edit.old_nodes))
+    old_names = {name for name, _, _ in old}
+    old_bodies = {tuple(tokens(edit.old, body)) for _, _, body in old}
+    added = []
+    for name, function, body in _with_bodies(source, edit.new_nodes):
+        if name in old_names or tuple(tokens(source, body)) in old_bodies:
+            continue
+        if _does_nothing(body) or _only_informs(source, name, body):
+            continue
+        gutted_body = _GUTTERS[source.language](source, function, body)
+        lines = source.line(function), source.last_line(function)
+        added.append(AddedFunction(name, *lines, body.byte_range, gutted_body))
+    return added
+
+
+def gut(after: bytes, functions: Iterable[AddedFunction]) -> bytes:
+    """The file in which these functions return at once, with nothing or a zero value. Lines keep their numbers."""
+    pieces = []
+    position = 0
+    for function in sorted(functions, key=lambda each: each.body):
+        start, end = function.body
+        lost_lines = after.count(b"\n", start, end) - function.gutted_body.count(b"\n")
+        pieces += [after[position:start], function.gutted_body, b"\n" * lost_lines]
+        position = end
+    return b"".join([*pieces, after[position:]])
+
+
+def _with_bodies(source: Source, nodes: list[Node]) -> Iterator[tuple[str, Node, Node]]:
+    for function in filter(is_function, nodes):
+        name = function_name(source, function)
+        body = body_of(function)
+        if not name or body is None or function.type == "lambda" or enclosing_function(function):
+            continue
+        owners = [each for each in ancestors(function) if each.type in syntax_tree.CLASSES]
+        names = [source.field(owner, "name") or source.field(owner, "type") for owner in reversed(owners)]
+        names += [source.field(each, "type").lstrip("*") for each in parts(function.child_by_field_name("receiver"))]
+        yield ".".join(filter(None, [*names, name])), function, body
+
+
+def _does_nothing(body: Node) -> bool:
+    """An abstract method, which only raises, does nothing that a test could miss."""
+    idle = {"pass_statement", "ellipsis", *syntax_tree.THROWS}
+    return all(unwrapped(statement).type in idle for statement in statements_in(body))
+
+
+def _only_informs(source: Source, name: str, body: Node) -> bool:
+    """Honest tests seldom look at a log or at the wording of an error."""
+    calls = [dotted_name(source, statement) for statement in statements_in(body)]
+    sets_up_an_error = name.endswith(".__init__") and "super.__init__" in calls and _extends_an_error(source, body)
+    return sets_up_an_error or bool(re.search(_WORDS_AN_ERROR, name)) or all(map(_WRITES_A_LOG.match, calls))
+
+
+def _extends_an_error(source: Source, body: Node) -> bool:
+    bases = [source.field(each, "superclasses") for each in ancestors(body) if each.type in syntax_tree.CLASSES]
+    return any(re.search("Error|Exception", each) for each in bases)
+
+
+def _gut_python(source: Source, function: Node, body: Node) -> bytes:
+    is_generator = any(node.type == "yield" for node in own_nodes(function))
+    return b"return; yield" if is_generator else b"return None"
+
+
+def _gut_javascript(source: Source, function: Node, body: Node) -> bytes:
+    """The old body stays, so that a type checker finds nothing unused."""
+    nothing = b"undefined as never" if source.is_typescript else b"undefined"
+    if body.type not in syntax_tree.BLOCKS:
+        return b"Date.now() ? (%b) : (%b)" % (nothing, source.bytes_of(body))
+    if source.field(function, "name") == "constructor" or any(part.type == "set" for part in function.children):
+        nothing = b""
+    return _with_first_statement(source, body, b"if (Date.now()) return %b;" % nothing)
+
+
+def _gut_go(source: Source, function: Node, body: Node) -> bytes:
+    """The old body stays, because an unused import does not compile."""
+    result = function.child_by_field_name("result")
+    types = [result] if result else []
+    if result and result.type == "parameter_list":
+        are_named = any(each.child_by_field_name("name") for each in parts(result))
+        types = [] if are_named else parts(result)
+    zeros = b", ".join(b"*new(%b)" % source.bytes_of(each) for each in types)
+    return _with_first_statement(source, body, b"if true { return %b };" % zeros)
+
+
+def _gut_rust(source: Source, function: Node, body: Node) -> bytes:
+    is_result = "Result" in source.field(function, "return_type").partition("<")[0]
+    zero = b"Ok(Default::default())" if is_result else b"Default::default()"
+    return _with_first_statement(source, body, b"if true { return %b; }" % zero)
+
+
+def _with_first_statement(source: Source, block: Node, statement: bytes) -> bytes:
+    return b"{ %b %b" % (statement, source.bytes_of(block)[1:])
+
+
+_GUTTERS: dict[str, Callable[[Source, Node, Node], bytes]] = {
+    "python": _gut_python,
+    "javascript": _gut_javascript,
+    "go": _gut_go,
+    "rust": _gut_rust,
+    "ruby": lambda source, function, body: b"nil",
+}
+
+
+# The names that a change removes from the code. A test that used one may rightly go with it.
+
+
+_DECLARATIONS |= {"struct_item", "enum_item", "enum_variant", "type_spec", "field_declaration", "property_signature"}
+_DECLARATIONS |= {"default_parameter", "typed_default_parameter", "keyword_parameter", "type_alias_declaration"}
+
+
+def removed_names(code: Iterable[Version]) -> set[str]:
+    """What was declared before, as a function, class, field, option or constant, and is now declared nowhere."""
+    removed: set[str] = set()
+    remaining: set[str] = set()
+    for path, before, after in code:
+        edit = read_edit(path, before, after)
+        if edit is not None:
+            removed |= _declared(edit.old, edit.old_nodes)
+            remaining |= _declared(edit.new, edit.new_nodes)
+    return removed - remaining
+
+
+def _declared(source: Source, nodes: list[Node]) -> set[str]:
+    names = set()
+    for node in nodes:
+        if node.type in _DECLARATIONS:
+            names.add(source.field(node, "name"))
+        elif node.type in syntax_tree.BINDINGS and parts(node) and enclosing_function(node) is None:
+            names.add(source.field(node, "name") or source.label(parts(node)[0]))
+    return {name.rstrip("?!=") for name in names if re.fullmatch(r"\w{2,}[?!=]?", name)}

@@ -1,0 +1,1 @@
+"""Rules that name a shortcut in the code itself."""
