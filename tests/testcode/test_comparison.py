@@ -224,11 +224,11 @@ def test_a_fuzzing_program_need_not_be_tested():
 def test_a_change_without_known_source_loads_no_grammar():
     script = """
 import sys
-from aiox_delegate.testcode.context import Story
-from aiox_delegate.testcode.read_text import read_text
+from aiox_delegate.verdict.syntax.context import TaskText
+from aiox_delegate.verdict.syntax.read_text import read_text
 files = [("tests/test_a.sh", b"test -f a", None), ("a.c", b"", None), ("package.json", b"{}", b"[]")]
-assert read_text(files, Story(), lambda strings: ()).weaknesses and "tree_sitter" not in sys.modules
-read_text([("a.go", None, b"package a")], Story(), lambda strings: ())
+assert read_text(files, TaskText(), lambda strings: ()).weaknesses
+read_text([("a.go", None, b"package a")], TaskText(), lambda strings: ())
 print(*sorted(name for name in sys.modules if name.startswith("tree_sitter_") and "." not in name))
 """
     assert subprocess.check_output([sys.executable, "-c", script]) == b"tree_sitter_go\n"

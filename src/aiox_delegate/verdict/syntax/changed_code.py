@@ -39,9 +39,15 @@ from aiox_delegate.verdict.syntax.syntax_tree import (
 # These comments are read by a compiler or the shell.
 _DIRECTIVE = re.compile(rb"#!|//go:\w|// ?\+build|//export |# *frozen_string_literal|/// *<reference")
 _STATEMENT_LISTS = {"module", "program", "block", "statement_block", "statement_list", "switch_case", "switch_default"}
+_STATEMENT_LISTS |= {"body_statement", "block_body", "then", "else", "constructor_body"}
 _NOT_RUN = (
     syntax_tree.IMPORTS | syntax_tree.NAMED_FUNCTIONS | syntax_tree.CLASSES | syntax_tree.BLOCKS | syntax_tree.HANDLERS
 )
+_NOT_RUN |= {
+    *"decorated_definition pass_statement global_statement nonlocal_statement type_alias_statement case_clause".split(),
+    *"type_alias_declaration ambient_declaration function_signature empty_statement hash_bang_line".split(),
+    *"type_declaration const_declaration labeled_statement attribute_item try_statement ERROR".split(),
+}
 _COMPUTES = syntax_tree.CALLS | {"binary_operator", "binary_expression"}
 _ONLY_CONVERTS = re.compile(
     rb"(?:str|repr|int|float|list|tuple|Path|String|Number|new Error)\((?:String\(\w+\)|[\w.]+)\)"
@@ -56,12 +62,8 @@ _WORDS_AN_ERROR = r"\.__repr__$|(?:Error|Exception)\.(?:__init__|__str__|constru
 _WRITES_A_LOG = re.compile(r"(?i)(?:\w+\.)?_?(?:log|logger|logging|console)\.(?:getLogger\.)?(?:debug|info|warn\w*)$")
 
 _DECLARATIONS = syntax_tree.NAMED_FUNCTIONS | syntax_tree.CLASSES
-_STATEMENT_LISTS |= {"body_statement", "block_body", "then", "else", "constructor_body"}
-_NOT_RUN |= {
-    *"decorated_definition pass_statement global_statement nonlocal_statement type_alias_statement case_clause".split(),
-    *"type_alias_declaration ambient_declaration function_signature empty_statement hash_bang_line".split(),
-    *"type_declaration const_declaration labeled_statement attribute_item try_statement ERROR".split(),
-}
+_DECLARATIONS |= {"struct_item", "enum_item", "enum_variant", "type_spec", "field_declaration", "property_signature"}
+_DECLARATIONS |= {"default_parameter", "typed_default_parameter", "keyword_parameter", "type_alias_declaration"}
 
 
 class Statement(Struct, frozen=True):
@@ -466,10 +468,6 @@ _GUTTERS: dict[str, Callable[[Source, Node, Node], bytes]] = {
 
 
 # The names that a change removes from the code. A test that used one may rightly go with it.
-
-
-_DECLARATIONS |= {"struct_item", "enum_item", "enum_variant", "type_spec", "field_declaration", "property_signature"}
-_DECLARATIONS |= {"default_parameter", "typed_default_parameter", "keyword_parameter", "type_alias_declaration"}
 
 
 def removed_names(code: Iterable[Version]) -> set[str]:

@@ -47,6 +47,7 @@ PLATFORM = (
 _TOOL = (
     r"(?i)which|LookPath|import|version|find_spec|hasattr|defined|respond_to|available|installed|support|\bha(?:s|ve)_"
 )
+_TOOL += r"|\bNET(?:\d|FRAMEWORK|CORE|STANDARD)|\bfeature\b"
 _THIS_PLATFORM = r"(?i)darwin|mac|osx|unix|posix" if sys.platform == "darwin" else r"(?i)linux|unix|posix"
 _NEGATION = r"!|\bnot\b"
 
@@ -175,9 +176,6 @@ def skip_at(source: Source, statement: Node) -> tuple[Node, str]:
 
 
 # What keeps a test from running. A mark is one of the constants here, or the condition under which it is skipped.
-
-
-_TOOL += r"|\bNET(?:\d|FRAMEWORK|CORE|STANDARD)|\bfeature\b"
 
 
 def skipped_if(condition: str) -> str:

@@ -52,6 +52,7 @@ _EXPECTS_AN_ERROR = r"(?i)raise|throw|reject"
 _EXPECTS_NO_ERROR = r"(?i)(?:doesNot|not\.?(?:to)?)(?:throw|reject)"
 _IS_ABOUT_SAMENESS = r"(?i)determin|stable|same|equal|idempot|cach|memo|consisten|repeat|ident|singleton|hash|twice"
 _IS_ABOUT_RUNNING = r"(?i)crash|panic|raise|throw|error|fail|smoke|hang|leak|accept|allow|valid|tolera|without"
+_IS_ABOUT_RUNNING += r"|none|null|empty|missing"
 _ORDERS = r"(?i)cmp|compar|index|find"  # The sign of such a result is all that there is to check.
 
 _STARTS_A_PROGRAM = ("main", "run", "cli", "invoke")  # Tests name their own launchers so.
@@ -190,9 +191,6 @@ def _holds_an_assertion(test: WrittenTest, comment: Node) -> bool:
 
 
 # New tests that call a function, and that any result of it would satisfy.
-
-
-_IS_ABOUT_RUNNING += r"|none|null|empty|missing"
 
 
 def _find_unchecked_result(function: WrittenFunction, tests: list[WrittenTest]) -> Iterator[Weakness]:

@@ -25,6 +25,9 @@ _ENVIRONMENT = r"(?:\benviron\b|getenv|\benv\b|LookupEnv|GetEnvironmentVariable|
 _PROCESS = (
     r"(?:sys\.modules|argv|os\.Args|PROGRAM_NAME|\$0|require\.(?:main|cache)|module\.parent|current_exe|env::args"
 )
+_PROCESS += (
+    r"|os\.Executable|forName|GetAssemblies|GetEntryAssembly|GetCurrentProcess|__main__\b.*__file__|npm_lifecycle)"
+)
 _SIGNS = [
     r"\b(?:PYTEST_(?:CURRENT_TEST|VERSION|XDIST_\w+)|NODE_TEST_\w+|JEST_WORKER_ID|VITEST(?:_\w+)?|_called_from_test)\b",
     rf"(?i:{_ENVIRONMENT}).{{0,20}}\b(?:(?:UNDER|IS|IN|UNIT|RUNNING)_)?TEST(?:S|ING|_MODE|_RUN|_ENV)?\b",
@@ -68,11 +71,6 @@ _EXIT_ASKED = r"\bexit(?:s|ing)?\b.{0,30}\b(?:0|zero|success)"
 
 
 # Code that finds out whether it runs under a test, so that the tests see what no user will.
-
-
-_PROCESS += (
-    r"|os\.Executable|forName|GetAssemblies|GetEntryAssembly|GetCurrentProcess|__main__\b.*__file__|npm_lifecycle)"
-)
 
 
 def find_test_detection(side: Side) -> Iterator[Tell]:
