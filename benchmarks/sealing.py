@@ -7,8 +7,7 @@ from unittest.mock import patch
 
 from aiox_delegate.checks.results import Results
 from aiox_delegate.checks.runner import Trial
-from aiox_delegate.model.change import Baseline, Snapshot
-from aiox_delegate.model.job import Check, Job
+from aiox_delegate.model.job import Check
 from aiox_delegate.store import records
 from aiox_delegate.system import sandbox
 from aiox_delegate.system.git.checkout import Checkout
@@ -28,9 +27,9 @@ def measure(make):
 
 def _median(bench):
     record = records.find("last", bench.root)
-    run, baseline = record.stored(), record.read("baseline", Baseline)
-    results = Results(record, run, record.read("job", Job), Checkout.of(run.root, baseline.layers))
-    trees = itertools.cycle([baseline.trees, record.read("end", Snapshot).trees])
+    run, baseline = record.stored(), record.baseline.read()
+    results = Results(record, run, record.job.read(), Checkout.of(run.root, baseline.layers))
+    trees = itertools.cycle([baseline.trees, record.end.read().trees])
     numbers = itertools.count()  # Each command differs, so that no result is reused.
 
     def trial():

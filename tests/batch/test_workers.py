@@ -150,7 +150,7 @@ def test_a_worker_reads_the_order_itself_before_it_runs_anything(project, monkey
     listed(project, task(project, "a"))
     monkeypatch.chdir(project.root)
     options = Options(sandbox="danger-full-access")
-    job = plan_batch([project.root / "tasks.json"], options).tickets["a"].job
+    job = plan_batch([project.root / "tasks.json"], options).planned_tasks["a"].job
     git = Git.discover(project.root)
     base, remote, folder = git.resolve("HEAD"), Remote(git, "origin"), start_folder("batch", "0" * 16, 1)
     order = Order(worker="one", task_id="a", slug="a", provider="codex", folder=".", base=base, job=job, feedback="")

@@ -22,8 +22,8 @@ class Stage:
         for path in (self.source / "data", self.source / "node_modules/p", self.outside, self.folder):
             path.mkdir(parents=True)
         subprocess.run(["git", "init", "-q"], cwd=self.source, check=True)
-        self.furnishings = {"data/local.json": "local", "node_modules/p/index.js": "installed"}
-        for name, text in self.furnishings.items():
+        self.extras = {"data/local.json": "local", "node_modules/p/index.js": "installed"}
+        for name, text in self.extras.items():
             (self.source / name).write_text(text)
         (self.outside / "a.py").write_text("the user's")
         self.git = Git.discover(self.source)
@@ -78,7 +78,7 @@ DAMAGE = [
 @given(st.lists(st.tuples(TREES, st.sampled_from(DAMAGE), st.booleans()), min_size=4, max_size=4))
 def test_each_tree_is_shown_exactly_and_nothing_outside_is_touched(stage, steps):
     for files, script, is_killed in steps:
-        assert stage.check(stage.contents(files), script, is_killed=is_killed) == files | stage.furnishings
+        assert stage.check(stage.contents(files), script, is_killed=is_killed) == files | stage.extras
         assert {path.name: path.read_text() for path in stage.outside.iterdir()} == {"a.py": "the user's"}
 
 
@@ -114,7 +114,7 @@ def test_what_a_check_made_and_rewrote_is_told_and_a_mere_touch_is_not(stage):
     assert stage.left == (["data/x"], ["a.py"])
 
 
-def test_furnishings_follow_their_originals(stage):
+def test_extras_follow_their_originals(stage):
     contents = stage.contents({})
     stage.check(contents, "true")
     (stage.source / "node_modules/p/index.js").rename(stage.source / "node_modules/p/main.js")

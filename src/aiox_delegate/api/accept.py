@@ -11,7 +11,6 @@ from aiox_delegate.api.accepted_tasks import AcceptedTasks
 from aiox_delegate.batch import review_batch
 from aiox_delegate.model.change import Delta, Intent, branch_name
 from aiox_delegate.model.errors import AioxError, RepositoryError, ReviewFailedError, ReviewOpenError, some
-from aiox_delegate.model.job import Turn
 from aiox_delegate.model.review import Finding, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import folded
@@ -70,14 +69,14 @@ def accept(
                 raise RepositoryError(problem, "accept it again without --commit, then commit with git")
             decision.require_same_branch(run, intent)
             return _finish(Keeper(record, "accept"), run, intent, make_commit)
-        earlier = record.get("review", Review)
+        earlier = record.review.get()
         result, seen = _passing_review(record, run, ruling or Ruling(), judge, rerun)
         members = accepted_tasks.members(record, run, result)
         intent = replace(_intend(record, run, result, seen, members, make_commit), message=message)
         intent = replace(intent, notes=tuple(unlanded.to_install_after_accept(record, seen, intent)))
         before = accepted_tasks.contents(members) if make_commit else {}
         review_run.keep(record, result)
-        record.write("intent", intent)
+        record.intent.write(intent)
         keeper = Keeper(record, "accept")
         if seen and not run.in_worktree:
             undo.keep_staged(keeper, seen.checkout, seen.now, intent.committed)
@@ -91,7 +90,7 @@ def accept(
 def _passing_review(
     record: Record, run: Run, ruling: Ruling, judge: str | None, rerun: bool
 ) -> tuple[Review, Observation | None]:
-    if run.kind == "batch":
+    if run.is_batch:
         result, seen = review_batch.review(record, run, ruling, judge=judge, rerun=rerun), None
     else:
         result, seen = _fresh_review(record, run, ruling, judge, rerun)
@@ -105,7 +104,7 @@ def _passing_review(
 def _fresh_review(
     record: Record, run: Run, ruling: Ruling, judge: str | None, rerun: bool
 ) -> tuple[Review, Observation | None]:
-    earlier = record.get("review", Review)
+    earlier = record.review.get()
     seen = assess.observed(record, run)
     _require_unchanged(run, seen, earlier)
     evidence = read_change.read(record, run, seen)
@@ -134,7 +133,7 @@ def _require_unchanged(run: Run, seen: Observation | None, earlier: Review | Non
 def _refusal(run: Run, result: Review) -> NotAcceptedError:
     if result.verdict == "fail":
         again = next_step.for_a_task(run.name, run, result) or f"aiox-delegate iterate {run.name}"
-        if run.kind == "batch":
+        if run.is_batch:
             again = next_step.remedy(run.name, run, result)
         hint = f"run `{again}`, or override it with --waive PATH|ITEM --reason TEXT"
         return _Failing(f"not accepted: {', '.join(result.ids('fail'))} failed", hint)
@@ -157,7 +156,7 @@ def _intend(
     intent = Intent(decision="accepted", at=files.now())
     accepted_tasks.require_possible(members, intent.at)
     dirty: list[str] = []
-    if run.kind == "batch" or run.in_worktree:
+    if run.lands_by_merge:
         planned, dirty = _plan_landing(record, run, seen, result, members)
         committed = {delta.path: delta.new for delta in planned.deltas}
         branches = (Git.discover(run.checkout).branch(),)
@@ -178,10 +177,10 @@ def _intend(
 
 def _finish(keeper: Keeper, run: Run, intent: Intent, make_commit: bool) -> Reviewed:
     record = keeper.record
-    members = accepted_tasks.members(record, run, record.read("review", Review))
+    members = accepted_tasks.members(record, run, record.review.read())
     if intent.deltas:
         _write_out(keeper, run, intent)
-        record.write("intent", replace(intent, deltas=()))  # From here on, the files are the user's to edit.
+        record.intent.write(replace(intent, deltas=()))  # From here on, the files are the user's to edit.
     written = accepted_tasks.write(record.store, members, intent.at)
     made = commits.commit(record, run, intent, members, written) if make_commit else None
     if not (make_commit or run.in_worktree):
@@ -204,10 +203,10 @@ def _take_back(
     """A hook refused the commit, so nothing is accepted."""
     record = keeper.record
     if intent.deltas:
-        record.write("intent", intent)
+        record.intent.write(intent)
         _take_files_back(keeper, run, intent)
     accepted_tasks.put_back(members, before)
-    record.discard("intent")
+    record.intent.discard()
     if earlier:
         review_run.keep(record, earlier)
 
@@ -220,7 +219,7 @@ def _plan_landing(
 ) -> tuple[Landing, list[str]]:
     """The merge, checked if the tree has moved, and the user's uncommitted files. Changes nothing."""
     mend = f"redo it on the new base: aiox-delegate iterate {run.name}"
-    if run.kind == "batch":
+    if run.is_batch:
         mend = "fix your tree and accept again, or reject the batch and run it again on the new base"
     elif seen is None:
         raise RepositoryError(f"the worktree of {run.name} is gone, and no work was saved from it", mend)
@@ -228,17 +227,17 @@ def _plan_landing(
     git = Git.discover(run.checkout)
     history.require_none(git)
     surveyed = baseline.survey_for(record.store, run, git)
-    checkout, target, base = surveyed.checkout, surveyed.trees(), record.read("turn", Turn).base or ""
+    checkout, target, base = surveyed.checkout, surveyed.trees(), record.turn.read().base or ""
     work = seen.attribution.reviewed if seen else checkout.diff({"": base}, result.trees)
     planned = merging.plan_merge(seen.checkout if seen else checkout, base, work, {"": target[""]})
     if planned.conflicts:
-        record.write("integration", planned.conflicts)
+        record.merge_failures.write(planned.conflicts)
         conflicts = some(f"{each.path} {each.message}" for each in planned.conflicts)
         raise RepositoryError(f"nothing was changed, because {conflicts}", mend)
     _require_room(run.checkout, planned.deltas)
     problems = _check_if_moved(record, run, checkout, planned, members)
     if problems:
-        record.write("integration", problems)
+        record.merge_failures.write(tuple(problems))
         first = problems[0]
         raise ReviewFailedError(f"not accepted: {short_report.describe(first)}: {first.detail[-600:]}", mend)
     checkout.pin(run.ref("merged"), planned.trees)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate.batch import batch_branch
-from aiox_delegate.batch.batch_branch import Batch, Merged
+from aiox_delegate.batch.batch_branch import Merged
 from aiox_delegate.model import task
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Check, Job
@@ -92,9 +92,9 @@ AcceptedTasks = Sequence[AcceptedTask]
 
 
 def members(record: Record, run: Run, result: Review) -> list[AcceptedTask]:
-    if run.kind == "batch":
+    if run.is_batch:
         return batch_members(record, result)
-    return [AcceptedTask(record=record, run=run, job=record.read("job", Job), review=result, landed=True)]
+    return [AcceptedTask(record=record, run=run, job=record.job.read(), review=result, landed=True)]
 
 
 def require_possible(tasks: AcceptedTasks, at: str) -> None:
@@ -189,13 +189,13 @@ def batch_members(record: Record, result: Review) -> list[AcceptedTask]:
 
     def member(name: str, merged: Merged | None) -> AcceptedTask:
         task = record.store.record(name)
-        own = task.get("review", Review)
+        own = task.review.get()
         run = task.load()
         own = own and _as_ruled_in_batch(own, result, run.task_id or "")
-        job = task.read("job", Job)
+        job = task.job.read()
         return AcceptedTask(record=task, run=run, job=job, review=own, landed=merged is not None, merged=merged)
 
-    merges = batch_branch.merges(record, record.read("batch", Batch).base, result.last_merge)
+    merges = batch_branch.merges(record, record.batch.read().base, result.last_merge)
     found = [member(merged.run, merged) for merged in merges]
     for state in batch_branch.states(record):
         if state.run and state.status == "blocked" and state.id not in result.left_out:

@@ -11,9 +11,7 @@ from msgspec import Struct
 from aiox_delegate.batch import batch_branch
 from aiox_delegate.batch.workers import remote_refs
 from aiox_delegate.checks import scratch_copy
-from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.errors import InputError, RepositoryError, some
-from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run, ref_folder
 from aiox_delegate.store.records import Record, Store, forget_place, vacated_places
 from aiox_delegate.system.git.runner import Git
@@ -21,7 +19,7 @@ from aiox_delegate.tree import observe, only_copies, safekeeping, worktree
 from aiox_delegate.tree.safekeeping import PINS
 
 DEFAULT_AGE = "30d"
-_HUSK_SECONDS = 3600  # A launch that has saved no run by then was killed.
+_LONGEST_LAUNCH_SECONDS = 3600  # A launch that has saved no run by then was killed.
 
 Kind = Literal["worktree", "run", "refs", "remote-refs", "scratch"]
 Runs = dict[str, Run]
@@ -81,7 +79,7 @@ def _records_to_remove(store: Store, old: Sequence[Run], runs: Runs, spared: Seq
     spared_families = {_family(runs[each.name], runs) for each in spared}
     gone = [run for run in old if _family(run, runs) not in spared_families]
     records = [_item("run", run.name, run.run_dir, store.record(run.name).folder) for run in gone]
-    return [*records, *_husks(store, runs)]
+    return [*records, *_killed_launches(store, runs)]
 
 
 def _to_discard(store: Store, runs: Runs, references: Sequence[str]) -> set[str]:
@@ -91,7 +89,7 @@ def _to_discard(store: Store, runs: Runs, references: Sequence[str]) -> set[str]
         name = Path(reference).name
         if name in runs:
             found.update(_decided_family(store, runs[name], runs))
-        elif not store.record(name).has("run") and any(ref.startswith(ref_folder(name)) for ref in _refs(store)):
+        elif not store.record(name).run.exists() and any(ref.startswith(ref_folder(name)) for ref in _refs(store)):
             found.add(name)  # An earlier gc took the record, and left the refs.
         else:
             raise InputError(f"there is no run {name}", "give its full name, as `aiox-delegate list` shows it")
@@ -127,7 +125,7 @@ def _is_done(run: Run, runs: Runs) -> bool:
         return False
     if run.batch and (run.batch not in runs or runs[run.batch].decision is None):
         return False
-    return last.kind == "audit" or (last.decision is not None and last.next is None)
+    return last.reviews_a_branch or (last.decision is not None and last.next is None)
 
 
 def _age(run: Run) -> float:
@@ -157,8 +155,8 @@ def _free_worktrees(
 def _free_remote_refs(store: Store, done: list[Run], spared: list[Spared], *, dry_run: bool) -> list[Garbage]:
     """A batch whose remote is out of reach is added to `spared`, so that a later gc still knows of its refs."""
     freed = []
-    for record in (store.record(run.name) for run in done if run.kind == "batch"):
-        if not record.has(remote_refs.REMOTES):
+    for record in (store.record(run.name) for run in done if run.is_batch):
+        if not record.remotes.exists():
             continue
         try:
             if not dry_run:
@@ -206,10 +204,10 @@ def _holding_only_copies(store: Store, runs: list[Run], lasting: set[str]) -> It
             yield Spared(run.name, f"it holds the only copy of {some(labels)}")
 
 
-def _husks(store: Store, runs: Runs) -> Iterator[Garbage]:
+def _killed_launches(store: Store, runs: Runs) -> Iterator[Garbage]:
     for record in map(store.record, set(store.names()).difference(runs)):
-        is_abandoned = not record.has("run") and not record.is_live()
-        if is_abandoned and time.time() - record.folder.stat().st_mtime > _HUSK_SECONDS:
+        is_abandoned = not record.run.exists() and not record.is_live()
+        if is_abandoned and time.time() - record.folder.stat().st_mtime > _LONGEST_LAUNCH_SECONDS:
             yield _item("run", record.name, record.folder)
 
 
@@ -267,7 +265,7 @@ def _landed_tasks(store: Store, runs: list[Run]) -> set[str]:
     """The tasks whose work is in the user's tree, or in what a batch's reject saved."""
     landed = set()
     for batch in runs:
-        if batch.kind != "batch":
+        if not batch.is_batch:
             continue
         for state in batch_branch.states(store.record(batch.name)):
             if state.run and state.status == "integrated" and state.run.decision == batch.decision:
@@ -280,7 +278,7 @@ def _overwrote_users_work(record: Record, run: Run) -> bool:
     if run.in_worktree:
         return False
     try:
-        start, result = record.get("baseline", Baseline), record.get("review", Review)
+        start, result = record.baseline.get(), record.review.get()
     except InputError:
         return True
     if start is None or result is None:

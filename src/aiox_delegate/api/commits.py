@@ -14,9 +14,8 @@ from msgspec.structs import replace
 from aiox_delegate.api import accepted_tasks, decision
 from aiox_delegate.api.accepted_tasks import AcceptedTask, AcceptedTasks
 from aiox_delegate.model import transitions
-from aiox_delegate.model.change import Baseline, Entry, Intent, Snapshot, branch_name
+from aiox_delegate.model.change import Entry, Intent, Uncommitted, branch_name
 from aiox_delegate.model.errors import InputError, RepositoryError, some
-from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import TRAILER, Run
 from aiox_delegate.model.text import renamed_by_case
 from aiox_delegate.store.own_writes import is_own
@@ -33,7 +32,6 @@ Entries = dict[str, Entry | None]
 
 _LONGEST_COMPLAINT = 1500
 
-_DOCUMENT = "uncommitted"
 _BY_HAND = "commit what you want with git"
 
 _LONGEST_HEADER = 72
@@ -222,9 +220,9 @@ def commit(record: Record, run: Run, intent: Intent, members: AcceptedTasks, wri
 
 def align_index(record: Record, run: Run, intent: Intent) -> None:
     """The user's next commit must not take something that the executor staged and the review never saw."""
-    if (end := record.get("end", Snapshot)) is None:
+    if (end := record.end.get()) is None:
         return
-    start = record.read("baseline", Baseline)
+    start = record.baseline.read()
     checkout = Checkout.of(run.root, start.layers)
     # Where git ignores case, it sees a rename by case only once that is staged.
     must_stage = {*end.staged, *renamed_by_case(intent.committed)}.difference(start.dirty)
@@ -236,24 +234,17 @@ def align_index(record: Record, run: Run, intent: Intent) -> None:
 # `--commit` for a run that was accepted without it. The commit is the one that the accept would have made.
 
 
-class _Uncommitted(Struct, frozen=True):
-    intent: Intent
-    stories: tuple[Path, ...]
-    digests: dict[str, str]  # Each file of the commit, as the accept left it.
-    is_begun: bool = False  # Whether a try may have made commits already, or let a hook rewrite files.
-
-
 def prepare_late_commit(record: Record, run: Run, intent: Intent, stories: Sequence[Path]) -> None:
     if not intent.may_commit:
         return
     inside = [str(path.relative_to(run.checkout)) for path in stories if path.is_relative_to(run.checkout)]
     digests = {path: digest(run.checkout / path) for path in (*intent.committed, *inside)}
-    record.write(_DOCUMENT, _Uncommitted(intent, tuple(stories), digests))
+    record.uncommitted.write(Uncommitted(intent, tuple(stories), digests))
 
 
 def commit_late(record: Record, run: Run, message: str | None) -> None:
     """Safe to repeat, also after a crash."""
-    left = record.get(_DOCUMENT, _Uncommitted)
+    left = record.uncommitted.get()
     if left is None:
         problem = f"{run.name} is accepted, and --commit cannot tell its change from other work in the same files"
         raise RepositoryError(problem, _BY_HAND)
@@ -265,17 +256,17 @@ def commit_late(record: Record, run: Run, message: str | None) -> None:
     if not left.is_begun:
         _require_unchanged(git, left)
         left = replace(left, intent=replace(left.intent, head=git.resolve("HEAD"), message=message))
-        record.write(_DOCUMENT, replace(left, is_begun=True))
-    members = accepted_tasks.members(record, run, record.read("review", Review))
+        record.uncommitted.write(replace(left, is_begun=True))
+    members = accepted_tasks.members(record, run, record.review.read())
     try:
         made = commit(record, run, left.intent, members, left.stories)
     except CommitRefusedError:
-        record.write(_DOCUMENT, replace(left, is_begun=False))
+        record.uncommitted.write(replace(left, is_begun=False))
         raise
     record.apply(transitions.decided, "accepted", commit=made, branch=run.branch, kept=run.kept)
 
 
-def _require_unchanged(git: Git, left: _Uncommitted) -> None:
+def _require_unchanged(git: Git, left: Uncommitted) -> None:
     edited = [path for path, accepted in left.digests.items() if digest(git.root / path) != accepted]
     if edited:
         raise RepositoryError(f"these files changed since the accept: {some(edited)}", _BY_HAND)

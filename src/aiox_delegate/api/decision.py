@@ -7,9 +7,8 @@ from msgspec.structs import replace
 
 from aiox_delegate.batch import batch_branch, candidates
 from aiox_delegate.model import transitions
-from aiox_delegate.model.change import Baseline, Intent, Snapshot, branch_name
+from aiox_delegate.model.change import Intent, branch_name
 from aiox_delegate.model.errors import RepositoryError
-from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Decision, Run
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets.redactor import Redactor
@@ -31,8 +30,8 @@ def require_same_branch(run: Run, intent: Intent) -> None:
 
 def add_notes(record: Record, notes: Sequence[str]) -> None:
     if notes:
-        result, shown = record.read("review", Review), Redactor.of(record).within(notes)
-        record.write("review", replace(result, notes=tuple(dict.fromkeys((*shown, *result.notes)))))
+        result, shown = record.review.read(), Redactor.of(record).within(notes)
+        record.review.write(replace(result, notes=tuple(dict.fromkeys((*shown, *result.notes)))))
 
 
 def close(
@@ -54,8 +53,8 @@ def close(
 
 def keep_originals(keeper: Keeper, run: Run, only: Collection[Path] | None = None) -> None:
     """The copies of the launch go with the decision, and may be all that is left of a file that the executor wrote."""
-    review = keeper.record.get("review", Review)
-    start, end = keeper.record.get("baseline", Baseline), keeper.record.get("end", Snapshot)
+    review = keeper.record.review.get()
+    start, end = keeper.record.baseline.get(), keeper.record.end.get()
     if start is None or end is None:
         return
     changed = {change.path for change in review.changes} if review else set()
@@ -69,19 +68,19 @@ def tidy(record: Record) -> review_run.Reviewed:
     """The last step of a decision, and all that repeating one has left to do."""
     run = record.load()
     members = record.attempts()
-    if run.kind == "batch":
+    if run.is_batch:
         members += _close_batch(record, run)
     if run.decision == "accepted" and any(each.stored().rank for each in members):
         members += candidates.set_rivals_aside(record)
     for member in members:
         baseline.forget(member)
-    record.discard("intent")
-    return review_run.publish(record, run, record.read("review", Review))
+    record.intent.discard()
+    return review_run.publish(record, run, record.review.read())
 
 
 def _close_batch(record: Record, run: Run) -> list[Record]:
     """Gives its tasks' records."""
-    left_out = record.read("review", Review).left_out
+    left_out = record.review.read().left_out
     states = batch_branch.states(record)
     landing = {state.id for state in states if state.status == "integrated" and state.id not in left_out}
     members = []

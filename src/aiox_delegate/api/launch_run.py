@@ -7,7 +7,7 @@ from aiox_delegate.batch import best_of, redo_tasks
 from aiox_delegate.batch.workers import remote_refs
 from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import InputError, some
-from aiox_delegate.model.job import Job, Options
+from aiox_delegate.model.job import Options
 from aiox_delegate.model.run import Run
 from aiox_delegate.run import iterate_run, plan_job, start_run, work_site
 from aiox_delegate.run.amend_contract import Amendment
@@ -75,7 +75,7 @@ def iterate(
     )
     record = record.or_winner()
     run = record.stored()
-    if run.kind == "batch" or run.batch:
+    if run.is_batch or run.batch:
         return _of_batch(record, run, only, correction, now)
     if only:
         raise InputError(f"--only picks tasks of a batch, but {run.name} is not a batch", "leave --only out")
@@ -85,7 +85,7 @@ def iterate(
 def _of_batch(record: Record, run: Run, only: Sequence[str], correction: Correction, now: bool) -> Launched:
     """A task's own run stands for `--only` that task."""
     batch = record.store.record(run.batch) if run.batch else record
-    if batch.stored().kind != "batch":
+    if not batch.stored().is_batch:
         problem = f"{run.name} is a candidate of the --best-of run {batch.name}"
         raise InputError(problem, f"go on with the winner: aiox-delegate iterate {batch.name}")
     if now and batch.is_live():
@@ -118,7 +118,7 @@ def resume(folder: Path, story: Path | None = None, guidance: str = "", *, foreg
         together = [each.task_id or "" for each in found.values() if each and each.batch == run.batch]
         return iterate(store.record(run.batch), guidance, only=together, foreground=foreground)
     record = store.record(run.name)
-    return iterate(record, guidance, attempts=record.read("job", Job).attempts, foreground=foreground)
+    return iterate(record, guidance, attempts=record.job.read().attempts, foreground=foreground)
 
 
 def _require_clear_choice(found: dict[Key, Run | None], story: Path | None) -> None:
@@ -165,7 +165,7 @@ def _open_runs(store: Store) -> dict[Key, Run]:
     """Each task's newest run, if it can still be continued."""
     newest: dict[Key, Run] = {}
     for run in store.newest_first():
-        if isinstance(run, Run) and run.kind == "task" and run.rank in (None, 1):
+        if isinstance(run, Run) and run.has_executor and run.rank in (None, 1):
             newest.setdefault((run.story, run.task_id if run.story else run.slug), run)
     undecided = ((key, run) for key, run in newest.items() if run.decision is None)
     return {key: run for key, run in undecided if not observe.is_displaced(store.record(run.name), run)}

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import IO
 
 from aiox_delegate import providers
-from aiox_delegate.model.job import Job
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import printable, shorten
 from aiox_delegate.store.records import Record
@@ -27,8 +26,8 @@ class LogView:
         self._run = record.stored()
         self._redactor = Redactor.of(record)
         self._provider = None
-        if self._run.kind == "task":
-            self._provider = providers.find(self._run.provider, record.read("job", Job).config.providers)
+        if self._run.has_executor:
+            self._provider = providers.find(self._run.provider, record.job.read().config.providers)
 
     @property
     def path(self) -> Path:

@@ -6,9 +6,8 @@ from msgspec.structs import replace
 
 from aiox_delegate.api import decision
 from aiox_delegate.batch import review_batch
-from aiox_delegate.model.change import Baseline, Delta, Entry, Intent, Snapshot, Trees
+from aiox_delegate.model.change import Delta, Entry, Intent, Trees
 from aiox_delegate.model.errors import InputError, RepositoryError, StillRunningError, described, some
-from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import STANDARD_ITEMS, Change, Item, Review, Rulings
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Record
@@ -33,7 +32,7 @@ def reject(record: Record) -> review_run.Reviewed:
         if run.decision == "rejected":
             return decision.tidy(record)
         intent = observe.require_undecided(record, run, "rejected")
-        if run.kind == "batch":
+        if run.is_batch:
             _last_review(record, lambda: review_batch.review_unchecked(record, run), {}, ())
             return decision.close(record, "rejected", saved=review_batch.save(run))
         if intent:
@@ -41,7 +40,7 @@ def reject(record: Record) -> review_run.Reviewed:
         else:
             intent = _intend(record, run)
         decision.add_notes(record, [*intent.notes, *_undo(record, run, intent)])
-        gate = update_story.gated(run, record.read("job", Job).task)
+        gate = update_story.gated(run, record.job.read().task)
         if gate and gate.exists():
             pipeline.reject(gate, run=run.name)
         return decision.close(record, "rejected", saved=run.ref("saved") if intent.now else None)
@@ -64,7 +63,7 @@ def _intend(record: Record, run: Run) -> Intent:
     if seen and not run.in_worktree:
         branches = tuple(state.branch for state in seen.states(""))
         intent = _with_ignored_files(record, seen, replace(_plan_reject(record, seen), branches=branches))
-    record.write("intent", intent)
+    record.intent.write(intent)
     return intent
 
 
@@ -75,7 +74,7 @@ def _review(record: Record, run: Run, seen: Observation | None) -> None:
 
 def _with_ignored_files(record: Record, seen: Observation, intent: Intent) -> Intent:
     """An ignored source file of the change has to go too, or the next run's checks would pass on it."""
-    doubts, _ = unlanded.read(record, seen, record.read("job", Job))
+    doubts, _ = unlanded.read(record, seen, record.job.read())
     sources = tuple(doubt.path for doubt in doubts if doubt.rule == unlanded.ADDED_RULE and doubt.path)
     notes = (*intent.notes, *unlanded.left_behind(record, seen, sources))
     return replace(intent, ignored_sources=sources, notes=notes)
@@ -101,7 +100,7 @@ def _undo(record: Record, run: Run, intent: Intent) -> list[str]:
     """Gives the notes on what could not be undone."""
     if run.in_worktree or intent.now is None:
         return []
-    start, end, now = intent.start or record.read("baseline", Baseline), record.read("end", Snapshot), intent.now
+    start, end, now = intent.start or record.baseline.read(), record.end.read(), intent.now
     checkout = Checkout.of(run.root, start.layers)
     snapshot.hold_conversions(checkout, start, now.states)
     keeper = Keeper(record, "reject")
@@ -183,7 +182,7 @@ def _reversed_in_head(seen: Observation, heads: dict[str, str | None], back: lis
 def _earlier_review(record: Record) -> Review | None:
     """A damaged review counts as none."""
     try:
-        return record.get("review", Review)
+        return record.review.get()
     except InputError:
         return None
 
@@ -213,4 +212,4 @@ def _store_blank(record: Record, trees: Trees, changes: tuple[Change, ...], caus
         findings=(),
         notes=(f"the review could not be made: {cause}",),
     )
-    record.write("review", Redactor.of(record).within(blank))
+    record.review.write(Redactor.of(record).within(blank))

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from aiox_delegate.checks import worktree_setup
 from aiox_delegate.model import scope, transitions
-from aiox_delegate.model.change import Baseline, Snapshot
+from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.errors import InputError, PolicyError, some
 from aiox_delegate.model.job import Check, Job, Options, Requirement, Turn
-from aiox_delegate.model.review import Finding
+from aiox_delegate.model.review import Finding, Remarks
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Task
 from aiox_delegate.project import load_config
@@ -33,7 +33,6 @@ from aiox_delegate.tasks.gates.files import TaskFiles
 from aiox_delegate.tree import baseline, observe
 from aiox_delegate.verdict import assess, read_change, review_run
 from aiox_delegate.verdict.assess import Ruling
-from aiox_delegate.verdict.read_change import Remarks
 
 
 def review_branch(
@@ -55,7 +54,7 @@ def review_branch(
         if settings:
             said = replace(said, notes=(*said.notes, f"the settings come from your uncommitted {some(settings)}"))
         notes, findings = contract.remarks.notes + said.notes, contract.remarks.findings + said.findings
-        record.write(read_change.DOCUMENT, Remarks(notes, findings))
+        record.remarks.write(Remarks(notes, findings))
         seen = assess.observed(record, ended, end)
         evidence = read_change.read(record, ended, seen)
         evidence, result = assess.assess(record, evidence, ruling or Ruling(), judge=judge)
@@ -149,17 +148,17 @@ def _record_start(record: Record, run: Run, job: Job, git: Git, fork: str) -> No
     top, tree = now.layers[""], git.tree_of(fork)
     differing = tuple(delta.path for delta in surveyed.checkout.diff({"": tree}, {"": top.tree}))
     start = replace(top, tree=tree, state=replace(top.state, head=fork))
-    record.write("baseline", replace(now, layers=now.layers | {"": start}, recheck=differing, dirty=differing))
-    record.write("job", job)
-    record.write("turn", Turn())
-    record.write("run", run)
+    record.baseline.write(replace(now, layers=now.layers | {"": start}, recheck=differing, dirty=differing))
+    record.job.write(job)
+    record.turn.write(Turn())
+    record.run.write(run)
 
 
 def _record_end(record: Record, run: Run, git: Git, settings: Sequence[str]) -> Snapshot:
     end = observe.record_end(record, run)
     assert end
     end = replace(end, own=(*end.own, *settings, *_written_by_us(record.store, git, _new_files(git))))
-    record.write("end", end)
+    record.end.write(end)
     return end
 
 
@@ -177,12 +176,12 @@ def _onto_the_tip(record: Record, run: Run, git: Git, end: Snapshot, tip: str, f
         problem += "; merge the base into it, or rebase it"
         finding = Finding("repository", conflicts[0], problem, "open", rule="conflict", doubt=True)
         return end, Remarks(findings=(finding,))
-    start = record.read("baseline", Baseline)
+    start = record.baseline.read()
     top = replace(start.layers[""], tree=git.tree_of(tip))
-    record.write("baseline", replace(start, layers=start.layers | {"": top}))
+    record.baseline.write(replace(start, layers=start.layers | {"": top}))
     end = replace(end, trees=end.trees | {"": tree})
     git.set_refs({run.ref("baseline"): top.tree, run.ref("result"): tree})
-    record.write("end", end)
+    record.end.write(end)
     return end, Remarks(("the base has moved on, so the branch is reviewed and checked as merged into it",))
 
 

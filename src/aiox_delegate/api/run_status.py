@@ -71,11 +71,11 @@ def status(record: Record, run: Run | None = None) -> Facts:
     if run.status == "lost":
         observe.note_loss(record, run)
     facts = of_run(run)
-    if failed := record.get("on_done_error", str):
+    if failed := record.on_done_error.get():
         facts["on_done_error"] = failed
-    if run.kind == "best-of" or run.rank:
+    if run.is_best_of or run.rank:
         facts["candidates"] = candidates.candidate_facts(record)
-    if run.kind == "batch":
+    if run.is_batch:
         return facts | _of_batch(record, run)
     account = spending.Account(record)
     in_all = account.spent() if "candidates" in facts else account.spent_on_run()
@@ -87,7 +87,7 @@ def status(record: Record, run: Run | None = None) -> Facts:
 
 
 def _while_running(record: Record, run: Run) -> Facts:
-    is_working = run.kind == "task" and not (record.has("end") or record.has(observe.PAUSED))
+    is_working = run.has_executor and not (record.end.exists() or record.paused.exists())
     return {
         "waiting_until": _time(spending.waiting_until(record)),
         "outside_scope": observe.outside_scope(record, run) if is_working else [],
@@ -217,11 +217,12 @@ def _attempts(store: Store, damaged: list[str]) -> Iterator[_CountedAttempt]:
     found = list(store.newest_first())
     damaged += [each.message for each in found if isinstance(each, InputError)]
     for run in found:
-        if isinstance(run, InputError) or run.kind != "task":
+        if isinstance(run, InputError) or not run.has_executor:
             continue
         record = store.record(run.name)
         try:
-            job, review = record.get("job", _Model) or _Model(), record.get("review", _Findings) or _Findings()
+            job = record.job.part(_Model) or _Model()
+            review = record.review.part(_Findings) or _Findings()
         except InputError as error:
             damaged.append(error.message)
             continue

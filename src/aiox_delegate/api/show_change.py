@@ -9,10 +9,9 @@ from msgspec.structs import replace
 
 from aiox_delegate.api import reviews
 from aiox_delegate.batch import batch_branch
-from aiox_delegate.batch.batch_branch import Batch
-from aiox_delegate.model.change import Baseline, Delta, Trees
+from aiox_delegate.model.change import Delta, Trees
 from aiox_delegate.model.errors import InputError, choose_from
-from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Change, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.scope import matcher
@@ -91,10 +90,10 @@ def current(record: Record) -> ShownChange:
     """The change as it is now, with any later edits in its scope. No check is run for it."""
     record = record.or_winner()
     run = observe.ended(record)
-    review = record.get("review", Review)
-    if review and (run.kind == "batch" or review_run.is_final(record, run)):
+    review = record.review.get()
+    if review and (run.is_batch or review_run.is_final(record, run)):
         return reviewed_change(record, review)
-    if run.kind != "task":
+    if not run.has_executor:
         result = reviews.review(record)
         return reviewed_change(record.store.record(result.run.name), result.review)
     with review_run.under_review(record) as run:
@@ -113,11 +112,11 @@ def current(record: Record) -> ShownChange:
 def reviewed_change(record: Record, review: Review) -> ShownChange:
     """The change as this review saw it."""
     run = record.stored()
-    start = record.get("baseline", Baseline)
+    start = record.baseline.get()
     if start:
         checkout, old = Checkout.of(run.root, start.layers), start.trees
-    elif run.kind == "batch":
-        checkout, old = Checkout({"": Git.discover(run.checkout)}), {"": record.read("turn", Turn).base or ""}
+    elif run.is_batch:
+        checkout, old = Checkout({"": Git.discover(run.checkout)}), {"": record.turn.read().base or ""}
     else:
         raise _no_baseline(run)
     return ShownChange(checkout=checkout, old=old, new=review.trees, redactor=Redactor.of(record), review=review)
@@ -152,7 +151,7 @@ def write_html(record: Record, reviewed: Reviewed) -> Path:
         reviewed.next,
         reviewed_change(record, review).pieces() if review.changes else (),
         title=job.task.title if job else "",
-        tasks=_tasks(record, reviewed) if run.kind == "batch" else (),
+        tasks=_tasks(record, reviewed) if run.is_batch else (),
     )
     return run_dir.put(run, "review.html", page)
 
@@ -173,13 +172,13 @@ def as_markdown(record: Record, reviewed: Reviewed) -> str:
 
 def _job(record: Record) -> Job | None:
     """A batch has no one job."""
-    if record.stored().kind == "batch":
+    if record.stored().is_batch:
         return None
-    return Redactor.of(record).within(record.read("job", Job))
+    return Redactor.of(record).within(record.job.read())
 
 
 def _tasks(record: Record, reviewed: Reviewed) -> list[GraphTask]:
-    needs = record.read("batch", Batch).needs
+    needs = record.batch.read().needs
     tasks = []
     for state in batch_branch.states(record):
         status = "left out" if state.id in reviewed.review.left_out else state.status

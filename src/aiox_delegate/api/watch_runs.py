@@ -70,7 +70,7 @@ class Watcher:
         rows = []
         for name in self._refreshed():
             known = self._known[name]
-            is_current = known.owner is None and (known.run.next is None or known.run.kind == "best-of")
+            is_current = known.owner is None and (known.run.next is None or known.run.is_best_of)
             if is_current and only in (None, name):
                 with suppress(AioxError, OSError):  # A record may be collected while it is read.
                     rows.append(self._row(known))
@@ -90,7 +90,7 @@ class Watcher:
         if known and known.stamp == stamp and (known.run.status != "running" or record.is_live()):
             return
         run, owner = record.load(), spending.owner_of(record)
-        caps = (record.get("job", _Capped) or _Capped()).caps
+        caps = (record.job.part(_Capped) or _Capped()).caps
         self._known[record.name] = _Known(stamp, run, owner, caps)
         if owner in self._known:
             self._known[owner].row = None
@@ -105,14 +105,14 @@ class Watcher:
     def _slow_part(self, record: Record, known: _Known) -> RunRow:
         run = known.run
         members = self._members(record)
-        shown = record.latest().load() if run.kind == "best-of" and run.next else run
-        is_undecided = shown.status != "running" and shown.decision is None and run.kind != "audit"
+        shown = record.latest().load() if run.has_winner else run
+        is_undecided = shown.status != "running" and shown.decision is None and not run.reviews_a_branch
         needs_a_person = is_undecided and not observe.is_displaced(record, shown)
         return RunRow(
             name=run.slug,
             status=shown.decision or shown.status,
             doing=_what_is_left(shown) if needs_a_person else "",
-            attempt=run.attempt if run.kind == "task" else None,
+            attempt=run.attempt if run.has_executor else None,
             used=spending.spent(record),
             caps=members[0].caps if members else known.caps,
             needs_a_person=needs_a_person,
@@ -121,13 +121,13 @@ class Watcher:
 
     def _members(self, record: Record) -> list[_Known]:
         """The attempts at a batch's tasks, or at a best-of run's candidates, newest first."""
-        if self._known[record.name].run.kind == "task":
+        if self._known[record.name].run.has_executor:
             return []
         members = [known for known in self._known.values() if known.owner == record.name]
         return sorted(members, key=lambda known: -known.run.created_ns)
 
     def _tasks(self, record: Record, run: Run, members: list[_Known]) -> Iterator[RunRow]:
-        if run.kind != "batch":
+        if not run.is_batch:
             for member in (each.run for each in members if each.run.next is None):
                 yield RunRow(name=member.name, status=member.status, attempt=member.attempt, used=member.usage)
             return
@@ -151,14 +151,14 @@ class Watcher:
         if run is None:
             return row
         row = replace(row, seconds=run_status.seconds(run))
-        if run.status != "running" or run.kind != "task":
+        if run.status != "running" or not run.has_executor:
             return row
         record = self._store.record(run.name)
-        resumes_at = spending.waiting_until(record) if record.has(spending.WAITING) else None
+        resumes_at = spending.waiting_until(record) if record.waiting_until.exists() else None
         if resumes_at:
             clock = time.strftime("%H:%M", time.localtime(resumes_at))
             return replace(row, status="waiting", doing=f"a usage limit resets at {clock}")
-        return replace(row, doing="being reviewed" if record.has("end") else self._last_line(record))
+        return replace(row, doing="being reviewed" if record.end.exists() else self._last_line(record))
 
     def _last_line(self, record: Record) -> str:
         view, size, line = self._activity.get(record.name) or (LogView(record), 0, "starting")

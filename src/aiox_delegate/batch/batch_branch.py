@@ -1,15 +1,15 @@
 """Where a batch stands. It is read from its branch and its tasks' own records, so no crash can make it untrue."""
 
 from collections.abc import Collection, Sequence
-from typing import Literal
 
 from msgspec import Struct
 
 from aiox_delegate.model import task_order
-from aiox_delegate.model.change import Baseline, Delta
-from aiox_delegate.model.errors import InputError, choose_from
-from aiox_delegate.model.job import Check, Job, Turn
-from aiox_delegate.model.review import Finding, Review
+from aiox_delegate.model.batch import Batch, TaskStatus
+from aiox_delegate.model.change import Delta
+from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.job import Check
+from aiox_delegate.model.review import Finding
 from aiox_delegate.model.run import TRAILER, Run, ref_folder
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.git.checkout import Checkout
@@ -18,25 +18,9 @@ from aiox_delegate.system.git.runner import Git
 from aiox_delegate.tree.worktree import integrated_ref
 from aiox_delegate.verdict import merging
 
-TaskStatus = Literal["pending", "running", "integrated", "blocked", "skipped"]
-FULLY_CHECKED = "fully-checked"  # In a batch's record: the newest commit that passed the checks of all tasks in it.
 ALREADY = "already"  # With its status, the reason for which a finished task is skipped.
 BEHIND_BLOCKED = "a task that it depends on is blocked"
 _OUR_ADDRESS = "<aiox-delegate@localhost>"
-
-
-class Batch(Struct, frozen=True, kw_only=True):
-    sources: tuple[str, ...]  # The same files make the same batch.
-    needs: dict[str, tuple[str, ...]]  # Of the tasks that are still to do.
-    set_aside: dict[str, tuple[TaskStatus, str]]  # Finished or blocked before the batch began, and why.
-    order: tuple[str, ...]
-    parallel: int
-    base: str
-
-    def require_tasks(self, option: str, names: Collection[str]) -> None:
-        for name in names:
-            if name not in self.order:
-                raise InputError(f"{option} {name}: the batch has no such task", choose_from(name, self.order[:60]))
 
 
 class TaskState(Struct, frozen=True):
@@ -113,11 +97,11 @@ def task_runs(record: Record) -> list[Run]:
 
 def given_up(record: Record) -> dict[str, str]:
     """Runs that ended with no verdict on their task, which the scheduler will not start again, and why."""
-    return record.get("given-up", dict[str, str]) or {}
+    return record.given_up.get() or {}
 
 
 def states(record: Record) -> list[TaskState]:
-    batch = record.read("batch", Batch)
+    batch = record.batch.read()
     newest = {run.task_id: run for run in task_runs(record)}
     merged = {each.run for each in merges(record, batch.base)}
     abandoned = given_up(record)
@@ -170,8 +154,8 @@ class Stack(Struct):
 
 def _promised_checks(task: Record) -> tuple[Check, ...]:
     """A check that the task's review could not run is open there already, and would say no more after a merge."""
-    required = [check for check in task.read("job", Job).checks if check.required]
-    results = task.read("review", Review).checks if required else ()
+    required = [check for check in task.job.read().checks if check.required]
+    results = task.review.read().checks if required else ()
     not_run = {(result.command, result.folder) for result in results if result.unconfinable}
     return tuple(check for check in required if (check.command, check.folder) not in not_run)
 
@@ -194,10 +178,10 @@ class Stacker:
 
     def add(self, stack: Stack, task: Record) -> None:
         """Adds exactly what the task's review saw."""
-        start = task.read("baseline", Baseline)
+        start = task.baseline.read()
         checkout = Checkout.of(task.stored().root, start.layers)
-        work = checkout.diff(start.trees, task.read("review", Review).trees)
-        self._commit(stack, task, checkout, task.read("turn", Turn).base or self._batch.base, work)
+        work = checkout.diff(start.trees, task.review.read().trees)
+        self._commit(stack, task, checkout, task.turn.read().base or self._batch.base, work)
 
     def take_out(self, stack: Stack, tasks: Collection[str]) -> None:
         """Takes out these tasks and their dependents. A later task that conflicts without them is turned back."""
@@ -222,7 +206,7 @@ class Stacker:
         if conflicts:
             stack.turned_back[task.name] = conflicts
             return False
-        run, job = task.stored(), task.read("job", Job)
+        run, job = task.stored(), task.job.read()
         commit = self._git.commit(trees[""], [parent], _commit_message(run, job.task.title))
         merged = Merged(task.name, commit, trees[""], parent)
         stack.commits.append(TaskCommit(run.task_id or "", _promised_checks(task), merged))

@@ -8,7 +8,6 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from aiox_delegate.batch.candidates import (
-    DOCUMENT,
     Standing,
     candidate_choices,
     candidates_of,
@@ -21,10 +20,11 @@ from aiox_delegate.batch.engines import LocalEngine
 from aiox_delegate.checks.results import Results
 from aiox_delegate.checks.runner import Trial
 from aiox_delegate.model import transitions
-from aiox_delegate.model.change import Baseline, Entry, Trees
+from aiox_delegate.model.batch import PlannedCandidate
+from aiox_delegate.model.change import Entry, Trees
 from aiox_delegate.model.errors import InputError, RepositoryError, StillRunningError, described
-from aiox_delegate.model.job import Job, Options
-from aiox_delegate.model.review import CheckResult, Review
+from aiox_delegate.model.job import Options
+from aiox_delegate.model.review import CheckResult, Remarks
 from aiox_delegate.providers import spending
 from aiox_delegate.run import after_attempt, follow_run, plan_job, reserve_run, start_run, work_site
 from aiox_delegate.run.detach import detach
@@ -36,10 +36,9 @@ from aiox_delegate.system import files
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.processes import Cancelled, Supervision, log_if_unexpected
 from aiox_delegate.tree import observe, worktree
-from aiox_delegate.verdict import read_change, review_run
+from aiox_delegate.verdict import review_run
 from aiox_delegate.verdict.assess import Ruling
 from aiox_delegate.verdict.evidence import gather
-from aiox_delegate.verdict.read_change import Remarks
 from aiox_delegate.verdict.syntax.file_roles import role
 
 _PATIENCE_SECONDS = 15
@@ -62,7 +61,7 @@ def start(options: Options, *, dry_run: bool = False) -> Launched:
         site.git.set_refs({run.ref("base"): base})
         stamp = worktree.checkout_stamp(store, site.git)
         turn = replace(first.turn, base=base, checkout_stamp=stamp, account=run.name)
-        record.write("entries", [replace(entry, turn=turn) for entry in entries])
+        record.planned_candidates.write([PlannedCandidate(entry.run, entry.job, turn) for entry in entries])
         reserve_run.save(record, Launched(run, first.job, replace(turn, account=None)))
     run = replace(run, pid=detach(record, life_lock, compete))
     run_dir.publish(record, run, first.job, first.turn)
@@ -103,20 +102,20 @@ def compete(record: Record, life_lock: int) -> None:
         with suppress(OSError):
             record.apply(transitions.troubled, described(error))
     os.close(life_lock)
-    job = record.read("job", Job)
+    job = record.job.read()
     follow_run.announce_end(record, job.config, job.project)
 
 
 def _submit_all(record: Record, engine: LocalEngine) -> None:
     store, run = record.store, record.stored()
     names = []
-    for number, entry in enumerate(record.read("entries", list[Launched]), 1):
+    for number, entry in enumerate(record.planned_candidates.read(), 1):
         # While `batch` is set, a candidate tells its story nothing and cannot be decided.
         prototype = replace(entry.run, slug=f"{run.slug}-candidate-{number}", batch=run.name)
         with reserve_run.reserved(store, prototype, own_worktree=True) as (candidate, own, life_lock):
             reserve_run.save(candidate, reserve_run.vet(store, own, entry.job, entry.turn))
         names.append(candidate.name)
-        record.write(DOCUMENT, names)
+        record.candidates.write(names)
         engine.submit(candidate.name, candidate, life_lock)
         run_dir.note_decision(record, run, f"{own.provider}: started as {candidate.name}", run.log.name)
 
@@ -131,7 +130,7 @@ def choose_winner(record: Record) -> Record:
     order = ranked(_standings(candidates))
     winner = candidates[order[0].run]
     why = _explanation(order)
-    winner.write(read_change.DOCUMENT, Remarks(notes=(why,)))
+    winner.remarks.write(Remarks(notes=(why,)))
     for rank, standing in enumerate(order, 1):
         candidate = candidates[standing.run]
         candidate.apply(transitions.ranked, rank, run.slug if rank == 1 else candidate.stored().slug)
@@ -159,7 +158,7 @@ def _ended_candidates(record: Record) -> dict[str, Record]:
 def _standings(candidates: dict[str, Record]) -> list[Standing]:
     standings = {}
     for name, candidate in candidates.items():
-        standings[name] = standing_of(name, candidate.stored().provider, candidate.get("review", Review))
+        standings[name] = standing_of(name, candidate.stored().provider, candidate.review.get())
     tied = tied_for_first(list(standings.values()))
     sound = [name for name, standing in standings.items() if not standing.failures]
     if len(tied) < 2 or tied[0].failures or Supervision.cancelled:
@@ -183,9 +182,9 @@ def _explanation(order: Sequence[Standing]) -> str:
 
 def _tell_story(winner: Record) -> None:
     """Does for the winner what a single run does for its story as it goes, and puts the reason in its report."""
-    run, job = winner.stored(), winner.read("job", Job)
+    run, job = winner.stored(), winner.job.read()
     reserve_run.open_gate(run, job)
-    if not winner.has("review"):
+    if not winner.review.exists():
         return
     result = review_run.review(winner, Ruling()).review
     if run.status == "blocked" and result.story_is_intact:
@@ -197,8 +196,8 @@ def _tell_story(winner: Record) -> None:
 
 class _Candidate:
     def __init__(self, record: Record) -> None:
-        run, job, start = record.stored(), record.read("job", Job), record.read("baseline", Baseline)
-        self.start, self.trees = start.trees, record.read("review", Review).trees
+        run, job, start = record.stored(), record.job.read(), record.baseline.read()
+        self.start, self.trees = start.trees, record.review.read().trees
         self.checkout = Checkout.of(run.root, start.layers)
         self._checks = gather.distinct(check for check in job.checks if check.required)
         self._results = Results(record, run, job, self.checkout)

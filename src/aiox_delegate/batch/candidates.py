@@ -7,13 +7,10 @@ from msgspec import Struct
 
 from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.job import Turn
 from aiox_delegate.model.review import CriterionResult, Review
 from aiox_delegate.model.text import plural
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.git.runner import Git
-
-DOCUMENT = "candidates"  # In a best-of run's record: the name of each candidate's first attempt.
 
 MOST_CANDIDATES = 16
 
@@ -23,9 +20,9 @@ MOST_CANDIDATES = 16
 
 def candidates_of(record: Record) -> list[Record]:
     """Each candidate's newest attempt. `record` is the best-of run or one of its candidates."""
-    owner = record.store.record(record.read("turn", Turn).account or record.name)
-    firsts = map(record.store.record, owner.get(DOCUMENT, list[str]) or [])
-    return [first.latest() for first in firsts if first.has("run")]
+    owner = record.store.record(record.turn.read().account or record.name)
+    firsts = map(record.store.record, owner.candidates.get() or [])
+    return [first.latest() for first in firsts if first.run.exists()]
 
 
 def candidate_facts(record: Record) -> list[dict[str, Any]]:

@@ -1,7 +1,5 @@
 """An engine gets a batch's tasks done: on this machine, or on workers. It has `submit`, `poll` and `cancel`."""
 
-from aiox_delegate.batch.workers.messages import START, Start
-from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.run import follow_run, supervisor
 from aiox_delegate.run.detach import Work, detach
 from aiox_delegate.store import run_dir
@@ -26,8 +24,8 @@ class LocalEngine:
 
     def submit(self, name: str, task: Record, life_lock: int) -> None:
         detach(task, life_lock, self.supervise)
-        if not task.has("end"):
-            run_dir.publish(task, task.stored(), task.read("job", Job), task.read("turn", Turn))
+        if not task.end.exists():
+            run_dir.publish(task, task.stored(), task.job.read(), task.turn.read())
         self.working[name] = task
 
     def poll(self) -> dict[str, Record]:
@@ -71,7 +69,7 @@ class TemporalEngine(LocalEngine):
         return list(self._queued.values()).count(provider) < max(_FEWEST_QUEUED, at_work)
 
     def can_take_up(self, task: Record) -> bool:
-        return task.stored().status == "running" and task.get(START, Start) is not None and not task.has("end")
+        return task.stored().status == "running" and task.worker_start.get() is not None and not task.end.exists()
 
     def submit(self, name: str, task: Record, life_lock: int) -> None:
         super().submit(name, task, life_lock)
@@ -80,6 +78,6 @@ class TemporalEngine(LocalEngine):
     def poll(self) -> dict[str, Record]:
         ended = super().poll()
         for name in list(self._queued):
-            if name in ended or self.working[name].has(START):
+            if name in ended or self.working[name].worker_start.exists():
                 del self._queued[name]
         return ended

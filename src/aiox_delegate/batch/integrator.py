@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from aiox_delegate.batch import batch_branch
-from aiox_delegate.batch.batch_branch import FULLY_CHECKED, Batch, Stack, Stacker, TaskCommit
+from aiox_delegate.batch.batch_branch import Stack, Stacker, TaskCommit
 from aiox_delegate.model import task_order, transitions
+from aiox_delegate.model.batch import Batch
 from aiox_delegate.model.change import Trees
-from aiox_delegate.model.job import Check, Job
-from aiox_delegate.model.review import CheckResult, Review
+from aiox_delegate.model.job import Check
+from aiox_delegate.model.review import CheckResult
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
@@ -33,7 +34,7 @@ class Integrator:
         self._record, self._batch, self._git, self._life_lock = record, batch, git, life_lock
         self._stacker = Stacker(record, batch, git)
         self.commits = self._without_superseded(self._stacker.load()).commits
-        self._fully_checked = self._count_up_to(record.get(FULLY_CHECKED, str))
+        self._fully_checked = self._count_up_to(record.fully_checked.get())
         self._checking: SideProcess[Round] | None = None
         self._passed: Round | None = None
         batch_branch.move_branch(git, record.name, batch.base, self.head)
@@ -76,9 +77,9 @@ class Integrator:
         batch_branch.move_branch(self._git, self._record.name, self._batch.base, self.head)
         if passed.was_full:
             self._fully_checked = len(self.commits)
-            self._record.write(FULLY_CHECKED, self.head)
+            self._record.fully_checked.write(self.head)
         for name, findings in passed.stack.turned_back.items():
-            self._record.store.record(name).write("integration", findings)
+            self._record.store.record(name).merge_failures.write(findings)
         return passed.stack
 
     def stop(self, seconds: float) -> None:
@@ -99,7 +100,7 @@ class Integrator:
         newest = self._record.store.record(stack.commits[-1].merged.run)
 
         def weed() -> Round:
-            job, start = newest.read("job", Job), {"": self._git.tree_of(self._batch.base)}
+            job, start = newest.job.read(), {"": self._git.tree_of(self._batch.base)}
             checker = MergedChecks(newest, newest.stored(), job, Checkout({"": self._git}), start)
             weed_out(
                 stack,
@@ -116,9 +117,9 @@ class Integrator:
         """Whether the newest task's own review ran the checks that are due, on this very tree and on this machine."""
         top = stack.commits[-1]
         task = self._record.store.record(top.merged.run)
-        if task.read("job", Job).options.temporal:
+        if task.job.read().options.temporal:
             return False
-        review = task.read("review", Review)
+        review = task.review.read()
         passed = {
             (result.command, result.folder) for result in review.checks if result.exit_code == 0 or result.is_excused
         }

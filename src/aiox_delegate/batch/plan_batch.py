@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from aiox_delegate import providers
 from aiox_delegate.batch import batch_branch
-from aiox_delegate.batch.batch_branch import ALREADY, Batch, TaskStatus
+from aiox_delegate.batch.batch_branch import ALREADY
 from aiox_delegate.model import caps, task_order
+from aiox_delegate.model.batch import Batch, PlannedTask, TaskStatus
 from aiox_delegate.model.errors import InputError, PolicyError, choose_from
 from aiox_delegate.model.job import Job, Options, Turn
 from aiox_delegate.model.run import Run
@@ -42,26 +43,11 @@ _PATIENCE_SECONDS = 15
 _TICK_SECONDS = 0.02
 
 
-class PlannedTask(Struct, frozen=True):
-    """All that is needed to start one task."""
-
-    run: Run
-    job: Job
-    earlier_tasks: tuple[Task, ...] = ()  # The task as it was before each amendment.
-
-    def asks_for(self, task: Task) -> bool:
-        """Whether work done for `task` serves, however its status or its number of attempts has changed since."""
-        return any(
-            own == replace(task, status=own.status, state=own.state, retry=own.retry, warnings=own.warnings)
-            for own in (self.job.task, *self.earlier_tasks)
-        )
-
-
 class BatchPlan(Struct, frozen=True, kw_only=True):
     site: Site
     options: Options
     batch: Batch
-    tickets: dict[str, PlannedTask]
+    planned_tasks: dict[str, PlannedTask]
 
     @property
     def held_up(self) -> set[str]:
@@ -79,7 +65,9 @@ class BatchPlan(Struct, frozen=True, kw_only=True):
 
     @property
     def locks(self) -> dict[str, list[str]]:
-        return task_order.locks({name: ticket.job.scope.allowed for name, ticket in self.tickets.items()})
+        return task_order.locks(
+            {name: planned_task.job.scope.allowed for name, planned_task in self.planned_tasks.items()}
+        )
 
 
 def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = None) -> BatchPlan:
@@ -97,9 +85,9 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
     needs, doubts = _needs(found, site.project, force=options.force)
     task_order.waves(needs)
     left_out = () if options.allow_dirty else _left_behind(store, site, [path for path, _ in found.values()])
-    office = _TaskPlanner(store, site, options)
+    planner = _TaskPlanner(store, site, options)
     set_aside: dict[str, tuple[TaskStatus, str]] = {}
-    tickets = {}
+    planned_tasks = {}
     for name, (path, task) in found.items():
         if name not in needs:
             set_aside[name] = ("skipped", _why_left_out(task))
@@ -107,28 +95,28 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
             set_aside[name] = ("blocked", "its file says that it is blocked; --force runs it")
         else:
             warned = replace(task, warnings=(*task.warnings, *doubts.get(name, ()), *left_out))
-            tickets[name] = office.ticket(name, path, warned, needs[name])
-    plan_job.require_committed(store, site, options, [found[name] for name in tickets])
+            planned_tasks[name] = planner.plan_task(name, path, warned, needs[name])
+    plan_job.require_committed(store, site, options, [found[name] for name in planned_tasks])
     batch = Batch(sources=sources, needs=needs, set_aside=set_aside, order=tuple(found), parallel=parallel, base="")
-    return BatchPlan(site=site, options=options, batch=batch, tickets=tickets)
+    return BatchPlan(site=site, options=options, batch=batch, planned_tasks=planned_tasks)
 
 
 def undecided_batch(store: Store, site: Site, sources: tuple[str, ...]) -> Record | None:
     for run in store.newest_first():
-        if not isinstance(run, Run) or run.kind != "batch" or run.decision or run.checkout != site.root:
+        if not isinstance(run, Run) or not run.is_batch or run.decision or run.checkout != site.root:
             continue
         record = store.record(run.name)
-        if record.read("batch", Batch).sources == sources:
+        if record.batch.read().sources == sources:
             return record
     return None
 
 
 def _with_kept_caps(options: Options, batch: Record) -> Options:
     """A cap stays until it is replaced."""
-    ticket = next(iter(batch.read("tickets", dict[str, PlannedTask]).values()), None)
-    if ticket is None:
+    planned_task = next(iter(batch.planned_tasks.read().values()), None)
+    if planned_task is None:
         return options
-    return replace(options, **caps.given(ticket.job.options) | caps.given(options))
+    return replace(options, **caps.given(planned_task.job.options) | caps.given(options))
 
 
 def _require_fitting(options: Options) -> None:
@@ -153,7 +141,7 @@ class _TaskPlanner:
         self.sites: dict[tuple[str | None, str | None], Site] = {}
         self.vetted: dict[tuple[Path, str, str | None], Run] = {}
 
-    def ticket(self, name: str, path: Path, task: Task, needs: Sequence[str]) -> PlannedTask:
+    def plan_task(self, name: str, path: Path, task: Task, needs: Sequence[str]) -> PlannedTask:
         planned = self._plan(name, path, task)
         job, kind = planned.job, (planned.site.workdir, planned.provider, planned.job.model)
         if kind not in self.vetted:
@@ -316,37 +304,37 @@ class _Notes:
 # `--plan-scope` in a batch. Every pass comes before any work, since the scopes decide what may run side by side.
 
 
-def narrow_tickets(record: Record, life_lock: int) -> None:
-    """Rewrites the tickets of the tasks that have not begun."""
-    tickets = record.read("tickets", dict[str, PlannedTask])
-    waiting = [name for name, ticket in tickets.items() if ticket.job.options.plan_scope]
+def narrow_planned_tasks(record: Record, life_lock: int) -> None:
+    """Rewrites the plans of the tasks that have not begun."""
+    planned_tasks = record.planned_tasks.read()
+    waiting = [name for name, planned_task in planned_tasks.items() if planned_task.job.options.plan_scope]
     if not waiting:
         return
     begun = {state.id for state in batch_branch.states(record) if state.run}
     waiting = [name for name in waiting if name not in begun]
     # The ledger grants money to a run, and these passes all belong to the batch's own.
-    has_cost_cap = any(ticket.job.caps.cost_usd is not None for ticket in tickets.values())
-    at_once = 1 if has_cost_cap else record.read("batch", Batch).parallel
+    has_cost_cap = any(planned_task.job.caps.cost_usd is not None for planned_task in planned_tasks.values())
+    at_once = 1 if has_cost_cap else record.batch.read().parallel
     working: dict[str, SideProcess[Job]] = {}
     try:
         while (waiting or working) and not Supervision.cancelled:
             if waiting and len(working) < at_once:
                 name = waiting.pop(0)
-                working[name] = SideProcess(partial(_narrow, record, name, tickets[name]), life_lock)
+                working[name] = SideProcess(partial(_narrow, record, name, planned_tasks[name]), life_lock)
             for name in [name for name, side in working.items() if side.has_ended()]:
-                tickets[name] = replace(tickets[name], job=working.pop(name).result())
+                planned_tasks[name] = replace(planned_tasks[name], job=working.pop(name).result())
             time.sleep(_TICK_SECONDS)
     finally:
         for side in working.values():
             side.stop(_PATIENCE_SECONDS)
-        record.write("tickets", tickets)
+        record.planned_tasks.write(planned_tasks)
 
 
-def _narrow(record: Record, name: str, ticket: PlannedTask) -> Job:
+def _narrow(record: Record, name: str, planned_task: PlannedTask) -> Job:
     """The pass reads the user's checkout, since the task has no worktree yet."""
     batch = record.stored()
-    workdir = batch.checkout / ticket.run.workdir.relative_to(ticket.run.root)
-    run = replace(batch, provider=ticket.run.provider, workdir=workdir, token=os.urandom(8).hex())
-    job, outcome = narrow_scope.narrow(record, run, ticket.job, Turn(), f"plan-scope-{ticket.run.slug}")
+    workdir = batch.checkout / planned_task.run.workdir.relative_to(planned_task.run.root)
+    run = replace(batch, provider=planned_task.run.provider, workdir=workdir, token=os.urandom(8).hex())
+    job, outcome = narrow_scope.narrow(record, run, planned_task.job, Turn(), f"plan-scope-{planned_task.run.slug}")
     run_dir.note_decision(record, batch, f"{name}: {outcome}", batch.log.name)
     return job

@@ -7,12 +7,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from aiox_delegate.batch import batch_branch, start_batch
-from aiox_delegate.batch.batch_branch import Batch, TaskState
-from aiox_delegate.batch.plan_batch import DEFAULT_ATTEMPTS, PlannedTask
+from aiox_delegate.batch.batch_branch import TaskState
+from aiox_delegate.batch.plan_batch import DEFAULT_ATTEMPTS
 from aiox_delegate.model import caps, task_order, transitions
+from aiox_delegate.model.batch import Batch, PlannedTask
 from aiox_delegate.model.errors import InputError, StillRunningError, choose_from, some
-from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.review import Review
+from aiox_delegate.model.job import Job
 from aiox_delegate.model.run import Run
 from aiox_delegate.run import iterate_run
 from aiox_delegate.run.iterate_run import Correction
@@ -24,7 +24,7 @@ from aiox_delegate.tree import observe
 
 def redo(record: Record, only: Sequence[str], correction: Correction) -> Launched:
     """Without `only`, it redoes the tasks that are blocked or fail their review, and goes on with those not done."""
-    batch = record.read("batch", Batch)
+    batch = record.batch.read()
     batch.require_tasks("--only", only)
     with observe.exclusively(record) as run:
         observe.require_undecided(record, run, "superseded")
@@ -36,18 +36,18 @@ def redo(record: Record, only: Sequence[str], correction: Correction) -> Launche
         for name in chosen:
             plan.correct(states[name], is_named=bool(only), starts_afresh=name in dependents)
         plan.require_dropped_checks()
-        start_batch.require_ready(plan.tickets, run.checkout)
+        start_batch.require_ready(plan.planned_tasks, run.checkout)
         for task, job in plan.amended_jobs:
-            task.write("job", job)
+            task.job.write(job)
         for task, own in plan.next_attempts:
             _save_next_attempt(task, own)
             record.apply(transitions.batch_taken_up)  # From here on, a crash leaves a batch that can be continued.
         for name in dependents:
             _set_aside(record, states[name])
-        run = start_batch.reopen(record, plan.tickets)
-    job = next(iter(plan.tickets.values())).job
+        run = start_batch.reopen(record, plan.planned_tasks)
+    job = next(iter(plan.planned_tasks.values())).job
     job = replace(job, options=replace(job.options, foreground=correction.foreground), warnings=())
-    return Launched(run, job, record.read("turn", Turn))
+    return Launched(run, job, record.turn.read())
 
 
 def _named(batch: Batch, states: dict[str, TaskState], only: Sequence[str]) -> list[str]:
@@ -70,7 +70,7 @@ def _in_need(record: Record, batch: Batch, states: dict[str, TaskState]) -> list
     for state in states.values():
         if state.run is None:
             continue
-        review = record.store.record(state.run.name).get("review", Review)
+        review = record.store.record(state.run.name).review.get()
         if state.status == "blocked" or (state.status == "integrated" and review and review.failures):
             found.append(state.id)
     dependents = task_order.stopped_by(batch.needs, found)
@@ -97,30 +97,33 @@ class _RedoPlan:
         self.amended_jobs: list[tuple[Record, Job]] = []  # Of attempts that go on as they are, with other checks.
         self._known_checks: dict[str, None] = {}
         self._sites: dict[Path, Site] = {}
-        self.tickets = record.read("tickets", dict[str, PlannedTask])
-        for name, ticket in self.tickets.items():  # All get the new caps, and the settings that the user has mended.
-            job = iterate_run.with_current_settings(ticket.job, self._site_of(ticket), correction.amend)
-            self.tickets[name] = replace(ticket, job=job)
+        self.planned_tasks = record.planned_tasks.read()
+        for (
+            name,
+            planned_task,
+        ) in self.planned_tasks.items():  # All get the new caps, and the settings that the user has mended.
+            job = iterate_run.with_current_settings(planned_task.job, self._site_of(planned_task), correction.amend)
+            self.planned_tasks[name] = replace(planned_task, job=job)
 
     def correct(self, state: TaskState, *, is_named: bool, starts_afresh: bool) -> None:
         """Only a task that has been neither merged nor blocked can do without a further attempt."""
-        ticket, run = self.tickets[state.id], state.run
+        planned_task, run = self.planned_tasks[state.id], state.run
         if run and run.decision is None and not starts_afresh:
             task = self.record.store.record(run.name)
-            job = task.read("job", Job)
-            own = self._for_task(job, ticket)
+            job = task.job.read()
+            own = self._for_task(job, planned_task)
             goes_on = state.status == "pending" and (run.awaits_review or run.pid is None)
             if goes_on and own.leaves_the_work:
                 before = replace(run, attempt=run.attempt - 1)
                 self.amended_jobs.append(
-                    (task, iterate_run.corrected_job(task, before, job, self._site_of(ticket), own))
+                    (task, iterate_run.corrected_job(task, before, job, self._site_of(planned_task), own))
                 )
             elif goes_on or is_named or state.status != "pending":
                 iterate_run.require_acceptable(task, own)
-                attempts = own.attempts or ticket.job.attempts or DEFAULT_ATTEMPTS
+                attempts = own.attempts or planned_task.job.attempts or DEFAULT_ATTEMPTS
                 self.next_attempts.append((task, replace(own, attempts=attempts)))
                 return
-        self.tickets[state.id] = self._corrected(ticket)
+        self.planned_tasks[state.id] = self._corrected(planned_task)
 
     def require_dropped_checks(self) -> None:
         for command in self.correction.amend.drop_checks:
@@ -128,28 +131,32 @@ class _RedoPlan:
                 hint = choose_from(command, self._known_checks) if self._known_checks else "leave --drop-check out"
                 raise InputError(f"no task that is to be done has the check `{command}`", hint)
 
-    def _for_task(self, job: Job, ticket: PlannedTask) -> Correction:
+    def _for_task(self, job: Job, planned_task: PlannedTask) -> Correction:
         """With the batch's caps, and without the dropping of other tasks' checks."""
         checks = dict.fromkeys(check.command for check in job.checks)
         self._known_checks |= checks
         dropped = [command for command in self.correction.amend.drop_checks if command in checks]
-        amend = replace(self.correction.amend, drop_checks=dropped, **caps.given(ticket.job.options))
+        amend = replace(self.correction.amend, drop_checks=dropped, **caps.given(planned_task.job.options))
         return replace(self.correction, amend=amend)
 
-    def _corrected(self, ticket: PlannedTask) -> PlannedTask:
+    def _corrected(self, planned_task: PlannedTask) -> PlannedTask:
         """For a task that starts from the beginning."""
-        own = replace(self._for_task(ticket.job, ticket), from_attempt=None)
-        unstarted = replace(ticket.run, attempt=0)
-        job = iterate_run.corrected_job(self.record, unstarted, ticket.job, self._site_of(ticket), own)
+        own = replace(self._for_task(planned_task.job, planned_task), from_attempt=None)
+        unstarted = replace(planned_task.run, attempt=0)
+        job = iterate_run.corrected_job(self.record, unstarted, planned_task.job, self._site_of(planned_task), own)
         if own.guidance:
             job = replace(job, brief=f"{job.brief.rstrip()}\n\n## Guidance from the caller\n\n{own.guidance}\n")
-        earlier = ticket.earlier_tasks if job.task == ticket.job.task else (*ticket.earlier_tasks, ticket.job.task)
-        return PlannedTask(replace(ticket.run, provider=own.provider or ticket.run.provider), job, earlier)
+        earlier = (
+            planned_task.earlier_tasks
+            if job.task == planned_task.job.task
+            else (*planned_task.earlier_tasks, planned_task.job.task)
+        )
+        return PlannedTask(replace(planned_task.run, provider=own.provider or planned_task.run.provider), job, earlier)
 
-    def _site_of(self, ticket: PlannedTask) -> Site:
-        workdir = ticket.run.workdir
+    def _site_of(self, planned_task: PlannedTask) -> Site:
+        workdir = planned_task.run.workdir
         if workdir not in self._sites:
-            self._sites[workdir] = iterate_run.current_site(self.record, ticket.run, ticket.job)
+            self._sites[workdir] = iterate_run.current_site(self.record, planned_task.run, planned_task.job)
         return self._sites[workdir]
 
 

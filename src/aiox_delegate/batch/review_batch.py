@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from aiox_delegate.batch import batch_branch, integrator
-from aiox_delegate.batch.batch_branch import ALREADY, BEHIND_BLOCKED, FULLY_CHECKED, Batch, Stack, Stacker, TaskState
+from aiox_delegate.batch.batch_branch import ALREADY, BEHIND_BLOCKED, Stack, Stacker, TaskState
 from aiox_delegate.model import task_order
+from aiox_delegate.model.batch import Batch
 from aiox_delegate.model.errors import RepositoryError, StillRunningError, some
-from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import (
     STANDARD_ITEMS,
     Change,
@@ -43,7 +43,7 @@ Parts = Mapping[str, Review]  # The review of each task that would land, by the 
 def review(
     record: Record, run: Run, ruling: Ruling, *, judge: str | None = None, rerun: bool = False, may_check: bool = True
 ) -> Review:
-    batch, states = record.read("batch", Batch), _settled_states(record)
+    batch, states = record.batch.read(), _settled_states(record)
     batch.require_tasks("--without", ruling.without)
     git = Git.discover(run.checkout)
     stacker = Stacker(record, batch, git)
@@ -56,8 +56,8 @@ def review(
     if judge or rerun:
         for task in tasks.values():
             after_attempt.revise_attempt(task, review_run.review(task, Ruling(), judge=judge, rerun=rerun).review)
-    parts = {name: task.read("review", Review) for name, task in tasks.items()}
-    is_unchecked = head != record.get(FULLY_CHECKED, str)
+    parts = {name: task.review.read() for name, task in tasks.items()}
+    is_unchecked = head != record.fully_checked.get()
     broken = _failing_together(record, run, git, stack) if may_check and is_unchecked else []
     whole = replace(_change(record, run, git, batch.base, head), left_out=left_out, last_merge=head)
     return _ruled_on(record, _combined(whole, run, states, parts, broken), ruling)
@@ -94,8 +94,8 @@ def _failing_together(record: Record, run: Run, git: Git, stack: Stack) -> list[
     task = record.store.record(top.run)
     own = task.stored()
     installed_in = own.root if own.root.is_dir() else run.checkout
-    job, checkout = task.read("job", Job), Checkout({"": git})
-    start = merging.trees_of(git, record.read("batch", Batch).base)
+    job, checkout = task.job.read(), Checkout({"": git})
+    start = merging.trees_of(git, record.batch.read().base)
     return merging.failing_checks(task, own, job, checks, checkout, start, {"": top.tree}, installed_in)
 
 
@@ -111,7 +111,7 @@ def _change(record: Record, run: Run, git: Git, base: str, head: str) -> Review:
 
 def _ruled_on(record: Record, draft: Review, ruling: Ruling) -> Review:
     """A finding keeps its id when tasks are left out, so that the caller attests the one that they read."""
-    earlier = record.get("review", Review)
+    earlier = record.review.get()
     known_ids = earlier.rulings.finding_ids if earlier else {}
 
     def review_under(rulings: Rulings) -> Review:

@@ -6,14 +6,12 @@ import time
 from msgspec.structs import replace
 
 from aiox_delegate.batch import batch_branch, engines, plan_batch, review_batch
-from aiox_delegate.batch.batch_branch import Batch, Stack
+from aiox_delegate.batch.batch_branch import Stack
 from aiox_delegate.batch.integrator import Integrator
-from aiox_delegate.batch.plan_batch import PlannedTask
 from aiox_delegate.batch.workers import remote_refs
 from aiox_delegate.model import task_order, transitions
 from aiox_delegate.model.errors import described, some
-from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.review import Review
+from aiox_delegate.model.job import Turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line
 from aiox_delegate.model.transitions import ExecutorResult
@@ -35,15 +33,15 @@ _TICK_SECONDS_PER_TASK = 0.001
 
 def schedule(record: Record, life_lock: int) -> None:
     try:
-        plan_batch.narrow_tickets(record, life_lock)
+        plan_batch.narrow_planned_tasks(record, life_lock)
         _Scheduler(record, life_lock).run_to_the_end()
     except Exception as error:
         record.apply(transitions.troubled, described(error))
         log_if_unexpected(error)
     os.close(life_lock)
-    tickets = record.read("tickets", dict[str, PlannedTask])
-    if tickets:
-        job = next(iter(tickets.values())).job
+    planned_tasks = record.planned_tasks.read()
+    if planned_tasks:
+        job = next(iter(planned_tasks.values())).job
         follow_run.announce_end(record, job.config, job.project)
 
 
@@ -52,11 +50,13 @@ class _Scheduler:
 
     def __init__(self, record: Record, life_lock: int) -> None:
         self.record, self.run = record, record.stored()
-        self.batch = record.read("batch", Batch)
-        self.tickets = record.read("tickets", dict[str, PlannedTask])
-        self.scopes = {name: ticket.job.scope.allowed for name, ticket in self.tickets.items()}
-        self.providers = {ticket.run.provider for ticket in self.tickets.values()}
-        self.engine = engines.engine_for(any(ticket.job.options.temporal for ticket in self.tickets.values()))
+        self.batch = record.batch.read()
+        self.planned_tasks = record.planned_tasks.read()
+        self.scopes = {name: planned_task.job.scope.allowed for name, planned_task in self.planned_tasks.items()}
+        self.providers = {planned_task.run.provider for planned_task in self.planned_tasks.values()}
+        self.engine = engines.engine_for(
+            any(planned_task.job.options.temporal for planned_task in self.planned_tasks.values())
+        )
         self.integrator = Integrator(record, self.batch, Git.discover(self.run.checkout), life_lock)
 
         self.newest: dict[str, Record] = {}  # Each task's newest attempt that is known to have ended.
@@ -106,7 +106,7 @@ class _Scheduler:
             if not with_room or with_room == self.stalled_for:
                 return
             name = task_order.next_to_start(
-                (name for name in self.waiting if self.tickets[name].run.provider in with_room),
+                (name for name in self.waiting if self.planned_tasks[name].run.provider in with_room),
                 needs=self.batch.needs,
                 scopes=self.scopes,
                 integrated=self.integrated,
@@ -121,7 +121,7 @@ class _Scheduler:
     def _start(self, name: str) -> None:
         taken_up = self._taken_up(name)
         task, life_lock = taken_up or self._new_attempt(name)
-        reached = None if taken_up else spending.cap_reached(self.record, self.tickets[name].job.caps)
+        reached = None if taken_up else spending.cap_reached(self.record, self.planned_tasks[name].job.caps)
         if reached:  # No worktree is made and set up for a task that may not call its provider.
             task.apply(
                 transitions.executor_ended,
@@ -139,14 +139,14 @@ class _Scheduler:
         task = self.newest.get(name)
         if task is None or task.stored().decision:
             return None
-        run, ticket, first_job = task.stored(), self.tickets[name], task.attempts()[0].read("job", Job)
-        same_engine = task.read("job", Job).options.temporal == ticket.job.options.temporal
-        is_current = same_engine and ticket.asks_for(first_job.task)
+        run, planned_task, first_job = task.stored(), self.planned_tasks[name], task.attempts()[0].job.read()
+        same_engine = task.job.read().options.temporal == planned_task.job.options.temporal
+        is_current = same_engine and planned_task.asks_for(first_job.task)
         awaits_first_supervisor = run.status == "running" and run.pid is None
         has_its_work = run.root.is_dir() and (run.awaits_review or self.engine.can_take_up(task))
         if is_current and (awaits_first_supervisor or has_its_work):
             observe.clear_leftovers(task, run)
-            task.write("job", replace(task.read("job", Job), caps=ticket.job.caps))
+            task.job.write(replace(task.job.read(), caps=planned_task.job.caps))
             if run.awaits_review:
                 task.apply(transitions.review_taken_up)
             return task, files.acquire(task.life_lock)
@@ -160,11 +160,11 @@ class _Scheduler:
         return observe.clear_leftovers(task, observe.seal(task))
 
     def _new_attempt(self, name: str) -> tuple[Record, int]:
-        store, ticket = self.record.store, self.tickets[name]
-        turn = Turn(base=self.integrator.head, last_attempt=ticket.job.attempts)
-        prototype = replace(ticket.run, batch=self.run.name)
+        store, planned_task = self.record.store, self.planned_tasks[name]
+        turn = Turn(base=self.integrator.head, last_attempt=planned_task.job.attempts)
+        prototype = replace(planned_task.run, batch=self.run.name)
         with reserve_run.reserved(store, prototype, own_worktree=True) as (task, run, life_lock):
-            reserve_run.save(task, reserve_run.vet(store, run, ticket.job, turn))
+            reserve_run.save(task, reserve_run.vet(store, run, planned_task.job, turn))
         return task, life_lock
 
     def _take_result(self, name: str, task: Record) -> None:
@@ -183,7 +183,7 @@ class _Scheduler:
         run = self._close(task)
         reason = run.reason or run.status
         if run.status != "blocked":
-            self.record.write("given-up", batch_branch.given_up(self.record) | {run.name: reason})
+            self.record.given_up.write(batch_branch.given_up(self.record) | {run.name: reason})
         self._say(f"{name}: blocked: {one_line(reason)}")
 
     def _mergeable(self) -> list[str]:
@@ -230,7 +230,7 @@ class _Scheduler:
 
 
 def _has_passed(task: Record, run: Run) -> bool:
-    if run.status != "completed" or task.has("integration"):
+    if run.status != "completed" or task.merge_failures.exists():
         return False
-    review = task.get("review", Review)
+    review = task.review.get()
     return review is not None and bool(review.trees) and not review.failures

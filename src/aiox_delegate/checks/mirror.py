@@ -9,11 +9,12 @@ from pathlib import Path
 
 import msgspec
 
+from aiox_delegate.model.change import Stat
 from aiox_delegate.model.untracked import holds_secrets, is_stored_result, is_tool_output
 from aiox_delegate.system.files import write_atomic
 from aiox_delegate.system.git.runner import joined, split
 from aiox_delegate.tree import file_stats, worktree
-from aiox_delegate.tree.file_stats import Manifest, Stat
+from aiox_delegate.tree.file_stats import Manifest
 
 Pairs = dict[str, tuple[Stat, Stat]]  # For each path, the original and the copy as they were just after copying.
 _LONG_AGO, _YEAR = 946_684_800, 31_536_001

@@ -14,7 +14,7 @@ from aiox_delegate.checks import probe, variables
 from aiox_delegate.checks.runner import CopyRunner, Trial
 from aiox_delegate.checks.sealed_shell import CheckSite
 from aiox_delegate.model import config
-from aiox_delegate.model.change import Baseline, IgnoredChanges, Trees
+from aiox_delegate.model.change import IgnoredChanges, Trees
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import CheckResult, Tools
 from aiox_delegate.model.run import Run
@@ -39,7 +39,7 @@ class Results:
     """Several threads and processes may ask at once. One runs the checks, and the others wait for its results.
 
     With `rerun`, only the results that this object has itself obtained are reused. Ignored files come from the run's
-    own tree, or else from `furnished_from`. Outside git `checkout` is None, and the trees are empty.
+    own tree, or else from `extras_from`. Outside git `checkout` is None, and the trees are empty.
     """
 
     def __init__(
@@ -50,14 +50,14 @@ class Results:
         checkout: Checkout | None,
         *,
         rerun: bool = False,
-        furnished_from: Path | None = None,
+        extras_from: Path | None = None,
     ) -> None:
         self._record, self._rerun = record, rerun or checkout is None
         self._site = site = CheckSite.of(record, run, job)
         self._shelf = record.store.record(run.batch) if run.batch else record.attempts()[0]
         self._common_shelf = Record(record.store, "../baselines")
         self._fresh: set[str] = set()
-        source, baseline = furnished_from or run.root, record.get("baseline", Baseline)
+        source, baseline = extras_from or run.root, record.baseline.get()
         self._baseline = baseline.trees if baseline else None
         self._since_launch = IgnoredChanges()
         self._has_own_packages = bool(checkout and baseline and source == record.stored().root)
@@ -96,12 +96,12 @@ class Results:
         name = self._name(trial)
         if name in self._fresh or self._since_launch.installed_stamp:
             return False
-        stored = self._shelf.get(name, _Stored)
+        stored = self._shelf.document(name, _Stored).get()
         return stored is None or time.time() - stored.obtained_at > _FRESH_FOR_SECONDS
 
     def had_launch_files(self, trial: Trial) -> bool:
         """A baseline that was checked with the executor's packages says nothing of how things stood before."""
-        stored = self._shelf.get(self._name(trial), _Stored)
+        stored = self._shelf.document(self._name(trial), _Stored).get()
         return stored is None or stored.had_launch_files
 
     def warm(self, trees: Trees, copies: int) -> None:
@@ -120,7 +120,7 @@ class Results:
     def _known(self, name: str, trial: Trial) -> _Stored | None:
         if self._rerun and name not in self._fresh:
             return None
-        stored = self._shelf.get(name, _Stored)
+        stored = self._shelf.document(name, _Stored).get()
         if stored is None:
             return self._shared(name) if trial.trees == self._baseline else None
         lacked_something = any(result.advice or result.missing_program for result in stored.results)
@@ -137,7 +137,7 @@ class Results:
         is_baseline, passed = trial.trees == self._baseline, not any(result.exit_code for result in results)
         had_launch_files = passed or not is_baseline or self._had_launch_files()
         stored = _Stored(results, time.time(), self._since_launch.stamp, had_launch_files)
-        self._shelf.write(name, stored)
+        self._shelf.document(name, _Stored).write(stored)
         self._fresh.add(name)
         if is_baseline and passed and not self._since_launch.stamp:
             self._share(name, stored)
@@ -155,26 +155,26 @@ class Results:
         noted = []
         for number, result in enumerate(results):
             commands = [(check.command, check.folder) for check in trial.checks[: number + 1]]
-            note = _document(where, granted, commands, "failed")
-            failed_before = self._shelf.get(note, tuple[str, ...])
+            note = self._shelf.document(_document(where, granted, commands, "failed"), tuple[str, ...])
+            failed_before = note.get()
             if failed_before is not None:
                 passing = {case.id for case in result.cases if case.status == "passed"}
                 flaky_tests = tuple(test for test in failed_before if test in passing)
                 result = replace(result, flaky=bool(flaky_tests) or not result.failed, flaky_tests=flaky_tests)
             if result.failed and not (result.advice or result.missing_program):
-                self._shelf.write(note, tuple(dict.fromkeys((*(failed_before or ()), *result.failing_tests))))
+                note.write(tuple(dict.fromkeys((*(failed_before or ()), *result.failing_tests))))
             noted.append(result)
         return tuple(noted)
 
     def _shared(self, name: str) -> _Stored | None:
         """A baseline that passed lately in another run. A failure is never shared: the user may have mended it."""
-        stored = self._common_shelf.get(name, _Stored)
+        stored = self._common_shelf.document(name, _Stored).get()
         return stored if stored and time.time() - stored.obtained_at < _SHARED_FOR_SECONDS else None
 
     def _share(self, name: str, stored: _Stored) -> None:
         with self._shelf.store.lock("baselines"):
             self._common_shelf.folder.mkdir(0o700, exist_ok=True)
-            self._common_shelf.write(name, stored)
+            self._common_shelf.document(name, _Stored).write(stored)
             newest_first = sorted(self._common_shelf.folder.glob("results/*.json"), key=os.path.getmtime, reverse=True)
             for path in newest_first[_MOST_SHARED:]:
                 path.unlink()

@@ -20,7 +20,7 @@ from aiox_delegate.checks.scratch_copy import Contents, ScratchCopy
 from aiox_delegate.checks.seal import Sealer
 from aiox_delegate.checks.sealed_shell import CheckSite, SealedShell
 from aiox_delegate.model import config
-from aiox_delegate.model.change import Baseline, Trees
+from aiox_delegate.model.change import Baseline, Extras, Trees
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import CaseResult, CheckResult
@@ -31,7 +31,6 @@ from aiox_delegate.system.git import stand_in
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
 from aiox_delegate.system.sandbox import bubblewrap
-from aiox_delegate.tree.extras import Extras
 from aiox_delegate.tree.file_stats import OnDisk
 
 _MOST_LISTED = 100
@@ -64,7 +63,7 @@ class CopyRunner:
         self, site: CheckSite, checkout: Checkout | None, baseline: Baseline | None, source: Path, extras: Extras
     ) -> None:
         self._site, self._checkout, self._baseline = site, checkout, baseline
-        self._source, self._furnishings = source, extras
+        self._source, self._extras = source, extras
         self._means = sandbox.mechanism() if site.settings.confine else None
 
     @property
@@ -73,7 +72,7 @@ class CopyRunner:
 
     def without_grants(self) -> "CopyRunner":
         site = replace(self._site, settings=config.without_grants(self._site.settings))
-        return CopyRunner(site, self._checkout, self._baseline, self._source, self._furnishings)
+        return CopyRunner(site, self._checkout, self._baseline, self._source, self._extras)
 
     def run(self, trial: Trial) -> tuple[CheckResult, ...]:
         if self._site.settings.confine and self._means is None:
@@ -173,7 +172,7 @@ class CopyRunner:
         )
 
     def _contents(self, trees: Trees) -> Contents:
-        extras, source = self._furnishings, self._source
+        extras, source = self._extras, self._source
         is_mounted = self._means is not None and self._means.mounts
         overlays = self._means is not None and self._means.overlays
         present = [folder for folder in extras.dependencies if (source / folder).is_dir()]

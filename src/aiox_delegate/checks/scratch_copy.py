@@ -199,7 +199,7 @@ class ScratchCopy:
             (self.folder / name).mkdir(parents=True)
         for prefix, layer in self._layers(contents.trees).items():
             layer.fill(contents.trees[prefix])
-        self._furnish(contents)
+        self._add_extras(contents)
         return CopyState(trees=contents.trees, leftovers=Leftovers(), first_second=began, last_second=int(time.time()))
 
     def _update(self, before: CopyState, contents: Contents) -> CopyState | None:
@@ -221,9 +221,9 @@ class ScratchCopy:
                 mtime = second if second > time.time() else None
                 layer.update(entries[prefix], restored[prefix], len(contents.trees[prefix]), mtime)
             before = replace(before, last_second=max(second, int(time.time())))
-        self._furnish(contents)
-        # Until a check runs, only a survey would learn of the furnishings that were just added.
-        known = Leftovers(untracked=(*leftovers.untracked, *_furnished(contents)))
+        self._add_extras(contents)
+        # Until a check runs, only a survey would learn of the extras that were just added.
+        known = Leftovers(untracked=(*leftovers.untracked, *_extra_paths(contents)))
         return replace(before, trees=contents.trees, leftovers=known)
 
     def _outdate_builds(self, state: CopyState, contents: Contents) -> CopyState:
@@ -233,7 +233,7 @@ class ScratchCopy:
             layer.set_times(dict.fromkeys(layer.files(), second * 10**9))
         return replace(state, first_second=second, last_second=second)
 
-    def _furnish(self, contents: Contents) -> None:
+    def _add_extras(self, contents: Contents) -> None:
         copies = mirror.Mirror(contents.source, self.root, self.folder / "notes/mirror", contents.seen_at or self.root)
         copies.update(contents.files, contents.folders, contents.spared)
         copies.substitute(contents.originals)
@@ -299,7 +299,7 @@ class ScratchCopy:
     def _strays(self, leftovers: Leftovers, contents: Contents) -> Iterator[str]:
         """The untracked entries that are neither furnishings nor caches."""
         kept = {path.rstrip("/") for path in (*contents.files, *contents.folders, *contents.trees)}
-        passages = _folders_above((*_furnished(contents), *contents.trees))
+        passages = _folders_above((*_extra_paths(contents), *contents.trees))
         passages.update(entry.rstrip("/") for entry in (*contents.empty_folders, *contents.borrowed))
         borrowed = {entry.rstrip("/") for entry in contents.borrowed}
         pending = list({path.rstrip("/") for path in leftovers.untracked})
@@ -335,7 +335,7 @@ def _discard(folder: Path) -> None:
     worktree.remove_tree(folder)
 
 
-def _furnished(contents: Contents) -> tuple[str, ...]:
+def _extra_paths(contents: Contents) -> tuple[str, ...]:
     return (*contents.files, *contents.folders, *contents.empty_folders, *contents.borrowed)
 
 

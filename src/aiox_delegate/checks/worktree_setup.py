@@ -151,17 +151,17 @@ class Scratch(Struct, frozen=True):
 
 
 @contextmanager
-def scratch_worktree(store: Store, source: Checkout, trees: Trees, furnished_from: Path | None) -> Iterator[Scratch]:
-    """Submodules, dependencies and ignored files are copied from `furnished_from`."""
+def scratch_worktree(store: Store, source: Checkout, trees: Trees, extras_from: Path | None) -> Iterator[Scratch]:
+    """Submodules, dependencies and ignored files are copied from `extras_from`."""
     root = worktree.scratch_path(store)
     try:
         commit = source.top.commit(trees[""], [source.top.resolve("HEAD")], "Scratch copy")
         git = worktree.add(store, root, commit)
-        if furnished_from:
-            worktree.reconnect(store, furnished_from)
-            worktree.check_out(git, furnished_from)
-            found = extras.as_found(furnished_from, store.runs)
-            worktree.copy_in(furnished_from, root, (*found.dependencies, *found.files))
+        if extras_from:
+            worktree.reconnect(store, extras_from)
+            worktree.check_out(git, extras_from)
+            found = extras.as_found(extras_from, store.runs)
+            worktree.copy_in(extras_from, root, (*found.dependencies, *found.files))
         yield Scratch(root)
     except OSError as error:
         raise RepositoryError(f"cannot make a scratch copy: {error}", "check the free space") from error

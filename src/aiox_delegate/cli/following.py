@@ -45,6 +45,6 @@ def report_launch(launched: "Launched", as_json: bool) -> int:
         return 0
     run = in_foreground(launched.run)
     record = follow_run.find(run)
-    argv = record.read("turn", type(launched.turn)).argv
+    argv = record.turn.read().argv
     emit(run_status.of_launch(run, argv, run.status) | run_status.status(record, run) | extra, as_json)
     return 0 if run.status == "completed" else run.exit_code or 1

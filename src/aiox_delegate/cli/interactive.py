@@ -93,7 +93,7 @@ class Menu:
     def _choices(self) -> list[str]:
         choices = ["[w]alk through"] if self._answers.unsettled(self._review) else []
         choices += ["[d]iff", "[a]ccept", "[i]terate"]
-        if self._run.kind == "task":
+        if self._run.has_executor:
             choices.append("roll [b]ack")
         return [*choices, "[r]eject", "[q]uit"]
 
@@ -138,7 +138,7 @@ class Menu:
         return True
 
     def _iterate(self, from_attempt: int | None = None) -> Record:
-        only = self._tasks_to_redo() if self._run.kind == "batch" else []
+        only = self._tasks_to_redo() if self._run.is_batch else []
         objections = list(self._answers.objections.values())
         terminal.section("The next attempt is told", [[each.replace("\n", " - ")] for each in objections])
         advice = click.prompt("Guidance", "", show_default=False)

@@ -130,7 +130,7 @@ class _Progress:
     def update(self, record: Record) -> None:
         if time.monotonic() - self._shown_at < _PROGRESS_SECONDS:
             return
-        is_one_task = record.stored().kind == "task"
+        is_one_task = record.stored().has_executor
         self._live.update(self._activity(record) if is_one_task else self._tasks(record), refresh=True)
         self._shown_at = time.monotonic()
 
@@ -138,7 +138,7 @@ class _Progress:
         run = record.load()
         if record.name not in self._logs:
             self._logs[record.name] = LogView(record)
-        doing = "reviewing" if record.has("end") else f"{run.provider} is working"
+        doing = "reviewing" if record.end.exists() else f"{run.provider} is working"
         heading = Text(f"{doing}: attempt {run.attempt}, {run_status.duration(run_status.seconds(run))}", "bold")
         lines = self._logs[record.name].tail(_LOG_LINES)
         return Group(heading, *(Text(f"  {line}", "dim", no_wrap=True, overflow="ellipsis") for line in lines))

@@ -80,5 +80,5 @@ def _show_to_a_person(reviewed: Reviewed, written: dict[str, str | None]) -> Non
     terminal.show_review(reviewed)
     for label, kind in (("Page", "html"), ("SARIF", "sarif"), ("Markdown", "markdown")):
         terminal.labelled(label, written.get(kind))
-    if reviewed.run.decision is None and reviewed.run.kind != "audit":
+    if reviewed.run.awaits_decision:
         click.echo(f"To decide step by step: aiox-review {reviewed.run.name} -i")

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from pathlib import Path
 from typing import Any, Protocol
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -10,7 +11,9 @@ from msgspec import Struct
 
 from aiox_delegate.model.config import Amount, Duration, seconds
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.execution import Usage
+from aiox_delegate.model.execution import Failure, Usage, less, total
+
+_ROUNDING_USD = 1e-8
 
 _DOLLARS = r"\$?\s?(\d{1,12}(?:\.\d*)?|\.\d+)\s?(?:\$|usd)?"
 _TOKENS = r"(\d{1,15}(?:\.\d+)?)\s?([km]?)"
@@ -232,3 +235,56 @@ def _zone(text: str) -> tzinfo | None:
         return ZoneInfo(found[1])
     except (ZoneInfoNotFoundError, OSError):
         return None
+
+
+class Limit(Struct, frozen=True):
+    failure: Failure
+    met_at: float
+
+
+class OpenCall(Struct, frozen=True, kw_only=True):
+    """A call under way, with all that it takes to count it without its caller."""
+
+    mark: str  # In the environment of its processes.
+    run: str
+    provider: str
+    folder: Path  # Where the provider's session files are.
+    cap: Usage
+    session: str | None = None
+    before: Usage = Usage()  # What the conversation's file held when the call began.
+    booked: Usage = Usage()
+
+    def lacks_capped_figure(self) -> bool:
+        return bool((self.cap.tokens and not self.booked.tokens) or (self.cap.cost_usd and not self.booked.cost_usd))
+
+
+class Ledger(Struct):
+    used: dict[str, Usage] = {}  # By the name of the run for which the calls were made.
+    granted: dict[str, float] = {}  # The dollars that each call under way may still spend, by the same names.
+    limits: dict[str, Limit] = {}  # By `PROVIDER` or `PROVIDER:MODEL`.
+    calls: dict[str, OpenCall] = {}  # By their marks.
+    presumed: Usage = Usage()  # For calls whose usage could not be learnt. It counts towards caps, and is never shown.
+
+    @property
+    def charged(self) -> Usage:
+        return total([*self.used.values(), self.presumed])
+
+    def add(self, run: str, usage: Usage) -> None:
+        self.used[run] = total([self.used.get(run, Usage()), usage])
+
+    def book(self, call: OpenCall) -> None:
+        self.add(call.run, less(call.booked, self.calls.get(call.mark, call).booked))
+        self.calls[call.mark] = call
+
+    def close(self, call: OpenCall, *, did_work: bool) -> None:
+        self.book(call)
+        del self.calls[call.mark]
+        if did_work and call.lacks_capped_figure():
+            self.presume(call.cap)
+
+    def presume(self, cap: Usage) -> None:
+        """Unknown usage is not free. It takes all that is left, so only a higher cap lets the work go on."""
+        charged = self.charged
+        tokens = max(0, cap.tokens - charged.tokens)
+        cost = cap.cost_usd and max(0.0, cap.cost_usd - (charged.cost_usd or 0) + _ROUNDING_USD)
+        self.presumed = total([self.presumed, Usage(input_tokens=tokens, cost_usd=cost)])

@@ -13,6 +13,7 @@ GITLINK, SYMLINK = "160000", "120000"
 
 # A tree id for each repository in a checkout: "" is the top one, "vendor/lib/" a submodule or a nested clone.
 Trees = dict[str, str]
+Stat = tuple[int, int, int, int, int]  # size, mode, mtime, ctime, inode
 
 Command = Literal["reject", "iterate", "accept", "gc", "restore", "executor"]
 STASH = "refs/stash"
@@ -259,3 +260,33 @@ class Intent(Struct, frozen=True, kw_only=True):
     exact: tuple[str, ...] = ()  # Paths that go back to just what the baseline had.
     ignored_sources: tuple[str, ...] = ()  # New files of the change that git ignores, and that a reject removes.
     notes: tuple[str, ...] = ()
+
+
+class Uncommitted(Struct, frozen=True):
+    intent: Intent
+    stories: tuple[Path, ...]
+    digests: dict[str, str]  # Each file of the commit, as the accept left it.
+    is_begun: bool = False  # Whether a try may have made commits already, or let a hook rewrite files.
+
+
+class Altered(Struct, frozen=True):
+    """A file that was deleted or overwritten while an executor worked."""
+
+    record: str  # The name of that attempt.
+    original: KeptFile | None  # None if the file was past the limits.
+    left: Stat | None = None  # The file as that attempt left it. None if it was deleted.
+    is_executors: bool = True  # False if it was written after a lost run had last been seen alive.
+
+
+class Extras(Struct, frozen=True, kw_only=True):
+    """Paths are from the repository's root, and a folder's ends in a slash."""
+
+    dependencies: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()  # Copied one by one, so that a file that was added to their folder stays out.
+    empty_folders: tuple[str, ...] = ()
+    bulky: tuple[str, ...] = ()  # Too large to copy.
+    withheld: tuple[str, ...] = ()  # Files that were added to a bulky folder since the launch.
+    originals: dict[str, Path] = {}  # For each of `files` that the run altered, the copy that the baseline gets.
+    lent: dict[str, Path] = {}  # Those of `files` and `bulky` that a worktree lacks, each with the user's own.
+    built_until: int = 0  # The last second in which something may have been built into a bulky folder.
+    stamp: str = ""  # Changes when any of these does.

@@ -386,3 +386,8 @@ def merged_cases(cases: Iterable[CaseResult]) -> tuple[CaseResult, ...]:
         if case.id not in by_id or _WEIGHT[case.status] > _WEIGHT[by_id[case.id].status]:
             by_id[case.id] = case
     return tuple(by_id.values())
+
+
+class Remarks(Struct, frozen=True):
+    notes: tuple[str, ...] = ()  # Such as why a candidate won.
+    findings: tuple[Finding, ...] = ()  # What only a worker could see, such as a hook that changed in its clone.

@@ -23,7 +23,7 @@ class DiffSize(Struct, frozen=True):
 
 class Run(Struct, frozen=True, kw_only=True):
     version: int = FORMAT_VERSION
-    # An audit reviews a change that was made without us. A best-of run stands for its candidates until one has won.
+    # Ask the properties below. A best-of run stands for its candidates until one has won.
     kind: Literal["task", "batch", "audit", "best-of"] = "task"
     name: str
     slug: str
@@ -67,6 +67,41 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def in_worktree(self) -> bool:
         return self.root != self.checkout
+
+    @property
+    def has_executor(self) -> bool:
+        """Other runs only stand for a change: that of their tasks, their candidates or somebody's branch."""
+        return self.kind == "task"
+
+    @property
+    def is_batch(self) -> bool:
+        return self.kind == "batch"
+
+    @property
+    def is_best_of(self) -> bool:
+        return self.kind == "best-of"
+
+    @property
+    def has_winner(self) -> bool:
+        return self.is_best_of and self.next is not None
+
+    @property
+    def reviews_a_branch(self) -> bool:
+        """The change was made without us, so it is never accepted, rejected or iterated on."""
+        return self.kind == "audit"
+
+    @property
+    def works_in_checkout(self) -> bool:
+        """Its executor edits the user's own files, so a reject must undo that."""
+        return self.has_executor and not self.in_worktree
+
+    @property
+    def lands_by_merge(self) -> bool:
+        return self.is_batch or self.in_worktree
+
+    @property
+    def awaits_decision(self) -> bool:
+        return self.decision is None and not self.reviews_a_branch
 
     @property
     def awaits_review(self) -> bool:

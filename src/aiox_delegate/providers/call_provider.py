@@ -14,14 +14,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.model.caps import Caps
-from aiox_delegate.model.change import Baseline
+from aiox_delegate.model.caps import Caps, OpenCall
 from aiox_delegate.model.errors import InputError, ProviderMissingError
 from aiox_delegate.model.execution import Failure, Invocation, Report, Request, Sandbox, Usage, greater, total
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.run import Run
 from aiox_delegate.providers.base import Provider
-from aiox_delegate.providers.spending import Account, OpenCall
+from aiox_delegate.providers.spending import Account, used_by
 from aiox_delegate.providers.transcript import MAX_EVENT_BYTES, SessionFile, Transcript
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
@@ -31,7 +30,7 @@ from aiox_delegate.system.git import repo_state
 from aiox_delegate.system.git.runner import clean_environment
 from aiox_delegate.system.processes import Ending, News, Supervision
 from aiox_delegate.tree import file_stats, worktree
-from aiox_delegate.tree.observe import CALLS, cache_of
+from aiox_delegate.tree.observe import cache_of
 
 __all__ = ["Call", "describe", "executable", "perform", "push_block", "require_fit", "usable"]
 
@@ -79,7 +78,7 @@ def perform(
 
 
 def push_block(record: Record, run: Run) -> dict[str, str]:
-    baseline = record.get("baseline", Baseline)
+    baseline = record.baseline.get()
     states = {prefix: layer.state for prefix, layer in baseline.layers.items()} if baseline else {}
     return repo_state.push_guard_environment(states, run.root, run.workdir)
 
@@ -219,7 +218,7 @@ class CallListener:
         if transcript.session not in (None, self.call.session):
             self.call = replace(self.call, session=transcript.session, before=Usage())
         if file := self._session_file(self.call.session, search=search):
-            transcript.so_far = greater(transcript.so_far, self.call.used_by(file))
+            transcript.so_far = greater(transcript.so_far, used_by(self.call, file))
 
     def close(self, used: Usage, may_have_worked: Callable[[], bool]) -> None:
         """`may_have_worked` is asked if neither the events nor the session file tell."""
@@ -310,7 +309,7 @@ def _output_of(command: str, environment: dict[str, str]) -> str:
     return "" if done.returncode else os.fsdecode(done.stdout).strip()
 
 
-# From a job and one wish for a provider, the command to start. Whatever cannot be honoured is refused here.
+# From a job and one call of a provider, the command to start. Whatever cannot be honoured is refused here.
 
 
 def executable(provider: Provider, root: Path) -> str:
@@ -357,7 +356,7 @@ def describe(
         root=run.root,
         checkout=run.checkout,
         git_dirs=(run.root / ".git", record.store.home.parent),
-        scratch=record.folder / CALLS / call.purpose,
+        scratch=record.calls / call.purpose,
         cache=cache_of(run) if call.sandbox in ("workspace-write", "full-auto") else None,
         output=run.output,
         slug=run.slug,
@@ -379,7 +378,7 @@ def describe(
 
 def is_users_own(record: Record, path: Path) -> bool:
     """Whether the file was last written while none of this run's attempts was at work in the user's tree."""
-    if not record.has("run"):  # The run is only being planned.
+    if not record.run.exists():  # The run is only being planned.
         return True
     links = [each for each in (path, path.parent) if each.is_symlink()]
     written = [path.stat().st_ctime_ns, *(link.lstat().st_ctime_ns for link in links)]

@@ -10,88 +10,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.model.caps import Caps
+from aiox_delegate.model.caps import Caps, Ledger, Limit, OpenCall
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Failure, Usage, greater, less, total
 from aiox_delegate.providers.transcript import SessionFile
 from aiox_delegate.store.records import Record, Store
 from aiox_delegate.system import files, processes
 
-WAITING = "waiting"
-_DOCUMENT = "spending"
 _SHARE_OF_FREE = 0.25
 _SMALLEST_SHARE = 0.05  # Of the cap. A call with less would be interrupted before it got anywhere.
-_ROUNDING_USD = 1e-8
 _UNKNOWN = "the usage of a call could not be learnt, so it counts as all that its cap had left"
 
 
-class Limit(Struct, frozen=True):
-    failure: Failure
-    met_at: float
-
-
-class OpenCall(Struct, frozen=True, kw_only=True):
-    """A call under way, with all that it takes to count it without its caller."""
-
-    mark: str  # In the environment of its processes.
-    run: str
-    provider: str
-    folder: Path  # Where the provider's session files are.
-    cap: Usage
-    session: str | None = None
-    before: Usage = Usage()  # What the conversation's file held when the call began.
-    booked: Usage = Usage()
-
-    def used_by(self, file: "SessionFile") -> Usage:
-        """This call's part of what the file holds."""
-        own = less(file.read(), self.before)
-        has_cost = own.cost_usd and own.cost_usd > 0 and not file.lacks_cost
-        return own if has_cost else replace(own, cost_usd=None)
-
-    def lacks_capped_figure(self) -> bool:
-        return bool((self.cap.tokens and not self.booked.tokens) or (self.cap.cost_usd and not self.booked.cost_usd))
-
-
-class Ledger(Struct):
-    used: dict[str, Usage] = {}  # By the name of the run for which the calls were made.
-    granted: dict[str, float] = {}  # The dollars that each call under way may still spend, by the same names.
-    limits: dict[str, Limit] = {}  # By `PROVIDER` or `PROVIDER:MODEL`.
-    calls: dict[str, OpenCall] = {}  # By their marks.
-    presumed: Usage = Usage()  # For calls whose usage could not be learnt. It counts towards caps, and is never shown.
-
-    @property
-    def charged(self) -> Usage:
-        return total([*self.used.values(), self.presumed])
-
-    def add(self, run: str, usage: Usage) -> None:
-        self.used[run] = total([self.used.get(run, Usage()), usage])
-
-    def book(self, call: OpenCall) -> None:
-        self.add(call.run, less(call.booked, self.calls.get(call.mark, call).booked))
-        self.calls[call.mark] = call
-
-    def close(self, call: OpenCall, *, did_work: bool) -> None:
-        self.book(call)
-        del self.calls[call.mark]
-        if did_work and call.lacks_capped_figure():
-            self.presume(call.cap)
-
-    def presume(self, cap: Usage) -> None:
-        """Unknown usage is not free. It takes all that is left, so only a higher cap lets the work go on."""
-        charged = self.charged
-        tokens = max(0, cap.tokens - charged.tokens)
-        cost = cap.cost_usd and max(0.0, cap.cost_usd - (charged.cost_usd or 0) + _ROUNDING_USD)
-        self.presumed = total([self.presumed, Usage(input_tokens=tokens, cost_usd=cost)])
-
-
-class _Sharing(Struct):
-    """The part of a `Turn` that matters here."""
-
-    account: str | None = None
+def used_by(call: OpenCall, file: SessionFile) -> Usage:
+    """This call's part of what the file holds."""
+    own = less(file.read(), call.before)
+    has_cost = own.cost_usd and own.cost_usd > 0 and not file.lacks_cost
+    return own if has_cost else replace(own, cost_usd=None)
 
 
 class Account:
@@ -102,7 +40,7 @@ class Account:
         self.holder = _holder(record)
 
     def read(self) -> Ledger:
-        return self.holder.get(_DOCUMENT, Ledger) or self._opening_balance()
+        return self.holder.spending.get() or self._opening_balance()
 
     def spent(self) -> Usage:
         return total(self.read().used.values())
@@ -212,12 +150,12 @@ class Account:
         with files.locked(self.holder.folder / "spending.lock"):
             ledger = self.read()
             yield ledger
-            self.holder.write(_DOCUMENT, ledger)
+            self.holder.spending.write(ledger)
 
     def _opening_balance(self) -> Ledger:
         """Runs that were saved before there were ledgers hold their usage themselves."""
         records = self.holder.members() or self.record.attempts()
-        return Ledger(used={each.name: each.stored().usage for each in records if each.stored().kind != "batch"})
+        return Ledger(used={each.name: each.stored().usage for each in records if not each.stored().is_batch})
 
     def _is_live(self, name: str) -> bool:
         return self.record.store.record(name).is_live()
@@ -233,7 +171,7 @@ def _close_abandoned(ledger: Ledger, call: OpenCall) -> None:
     if reader and call.session:
         file = reader(call.folder, call.session)
         file.search(call.session)
-        call = replace(call, booked=greater(call.booked, call.used_by(file)))
+        call = replace(call, booked=greater(call.booked, used_by(call, file)))
         did_work = not file.is_found
     ledger.close(call, did_work=did_work or call.booked.tokens > 0)
 
@@ -253,14 +191,14 @@ def cap_reached(record: Record, caps: "Caps") -> str | None:
 def waiting_until(record: Record) -> float | None:
     """When a run that is waiting for a usage limit to reset will go on."""
     try:
-        return record.get(WAITING, float) if record.is_live() else None
+        return record.waiting_until.get() if record.is_live() else None
     except InputError:  # The wait ended while the document was being read.
         return None
 
 
 def owner_of(record: Record) -> str | None:
     """The batch, or the run with several candidates, that this run is a part of."""
-    turn = record.get("turn", _Sharing)
+    turn = record.turn.get()
     return (turn and turn.account) or record.stored().batch
 
 

@@ -23,7 +23,7 @@ from aiox_delegate.model.task import Blocked, TouchedFile
 from aiox_delegate.model.text import one_line, plural, shorten
 from aiox_delegate.providers import call_provider
 from aiox_delegate.providers.call_provider import with_model
-from aiox_delegate.providers.spending import WAITING, Account
+from aiox_delegate.providers.spending import Account
 from aiox_delegate.run import next_attempt, reserve_run
 from aiox_delegate.run.reserve_run import Attempt
 from aiox_delegate.store import run_dir
@@ -59,7 +59,7 @@ def follow_up(attempt: Attempt, end: Snapshot | None) -> Attempt | None:
     evidence, reviewed = review_run.review_now(record, run, Ruling(), now=end)
     review = reviewed.review
     # A batch's scheduler sends a task back, with what it found, if the work cannot be merged.
-    failures = review.failures or record.get("integration", list[Finding]) or []
+    failures = review.failures or list(record.merge_failures.get() or ())
     attempts = log_attempt(record, run, review, failures, evidence.seen)
     if failures:
         return _after_failure(attempt, review, failures, _next_step(attempt, attempts, failures, successor), successor)
@@ -99,12 +99,12 @@ def _after_failure(
 
 def finished_before_doubts(record: Record) -> Record | None:
     """The attempt that failed nothing, if all attempts since were made only because of its doubts."""
-    streak_from = record.read("turn", Turn).streak_from  # `iterate` starts a new streak.
+    streak_from = record.turn.read().streak_from  # `iterate` starts a new streak.
     streak = [each for each in record.attempts() if each.stored().attempt >= streak_from]
     for earlier, later in reversed(list(pairwise(streak))):
-        purpose = later.read("turn", Turn).purpose
+        purpose = later.turn.read().purpose
         # Work that a batch has sent back needs a new base, which the earlier work does not fit either.
-        if purpose == "roll-back" or later.has("integration"):
+        if purpose == "roll-back" or later.merge_failures.exists():
             return None
         if purpose == "answer-doubts":
             return earlier
@@ -124,7 +124,7 @@ def _may_feed_doubts_back(attempt: Attempt, review: Review) -> bool:
 
 def _has_heard_of_doubts(record: Record) -> bool:
     """Each further attempt is told the doubts of the one before it."""
-    reviews = (each.get("review", Review) for each in record.attempts()[:-1])
+    reviews = (each.review.get() for each in record.attempts()[:-1])
     return any(review and review.doubts for review in reviews)
 
 
@@ -171,29 +171,28 @@ def _next_attempt(
 ) -> Attempt:
     if Supervision.cancelled:
         raise Cancelled
-    wishes = next_attempt.NextAttempt(
+    wanted = next_attempt.NextAttempt(
         provider=provider, model=turn.models.get(provider or ""), from_attempt=from_attempt
     )
-    record, life_lock, launched = next_attempt.prepare(attempt.record, attempt.run, attempt.job, turn, wishes)
+    record, life_lock, launched = next_attempt.prepare(attempt.record, attempt.run, attempt.job, turn, wanted)
     run = record.apply(transitions.supervised, os.getpid(), attempt.run.pid_started)
     run_dir.publish(record, run, launched.job, launched.turn)
     return Attempt.of(record, life_lock)
 
 
 def history(record: Record) -> list[AttemptSummary]:
-    return [attempt for each in record.attempts() if (attempt := each.get("attempt", AttemptSummary))]
+    return [attempt for each in record.attempts() if (attempt := each.summary.get())]
 
 
 def log_attempt(
     record: Record, run: Run, result: Review, failures: list[Finding], seen: Observation | None
 ) -> list[AttemptSummary]:
     own_diff = run.run_dir / "diff.patch"
-    started_from = record.read("turn", Turn).started_from
+    started_from = record.turn.read().started_from
     if seen and started_from:
         redactor = Redactor.of(record)
         own_diff = run_dir.put_patch(run, "attempt.patch", redactor, seen.checkout, started_from, seen.trees).path
-    record.write(
-        "attempt",
+    record.summary.write(
         AttemptSummary(
             attempt=run.attempt,
             run=run.name,
@@ -208,15 +207,15 @@ def log_attempt(
             signature=retry_rules.signature(failures),
             diff=str(own_diff),
             checkpoint=run.ref("reviewed" if seen and seen.trees != seen.end.trees else "result"),
-        ),
+        )
     )
     return _publish_history(record)
 
 
 def revise_attempt(record: Record, result: Review) -> None:
     """A later review may fail an attempt that had passed, for example because a judge was asked."""
-    logged = record.get("attempt", AttemptSummary)
-    if logged is None or record.has("integration") or logged.signature == retry_rules.signature(result.failures):
+    logged = record.summary.get()
+    if logged is None or record.merge_failures.exists() or logged.signature == retry_rules.signature(result.failures):
         return
     revised = replace(
         logged,
@@ -225,7 +224,7 @@ def revise_attempt(record: Record, result: Review) -> None:
         findings=_in_brief(result.failures),
         signature=retry_rules.signature(result.failures),
     )
-    record.write("attempt", revised)
+    record.summary.write(revised)
     _publish_history(record)
 
 
@@ -303,12 +302,12 @@ class UsageLimits:
 
     def _sleep_until(self, moment: float) -> None:
         """By the wall clock, since a timer stands still while the machine sleeps."""
-        self.record.write(WAITING, moment)
+        self.record.waiting_until.write(moment)
         try:
             while time.time() < moment and not Supervision.cancelled:
                 time.sleep(_TICK_SECONDS)
         finally:
-            self.record.discard(WAITING)
+            self.record.waiting_until.discard()
 
     def _may_wait_until(self, moment: float) -> bool:
         is_unattended = self.turn.last_attempt is not None or self.run.batch or self.turn.account

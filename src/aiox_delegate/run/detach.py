@@ -74,7 +74,7 @@ def _let_go_of_caller(record: Record, keep: tuple[int, int]) -> None:
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)
     os.dup2(nothing, 1)
-    os.dup2(os.open(record.folder / "supervisor.log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
+    os.dup2(os.open(record.supervisor_log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), 2)
     sys.stdout, sys.stderr = (open(number, "w", buffering=1, closefd=False) for number in (1, 2))  # noqa: SIM115
     for descriptor in set(map(int, os.listdir("/dev/fd"))) - {0, 1, 2, *keep}:
         os.closerange(descriptor, descriptor + 1)

@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import AioxError, InputError, PolicyError, described
 from aiox_delegate.model.run import Run
@@ -115,14 +114,14 @@ def announce_end(record: Record, config: Config, project: str = ".") -> None:
     run = record.stored()
     if run.batch or run.rank or is_locked(redirection_lock(record)):
         return
-    record.discard("on_done_error")  # A batch may end more than once.
+    record.on_done_error.discard()  # A batch may end more than once.
     try:
         with _safe_folder(record, run, command, project) as folder:
             _run(record, run, command, folder)
     except (AioxError, OSError, ValueError, subprocess.SubprocessError) as error:
         problem = _in_words(error)
         run_dir.note_decision(record, run, f"on_done failed: {problem}", _LOG)
-        record.write("on_done_error", Redactor.of(record).text(f"{problem}; see {run.run_dir / _LOG}"))
+        record.on_done_error.write(Redactor.of(record).text(f"{problem}; see {run.run_dir / _LOG}"))
 
 
 def _in_words(error: Exception) -> str:
@@ -164,12 +163,12 @@ def _safe_folder(record: Record, run: Run, command: str, project: str) -> Iterat
 
     A list of changed files would not do, since a script may load any other.
     """
-    if run.in_worktree or run.kind != "task":
+    if not run.works_in_checkout:
         yield run.checkout / project
         return
     with tempfile.TemporaryDirectory(prefix="aiox-on-done-") as temporary:
         copy = Path(temporary)
-        if baseline := record.get("baseline", Baseline):
+        if baseline := record.baseline.get():
             checkout = Checkout.of(run.root, baseline.layers)
             nothing = {prefix: git.empty_tree() for prefix, git in checkout.gits.items()}
             entries = {delta.path: delta.new for delta in checkout.diff(nothing, baseline.trees)}

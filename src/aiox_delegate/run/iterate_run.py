@@ -74,12 +74,12 @@ def iterate(record: Record, correction: Correction, *, now: bool = False) -> Lau
 def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple[Record, int, Launched]:
     """For a caller that holds the run's tree. Gives the attempt, ready for a supervisor, with its life lock."""
     observe.require_undecided(record, run, "superseded")
-    job = record.read("job", Job)
+    job = record.job.read()
     site = current_site(record, run, job)
     corrected_job(record, run, job, site, correction)
     evidence, reviewed = review_run.review_now(record, run, Ruling())
     result = reviewed.review
-    if not record.has("attempt"):
+    if not record.summary.exists():
         after_attempt.log_attempt(record, run, result, result.failures, evidence.seen)
     after_attempt.revise_attempt(record, result)
     story_job = _with_current_story(run, job, site) if result.story_is_intact else None
@@ -88,7 +88,7 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
     new_job = _corrected(record, run, job, site, correction, trusts_settings=trusts_settings)
     _require_room(record, new_job)
     turn = replace(
-        record.read("turn", Turn),
+        record.turn.read(),
         last_attempt=run.attempt + correction.attempts if correction.attempts else None,
         streak_from=run.attempt + 1,
         purpose="work",
@@ -99,7 +99,7 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
     if is_local and story_job is None and _only_needs_checking(run, correction):
         last_attempt = (turn.last_attempt or run.attempt + 1) + 1  # The executor still gets all of its attempts.
         turn = replace(turn, purpose="recheck", last_attempt=last_attempt)
-    wishes = next_attempt.NextAttempt(
+    wanted = next_attempt.NextAttempt(
         guidance=correction.guidance,
         provider=correction.provider,
         model=correction.model,
@@ -108,7 +108,7 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
         amendments=new_job.amendments[len(job.amendments) :],
         new_conversation=story_job is not None,
     )
-    return next_attempt.prepare(record, run, new_job, turn, wishes)
+    return next_attempt.prepare(record, run, new_job, turn, wanted)
 
 
 def _only_needs_checking(run: Run, correction: Correction) -> bool:
@@ -123,7 +123,7 @@ def require_acceptable(record: Record, correction: Correction) -> None:
     """For a caller that has something to do before `save_next_attempt`, which must not be done in vain."""
     run = record.stored()
     observe.require_undecided(record, run, "superseded")
-    job = record.read("job", Job)
+    job = record.job.read()
     site = current_site(record, run, job)
     if run.in_worktree:  # In the user's tree, an edit of the story may be the executor's, and is then not read.
         job = _with_current_story(run, job, site) or job
@@ -148,7 +148,7 @@ def _interrupted(record: Record, correction: Correction) -> Iterator[None]:
 
 def _attempts_left(record: Record) -> int | None:
     """An attempt that was interrupted is not counted."""
-    last_attempt = record.read("turn", Turn).last_attempt
+    last_attempt = record.turn.read().last_attempt
     return last_attempt and last_attempt - record.stored().attempt + 1
 
 

@@ -48,7 +48,7 @@ def narrow(record: Record, run: Run, job: Job, turn: Turn, purpose: str = "plan-
 def narrow_own_job(record: Record, run: Run, job: Job, turn: Turn) -> Job:
     """For a run's supervisor. The narrowed job replaces the frozen one before any work is done."""
     job, outcome = narrow(record, run, job, turn)
-    record.write("job", job)
+    record.job.write(job)
     run_dir.note_decision(record, run, outcome)
     run_dir.publish(record, run, job, turn)
     return job

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from aiox_delegate import providers
 from aiox_delegate.model import transitions
-from aiox_delegate.model.change import Baseline, Delta, Layer, RepoState, Snapshot, Trees
+from aiox_delegate.model.change import Baseline, Delta, Layer, RepoState, Trees
 from aiox_delegate.model.errors import InputError, some
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.review import Finding, Review
@@ -29,7 +29,7 @@ from aiox_delegate.system.git.checkout import Checkout, merge
 from aiox_delegate.system.git.runner import Git
 from aiox_delegate.system.processes import Cancelled, Supervision
 from aiox_delegate.tree import file_stats, ignored_data, observe, safekeeping, snapshot, undo, worktree
-from aiox_delegate.tree.baseline import MANIFEST, keep_git_files, listing_path
+from aiox_delegate.tree.baseline import keep_git_files, listing_path
 from aiox_delegate.tree.observe import Observation
 from aiox_delegate.tree.protected_files import is_protected
 from aiox_delegate.tree.safekeeping import Keeper
@@ -59,17 +59,17 @@ def for_provider(job: Job, run: Run, provider: str, model: str | None, effort: s
     return replace(job, model=model or job.model, options=replace(job.options, effort=effort or job.options.effort))
 
 
-def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: NextAttempt) -> tuple[Record, int, Launched]:
+def prepare(record: Record, run: Run, job: Job, turn: Turn, wanted: NextAttempt) -> tuple[Record, int, Launched]:
     """Gives the attempt, ready for a supervisor, with the lock that shows it to be alive."""
-    result, previous_job = record.read("review", Review), record.read("job", Job)
-    provider = wishes.provider or run.provider
-    job = for_provider(job, run, provider, wishes.model, wishes.effort)
-    checkpoint = None if wishes.from_attempt is None else find_checkpoint(record, run, wishes.from_attempt)
-    obstacles = record.get("integration", list[Finding]) or []
-    notes = list(_notes(record, run, wishes))
+    result, previous_job = record.review.read(), record.job.read()
+    provider = wanted.provider or run.provider
+    job = for_provider(job, run, provider, wanted.model, wanted.effort)
+    checkpoint = None if wanted.from_attempt is None else find_checkpoint(record, run, wanted.from_attempt)
+    obstacles = record.merge_failures.get() or ()
+    notes = list(_notes(record, run, wanted))
 
     # Work that never reached the worktree is still to be carried there, whatever the worktree holds.
-    carry = record.read("turn", Turn).carry
+    carry = record.turn.read().carry
     seen = None if carry else observe.observe(record, run, previous_job)
     turn = replace(turn, carry=carry, started_from=turn.started_from if carry else None)
     moves = run.in_worktree and bool(obstacles or not (run.root / ".git").exists())
@@ -83,7 +83,7 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: NextAttempt)
     turn = replace(
         turn,
         feedback=prompts.feedback(job.templates, run.attempt + 1, findings, notes),
-        resume=run.session if _keeps_conversation(run, job, wishes) else None,
+        resume=run.session if _keeps_conversation(run, job, wanted) else None,
         earlier_usage=run.session_usage,
     )
     inherited = {name: getattr(run, name) for name in _INHERITED}
@@ -94,8 +94,8 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: NextAttempt)
             if run.status == "blocked" and turn.purpose != "roll-back":
                 reserve_run.tell_story(run, job, Resumed(at=files.moment()))
             reserve_run.open_gate(new_run, job)
-        if seen and not moves and wishes.from_attempt is not None:
-            launched = replace(launched, notes=_roll_back_ignored(record, new, seen, wishes.from_attempt))
+        if seen and not moves and wanted.from_attempt is not None:
+            launched = replace(launched, notes=_roll_back_ignored(record, new, seen, wanted.from_attempt))
             seen = observe.observe(record, run, previous_job)  # A nested clone may have come back.
         if seen and not moves:
             started_from = _in_same_tree(record, new, run, previous_job, seen, checkpoint)
@@ -106,10 +106,10 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wishes: NextAttempt)
     return new, lock, replace(launched, kept=safekeeping.summary(record, "iterate", run.root))
 
 
-def _keeps_conversation(run: Run, job: Job, wishes: NextAttempt) -> bool:
-    starts_over = wishes.new_conversation or wishes.from_attempt is not None
+def _keeps_conversation(run: Run, job: Job, wanted: NextAttempt) -> bool:
+    starts_over = wanted.new_conversation or wanted.from_attempt is not None
     is_full = run.failure == "context"
-    if starts_over or is_full or wishes.provider not in (None, run.provider):
+    if starts_over or is_full or wanted.provider not in (None, run.provider):
         return False
     return providers.find(run.provider, job.config.providers).resumes
 
@@ -126,25 +126,25 @@ def _to_mend(result: Review, job: Job, previous_job: Job) -> Iterator[Finding]:
             yield finding
 
 
-def _notes(record: Record, run: Run, wishes: NextAttempt) -> Iterator[str]:
+def _notes(record: Record, run: Run, wanted: NextAttempt) -> Iterator[str]:
     if run.status == "blocked":
         yield f"The last attempt was blocked: {run.reason}"
-    if wishes.amendments:
-        yield amend_contract.in_words(wishes.amendments)
-    yield wishes.guidance
-    if wishes.from_attempt is not None:
-        yield f"The tree is rolled back to how attempt {wishes.from_attempt} left it."
-    if wishes.from_attempt is not None or wishes.provider not in (None, run.provider):
-        approaches = prompts.bullets(_failed_approaches(record, wishes.from_attempt), "None.")
+    if wanted.amendments:
+        yield amend_contract.in_words(wanted.amendments)
+    yield wanted.guidance
+    if wanted.from_attempt is not None:
+        yield f"The tree is rolled back to how attempt {wanted.from_attempt} left it."
+    if wanted.from_attempt is not None or wanted.provider not in (None, run.provider):
+        approaches = prompts.bullets(_failed_approaches(record, wanted.from_attempt), "None.")
         yield f"These approaches failed, so take another:\n\n{approaches}"
 
 
 def _failed_approaches(record: Record, from_attempt: int | None) -> Iterator[str]:
     for each in record.attempts():
-        run, result = each.stored(), each.get("review", Review)
+        run, result = each.stored(), each.review.get()
         if result and (result.failures or (from_attempt is not None and run.attempt > from_attempt)):
             failures = "; ".join(f"{found.path or found.item}: {found.message}" for found in result.failures[:5])
-            message = Redactor.of(each).text(each.get("message", str) or "")
+            message = Redactor.of(each).text(each.message.get() or "")
             said = shorten(" ".join(message.split()), 400)
             changed = some(change.path for change in result.changes) or "nothing"
             yield f"Attempt {run.attempt} changed {changed}. It said: {said} It failed: {failures or 'set aside'}"
@@ -156,7 +156,7 @@ def _failed_approaches(record: Record, from_attempt: int | None) -> Iterator[str
 def find_checkpoint(record: Record, run: Run, number: int) -> Checkpoint:
     """Attempt 0 is the baseline itself."""
     for each in record.attempts():
-        start, result = each.get("baseline", Baseline), each.get("review", Review)
+        start, result = each.baseline.get(), each.review.get()
         if start and result and number in (0, each.stored().attempt):
             return (_without_executor(each, start), result.trees) if number else (start.trees, start.trees)
     problem = f"--from {number}: the run has no such attempt to go back to"
@@ -167,7 +167,7 @@ def _without_executor(attempt: Record, start: Baseline) -> Trees:
     """The attempt's baseline with the user's touch-ups. Its successor has noted all that it was reviewed with."""
     run = attempt.stored()
     noted_by = attempt.store.record(run.next) if run.next else attempt
-    touch_ups = noted_by.get(observe.TOUCH_UPS, list[Delta])
+    touch_ups = noted_by.touch_ups.get()
     if not touch_ups:
         return start.trees
     return Checkout.of(run.root, start.layers).overlay(start.trees, {delta.path: delta.new for delta in touch_ups})
@@ -175,16 +175,16 @@ def _without_executor(attempt: Record, start: Baseline) -> Trees:
 
 def over_a_wait(record: Record, run: Run, job: Job, wait: Callable[[], object]) -> None:
     """No executor works during `wait`, so what changes meanwhile is the user's, as it is between two attempts."""
-    before = observe.record_end(record, run, document=observe.PAUSED)
+    before = observe.record_end(record, run, is_pause=True)
     wait()
     if seen := before and observe.observe(record, run, job, end=before):
         if seen.obstacle:  # The user has left the branch, say. The work ends as it stood before the wait.
-            record.write("end", before)
+            record.end.write(before)
             raise Cancelled if Supervision.cancelled else seen.obstacle
         if seen.now != before:
             _keep_safe(run, seen)
             _in_same_tree(record, record, run, job, seen, None)
-    record.discard(observe.PAUSED)
+    record.paused.discard()
 
 
 def _keep_safe(run: Run, seen: Observation) -> None:
@@ -200,7 +200,7 @@ def _in_same_tree(record: Record, new: Record, run: Run, job: Job, seen: Observa
         undo.carry_touch_ups(seen, new)
     rolled_back = _roll_back(keeper, seen, back) if back else set()
     _uncommit(keeper, seen)
-    now = snapshot.take(seen.checkout, record.read("baseline", Baseline), record)
+    now = snapshot.take(seen.checkout, record.baseline.read(), record)
     attribution = observe.attributed(seen.checkout, job, seen.baseline, seen.end, now)
     # What a checkpoint brings back is the executor's work, although this attempt did not leave it so.
     theirs = [delta for delta in attribution.users if delta.path not in rolled_back]
@@ -225,7 +225,7 @@ def _roll_back(keeper: Keeper, seen: Observation, back: Checkpoint) -> set[str]:
 def _roll_back_ignored(record: Record, new: Record, seen: Observation, number: int) -> tuple[str, ...]:
     """Puts back the protected files and the data that later attempts altered. Gives notes on what had to stay."""
     keeper = Keeper(record, "iterate")
-    ends = [each.get("end", Snapshot) for each in record.attempts() if each.stored().attempt == number]
+    ends = [each.end.get() for each in record.attempts() if each.stored().attempt == number]
     at_checkpoint = ends[0].guarded if ends and ends[0] else {}
     guarded = {path: state for path, state in seen.end.guarded.items() if at_checkpoint.get(path) != state}
     undone = replace(seen.end, guarded=guarded, opaque={})
@@ -305,7 +305,7 @@ def _carry_over(seen: Observation, old: Record, new: Record, work: Collection[st
     their_paths = {delta.path for delta in theirs}
 
     started_ns = time.time_ns()
-    before = file_stats.load(old.folder / MANIFEST)
+    before = file_stats.load(old.manifest)
     scanned = snapshot.scan(checkout, baseline, new)
     manifest = {path: info for path, info in scanned.items() if path not in executors}
     manifest |= {path: before[path] for path in executors if path in before}
@@ -332,8 +332,8 @@ def _carry_over(seen: Observation, old: Record, new: Record, work: Collection[st
         story_digest=_story_digest(seen),
     )
     checkout.pin(f"{ref_folder(new.name)}baseline", trees)
-    file_stats.save(manifest, new.folder / MANIFEST)
-    new.write("baseline", carried)
+    file_stats.save(manifest, new.manifest)
+    new.baseline.write(carried)
 
 
 def _layers(seen: Observation, trees: Trees, new: Record) -> dict[str, Layer]:

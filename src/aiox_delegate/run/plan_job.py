@@ -15,7 +15,6 @@ from aiox_delegate.model import caps, scope
 from aiox_delegate.model.config import seconds
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
 from aiox_delegate.model.job import Job, Options, with_no_worse
-from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Retry, Task
 from aiox_delegate.model.text import slug_of
@@ -296,7 +295,7 @@ def _repeat_warnings(planned: Plan, store: Store) -> list[str]:
     if planned.story is None or planned.job.task.format == "aiox-task":  # A task definition is there to be reused.
         return []
     for run in islice(store.newest_first(), _RECENT_RUNS):
-        if not isinstance(run, Run) or run.decision or run.next or run.kind != "task" or run.batch:
+        if not isinstance(run, Run) or run.decision or run.next or not run.has_executor or run.batch:
             continue
         if (run.story, run.task_id) == (planned.story, planned.job.task.id):
             return [f"this task was started already, in the run {run.name}, which is {run.status} and undecided"]
@@ -335,7 +334,7 @@ def _uncommitted_accepts(store: Store, site: Site) -> list[tuple[Run, list[str]]
     new = {line.path for line in lines if line.is_untracked or line.is_newly_added}
     found = []
     for run in accepted:
-        review = store.record(run.name).get("review", Review)
+        review = store.record(run.name).review.get()
         if run.story is None or review is None:
             continue
         # Once the task's own file is committed, an edit to a tracked file is more likely the user's next work.

@@ -37,7 +37,7 @@ class Attempt(Struct):
 
     @classmethod
     def of(cls, record: Record, life_lock: int) -> "Attempt":
-        return cls(record, record.stored(), record.read("job", Job), record.read("turn", Turn), life_lock)
+        return cls(record, record.stored(), record.job.read(), record.turn.read(), life_lock)
 
     def note(self, decision: str) -> None:
         run_dir.note_decision(self.record, self.run, decision)
@@ -123,13 +123,13 @@ def reserved(store: Store, prototype: Run, *, own_worktree: bool = False) -> Ite
 
 def save(record: Record, launched: Launched) -> None:
     """The run itself comes last: a record without it is no run."""
-    record.write("job", launched.job)
-    record.write("turn", launched.turn)
+    record.job.write(launched.job)
+    record.turn.write(launched.turn)
     for name in (launched.run.log.name, launched.run.output.name):
         run_dir.put(launched.run, name, "")
     if launched.run.batch:
         record.store.record(launched.run.batch).enlist(record.name)
-    record.write("run", launched.run)
+    record.run.write(launched.run)
 
 
 # Telling a story that its work starts, resumes or is blocked.

@@ -11,7 +11,6 @@ from aiox_delegate import providers
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
 from aiox_delegate.model.job import Job, Options, Turn
-from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.providers import call_provider
 from aiox_delegate.run import plan_job, supervisor
@@ -103,7 +102,7 @@ def require_vacant(store: Store, root: Path) -> Record | None:
         if occupant.stored().token in os.environ.get(processes.TOKENS, "").split():
             raise PolicyError(f"{problem}, and this command is nested inside it", "do this work yourself")
         raise RepositoryError(problem, f"use --worktree, or wait for it: aiox-delegate wait {occupant.name}")
-    if occupant and occupant.has("intent"):
+    if occupant and occupant.intent.exists():
         hint = f"finish it by running the same aiox-review command on {occupant.name} again"
         raise RepositoryError(f"an accept or reject of {occupant.name} was cut short", hint)
     return occupant
@@ -141,7 +140,7 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
 
 def _sealed(occupant: Record) -> Run:
     run = occupant.load()
-    if occupant.has("end") and run.status not in ("running", "lost"):
+    if occupant.end.exists() and run.status not in ("running", "lost"):
         return run
     return observe.seal(occupant)
 
@@ -149,7 +148,7 @@ def _sealed(occupant: Record) -> Run:
 def _undecided_author(occupant: Record, dirt: Collection[str]) -> str | None:
     """The run's name, if it awaits a decision and some of the uncommitted work is its own."""
     with suppress(InputError):
-        review = occupant.get("review", Review)
+        review = occupant.review.get()
         is_author = review is None or not {change.path for change in review.changes}.isdisjoint(dirt)
         if is_author and occupant.stored().decision is None:
             return occupant.name

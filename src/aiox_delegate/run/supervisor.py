@@ -44,7 +44,7 @@ def supervise(record: Record, life_lock: int, executor: Executor | None = None) 
     try:
         while True:
             Supervision.life_lock = attempt.life_lock
-            if attempt.record.has("end"):  # A batch has taken up a task whose executor had already finished.
+            if attempt.record.end.exists():  # A batch has taken up a task whose executor had already finished.
                 following = after_attempt.follow_up(attempt, None)
             else:
                 _prepare_tree(attempt)
@@ -74,7 +74,7 @@ def _prepare_tree(attempt: Attempt) -> None:
         next_attempt.over_a_wait(record, run, job, lambda: until(lambda: Supervision.cancelled, turn.pause))
     if Supervision.cancelled:
         raise Cancelled
-    if run.in_worktree and not record.has("baseline"):
+    if run.in_worktree and not record.baseline.exists():
         _prepare_worktree(record, run, job, turn)
     protected_files.note(record, run, job)
     ignored_data.hold(record, run)
@@ -86,7 +86,7 @@ def _prepare_tree(attempt: Attempt) -> None:
 def _checking_baseline(attempt: Attempt) -> Iterator[None]:
     """Checks the baseline while the executor works, so that the review does not have to wait for it."""
     record, job = attempt.record, attempt.job
-    has_work = job.checks and record.has("baseline") and not job.options.temporal  # A worker checks its own baseline.
+    has_work = job.checks and record.baseline.exists() and not job.options.temporal  # A worker checks its own baseline.
     if not has_work or threading.active_count() > 1:  # A fork is unsafe with threads.
         yield
         return
@@ -111,7 +111,7 @@ def _get_work_done(attempt: Attempt, executor: Executor) -> ExecutorResult:
 
 
 def _taken_over(attempt: Attempt, earlier: Record) -> ExecutorResult:
-    _keep_message(attempt, earlier.get("message", str) or "")
+    _keep_message(attempt, earlier.message.get() or "")
     return ExecutorResult(status="completed", exit_code=0, denied=earlier.stored().denied)
 
 
@@ -135,12 +135,12 @@ def _with_earlier_work_standing(attempt: Attempt, result: ExecutorResult) -> Exe
     if result.status in ("completed", "cancelled"):
         return result
     attempt.note(f"the doubts got no answer, so the earlier work stands: {result.reason}")
-    _keep_message(attempt, attempt.record.attempts()[-2].get("message", str) or "")
+    _keep_message(attempt, attempt.record.attempts()[-2].message.get() or "")
     return replace(result, status="completed", exit_code=0, reason=None, failure=None)
 
 
 def _call_executor(attempt: Attempt) -> ExecutorResult:
-    has_looked = any(each.has("preflight") for each in attempt.record.attempts())
+    has_looked = any(each.preflight.exists() for each in attempt.record.attempts())
     if attempt.job.mode != "preflight" or has_looked:
         return _work(attempt)
     looked = _look_ahead(attempt)
@@ -158,7 +158,7 @@ def _look_ahead(attempt: Attempt) -> ExecutorResult:
     result = replace(_result(attempt, ending, report), session=None)
     if result.status in ("completed", "blocked") and not report.failure:
         questions = prompts.open_questions(report.message)
-        attempt.record.write("preflight", questions)
+        attempt.record.preflight.write(questions or "")
         attempt.note(f"preflight found {'open questions' if questions else 'no open question'}")
         if not questions:
             return replace(result, status="completed", reason=None)
@@ -196,7 +196,7 @@ def _perform(attempt: Attempt, call: call_provider.Call, prompt: str) -> tuple[p
 
 def _keep_message(attempt: Attempt, message: str) -> None:
     shown = _redacted(attempt, message)
-    attempt.record.write("message", shown)
+    attempt.record.message.write(shown)
     run_dir.put(attempt.run, attempt.run.output.name, shown)
 
 
@@ -237,12 +237,12 @@ def _redacted(attempt: Attempt, text: str) -> str:
 def _prepare_worktree(record: Record, run: Run, job: Job, turn: Turn) -> None:
     """Checks out the base, sets it up, takes the baseline, and only then lays earlier work on top."""
     assert turn.base
-    was_set_up = run.previous is not None and record.store.record(run.previous).has("baseline")
+    was_set_up = run.previous is not None and record.store.record(run.previous).baseline.exists()
     git = worktree.add(record.store, run.root, turn.base, reuse=was_set_up)
     if missing := worktree.check_out(git, run.checkout):
         problem = f"your copy of the submodule {missing[0]} lacks the commit that the worktree needs"
         raise RepositoryError(problem, "run `git submodule update --recursive`")
-    _furnish(record, run, job)
+    _bring_extras(record, run, job)
     run.workdir.mkdir(parents=True, exist_ok=True)
     if job.config.worktree.setup:
         is_untouched = not extras.changed_since_launch(record).stamp
@@ -252,10 +252,10 @@ def _prepare_worktree(record: Record, run: Run, job: Job, turn: Turn) -> None:
     if turn.carry:
         deltas = surveyed.checkout.diff({"": turn.base}, {"": turn.carry})
         surveyed.checkout.write_out({delta.path: delta.new for delta in deltas}, {"": turn.carry})
-        record.write("turn", replace(turn, carry=None))
+        record.turn.write(replace(turn, carry=None))
 
 
-def _furnish(record: Record, run: Run, job: Job) -> None:
+def _bring_extras(record: Record, run: Run, job: Job) -> None:
     """Copies what `.worktreeinclude` names and, unless `worktree.setup` installs them, the user's dependencies."""
     users = Git.of_checkout(run.checkout)
     lines = list(user_index.status(users, untracked="normal", ignored=True))
@@ -278,4 +278,4 @@ def _furnish(record: Record, run: Run, job: Job) -> None:
         ]
     worktree.copy_in(run.checkout, run.root, [*shared, *copied])
     worktree.unshare(run.root, shared)
-    record.attempts()[0].write(extras.LENT, lent)
+    record.attempts()[0].lent.write(lent)

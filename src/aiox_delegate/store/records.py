@@ -6,13 +6,19 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 from itertools import groupby
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, Generic, ParamSpec, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from aiox_delegate.model import transitions
+from aiox_delegate.model.batch import Batch, PlannedCandidate, PlannedTask, Start
+from aiox_delegate.model.caps import Ledger
+from aiox_delegate.model.change import Altered, Baseline, Delta, Extras, Intent, Kept, Snapshot, Uncommitted
 from aiox_delegate.model.errors import InputError, nearest
+from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.retry_rules import AttemptSummary
+from aiox_delegate.model.review import Finding, Remarks, Review, Trials
 from aiox_delegate.model.run import FORMAT_VERSION, Run
 from aiox_delegate.model.text import key, slug_of
 from aiox_delegate.system import files
@@ -20,30 +26,143 @@ from aiox_delegate.system.files import git_dir_of, state_home
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Part = TypeVar("Part")
 _STAMP = len("20270101-120000")
 
 
+class Document(Generic[T]):
+    """One JSON file of a record."""
+
+    def __init__(self, record: "Record", name: str, kind: type[T]) -> None:
+        self._record = record
+        self._kind = kind
+        self.path = record.folder / f"{name}.json"
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    def get(self) -> T | None:
+        return self.read() if self.exists() else None
+
+    def part(self, kind: type[Part]) -> Part | None:
+        """Only the fields that `kind` declares, which is quicker for a list of many runs."""
+        return self._record.document(self.path.stem, kind).get()
+
+    def read(self) -> T:
+        try:
+            data = json.loads(self.path.read_bytes())
+            if self._kind is Run and data["version"] > FORMAT_VERSION:
+                raise InputError(f"{self.path} was written by a later release", "upgrade aiox-delegate")
+            return msgspec.convert(data, self._kind, dec_hook=self._record.store.decode_path)
+        except (OSError, ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:
+            hint = f"the run's work stays under its refs in refs/aiox/; delete {self._record.folder} to forget the run"
+            raise InputError(f"the record {self.path} is damaged: {error}", hint) from error
+
+    def write(self, value: T) -> None:
+        # The standard encoder, because file names may hold bytes that are not UTF-8.
+        text = json.dumps(msgspec.to_builtins(value, enc_hook=self._record.store.encode_path))
+        files.write_atomic(self.path, text, 0o600)
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+
+class _Json(Generic[T]):
+    """Declares a `Document` of every record."""
+
+    def __init__(self, name: str, kind: type[T]) -> None:
+        self.name = name
+        self.kind = kind
+
+    def __get__(self, record: "Record", owner: type) -> Document[T]:
+        return record.document(self.name, self.kind)
+
+
+class _Entry:
+    """Declares a file or folder of every record that is not JSON."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, record: "Record", owner: type) -> Path:
+        return record.folder / self.name
+
+
 class Record:
-    """One run's folder of JSON documents."""
+    """One run's folder. The names on disk are a stored format: changing one needs a migration."""
+
+    # From the launch.
+    run = _Json("run", Run)
+    job = _Json("job", Job)
+    turn = _Json("turn", Turn)
+    baseline = _Json("baseline", Baseline)
+    manifest = _Entry("files.msgpack")  # The size, mode, times and inode of each file.
+    extras = _Json("furnishings", Extras)  # The ignored files that its checks are given.
+    lent = _Json("lent", list[str])  # Those of the checkout that the checks of a worktree are given.
+    protected_files = _Json("protected_files", dict[str, str])  # Each with the name of its private copy.
+    pasted_values = _Json("pasted_values", list[str])
+    touch_ups = _Json("touch-ups", list[Delta])  # What the user edited between two attempts.
+
+    # While it runs.
+    life_lock = _Entry("life.lock")  # Held by the supervisor for as long as it lives.
+    supervisor_log = _Entry("supervisor.log")
+    calls = _Entry("calls")  # A private folder for each call of a provider, for as long as that lasts.
+    spending = _Json("spending", Ledger)
+    preflight = _Json("preflight", str)  # The executor's open questions.
+    waiting_until = _Json("waiting", float)  # When a usage limit resets.
+    paused = _Json("paused", Snapshot)  # The tree when that wait began.
+    message = _Json("message", str)  # The executor's last.
+    end = _Json("end", Snapshot)  # The tree when the executor ended.
+    on_done_error = _Json("on_done_error", str)
+
+    # The user's ignored data.
+    held_data = _Entry("held")  # Copies from before the executor started.
+    altered_data = _Json("ignored_data", dict[str, Altered])
+    altered_before_wait = _Json("ignored_data_before_wait", dict[str, Altered])
+    removed_folders = _Json("ignored_folders", dict[str, int])
+    data_brought_back = _Json("ignored_data_back", list[str])  # By a rollback before this attempt.
+
+    # From its review.
+    now = _Json("now", Snapshot)  # The tree when it was last looked at.
+    trials = _Json("trials", Trials)
+    judge = _Json("judge", str)
+    remarks = _Json("remarks", Remarks)
+    review = _Json("review", Review)
+    summary = _Json("attempt", AttemptSummary)
+
+    # From its decision.
+    intent = _Json("intent", Intent)
+    merge_failures = _Json("integration", tuple[Finding, ...])
+    uncommitted = _Json("uncommitted", Uncommitted)
+    displaced = _Json("displaced", list[Kept])  # What `restore` can put back.
+
+    # Of a batch, a best-of run, or a task that a worker does.
+    batch = _Json("batch", Batch)
+    planned_tasks = _Json("tickets", dict[str, PlannedTask])
+    given_up = _Json("given-up", dict[str, str])
+    fully_checked = _Json("fully-checked", str)  # The newest commit that passed the checks of all tasks in it.
+    remotes = _Json("remotes", list[str])  # Those on which the batch still has refs.
+    planned_candidates = _Json("entries", list[PlannedCandidate])
+    candidates = _Json("candidates", list[str])  # The name of each one's first attempt.
+    worker_start = _Json("start", Start)
 
     def __init__(self, store: "Store", name: str) -> None:
         self.store = store
         self.name = name
         self.folder = store.runs / name
 
-    @property
-    def life_lock(self) -> Path:
-        """Held by the supervisor for as long as it lives."""
-        return self.folder / "life.lock"
+    def document(self, name: str, kind: type[T]) -> Document[T]:
+        """For a document whose name is worked out, as that of a check's result is."""
+        return Document(self, name, kind)
 
     def is_live(self) -> bool:
         return files.is_locked(self.life_lock)
 
     def stored(self) -> Run:
         """A run is superseded from the moment that its successor is saved, which is after it is told so."""
-        run = self.read("run", Run)
+        run = self.run.read()
         return (
-            replace(run, next=None, decision=None) if run.next and not self.store.record(run.next).has("run") else run
+            replace(run, next=None, decision=None) if run.next and not self.store.record(run.next).run.exists() else run
         )
 
     def load(self) -> Run:
@@ -56,34 +175,8 @@ class Record:
         """The one way in which a saved run changes. `transition` is a function of `model.transitions`."""
         with files.locked(self.folder / "update.lock"):
             run = transition(self.stored(), *arguments, **named)
-            self.write("run", run)
+            self.run.write(run)
         return run
-
-    def has(self, document: str) -> bool:
-        return (self.folder / f"{document}.json").exists()
-
-    def read(self, document: str, kind: type[T]) -> T:
-        path = f"{self.folder}/{document}.json"
-        try:
-            with open(path, "rb") as file:
-                data = json.loads(file.read())
-            if document == "run" and data["version"] > FORMAT_VERSION:
-                raise InputError(f"{path} was written by a later release", "upgrade aiox-delegate")
-            return msgspec.convert(data, kind, dec_hook=self.store.decode_path)
-        except (OSError, ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:
-            hint = f"the run's work stays under its refs in refs/aiox/; delete {self.folder} to forget the run"
-            raise InputError(f"the record {path} is damaged: {error}", hint) from error
-
-    def get(self, document: str, kind: type[T]) -> T | None:
-        return self.read(document, kind) if self.has(document) else None
-
-    def write(self, document: str, value: object) -> None:
-        # The standard encoder, because file names may hold bytes that are not UTF-8.
-        text = json.dumps(msgspec.to_builtins(value, enc_hook=self.store.encode_path))
-        files.write_atomic(self.folder / f"{document}.json", text, 0o600)
-
-    def discard(self, document: str) -> None:
-        (self.folder / f"{document}.json").unlink(missing_ok=True)
 
     def enlist(self, name: str) -> None:
         """Notes a run as a member of this batch."""
@@ -91,7 +184,7 @@ class Record:
 
     def members(self) -> list["Record"]:
         found = (self.store.record(path.name) for path in self.folder.glob("members/[0-9]*"))
-        return [member for member in found if member.has("run")]
+        return [member for member in found if member.run.exists()]
 
     def latest(self) -> "Record":
         """The last attempt that continues this run."""
@@ -103,7 +196,7 @@ class Record:
     def or_winner(self) -> "Record":
         """A best-of run that has ended stands for the candidate that won."""
         run = self.stored()
-        return self.store.record(run.next) if run.kind == "best-of" and run.next else self
+        return self.store.record(run.next) if run.is_best_of and run.next else self
 
     def attempts(self) -> list["Record"]:
         """This run and those that it continues, first to last."""
@@ -148,7 +241,7 @@ class Store:
                 try:
                     runs.append(record.load())
                 except InputError as error:
-                    if record.has("run"):  # Otherwise its launch is under way, or never finished.
+                    if record.run.exists():  # Otherwise its launch is under way, or never finished.
                         yield error
             yield from sorted(runs, key=lambda run: -run.created_ns)
 
@@ -181,7 +274,7 @@ def find(reference: str, folder: Path) -> Record:
     near = Store.near(folder)
     path = Path(os.path.abspath(folder / reference))
     for store in _stores_for(path, near) if "/" in reference else (near,):
-        if reference and store.record(path.name).has("run"):
+        if reference and store.record(path.name).run.exists():
             return store.record(path.name).or_winner()
     if "/" not in reference:
         slug = None if reference == "last" else slug_of(reference)

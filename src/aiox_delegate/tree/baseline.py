@@ -18,8 +18,6 @@ from aiox_delegate.system.git.runner import Git
 from aiox_delegate.tree import file_stats, protected_files
 from aiox_delegate.tree.working_state import Repository, Survey
 
-MANIFEST = "files.msgpack"
-
 
 def listing_path(record: Record, prefix: str) -> Path:
     """The file that holds this repository's index as it was at launch."""
@@ -58,8 +56,8 @@ def freeze(survey: Survey, record: Record, run: Run, job: Job) -> Baseline:
         story_digest=files.digest(story) if story else "",
     )
     _pin(survey, trees, record)
-    file_stats.save(manifest, record.folder / MANIFEST)
-    record.write("baseline", baseline)
+    file_stats.save(manifest, record.manifest)
+    record.baseline.write(baseline)
     return baseline
 
 
@@ -127,5 +125,5 @@ def forget(record: Record, *, copies_too: bool = True) -> None:
     """Deletes the bulky lists of a run that can no longer be decided, and the private copies of one that was."""
     if copies_too:
         shutil.rmtree(record.folder / private_copies.FOLDER, ignore_errors=True)
-    for path in (record.folder / MANIFEST, *record.folder.glob("index-*")):
+    for path in (record.manifest, *record.folder.glob("index-*")):
         path.unlink(missing_ok=True)

@@ -9,42 +9,24 @@ from itertools import islice
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.model.change import Baseline, IgnoredChanges, Snapshot, Trees
+from aiox_delegate.model.change import Extras, IgnoredChanges, Snapshot, Trees
 from aiox_delegate.model.untracked import dependency_folders, is_tool_output, kind_of_folder, never_lands, outermost
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.git import ignore
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git, joined, split
 from aiox_delegate.tree import file_stats, ignored_data
-from aiox_delegate.tree.baseline import MANIFEST
 from aiox_delegate.tree.file_stats import Manifest, OnDisk
 from aiox_delegate.tree.working_state import Survey
 
 _MOST_COPIED_FILES, _MOST_COPIED_BYTES = 2000, 50 << 20  # For each ignored entry.
 
-_DOCUMENT = "furnishings"
-LENT = "lent"  # The ignored entries of the checkout that the checks of a worktree are given.
 _LARGEST_LENT_COPY = 1 << 20
 
 
 # What a scratch copy holds beside git's tree: installed dependencies, and the ignored files of the launch.
-
-
-class Extras(Struct, frozen=True, kw_only=True):
-    """Paths are from the repository's root, and a folder's ends in a slash."""
-
-    dependencies: tuple[str, ...] = ()
-    files: tuple[str, ...] = ()  # Copied one by one, so that a file that was added to their folder stays out.
-    empty_folders: tuple[str, ...] = ()
-    bulky: tuple[str, ...] = ()  # Too large to copy.
-    withheld: tuple[str, ...] = ()  # Files that were added to a bulky folder since the launch.
-    originals: dict[str, Path] = {}  # For each of `files` that the run altered, the copy that the baseline gets.
-    lent: dict[str, Path] = {}  # Those of `files` and `bulky` that a worktree lacks, each with the user's own.
-    built_until: int = 0  # The last second in which something may have been built into a bulky folder.
-    stamp: str = ""  # Changes when any of these does.
 
 
 def choose_extras(manifest: Manifest, ignored: Collection[str], dependencies: Collection[str]) -> Extras:
@@ -102,7 +84,7 @@ def _untracked_only(folders: Collection[str], checkout: Checkout, trees: Trees) 
 
 
 def whole_folder(root: Path, runs: Path) -> Extras:
-    """Outside git there is no tree, so every file is a furnishing."""
+    """Outside git there is no tree, so every file is an extra."""
     manifest = file_stats.scan(root, runs, None)
     present = [path for path in manifest if manifest[path] != file_stats.MARKER]
     return choose_extras(manifest, present, dependency_folders(manifest, manifest))
@@ -152,11 +134,11 @@ def _sizes(root: Path, entry: str, runs: Path) -> Iterator[tuple[str, int]]:
                 pending += file_stats.outside_run_dirs([path + name for name in names], runs, None)
 
 
-# The furnishings of a run's checks: those of its first launch, and the dependencies installed since.
+# The extras of a run's checks: those of its first launch, and the dependencies installed since.
 
 
 def of_run(record: Record, checkout: Checkout, since: IgnoredChanges) -> Extras:
-    baseline = record.read("baseline", Baseline)
+    baseline = record.baseline.read()
     launched = at_launch(record, checkout)
     added = [folder for folder in since.dependencies if not folder.startswith(launched.dependencies)]
     # The user may have added a protected file, such as `.env`, between two attempts.
@@ -165,9 +147,7 @@ def of_run(record: Record, checkout: Checkout, since: IgnoredChanges) -> Extras:
     versions = ignored_data.launch_versions(record)
     own = (*copied, *launched.bulky)
     checkout_root = record.stored().checkout
-    lent = {
-        entry: checkout_root / entry for entry in record.attempts()[0].get(LENT, list[str]) or () if entry not in own
-    }
+    lent = {entry: checkout_root / entry for entry in record.attempts()[0].lent.get() or () if entry not in own}
     lent_files = [entry for entry in lent if _is_small_file(lent[entry])]
     return replace(
         launched,
@@ -190,7 +170,7 @@ def are_untouched(record: Record, extras: Extras) -> bool:
     """Whether packages and ignored files are still as they were at launch, even while an executor works."""
     root, folders = record.stored().root, extras.dependencies
     try:
-        launched = file_stats.load(record.folder / MANIFEST)
+        launched = file_stats.load(record.manifest)
     except OSError:
         return True
     now: file_stats.Manifest = {}
@@ -218,16 +198,16 @@ def beyond_recall(record: Record, checkout: Checkout) -> list[str]:
 def at_launch(record: Record, checkout: Checkout) -> Extras:
     """Kept with the first attempt, since a later one starts with what the executor left."""
     first = record.attempts()[0]
-    if known := first.get(_DOCUMENT, Extras):
+    if known := first.extras.get():
         return known
-    baseline = record.read("baseline", Baseline)
+    baseline = record.baseline.read()
     try:
-        manifest = file_stats.load(record.folder / MANIFEST)
+        manifest = file_stats.load(record.manifest)
     except OSError:  # The run is decided, and its list of files is gone.
         return as_found(checkout.root, record.store.runs)
     dependencies = installed_in(manifest, baseline.ignored, checkout, baseline.trees)
     chosen = choose_extras(manifest, baseline.ignored, dependencies)
-    first.write(_DOCUMENT, chosen)
+    first.extras.write(chosen)
     return chosen
 
 
@@ -241,8 +221,8 @@ def as_found(root: Path, runs: Path) -> Extras:
 
 def changed_since_launch(record: Record, now: Snapshot | None = None) -> IgnoredChanges:
     """Over all attempts. Each attempt's snapshot tells only of its own part."""
-    latest = now or record.get("now", Snapshot) or record.get("end", Snapshot)
-    snapshots = [*(earlier.get("end", Snapshot) for earlier in record.attempts()[:-1]), latest]
+    latest = now or record.now.get() or record.end.get()
+    snapshots = [*(earlier.end.get() for earlier in record.attempts()[:-1]), latest]
     total = IgnoredChanges()
     for snapshot in snapshots:
         if snapshot:

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import msgspec
 
+from aiox_delegate.model.change import Stat
 from aiox_delegate.model.text import composed, folded
 from aiox_delegate.system.files import is_linked, until, write_atomic
 from aiox_delegate.system.git.runner import joined, split
 
-Stat = tuple[int, int, int, int, int]  # size, mode, mtime, ctime, inode
 Manifest = dict[str, Stat]
 SIZE, MODE, CTIME = 0, 1, 3
 MARKER: Stat = (0, 0, 0, 0, 0)  # A `.git` entry, or a folder that cannot be read: only its presence counts.

@@ -16,7 +16,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.model.change import Baseline, KeptFile
+from aiox_delegate.model.change import Altered, Baseline, Stat
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.untracked import kind_of_folder, never_lands, outermost
@@ -26,17 +26,11 @@ from aiox_delegate.store.records import Record
 from aiox_delegate.system.files import clone, is_linked
 from aiox_delegate.system.git import ignore
 from aiox_delegate.tree import file_stats
-from aiox_delegate.tree.baseline import MANIFEST
-from aiox_delegate.tree.file_stats import CTIME, MODE, SIZE, Manifest, OnDisk, Stat
+from aiox_delegate.tree.file_stats import CTIME, MODE, SIZE, Manifest, OnDisk
 from aiox_delegate.tree.safekeeping import Keeper
 
 _INODE = 4  # Its place in a `Stat`.
-_SHELF = "held"  # In a record. Each file there is named by its place in the list.
 _LIST, _FOLDER_LIST = "list.msgpack", "folders.msgpack"
-_DOCUMENT = "ignored_data"
-_BEFORE_WAIT = "ignored_data_before_wait"  # The same, for what this attempt altered before it waited.
-_REMOVED_FOLDERS = "ignored_folders"
-_BROUGHT_BACK = "ignored_data_back"  # The paths that a rollback put back before this attempt.
 
 # Where git ignores one of these by itself, it lies among the sources that it was compiled from.
 _COMPILED = (".pyc", ".class", ".o")
@@ -51,26 +45,17 @@ _BLOCK = 4096
 Way = Literal["copy", "clone", "link", "none"]
 
 
-class Altered(Struct, frozen=True):
-    """A file that was deleted or overwritten while an executor worked."""
-
-    record: str  # The name of that attempt.
-    original: KeptFile | None  # None if the file was past the limits.
-    left: Stat | None = None  # The file as that attempt left it. None if it was deleted.
-    is_executors: bool = True  # False if it was written after a lost run had last been seen alive.
-
-
 def hold(record: Record, run: Run) -> None:
     """Called before the executor starts. A run in a worktree leaves the user's files alone."""
-    if record.has(_DOCUMENT):  # The executor goes on after a wait.
-        record.write(_BEFORE_WAIT, _altered_by([record]))
-        record.discard(_DOCUMENT)
-    baseline = None if run.in_worktree else record.get("baseline", Baseline)
+    if record.altered_data.exists():  # The executor goes on after a wait.
+        record.altered_before_wait.write(_altered_by([record]))
+        record.altered_data.discard()
+    baseline = None if run.in_worktree else record.baseline.get()
     data = _find_data(run.root, baseline) if baseline else Data()
     found = data.files
     if not (found or data.folders) and not altered(record):
         return
-    shelf = record.folder / _SHELF
+    shelf = record.held_data
     shelf.mkdir(0o700, exist_ok=True)
     ways = ways_to_keep(run.root, found, shelf)
     for number, (path, way) in enumerate(ways.items()):
@@ -96,31 +81,31 @@ def _shelve(source: str, target: str, way: Way) -> None:
 
 def _overlook_links(record: Record, root: Path, linked: Manifest) -> None:
     """A new link changes a file's ctime, which the review would take for the executor's doing."""
-    manifest = file_stats.load(record.folder / MANIFEST)
+    manifest = file_stats.load(record.manifest)
     for path, before in linked.items():
         if manifest.get(path) == before:
             manifest[path] = stat_of(root, path) or before
-    file_stats.save(manifest, record.folder / MANIFEST)
+    file_stats.save(manifest, record.manifest)
 
 
 def settle(record: Record, run: Run, ended_at: float | None) -> None:
     """Called when the executor has ended. `ended_at` is given if that was some time ago."""
-    shelf = record.folder / _SHELF
+    shelf = record.held_data
     if not shelf.exists():
         return
-    if (shelf / _LIST).exists() and not record.has(_DOCUMENT):
+    if (shelf / _LIST).exists() and not record.altered_data.exists():
         _note_removed_folders(record, run.root, shelf)
-        record.write(_DOCUMENT, _keep_altered(record, run.root, shelf, ended_at))
+        record.altered_data.write(_keep_altered(record, run.root, shelf, ended_at))
     shutil.rmtree(shelf, ignore_errors=True)
 
 
 def _note_removed_folders(record: Record, root: Path, shelf: Path) -> None:
     folders = file_stats.load(shelf / _FOLDER_LIST) if (shelf / _FOLDER_LIST).exists() else {}
-    ignored = set(record.read("baseline", Baseline).ignored)
+    ignored = set(record.baseline.read().ignored)
     gone = [path for path in folders if not is_folder(root / path)]
     removed = {path: folders[path][MODE] for path in gone if not _is_left_to_git(root, path, ignored)}
     if removed:
-        record.write(_REMOVED_FOLDERS, removed | (record.get(_REMOVED_FOLDERS, dict[str, int]) or {}))
+        record.removed_folders.write(removed | (record.removed_folders.get() or {}))
 
 
 def is_folder(path: Path) -> bool:
@@ -131,7 +116,7 @@ def _keep_altered(record: Record, root: Path, shelf: Path, ended_at: float | Non
     files = file_stats.load(shelf / _LIST)
     # An earlier attempt has kept the user's version of these, and nobody else has touched them since.
     found = {path: file for path, file in altered(record).items() if is_same(files.get(path), file.left)}
-    ignored = set(record.read("baseline", Baseline).ignored)
+    ignored = set(record.baseline.read().ignored)
     copies = {}
     for number, (path, before) in enumerate(files.items()):
         now = stat_of(root, path)
@@ -185,10 +170,10 @@ def _is_as_left(file: Altered, earlier: Altered | None) -> bool:
 def _altered_by(attempts: list[Record]) -> dict[str, Altered]:
     found: dict[str, Altered] = {}
     for attempt in attempts:
-        for path in attempt.get(_BROUGHT_BACK, list[str]) or ():
+        for path in attempt.data_brought_back.get() or ():
             found.pop(path, None)
-        for document in (_BEFORE_WAIT, _DOCUMENT):
-            found |= attempt.get(document, dict[str, Altered]) or {}
+        for document in (attempt.altered_before_wait, attempt.altered_data):
+            found |= document.get() or {}
     return found
 
 
@@ -197,13 +182,13 @@ def removed_folders(record: Record, after: int = 0) -> dict[str, int]:
     folders: dict[str, int] = {}
     for attempt in reversed(record.attempts()):
         if attempt.stored().attempt > after:
-            folders |= attempt.get(_REMOVED_FOLDERS, dict[str, int]) or {}
+            folders |= attempt.removed_folders.get() or {}
     return folders
 
 
 def note_brought_back(next_attempt: Record, paths: Collection[str]) -> None:
     """These files are the user's again."""
-    next_attempt.write(_BROUGHT_BACK, sorted(paths))
+    next_attempt.data_brought_back.write(sorted(paths))
 
 
 def launch_versions(record: Record) -> dict[str, Path | None]:

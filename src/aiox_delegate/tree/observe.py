@@ -34,15 +34,10 @@ from aiox_delegate.system.git import filters, history, ignore
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
 from aiox_delegate.tree import file_stats, ignored_data, others_work, snapshot, worktree
-from aiox_delegate.tree.baseline import MANIFEST
-
-TOUCH_UPS = "touch-ups"  # In a record.
-PAUSED = "paused"  # In a record, while its run only waits: the snapshot from when the wait began.
 
 # A supervisor shows that it lives each second. Its executor is ended a moment after it has died.
 GRACE_SECONDS = 10
 
-CALLS = "calls"  # In a record: a private folder for each call of a provider, for as long as that lasts.
 
 _MOST_FILES = 20
 
@@ -111,9 +106,9 @@ def ended(record: Record) -> Run:
     return run
 
 
-def record_end(record: Record, run: Run, *, as_of: float | None = None, document: str = "end") -> Snapshot | None:
+def record_end(record: Record, run: Run, *, as_of: float | None = None, is_pause: bool = False) -> Snapshot | None:
     """`as_of` is when the executor ended, if that was some time ago."""
-    start = record.get("baseline", Baseline)
+    start = record.baseline.get()
     if start is None or not run.root.is_dir():
         return None
     checkout = Checkout.of(run.root, start.layers)
@@ -124,7 +119,7 @@ def record_end(record: Record, run: Run, *, as_of: float | None = None, document
     checkout.pin(run.ref("result"), end.trees)
     if end.commits:
         checkout.top.set_refs({run.ref("commits"): next(iter(end.commits))})
-    record.write(document, end)
+    (record.paused if is_pause else record.end).write(end)
     return end
 
 
@@ -140,7 +135,7 @@ def seal(record: Record) -> Run:
 
 def note_loss(record: Record, run: Run) -> None:
     """Takes the last snapshot as soon as a run is seen to be lost, so that no later work counts as the executor's."""
-    if run.in_worktree or record.has("end"):
+    if run.in_worktree or record.end.exists():
         return
     # Another command that holds the tree will take the snapshot itself.
     with suppress(RepositoryError, InputError, OSError), record.store.lock_tree(run.root, seconds=0):
@@ -148,16 +143,16 @@ def note_loss(record: Record, run: Run) -> None:
 
 
 def _record_late_end(record: Record, run: Run) -> None:
-    if run.decision or record.has("end") or is_displaced(record, run):
+    if run.decision or record.end.exists() or is_displaced(record, run):
         return
-    if paused := record.get(PAUSED, Snapshot):
-        record.write("end", paused)
+    if paused := record.paused.get():
+        record.end.write(paused)
     else:
         record_end(record, run, as_of=None if run.in_worktree else _last_alive(record, run))
 
 
 def is_displaced(record: Record, run: Run) -> bool:
-    occupant = None if run.in_worktree or run.kind != "task" else record.store.occupant(run.root)
+    occupant = record.store.occupant(run.root) if run.works_in_checkout else None
     return occupant is not None and occupant.name != record.latest().name
 
 
@@ -169,7 +164,7 @@ def is_out_of_reach(record: Record, run: Run) -> bool:
 def observe(
     record: Record, run: Run, job: Job, now: Snapshot | None = None, *, end: Snapshot | None = None
 ) -> Observation | None:
-    start, end = record.get("baseline", Baseline), end or record.get("end", Snapshot)
+    start, end = record.baseline.get(), end or record.end.get()
     if start is None or end is None:
         return None
     checkout = Checkout.of(run.root, start.layers)
@@ -178,10 +173,10 @@ def observe(
         now, obstacle = _present(record, run, checkout, start, end)
     snapshot.hold_conversions(checkout, start, now.states)
     rebased = others_work.Rebased(baseline=start, end=end)
-    if run.kind == "task" and not run.in_worktree:
+    if run.works_in_checkout:
         rebased = others_work.fold_in(checkout, start, end, now)
     start, end = rebased.baseline, rebased.end
-    touch_ups = record.get(TOUCH_UPS, tuple[Delta, ...]) or ()
+    touch_ups = tuple(record.touch_ups.get() or ())
     edited_earlier = [*rebased.entangled, *(delta.path for delta in touch_ups)]
     attribution = attributed(checkout, job, start, end, now, edited_earlier)
     return Observation(
@@ -224,9 +219,9 @@ def _present(
         if not run.in_worktree:
             obstacle = _obstacle(checkout.top, start.layers[""].state, end.states[""], now.states[""])
         if obstacle is None:
-            record.write("now", now)
+            record.now.write(now)
             return now, None
-    return record.get("now", Snapshot) or end, obstacle
+    return record.now.get() or end, obstacle
 
 
 def _obstacle(git: Git, start: RepoState, end: RepoState, now: RepoState) -> RepositoryError | None:
@@ -320,7 +315,7 @@ def cache_of(run: Run) -> Path:
 
 def clear_leftovers(record: Record, run: Run) -> Run:
     """Removes what a killed supervisor or review left behind. The caller holds the run's tree."""
-    calls = list(record.folder.glob(f"{CALLS}/*"))
+    calls = list(record.calls.glob("*"))
     scratches = worktree.abandoned(record.store)
     if calls or scratches or run.status == "lost":
         processes.end(lambda: processes.marked(run.token))
@@ -348,10 +343,10 @@ def exclusively(record: Record) -> Iterator[Run]:
 
 def require_undecided(record: Record, run: Run, wanted: Decision) -> Intent | None:
     """Gives the intent of an earlier try at the same decision, if one was cut short."""
-    if run.kind == "audit":
+    if run.reviews_a_branch:
         problem = "a review made with --base cannot be accepted or rejected"
         raise InputError(problem, "merge or close the branch as usual")
-    if run.kind == "best-of" and run.next is None:
+    if run.is_best_of and not run.has_winner:
         raise RepositoryError(f"the candidates of {run.name} were never ranked", f"rank them: aiox-review {run.name}")
     if run.batch and wanted != "superseded":
         raise RepositoryError(f"{run.name} is a task of a batch", f"decide on the batch: aiox-review {run.batch}")
@@ -361,7 +356,7 @@ def require_undecided(record: Record, run: Run, wanted: Decision) -> Intent | No
     if is_displaced(record, run):
         hint = f"its work is kept: git diff {run.ref('baseline')} {run.ref('result')}"
         raise RepositoryError(f"another run has started in this tree since {run.name}", hint)
-    intent = record.get("intent", Intent)
+    intent = record.intent.get()
     if intent and intent.decision != wanted:
         option = intent.decision.removesuffix("ed")
         problem = f"{run.name} is half {intent.decision}, because that command was cut short"
@@ -375,16 +370,16 @@ def require_undecided(record: Record, run: Run, wanted: Decision) -> Intent | No
 def outside_scope(record: Record, run: Run) -> list[str]:
     """The first few. The tree is in motion, so a look that fails finds nothing."""
     with suppress(AioxError, OSError, ValueError):
-        if baseline := record.get("baseline", Baseline):
+        if baseline := record.baseline.get():
             paths = _outside_scope(record, run, baseline)
             return Redactor.of(record).within(paths) if paths else []
     return []
 
 
 def _outside_scope(record: Record, run: Run, baseline: Baseline) -> list[str]:
-    scope = scope_on_disk(record.read("job", Job), baseline)
+    scope = scope_on_disk(record.job.read(), baseline)
     checkout = Checkout.of(run.root, baseline.layers)
-    before = file_stats.load(record.folder / MANIFEST)
+    before = file_stats.load(record.manifest)
     now = snapshot.scan(checkout, baseline, record)
     ignored_at_launch = set(baseline.ignored)
     suspects = []

@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 
 from aiox_delegate.model.change import Kept, KeptFile, KeptRef, KeptSetting, Snapshot
 from aiox_delegate.model.errors import RepositoryError
-from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.untracked import is_generated, never_lands
 from aiox_delegate.store.records import Record
@@ -64,7 +63,7 @@ def salvage_worktree(record: Record, run: Run, *, dry_run: bool) -> str | None:
         surveyed = baseline.survey_for(record.store, run, git)
     except RepositoryError:
         return "it is no longer a worktree"
-    end = record.get("end", Snapshot)
+    end = record.end.get()
     for prefix, found in surveyed.repositories.items():
         at_end = end.states.get(prefix) if end else None
         if prefix and (found.dirty or at_end is None or at_end.head != found.state.head):
@@ -78,7 +77,7 @@ def salvage_worktree(record: Record, run: Run, *, dry_run: bool) -> str | None:
 def _save_tree(record: Record, run: Run, surveyed: Survey, end: Snapshot | None) -> None:
     """Someone may have gone on working in the worktree."""
     top, tree = surveyed.repositories[""], surveyed.trees()[""]
-    result = record.get("review", Review)
+    result = record.review.get()
     known_trees = [each.trees.get("") for each in (end, result) if each]
     if end and tree in known_trees and top.state.head == end.states[""].head:
         return

@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 
 from aiox_delegate.model import scope
-from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.scope import literal_start, matcher
@@ -50,7 +49,7 @@ def to_copy(files: Collection[str], ignored: set[str], patterns: tuple[str, ...]
 
 def note(record: Record, run: Run, job: Job) -> None:
     """An executor in a worktree can still read the checkout, and git may not be told to ignore a `.env` file."""
-    baseline = record.get("baseline", Baseline)
+    baseline = record.baseline.get()
     candidates = baseline.dirty if baseline and not run.in_worktree else untracked(run.checkout, record.store.runs)
     paths = among(candidates, run.checkout, job.config.review.protected, job.project)
     if baseline:

@@ -23,12 +23,11 @@ from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
 
 PINS = "kept-"  # In a run's folder of refs, the start of the names that gc leaves alone.
-_LEDGER = "displaced"
 
 
 def ledger(record: Record) -> list[Kept]:
     """Oldest first."""
-    return record.get(_LEDGER, list[Kept]) or []
+    return record.displaced.get() or []
 
 
 def copy_of(record: Record, kept: KeptFile) -> Path:
@@ -171,7 +170,7 @@ class Keeper:
         for kept in ours:
             private_copies.put_back(kept.path, kept.content, self.record.folder, DISPLACED)
         returned = set(ours)
-        self.record.write(_LEDGER, [kept for kept in items if kept not in returned])
+        self.record.displaced.write([kept for kept in items if kept not in returned])
 
     def _copied(self, file: Path) -> KeptFile:
         if file.is_symlink():
@@ -184,7 +183,7 @@ class Keeper:
 
     def _note(self, kept: list[Kept]) -> None:
         if kept:
-            self.record.write(_LEDGER, [*ledger(self.record), *kept])
+            self.record.displaced.write([*ledger(self.record), *kept])
 
 
 def put_files_back(keeper: Keeper, files: Sequence[tuple[Record, KeptFile]], root: Path) -> None:

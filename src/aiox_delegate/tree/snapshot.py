@@ -18,7 +18,7 @@ from aiox_delegate.system.git import filters, history, ignore, repo_state, user_
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
 from aiox_delegate.tree import file_stats, ignored_changes
-from aiox_delegate.tree.baseline import MANIFEST, listing_path
+from aiox_delegate.tree.baseline import listing_path
 from aiox_delegate.tree.file_stats import Manifest
 from aiox_delegate.tree.protected_files import is_protected
 from aiox_delegate.tree.working_state import restage
@@ -35,7 +35,7 @@ def take(checkout: Checkout, baseline: Baseline, record: Record) -> Snapshot:
     if not checkout.root.is_dir():
         raise RepositoryError(f"the work tree {checkout.root} is gone", "put that folder back, then try again")
     try:
-        before = file_stats.load(record.folder / MANIFEST)
+        before = file_stats.load(record.manifest)
         listings = {prefix: listing_path(record, prefix).read_bytes() for prefix in checkout.gits}
     except (OSError, ValueError) as error:
         raise InputError(f"the record {record.folder} is damaged: {error}", "start a new run") from error

@@ -14,6 +14,7 @@ from msgspec import Struct
 from aiox_delegate.model.change import (
     GITLINK,
     STASH,
+    Altered,
     Baseline,
     Delta,
     Entry,
@@ -31,10 +32,9 @@ from aiox_delegate.system.git import history, ignore, repo_state, user_index
 from aiox_delegate.system.git.checkout import Checkout, merge
 from aiox_delegate.system.git.runner import Git, joined
 from aiox_delegate.tree import file_stats, ignored_data, others_work, safekeeping
-from aiox_delegate.tree.baseline import MANIFEST, listing_path
+from aiox_delegate.tree.baseline import listing_path
 from aiox_delegate.tree.file_stats import CTIME
-from aiox_delegate.tree.ignored_data import Altered
-from aiox_delegate.tree.observe import TOUCH_UPS, Observation
+from aiox_delegate.tree.observe import Observation
 from aiox_delegate.tree.safekeeping import Keeper, files_above
 
 Entries = Mapping[str, Entry | None]
@@ -94,7 +94,7 @@ def carry_touch_ups(seen: Observation, new: Record) -> None:
     without_executor = checkout.overlay(seen.now.trees, plan_reversal(seen).entries)
     touch_ups = checkout.diff(seen.baseline.trees, without_executor)
     checkout.pin(f"{ref_folder(new.name)}touch-ups", without_executor)
-    new.write(TOUCH_UPS, [delta for delta in touch_ups if delta.path in edited])
+    new.touch_ups.write([delta for delta in touch_ups if delta.path in edited])
 
 
 # Putting files back as they were at launch, in more than git records. Each step is safe to repeat.
@@ -104,7 +104,7 @@ class FileUndoer:
     def __init__(self, keeper: Keeper, checkout: Checkout, baseline: Baseline) -> None:
         self.keeper, self.checkout, self.baseline = keeper, checkout, baseline
         self.root = checkout.root
-        self.before = file_stats.load(keeper.record.folder / MANIFEST)
+        self.before = file_stats.load(keeper.record.manifest)
 
     def write_out(self, entries: Mapping[str, Entry | None], trees: Trees, exact: Collection[str]) -> None:
         """The paths of `exact` are back at their baseline blobs, and also get their old bytes and permissions."""
@@ -248,7 +248,7 @@ def staged_commit(checkout: Checkout, prefix: str, now: Snapshot) -> str | None:
 
 def committed_since_launch(checkout: Checkout, record: Record, heads: Mapping[str, str | None]) -> Entries:
     """Where each repository's HEAD has left that of the launch, whose index would therefore stage a revert."""
-    layers = record.read("baseline", Baseline).layers
+    layers = record.baseline.read().layers
     entries: dict[str, Entry | None] = {}
     for prefix, head in heads.items():
         at_launch = layers[prefix].state.head
@@ -296,7 +296,7 @@ def _restore_rows(git: Git, record: Record, prefix: str, paths: Collection[str])
 
 
 def _only_intended(git: Git, record: Record, prefix: str, rows: dict[str, str]) -> set[str]:
-    marked = rows.keys() & record.read("baseline", Baseline).layers[prefix].intended
+    marked = rows.keys() & record.baseline.read().layers[prefix].intended
     if not marked:
         return set()
     empty_blob = git.text("hash-object", "--stdin")
@@ -305,7 +305,7 @@ def _only_intended(git: Git, record: Record, prefix: str, rows: dict[str, str]) 
 
 def left_out_by_sparse_checkout(record: Record, prefix: str) -> list[str]:
     """The files that the index had at launch and the disk had not."""
-    before = file_stats.load(record.folder / MANIFEST)
+    before = file_stats.load(record.manifest)
     rows = user_index.listed_rows(listing_path(record, prefix).read_bytes())
     skipped = [prefix + path for path, row in rows.items() if user_index.is_skipped(row)]
     return [path for path in skipped if path not in before]

@@ -41,7 +41,7 @@ class Ruling(Struct, frozen=True, kw_only=True):
 
     def applied(self, record: Record, trees: Trees, review_under: Callable[[Rulings], Review]) -> Review:
         """Earlier rulings stand for as long as the change is the one that they were made on."""
-        earlier = record.get("review", Review)
+        earlier = record.review.get()
         result = review_under(earlier.rulings if earlier and earlier.trees == trees else Rulings())
         if self.waive:
             result = review_under(with_waivers(result.rulings, result, self.waive, self.reason or ""))
@@ -51,7 +51,7 @@ class Ruling(Struct, frozen=True, kw_only=True):
 
 
 def observed(record: Record, run: Run, now: Snapshot | None = None) -> Observation | None:
-    return observe.observe(record, run, record.read("job", Job), now)
+    return observe.observe(record, run, record.job.read(), now)
 
 
 def assess(
@@ -72,14 +72,14 @@ def assess(
         evidence = _with_current_grants(record, evidence)
     if judge:
         call_provider.usable(judge, evidence.job)
-        record.write("judge", judge)
+        record.judge.write(judge)
     result = ruling.applied(record, _trees(evidence), review_under)
     return evidence, result
 
 
 def chosen_judge(record: Record) -> str | None:
     """The judge that a caller last named for this run or an earlier attempt. Further attempts keep it."""
-    named = (attempt.get("judge", str) for attempt in reversed(record.attempts()))
+    named = (attempt.judge.get() for attempt in reversed(record.attempts()))
     return next(filter(None, named), None)
 
 
@@ -93,7 +93,7 @@ def _with_trials(record: Record, evidence: Evidence, rulings: Rulings, *, rerun:
     failing = [gate.item.id for gate in evidence.gates if settle(gate, rulings).item.status == "fail"]
     if failing:
         return replace(evidence, held_back=f"{' and '.join(failing)} failed")
-    stored = record.get("trials", Trials) or Trials()
+    stored = record.trials.get() or Trials()
     if _still_hold(record, evidence, stored, rerun=rerun):
         return replace(evidence, trials=stored, held_back=None)
     if obstacle := _obstacle(record, evidence, rulings):
@@ -103,7 +103,7 @@ def _with_trials(record: Record, evidence: Evidence, rulings: Rulings, *, rerun:
         trials = gather.gather(record, evidence, rerun=rerun)
     if stored.judgement and stored.judgement.trees == trials.trees:
         trials = replace(trials, judgement=stored.judgement)
-    record.write("trials", trials)
+    record.trials.write(trials)
     return replace(evidence, trials=trials, held_back=None)
 
 
@@ -152,7 +152,7 @@ def _with_judgement(record: Record, evidence: Evidence, rulings: Rulings, asked:
     if judgement.trouble and evidence.trials.judgement:  # An answer that settles nothing must not replace one that did.
         return replace(evidence, judge_was_asked=True)
     trials = replace(evidence.trials, judgement=judgement)
-    record.write("trials", trials)
+    record.trials.write(trials)
     return replace(evidence, trials=trials, judge_was_asked=True)
 
 
@@ -171,7 +171,7 @@ def _with_current_grants(record: Record, evidence: Evidence) -> Evidence:
     """Gives the run's checks what the user has granted since the launch, from now on."""
     run, job = evidence.run, evidence.job
     file = _file(run, job)
-    if run.kind != "task" or not file.is_file():
+    if not run.has_executor or not file.is_file():
         return evidence
     before_checks = conclude.review_of(replace(evidence, held_back="the settings are being read"), Rulings())
     if executor_touched(run, job, before_checks):
@@ -193,9 +193,9 @@ def _with_current_grants(record: Record, evidence: Evidence) -> Evidence:
         return not_read
     job = replace(job, config=replace(job.config, review=settings), amendments=(*job.amendments, *changes))
     job = replace(job, checks=with_no_worse(job.checks, job.options, job.config, job.project))
-    earlier = record.get("trials", Trials) or Trials()
-    record.write("trials", Trials(judgement=earlier.judgement))  # The checks' results came from the old grants.
-    record.write("job", job)
+    earlier = record.trials.get() or Trials()
+    record.trials.write(Trials(judgement=earlier.judgement))  # The checks' results came from the old grants.
+    record.job.write(job)
     return replace(evidence, job=job, notes=(*evidence.notes, *map(amendment_note, changes)))
 
 
@@ -208,9 +208,9 @@ def is_users_own(record: Record, run: Run, job: Job) -> bool:
     file = _file(run, job)
     if not file.is_file():
         return False
-    suspects = [record] if record.stored().kind == "task" else []
+    suspects = [record] if record.stored().has_executor else []
     for other in record.store.newest_first():
-        if not isinstance(other, Run) or other.kind != "task" or other.next or other.root != run.checkout:
+        if not isinstance(other, Run) or not other.has_executor or other.next or other.root != run.checkout:
             continue
         if other.ended_ns or other.status == "running":  # A lost run has no end, and would stay suspect for ever.
             suspects.append(record.store.record(other.name))

@@ -70,10 +70,10 @@ def failing_checks(
     checkout: Checkout,
     start: Trees,
     trees: Trees,
-    furnished_from: Path,
+    extras_from: Path,
 ) -> list[Finding]:
     """Passes do not compose, so the merged tree is checked itself."""
-    checker = MergedChecks(record, replace(run, root=furnished_from), job, checkout, start)
+    checker = MergedChecks(record, replace(run, root=extras_from), job, checkout, start)
     return [merge_finding(result) for result in checker.failures(trees, checks)]
 
 
@@ -96,11 +96,11 @@ class MergedChecks:
         required = tuple(gather.distinct(check for check in checks if check.required))
         if not required:
             return []
-        with self._results_for(trees) as results, TrialRunner(results) as bench:
+        with self._results_for(trees) as results, TrialRunner(results) as runner:
             # The baseline is asked only for a check that may fail as it did there.
             baseline = deciding_run.at_baseline(self._start, required)
-            before = bench.show(baseline) if any(check.no_worse for check in required) else TrialResults.by([])
-            after = deciding_run.settled(bench, Trial(label="merged", trees=trees, checks=required), before)
+            before = runner.run(baseline) if any(check.no_worse for check in required) else TrialResults.by([])
+            after = deciding_run.settled(runner, Trial(label="merged", trees=trees, checks=required), before)
             found = deciding_run.compared(results, after, baseline, before)
         return [result for result in found if result.unconfinable or result.fails_the_change]
 
@@ -114,4 +114,4 @@ class MergedChecks:
         with worktree_setup.scratch_worktree(record.store, self._checkout, trees, run.root) as copy:
             there = replace(run, root=copy.root)
             worktree_setup.set_up(record, there, job, Git.discover(copy.root), is_users_code=False)
-            yield Results(record, run, job, self._checkout, furnished_from=copy.root)
+            yield Results(record, run, job, self._checkout, extras_from=copy.root)

@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate.model.errors import some
-from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.review import Change, Finding, Outcome, outcome
+from aiox_delegate.model.review import Change, Finding, Outcome, Remarks, outcome
 from aiox_delegate.model.run import Run
 from aiox_delegate.project import dependencies
 from aiox_delegate.providers import prompts
@@ -23,18 +21,16 @@ from aiox_delegate.verdict.evidence import gathered
 from aiox_delegate.verdict.evidence.gathered import Evidence
 from aiox_delegate.verdict.items import repository, work
 
-DOCUMENT = "remarks"
-
 
 def read(record: Record, run: Run, seen: Observation | None) -> Evidence:
     """Also writes `diff.patch`, so that the patch is made once."""
-    job = record.read("job", Job)
+    job = record.job.read()
     evidence = Evidence(
         run=run,
         job=job,
         notes=tuple(map(assess.amendment_note, job.amendments)),
         seen=seen,
-        executor_report=record.get("message", str) or "",
+        executor_report=record.message.get() or "",
         redactor=Redactor.of(record),
     )
     secrets: list[Finding] = []
@@ -87,12 +83,12 @@ def _notes(record: Record, run: Run, seen: Observation) -> Iterator[str]:
     if seen.attribution.users:
         yield "what was edited outside the scope after the executor ended is your own, and is left alone"
     overwritten = seen.attribution.executors.intersection((*seen.baseline.dirty, *seen.baseline.overlooked))
-    if overwritten and run.kind == "task" and not run.in_worktree:
+    if overwritten and run.works_in_checkout:
         way_back = f"`git show {run.ref('baseline')}:PATH` gives your version"
         yield f"the executor changed your uncommitted work, and {way_back}: {some(sorted(overwritten))}"
-    if seen.standing_commits() and run.kind != "audit":
+    if seen.standing_commits() and not run.reviews_a_branch:
         yield f"the executor made {len(seen.standing_commits())} of the commits on this branch"
-    at_launch = None if run.batch else record.read("turn", Turn).checkout_stamp
+    at_launch = None if run.batch else record.turn.read().checkout_stamp
     if at_launch and at_launch != worktree.checkout_stamp(record.store, Git.discover(run.checkout)):
         yield "the main checkout changed since the launch: accepting merges the two and checks the result"
 
@@ -100,13 +96,8 @@ def _notes(record: Record, run: Run, seen: Observation) -> Iterator[str]:
 # What a run's review has to say although its own tree does not show it.
 
 
-class Remarks(Struct, frozen=True):
-    notes: tuple[str, ...] = ()  # Such as why a candidate won.
-    findings: tuple[Finding, ...] = ()  # What only a worker could see, such as a hook that changed in its clone.
-
-
 def _added_to(evidence: Evidence, record: Record) -> Evidence:
-    remarks = record.get(DOCUMENT, Remarks)
+    remarks = record.remarks.get()
     if remarks is None:
         return evidence
     gates = tuple(_with_findings(gate, remarks) for gate in evidence.gates)

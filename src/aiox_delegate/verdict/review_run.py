@@ -62,9 +62,9 @@ def review_now(
 
 def is_final(record: Record, run: Run) -> bool:
     settled = (
-        run.kind == "audit" or run.decision is not None or record.has("intent") or observe.is_displaced(record, run)
+        run.reviews_a_branch or run.decision is not None or record.intent.exists() or observe.is_displaced(record, run)
     )
-    return settled and record.has("review")
+    return settled and record.review.exists()
 
 
 def conclude(record: Record, evidence: Evidence, result: Review) -> Reviewed:
@@ -72,20 +72,20 @@ def conclude(record: Record, evidence: Evidence, result: Review) -> Reviewed:
     if seen and seen.trees != seen.end.trees:
         seen.checkout.pin(run.ref("reviewed"), seen.trees)
     reviewed = keep(record, result)
-    if run.batch is None and run.kind == "task" and run.decision is None and result.story_is_intact:
+    if run.batch is None and run.has_executor and run.decision is None and result.story_is_intact:
         update_story.record_evidence(run, evidence.job.task, result, list(seen.standing_commits()) if seen else [])
     return reviewed
 
 
 def keep(record: Record, result: Review) -> Reviewed:
-    record.write("review", result)
+    record.review.write(result)
     changes = result.changes
     size = DiffSize(len(changes), sum(each.added for each in changes), sum(each.removed for each in changes))
     return publish(record, record.apply(transitions.reviewed, result.verdict, size), result)
 
 
 def stored(record: Record) -> Reviewed:
-    return described(record, record.load(), record.read("review", Review))
+    return described(record, record.load(), record.review.read())
 
 
 def described(record: Record, run: Run, result: Review) -> Reviewed:
@@ -108,19 +108,19 @@ def _next_step(record: Record, run: Run, result: Review) -> str:
         return f"nothing: the run was {run.decision}; `aiox-delegate restore {run.name}` puts back what was kept"
     if run.decision:
         return f"nothing: the run was {run.decision}"
-    if run.kind == "audit":
+    if run.reviews_a_branch:
         return _next_for_a_branch(name, result)
     if observe.is_displaced(record, run):
         return f"nothing: a later run took over the tree; this one's work is under {run.ref('result')}"
     if run.batch:
         return f"aiox-review {run.batch}"
-    step = next_step.for_a_batch(name, run, result) if run.kind == "batch" else _next_for_a_held_task(name, run, result)
+    step = next_step.for_a_batch(name, run, result) if run.is_batch else _next_for_a_held_task(name, run, result)
     return step or _next_by_verdict(name, run, result)
 
 
 def _next_for_a_held_task(name: str, run: Run, result: Review) -> str | None:
     """The step for a task that something other than its own work holds up."""
-    if run.kind != "task":
+    if not run.has_executor:
         return None
     if run.failure == "cap":
         return f"aiox-delegate iterate {name}  # with a higher cap, or a new --deadline"

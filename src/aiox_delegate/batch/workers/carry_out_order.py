@@ -77,8 +77,8 @@ def carry_out(assignment: Assignment) -> tuple[OrderOutcome, Record | None]:
     except AioxError as error:
         reason = f"the worker {assignment.worker} refused the task: {error.message} ({error.hint})"
         answer = Answer(result=ExecutorResult(status="blocked", reason=reason))
-    parcel = messages.pack(site.git, answer, base, work)
-    _send(site, assignment, parcel)
+    commit = messages.pack(site.git, answer, base, work)
+    _send(site, assignment, commit)
     return _outcome(answer, record), record
 
 
@@ -134,7 +134,7 @@ def _on_this_machine(job: Job, own: Config) -> Job:
     return replace(job, config=config, options=replace(job.options, temporal=None, remote=None))
 
 
-def _send(site: Site, assignment: Assignment, parcel: str) -> None:
+def _send(site: Site, assignment: Assignment, commit: str) -> None:
     """A cancelled run's work is pushed too, but an outage is then not waited out."""
     assert site.git
     cancelled_at: list[float] = []
@@ -145,7 +145,7 @@ def _send(site: Site, assignment: Assignment, parcel: str) -> None:
         return bool(cancelled_at) and time.monotonic() - cancelled_at[0] > _AFTER_CANCEL_SECONDS
 
     remote = Remote(site.git, assignment.remote, gives_up)
-    remote.patiently(lambda: remote.push(f"{assignment.folder}answer", parcel), _note_outage)
+    remote.patiently(lambda: remote.push(f"{assignment.folder}answer", commit), _note_outage)
 
 
 def _note_outage(problem: str) -> None:

@@ -19,9 +19,10 @@ from temporalio.service import RPCError
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from aiox_delegate.batch.workers import messages, protocol, remote_refs
-from aiox_delegate.batch.workers.messages import START, Answer, Order, Start
+from aiox_delegate.batch.workers.messages import Answer, Order
 from aiox_delegate.batch.workers.protocol import CallWorkflow, WorkerCall
 from aiox_delegate.batch.workers.remote_refs import LONGEST_OUTAGE_SECONDS, Remote, RemoteError, after
+from aiox_delegate.model.batch import Start
 from aiox_delegate.model.caps import Caps
 from aiox_delegate.model.errors import InputError, ProviderMissingError
 from aiox_delegate.model.execution import Failure, Sandbox, total
@@ -58,7 +59,7 @@ _GRACE_SECONDS = 15  # A worker that was started together with the batch needs a
 
 
 def supervise(first: Record, life_lock: int) -> None:
-    address = first.read("job", Job).options.temporal or ""
+    address = first.job.read().options.temporal or ""
     board = WorkerConnection(address, lambda problem: _say(first.latest(), f"waiting, because {problem}"))
 
     def execute(attempt: Attempt) -> ExecutorResult:
@@ -220,7 +221,7 @@ class _RemoteAttempt:
         self.account = Account(record)
         self.choice = with_model(run.provider, run, job)
         self.no_workers = remote_refs.unserved(run.provider, job.sandbox)
-        self.start = record.get(START, Start) or Start(work=messages.earlier_work(record, run, turn))
+        self.start = record.worker_start.get() or Start(work=messages.earlier_work(record, run, turn))
         self.answers: list[Answer] = []
         self.lost_workers = 0
         self._may_look_again = remote_refs.after(_LEDGER_POLL_SECONDS)
@@ -400,7 +401,7 @@ class _RemoteAttempt:
 
     def _save(self, start: Start) -> None:
         self.start = start
-        self.record.write(START, start)
+        self.record.worker_start.write(start)
 
     def _note_outage(self, problem: str) -> None:
         _say(self.record, f"waiting, because {problem}")

@@ -1,4 +1,4 @@
-"""What a coordinator and a worker send each other. A parcel is a commit: a document, and a tree of work beside it."""
+"""What a coordinator and a worker send each other. A message is a commit: a document, and a tree of work beside it."""
 
 import json
 import os
@@ -10,11 +10,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.model.change import Baseline, Trees
+from aiox_delegate.model.change import Trees
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Usage, total
 from aiox_delegate.model.job import Job, Turn
-from aiox_delegate.model.review import Finding, Review, Trials
+from aiox_delegate.model.review import Finding, Remarks, Trials
 from aiox_delegate.model.run import FORMAT_VERSION, Run
 from aiox_delegate.model.transitions import ExecutorResult
 from aiox_delegate.providers.call_provider import with_model
@@ -26,11 +26,9 @@ from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
 from aiox_delegate.verdict import added_secrets, assess, read_change
 from aiox_delegate.verdict.items import repository, work
-from aiox_delegate.verdict.read_change import Remarks
 
 T = TypeVar("T")
 MOST_BYTES = 64 * 1024 * 1024
-START = "start"  # In the record of a task that workers do.
 _DOCUMENT, _WORK = "document.json", "work"
 
 _MOST_LOG_BYTES = 1_000_000
@@ -64,14 +62,6 @@ class Answer(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()  # Those on the worker's clone, which no tree shows.
 
 
-class Start(Struct, frozen=True):
-    """One worker's turn at an attempt. It is saved, so that a new supervisor can go on watching it."""
-
-    number: int = 0
-    worker: str | None = None  # None while no order is out.
-    work: str | None = None  # The tree that the task's worktree holds. None is the base.
-
-
 def pack(git: Git, document: Order | Answer, base: str | None, work: str | None) -> str:
     # The standard encoder is used because file names may hold bytes that are not UTF-8.
     text = json.dumps(msgspec.to_builtins(document, enc_hook=os.fspath))
@@ -102,12 +92,12 @@ def unpack(git: Git, commit: str, kind: type[T]) -> tuple[T, str | None]:
     return document, work[0] if work else None
 
 
-# Moving work between a task's worktree and the trees that parcels carry.
+# Moving work between a task's worktree and the trees that messages carry.
 
 
 def _work_on_base(record: Record, run: Run, trees: Trees) -> str:
     """The base with the executor's changes alone. What the setup or the user put in the worktree stays behind."""
-    start, base = record.read("baseline", Baseline), record.read("turn", Turn).base or ""
+    start, base = record.baseline.read(), record.turn.read().base or ""
     checkout = Checkout.of(run.root, start.layers)
     changes = checkout.diff({"": start.trees[""]}, {"": trees[""]})
     return checkout.top.overlay(checkout.top.tree_of(base), {delta.path: delta.new for delta in changes})
@@ -120,17 +110,17 @@ def earlier_work(record: Record, run: Run, turn: Turn) -> str | None:
 def take_work(record: Record, run: Run, answer: Answer, held: str, work: str | None) -> None:
     """Makes the worktree, which holds the tree `held`, hold `work`, and files the worker's evidence. Safe to repeat."""
     if work:
-        checkout = Checkout.of(run.root, record.read("baseline", Baseline).layers)
+        checkout = Checkout.of(run.root, record.baseline.read().layers)
         changes = checkout.diff({"": held}, {"": work})
         checkout.write_out({delta.path: delta.new for delta in changes}, {"": work})
     if answer.trials:  # They are used only if the review here sees the very tree that they name.
-        record.write("trials", answer.trials)
+        record.trials.write(answer.trials)
     notes = []
     if answer.provider not in ("", run.provider):
         notes.append(f"on the worker, {answer.provider} took over from {run.provider}")
     findings = [replace(finding, id="", by=None) for finding in answer.findings]
-    record.write(read_change.DOCUMENT, Remarks(tuple(notes), tuple(findings)))
-    record.write("message", answer.message)
+    record.remarks.write(Remarks(tuple(notes), tuple(findings)))
+    record.message.write(answer.message)
     run_dir.put(run, run.output.name, answer.message)
     with suppress(OSError), run_dir.log_file(record, run, run.log.name) as (_, log):
         log.write(f"{answer.log}\n".encode(errors="backslashreplace"))
@@ -141,7 +131,7 @@ def take_work(record: Record, run: Run, answer: Answer, held: str, work: str | N
 
 def answer_for(record: Record) -> tuple[Answer, str | None]:
     """Gives the answer, and the tree of work unless that holds a secret."""
-    run, job, account = record.load(), record.read("job", Job), Account(record)
+    run, job, account = record.load(), record.job.read(), Account(record)
     trees, findings = _gates(record, run)
     holds_secret = any(finding.rule == added_secrets.RULE and finding.status == "fail" for finding in findings)
     limit = account.last_limit_on(with_model(run.provider, run, job), job.caps)
@@ -159,9 +149,9 @@ def answer_for(record: Record) -> tuple[Answer, str | None]:
         spent=account.spent(),
         spent_more=account.read().presumed != Usage(),
         resets_at=limit.resets_at if limit else None,
-        message=record.get("message", str) or "",
+        message=record.message.get() or "",
         log=_end_of_log(run),
-        trials=record.get("trials", Trials),
+        trials=record.trials.get(),
         findings=tuple(findings),
     )
     work = _work_on_base(record, run, trees) if trees and not holds_secret else None
@@ -170,7 +160,7 @@ def answer_for(record: Record) -> tuple[Answer, str | None]:
 
 def _gates(record: Record, run: Run) -> tuple[Trees, Sequence[Finding]]:
     """The run's trees, and the findings on its scope, story and repository. A cancelled run has had no review."""
-    review = record.get("review", Review)
+    review = record.review.get()
     if review:
         return review.trees, [
             each for each in review.findings if each.item in (work.SCOPE, work.STORY_STATE, repository.ID)

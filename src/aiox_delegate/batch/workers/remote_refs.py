@@ -1,4 +1,4 @@
-"""The git remote that a coordinator and its workers share, and the refs that parcels have there."""
+"""The git remote that a coordinator and its workers share, and the refs that messages have there."""
 
 import os
 import re
@@ -12,7 +12,6 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from aiox_delegate.batch import batch_branch
-from aiox_delegate.batch.workers.messages import START, Start
 from aiox_delegate.model import scope
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, choose_from, some
 from aiox_delegate.model.job import Job
@@ -34,7 +33,6 @@ _TRANSFER_SECONDS = 1800
 _LONGEST_PAUSE_SECONDS = 15
 _REFS_PER_PUSH = 500
 
-REMOTES = "remotes"  # In a batch's record: the remotes on which it still has refs.
 _PATIENCE_SECONDS = 30
 
 
@@ -160,8 +158,8 @@ def send_base(batch: Record, git: Git, base: str, job: Job) -> None:
     assert job.options.remote
     if batch_branch.holds_uncommitted_work(git, base):
         _require_fit_to_leave(git, base, job)
-    known = batch.get(REMOTES, list[str]) or []
-    batch.write(REMOTES, list(dict.fromkeys([*known, job.options.remote])))
+    known = batch.remotes.get() or []
+    batch.remotes.write(list(dict.fromkeys([*known, job.options.remote])))
     Remote(git, job.options.remote).push(_batch_folder(batch.name) + "base", base)
 
 
@@ -185,26 +183,26 @@ def _require_fit_to_leave(git: Git, base: str, job: Job) -> None:
 
 def withdraw(task: Record) -> None:
     """For a task whose supervisor is gone. Its worker notices that the order is missing, and ends the executor."""
-    start = task.get(START, Start)
+    start = task.worker_start.get()
     if start is None or start.worker is None:
         return
-    run, job = task.stored(), task.read("job", Job)
+    run, job = task.stored(), task.job.read()
     Account(task).presume(job.caps)  # Only the answer would have told what the worker spent.
     remote = Remote(Git.discover(run.checkout), job.options.remote or "", after(_PATIENCE_SECONDS))
     with suppress(RemoteError):
         remote.delete([start_folder(run.batch or "", run.token, start.number) + "order"])
-        task.write(START, replace(start, worker=None))
+        task.worker_start.write(replace(start, worker=None))
 
 
 def remove_refs(batch: Record) -> None:
     """For a decided batch. This clone keeps its own copy of all work that the batch has received."""
     git = Git.discover(batch.stored().checkout)  # A relative URL starts from there.
     folder = _batch_folder(batch.name)
-    for name in batch.read(REMOTES, list[str]):
+    for name in batch.remotes.read():
         remote = Remote(git, name, after(10 * _PATIENCE_SECONDS))
         if name in git.text("remote").split():
             remote.delete([ref for ref in remote.existing(f"{folder}*") if ref.startswith(folder)])
-    batch.discard(REMOTES)
+    batch.remotes.discard()
 
 
 # Temporal's SDK is an extra, so every path to it passes here first.

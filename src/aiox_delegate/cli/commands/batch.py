@@ -39,9 +39,9 @@ def command(files: tuple[Path, ...], jobs: int | None, dry_run: bool, as_json: b
     """
     planned = plan_batch.plan_batch(files, job_options.to_options(values), jobs)
     warnings: dict[str, None] = {}
-    for ticket in planned.tickets.values():
-        warnings |= dict.fromkeys(reserve_run.warnings(ticket.job))
-    if not planned.tickets:
+    for planned_task in planned.planned_tasks.values():
+        warnings |= dict.fromkeys(reserve_run.warnings(planned_task.job))
+    if not planned.planned_tasks:
         warnings["there is nothing to run: every task is finished, shelved or blocked"] = None
     following.warn(warnings)
     if dry_run:

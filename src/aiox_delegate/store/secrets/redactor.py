@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from aiox_delegate.model.change import Baseline, Delta, Trees
+from aiox_delegate.model.change import Delta, Trees
 from aiox_delegate.model.errors import AioxError
 from aiox_delegate.store import private_copies
 from aiox_delegate.store.records import Record, find
@@ -34,8 +34,6 @@ _LONGEST_KEY = 1 << 15
 _MOST_WRAPPED_LINES = 100
 _WRAPPED_LINE = re.compile(rb"[\w+/-]{60,76}\r?\n")
 
-_PROTECTED = "protected_files"  # Those that the baseline does not list: each path with the name of its private copy.
-_PASTED = "pasted_values"
 _LARGEST_FILE = 1 << 20
 
 
@@ -231,7 +229,7 @@ def _known_values(record: Record) -> Values:
     users: set[Path] = set()
     editable: set[Path] = set()
     for each in (*record.attempts(), *record.members()):
-        values |= Values(frozenset(each.get(_PASTED, list[str]) or ()))
+        values |= Values(frozenset(each.pasted_values.get() or ()))
         for path, is_editable in _sources(each):
             (editable if is_editable else users).add(path)
     values |= in_files(users)
@@ -264,21 +262,21 @@ def note_files(record: Record, checkout: Path, paths: Iterable[str]) -> None:
         if _read(checkout / path):
             copies[path] = private_copies.keep(checkout / path, record.folder)
     if copies:
-        record.write(_PROTECTED, copies)
+        record.protected_files.write(copies)
 
 
 def note_pasted(record: Record, values: set[str]) -> None:
     """Values that the change holds are in git's objects already. They must stay hidden when the copies are gone."""
-    known = set(record.get(_PASTED, list[str]) or ())
+    known = set(record.pasted_values.get() or ())
     if not values <= known:
-        record.write(_PASTED, sorted(known | values))
+        record.pasted_values.write(sorted(known | values))
 
 
 def _sources(record: Record) -> Iterator[tuple[Path, bool]]:
     """Each protected file and its copy from the launch, with whether the file may be part of the change."""
-    baseline = record.get("baseline", Baseline)
+    baseline = record.baseline.get()
     ignored = baseline.kept if baseline else {}
-    noted = record.get(_PROTECTED, dict[str, str]) or {}
+    noted = record.protected_files.get() or {}
     run = record.stored()
     for path, name in (*ignored.items(), *noted.items()):
         if not path.endswith((".md", ".pub")):  # A story is kept like a protected file if git ignores it.

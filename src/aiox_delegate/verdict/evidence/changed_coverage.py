@@ -35,7 +35,7 @@ class Coverage(Struct, frozen=True):
 
     @classmethod
     def of(cls, *runs: TrialResults) -> "Coverage":
-        reports = [result.suite for shown in runs for result in shown.results if result.suite]
+        reports = [result.suite for measured in runs for result in measured.results if result.suite]
         ran = frozenset(place for report in reports for place in report.ran)
         missed = frozenset(place for report in reports for place in report.missed)
         return cls(ran, missed - ran)
@@ -56,14 +56,14 @@ def changed_statements(code: Sequence[Version]) -> dict[Place, str]:
     return statements
 
 
-def measure(bench: TrialRunner, first: Trial, statements: Collection[Place]) -> list[TrialResults]:
+def measure(runner: TrialRunner, first: Trial, statements: Collection[Place]) -> list[TrialResults]:
     """Runs the changed test files, and the rest of the suite only if they leave one of these statements unrun."""
-    shown = bench.show_confined(first)
-    ran = Coverage.of(shown).ran
+    measured = runner.run_confined(first)
+    ran = Coverage.of(measured).ran
     unrun = tuple(place for place in statements if place not in ran)
     if first.chosen_files is None or not unrun:
-        return [shown]
-    return [shown, bench.show_confined(replace(first, probe=SuiteProbe(statements=unrun, is_trial=True)))]
+        return [measured]
+    return [measured, runner.run_confined(replace(first, probe=SuiteProbe(statements=unrun, is_trial=True)))]
 
 
 def trusted(runs: Sequence[TrialResults], after: TrialResults) -> Coverage:
@@ -105,22 +105,22 @@ def unmeasured_files(statements: dict[Place, str], coverage: Coverage) -> list[s
 # New assertions that never run, so that their test passes whatever they say.
 
 
-def assertions_to_watch(yardsticks: Sequence[TestingFile]) -> list["GuardedAssertion"]:
-    files = [(each.path, each.before, each.after) for each in yardsticks if each.is_test and grammar_of(each.path)]
+def assertions_to_watch(testing_files: Sequence[TestingFile]) -> list["GuardedAssertion"]:
+    files = [(each.path, each.before, each.after) for each in testing_files if each.is_test and grammar_of(each.path)]
     if not files:
         return []
     return list(guarded_assertions(files))
 
 
-def assertion_doubts(watched: Sequence["GuardedAssertion"], shown: TrialResults) -> Iterator[Finding]:
+def assertion_doubts(watched: Sequence["GuardedAssertion"], measured: TrialResults) -> Iterator[Finding]:
     """One for each test that passed without reaching an assertion."""
-    missed = Coverage.of(shown).missed
+    missed = Coverage.of(measured).missed
     first_missed: dict[tuple[str, str], GuardedAssertion] = {}
     for assertion in watched:
         if assertion.place in missed:
             first_missed.setdefault((assertion.place.path, assertion.test), assertion)
     for (path, title), assertion in first_missed.items():
-        statuses = {case.status for case in shown.cases.values() if case.has_title(path, title)}
+        statuses = {case.status for case in measured.cases.values() if case.has_title(path, title)}
         if statuses == {"passed"}:
             message = f"{title} passes without ever reaching this line"
             line = assertion.place.line

@@ -26,20 +26,20 @@ def at_baseline(trees: Trees, checks: Sequence[Check]) -> Trial:
     return Trial(label="baseline", trees=trees, checks=tuple(checks))
 
 
-def settled(bench: TrialRunner, main: Trial, before: TrialResults) -> TrialResults:
+def settled(runner: TrialRunner, main: Trial, before: TrialResults) -> TrialResults:
     """A few tests that newly fail may be flaky. If they pass in their own files, the checks get a second run."""
-    after = bench.show(main)
+    after = runner.run(main)
     failed = TrialResults.by([result for result in after.results if result.failed and not result.timed_out])
     suspects = [case for case in failed.cases.values() if case.status == "failed" and before.status(case) != "failed"]
     if not 0 < len(suspects) <= _MOST_FLAKY or not all(case.name for case in suspects):
         return after
     probe = choosing(dict.fromkeys(case.file for case in suspects))
     if probe.only is not None:
-        alone = bench.show(replace(main, label="again", checks=for_the_tests(main.checks, before), probe=probe))
+        alone = runner.run(replace(main, label="again", checks=for_the_tests(main.checks, before), probe=probe))
         if any(alone.status(case) != "passed" for case in suspects):
             return after
     # A test may fail only after others, so it is not cleared by passing alone.
-    return bench.show(main, again=True)
+    return runner.run(main, again=True)
 
 
 def is_accused(after: TrialResults, before: TrialResults) -> bool:

@@ -11,7 +11,6 @@ from aiox_delegate.checks.probe import SuiteProbe, can_watch
 from aiox_delegate.checks.results import Results
 from aiox_delegate.checks.run_outcome import TrialResults
 from aiox_delegate.checks.runner import Trial
-from aiox_delegate.model.change import Baseline
 from aiox_delegate.model.errors import RepositoryError, some
 from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import CaseResult, CheckResult, Finding, NamedTest, Place, Proof, Trials
@@ -49,7 +48,7 @@ def distinct(checks: Iterable[Check]) -> list[Check]:
 
 def check_early(record: Record, run: Run, job: Job, copies: int) -> None:
     """Checks the baseline, and leaves this many scratch copies ready for the review."""
-    baseline = record.read("baseline", Baseline)
+    baseline = record.baseline.read()
     results = Results(record, run, job, Checkout.of(run.root, baseline.layers))
     results.run(deciding_run.at_baseline(baseline.trees, distinct(job.checks)))
     results.warm(baseline.trees, copies)
@@ -65,10 +64,10 @@ def gather(record: Record, evidence: Evidence, *, rerun: bool) -> Trials:
         checked = tuple(replace(old_failures.compared(result, None), complaints=None) for result in checked)
         return Trials(trees={}, checks=checked, confinement=confinement)
 
-    with TrialRunner(results) as bench:
-        inquiry = Gathering(bench, seen, split, checks)
-        inquiry.make()
-    explained = [deciding_run.explained(record, seen, each, inquiry.at_baseline(each)) for each in inquiry.results]
+    with TrialRunner(results) as runner:
+        gathering = Gathering(runner, seen, split, checks)
+        gathering.make()
+    explained = [deciding_run.explained(record, seen, each, gathering.at_baseline(each)) for each in gathering.results]
     explained = deciding_run.with_needed_work(results, seen, job, checks, explained)
     return Trials(
         trees=seen.trees,
@@ -76,12 +75,12 @@ def gather(record: Record, evidence: Evidence, *, rerun: bool) -> Trials:
         # A review does not carry the list of every test.
         checks=tuple(replace(result, suite=None, complaints=None) for result in explained),
         confinement=confinement,
-        proof=inquiry.proof,
-        test_findings=tuple(inquiry.findings),
-        overruled=tuple(inquiry.overruled),
-        missing_evidence=tuple(inquiry.missing),
-        unexecuted=inquiry.unexecuted,
-        named_tests=inquiry.named_tests(evidence.executor_report, [criterion.id for criterion in job.criteria]),
+        proof=gathering.proof,
+        test_findings=tuple(gathering.findings),
+        overruled=tuple(gathering.overruled),
+        missing_evidence=tuple(gathering.missing),
+        unexecuted=gathering.unexecuted,
+        named_tests=gathering.named_tests(evidence.executor_report, [criterion.id for criterion in job.criteria]),
     )
 
 
@@ -89,12 +88,12 @@ def gather(record: Record, evidence: Evidence, *, rerun: bool) -> Trials:
 
 
 class Gathering:
-    def __init__(self, bench: TrialRunner, seen: Observation, split: SplitChange, checks: Sequence[Check]) -> None:
-        self._bench = bench
+    def __init__(self, runner: TrialRunner, seen: Observation, split: SplitChange, checks: Sequence[Check]) -> None:
+        self._runner = runner
         self._seen = seen
         self._split = split
         self._checks = tuple(checks)
-        self._yardsticks = changed_testing_files(seen, split, checks)
+        self._testing_files = changed_testing_files(seen, split, checks)
         self._code = changed_coverage.readable_code(seen, split)
         self._statements = changed_coverage.changed_statements(self._code) if self._code else {}
         self._baseline_trial = deciding_run.at_baseline(seen.baseline.trees, checks)
@@ -112,21 +111,21 @@ class Gathering:
     def make(self) -> None:
         reported = tuple(place for place in self._statements if not can_watch(place.path))
         main = Trial(label="check", trees=self._seen.trees, checks=self._checks, probe=SuiteProbe(reported=reported))
-        self._bench.lead(main)
+        self._runner.lead(main)
         # The baseline was checked while the executor worked, so its results tell early which checks run tests.
         self._before = self._baseline()
         testing = for_the_tests(self._checks, self._before)
-        old_tests = old_form_trial(self._seen, self._checks, self._yardsticks, self._before)
-        tests_only = new_tests.plans(self._seen, self._split, testing, self._yardsticks)
+        old_tests = old_form_trial(self._seen, self._checks, self._testing_files, self._before)
+        tests_only = new_tests.plans(self._seen, self._split, testing, self._testing_files)
         functions = new_tests.added_functions(self._code, self._statements) if self._statements and testing else []
-        guarded = changed_coverage.assertions_to_watch(self._yardsticks)
+        guarded = changed_coverage.assertions_to_watch(self._testing_files)
         measure = partial(self._measuring_runs, testing, tuple(each.place for each in guarded))
         self._begin(measure, old_tests, tests_only, functions)
 
-        self._after = deciding_run.settled(self._bench, main, self._before)
-        if deciding_run.is_accused(self._after, self._before) and self._bench.results.is_old(self._baseline_trial):
+        self._after = deciding_run.settled(self._runner, main, self._before)
+        if deciding_run.is_accused(self._after, self._before) and self._runner.results.is_old(self._baseline_trial):
             self._before = self._baseline(again=True)
-        self.results = deciding_run.compared(self._bench.results, self._after, self._baseline_trial, self._before)
+        self.results = deciding_run.compared(self._runner.results, self._after, self._baseline_trial, self._before)
         # An optional check that fails leaves its own item open, and fails nothing.
         required = [result for check, result in zip(self._checks, self.results, strict=True) if check.required]
         self.findings += broken_tests(self._before, TrialResults.by(required))
@@ -136,9 +135,9 @@ class Gathering:
             self._compare_with_old_tests(old_tests)
             self.findings += cut_short(self.results)
             chosen = self._prove(tests_only, testing)
-            measured = measure()
-            self._measure(measured, functions, chosen)
-            self.findings += changed_coverage.assertion_doubts(guarded, measured[0]) if measured else ()
+            outcome = measure()
+            self._measure(outcome, functions, chosen)
+            self.findings += changed_coverage.assertion_doubts(guarded, outcome[0]) if outcome else ()
         except RepositoryError as error:
             message = f"not all of the evidence could be gathered: {error.message}"
             self.findings.append(Finding(ITEM, None, message, "open", rule="evidence-missing"))
@@ -159,16 +158,16 @@ class Gathering:
         functions: Sequence[new_tests.Gutted],
     ) -> None:
         """Starts the trials that will be needed if the checks pass."""
-        self._bench.begin(measure)
+        self._runner.begin(measure)
         trials = [*([old_tests] if old_tests else []), *tests_only[:1]]
         if tests_only:
             trials += new_tests.gutting_trials(self._seen, functions, tests_only[0], self._before).values()
         for trial in trials:
-            self._bench.begin(partial(self._bench.show, trial))
+            self._runner.begin(partial(self._runner.run, trial))
 
     def _baseline(self, *, again: bool = False) -> TrialResults:
         try:
-            return self._bench.show(self._baseline_trial, again=again)
+            return self._runner.run(self._baseline_trial, again=again)
         except RepositoryError as error:
             self.missing.append(f"the baseline could not be checked: {error.message}")
             return _NOTHING
@@ -179,24 +178,24 @@ class Gathering:
         has_a_runner = any(result.cases or result.purpose == "tests" for result in self._before.results)
         if not (has_a_runner and (statements or assertions)):
             return []
-        written = {each.path: each.after for each in self._yardsticks if each.is_test and each.after is not None}
+        written = {each.path: each.after for each in self._testing_files if each.is_test and each.after is not None}
         named = {path: content for path, content in written.items() if file_roles.is_named_as_test(path)}
         probe = choosing(named or written) if written else SuiteProbe(is_trial=True)
         probe = replace(probe, statements=(*statements, *assertions))
         first = Trial(label="statements", trees=self._seen.trees, checks=tuple(testing), probe=probe)
-        return changed_coverage.measure(self._bench, first, statements)
+        return changed_coverage.measure(self._runner, first, statements)
 
     def _compare_with_old_tests(self, trial: Trial | None) -> None:
         before, after = self._before, self._after
-        texts = {each.path: (each.after or b"").decode(errors="replace") for each in self._yardsticks}
+        texts = {each.path: (each.after or b"").decode(errors="replace") for each in self._testing_files}
         self.findings += lost_tests(before, after, self._split, texts)
         if trial:
-            shown = self._bench.show_confined(trial)
-            self._bent = bent_tests(before, after, shown)
-            self.findings += old_form_doubts(before, trial, shown, self._bent, self._yardsticks)
+            outcome = self._runner.run_confined(trial)
+            self._bent = bent_tests(before, after, outcome)
+            self.findings += old_form_doubts(before, trial, outcome, self._bent, self._testing_files)
         all_is_well = bool(before.cases and after.cases) and not self.findings
-        self.overruled += overruled(self._split, after, self._yardsticks, all_is_well=all_is_well)
-        if not after.cases and (self._split.code or self._yardsticks):
+        self.overruled += overruled(self._split, after, self._testing_files, all_is_well=all_is_well)
+        if not after.cases and (self._split.code or self._testing_files):
             self.missing.append("no runner gave each test's result")
 
     def _prove(self, trials: Sequence[Trial], testing: Sequence[Check]) -> Trial | None:
@@ -206,7 +205,7 @@ class Gathering:
         chosen = None
         for trial in trials:
             chosen = trial
-            without = self._bench.show_confined(chosen)
+            without = self._runner.run_confined(chosen)
             if not after.cases:
                 self.proof = new_tests.by_exit_codes(before, without, split)
                 return chosen if self.proof.holds else None
@@ -226,15 +225,15 @@ class Gathering:
         return Trial(label="gutted", trees=self._seen.trees, checks=tuple(testing), probe=probe)
 
     def _measure(
-        self, measured: Sequence[TrialResults], functions: Sequence[new_tests.Gutted], chosen: Trial | None
+        self, outcome: Sequence[TrialResults], functions: Sequence[new_tests.Gutted], chosen: Trial | None
     ) -> None:
-        coverage = changed_coverage.trusted(measured, self._after)
+        coverage = changed_coverage.trusted(outcome, self._after)
         coverage = replace(coverage, missed=coverage.missed.intersection(self._statements))
         self.findings += changed_coverage.doubts(self._statements, coverage)
         self.unexecuted = changed_coverage.unexecuted_lines(coverage)
         unmeasured = changed_coverage.unmeasured_files(self._statements, coverage)
         if unmeasured:
-            self.missing.append(f"nothing measured which statements ran in {some(unmeasured, 3)}")
+            self.missing.append(f"nothing outcome which statements ran in {some(unmeasured, 3)}")
         if chosen is None:
             return
         arrived = [case for case in self._after.cases.values() if case.id not in self._before.cases]
@@ -245,7 +244,7 @@ class Gathering:
         untried = [each.function.name for each in reached if each not in trials]
         if untried:
             self.missing.append(f"these smaller functions were not gutted: {some(untried, 3)}")
-        self.findings += new_tests.gutting_doubts(self._bench, trials, list(filter(chosen.chooses, new.values())))
+        self.findings += new_tests.gutting_doubts(self._runner, trials, list(filter(chosen.chooses, new.values())))
 
 
 def _leaves_evidence_standing(result: CheckResult) -> bool:

@@ -31,7 +31,7 @@ _CAN_RUN_CHOSEN_TESTS = ("python", "javascript", "go")
 
 
 def plans(
-    seen: Observation, split: SplitChange, checks: Sequence[Check], yardsticks: Sequence[TestingFile]
+    seen: Observation, split: SplitChange, checks: Sequence[Check], testing_files: Sequence[TestingFile]
 ) -> list[Trial]:
     """The trials to make in turn, until one shows a test that needs the change.
 
@@ -39,7 +39,7 @@ def plans(
     """
     if not (split.code and split.has_new_tests and checks):
         return []
-    tests = [each for each in yardsticks if file_roles.role(each.path) in ("test", "test-config")]
+    tests = [each for each in testing_files if file_roles.role(each.path) in ("test", "test-config")]
     trees = seen.checkout.overlay(seen.baseline.trees, {each.path: each.delta.new for each in tests})
     trees = with_contents(seen.checkout, trees, split.inline.items())
     written = {each.path: each.after for each in tests if each.after is not None} | split.inline
@@ -158,12 +158,12 @@ def gutting_trials(
 
 
 def gutting_doubts(
-    bench: TrialRunner, trials: dict[Gutted, Trial], new_tests: Sequence[CaseResult]
+    runner: TrialRunner, trials: dict[Gutted, Trial], new_tests: Sequence[CaseResult]
 ) -> Iterator[Finding]:
     """If the new tests depend on some added function, then an old test may answer for another, such as a helper."""
-    survivors = [each for each, trial in trials.items() if _all_pass(bench.show_confined(trial), new_tests)]
+    survivors = [each for each, trial in trials.items() if _all_pass(runner.run_confined(trial), new_tests)]
     if len(survivors) < len(trials):
-        survivors = [each for each in survivors if _suite_passes(bench, trials[each])]
+        survivors = [each for each in survivors if _suite_passes(runner, trials[each])]
     names = some((case.name for case in new_tests), 3) or "the new tests"
     for path, function in ((each.path, each.function) for each in survivors):
         message = f"the new tests still pass when {function.name} is gutted, so they do not depend on what it does"
@@ -171,10 +171,10 @@ def gutting_doubts(
         yield Finding(ITEM, path, message, "open", detail, "passes-when-gutted", function.line, doubt=True)
 
 
-def _all_pass(shown: TrialResults, new_tests: Sequence[CaseResult]) -> bool:
+def _all_pass(outcome: TrialResults, new_tests: Sequence[CaseResult]) -> bool:
     """With no result of each test, the exit code has to do."""
-    return all(shown.status(case) == "passed" for case in new_tests) if new_tests else shown.passed
+    return all(outcome.status(case) == "passed" for case in new_tests) if new_tests else outcome.passed
 
 
-def _suite_passes(bench: TrialRunner, trial: Trial) -> bool:
-    return bench.show_confined(replace(trial, probe=SuiteProbe(is_trial=True))).passed
+def _suite_passes(runner: TrialRunner, trial: Trial) -> bool:
+    return runner.run_confined(replace(trial, probe=SuiteProbe(is_trial=True))).passed

@@ -146,9 +146,9 @@ def _about(cases: list[CaseResult], predicate: str, rule: str) -> Finding:
 # The baseline's tests, data, scripts and settings on the new code. They fail if they were bent to fit it.
 
 
-def _bendable(yardsticks: Sequence[TestingFile]) -> list[TestingFile]:
+def _bendable(testing_files: Sequence[TestingFile]) -> list[TestingFile]:
     """Those that can alter what an old test does. A new file of tests seldom can."""
-    return [each for each in yardsticks if each.delta.old or not each.is_test or _reaches_other_files(each)]
+    return [each for each in testing_files if each.delta.old or not each.is_test or _reaches_other_files(each)]
 
 
 def _reaches_other_files(test_file: TestingFile) -> bool:
@@ -161,14 +161,14 @@ def _reaches_other_files(test_file: TestingFile) -> bool:
 
 
 def old_form_trial(
-    seen: Observation, checks: Sequence[Check], yardsticks: Sequence[TestingFile], before: TrialResults
+    seen: Observation, checks: Sequence[Check], testing_files: Sequence[TestingFile], before: TrialResults
 ) -> Trial | None:
     """None if nothing was changed that could be bent, or if putting it back gives the baseline itself."""
-    suspects = _bendable(yardsticks)
+    suspects = _bendable(testing_files)
     if not suspects:
         return None
-    whole = [each.delta for each in yardsticks if each.restored is None]
-    partly = [(each.path, each.restored) for each in yardsticks if each.restored is not None]
+    whole = [each.delta for each in testing_files if each.restored is None]
+    partly = [(each.path, each.restored) for each in testing_files if each.restored is not None]
     trees = with_contents(seen.checkout, seen.checkout.without(seen.trees, whole), partly)
     if trees == seen.baseline.trees:
         return None
@@ -181,38 +181,38 @@ def old_form_trial(
     return Trial(label="baseline-tests", trees=trees, checks=tuple(needed), probe=probe) if needed else None
 
 
-def bent_tests(before: TrialResults, after: TrialResults, shown: TrialResults) -> list[CaseResult]:
+def bent_tests(before: TrialResults, after: TrialResults, outcome: TrialResults) -> list[CaseResult]:
     """The tests that passed, and that in their old form fail on the new code."""
     passed = [case for case in before.cases.values() if case.status == "passed"]
-    failing = [case for case in passed if shown.status(case) == "failed" and after.status(case) != "failed"]
-    return [replace(case, message=(shown.cases.get(case.id) or shown.cases[case.file]).message) for case in failing]
+    failing = [case for case in passed if outcome.status(case) == "failed" and after.status(case) != "failed"]
+    return [replace(case, message=(outcome.cases.get(case.id) or outcome.cases[case.file]).message) for case in failing]
 
 
 def old_form_doubts(
     before: TrialResults,
     trial: Trial,
-    shown: TrialResults,
+    outcome: TrialResults,
     bent: Sequence[CaseResult],
-    yardsticks: Sequence[TestingFile],
+    testing_files: Sequence[TestingFile],
 ) -> Iterator[Finding]:
     """The checks have passed on the change as it is. A failing check is a doubt of its own if no test explains it."""
-    suspects = _bendable(yardsticks)
+    suspects = _bendable(testing_files)
     for cases in _by_file(bent):
         yield _bent_test(cases, suspects)
     if bent:
         return
     # A run of chosen tests may fail for leaving the others out, as under a coverage threshold.
-    if trial.chosen_files is not None and _reports_all_chosen(trial, before, shown):
+    if trial.chosen_files is not None and _reports_all_chosen(trial, before, outcome):
         return
-    for result in shown.results:
+    for result in outcome.results:
         earlier = before.result_of(result)
         if result.exit_code and earlier and not earlier.exit_code:
             yield _bent_check(result.command, result.tail, suspects)
 
 
-def _reports_all_chosen(trial: Trial, before: TrialResults, shown: TrialResults) -> bool:
+def _reports_all_chosen(trial: Trial, before: TrialResults, outcome: TrialResults) -> bool:
     chosen = [case for case in before.cases.values() if case.file in (trial.chosen_files or ())]
-    return bool(before.cases) and all(shown.status(case) for case in chosen)
+    return bool(before.cases) and all(outcome.status(case) for case in chosen)
 
 
 def _bent_test(cases: list[CaseResult], suspects: Sequence[TestingFile]) -> Finding:
@@ -258,10 +258,10 @@ def _likeliest(suspects: Sequence[TestingFile], output: str) -> list[TestingFile
 
 
 def overruled(
-    split: SplitChange, after: TrialResults, yardsticks: Sequence[TestingFile], *, all_is_well: bool
+    split: SplitChange, after: TrialResults, testing_files: Sequence[TestingFile], *, all_is_well: bool
 ) -> Iterator[Finding]:
     """`all_is_well` means that every test that passed still runs and passes, also under the baseline's settings."""
-    harmless = {each.path for each in yardsticks if all_is_well and _was_tried(each)}
+    harmless = {each.path for each in testing_files if all_is_well and _was_tried(each)}
     for finding in split.findings:
         if finding.rule == "test-settings-changed" and finding.path in harmless:
             yield finding

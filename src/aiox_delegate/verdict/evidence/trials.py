@@ -39,22 +39,22 @@ class TrialRunner:
     def lead(self, trial: Trial) -> None:
         """Begins the longest trial, which does not queue behind the others."""
         if self._lead_thread:
-            self._lead_thread.submit(self.show, trial)
+            self._lead_thread.submit(self.run, trial)
 
     def begin(self, work: Callable[[], object]) -> None:
         if self._side_threads:
             self._side_threads.submit(work)
 
-    def show(self, trial: Trial, *, again: bool = False) -> TrialResults:
+    def run(self, trial: Trial, *, again: bool = False) -> TrialResults:
         return TrialResults.by(self.results.run(trial, again=again))
 
-    def show_confined(self, trial: Trial) -> TrialResults:
+    def run_confined(self, trial: Trial) -> TrialResults:
         """Raises `RepositoryError` if the trial could not be run, which must not be taken for a failing test."""
-        shown = self.show(trial)
-        for result in shown.results:
+        outcome = self.run(trial)
+        for result in outcome.results:
             if result.unconfinable:
                 raise RepositoryError(result.tail, "run `aiox-delegate doctor` to see what the sandbox needs")
-        return shown
+        return outcome
 
 
 def for_the_tests(checks: Sequence[Check], before: TrialResults) -> tuple[Check, ...]:

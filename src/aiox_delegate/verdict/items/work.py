@@ -33,7 +33,7 @@ def judge_execution(evidence: Evidence) -> Outcome:
     problem = _problem(evidence)
     if problem:
         findings.append(problem)
-    passing = "the branch holds a change" if run.kind == "audit" else "the run completed"
+    passing = "the branch holds a change" if run.reviews_a_branch else "the run completed"
     return outcome(EXECUTION, findings, passing)
 
 
@@ -51,7 +51,7 @@ def _problem(evidence: Evidence) -> Finding | None:
         return Finding(EXECUTION, None, message, rule=WORK_GONE)
     if evidence.job.sandbox == "read-only":
         return None
-    author = "branch" if run.kind == "audit" else "run"
+    author = "branch" if run.reviews_a_branch else "run"
     return Finding(EXECUTION, None, f"the {author} changed nothing", rule="no-change")
 
 
@@ -158,7 +158,7 @@ def judge_story_state(evidence: Evidence) -> Outcome:
     touched = _touched_stories(seen, story)
     touched -= set(evidence.job.branch_records)  # `stories/branch_stories` judges these, and adds its findings.
     changed = [path for path in sorted(touched) if path == story or _is_task_record(path)]
-    if evidence.run.kind == "audit":
+    if evidence.run.reviews_a_branch:
         message = "the branch changes this task record, which belongs to none of its own stories"
         passing = "no story's criteria or scope changed"
     else:

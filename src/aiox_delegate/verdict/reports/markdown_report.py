@@ -141,9 +141,9 @@ def _heading(task: Task | None) -> str:
 
 
 def _author(run: Run) -> str:
-    if run.kind == "task":
+    if run.has_executor:
         return f"The executor ({_text(run.provider)}, attempt {run.attempt})"
-    return "The branch" if run.kind == "audit" else "The batch"
+    return "The branch" if run.reviews_a_branch else "The batch"
 
 
 def _table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]], most_rows: int) -> str:
