@@ -1,4 +1,4 @@
-"""The default commit message. tests/decide/test_commitlint.py holds the same messages against commitlint itself."""
+"""The default commit message. tests/api/test_commitlint.py holds the same messages against commitlint itself."""
 
 import re
 
