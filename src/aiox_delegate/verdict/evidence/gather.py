@@ -233,7 +233,7 @@ class Gathering:
         self.unexecuted = changed_coverage.unexecuted_lines(coverage)
         unmeasured = changed_coverage.unmeasured_files(self._statements, coverage)
         if unmeasured:
-            self.missing.append(f"nothing outcome which statements ran in {some(unmeasured, 3)}")
+            self.missing.append(f"nothing measured which statements ran in {some(unmeasured, 3)}")
         if chosen is None:
             return
         arrived = [case for case in self._after.cases.values() if case.id not in self._before.cases]
