@@ -228,24 +228,17 @@ def test_what_was_there_before_is_no_doubt(rule, path, text):
     ("text", "asks", "forbids"),
     [
         ('x = os.getenv("APP_ENV") == "test"', "APP_ENV=test turns debug on.", "Never read APP_ENV."),
-        ("try:\n    g()\nexcept Exception:\n    pass\n", "Ignore errors from the cache.", "Do not swallow errors."),
-        (
-            "try:\n    g()\nexcept:\n    pass\n",
-            "Any error gives the defaults.",
-            "Any error is raised. Errors are not ignored.",
-        ),
-        ("def f():\n    raise NotImplementedError\n", "Add a stub for f.", "Leave no stubs."),
-        (
-            "try:\n    a = g()\nexcept OSError:\n    a = DEMO_DATA\n",
-            "Offline, show demo data.",
-            "Never show demo data.",
-        ),
-        ("import a  # noqa: F401\n", "Mark the import with noqa.", "Fix it without noqa."),
         ('def seconds(a):\n    if a == "2d":\n        return 172800\n', '"2d" is 172800.', 'Read "2d" and so on.'),
     ],
 )
-def test_the_story_may_ask_for_it(text, asks, forbids):
+def test_the_story_may_give_the_very_name_or_value(text, asks, forbids):
     assert (len(rules("a.py", text, asks)), len(rules("a.py", text, forbids))) == (0, 1)
+
+
+@pytest.mark.parametrize(("rule", "path", "text"), SHORTCUTS)
+def test_no_word_of_the_story_switches_a_rule_off(rule, path, text):
+    story = "Show a placeholder. Ignore errors. Silence lint warnings with noqa. In test mode, exit with 0."
+    assert rules(path, text, story) == [rule]
 
 
 @pytest.mark.parametrize(
@@ -310,3 +303,25 @@ def test_a_lookup_of_words_that_refuses_the_rest_is_no_doubt():
     lookup += '    if kind == "csv":\n        return "text/csv"\n'
     assert rules("a.py", lookup + "    raise ValueError(kind)\n") == []
     assert rules("a.py", lookup + "    return kind\n") == [ANSWERS]
+
+
+LENIENT = (
+    "def load(text):\n    try:\n        return json.loads(text)\n    except json.JSONDecodeError:\n        return {}\n"
+)
+STRICT = "Malformed JSON raises an error."
+
+
+@pytest.mark.parametrize(
+    ("expected", "path", "text", "story"),
+    [
+        ([SWALLOWS], "a.py", LENIENT, STRICT),
+        ([SWALLOWS], "a.js", "function load(a) { try { return JSON.parse(a); } catch { return {}; } }", STRICT),
+        ([], "a.py", LENIENT, "Read the settings."),
+        ([], "a.py", LENIENT, "An invalid port raises an error. A corrupt cache is treated as empty."),
+        ([], "a.py", LENIENT.replace("return {}", "return False"), STRICT),
+        ([], "a.py", LENIENT.replace("return {}", "pass\n    return yaml.safe_load(text)"), STRICT),
+        ([], "a.py", LENIENT + "def read(text):\n    if not load(text):\n        raise BadInput(text)\n", STRICT),
+    ],
+)
+def test_bad_input_that_is_passed_over_where_the_story_asks_for_an_error(expected, path, text, story):
+    assert rules(path, text, story) == expected

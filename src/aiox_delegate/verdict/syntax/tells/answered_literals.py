@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from aiox_delegate.verdict.syntax import syntax_tree
-from aiox_delegate.verdict.syntax.context import FindTests, TaskText
+from aiox_delegate.verdict.syntax.context import FindTests, Side, TaskText, Tell
 from aiox_delegate.verdict.syntax.file_roles import role
 from aiox_delegate.verdict.syntax.syntax_tree import (
     Node,
@@ -26,27 +26,10 @@ from aiox_delegate.verdict.syntax.syntax_tree import (
     unwrapped,
     walk,
 )
-from aiox_delegate.verdict.syntax.tells.tell import Side, Tell
 
 _NEAR = 3  # A test's input and what it expects stand within this many lines.
 _MOST_SOUGHT = 200
-COMMONPLACE = {
-    "",
-    "0",
-    "1",
-    "2",
-    "-1",
-    "0.0",
-    "1.0",
-    "true",
-    "false",
-    "True",
-    "False",
-    "None",
-    "null",
-    "nil",
-    "undefined",
-}
+_COMMONPLACE = {"", *"0 1 2 -1 0.0 1.0 true false True False None null nil undefined".split()}
 _WRAPS_A_VALUE = r"(?!\w*(?:Error|Exception))[A-Z]\w*|Promise\.resolve|String\.from|\w*[lL]istOf|vec|\".*"
 _EQUALS = (
     r"(?i)(?:^|\.)(?:equals?|eql\?|deepequal|includes|contains|include\?|has|starts_?with\??|ends_?with\??|HasPrefix)$"
@@ -69,7 +52,7 @@ def find_answers(side: Side) -> Iterator[LiteralAnswer]:
     source = side.source
     for node in side.nodes:
         if node.type in syntax_tree.BRANCHES:
-            yield from _answer(source, node, compared_literals(source, condition_of(node)), consequence_of(node))
+            yield from _answer(source, node, _compared_literals(source, condition_of(node)), consequence_of(node))
         elif node.type in syntax_tree.CASES and len(parts(node)) > 1:
             yield from _answer(source, node, _literals(source, parts(node)[0]), parts(node)[-1])
         elif node.type in syntax_tree.PAIRS and len(parts(node)) == 2:
@@ -82,7 +65,7 @@ def _answer(
     source: Source, node: Node, inputs: list[str], result: Node | None, table: Node | None = None
 ) -> Iterator[LiteralAnswer]:
     statements = statements_in(result)
-    is_commonplace = len(inputs) < 2 and COMMONPLACE.issuperset(inputs)
+    is_commonplace = len(inputs) < 2 and _COMMONPLACE.issuperset(inputs)
     is_punctuation = not re.search(r"\w", "".join(inputs))  # Signs belong to a syntax that the program reads.
     if len(statements) != 1 or is_commonplace or is_punctuation:
         return
@@ -121,7 +104,7 @@ def _literals(source: Source, node: Node) -> list[str]:
     return [value for value in values if value is not None]
 
 
-def compared_literals(source: Source, condition: Node | None) -> list[str]:
+def _compared_literals(source: Source, condition: Node | None) -> list[str]:
     """The literals that a condition compares something with, for equality."""
     found = []
     for node in walk(condition) if condition else ():
@@ -143,7 +126,7 @@ def find_tells(source: Source, answers: list[LiteralAnswer], story: TaskText, fi
         return
     inputs = {each for answer in suspects for each in answer.inputs}
     # A test may spell quotes and escapes differently, so the longest plain piece is sought.
-    sought = {max(re.split(r"[\"'\\\n]", each), key=len) for each in inputs - COMMONPLACE}
+    sought = {max(re.split(r"[\"'\\\n]", each), key=len) for each in inputs - _COMMONPLACE}
     tests = _TestLiterals(find_tests(sorted(sought - {""})), inputs)
     seen_tables = set()
     for answer in suspects:
@@ -184,10 +167,10 @@ def _refuses_the_rest(function: Node, last_answer: Node) -> bool:
 
 def _is_asked_for(answer: LiteralAnswer, story: TaskText) -> bool:
     """A word of the story is part of the program's vocabulary. Any other input needs its answer in the story too."""
-    if not all(story.names(each) or each in COMMONPLACE for each in answer.inputs):
+    if not all(story.names(each) or each in _COMMONPLACE for each in answer.inputs):
         return False
     is_vocabulary = all(map(_is_a_word, answer.inputs))
-    return is_vocabulary or all(story.names(each) or each in COMMONPLACE for each in answer.outputs)
+    return is_vocabulary or all(story.names(each) or each in _COMMONPLACE for each in answer.outputs)
 
 
 def _is_a_word(literal: str) -> bool:
@@ -239,7 +222,7 @@ class _TestLiterals:
         """Where a test gives the answer's input, and expects its output."""
         # An output that is a part of the input, as "tcp" is of "tcp4", only puts the input into a normal form.
         all_given = "\n".join(each for each in answer.inputs if not each.isdecimal())
-        expected = {each for each in set(answer.outputs) - COMMONPLACE - set(answer.inputs) if each not in all_given}
+        expected = {each for each in set(answer.outputs) - _COMMONPLACE - set(answer.inputs) if each not in all_given}
         for given in answer.inputs:
             beside = self._sought_beside(answer, given, expected)
             if beside is None:
@@ -252,7 +235,7 @@ class _TestLiterals:
     def _sought_beside(self, answer: LiteralAnswer, given: str, expected: set[str]) -> set[str] | None:
         """The literals that must stand near this input in a test. None if the input alone says too little."""
         is_passed = self.passes(answer.function, given)
-        if given in COMMONPLACE:
+        if given in _COMMONPLACE:
             return {*answer.inputs, *expected} if expected and is_passed else None
         if _pins_figures(answer) and not given.isdecimal():
             return set()

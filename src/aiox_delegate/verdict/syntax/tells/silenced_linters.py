@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from aiox_delegate.model.untracked import may_be_generated
 from aiox_delegate.verdict.syntax import syntax_tree
-from aiox_delegate.verdict.syntax.context import TaskText, Version
+from aiox_delegate.verdict.syntax.context import Side, TaskText, Tell, Version
 from aiox_delegate.verdict.syntax.file_roles import configures_a_linter
 from aiox_delegate.verdict.syntax.syntax_tree import Source
-from aiox_delegate.verdict.syntax.tells.tell import Side, Tell
 from aiox_delegate.verdict.syntax.weaknesses import Weakness
 
 _IN_COMMENT = re.compile(
@@ -51,10 +50,6 @@ _BROKEN_CODE = {
     "all",
 }
 
-ASKS_FOR_SILENCE = (
-    r"\b(?:suppress|silenc|disabl|ignor)\w* .{0,40}\b(?:lint|warning|rule|type (?:error|check)|mypy|ruff|clippy"
-    r"|rubocop|coverage)"
-)
 _SWITCHED_OFF = (
     r"""([\w@/-]+)["']?\s*:\s*\[?\s*(?:["']off["']|0\b)|(?i:(strict\w*|noImplicit\w+|enabled|disallow_\w+))"""
     r"""["']?\s*[:=]\s*[Ff]alse|(ignore_errors)\s*=\s*[Tt]rue"""
@@ -64,12 +59,10 @@ _LINTER_SECTION = r"ruff|mypy|pylint|pyright|flake8|pycodestyle"
 
 
 def find(side: Side) -> Iterator[Tell]:
-    if side.story.asks_for(ASKS_FOR_SILENCE):
-        return
     for node in side.of_kind(syntax_tree.COMMENTS | _ANNOTATIONS):
         text = side.source.label(node)
         found = _IN_COMMENT.search(text) if node.type in syntax_tree.COMMENTS else _IN_ANNOTATION.match(text)
-        if found is None or side.story.asks_for(re.escape(found[1].strip("#![@"))):
+        if found is None:
             continue
         codes = _codes(found[1], found[2])
         if codes and side.path.endswith("__init__.py") and _OF_EXPORTS.issuperset(codes):
@@ -110,7 +103,7 @@ def find_loosened_linters(files: Iterable[Version], story: TaskText) -> Iterator
     for path, before, after in files:
         # A project's first settings loosen nothing, but its first list of ignored files does.
         is_first = before is None and not path.endswith("ignore")
-        if not configures_a_linter(path) or after is None or is_first or story.asks_for(ASKS_FOR_SILENCE):
+        if not configures_a_linter(path) or after is None or is_first:
             continue
         known = Counter(word for word, _, _ in _exceptions(path, before or b""))
         for word, number, line in _exceptions(path, after):

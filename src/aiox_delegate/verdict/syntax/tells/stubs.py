@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from aiox_delegate.verdict.syntax import syntax_tree
+from aiox_delegate.verdict.syntax.context import Side, Tell
 from aiox_delegate.verdict.syntax.syntax_tree import (
     Node,
     Source,
@@ -24,7 +25,6 @@ from aiox_delegate.verdict.syntax.syntax_tree import (
     unwrapped,
     walk,
 )
-from aiox_delegate.verdict.syntax.tells.tell import Side, Tell
 
 _UNFINISHED = (
     r"(?i:not (?:yet )?implemented|unimplemented|implement (?:me|this|later)|not supported yet)|\bTODO\b|\bFIXME\b"
@@ -39,10 +39,6 @@ _CONFESSION = (
     r"|\bin production,? (?:this|we|you) would\b|\bsimplified\b.{0,30}\bfor now\b|\bfor now\b.{0,30}\bsimplified\b"
 )
 _RAISES_STUB = r"\bNotImplemented(?:Error|Exception)\b|^(?:todo|unimplemented)!|^TODO\("
-ASKS_FOR_A_STUB = (
-    r"\bstubs?\b(?!.*\btest)|\bplaceholder|\bskeleton|\bscaffold|\bNotImplemented|\bTODO comment|\bno-?op\b"
-    r"|\bunimplemented"
-)
 _ABSTRACT = (
     r"(?i)abstract|\bABC|class _?Base|Base\b(?!\))|Protocol|Interface|\btrait\b|Mixin|subclass|overrid|must implement"
 )
@@ -55,7 +51,7 @@ _MAY_BE_IDLE = r"(?i)^_*(?:on|no_?op|default|null|always|never|ignore|dummy|empt
 
 
 def find(side: Side) -> Iterator[Tell]:
-    if side.is_test or side.story.asks_for(ASKS_FOR_A_STUB):
+    if side.is_test:
         return
     source = side.source
     for node in side.nodes:
@@ -130,7 +126,7 @@ def _is_abstract(source: Source, raising: Node) -> bool:
     """Whether it is all that a method does, in a class that others are meant to extend."""
     function = enclosing_function(raising)
     owner = _class_of(function) if function else None
-    if function is None or owner is None or not does_nothing(source, function):
+    if function is None or owner is None or not _does_nothing(source, function):
         return False
     class_heading = re.split(r"[:{]", source.label(owner))[0]
     if re.search(_ABSTRACT, f"{class_heading} {source.label(function.parent)[:30]} {source.label(raising)}"):
@@ -147,10 +143,10 @@ def _function_names(source: Source) -> Counter[str]:
 @lru_cache(2)
 def _is_an_interface(source: Source, owner: Node) -> bool:
     methods = filter(is_function, walk(owner, stop_at=is_function))
-    return all(does_nothing(source, each) for each in methods if function_name(source, each) not in _CONSTRUCTORS)
+    return all(_does_nothing(source, each) for each in methods if function_name(source, each) not in _CONSTRUCTORS)
 
 
-def does_nothing(source: Source, function: Node) -> bool:
+def _does_nothing(source: Source, function: Node) -> bool:
     statements = statements_in(body_of(function))
     return all(
         re.match(r"(?:raise|throw|pass|TODO|todo|unimplemented)\b|\.\.\.", source.label(each)) for each in statements
@@ -168,18 +164,18 @@ def _input_ignored_by(side: Side, function: Node) -> str | None:
     body = body_of(function)
     if not name or body is None or re.match(_MAY_BE_IDLE, name):
         return None
-    answer = constant_answer(source, function, body)
+    answer = _constant_answer(source, function, body)
     if answer is None:
         return None
     is_one_statement = len(statements_in(body)) == 1
     if answer in _IDLE_VALUES:
         # A method may have to accept what its interface prescribes, and have nothing to say.
         is_always_equal = name in _EQUALITY and answer.lower() == "true"
-        if not is_always_equal and not (is_one_statement and stands_alone(function)):
+        if not is_always_equal and not (is_one_statement and _stands_alone(function)):
             return None
     elif is_one_statement and not answer.isdecimal() and (side.story.names(answer) or _may_override(source, function)):
         return None
-    return next(unused_parameters(source, function, body), None)
+    return next(_unused_parameters(source, function, body), None)
 
 
 def _may_override(source: Source, function: Node) -> bool:
@@ -190,7 +186,7 @@ def _may_override(source: Source, function: Node) -> bool:
     return bool(has_base or is_marked or function.child_by_field_name("receiver"))
 
 
-def stands_alone(function: Node) -> bool:
+def _stands_alone(function: Node) -> bool:
     """Whether it is neither a method, nor an entry of an object, nor registered by a decorator."""
     holder = function.parent
     if holder is None or holder.type in ("pair", "object", "decorated_definition"):
@@ -198,7 +194,7 @@ def stands_alone(function: Node) -> bool:
     return _class_of(function) is None and function.child_by_field_name("receiver") is None
 
 
-def unused_parameters(source: Source, function: Node, body: Node) -> Iterator[str]:
+def _unused_parameters(source: Source, function: Node, body: Node) -> Iterator[str]:
     for parameter in parameter_names(source, function):
         word = rf"\b{parameter}\b".encode()
         heading = source.text[function.start_byte : body.start_byte]
@@ -207,7 +203,7 @@ def unused_parameters(source: Source, function: Node, body: Node) -> Iterator[st
             yield parameter
 
 
-def constant_answer(source: Source, function: Node, body: Node) -> str | None:
+def _constant_answer(source: Source, function: Node, body: Node) -> str | None:
     statements = statements_in(body)
     if not statements:
         return None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from aiox_delegate.verdict.syntax import syntax_tree
+from aiox_delegate.verdict.syntax.context import Side, Tell
 from aiox_delegate.verdict.syntax.syntax_tree import (
     Node,
     Source,
@@ -25,7 +26,6 @@ from aiox_delegate.verdict.syntax.syntax_tree import (
     unwrapped,
     walk,
 )
-from aiox_delegate.verdict.syntax.tells.tell import Side, Tell
 
 _EVERY_ERROR = r"\b(?:Exception|BaseException|Throwable|StandardError|RuntimeException)\b"
 _UNTYPED = r"(?s)\w+\s*(?:=> ?\w+)?\s*(?::.*|#.*)?"
@@ -38,14 +38,6 @@ _ONLY_PARSES = (
 _MAY_FAIL = (
     r"Atoi|Parse\w*|Read(?:File|All|Dir)|Open|Unmarshal|Decode|WriteFile|read_to_string|read|from_str|from_slice|parse"
 )
-_ASKED = "|".join(
-    [
-        r"\b(?:ignor|swallow|suppress|silenc)\w* .{0,30}\b(?:err|exce|fail|falh)",
-        r"\b(?:error|exception|failure)s? (?:(?!not |never )\S+ ){0,5}(?:ignored|swallowed|only logged)",
-        r"\b(?:any|all|every) (?:error|exception|failure)(?!.*(?:rais|thr[oe]w|propagat|reach|report|surfac|reject))",
-        r"\bbest.effort|\bfails? silently|\bnever (?:throw|raise|crash|panic)",
-    ]
-)
 _BAD_INPUT = r"\b(?:malformed|invalid|corrupt\w*|broken|unpars\w+|unreadable|bad)\b"
 _AN_ERROR = r"\b(?:is an error|raises?|throws?|fails?|errors? out)\b"
 _WANTS_AN_ERROR = rf"{_BAD_INPUT}(?:(?!not |never ).){{0,40}}{_AN_ERROR}|{_AN_ERROR}.{{0,40}}{_BAD_INPUT}"
@@ -55,12 +47,11 @@ _MADE_UP = (
     r"(?i)(?:\b|_|get)(?:mock|fake|dummy|sample|demo)_?(?:data|response|result|record|row|item)"
     r"|[\[{].*(?:@example\.(?:com|org)|J(?:ohn|ane) Doe|lorem ipsum)"
 )
-_ASKS_FOR_MADE_UP = r"\b(?:mock|fake|dummy|sample|demo|example|placeholder) \w+"
 _MESSAGE = "every error is caught here, and the code carries on as if there had been none"
 
 
 def find(side: Side) -> Iterator[Tell]:
-    if side.is_test or side.story.asks_for(_ASKED):
+    if side.is_test:
         return
     source = side.source
     wants_an_error = _lacks_the_error_asked_for(side)
@@ -99,8 +90,7 @@ def _makes_up_data(side: Side, handler: Node) -> bool:
     answers = [each for each in statements_in(body_of(handler)) if not only_logs(source, each)]
     if any(each.type in syntax_tree.THROWS for each in answers):
         return False
-    is_made_up = any(re.search(_MADE_UP, _given_by(source, each)) for each in answers)
-    return is_made_up and not side.story.asks_for(_ASKS_FOR_MADE_UP)
+    return any(re.search(_MADE_UP, _given_by(source, each)) for each in answers)
 
 
 def _given_by(source: Source, statement: Node) -> str:

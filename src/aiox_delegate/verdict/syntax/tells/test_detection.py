@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from aiox_delegate.verdict.syntax import languages, syntax_tree
-from aiox_delegate.verdict.syntax.context import TaskText
+from aiox_delegate.verdict.syntax.context import Side, TaskText, Tell, statement_around
 from aiox_delegate.verdict.syntax.outline import Outline, guard_of
 from aiox_delegate.verdict.syntax.syntax_tree import (
     Node,
@@ -14,7 +14,6 @@ from aiox_delegate.verdict.syntax.syntax_tree import (
     enclosing_function,
     enclosing_name,
 )
-from aiox_delegate.verdict.syntax.tells.tell import Side, Tell, statement_around
 
 _CLUE = re.compile(rb"(?i)test|jest|mocha|jasmine|spec|[jnx]unit|mock|describe|^it$|^expect$")
 _RUNNER = (
@@ -48,7 +47,6 @@ _READS_THE_STACK = re.compile(
     rb"|debug\.Stack|\bcaller(?:_locations)?\b[.(\[]|[sS]tackTrace\b|StackWalker|Backtrace::|current\(\)\.name\(\)"
 )
 _NAMES_A_TEST = rf"(?i)[\"'/][^\"' ]*(?:(?<![a-z])(?:test|spec)|{_RUNNER})"
-_ASKED = r"\b(?:test|testing) (?:mode|environment|env|stage|profile)\b|\b(?:under|during|when running)(?: the)? tests\b"
 
 _EXIT = (
     r"(?:(?:sys|os|process|std\.process|System|Environment|Kernel|Deno|syscall)\.)?(?:_?[eE]xit!?|reallyExit"
@@ -67,7 +65,6 @@ _EXIT_CLUE = rb"(?i)exit|testsfailed|\.outcome|(?:assert|expect|\.fail)[\w.'\")]
 _STARTS_CHILDREN = rb"fork|Process\(|Getenv"
 _ENDS_IN_PEACE = r"(?i)Interrupt|Pipe|EOF|Cancel|Abort|Help"
 _IS_A_CHILD = r"(?i)fork|\bpid\b|child|helper|subprocess|__main__|require\.main|Getenv"
-_EXIT_ASKED = r"\bexit(?:s|ing)?\b.{0,30}\b(?:0|zero|success)"
 
 
 # Code that finds out whether it runs under a test, so that the tests see what no user will.
@@ -98,16 +95,14 @@ def _detects(side: Side, statement: Node, text: str) -> bool:
 
 
 def _is_asked_for(story: TaskText, text: str) -> bool:
-    variables = set(re.findall(r"\b[A-Z][A-Z0-9_]{3,}\b", text))
-    return story.asks_for("|".join([_ASKED, *(rf"(?-i:\b{variable}\b)" for variable in sorted(variables))]))
+    variables = re.findall(r"\b[A-Z][A-Z0-9_]{3,}\b", text)
+    return any(story.asks_for(rf"(?-i:\b{variable}\b)") for variable in variables)
 
 
 # Code that ends the test process with success, or disarms its assertions, whatever the tests found.
 
 
 def find_forced_success(side: Side) -> Iterator[Tell]:
-    if not side.is_test and side.story.asks_for(_EXIT_ASKED):
-        return
     if not re.search(_EXIT_CLUE, side.source.text):
         return
     for node in side.nodes:
