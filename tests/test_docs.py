@@ -11,11 +11,11 @@ import click
 import pytest
 from markdown_it import MarkdownIt
 
-from aiox_delegate import tasks
 from aiox_delegate.cli.main import COMMANDS, load_command
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.review import JudgedCriterion, JudgedFile
 from aiox_delegate.project import load_config
+from aiox_delegate.tasks.formats.prompt import read_prompt
 from support.project import Project
 
 TOP = Path(__file__).parent.parent
@@ -84,7 +84,7 @@ def test_a_configuration_loads(tmp_path, page, text):
 
 def test_the_sample_prompt_is_complete():
     [sample] = blocks("text", [TOP / "docs/task-formats.md"])
-    task = tasks.read_prompt(sample.values[1], "sample")
+    task = read_prompt(sample.values[1])
     assert all((task.criteria, task.allowed, task.forbidden, task.non_goals, task.checks))
 
 

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from aiox_delegate.cli.commands import new
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.tasks import read
+from aiox_delegate.tasks.formats import read
 
 
 def run(*args):

@@ -4,7 +4,7 @@ from stories import spelled
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.scope import anchor, literal, matcher, unwritable
-from aiox_delegate.tasks import read_prompt
+from aiox_delegate.tasks.formats.prompt import read_prompt
 
 PIECES = [
     "src/", "a.py", "docs", "*", "**", "**/", "*.sql", "./", "../", "{a,b}", "{1..3}", "[id]", "(shop)", "`", ", ",
@@ -17,7 +17,7 @@ def check(data):
     if line.count("{") > 5:
         return  # Thousands of expansions only make each run slow.
     try:
-        task = read_prompt(f"## Allowed\n- {line}\n## Forbidden\n- {line}\n", "-p")
+        task = read_prompt(f"## Allowed\n- {line}\n## Forbidden\n- {line}\n")
         unwritable(task.allowed, task.forbidden)
         for path in {*task.allowed, *task.forbidden}:
             assert path and "\n" not in path, line

@@ -2,8 +2,8 @@
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, Blocked, Resumed, TouchedFile
-from aiox_delegate.tasks import advice, read
-from aiox_delegate.tasks.write_back.by_format import write_back
+from aiox_delegate.tasks.formats import read, write_back
+from aiox_delegate.tasks.quality import anti_patterns
 
 STARTS = [
     "",
@@ -46,7 +46,7 @@ def check(data):
         task = read(file, "task")[0]
     except InputError:
         return
-    advice(task)
+    anti_patterns(task)
     for news in NEWS:
         written = write_back(file, "task", {task.id: news})
         if task.criteria:  # Without any it is never delegated.

@@ -1,6 +1,7 @@
 import pytest
 
-from aiox_delegate.tasks import advice, read
+from aiox_delegate.tasks.formats import read
+from aiox_delegate.tasks.quality import anti_patterns
 
 GOOD = {
     "goal": "Let a user save the order list as CSV.",
@@ -12,7 +13,7 @@ TASK = "# TASK\n## Goal\n{goal}\n### Allowed\n- {allowed}\n## Requirements\n{req
 
 
 def advised(**parts):
-    return advice(read(TASK.format(**GOOD | parts).encode(), "t.md")[0])
+    return anti_patterns(read(TASK.format(**GOOD | parts).encode(), "t.md")[0])
 
 
 def test_a_good_task_gets_none():

@@ -2,8 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from aiox_delegate.model.task import Accepted, Blocked, Resumed, TouchedFile
-from aiox_delegate.tasks import read
-from aiox_delegate.tasks.write_back.by_format import write_back
+from aiox_delegate.tasks.formats import read, write_back
 
 HEAD = "# TASK: Export\n\n## Goal\nSave the list.\n\n"
 REST = "## Scope\n### Allowed\n- src/**\n\n## Definition of Done\n- [ ] It saves\n"

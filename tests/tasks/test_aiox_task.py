@@ -2,8 +2,8 @@ import pytest
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, TaskInput
-from aiox_delegate.tasks import bind_inputs, read
-from aiox_delegate.tasks.write_back.by_format import write_back
+from aiox_delegate.tasks.formats import read, write_back
+from aiox_delegate.tasks.quality import bound_inputs
 
 HEAD = "# Task: Tidy\n\n**Task ID:** tidy\n**Orchestrator:** @dev\n**Mode:** Pre-Flight\n\n"
 DEFINITION = """## Task Definition
@@ -91,7 +91,7 @@ def test_other_ways_to_declare_inputs(inputs):
 
 def test_good_inputs_come_back_in_declared_order():
     given = {"skip": '["a"]', "style": "long", "depth": "2.5", "folder": "x"}
-    assert list(bind_inputs(TASK, given).items()) == list(reversed(given.items()))
+    assert list(bound_inputs(TASK, given).items()) == list(reversed(given.items()))
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_good_inputs_come_back_in_declared_order():
 )
 def test_bad_inputs(given, message, hint):
     with pytest.raises(InputError, match=message) as caught:
-        bind_inputs(TASK, given)
+        bound_inputs(TASK, given)
     assert hint in caught.value.hint
 
 

@@ -1,6 +1,7 @@
 import pytest
 
-from aiox_delegate.tasks import read, read_prompt
+from aiox_delegate.tasks.formats import read
+from aiox_delegate.tasks.formats.prompt import read_prompt
 
 
 def criteria(section, heading="## Acceptance Criteria"):
@@ -83,7 +84,7 @@ def test_a_scenario_is_one_criterion(section):
 
 
 def test_a_criterion_may_look_like_a_label():
-    task = read_prompt("Acceptance criteria:\n- Forbidden: answers 403\n- Checks: are shown\n- Status: Done", "-p")
+    task = read_prompt("Acceptance criteria:\n- Forbidden: answers 403\n- Checks: are shown\n- Status: Done")
     assert (len(task.criteria), task.forbidden_prose, task.checks) == (3, (), ())
 
 
@@ -101,7 +102,7 @@ def test_lookalikes_are_not_criteria(other):
 
 
 def test_definition_of_done_beside_criteria_stays_apart():
-    task = read_prompt("## Acceptance Criteria\n- a\n## Definition of Done\n- [ ] b", "-p")
+    task = read_prompt("## Acceptance Criteria\n- a\n## Definition of Done\n- [ ] b")
     assert (len(task.criteria), task.definition_of_done) == (1, ("b",))
 
 

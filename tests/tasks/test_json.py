@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, Blocked, Criterion, Resumed, Retry, Task
-from aiox_delegate.tasks import read
-from aiox_delegate.tasks.write_back.by_format import write_back
+from aiox_delegate.tasks.formats import read, write_back
 
 ENTRY = {"task_id": "a", "intent": "Export", "instructions": "Save it.", "acceptance_criteria": ["It saves"]}
 RECORD = {"task_id": "T-1", "title": "Export", "description": "Save it.", "status": "active", "stage": "plan"}

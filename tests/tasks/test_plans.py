@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, Blocked
-from aiox_delegate.tasks import find_story, read
-from aiox_delegate.tasks.write_back.by_format import write_back
+from aiox_delegate.tasks import find_story, formats
+from aiox_delegate.tasks.formats import read, write_back
 from support.plans import KIRO, OPENSPEC, RALPH, SPEC_KIT, TASK_MASTER, TASK_MASTER_MARKDOWN, TASK_MASTER_TEXT
 
 PLANS = {"spec-kit": SPEC_KIT, "kiro": KIRO, "openspec": OPENSPEC, "task-master": TASK_MASTER, "ralph": RALPH}
@@ -165,7 +165,7 @@ def test_accepting_any_plan_changes_only_boxes_and_keeps_its_criteria(lines):
         tasks = read(data, "tasks.md")
     except InputError:
         return
-    for task in (task for task in tasks if task.is_in_plan):
+    for task in (task for task in tasks if formats.of(task).is_plan):
         news = Accepted(at="t", run="r", provider="p", attempts=1, files=(), evidence=(), steps=task.steps)
         after = write_back(data, "tasks.md", {task.id: news})
         assert [new for old, new in zip(data, after, strict=True) if old != new and new != ord("x")] == []

@@ -2,7 +2,8 @@ import textwrap
 
 import pytest
 
-from aiox_delegate.tasks import read, read_prompt
+from aiox_delegate.tasks.formats import read
+from aiox_delegate.tasks.formats.prompt import read_prompt
 
 PLAIN = """Add an export.
 Acceptance criteria:
@@ -99,7 +100,7 @@ SAVED = [str, lambda text: "\ufeff" + text.replace("\n", "\r\n"), lambda text: t
 @pytest.mark.parametrize("save", SAVED, ids=["as typed", "on Windows", "indented"])
 @pytest.mark.parametrize("text", SHAPES, ids=range(len(SHAPES)))
 def test_every_way_to_state_a_contract(text, save):
-    task = read_prompt(save(text), "-p")
+    task = read_prompt(save(text))
     assert [criterion.text for criterion in task.criteria] == ["It saves, quickly"]
     assert (task.allowed, task.forbidden) == (("src/a.py", "src/*.{js,ts}"), ("src/core/",))
     assert task.non_goals == ("imports", "new colours")
@@ -110,7 +111,7 @@ def test_every_way_to_state_a_contract(text, save):
 
 def test_only_known_runners_are_taken_from_prose():
     text = "## Testing\n- Run `npm test` and `rm -rf build`\n- Do not run `npm run e2e`\n- pytest covers the rest\n"
-    assert read_prompt(text, "-p").checks == ("npm test",)
+    assert read_prompt(text).checks == ("npm test",)
 
 
 @pytest.mark.parametrize(
@@ -127,23 +128,23 @@ def test_only_known_runners_are_taken_from_prose():
     ],
 )
 def test_a_sentence_under_checks_is_reported_and_not_run(line):
-    task = read_prompt(f"Checks:\n- {line}\n", "-p")
+    task = read_prompt(f"Checks:\n- {line}\n")
     assert task.checks == () and line in task.warnings[0]
 
 
 def test_lines_that_depend_on_each_other_are_one_check():
-    assert read_prompt("## Checks\n```\ncd web\nnpm test\n```", "-p").checks == ("set -e\ncd web\nnpm test",)
+    assert read_prompt("## Checks\n```\ncd web\nnpm test\n```").checks == ("set -e\ncd web\nnpm test",)
 
 
 def test_an_open_fence_is_reported():
-    assert "line 2" in read_prompt("a\n```\nAllowed: src/", "-p").warnings[0]
+    assert "line 2" in read_prompt("a\n```\nAllowed: src/").warnings[0]
 
 
 @pytest.mark.parametrize(
     "line", ["true", "make docs", "./check all", "grep -q the a.txt", "test -f a", "uv run tool check all", "CI=1 tox"]
 )
 def test_a_command_under_checks_needs_no_backticks(line):
-    assert read_prompt(f"Checks:\n- {line}\n", "-p").checks == (line,)
+    assert read_prompt(f"Checks:\n- {line}\n").checks == (line,)
 
 
 @pytest.mark.parametrize(
@@ -172,7 +173,7 @@ def test_what_is_not_asked_for_is_not_run(text):
     ],
 )
 def test_a_sentence_that_forbids_a_file_is_kept_but_is_no_pattern(sentence, forbids):
-    task = read_prompt(f"Fix it. {sentence}\n\nAllowed: src/**", "-p")
+    task = read_prompt(f"Fix it. {sentence}\n\nAllowed: src/**")
     assert (task.forbidden, task.forbidden_prose) == ((), (sentence,) * forbids)
 
 
@@ -185,15 +186,15 @@ def test_a_sentence_that_forbids_a_file_is_kept_but_is_no_pattern(sentence, forb
     ],
 )
 def test_no_scope_is_guessed_from_prose(text):
-    assert read_prompt(text, "-p").allowed == ()
+    assert read_prompt(text).allowed == ()
 
 
 @pytest.mark.parametrize("text", [PLAIN, HEADED])
 def test_the_body_does_not_repeat_the_criteria(text):
-    body = read_prompt(text, "p").body
+    body = read_prompt(text).body
     assert "It saves" not in body and "src/a.py" in body
 
 
 def test_a_prompt_on_one_line_stays_whole():
     text = "Fix it. Criteria: it saves. Allowed: src/a.py"
-    assert read_prompt(text, "p").body == text
+    assert read_prompt(text).body == text

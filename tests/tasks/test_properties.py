@@ -4,8 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aiox_delegate.model.task import Accepted, Blocked, Resumed, TouchedFile
-from aiox_delegate.tasks import advice, read, read_prompt
-from aiox_delegate.tasks.write_back.by_format import write_back
+from aiox_delegate.tasks.formats import read, write_back
+from aiox_delegate.tasks.formats.prompt import read_prompt
+from aiox_delegate.tasks.quality import anti_patterns
 
 SEEDED = settings(derandomize=True, max_examples=150, deadline=None)
 SECTIONS = [
@@ -101,10 +102,10 @@ def test_accept_keeps_every_other_line_and_the_way_the_file_was_saved(text, news
     accepted,
 )
 def test_any_markdown_can_be_read_and_written(head, text, block, accept):
-    assert read_prompt(text, "-p").format == "prompt"
+    assert read_prompt(text).format == "prompt"
     data = (head + text).encode()
     for news in (block, Resumed(at="T3"), accept):
         (task,) = read(data, "t.md")
         assert len({criterion.id for criterion in task.criteria}) == len(task.criteria)
-        assert all(task.allowed + task.forbidden + task.checks + advice(task))
+        assert all(task.allowed + task.forbidden + task.checks + anti_patterns(task))
         data = write_back(data, "t.md", {None: news})

@@ -1,10 +1,11 @@
 import pytest
 
-from aiox_delegate.tasks import read, read_prompt
+from aiox_delegate.tasks.formats import read
+from aiox_delegate.tasks.formats.prompt import read_prompt
 
 
 def scope(allowed="", forbidden=""):
-    return read_prompt(f"## Allowed\n{allowed}\n\n## Forbidden\n{forbidden}\n", "-p")
+    return read_prompt(f"## Allowed\n{allowed}\n\n## Forbidden\n{forbidden}\n")
 
 
 NAMES = [
@@ -78,7 +79,7 @@ def test_prose_is_never_a_pattern(text):
     ],
 )
 def test_a_label_can_reverse_its_list(text):
-    task = read_prompt(text, "-p")
+    task = read_prompt(text)
     assert task.forbidden == () and "src/y" in task.forbidden_prose[0]
 
 
@@ -172,5 +173,5 @@ def test_a_forbidden_word_may_be_a_feature_too():
     ],
 )
 def test_a_title_is_never_read_as_its_opposite(title, allowed, forbidden):
-    task = read_prompt(f"## {title}\n- src/a.py", "-p")
+    task = read_prompt(f"## {title}\n- src/a.py")
     assert (len(task.allowed), len(task.forbidden)) == (allowed, forbidden)

@@ -2,8 +2,7 @@ import pytest
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, Resumed, TouchedFile
-from aiox_delegate.tasks import read
-from aiox_delegate.tasks.write_back.by_format import write_back
+from aiox_delegate.tasks.formats import read, write_back
 
 TITLE = "# Story 1.10: Export\n"
 CRITERIA = "\n## Acceptance Criteria\n\n1. It saves\n"

@@ -18,10 +18,9 @@ from aiox_delegate.model.text import shorten
 from aiox_delegate.run import after_attempt
 from aiox_delegate.store.own_writes import write_own
 from aiox_delegate.store.records import Record, Store
-from aiox_delegate.tasks import find_story, update_story
+from aiox_delegate.tasks import find_story, formats, update_story
 from aiox_delegate.tasks.gates import pipeline
 from aiox_delegate.tasks.gates.files import TaskFiles
-from aiox_delegate.tasks.write_back.by_format import write_back
 
 _LABELS = {
     "command": "Proven by the review",
@@ -47,9 +46,8 @@ class AcceptedTask(Struct, frozen=True, kw_only=True):
     @property
     def has_news(self) -> bool:
         """A prompt or a reusable task definition has no state to update, and few formats can say "blocked"."""
-        if self.landed:
-            return self.job.task.format not in ("prompt", "aiox-task")
-        return self.job.task.format in ("aidf-task", "foundry", "pipeline-task", "task-master")
+        row = formats.of(self.job.task)
+        return row.has_state if self.landed else row.can_say_blocked
 
     @property
     def passing_checks(self) -> list[Check]:
@@ -131,9 +129,9 @@ def write(store: Store, tasks: AcceptedTasks, at: str) -> list[Path]:
 
 def _write_one(story: Path, own: AcceptedTasks, at: str) -> None:
     first = own[0]
-    if first.job.task.format == "foundry" or first.job.task.is_in_plan:
+    if len(own) > 1:
         news = {member.job.task.id: member.news(at) for member in own}
-        write_own(story, write_back(story.read_bytes(), str(story), news, story.parent))
+        write_own(story, formats.write_back(story.read_bytes(), str(story), news, story.parent))
     elif first.gate and first.landed and first.review:
         _complete_gates(first, first.gate, first.review)
     else:

@@ -27,7 +27,7 @@ from aiox_delegate.store.records import Record, Store
 from aiox_delegate.system.files import write_atomic
 from aiox_delegate.system.git.checkout import Checkout, merge
 from aiox_delegate.system.git.runner import Git, split
-from aiox_delegate.tasks import branch_stories, find_story, update_story
+from aiox_delegate.tasks import branch_stories, find_story, formats, update_story
 from aiox_delegate.tasks.branch_stories import Branch, StoryFile
 from aiox_delegate.tasks.gates.files import TaskFiles
 from aiox_delegate.tree import baseline, observe
@@ -359,9 +359,9 @@ def _companions(branch: Branch, story: StoryFile) -> list[str]:
     if task is None:
         return []
     files = [update_story.sprint_file(file, task)]
-    if task.format == "pipeline-task":
+    if formats.of(task).has_gates:
         files += TaskFiles(file).paths()
-    if task.is_in_plan and not story.on_base and file.parent != branch.root:
+    if formats.of(task).is_plan and not story.on_base and file.parent != branch.root:
         files += _new_documents(branch, file.parent)
     return [str(each.relative_to(branch.root)) for each in files if each and each.is_relative_to(branch.root)]
 

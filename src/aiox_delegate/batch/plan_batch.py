@@ -28,8 +28,8 @@ from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store
 from aiox_delegate.system.processes import Supervision
 from aiox_delegate.system.side_process import SideProcess
-from aiox_delegate.tasks import find_story, update_story
-from aiox_delegate.tasks.find_story import Found, Names, Surroundings, has_exact_ids
+from aiox_delegate.tasks import find_story, formats, update_story
+from aiox_delegate.tasks.find_story import Found, Names, Surroundings
 from aiox_delegate.tasks.gates import pipeline
 from aiox_delegate.tree import worktree
 
@@ -193,12 +193,12 @@ class _TaskPlanner:
 def _gather_tasks(paths: Sequence[Path]) -> Found:
     """Every plan counts from 1. In a batch of several, an id therefore starts with the name of its plan's folder."""
     listed = find_story.tasks_at(paths)
-    plan_folders = {path.parent for path, tasks in listed.items() if any(task.is_in_plan for task in tasks)}
+    plan_folders = {path.parent for path, tasks in listed.items() if any(formats.of(task).is_plan for task in tasks)}
     found: Found = {}
     for path, tasks in listed.items():
         for task in tasks:
             name = task.id or path.stem
-            if task.is_in_plan and task.format != "openspec" and len(plan_folders) > 1:
+            if formats.of(task).ids_repeat and len(plan_folders) > 1:
                 name = _in_plan(path, name)
             if name in found:
                 problem = f"the id {name} is in both {found[name][0]} and {path}"
@@ -222,7 +222,7 @@ def _needs(found: Found, project: Project, *, force: bool = False) -> tuple[Need
         for other in notes.holds_up(name):
             waits.get(other, []).append(name)
     stated = _among_themselves(waits)
-    shelved = {name for name in waits if found[name][1].state == "shelved" and found[name][1].is_in_plan}
+    shelved = {name for name in waits if found[name][1].state == "shelved" and formats.of(found[name][1]).is_plan}
     if shelved and not force:
         for name in shelved | task_order.stopped_by(stated, shelved):
             del waits[name]
@@ -279,7 +279,7 @@ class _Notes:
 
     def _in_batch(self, reference: str, asker: str) -> str | None:
         path, task = self.found[asker]
-        if task.is_in_plan and _in_plan(path, reference) in self.found:
+        if formats.of(task).is_plan and _in_plan(path, reference) in self.found:
             return _in_plan(path, reference)
         return self.names.resolve(reference, task)
 
@@ -294,7 +294,7 @@ class _Notes:
         elif outside:
             hint = f"add {outside[0]} to the batch, finish it first, or pass --force"
             raise InputError(f"{said}, which is neither finished nor in the batch", hint)
-        elif has_exact_ids(task) or self.names.could_name(reference):
+        elif formats.of(task).has_exact_ids or self.names.could_name(reference):
             hint = f"add it to the batch, drop the dependency, or {choose_from(reference, list(self.found)[:50])}"
             raise InputError(f"{said}, which is not in the batch", hint)
         else:

@@ -1,13 +1,11 @@
 """The one shape that every story, task and prompt is read into, and the news that is written back."""
 
 from collections.abc import Collection, Sequence
-from typing import Literal, get_args
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-PlanFormat = Literal["spec-kit", "kiro", "openspec", "task-master", "ralph"]
-Format = Literal["aiox-story", "aiox-task", "aidf-task", "foundry", "pipeline-task", "prompt", PlanFormat]
 State = Literal["draft", "ready", "blocked", "shelved", "finished"]
 Mode = Literal["yolo", "interactive", "preflight"]
 
@@ -50,7 +48,7 @@ class TaskInput(Struct, frozen=True):
 
 
 class Task(Struct, frozen=True, kw_only=True):
-    format: Format
+    format: str  # The name of its row in `tasks/formats`.
     id: str | None = None
     title: str = ""
     status: str | None = None  # The status as written, without markup and notes.
@@ -84,10 +82,6 @@ class Task(Struct, frozen=True, kw_only=True):
     checklists: tuple[str, ...] = ()  # The names of AIOX checklist files.
     outputs: tuple[str, ...] = ()  # Files that must exist afterwards.
     warnings: tuple[str, ...] = ()
-
-    @property
-    def is_in_plan(self) -> bool:
-        return self.format in get_args(PlanFormat)
 
 
 class TouchedFile(Struct, frozen=True):

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from aiox_delegate import tasks
 from aiox_delegate.model import scope
 from aiox_delegate.model.config import ChecklistEntry
 from aiox_delegate.model.errors import InputError, some
@@ -25,7 +24,8 @@ from aiox_delegate.project.load_config import Project
 from aiox_delegate.providers import prompts
 from aiox_delegate.run.work_site import Site
 from aiox_delegate.system.read_input import read_text
-from aiox_delegate.tasks import quality
+from aiox_delegate.tasks import formats, quality
+from aiox_delegate.tasks.formats.prompt import read_prompt
 from aiox_delegate.tasks.gates import pipeline
 from aiox_delegate.tasks.markdown.contract import forbidden_by
 from aiox_delegate.tasks.markdown.path_lists import mentioned_in
@@ -35,7 +35,7 @@ _MOST_WARNINGS = 3
 
 def merged_task(options: Options, site: Site, story: Path | None, task: Task, text: str) -> Task:
     """The story, then the prompt, then the options."""
-    said = tasks.read_prompt(text, str(options.prompt_file or "the prompt")) if text else Task(format="prompt")
+    said = read_prompt(text) if text else Task(format="prompt")
     planned_allowed, planned_forbidden, planned_checks = _from_plan_artifact(story, task)
     inputs = _inputs(options, task)
     given = "Inputs:\n" + prompts.bullets(f"{name}: {value}" for name, value in inputs.items()) if inputs else ""
@@ -65,7 +65,7 @@ def merged_task(options: Options, site: Site, story: Path | None, task: Task, te
 
 def _from_plan_artifact(story: Path | None, task: Task) -> tuple[tuple[str, ...], tuple[str, ...], tuple[str, ...]]:
     """A pipeline record has no scope of its own. Its plan gives the allowed paths, forbidden paths and checks."""
-    if story is None or task.format != "pipeline-task":
+    if story is None or not formats.of(task).has_gates:
         return (), (), ()
     return pipeline.planned_scope(story)
 
@@ -77,7 +77,7 @@ def _inputs(options: Options, task: Task) -> dict[str, str]:
         if not equals:
             raise InputError(f"--input {entry} has no value", "write it as name=value")
         given[name] = value
-    return tasks.bind_inputs(task, given)
+    return quality.bound_inputs(task, given)
 
 
 def _outputs(task: Task, inputs: dict[str, str]) -> tuple[str, ...]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate import tasks
 from aiox_delegate.model import caps, scope
 from aiox_delegate.model.config import seconds
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
@@ -26,8 +25,9 @@ from aiox_delegate.run.work_site import Site, task_site
 from aiox_delegate.store.records import Store
 from aiox_delegate.system.git import user_index
 from aiox_delegate.system.read_input import read_text
-from aiox_delegate.tasks import find_story, update_story
+from aiox_delegate.tasks import find_story, formats, update_story
 from aiox_delegate.tasks.find_story import Surroundings
+from aiox_delegate.tasks.formats.prompt import cited_story
 
 DEFAULT_SCOPE = "scope.default (`aiox-delegate init` proposes one)"
 _MOST_OFFERED = 40
@@ -77,7 +77,7 @@ def _story_file(options: Options, site: Site, prompt: str) -> Path | None:
     """The file given with -s, else the one that the prompt cites, else the one that has the given id."""
     if options.story:
         return find_story.file_of(options.story)
-    cited = tasks.cited_story(prompt) if prompt else None
+    cited = cited_story(prompt) if prompt else None
     if cited:
         folders = [site.workdir, site.project.folder, site.root, Path.cwd()]
         if options.prompt_file:
@@ -174,7 +174,7 @@ def _brief(job: Job, site: Site, story: Path | None, documents: list[Path]) -> s
 
 
 def _default_slug(options: Options, story: Path | None, task: Task) -> str:
-    if story and task.format in ("spec-kit", "kiro") and task.id != story.parent.name:
+    if story and formats.of(task).named_by_folder and task.id != story.parent.name:
         return f"{story.parent.name}-{task.id}"  # Every plan has a task 1.
     file = story or options.prompt_file
     return slug_of(task.id or "") or (file.stem.removesuffix(".story") if file else "")
@@ -223,7 +223,7 @@ def require_delegable(planned: Plan) -> None:
 
 def _name(planned: Plan) -> str:
     task = planned.job.task
-    return f"task {task.id} of {planned.story}" if task.is_in_plan else str(planned.story or "the prompt")
+    return f"task {task.id} of {planned.story}" if formats.of(task).is_plan else str(planned.story or "the prompt")
 
 
 def _require_a_developers_turn(planned: Plan) -> None:
@@ -255,7 +255,7 @@ def require_its_turn(planned: Plan, store: Store) -> list[str]:
 
 def _dependency_warnings(planned: Plan) -> list[str]:
     task, options = planned.job.task, planned.job.options
-    if not task.depends_on or task.format == "pipeline-task":  # A record's gate looks at its dependencies.
+    if not task.depends_on or formats.of(task).has_gates:  # A record's gate looks at its dependencies.
         return []
     surroundings = Surroundings(planned.site.project)
     file = planned.story or options.prompt_file or planned.site.project.story_folder / "prompt"
@@ -292,7 +292,7 @@ def _order_warnings(planned: Plan) -> list[str]:
 
 
 def _repeat_warnings(planned: Plan, store: Store) -> list[str]:
-    if planned.story is None or planned.job.task.format == "aiox-task":  # A task definition is there to be reused.
+    if planned.story is None or formats.of(planned.job.task).holds == "definition":
         return []
     for run in islice(store.newest_first(), _RECENT_RUNS):
         if not isinstance(run, Run) or run.decision or run.next or not run.has_executor or run.batch:
@@ -346,7 +346,7 @@ def _uncommitted_accepts(store: Store, site: Site) -> list[tuple[Run, list[str]]
 
 
 def _builds_on(surroundings: Surroundings, file: Path, task: Task, run: Run) -> bool:
-    if task.is_in_plan and run.story == file:
+    if formats.of(task).is_plan and run.story == file:
         return True
     for reference in task.depends_on:
         try:

@@ -7,13 +7,11 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
-from aiox_delegate import tasks
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.review import Finding
 from aiox_delegate.model.task import Task
 from aiox_delegate.project.load_config import Project
-from aiox_delegate.tasks import find_story
-from aiox_delegate.tasks.formats.plan_parts import task_file_of
+from aiox_delegate.tasks import find_story, formats
 
 ITEM = "story-state"
 _MOST_FILES = 300
@@ -159,7 +157,7 @@ def _origin(branch: Branch, path: str) -> str:
 def _belongs_to_a_plan(file: Path) -> bool:
     """A plan's specification is read through its list of tasks."""
     is_its_document = file.name in ("spec.md", "plan.md", "requirements.md", "design.md", "proposal.md")
-    return is_its_document and file.parent.is_dir() and task_file_of(file.parent) is not None
+    return is_its_document and file.parent.is_dir() and bool(formats.plan_files_in(file.parent))
 
 
 def _content(file: Path) -> bytes | None:
@@ -170,7 +168,7 @@ def _tasks_in(content: bytes | None, file: Path) -> Tasks:
     if content is None:
         return {}
     try:
-        found = tasks.read(content, str(file), file.parent)
+        found = formats.read(content, str(file), file.parent)
     except InputError:
         return {}
-    return {task.id: task for task in found if task.criteria and task.format not in ("prompt", "aiox-task")}
+    return {task.id: task for task in found if task.criteria and formats.of(task).has_state}

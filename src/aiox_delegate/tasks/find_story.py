@@ -8,20 +8,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aiox_delegate import tasks
 from aiox_delegate.model.errors import InputError, choose_from, some
 from aiox_delegate.model.task import Task
 from aiox_delegate.project.load_config import Project
 from aiox_delegate.system.read_input import read_bytes
-from aiox_delegate.tasks import UnknownFormatError
-from aiox_delegate.tasks.formats.plan_parts import task_file_of
+from aiox_delegate.tasks import formats
+from aiox_delegate.tasks.formats import UnknownFormatError
 
 _OTHER_FOLDERS = (".ai/tasks", ".agent/tasks", "_bmad-output/implementation-artifacts", "backlog/tasks")
 _ID_PREFIX = r"^(?:story|phase|task)[ -]"
 
 FINISHED_FOLDERS = ("completed", "done")
 _NO_TASK = r"(?i)readme|index|.*[.-]schema|(.*[._-])?template"
-_PLAN_LISTS = ("tasks.json", "prd.json")
 
 Listed = dict[Path, Sequence[Task]]
 
@@ -33,18 +31,18 @@ _STATE_FOLDERS = ("pending", "blocked", *FINISHED_FOLDERS)
 
 
 def read(path: Path) -> tuple[Task, ...]:
-    return tasks.read(read_bytes(path), str(path), path.resolve().parent)
+    return formats.read(read_bytes(path), str(path), path.resolve().parent)
 
 
 def file_of(path: Path) -> Path:
     """A plan may be named by its folder."""
     if not path.is_dir():
         return path
-    file = task_file_of(path)
-    if file is None:
+    files = formats.plan_files_in(path)
+    if not files:
         hint = f"name one file, or run all that it holds: aiox-delegate batch {shlex.quote(str(path))}"
         raise InputError(f"{path} is a folder, and has no tasks.md, tasks.json or prd.json", hint)
-    return file
+    return files[0]
 
 
 def pick(path: Path, task_id: str | None) -> Task:
@@ -63,7 +61,7 @@ def pick(path: Path, task_id: str | None) -> Task:
 
 def _hint_for_unknown_id(task_id: str, found: tuple[Task, ...]) -> str:
     # A plan's steps and user stories have numbers of their own, which are easily taken for ids.
-    if found[0].is_in_plan:
+    if formats.of(found[0]).is_plan:
         titled = [f"{task.id} ({task.title})" for task in found]
         return f"use the id of one of these: {some(titled, 20)}"
     return choose_from(task_id, [task.id or "" for task in found[:50]])
@@ -137,10 +135,8 @@ def tasks_at(paths: Sequence[Path]) -> Listed:
 
 def _under(folder: Path) -> Listed:
     """The other files in a plan's folder are its design documents. An `archive` holds plans that are over."""
-    plan_file = task_file_of(folder)
-    planned = _tasks_in(plan_file) if plan_file else []
-    if plan_file and planned and planned[0].is_in_plan:
-        return {plan_file.resolve(): planned}
+    if plan := plan_in(folder):
+        return plan
     found: Listed = {file.resolve(): _tasks_in(file) for file in _task_files_in(folder)}
     for inner in sorted(folder.iterdir()):
         if inner.is_dir() and not inner.is_symlink():
@@ -148,10 +144,21 @@ def _under(folder: Path) -> Listed:
     return found
 
 
+def plan_in(folder: Path) -> Listed:
+    """The tasks, if this is the folder of one plan. Where it holds a plan in two forms, the first counts."""
+    found: Listed = {}
+    for file in formats.plan_files_in(folder):
+        tasks = _tasks_in(file)
+        if tasks and formats.of(tasks[0]).is_plan:
+            found[file.resolve()] = tasks
+            break
+    return found
+
+
 def _without_old_plans(folder: Path, found: Listed) -> Listed:
     if folder.name != "archive":
         return found
-    return {file: tasks for file, tasks in found.items() if not any(task.is_in_plan for task in tasks)}
+    return {file: tasks for file, tasks in found.items() if not any(formats.of(task).is_plan for task in tasks)}
 
 
 def _task_files_in(folder: Path) -> list[Path]:
@@ -165,14 +172,23 @@ def _may_hold_tasks(file: Path) -> bool:
 
 def _tasks_in(file: Path) -> list[Task]:
     data = read_bytes(file)
-    is_other_json = file.suffix.lower() == ".json" and b"task_id" not in data.replace(b"\0", b"")
-    if not data.strip() or (is_other_json and file.name not in _PLAN_LISTS):
+    if not data.strip() or _is_other_json(file, data):
         return []
     try:
         found = read(file)
     except UnknownFormatError:
         return []
-    return [_as_filed(file, task) for task in found if task.format != "prompt" or task.criteria]
+    return [_as_filed(file, task) for task in found if formats.of(task) is not formats.PROMPT or task.criteria]
+
+
+def _is_other_json(file: Path, data: bytes) -> bool:
+    if file.suffix.lower() != ".json":
+        return False
+    text = data.replace(b"\0", b"")  # A task in UTF-16 gets its error, and is not passed over.
+    for row in formats.FORMATS:
+        if file.name in row.plan_files or (row.json_sign and re.search(row.json_sign, text)):
+            return False
+    return True
 
 
 def _as_filed(file: Path, task: Task) -> Task:
@@ -185,11 +201,6 @@ def _as_filed(file: Path, task: Task) -> Task:
 # Which task a note such as "Depends on: Task #003" means.
 
 
-def has_exact_ids(task: Task) -> bool:
-    """In the other formats, a dependency is a person's note."""
-    return task.format in ("foundry", "pipeline-task") or task.is_in_plan
-
-
 class Names:
     """A note may give a task's id, its file's name, or only the number with which that name starts."""
 
@@ -197,7 +208,7 @@ class Names:
         self.found = found
         self.aliases: dict[str, list[str]] = {}
         for name, (path, task) in found.items():
-            stem = name if task.format == "foundry" or task.is_in_plan else path.stem
+            stem = name if formats.of(task).has_exact_ids else path.stem
             number = re.match(r"(?i)(?:(?:story|task)[ _-]?)?[a-z]{0,3}\d+(?:[.-]\d+)*", stem)
             for alias in {_plain(name), _plain(stem), _plain(number[0] if number else stem)}:
                 self.aliases.setdefault(alias, []).append(name)
@@ -205,7 +216,7 @@ class Names:
     def resolve(self, reference: str, asker: Task) -> str | None:
         if reference in self.found:
             return reference
-        if has_exact_ids(asker):
+        if formats.of(asker).has_exact_ids:
             return None
         meant = self.aliases.get(_plain(reference), [])
         if len(meant) > 1:
@@ -233,7 +244,7 @@ class Surroundings:
         self._in_folder: dict[Path, Names] = {}
 
     def find(self, reference: str, asker: Task, file: Path) -> tuple[Path, Task] | None:
-        name = self._own_file(file).resolve(reference, asker) if has_exact_ids(asker) else None
+        name = self._own_file(file).resolve(reference, asker) if formats.of(asker).has_exact_ids else None
         if name:
             return self._own_file(file).found[name]
         near = self._beside(file.parent)

@@ -65,6 +65,12 @@ class JsonFile:
         hint = hint or "correct it; docs/task-formats.md lists the fields of a task"
         return InputError(f"{self.source}, line {line}: task {name}: {problem}", hint)
 
+    def entries(self, shape: type[Shape], id_field: str) -> list[Shape]:
+        """Every task in this shape. No two may have the same id."""
+        found = [self.convert(index, shape) for index in range(len(self.objects))]
+        self.require_distinct(id_field)
+        return found
+
     def require_distinct(self, field: str) -> None:
         seen = set()
         for index, data in enumerate(self.objects):

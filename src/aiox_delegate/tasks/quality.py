@@ -7,6 +7,7 @@ from aiox_delegate.model.errors import InputError, choose_from, some
 from aiox_delegate.model.task import Task, TaskInput
 from aiox_delegate.model.text import shorten
 from aiox_delegate.system.read_input import load_json
+from aiox_delegate.tasks import formats
 from aiox_delegate.tasks.markdown.blocks import box_of, unmarked
 from aiox_delegate.tasks.markdown.document import Document, parsed
 from aiox_delegate.tasks.markdown.vocabulary import words
@@ -32,10 +33,13 @@ _JSON = {"array": (list, 'a JSON array such as ["a", "b"]'), "object": (dict, 'a
 # The four ways in which a task is commonly written badly, as AIDF's task design names them.
 
 
-def anti_patterns(task: Task) -> Iterator[str]:
-    yield from _about_the_scope(task)
-    yield from _about_the_criteria(task)
-    if task.is_in_plan:
+def anti_patterns(task: Task) -> tuple[str, ...]:
+    """Warnings about a task that can be delegated but is likely to go wrong."""
+    return (*_about_the_scope(task), *_about_the_criteria(task), *_about_the_text(task))
+
+
+def _about_the_text(task: Task) -> Iterator[str]:
+    if formats.of(task).is_plan:
         return  # The task's context and goal are in the plan's other files.
     doc = parsed(task.body)
     if _is_thin(_context(doc)) or _has_only_thin_requirements(doc):

@@ -14,9 +14,9 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Blocked, News, Task
 from aiox_delegate.store.own_writes import write_own
 from aiox_delegate.system.read_input import load_yaml, read_bytes, read_text
+from aiox_delegate.tasks import formats
 from aiox_delegate.tasks.gates import pipeline
 from aiox_delegate.tasks.markdown.vocabulary import stage_of
-from aiox_delegate.tasks.write_back.by_format import write_back
 
 _SPRINT_FILE = "sprint-status.yaml"
 _BMAD_STATUSES = ("ready-for-dev", "in-progress", "drafted")
@@ -28,7 +28,7 @@ def updated(run: Run, task: Task, news: News) -> bytes | None:
     if run.story is None:
         return None
     before = read_bytes(run.story)
-    after = write_back(before, str(run.story), {task.id: news}, run.story.parent)
+    after = formats.write_back(before, str(run.story), {task.id: news}, run.story.parent)
     return None if after == before else after
 
 
@@ -43,7 +43,7 @@ def announce(run: Run, task: Task, news: News) -> None:
 
 def gated(run: Run, task: Task) -> Path | None:
     """The task's record, if it moves through staged gates."""
-    return run.story if task.format == "pipeline-task" else None
+    return run.story if formats.of(task).has_gates else None
 
 
 def record_evidence(run: Run, task: Task, review: Review, commits: Sequence[str] = ()) -> None:
@@ -75,7 +75,7 @@ class HouseStyle(Struct, frozen=True):
 
 def house_style(story: Path | None, task: Task, dev: Dev) -> HouseStyle:
     """A status that the user has configured wins over any that is found."""
-    found = _found_style(story, task) if story and task.format == "aiox-story" and story.is_file() else None
+    found = _found_style(story, task) if story and formats.of(task).has_house_style and story.is_file() else None
     if found is None:
         return HouseStyle(dev.accepted_status)
     is_configured = dev.accepted_status != Dev().accepted_status
@@ -119,7 +119,7 @@ def _column_after_work(columns: list[str]) -> str:
 
 def sprint_file(story: Path, task: Task) -> Path | None:
     """The `sprint-status.yaml` that lists this story, beside it or one folder up."""
-    if task.format != "aiox-story":
+    if not formats.of(task).has_house_style:
         return None
     for path in (story.parent / _SPRINT_FILE, story.parent.parent / _SPRINT_FILE):
         if path.is_file() and _sprint_entry(read_bytes(path), story, task):

@@ -7,12 +7,11 @@ from typing import Any
 import click
 import msgspec
 
-from aiox_delegate import tasks
 from aiox_delegate.cli.output import console, emit, examples, for_a_person, json_option
 from aiox_delegate.model.scope import unwritable
 from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import one_line, printable
-from aiox_delegate.tasks import find_story
+from aiox_delegate.tasks import find_story, quality
 
 _STYLES = {"allowed": "green", "forbidden": "red", "checks": "cyan", "warnings": "yellow"}
 
@@ -47,7 +46,7 @@ def _facts(task: Task, path: Path) -> dict[str, Any]:
     facts["warnings"] = [
         *task.warnings,
         *(f"nothing in {entry} can be changed: Forbidden covers all of it, and Forbidden wins" for entry in covered),
-        *tasks.advice(task),
+        *quality.anti_patterns(task),
     ]
     return facts
 

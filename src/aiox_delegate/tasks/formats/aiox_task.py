@@ -5,13 +5,15 @@ import re
 from msgspec.structs import replace
 
 from aiox_delegate.model.task import Mode, Task, TaskInput
+from aiox_delegate.tasks.formats import signs
 from aiox_delegate.tasks.markdown.blocks import MARKER, box_of, cells, indent_of, split_inline, unmarked
-from aiox_delegate.tasks.markdown.contract import commands_under, read_contract, unique
+from aiox_delegate.tasks.markdown.contract import Style, commands_under, read_contract, unique
 from aiox_delegate.tasks.markdown.criteria import entries, numbered_texts
 from aiox_delegate.tasks.markdown.document import Document, Section
-from aiox_delegate.tasks.markdown.fields import Field, other_role, title_of, value_of
+from aiox_delegate.tasks.markdown.fields import Field, header_fields, other_role, title_of, value_of
 from aiox_delegate.tasks.markdown.path_lists import leading_paths
 from aiox_delegate.tasks.markdown.vocabulary import is_blank, key, table, words
+from aiox_delegate.tasks.task_file import TaskFile
 
 Declaration = dict[str, str]
 _LISTS = table(
@@ -35,8 +37,25 @@ _METHOD_TITLES = ("validation method", "metodo validacao", "metodo validacion")
 _YES = ("true", "yes", "sim", "si", "required")
 
 
-def read(doc: Document, fields: list[Field]) -> Task:
-    task = read_contract(doc, "aiox-task")
+def recognises(file: TaskFile) -> bool:
+    return signs.is_task_definition(file) or _has_hidden_definition(file.doc)
+
+
+def _has_hidden_definition(doc: Document) -> bool:
+    """Some of AIOX's own tasks keep their definition and criteria in the comment at their head."""
+    hidden = (line for line, kind in zip(doc.lines, doc.kinds, strict=True) if kind == "hidden")
+    return any(line.startswith("## Task Definition") for line in hidden)
+
+
+def read(file: TaskFile) -> list[Task]:
+    if _has_hidden_definition(file.doc):
+        doc = Document(re.sub(r"(?m)^<!--(?=\s*?$)|^-->", "", file.text))
+        return [_as_task(doc, header_fields(doc))]
+    return [_as_task(file.doc, file.fields)]
+
+
+def _as_task(doc: Document, fields: list[Field]) -> Task:
+    task = read_contract(doc, "aiox-task", Style(is_procedure=True))
     declared = _declarations(doc)
     persisted = [output for output in declared["outputs"] if _is_yes(output.get("persisted", ""))]
     commands, methods = _validation_methods(doc)

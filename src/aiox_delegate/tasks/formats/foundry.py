@@ -1,16 +1,20 @@
 """Foundry task lists."""
 
 from functools import cache
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from aiox_delegate.model.errors import nearest
-from aiox_delegate.model.task import Retry, Task
+from aiox_delegate.model.task import Accepted, Blocked, Resumed, Retry, Task
 from aiox_delegate.tasks.json_file import JsonFile, criteria_from, stripped
 from aiox_delegate.tasks.markdown.contract import orders_in_text
 from aiox_delegate.tasks.markdown.path_lists import MOST_MENTIONS, mentions
 from aiox_delegate.tasks.markdown.vocabulary import state_of
+from aiox_delegate.tasks.task_file import NewsById, TaskFile
+
+_OWN_FIELDS = {"task_id", "instructions", "intent"}
+_STATUSES = {Accepted: "completed", Blocked: "blocked", Resumed: "in_progress"}
 
 
 class RetryPolicy(Struct, frozen=True):
@@ -36,8 +40,36 @@ class FoundryEntry(Struct, frozen=True):
     required_artifacts: list[str] = []
 
 
-def read(file: JsonFile, index: int) -> Task:
-    entry = file.convert(index, FoundryEntry)
+def recognises(file: TaskFile) -> bool:
+    tasks = file.data["tasks"] if _is_wrapped(file.data) else file.data
+    objects = tasks if isinstance(tasks, list) else [tasks]
+    return not objects or any(isinstance(task, dict) and _OWN_FIELDS & task.keys() for task in objects)
+
+
+def _is_wrapped(data: Any) -> bool:
+    return isinstance(data, dict) and "task_id" not in data and isinstance(data.get("tasks"), list)
+
+
+def _listed(file: TaskFile) -> JsonFile:
+    return file.json_at(("tasks",) if _is_wrapped(file.data) else ())
+
+
+def read(file: TaskFile) -> list[Task]:
+    listed = _listed(file)
+    entries = listed.entries(FoundryEntry, "task_id")
+    return [_as_task(entry, list(written)) for entry, written in zip(entries, listed.objects, strict=True)]
+
+
+def write(file: TaskFile, news: NewsById) -> str:
+    listed = _listed(file)
+    for index, task in enumerate(listed.objects):
+        task_id = listed.convert(index, FoundryEntry).task_id
+        if task_id in news:
+            task["status"] = _STATUSES[type(news[task_id])]
+    return listed.rewritten()
+
+
+def _as_task(entry: FoundryEntry, field_names: list[str]) -> Task:
     policy, model = entry.retry_policy, entry.agent_mode.strip()
     # A policy that only names a backoff gets the one retry that a batch gives any task.
     retries = 1 if policy.max_retries is None else policy.max_retries
@@ -63,7 +95,7 @@ def read(file: JsonFile, index: int) -> Task:
         retry=None if policy == RetryPolicy() else Retry(retries + 1, policy.backoff_strategy),
         project_id=entry.project_id or None,
         working_directory=entry.working_directory or None,
-        warnings=tuple(filter(None, map(_mistyped, list(file.objects[index])[:50]))),
+        warnings=tuple(filter(None, map(_mistyped, field_names[:50]))),
     )
 
 

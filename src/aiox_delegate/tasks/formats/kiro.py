@@ -6,10 +6,11 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.task import Task
-from aiox_delegate.tasks.formats.plan_parts import MarkdownPlan, Part, PlanFolder, with_distinct_ids
+from aiox_delegate.tasks.formats.plan_parts import MarkdownPlan, Part, may_list_steps, tick_parts, with_distinct_ids
 from aiox_delegate.tasks.markdown.blocks import MARKER, unmarked
 from aiox_delegate.tasks.markdown.criteria import boxes_in, text_of_step
 from aiox_delegate.tasks.markdown.document import Document
+from aiox_delegate.tasks.task_file import NewsById, TaskFile
 
 _REQUIREMENT_FILES = ("requirements.md", "bugfix.md")
 # `_Requirements: 1.1, 2.3_`, or `**Validates: Requirements 1.2**`.
@@ -25,8 +26,16 @@ _DOTTED_LINE = re.compile(r"\**+(\d++)\.(\d++)[.:*]*+\s++")
 Requirements = dict[str, dict[str, str]]  # The keys are a requirement's number, then a criterion's.
 
 
-def read(doc: Document, folder: PlanFolder) -> tuple[Task, ...]:
-    items = parts(doc)
+def recognises(file: TaskFile) -> bool:
+    if not may_list_steps(file):
+        return False
+    is_beside_requirements = file.name.lower() == "tasks.md" and file.folder.files(*_REQUIREMENT_FILES)
+    return bool(is_beside_requirements) or file.has_line(r"(?i)\W*+_Requirements?: ")
+
+
+def read(file: TaskFile) -> list[Task]:
+    doc, folder = file.doc, file.folder
+    items = _parts(doc)
     plan = MarkdownPlan("kiro", doc, items, folder, folder.files(*_REQUIREMENT_FILES, "design.md"))
     requirements: Requirements = {}
     for name in folder.files(*_REQUIREMENT_FILES):
@@ -38,10 +47,14 @@ def read(doc: Document, folder: PlanFolder) -> tuple[Task, ...]:
         if unknown:
             task = replace(task, warnings=(f"task {item.id} cites {some(unknown)}, which requirements.md lacks",))
         tasks.append(task)
-    return tuple(tasks)
+    return tasks
 
 
-def parts(doc: Document) -> list[Part]:
+def write(file: TaskFile, news: NewsById) -> str:
+    return tick_parts(file.doc, _parts(file.doc), news)
+
+
+def _parts(doc: Document) -> list[Part]:
     """Kiro often writes `2.1` at the same margin as `2`. The number makes it a sub-item all the same."""
     items: list[Part] = []
     boxes = boxes_in(doc, range(len(doc.lines)))

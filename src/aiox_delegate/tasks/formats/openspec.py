@@ -5,26 +5,39 @@ import re
 from msgspec.structs import replace
 
 from aiox_delegate.model.task import Task
-from aiox_delegate.tasks.formats.plan_parts import MarkdownPlan, Part, PlanFolder
+from aiox_delegate.tasks.formats.plan_parts import MarkdownPlan, Part, tick_parts
 from aiox_delegate.tasks.markdown.document import Document, Section
+from aiox_delegate.tasks.task_file import NewsById, TaskFile, only
 
 _SPECS = "specs/**/*.md"
 _SCENARIO = re.compile(r"(?i)\W*+(?:scenario|cen[aá]rio|escenario|场景|場景|シナリオ)[^:：]{0,8}[:：]\s*+")
 
 
-def read(doc: Document, folder: PlanFolder) -> tuple[Task, ...]:
-    [whole] = parts(doc)
+def recognises(file: TaskFile) -> bool:
+    name = file.name.lower()
+    is_its_file = name == "tasks.md" or (name == "proposal.md" and file.folder.is_under("openspec"))
+    return is_its_file and bool(file.folder.files("proposal.md"))
+
+
+def read(file: TaskFile) -> list[Task]:
+    doc, folder = file.doc, file.folder
+    whole = _whole(doc)
     name = re.sub(r"^\d{4}-\d\d-\d\d-", "", folder.name) or whole.id  # Archiving puts a date before the name.
     plan = MarkdownPlan("openspec", doc, [whole], folder, folder.files("proposal.md", "design.md", _SPECS))
     scenarios: list[str] = []
     for spec in folder.files(_SPECS):
         scenarios += _scenarios(plan.parsed[spec])
     task = plan.task(whole, scenarios)
-    return (replace(task, id=name, title=name.replace("-", " ").capitalize()),)
+    return [replace(task, id=name, title=name.replace("-", " ").capitalize())]
 
 
-def parts(doc: Document) -> list[Part]:
-    return [Part("change", "", range(len(doc.lines)))]
+def write(file: TaskFile, news: NewsById) -> str:
+    whole = _whole(file.doc)
+    return tick_parts(file.doc, [whole], {whole.id: only(news)})
+
+
+def _whole(doc: Document) -> Part:
+    return Part("change", "", range(len(doc.lines)))
 
 
 def _scenarios(spec: Document) -> list[str]:

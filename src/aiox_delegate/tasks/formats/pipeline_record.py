@@ -5,9 +5,10 @@ from typing import Any
 from msgspec import Struct
 
 from aiox_delegate.model.task import Task
-from aiox_delegate.tasks.json_file import JsonFile, criteria_from, stripped
+from aiox_delegate.tasks.json_file import criteria_from, stripped
 from aiox_delegate.tasks.markdown.contract import orders_in_text
 from aiox_delegate.tasks.markdown.vocabulary import state_of
+from aiox_delegate.tasks.task_file import TaskFile
 
 
 class PipelineRecord(Struct, frozen=True):
@@ -23,12 +24,22 @@ class PipelineRecord(Struct, frozen=True):
     validation_commands: list[str] = []
 
 
-def is_record(data: Any) -> bool:
-    return isinstance(data, dict) and "instructions" not in data and bool(data.keys() & {"stage", "gates"})
+def _is_record(data: Any) -> bool:
+    if not isinstance(data, dict) or "instructions" in data:
+        return False
+    return "task_id" in data and ("stage" in data or "gates" in data)
 
 
-def read(file: JsonFile, index: int) -> Task:
-    record = file.convert(index, PipelineRecord)
+def recognises(file: TaskFile) -> bool:
+    records = file.data if isinstance(file.data, list) else [file.data]
+    return bool(records) and all(map(_is_record, records))
+
+
+def read(file: TaskFile) -> list[Task]:
+    return [_as_task(record) for record in file.json_at(()).entries(PipelineRecord, "task_id")]
+
+
+def _as_task(record: PipelineRecord) -> Task:
     lists = {"Subtasks": record.subtasks, "Sources": record.source_refs}
     parts = ["\n- ".join([f"{title}:", *items]) for title, items in lists.items() if items]
     return Task(

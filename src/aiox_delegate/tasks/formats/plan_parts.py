@@ -1,20 +1,18 @@
 """What the markdown plans have in common: `tasks.md` is cut into parts, and each part is a task."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec import Struct
 
-from aiox_delegate.model.task import PlanFormat, Task
-from aiox_delegate.model.text import uncoloured
-from aiox_delegate.system.read_input import read_text
+from aiox_delegate.model.task import Accepted, Task
 from aiox_delegate.tasks.markdown.contract import orders_in
 from aiox_delegate.tasks.markdown.criteria import boxes_in, mark_of, numbered_texts, open_steps, text_of_step
 from aiox_delegate.tasks.markdown.document import Document
+from aiox_delegate.tasks.markdown.fields import title_of
+from aiox_delegate.tasks.markdown.line_edits import Edits
 from aiox_delegate.tasks.markdown.path_lists import mentioned_in
-
-# The files that stand for a whole folder, in the order in which they are looked for.
-_TASK_FILES = ("tasks.md", "tasks.json", "tasks/tasks.json", "prd.json")
+from aiox_delegate.tasks.markdown.vocabulary import key
+from aiox_delegate.tasks.task_file import NewsById, PlanFolder, TaskFile
 
 
 class Part(Struct, frozen=True):
@@ -28,36 +26,9 @@ class Part(Struct, frozen=True):
         return self.lines if self.own_box is None else self.lines[1:]
 
 
-class PlanFolder:
-    """With no path, as for a file that was read from git, the folder holds nothing."""
-
-    def __init__(self, path: Path | None) -> None:
-        self.path = path
-
-    @property
-    def name(self) -> str:
-        return self.path.name if self.path else ""
-
-    def is_under(self, name: str) -> bool:
-        return self.path is not None and name in self.path.parts[-4:-1]
-
-    def files(self, *patterns: str) -> tuple[str, ...]:
-        if self.path is None:
-            return ()
-        found = []
-        for pattern in patterns:
-            found += sorted(self.path.glob(pattern))
-        return tuple(file.relative_to(self.path).as_posix() for file in found if file.is_file())
-
-    def text(self, name: str) -> str:
-        if self.path is None or not (self.path / name).is_file():
-            return ""
-        return uncoloured(read_text(self.path / name))
-
-
 class MarkdownPlan:
     def __init__(
-        self, kind: PlanFormat, doc: Document, parts: Sequence[Part], folder: PlanFolder, documents: tuple[str, ...]
+        self, kind: str, doc: Document, parts: Sequence[Part], folder: PlanFolder, documents: tuple[str, ...]
     ) -> None:
         self.kind = kind
         self.doc = doc
@@ -106,13 +77,24 @@ def with_distinct_ids(parts: list[Part]) -> list[Part]:
     return distinct
 
 
-# The folder of a plan, whose tasks take their criteria and context from the files beside them.
+def may_list_steps(file: TaskFile) -> bool:
+    """Whether the file has the name of a plan's list of steps, or such a title and no criteria of its own."""
+    if file.name.lower() == "tasks.md":
+        return True
+    title = title_of(file.doc)
+    is_titled_so = title is not None and key(title.title).startswith(("tasks", "implementation plan"))
+    return is_titled_so and not file.doc.find("criteria", "done")
 
 
-def task_file_of(folder: Path) -> Path | None:
-    """The file that holds the tasks, if this is the folder of one plan."""
-    for name in _TASK_FILES:
-        if (folder / name).is_file():
-            return folder / name
-    proposal = folder / "proposal.md"
-    return proposal if proposal.is_file() and "openspec" in folder.resolve().parts else None
+def tick_parts(doc: Document, parts: Sequence[Part], news: NewsById) -> str:
+    """Ticks the settled steps of each accepted part, and the part's own box if it has one."""
+    edits = Edits(doc)
+    for part in parts:
+        told = news.get(part.id)
+        if not isinstance(told, Accepted):
+            continue
+        settled = set(told.steps)
+        edits.tick_started(number for number, step in open_steps(doc, part.step_lines).items() if step in settled)
+        if part.own_box is not None:
+            edits.tick_started([part.own_box])
+    return edits.result()

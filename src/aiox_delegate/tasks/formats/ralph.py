@@ -5,11 +5,12 @@ from typing import Any
 
 from msgspec import Struct
 
-from aiox_delegate.model.task import Task
-from aiox_delegate.tasks.json_file import JsonFile, criteria_from, stripped
+from aiox_delegate.model.task import Accepted, Task
+from aiox_delegate.tasks.json_file import criteria_from, stripped
 from aiox_delegate.tasks.markdown.contract import orders_in_text
 from aiox_delegate.tasks.markdown.path_lists import mentioned_in
 from aiox_delegate.tasks.markdown.vocabulary import state_of
+from aiox_delegate.tasks.task_file import NewsById, TaskFile
 
 
 class UserStory(Struct, frozen=True):
@@ -33,15 +34,19 @@ class UserStory(Struct, frozen=True):
         return stripped([str(name) for name in (*self.dependsOn, *self.depends_on, *self.dependencies)])
 
 
-def place_of_tasks(data: Any) -> tuple[str, ...] | None:
+def recognises(file: TaskFile) -> bool:
+    return _place_of_tasks(file.data) is not None
+
+
+def _place_of_tasks(data: Any) -> tuple[str, ...] | None:
     for name in ("userStories", "user_stories", "stories"):
         if isinstance(data, dict) and isinstance(data.get(name), list):
             return (name,)
     return None
 
 
-def read(file: JsonFile) -> list[Task]:
-    stories = [file.convert(index, UserStory) for index in range(len(file.objects))]
+def read(file: TaskFile) -> list[Task]:
+    stories = file.json_at(_place_of_tasks(file.data)).entries(UserStory, "id")
     in_order = not any(story.needs for story in stories)
     project = file.data.get("description")
     context = f"This story is a part of: {project}" if isinstance(project, str) and project else ""
@@ -73,3 +78,15 @@ def _as_task(story: UserStory, context: str, in_order: bool) -> Task:
         depends_on=story.needs,
         in_order=in_order,
     )
+
+
+def write(file: TaskFile, news: NewsById) -> str:
+    listed = file.json_at(_place_of_tasks(file.data))
+    for user_story in listed.objects:
+        if not isinstance(news.get(str(user_story.get("id"))), Accepted):
+            continue
+        if "passes" in user_story or "status" not in user_story:
+            user_story["passes"] = True
+        else:
+            user_story["status"] = "done"
+    return listed.rewritten()

@@ -6,13 +6,17 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.task import Task
-from aiox_delegate.tasks.formats.plan_parts import MarkdownPlan, Part, PlanFolder, with_distinct_ids
+from aiox_delegate.tasks.formats import kiro
+from aiox_delegate.tasks.formats.plan_parts import MarkdownPlan, Part, may_list_steps, tick_parts, with_distinct_ids
 from aiox_delegate.tasks.markdown.blocks import MARKER, unmarked
-from aiox_delegate.tasks.markdown.contract import body_lines, read_contract
+from aiox_delegate.tasks.markdown.contract import Style, body_lines, read_contract
 from aiox_delegate.tasks.markdown.criteria import boxes_in, text_of_step, texts_under
 from aiox_delegate.tasks.markdown.document import Document, Section
 from aiox_delegate.tasks.markdown.fields import Field, title_of, value_of
+from aiox_delegate.tasks.markdown.vocabulary import key
+from aiox_delegate.tasks.task_file import NewsById, TaskFile
 
+_STEP_LINE = r"\W*?\[.?\] \W{0,4}T-?\d{2,4}"
 _STEP_ID = re.compile(r"\W{0,4}T-?\d{2,4}")
 _DOCUMENTS = ("spec.md", "plan.md", "data-model.md", "research.md", "quickstart.md", "contracts/*")
 _PHASE = re.compile(r"(?i)(?:\b(?:phase|fase)\b|阶段|階段|フェーズ)\s*+(\d++(?>(?:\.\d++)*)[a-z]?\b)?")
@@ -22,8 +26,27 @@ _STORY = re.compile(
 )
 
 
-def read(doc: Document, folder: PlanFolder) -> tuple[Task, ...]:
-    phases = parts(doc)
+def recognises(file: TaskFile) -> bool:
+    """A list of steps is known by the steps' ids, and else by the files beside it."""
+    if _is_spec(file.doc):
+        return True
+    if may_list_steps(file) and file.has_line(_STEP_LINE):
+        return True
+    is_beside_a_spec = file.name.lower() == "tasks.md" and file.folder.files("spec.md")
+    return bool(is_beside_a_spec) and not kiro.recognises(file)
+
+
+def _is_spec(doc: Document) -> bool:
+    title = title_of(doc)
+    has_title = title is not None and key(title.title).startswith("feature specification")
+    return has_title and any("scenario" in key(section.title) for section in doc.find("criteria"))
+
+
+def read(file: TaskFile) -> list[Task]:
+    doc, folder = file.doc, file.folder
+    if _is_spec(doc):
+        return [_read_spec(doc, file.fields)]
+    phases = _parts(doc)
     plan = MarkdownPlan("spec-kit", doc, phases, folder, folder.files(*_DOCUMENTS))
     scenarios = _scenarios_by_story(plan.parsed["spec.md"]) if "spec.md" in plan.parsed else {}
     tasks = []
@@ -37,21 +60,25 @@ def read(doc: Document, folder: PlanFolder) -> tuple[Task, ...]:
         if lacking:
             task = replace(task, warnings=(f"spec.md has no acceptance scenarios for user story {some(lacking)}",))
         tasks.append(task)
-    return tuple(tasks)
+    return tasks
 
 
-def read_spec(doc: Document, fields: list[Field]) -> Task:
+def write(file: TaskFile, news: NewsById) -> str:
+    return tick_parts(file.doc, _parts(file.doc), news)
+
+
+def _read_spec(doc: Document, fields: list[Field]) -> Task:
     """`spec.md` on its own is one task. spec-kit never moves its status on from Draft, so that is not read."""
     title = title_of(doc)
     return replace(
-        read_contract(doc, "spec-kit"),
+        read_contract(doc, "spec-kit", Style()),
         id=value_of(fields, "feature branch"),
         title=title.value or title.title if title else "",
         body=doc.text(body_lines(doc)),
     )
 
 
-def parts(doc: Document) -> list[Part]:
+def _parts(doc: Document) -> list[Part]:
     headings = [section for section in doc.sections.values() if section.start in doc.headings and section.level > 1]
     phases: list[Part] = []
     for section in headings:

@@ -6,16 +6,19 @@ from typing import Any
 from msgspec import Struct
 
 from aiox_delegate.model.errors import InputError, some
-from aiox_delegate.model.task import Step, Task
+from aiox_delegate.model.task import Accepted, Blocked, News, Resumed, Step, Task
 from aiox_delegate.system.read_input import load_json
-from aiox_delegate.tasks.formats.plan_parts import PlanFolder
 from aiox_delegate.tasks.json_file import JsonFile, criteria_from, stripped
 from aiox_delegate.tasks.markdown.blocks import MARKER, unmarked
 from aiox_delegate.tasks.markdown.contract import orders_in_text
+from aiox_delegate.tasks.markdown.document import Document
+from aiox_delegate.tasks.markdown.line_edits import Edits
 from aiox_delegate.tasks.markdown.path_lists import mentioned_in
 from aiox_delegate.tasks.markdown.vocabulary import state_of
+from aiox_delegate.tasks.task_file import NewsById, PlanFolder, TaskFile, only
 
 _OWN_FIELDS = {"testStrategy", "subtasks", "details"}
+_STATUSES = {Accepted: "done", Blocked: "blocked", Resumed: "in-progress"}
 
 _NAMES = "Task ID|Title|Status|Dependencies|Priority|Description|Details|Test Strategy|Subtasks"
 _FIELD = re.compile(rf"(?i)(?:(?:#{{1,3}} |\*\*)({_NAMES}):(?:\*\*)?|## (Subtasks)\s*+$)[ \t]*+")
@@ -46,7 +49,13 @@ class TaskMasterEntry(Struct, frozen=True, rename="camel"):
         return str(self.id).removesuffix(".0")
 
 
-def place_of_tasks(data: Any, folder: PlanFolder) -> tuple[str, ...] | None:
+def recognises(file: TaskFile) -> bool:
+    if file.is_json:
+        return _place_of_tasks(file.data, file.folder) is not None
+    return file.has_line(r"(?i)# Task ID: \w") and file.has_line(r"(?i)(?:# |\*\*)Title:")
+
+
+def _place_of_tasks(data: Any, folder: PlanFolder) -> tuple[str, ...] | None:
     """The keys that lead to the list of tasks: that of the current tag, in a file with tags."""
     if _holds_tasks(data):
         return ("tasks",)
@@ -76,8 +85,18 @@ def _current_tag(folder: PlanFolder) -> str:
     return str(state.get("currentTag")) if isinstance(state, dict) else "master"
 
 
-def read(file: JsonFile, folder: PlanFolder) -> list[Task]:
-    entries = [file.convert(index, TaskMasterEntry) for index in range(len(file.objects))]
+def read(file: TaskFile) -> list[Task]:
+    if file.is_json:
+        return _read_list(_listed(file), file.folder)
+    return [_as_task(_entry_of(_text_records(file.doc.lines)), in_order=False)]
+
+
+def _listed(file: TaskFile) -> JsonFile:
+    return file.json_at(_place_of_tasks(file.data, file.folder))
+
+
+def _read_list(file: JsonFile, folder: PlanFolder) -> list[Task]:
+    entries = file.entries(TaskMasterEntry, "id")
     in_order = not any(entry.dependencies for entry in entries)
     other_tags = [tag for tag in _tags(file.data) if tag != file.place[0]]
     warnings = []
@@ -105,14 +124,14 @@ def _as_task(
         forbidden_prose=stripped(orders_in_text(body)),
         mentioned=tuple(mentioned_in(body.splitlines())),
         depends_on=stripped([name for name in needed if name != entry.name]),
-        steps=tuple(open_subtasks(entry).values()),
+        steps=tuple(_open_subtasks(entry).values()),
         documents=documents,
         in_order=in_order,
         warnings=warnings,
     )
 
 
-def open_subtasks(entry: TaskMasterEntry) -> dict[int, Step]:
+def _open_subtasks(entry: TaskMasterEntry) -> dict[int, Step]:
     """The open subtasks, by their index. A deferred or cancelled subtask is not part of the work."""
     steps = {}
     for index, subtask in enumerate(entry.subtasks):
@@ -150,7 +169,7 @@ class TaskMasterText:
         return "\n".join(self.fields.get(name, ())).strip()
 
 
-def text_records(lines: list[str]) -> list[TaskMasterText]:
+def _text_records(lines: list[str]) -> list[TaskMasterText]:
     """The task's record, then each subtask's."""
     found = [TaskMasterText()]
     value: list[str] = []
@@ -181,7 +200,7 @@ def _subtask_record(heading: re.Match[str], number: int) -> TaskMasterText:
     return record
 
 
-def entry_of(found: list[TaskMasterText]) -> TaskMasterEntry:
+def _entry_of(found: list[TaskMasterText]) -> TaskMasterEntry:
     task, *subtasks = found
     return TaskMasterEntry(
         id=task["task id"].partition("\n")[0].strip(),
@@ -195,5 +214,40 @@ def entry_of(found: list[TaskMasterText]) -> TaskMasterEntry:
     )
 
 
-def read_text_file(lines: list[str]) -> Task:
-    return _as_task(entry_of(text_records(lines)), in_order=False)
+# Setting the status of tasks and their subtasks.
+
+
+def write(file: TaskFile, news: NewsById) -> str:
+    if file.is_json:
+        return _write_list(_listed(file), news)
+    return _write_text(file.doc, only(news))
+
+
+def _write_list(file: JsonFile, news: NewsById) -> str:
+    for index, task in enumerate(file.objects):
+        entry = file.convert(index, TaskMasterEntry)
+        told = news.get(entry.name)
+        if told is None:
+            continue
+        task["status"] = _STATUSES[type(told)]
+        for position in _settled_subtasks(entry, told):
+            task["subtasks"][position]["status"] = "done"
+    return file.rewritten()
+
+
+def _write_text(doc: Document, news: News) -> str:
+    edits = Edits(doc)
+    found = _text_records(doc.lines)
+    task, *subtasks = found
+    changes = [(task, _STATUSES[type(news)])]
+    changes += [(subtasks[position], "done") for position in _settled_subtasks(_entry_of(found), news)]
+    for record, status in changes:
+        if record.status_at:
+            number, start, end = record.status_at
+            edits.lines[number] = edits.lines[number][:start] + status + edits.lines[number][end:]
+    return edits.result()
+
+
+def _settled_subtasks(entry: TaskMasterEntry, news: News) -> list[int]:
+    settled = news.steps if isinstance(news, Accepted) else ()
+    return [position for position, step in _open_subtasks(entry).items() if step in settled]

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate.model.requirements import is_known_runner
-from aiox_delegate.model.task import Format, Task
+from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import plainly_typed, shorten
 from aiox_delegate.tasks.markdown.blocks import cells, code_spans, introduces, split_inline, unmarked
-from aiox_delegate.tasks.markdown.criteria import find_criteria, numbered, story_steps, texts_under
+from aiox_delegate.tasks.markdown.criteria import find_criteria, numbered, texts_under
 from aiox_delegate.tasks.markdown.document import LABEL, Document, Section
 from aiox_delegate.tasks.markdown.fields import Field, other_role, read_dependencies, read_status
 from aiox_delegate.tasks.markdown.path_lists import (
@@ -85,22 +86,30 @@ _CONDITION = r"(?i)\b(?:only|just|if|when|until|yet|directly|manually|by hand|ap
 _COMMON_EXTENSION = r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|[ch](?:pp)?|s?css|html|vue|sql|sh|lock|env)$"
 
 
+class Style(Struct, frozen=True, kw_only=True):
+    """Where the markdown formats mean different things by the same heading."""
+
+    scope_names_files: bool = False  # A story's Scope is about features, but a prompt's names files.
+    checks_may_be_a_topic: bool = True  # Deep in a design, "Checks" is what the new code is to check.
+    is_procedure: bool = False  # What one of its steps checks may hold for one branch of it only.
+
+
 def unique(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def read_contract(doc: Document, kind: Format, written: Document | None = None) -> Task:
+def read_contract(doc: Document, kind: str, style: Style, written: Document | None = None) -> Task:
     """`written` is the text with its own line numbers, if `doc` was laid out anew."""
     written = written or doc
     criteria = find_criteria(doc)
-    allowed = _allowed(doc, kind)
+    allowed = _allowed(doc, style)
     forbidden = PathList(doc, doc.find("forbidden"), writable=False)
     non_goals = _statements(doc, "non-goals")
     never = _statements(doc, "never")
     elsewhere = doc.lines_between(0, len(doc.lines), RECORDS | _READ_AS_LISTS)
     orders = orders_in(doc, elsewhere) + _orders_under_never(never + non_goals)
     off_limits = {*forbidden.paths, *mentioned_in(orders)}
-    checks, unrun = _read_checks(doc, kind)
+    checks, unrun = _read_checks(doc, style)
     warnings = list(unrun.values())[:_MOST_WARNINGS]
     if written.end < len(written.lines):
         line = written.end + 1
@@ -121,11 +130,10 @@ def read_contract(doc: Document, kind: Format, written: Document | None = None) 
     )
 
 
-def _allowed(doc: Document, kind: Format) -> PathList:
+def _allowed(doc: Document, style: Style) -> PathList:
     allowed = PathList(doc, doc.find("allowed"), writable=True)
-    if allowed.paths or kind not in ("prompt", "aidf-task"):
+    if allowed.paths or not style.scope_names_files:
         return allowed
-    # A story's Scope is about features, but a prompt's names files.
     vague = PathList(doc, doc.find("scope", "files"), writable=True)
     only_words = vague.plain_words and all(path.isalpha() for path in vague.paths)
     if not only_words:
@@ -153,9 +161,9 @@ def criteria_lines(doc: Document) -> set[int]:
     return listed
 
 
-def read_work_item(doc: Document, fields: list[Field], kind: Format) -> Task:
+def read_work_item(doc: Document, fields: list[Field], kind: str, style: Style) -> Task:
     """A story or task: a contract with a status, an executor and a place among others."""
-    task = read_contract(doc, kind)
+    task = read_contract(doc, kind, style)
     status, warnings = read_status(doc, fields)
     depends_on, blocks = read_dependencies(doc, fields)
     return replace(
@@ -163,7 +171,6 @@ def read_work_item(doc: Document, fields: list[Field], kind: Format) -> Task:
         status=status,
         state=state_of(status),
         body=doc.text(body_lines(doc)),
-        steps=tuple(story_steps(doc).values()) if kind == "aiox-story" else (),
         depends_on=unique(depends_on),
         blocks=unique(blocks),
         other_role=other_role(fields),
@@ -178,11 +185,11 @@ def _statements(doc: Document, role: Role) -> tuple[str, ...]:
 # The commands that a file asks to have run.
 
 
-def _read_checks(doc: Document, kind: Format) -> tuple[list[str], dict[str, str]]:
+def _read_checks(doc: Document, style: Style) -> tuple[list[str], dict[str, str]]:
     """The commands, and each line that asks for a check and is not run, with a warning."""
     commands: list[str] = []
     sentences, unknown = [], []
-    for text, is_code, is_declared in _candidate_lines(doc, kind):
+    for text, is_code, is_declared in _candidate_lines(doc, style):
         found = _promised(text, is_code) if is_declared else _runners(text)
         if found:
             commands += found
@@ -195,12 +202,13 @@ def _read_checks(doc: Document, kind: Format) -> tuple[list[str], dict[str, str]
     return commands, unrun
 
 
-def _candidate_lines(doc: Document, kind: Format) -> Iterator[tuple[str, bool, bool]]:
+def _candidate_lines(doc: Document, style: Style) -> Iterator[tuple[str, bool, bool]]:
     """Each line that may hold a check, whether it is shell code, and whether its section declares checks."""
     for section in doc.find("checks") + doc.find("testing"):
-        if kind == "aiox-task" and section.level > 2:
-            continue  # What a step of a procedure checks may hold for one branch of it only.
-        is_declared = section.role == "checks" and (kind == "prompt" or not _is_a_topic(section))
+        if style.is_procedure and section.level > 2:
+            continue
+        is_topic = style.checks_may_be_a_topic and _is_a_topic(section)
+        is_declared = section.role == "checks" and not is_topic
         for text, is_code in _lines(doc, section):
             yield text, is_code, is_declared
 
@@ -224,7 +232,6 @@ def _is_unknown_command(text: str) -> bool:
 
 
 def _is_a_topic(section: Section) -> bool:
-    """Deep in a story's design, "Checks" is what the new code is to check."""
     parent = section.parent
     is_deep = parent is not None and 1 < parent.level < LABEL and parent.role in (None, "notes", "tasks", "steps")
     return is_deep and key(section.title) == "checks" and not section.within({"testing"})

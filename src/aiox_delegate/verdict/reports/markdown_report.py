@@ -7,6 +7,7 @@ from aiox_delegate.model.review import Change, CheckResult, CriterionResult, Fin
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import StepResult, Task
 from aiox_delegate.model.text import one_line, printable, shorten
+from aiox_delegate.tasks import formats
 from aiox_delegate.verdict.reports import for_tools, short_report
 from aiox_delegate.verdict.reports.short_report import describe, remarks, size, standing
 
@@ -135,7 +136,7 @@ def _body(run: Run, review: Review, task: Task | None, most_rows: int) -> str:
 
 
 def _heading(task: Task | None) -> str:
-    if task is None or task.format == "prompt":
+    if task is None or formats.of(task) is formats.PROMPT:
         return "Review"
     return "Review of " + _text(f"{task.id or ''} {task.title}".strip())
 

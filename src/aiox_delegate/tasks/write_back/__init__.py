@@ -1,1 +1,0 @@
-"""Writing a run's news into a task's own file."""
