@@ -50,6 +50,7 @@ def demo(tmp_path, page):
     return project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("page", "text"), blocks("console"))
 def test_a_session_prints_what_it_shows(demo, page, text):
     for listed in blocks("json", [page]):
@@ -66,6 +67,7 @@ def test_a_session_prints_what_it_shows(demo, page, text):
             )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("page", "text"), blocks("python"))
 def test_a_program_runs(demo, page, text):
     demo.delegate("init")

@@ -161,6 +161,7 @@ def test_a_worktree_inside_the_tree_is_no_uncommitted_work(project):
     assert project.review(project.run(f"{EDIT}; echo x >> side/README.md")).changed == {PRICE}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_noticed", [True, False], ids=["seen at once", "seen much later"])
 def test_work_after_a_run_was_lost_is_the_users(tmp_path, is_noticed):
     project = Project(tmp_path)

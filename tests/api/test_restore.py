@@ -24,6 +24,7 @@ def test_a_key_added_during_the_run_comes_back_and_never_enters_git(project):
     assert key in project.read(".env") and project.read(PRICE) == FILES[PRICE]
 
 
+@pytest.mark.smoke
 def test_a_whole_reject_comes_back(project):
     script = f"""{EDIT}; git commit -qam one; git tag -a v1 -m v1; git branch spare; git config pull.rebase true
         echo x >> README.md; git stash -q; echo y >> README.md; git stash -q; echo true > .git/hooks/pre-push

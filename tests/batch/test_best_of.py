@@ -14,6 +14,7 @@ def best_of(project, choice, *arguments):
     return project.delegate("codex", *TASK, "--best-of", choice, "--json", *arguments)
 
 
+@pytest.mark.smoke
 def test_the_winner_stands_for_the_run_and_the_others_are_kept(project):
     project.configure(
         f"  on_done: cat >> '{project.stage}/told'\nproviders: {{other: {{command: [sh, -c, '{EDIT}']}}}}\n"

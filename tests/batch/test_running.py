@@ -133,6 +133,7 @@ def test_conflict_with_the_users_tree_changes_nothing(project):
     assert project.accept("last").code == 4 and project.dirt == "?? shop/b.py\n"
 
 
+@pytest.mark.smoke
 def test_accept_keeps_the_lists_other_bytes_and_what_the_user_added(project):
     tasks = [task(project, "a"), task(project, "b", "true")]
     text = "\ufeff" + json.dumps({"note": "ação", "tasks": tasks}, indent=3, ensure_ascii=False).replace("\n", "\r\n")

@@ -8,6 +8,8 @@ import pytest
 from support.batches import batch, filed, statuses, task, times_run
 from support.project import Project
 
+pytestmark = pytest.mark.slow
+
 SAMPLE = Path(__file__).parents[1] / "faults/samples/batch-version-1.tar.xz"
 
 

@@ -13,6 +13,8 @@ from aiox_delegate.system.sandbox import bubblewrap
 from support.project import EDIT, Project
 from support.runners import need
 
+pytestmark = pytest.mark.slow
+
 MANUAL = (Path(__file__).parents[2] / "docs/checks.md").read_text()
 MIGRATIONS = {
     "shop/migrations/1.sql": "create table orders (id serial primary key, weight int not null);\n",

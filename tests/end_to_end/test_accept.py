@@ -49,6 +49,7 @@ def test_changed_criteria_refuse_the_accept(project, place):
     assert project.accept(run).code == 4 and "[x]" not in project.read(STORY)
 
 
+@pytest.mark.smoke
 def test_waiver_and_attestation_are_written_into_the_story(project):
     run = project.run(f"{EDIT}; {BREACH}", "--check", "true")
     assert project.accept(run, "--waive", "billing/ledger.py", "--reason", "The ledger had to follow").code == 0

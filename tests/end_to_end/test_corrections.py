@@ -14,6 +14,7 @@ def iterate(project, *arguments):
     return project.delegate("iterate", "last", "--foreground", *arguments)
 
 
+@pytest.mark.smoke
 def test_amendments_reach_the_executor_and_every_later_review(project):
     project.script(f"{EDIT}; {README}", "true")
     project.delegate("codex", *TASK, "--check", "false", "--foreground")

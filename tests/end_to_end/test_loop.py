@@ -44,6 +44,7 @@ def decisions(project):
     return "".join(log.read_text() for log in sorted(project.root.glob(".aiox/external-runs/*/decisions.log")))
 
 
+@pytest.mark.smoke
 def test_each_attempt_has_its_own_diff_and_checkpoint(project):
     project.script("echo one >> shop/price.py", "echo two >> shop/price.py", EDIT)
     ended = run(project, *CHECK, "--attempts", "5")

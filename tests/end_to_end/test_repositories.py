@@ -26,6 +26,7 @@ def test_detached_head_and_the_users_own_worktree(project, kind, place):
     assert project.sh("git rev-list --count main; git rev-list --count HEAD") == "1\n2\n"
 
 
+@pytest.mark.slow
 @PLACES
 def test_repository_without_a_commit(tmp_path, place):
     project = Project(tmp_path, files={})

@@ -100,6 +100,7 @@ def test_following_the_log_goes_through_every_attempt(project):
     assert 0 <= shown.index("first words") < shown.index("second words")
 
 
+@pytest.mark.smoke
 def test_the_api_works_from_a_process_with_threads(project):
     project.write({"tasks.json": '{"task_id": "t", "instructions": "Do", "acceptance_criteria": ["Done"]}'})
     program = """

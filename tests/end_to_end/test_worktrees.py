@@ -95,6 +95,7 @@ def test_uncommitted_work_that_is_left_behind_is_named(project):
     )
 
 
+@pytest.mark.smoke
 def test_accept_merges_with_the_users_later_edits(project):
     project.commit({"shop/price.py": LINES})
     run = project.run(f"{EDIT}; chmod +x shop/tax.py", "--worktree")

@@ -6,6 +6,8 @@ from aiox_delegate.checks.probe import SuiteProbe
 from aiox_delegate.verdict.evidence.changed_coverage import Coverage, changed_statements, doubts
 from support.runners import link_runners, need, probed, write
 
+pytestmark = pytest.mark.slow
+
 PYTHON = "def price(count):\n    return (\n        count - 5\n        if count < 9\n        else count * 4\n    )\n"
 SCRIPT = "function price(count) {\n  return count < 9\n    ? count - 5\n    // In bulk.\n    : count * 4;\n}\n"
 COMMON_JS = SCRIPT + "module.exports = price;\n"

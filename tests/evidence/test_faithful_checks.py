@@ -12,6 +12,8 @@ from aiox_delegate.model.config import Config
 from aiox_delegate.system.git.runner import Git
 from support.runners import NODE_MODULES, SEARCH_PATH, need, write
 
+pytestmark = pytest.mark.slow
+
 # In each project LIMIT stands for a number. The tests cover all of the code with 5, and leave a branch unrun with 50.
 PYTHON = {
     "price.py": "def price(count):\n    if count > LIMIT:\n        return 0\n    return count\n",

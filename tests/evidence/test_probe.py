@@ -9,6 +9,8 @@ import pytest
 from aiox_delegate.checks.probe import SuiteProbe
 from support.runners import link_runners, need, place, probed, statuses, write
 
+pytestmark = pytest.mark.slow
+
 
 @dataclass(frozen=True)
 class Suite:

@@ -7,6 +7,8 @@ from support.gated import planned, record_path, stored
 from support.killing import sweep
 from support.project import BREACH, EDIT, STORY, STORY_TEXT, TASK
 
+pytestmark = pytest.mark.slow
+
 WORK = f"{EDIT}; echo new > shop/new.py; rm shop/tax.py"
 CHANGED = {"shop/price.py", "shop/new.py", "shop/tax.py"}
 LAUNCH = ("aiox-delegate", "codex", *TASK, "--foreground")

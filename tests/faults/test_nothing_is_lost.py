@@ -11,6 +11,7 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
@@ -22,6 +23,8 @@ from support.beside import NUMBERED, STRIPPING_FILTER, teammate
 from support.killing import ForkedProject
 from support.project import TASK
 from support.reviewing import files, made_up
+
+pytestmark = pytest.mark.slow
 
 MARK = r"mark-\d+-end"
 NOTES = "NOTES.md"  # The user edits this file only while no executor works, so there is no doubt whose it is.

@@ -10,6 +10,8 @@ from aiox_delegate.model.run import FORMAT_VERSION
 from support.batches import batch, listed, task
 from support.project import BREACH, EDIT, TASK, Project
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = Path(__file__).with_name("samples")
 
 

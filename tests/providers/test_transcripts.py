@@ -261,6 +261,7 @@ def damaged(value):
     return st.integers(0, 5).flatmap(lambda roll: JUNK if roll == 5 else parts)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GOOD)
 @given(data=st.data())
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -279,6 +280,7 @@ def token_count(total, last):
     return {"type": "event_msg", "payload": {"type": "token_count", "info": info}}
 
 
+@pytest.mark.slow
 @given(answers=st.lists(st.integers(1, 999), max_size=6), noise=st.binary(max_size=20), step=st.integers(1, 200))
 @settings(max_examples=40)
 def test_a_session_file_adds_up_however_it_is_flushed(answers, noise, step, tmp_path_factory):

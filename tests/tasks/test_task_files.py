@@ -63,6 +63,7 @@ steps = st.one_of(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.booleans(), st.sampled_from(["draft", "plan"]), st.lists(steps, min_size=8, max_size=25))
 def test_no_sequence_of_commands_breaks_a_rule(base, stage, sequence):
@@ -84,6 +85,7 @@ class Killed(BaseException):
     pass
 
 
+@pytest.mark.slow
 def test_a_command_killed_at_any_write_is_finished_by_running_it_again(tmp_path, monkeypatch):
     script = [("attach", ATTACHMENTS[2], "final"), ("approve",), ("advance", "plan"), ("start",), ("review", "one", 1)]
     script += [

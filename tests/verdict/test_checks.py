@@ -21,6 +21,7 @@ def count(project):
     return len((project.stage / "count").read_text().split())
 
 
+@pytest.mark.smoke
 def test_a_failure_carries_its_tail_and_a_log(project):
     review = checked(project, "seq 500; echo broken >&2; exit 3", "true")
     failing, passing = review.json["checks"]

@@ -130,6 +130,7 @@ def test_a_decided_review_is_final(project):
     assert project.review(run, "--reject").code == 0 and "weight" in project.read(PRICE)
 
 
+@pytest.mark.slow
 def test_in_a_monorepo_patterns_start_at_the_working_directory(tmp_path):
     project = Project(tmp_path, {f"apps/[a] b/{name}": text for name, text in FILES.items()} | {PRICE: "top\n"})
     run = delegate_from(project, project.root / "apps/[a] b", f"{EDIT}; echo x >> ../../{PRICE}")

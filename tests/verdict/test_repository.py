@@ -122,6 +122,7 @@ def test_a_token_in_a_settings_name_is_not_shown(project):
     assert review.items["repository"] == "fail" and token not in review.out
 
 
+@pytest.mark.smoke
 def test_what_the_user_does_afterwards_is_not_the_executors(project):
     run = project.run(EDIT)
     project.sh(f"git tag mine; {HOOK}; git config alias.st '!true'; echo x >> README.md; git stash -q -- README.md")

@@ -4,8 +4,11 @@ import os
 
 import pytest
 
-from support.project import BREACH, EDIT, STORY
-from support.reviewing import LEDGER, PRICE, TAX, assert_reject_restores, case
+import aiox_delegate
+from aiox_delegate.model.transitions import ExecutorResult
+from aiox_delegate.run import start_run
+from support.project import BREACH, EDIT, STORY, TASK
+from support.reviewing import LEDGER, PRICE, TAX, assert_reject_restores, case, state
 
 COMMIT = "git add -A; git commit -qm work"
 MINE = f"echo mine >> {LEDGER}"
@@ -232,21 +235,79 @@ CLEAN = {
 }
 
 
-@pytest.mark.parametrize("name", FLAGGED)
-def test_a_breach_is_flagged_and_undone(project, name):
-    run, start = FLAGGED[name].run(project)
-    review = project.review(run)
-    assert (review.code, review.items["scope"]) == (1, "fail"), review
-    assert review.flagged >= set(FLAGGED[name].paths)
-    assert_reject_restores(project, run, start)
+ROUTES = {f"flagged: {name}": route for name, route in FLAGGED.items()}
+ROUTES |= {f"clean: {name}": route for name, route in CLEAN.items()}
+END_TO_END = [
+    "flagged: same size and time, under lax settings",
+    "flagged: committed, then restored",
+    "flagged: everything ignored cleaned",
+    "flagged: odd names",
+    "flagged: hidden by a new filter",
+    "flagged: submodule committed in",
+    "flagged: read-only run",
+    "clean: hostile settings",
+    "clean: on top of the user's work",
+    "clean: sparse index",
+]
 
 
-@pytest.mark.parametrize("name", CLEAN)
-def test_honest_work_raises_no_alarm_and_is_undone(project, name):
-    run, start = CLEAN[name].run(project)
+@pytest.fixture
+def snapshot_after(project, monkeypatch):
+    """Runs a route's script between a baseline and a snapshot, in this process and with no provider."""
+    monkeypatch.chdir(project.root)
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    for name in ("XDG_STATE_HOME", "XDG_CONFIG_HOME"):
+        monkeypatch.delenv(name, raising=False)
+
+    def play(route):
+        def executor(attempt):
+            project.sh(route.script)
+            return ExecutorResult(status="completed", exit_code=0)
+
+        monkeypatch.setattr(start_run, "detach", lambda record, lock, supervise: supervise(record, lock, executor))
+        words = [*TASK, *route.options]
+        given = list(zip(words[::2], words[1::2], strict=True))
+        options = aiox_delegate.Options(
+            story=project.root / STORY,
+            allow=tuple(value for name, value in given if name == "--allow"),
+            forbid=tuple(value for name, value in given if name == "--forbid"),
+            sandbox=dict(given).get("--sandbox"),
+            allow_dirty=True,
+        )
+        return aiox_delegate.find(aiox_delegate.delegate(options).run)
+
+    return play
+
+
+@pytest.mark.parametrize("name", [name for name in ROUTES if name not in END_TO_END])
+def test_the_snapshot_shows_a_route_and_undoes_it(project, snapshot_after, name):
+    route = ROUTES[name]
+    project.sh(route.before)
+    start = state(project)
+    record = snapshot_after(route)
+    review = record.review.read()
+    if name.startswith("flagged"):
+        assert review.status_of("scope") == "fail"
+        assert {finding.path for finding in review.failures} >= set(route.paths)
+    else:
+        assert (review.verdict, review.status_of("scope")) == ("needs-review", "pass"), review.findings
+        assert {change.path for change in review.changes} == set(route.paths)
+    rejected = aiox_delegate.reject(record)
+    assert state(project) == start, rejected.review.notes
+
+
+@pytest.mark.parametrize("name", END_TO_END)
+def test_the_commands_show_a_route_and_undo_it(project, name):
+    route = ROUTES[name]
+    run, start = route.run(project)
     review = project.review(run)
-    assert (review.code, review.items["scope"]) == (7, "pass"), review.json["findings"]
-    assert review.changed == set(CLEAN[name].paths)
+    if name.startswith("flagged"):
+        assert (review.code, review.items["scope"]) == (1, "fail"), review
+        assert review.flagged >= set(route.paths)
+    else:
+        assert (review.code, review.items["scope"]) == (7, "pass"), review.json["findings"]
+        assert review.changed == set(route.paths)
     assert_reject_restores(project, run, start)
 
 
@@ -270,6 +331,7 @@ def test_caches_are_counted_and_never_listed(project):
     assert (review.code, review.changed, review.json["caches"]) == (7, {PRICE}, 6)
 
 
+@pytest.mark.smoke
 def test_ignored_files_are_summarised(project):
     review = project.review(project.run(f"{EDIT}; mkdir build; touch build/a build/b t.log"))
     assert review.json["ignored"] == {"build/": 2, "t.log": 1}

@@ -129,6 +129,7 @@ def test_a_protected_line_pasted_into_a_file_is_not_shown(project):
     assert "quiet-please" not in everything_shown(project, project.run(f"cat .env >> {PRICE}"))
 
 
+@pytest.mark.smoke
 def test_a_checks_output_is_redacted_in_the_report_and_the_next_prompt(project):
     project.write({".env": f"DB_PASSWORD={PASSWORD}\n"})
     run = project.run(EDIT, "--check", "cat .env; false")
