@@ -22,12 +22,13 @@ review:
   checks:$checks
   # These already fail, and are held only to no new failure.
   no_worse:$no_worse
+  # A model judges each change that passes its checks, at the cost of one more, read-only call.
+  judge: $judge  # auto is the run's own provider and model. Or name one, such as claude:opus, or write none.
   # check_timeout: 20m
   # network: true  # Checks may reach your network and the servers on your machine.
   # env: [DATABASE_URL]  # Further variables that checks get.
   # readable: [../shared-library]  # Further paths that checks may read.
   # writable: [~/.cache/my-tool]  # Further paths that checks may write to.
-  # judge: claude  # A second, read-only run judges the criteria.
 
 # worktree:
 #   setup: [npm ci]  # These run in each new worktree before the executor starts.

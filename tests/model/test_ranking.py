@@ -7,17 +7,18 @@ from aiox_delegate.batch import candidates
 from aiox_delegate.batch.candidates import Standing
 from aiox_delegate.model.errors import InputError
 
-GOOD = Standing(run="good", provider="codex", failures=0, proven=1, rivals_tests=4, rivals_tests_passed=3, lines=50)
-PERFECT = replace(GOOD, run="other", proven=9, rivals_tests_passed=4, lines=1)
+GOOD = Standing(run="good", provider="codex", failures=0, rivals_failed=1, is_tested=True, doubts=1, proven=1, lines=50)
+PERFECT = replace(GOOD, run="other", rivals_failed=0, doubts=0, proven=9, lines=1)
 
 
 @pytest.mark.parametrize(
     ("other", "why"),
     [
         (replace(PERFECT, failures=1), "0 failures"),
-        (replace(PERFECT, doubts=1), "0 doubts"),
-        (replace(PERFECT, proven=0), "proves 1"),
-        (replace(PERFECT, proven=1, rivals_tests=10, rivals_tests_passed=5), "passes 75%"),
+        (replace(PERFECT, rivals_failed=2), "the tests of 1 rival"),
+        (replace(PERFECT, rivals_failed=1, is_tested=False), "no test of the next"),
+        (replace(PERFECT, rivals_failed=1, doubts=2), "1 doubt"),
+        (replace(PERFECT, rivals_failed=1, doubts=1, proven=0), "proves 1"),
         (replace(GOOD, run="other", lines=51), "50 lines"),
     ],
 )
@@ -27,7 +28,7 @@ def test_each_measure_outweighs_all_later_ones(other, why):
 
 
 def test_a_flawed_change_beats_none():
-    idle, flawed = candidates.standing_of("idle", "codex", None), replace(GOOD, failures=3)
+    idle, flawed = replace(PERFECT, failures=1, did_nothing=True), replace(GOOD, failures=3)
     assert candidates.ranked([idle, flawed])[0] == flawed
 
 

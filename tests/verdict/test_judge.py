@@ -126,7 +126,7 @@ def test_the_short_report_stays_under_4_kb(project, letter):
     assert "outside the allowed paths" in report and len({line.split("=")[0] for line in lines}) == len(lines)
 
 
-@pytest.mark.parametrize(("quote", "status", "line"), [("weight", "fail", 2), ("invented", "open", None)])
+@pytest.mark.parametrize(("quote", "status", "line"), [("weight", "open", 2), ("invented", "open", None)])
 def test_a_defect_counts_only_with_a_quotation_that_is_there(project, quote, status, line):
     run = project.run(EDIT)
     defect = {"path": PRICE, "quote": quote, "reason": "This name is not defined.", "line": 9}
@@ -142,7 +142,7 @@ def test_the_judge_is_told_of_the_checks_and_the_executors_report(project):
     run = project.delegate("codex", *TASK, "--foreground", "--check", "true")["RUN_DIR"]
     project.script("true", say=answer())
     project.review(run, "--judge", "codex")
-    assert "`true` exited with 0" in project.calls[1].prompt and "heavy parcels overflow" in project.calls[1].prompt
+    assert "`true` passed" in project.calls[1].prompt and "heavy parcels overflow" in project.calls[1].prompt
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from aiox_delegate import providers
 from aiox_delegate.checks import sealed_shell
 from aiox_delegate.checks.trial import CheckTrial, TriedCheck
 from aiox_delegate.model import caps
-from aiox_delegate.model.config import Config, ReviewSettings, seconds
+from aiox_delegate.model.config import AUTO_JUDGE, NO_JUDGE, Config, ReviewSettings, seconds
 from aiox_delegate.model.errors import AioxError, InputError, PolicyError, ProviderMissingError, RepositoryError, some
 from aiox_delegate.project import load_config
 from aiox_delegate.project.commands import missing_programs, steps_of
@@ -233,7 +233,8 @@ def _confinement(settings: Config) -> HealthCheck:
 
 def _providers(settings: Config, folder: Path) -> list[Found]:
     judge = (settings.review.judge or "").partition(":")[0]
-    needed = [name for name in (settings.dev.delegate_to, judge, *settings.external_executors.fallback) if name]
+    named = (settings.dev.delegate_to, judge, *settings.external_executors.fallback)
+    needed = [name for name in named if name not in ("", AUTO_JUDGE, NO_JUDGE)]
 
     def examined(name: str) -> Found:
         try:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from aiox_delegate.api import diagnose
 from aiox_delegate.api.diagnose import Progress
 from aiox_delegate.checks.trial import CheckTrial, TriedCheck
-from aiox_delegate.model.config import ReviewSettings
+from aiox_delegate.model.config import AUTO_JUDGE, NO_JUDGE, ReviewSettings
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.untracked import may_be_generated
 from aiox_delegate.project import load_config, propose_checks, propose_scope
@@ -69,7 +69,12 @@ class _CheckCandidate(Struct, frozen=True):
 
 
 def init(
-    folder: Path | None = None, agents: Sequence[str] = (), *, trial: bool = True, progress: Progress = lambda _: None
+    folder: Path | None = None,
+    agents: Sequence[str] = (),
+    *,
+    trial: bool = True,
+    judge: bool = True,
+    progress: Progress = lambda _: None,
 ) -> Initialised:
     """Without `folder`, the project is the one that the current folder is in. Nothing of the user's is overwritten."""
     site = work_site.find_site(folder, git_required=False)
@@ -80,7 +85,7 @@ def init(
         status = _complete(path, site, home)
     else:
         candidates = _find_checks(site, home, progress, trial=trial)
-        status = _create(path, site, home, [each for each in candidates if not each.left_out])
+        status = _create(path, site, home, [each for each in candidates if not each.left_out], judge=judge)
     skills = [home / SKILL_FOLDERS[agent] / "aiox-delegate/SKILL.md" for agent in agents]
     for skill in skills:
         if not skill.exists():
@@ -89,7 +94,8 @@ def init(
     project = load_config.load(home, root)
     review, warnings = project.config.review, tuple(_warnings(project, root, candidates))
     scope = project.config.scope.default
-    return Initialised(status, path, review.checks, review.no_worse, review.judge, scope, skills, warnings)
+    chosen = None if review.judge == NO_JUDGE else review.judge
+    return Initialised(status, path, review.checks, review.no_worse, chosen, scope, skills, warnings)
 
 
 def _find_checks(site: Site, home: Path, progress: Progress, *, trial: bool) -> list[_CheckCandidate]:
@@ -133,11 +139,12 @@ def _warnings(project: Project, root: Path | None, candidates: list[_CheckCandid
     yield from (f"{each.detail}: {each.fix}" for each in found if each.status != "ok")
 
 
-def _create(path: Path, site: Site, home: Path, checks: list[_CheckCandidate]) -> str:
+def _create(path: Path, site: Site, home: Path, checks: list[_CheckCandidate], *, judge: bool) -> str:
     red = [each for each in checks if each.tried and each.tried.standing == "red"]
     values = {
         "checks": _yaml_list([each.proposal.command for each in checks]),
         "no_worse": _yaml_list([each.proposal.command for each in red]),
+        "judge": AUTO_JUDGE if judge else NO_JUDGE,
         "scope": _scope_section(site, home),
     }
     write_own(path, read_input.fill_template(read_input.load_template("config.yaml"), "config.yaml", values).encode())

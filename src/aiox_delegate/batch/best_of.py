@@ -7,24 +7,21 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from aiox_delegate.batch import rivals
 from aiox_delegate.batch.candidates import (
     Standing,
     candidate_choices,
     candidates_of,
     ranked,
     standing_of,
-    tied_for_first,
     why_it_won,
 )
 from aiox_delegate.batch.engines import LocalEngine
-from aiox_delegate.checks.results import Results
-from aiox_delegate.checks.runner import Trial
 from aiox_delegate.model import transitions
 from aiox_delegate.model.batch import PlannedCandidate
-from aiox_delegate.model.change import Entry, Trees
 from aiox_delegate.model.errors import InputError, RepositoryError, StillRunningError, described
 from aiox_delegate.model.job import Options
-from aiox_delegate.model.review import CheckResult, Remarks
+from aiox_delegate.model.review import Remarks
 from aiox_delegate.providers import spending
 from aiox_delegate.run import after_attempt, follow_run, plan_job, reserve_run, start_run, work_site
 from aiox_delegate.run.detach import detach
@@ -33,13 +30,10 @@ from aiox_delegate.run.work_site import launch_site
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store
 from aiox_delegate.system import files
-from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.processes import Cancelled, Supervision, log_if_unexpected
 from aiox_delegate.tree import observe, worktree
 from aiox_delegate.verdict import review_run
 from aiox_delegate.verdict.assess import Ruling
-from aiox_delegate.verdict.evidence import gather
-from aiox_delegate.verdict.syntax.file_roles import role
 
 _PATIENCE_SECONDS = 15
 _TICK_SECONDS = 0.02
@@ -156,21 +150,11 @@ def _ended_candidates(record: Record) -> dict[str, Record]:
 
 
 def _standings(candidates: dict[str, Record]) -> list[Standing]:
-    standings = {}
-    for name, candidate in candidates.items():
-        standings[name] = standing_of(name, candidate.stored().provider, candidate.review.get())
-    tied = tied_for_first(list(standings.values()))
-    sound = [name for name, standing in standings.items() if not standing.failures]
-    if len(tied) < 2 or tied[0].failures or Supervision.cancelled:
-        return list(standings.values())
-    tried = {}
-    try:
-        for standing in tied:
-            rivals = [candidates[name] for name in sound if name != standing.run]
-            tried[standing.run] = _tried_on_rivals_tests(standing, candidates[standing.run], rivals)
-    except Cancelled:  # A comparison that only some have been through would favour the rest.
-        tried = {}
-    return list((standings | tried).values())
+    with suppress(Cancelled):  # A comparison that only some have been through would favour the rest.
+        for record, comparison in [] if Supervision.cancelled else rivals.compare(list(candidates.values())):
+            record.comparison.write(comparison)
+            review_run.review(record, Ruling())
+    return [standing_of(record) for record in candidates.values()]
 
 
 def _explanation(order: Sequence[Standing]) -> str:
@@ -189,53 +173,3 @@ def _tell_story(winner: Record) -> None:
     result = review_run.review(winner, Ruling()).review
     if run.status == "blocked" and result.story_is_intact:
         reserve_run.tell_story(run, job, after_attempt.blocked_news(winner, run, result, files.moment()))
-
-
-# Trying each candidate's code against the tests that the other candidates wrote.
-
-
-class _Candidate:
-    def __init__(self, record: Record) -> None:
-        run, job, start = record.stored(), record.job.read(), record.baseline.read()
-        self.start, self.trees = start.trees, record.review.read().trees
-        self.checkout = Checkout.of(run.root, start.layers)
-        self._checks = gather.distinct(check for check in job.checks if check.required)
-        self._results = Results(record, run, job, self.checkout)
-
-    def test_files(self) -> dict[str, Entry | None]:
-        changed = self.checkout.diff(self.start, self.trees) if self._checks else []
-        return {delta.path: delta.new for delta in changed if delta.new and role(delta.path) == "test"}
-
-    def run_checks(self, trees: Trees) -> list[CheckResult]:
-        return list(self._results.run(Trial(label="rival", trees=trees, checks=tuple(self._checks))))
-
-    def new_tests(self) -> set[str]:
-        """The ids of the tests that pass with its change and did not pass before."""
-        return _passed(self.run_checks(self.trees)) - _passed(self.run_checks(self.start))
-
-
-def _tried_on_rivals_tests(standing: Standing, record: Record, rivals: Sequence[Record]) -> Standing:
-    """Adds how the candidate fares. Where a runner names no tests, all the tests of one rival count as one."""
-    candidate = _Candidate(record)
-    total = passed = 0
-    for rival in map(_Candidate, rivals):
-        files = rival.test_files()
-        if not files:
-            continue
-        results = candidate.run_checks(candidate.checkout.overlay(candidate.trees, files))
-        new_tests = rival.new_tests()
-        if new_tests:
-            total += len(new_tests)
-            passed += len(new_tests & _passed(results))
-        else:
-            total += 1
-            passed += not any(result.exit_code for result in results)
-    return replace(standing, rivals_tests=total, rivals_tests_passed=passed)
-
-
-def _passed(results: Sequence[CheckResult]) -> set[str]:
-    found = set()
-    for result in results:
-        cases = result.suite.cases if result.suite else ()
-        found |= {case.id for case in cases if case.status == "passed"}
-    return found

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.review import CriterionResult, Review
+from aiox_delegate.model.review import CriterionResult, Trials
 from aiox_delegate.model.text import plural
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.git.runner import Git
@@ -66,20 +66,17 @@ class Standing(Struct, frozen=True, kw_only=True):
     provider: str
     failures: int
     did_nothing: bool = False
+    rivals_failed: int = 0  # The other candidates that wrote a test which fails on its code.
+    is_tested: bool = False  # A test of its own needs its change.
     doubts: int = 0
     proven: int = 0  # Criteria that a command, a judge or a proven test speaks for.
-    rivals_tests: int = 0  # The other candidates' new tests that were tried on its code.
-    rivals_tests_passed: int = 0
     lines: int = 0
 
     @property
-    def pass_rate(self) -> float:
-        """A share and not a count, since a count would favour the candidate that wrote the fewest tests."""
-        return self.rivals_tests_passed / self.rivals_tests if self.rivals_tests else 1.0
-
-    @property
-    def by_review(self) -> tuple[bool, int, int, int]:
-        return self.did_nothing, self.failures, self.doubts, -self.proven
+    def sort_key(self) -> tuple[int, ...]:
+        """Tests come before doubts, since a candidate that writes none gives little to doubt."""
+        by_tests = (self.rivals_failed, not self.is_tested)
+        return (self.did_nothing, self.failures, *by_tests, self.doubts, -self.proven, self.lines)
 
 
 def candidate_choices(best_of: int | str, provider: str | None) -> list[str | None]:
@@ -93,13 +90,17 @@ def candidate_choices(best_of: int | str, provider: str | None) -> list[str | No
     return [provider] * count if is_number else list(words)
 
 
-def standing_of(run: str, provider: str, review: Review | None) -> Standing:
+def standing_of(record: Record) -> Standing:
+    provider, review = record.stored().provider, record.review.get()
     if review is None:
-        return Standing(run=run, provider=provider, failures=1, did_nothing=True)
+        return Standing(run=record.name, provider=provider, failures=1, did_nothing=True)
+    comparison, proof = record.comparison.get(), (record.trials.get() or Trials()).proof
     return Standing(
-        run=run,
+        run=record.name,
         provider=provider,
         failures=len(review.failures),
+        rivals_failed=comparison.rivals_failed if comparison else 0,
+        is_tested=bool(proof and proof.holds),
         did_nothing=bool(review.failures) and not review.changes,
         doubts=len(review.doubts),
         proven=sum(map(_is_proven, review.criteria)),
@@ -113,14 +114,8 @@ def _is_proven(criterion: CriterionResult) -> bool:
     return criterion.by in ("command", "judge") or any(test.proven for test in criterion.tests)
 
 
-def tied_for_first(standings: Sequence[Standing]) -> list[Standing]:
-    """The candidates that tie for first place. Only among them can the others' tests decide who wins."""
-    best = min(each.by_review for each in standings)
-    return [each for each in standings if each.by_review == best]
-
-
 def ranked(standings: Sequence[Standing]) -> list[Standing]:
-    return sorted(standings, key=lambda each: (each.by_review, -each.pass_rate, each.lines))
+    return sorted(standings, key=lambda each: each.sort_key)
 
 
 def why_it_won(winner: Standing, runner_up: Standing) -> str:
@@ -129,12 +124,15 @@ def why_it_won(winner: Standing, runner_up: Standing) -> str:
         return "it made a change, and the next made none"
     if winner.failures != runner_up.failures:
         return f"it has {plural(winner.failures, 'failure')}, and the next has {runner_up.failures}"
+    if winner.rivals_failed != runner_up.rivals_failed:
+        failed = plural(winner.rivals_failed, "rival")
+        return f"it fails the tests of {failed}, and the next those of {runner_up.rivals_failed}"
+    if winner.is_tested != runner_up.is_tested:
+        return "its tests need its change, and no test of the next does"
     if winner.doubts != runner_up.doubts:
         return f"it has {plural(winner.doubts, 'doubt')}, and the next has {runner_up.doubts}"
     if winner.proven != runner_up.proven:
         return f"it proves {winner.proven} of the criteria, and the next proves {runner_up.proven}"
-    if winner.pass_rate != runner_up.pass_rate:
-        return f"it passes {winner.pass_rate:.0%} of the others' new tests, and the next {runner_up.pass_rate:.0%}"
     if winner.lines != runner_up.lines:
         return (
             f"the evidence is equal, and it changes {plural(winner.lines, 'line')} to the next one's {runner_up.lines}"

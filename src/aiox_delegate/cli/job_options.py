@@ -118,6 +118,7 @@ execution_options = _all(
     ),
     click.option("--idle-timeout", metavar="TIME", help="End an executor that is silent for this long."),
     attempts_option,
+    click.option("--judge", metavar="WHO", help="Use this in place of review.judge: auto, none or PROVIDER[:MODEL]."),
     click.option(
         "--plan-scope",
         is_flag=True,

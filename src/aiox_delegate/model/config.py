@@ -14,6 +14,8 @@ from aiox_delegate.model.execution import CustomProvider, Sandbox
 Duration = float | str
 Amount = int | float | str  # Such as 20, `$7.50` or `500k`.
 
+AUTO_JUDGE, NO_JUDGE = "auto", "none"  # Any other `review.judge` names a provider.
+
 _GRANTS = ("network", "env", "readable", "writable", "confine", "services")
 
 

@@ -45,6 +45,7 @@ class Options(Struct, frozen=True, kw_only=True):
     timeout: Duration | None = None
     idle_timeout: Duration | None = None
     attempts: int | None = None
+    judge: str | None = None  # It replaces `review.judge`.
     best_of: int | str | None = None  # A number of candidates, or their providers joined by commas.
     max_cost: Amount | None = None
     max_tokens: Amount | None = None

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from aiox_delegate.model.change import Delta, Trees
+from aiox_delegate.model.judgement import Judgement
 from aiox_delegate.model.run import Verdict
 from aiox_delegate.model.task import StepResult
 
@@ -51,6 +52,7 @@ class NamedTest(Struct, frozen=True):
 
     id: str
     proven: bool  # It ran, it passed, and it does not pass without the change.
+    why_not: str = ""
 
 
 class CriterionResult(Struct, frozen=True):
@@ -206,51 +208,6 @@ class Claim(Struct, frozen=True):
     criteria: tuple[str, ...]
 
 
-class JudgedCriterion(Struct, frozen=True):
-    id: str
-    met: bool | None = None
-    path: str | None = None
-    quote: str | None = None
-    reason: str | None = None
-
-
-class JudgedFile(Struct, frozen=True):
-    path: str
-    required_by: tuple[str, ...]
-    reason: str | None = None
-
-
-class JudgedDefect(Struct, frozen=True):
-    path: str | None = None
-    quote: str | None = None
-    reason: str | None = None
-    line: int | None = None  # Where the quotation stands in the reviewed tree, if it does. We look that up.
-
-
-class JudgedDoubt(Struct, frozen=True):
-    id: str
-    required_by: tuple[str, ...] = ()
-    path: str | None = None
-    quote: str | None = None
-    reason: str | None = None
-
-
-class JudgeAnswer(Struct, frozen=True):
-    criteria: tuple[JudgedCriterion, ...] = ()
-    files: tuple[JudgedFile, ...] = ()
-    defects: tuple[JudgedDefect, ...] = ()
-    doubts: tuple[JudgedDoubt, ...] = ()
-
-
-class Judgement(Struct, frozen=True, kw_only=True):
-    provider: str
-    trees: Trees
-    answer: JudgeAnswer = JudgeAnswer()
-    verified: tuple[str, ...] = ()  # Criteria whose quotation stands in the reviewed tree.
-    trouble: str | None = None
-    required: dict[str, str] = {}  # Maps the fingerprint of each doubt that was tied to a criterion to the reason.
-
-
 class Proof(Struct, frozen=True):
     """Whether the new tests fail without the change."""
 
@@ -271,6 +228,7 @@ class Trials(Struct, frozen=True, kw_only=True):
     missing_evidence: tuple[str, ...] = ()
     unexecuted: dict[str, tuple[int, ...]] = {}  # Each file's changed lines that no test runs.
     named_tests: dict[str, tuple[NamedTest, ...]] = {}  # By the id of the criterion.
+    bent: tuple[str, ...] = ()  # The baseline's tests that fail on the change in their old form.
     judgement: Judgement | None = None
 
 
@@ -391,3 +349,12 @@ def merged_cases(cases: Iterable[CaseResult]) -> tuple[CaseResult, ...]:
 class Remarks(Struct, frozen=True):
     notes: tuple[str, ...] = ()  # Such as why a candidate won.
     findings: tuple[Finding, ...] = ()  # What only a worker could see, such as a hook that changed in its clone.
+
+
+class Comparison(Struct, frozen=True, kw_only=True):
+    """How one candidate of a best-of run fared with the tests of the others."""
+
+    trees: Trees  # It says nothing of a later state of the candidate.
+    findings: tuple[Finding, ...] = ()
+    rivals_failed: int = 0
+    agrees_on_old_tests: bool = False  # Most rivals break the same old tests, so the task must call for that.

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from aiox_delegate import providers
 from aiox_delegate.model.caps import Caps, OpenCall
+from aiox_delegate.model.config import AUTO_JUDGE, NO_JUDGE
 from aiox_delegate.model.errors import InputError, ProviderMissingError
 from aiox_delegate.model.execution import Failure, Invocation, Report, Request, Sandbox, Usage, greater, total
 from aiox_delegate.model.job import Job
@@ -330,6 +331,11 @@ def usable(choice: str, job: Job) -> Provider:
     provider = providers.find(providers.name_and_model(choice)[0], job.config.providers)
     _require_reports(provider, job.caps)
     return provider
+
+
+def require_judge(choice: str | None, job: Job) -> None:
+    if choice and choice not in (AUTO_JUDGE, NO_JUDGE):
+        usable(choice, job)
 
 
 def _require_reports(provider: Provider, caps: Caps) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from string import Template
 
 from aiox_delegate.model.job import Check, Requirement
 from aiox_delegate.model.review import Claim, Finding
@@ -28,8 +29,16 @@ def overrides(project: Path) -> dict[str, str]:
     }
 
 
-def render(name: str, own: Mapping[str, str], **values: str) -> str:
-    return read_input.fill_template(own.get(name) or read_input.load_template(name), name, values)
+def render(name: str, own: Mapping[str, str], **values: str | None) -> str:
+    """A section is left out if all that it would show is None."""
+    sections = re.split(r"(?m)^(?=## )", own.get(name) or read_input.load_template(name))
+    lacking = {key for key, value in values.items() if value is None}
+    kept = sections[:1]
+    for section in sections[1:]:
+        placeholders = Template(section).get_identifiers()
+        if not (placeholders and lacking.issuperset(placeholders)):
+            kept.append(section)
+    return read_input.fill_template("".join(kept), name, {key: value or "" for key, value in values.items()})
 
 
 def bullets(lines: Iterable[str], empty: str = "") -> str:

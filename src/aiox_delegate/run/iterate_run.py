@@ -191,7 +191,7 @@ def _corrected(record: Record, run: Run, job: Job, site: Site, correction: Corre
     declared = site.project.config.providers.get(correction.provider or "")
     if declared and correction.provider and correction.provider not in config.providers:
         config = replace(config, providers=config.providers | {correction.provider: declared})
-    if judge := assess.chosen_judge(record):
+    if judge := assess.chosen_judge(record) or job.options.judge:
         config = replace(config, review=replace(config.review, judge=judge))
     job = amend_contract.amended(job, correction.amend, site, config, run.attempt + 1)
     retry = replace(job.retry or Retry(1), attempts=correction.attempts) if correction.attempts else job.retry

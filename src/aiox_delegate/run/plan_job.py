@@ -91,6 +91,8 @@ def _story_file(options: Options, site: Site, prompt: str) -> Path | None:
 
 def plan_task(options: Options, site: Site, story: Path | None, written: Task, text: str = "") -> Plan:
     settings, project = site.project.config, site.project
+    if options.judge:
+        settings = replace(settings, review=replace(settings.review, judge=options.judge))
     slug = slug_of(options.slug if options.slug is not None else _default_slug(options, story, written))
     if not slug:
         problem = "the run needs a short name, its slug, and has no usable one"

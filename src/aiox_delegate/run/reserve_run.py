@@ -86,8 +86,8 @@ def vet(store: Store, run: Run, job: Job, turn: Turn) -> Launched:
     settings = job.config.external_executors
     for fallback in settings.fallback:
         providers.find(fallback, job.config.providers)
-    for other in filter(None, (job.config.review.judge, *settings.fallback)):
-        call_provider.usable(other, job)
+        call_provider.usable(fallback, job)
+    call_provider.require_judge(job.config.review.judge, job)
     seconds(settings.max_wait, "external_executors.max_wait")
     return Launched(replace(run, enforced=invocation.enforced), job, replace(turn, argv=invocation.argv))
 

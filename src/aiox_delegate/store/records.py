@@ -18,7 +18,7 @@ from aiox_delegate.model.change import Altered, Baseline, Delta, Extras, Intent,
 from aiox_delegate.model.errors import InputError, nearest
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.retry_rules import AttemptSummary
-from aiox_delegate.model.review import Finding, Remarks, Review, Trials
+from aiox_delegate.model.review import Comparison, Finding, Remarks, Review, Trials
 from aiox_delegate.model.run import FORMAT_VERSION, Run
 from aiox_delegate.model.text import key, slug_of
 from aiox_delegate.system import files
@@ -144,6 +144,7 @@ class Record:
     remotes = _Json("remotes", list[str])  # Those on which the batch still has refs.
     planned_candidates = _Json("entries", list[PlannedCandidate])
     candidates = _Json("candidates", list[str])  # The name of each one's first attempt.
+    comparison = _Json("comparison", Comparison)
     worker_start = _Json("start", Start)
 
     def __init__(self, store: "Store", name: str) -> None:

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from aiox_delegate.checks import results
 from aiox_delegate.model import config
 from aiox_delegate.model.change import Snapshot, Trees
-from aiox_delegate.model.errors import InputError, ProviderMissingError
+from aiox_delegate.model.errors import InputError, ProviderMissingError, RepositoryError
 from aiox_delegate.model.job import Job, with_no_worse
-from aiox_delegate.model.review import Judgement, Review, Rulings, Trials
+from aiox_delegate.model.judgement import Judgement
+from aiox_delegate.model.review import Review, Rulings, Trials
 from aiox_delegate.model.rulings import settle, with_attestations, with_waivers
 from aiox_delegate.model.run import Run
 from aiox_delegate.project import load_config
@@ -71,7 +72,7 @@ def assess(
     if rerun and not _is_out_of_reach(record, evidence):
         evidence = _with_current_grants(record, evidence)
     if judge:
-        call_provider.usable(judge, evidence.job)
+        call_provider.require_judge(judge, evidence.job)
         record.judge.write(judge)
     result = ruling.applied(record, _trees(evidence), review_under)
     return evidence, result
@@ -136,19 +137,25 @@ def _is_out_of_reach(record: Record, evidence: Evidence) -> bool:
 
 
 def _with_judgement(record: Record, evidence: Evidence, rulings: Rulings, asked: str | None) -> Evidence:
-    provider = asked or _configured_judge(evidence, rulings)
-    if provider is None or evidence.judge_was_asked or evidence.held_back:
+    """Unless a caller names it, the judge is not paid twice for one change, or for a change that already fails."""
+    seen = evidence.seen
+    if seen is None or evidence.judge_was_asked or evidence.held_back or _is_out_of_reach(record, evidence):
         return evidence
-    if evidence.seen is None or _is_out_of_reach(record, evidence):
+    provider = judge.provider_for(asked or chosen_judge(record) or evidence.job.config.review.judge, evidence.run)
+    if provider is None or (evidence.trials.judgement and not asked):
         return evidence
-    unjudged = replace(evidence, trials=replace(evidence.trials, judgement=None))
-    try:
-        judgement = judge.ask(record, evidence, evidence.seen, conclude.review_of(unjudged, rulings), provider)
-    except (InputError, ProviderMissingError) as error:
-        if asked:
-            raise
-        # The project's judge may be missing on this machine. The rest of the review still stands.
-        judgement = Judgement(provider=provider, trees=evidence.seen.trees, trouble=f"no judge: {error.message}")
+    judgement = None if asked else _earlier_judgement(record, evidence.job, seen.trees)
+    if judgement is None:
+        unjudged = conclude.review_of(replace(evidence, trials=replace(evidence.trials, judgement=None)), rulings)
+        if unjudged.verdict == "fail" and not asked:
+            return evidence
+        try:
+            judgement = judge.ask(record, evidence, seen, unjudged, provider)
+        except (InputError, ProviderMissingError, RepositoryError) as error:
+            if asked:
+                raise
+            # The project's judge may be missing on this machine. The rest of the review still stands.
+            judgement = Judgement(provider=provider, trees=seen.trees, trouble=f"no judge: {error.message}")
     if judgement.trouble and evidence.trials.judgement:  # An answer that settles nothing must not replace one that did.
         return replace(evidence, judge_was_asked=True)
     trials = replace(evidence.trials, judgement=judgement)
@@ -156,12 +163,15 @@ def _with_judgement(record: Record, evidence: Evidence, rulings: Rulings, asked:
     return replace(evidence, trials=trials, judge_was_asked=True)
 
 
-def _configured_judge(evidence: Evidence, rulings: Rulings) -> str | None:
-    """The project's judge is not paid twice for one change, or for a change that already fails."""
-    fails = evidence.run.status != "completed" or any(result.fails_the_change for result in evidence.trials.checks)
-    if evidence.trials.judgement or (fails and not rulings.waived):
-        return None
-    return evidence.job.config.review.judge
+def _earlier_judgement(record: Record, job: Job, trees: Trees) -> Judgement | None:
+    """What the judge said of an earlier attempt with the same files and the same contract."""
+    for attempt in reversed(record.attempts()[:-1]):
+        judgement = (attempt.trials.get() or Trials()).judgement
+        if judgement and not judgement.trouble and judgement.trees == trees:
+            earlier = attempt.job.read()
+            if (earlier.criteria, earlier.amendments) == (job.criteria, job.amendments):
+                return judgement
+    return None
 
 
 # Reading the configuration again after the launch. Only what the user wrote counts, never an executor's edit.

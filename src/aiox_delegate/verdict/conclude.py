@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from aiox_delegate.model.judgement import Judgement
 from aiox_delegate.model.requirements import is_known_runner
-from aiox_delegate.model.review import Finding, Item, Judgement, Outcome, Review, Rulings, outcome, worst
+from aiox_delegate.model.review import Finding, Item, Outcome, Review, Rulings, outcome, worst
 from aiox_delegate.model.rulings import fingerprint, settled
 from aiox_delegate.model.task import Need, Step, StepResult
 from aiox_delegate.tasks.markdown.blocks import code_spans
@@ -53,7 +54,7 @@ def _draft(evidence: Evidence) -> Review:
         *(criteria.judge_extra(evidence, each) for each in job.extra_items),
     ]
     redactor = evidence.redactor
-    outcomes = [_less_required_doubts(_with_rules(redactor.within(each)), trials.judgement) for each in found]
+    outcomes = [_with_judged_doubts(_with_rules(redactor.within(each)), trials.judgement) for each in found]
     report = redactor.text(evidence.executor_report)
     review = Review(
         verdict="fail",
@@ -70,7 +71,7 @@ def _draft(evidence: Evidence) -> Review:
         unexecuted=trials.unexecuted,
         steps=assess_steps(evidence, report),
         claims=evidence.claims,
-        notes=evidence.notes,
+        notes=(*evidence.notes, *criteria.refuted_defects(trials.judgement)),
         executor_report=executor_report.bounded(report),
         admissions=executor_report.admissions(report),
     )
@@ -96,23 +97,28 @@ def _with_doubts(found: Outcome, doubts: tuple[Finding, ...]) -> Outcome:
     return outcome(item.id, [*found.findings, *own], item.evidence)
 
 
-def _less_required_doubts(found: Outcome, judgement: Judgement | None) -> Outcome:
-    """A doubt is settled if the judge showed, by a verified quotation, that a criterion asks for what it names."""
-    if judgement is None or not judgement.required:
+def _with_judged_doubts(found: Outcome, judgement: Judgement | None) -> Outcome:
+    """By a quotation, the judge settles a doubt that a criterion asks for, and fails one that it confirms."""
+    if judgement is None:
         return found
-    findings = []
-    for finding in found.findings:
-        why = judgement.required.get(fingerprint(finding))
-        if why and finding.doubt and finding.status == "open":
-            finding = replace(finding, status="pass", by="judge", detail=f"{finding.detail}\n{why}".strip())
-        findings.append(finding)
-    if not any(finding.by == "judge" for finding in findings):
+    findings = tuple(_judged(finding, judgement) for finding in found.findings)
+    if findings == found.findings:
         return found
     status = worst(finding.status for finding in findings)
-    if status != "pass":
-        return Outcome(found.item, tuple(findings))
-    evidence = f"{found.item.evidence}; the judge tied each doubt to a criterion"
-    return Outcome(Item(found.item.id, status, evidence, "judge"), tuple(findings))
+    if status == "pass":
+        evidence = f"{found.item.evidence}; the judge tied each doubt to a criterion"
+        return Outcome(Item(found.item.id, status, evidence, "judge"), findings)
+    return Outcome(replace(found.item, status=status), findings)
+
+
+def _judged(finding: Finding, judgement: Judgement) -> Finding:
+    if not (finding.doubt and finding.status == "open"):
+        return finding
+    if why := judgement.required.get(fingerprint(finding)):
+        return replace(finding, status="pass", by="judge", detail=f"{finding.detail}\n{why}".strip())
+    if why := judgement.confirmed.get(fingerprint(finding)):
+        return replace(finding, status="fail", doubt=False, detail=f"{why}\n{finding.detail}".strip())
+    return finding
 
 
 # What the evidence says of each step of a story. A diff shows written code, but not that someone ran or tried it.

@@ -92,18 +92,32 @@ def _plain(line: str) -> str:
 
 
 def verified_tests(
-    report: str, criteria: Sequence[str], cases: Collection[CaseResult], proven: Collection[str]
+    report: str, criteria: Sequence[str], cases: Collection[CaseResult], needing: set[str], bent: set[str]
 ) -> dict[str, tuple[NamedTest, ...]]:
-    """`proven` has the ids of the tests that need the change. A file or a table is proven if one of its tests is."""
+    """`needing` has the ids of the tests that need the change, and `bent` those whose expectation was edited."""
     found = {}
     for criterion, names in named_in(report, criteria).items():
         tests = []
         for name in names:
-            meant = _meant_by(name, cases)
-            none_failed = all(case.status != "failed" for case in meant)
-            tests.append(NamedTest(name, none_failed and any(case.id in proven for case in meant)))
+            why_not = _why_not_proven(_meant_by(name, cases), needing, bent)
+            tests.append(NamedTest(name, not why_not, why_not))
         found[criterion] = tuple(tests)
     return found
+
+
+def _why_not_proven(meant: Collection[CaseResult], needing: set[str], bent: set[str]) -> str:
+    """A file or a table is proven if one of its tests is."""
+    ids = {case.id for case in meant}
+    statuses = {case.status for case in meant}
+    if "failed" in statuses:
+        return "it fails"
+    if (ids & needing) - bent:
+        return ""
+    if "passed" not in statuses:
+        return "no check shows that it ran"
+    if ids & bent:
+        return "its expectation was edited, so it fails on the old code whether the new one is right or not"
+    return "it passes, and nothing shows that it needs the change"
 
 
 def named_in(report: str, criteria: Sequence[str]) -> dict[str, list[str]]:

@@ -42,6 +42,9 @@ def read(record: Record, run: Run, seen: Observation | None) -> Evidence:
         search = added_secrets.AddedSecrets(seen, evidence.redactor)
         secrets = search.find(evidence.changes, written.hiding)
         redactor.note_pasted(record, search.pasted)
+        comparison = record.comparison.get()
+        if comparison and comparison.trees == seen.trees:
+            evidence = replace(evidence, comparison=comparison)
     else:
         run_dir.put(run, "diff.patch", "")
     gates = (work.judge_scope(evidence), work.judge_story_state(evidence), repository.judge(evidence, secrets))

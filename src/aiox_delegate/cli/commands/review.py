@@ -69,7 +69,7 @@ _HEADINGS = {
     "--judge",
     metavar="PROVIDER[:MODEL]",
     shell_complete=complete_provider,
-    help="Have a second model judge whether the change meets the criteria.",
+    help="Have a model judge the change now. With auto it is the run's own, and with none no judge is asked.",
 )
 @click.option(
     "--rerun",

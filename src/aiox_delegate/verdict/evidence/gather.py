@@ -80,6 +80,7 @@ def gather(record: Record, evidence: Evidence, *, rerun: bool) -> Trials:
         overruled=tuple(gathering.overruled),
         missing_evidence=tuple(gathering.missing),
         unexecuted=gathering.unexecuted,
+        bent=tuple(case.id for case in gathering.bent),
         named_tests=gathering.named_tests(evidence.executor_report, [criterion.id for criterion in job.criteria]),
     )
 
@@ -99,7 +100,7 @@ class Gathering:
         self._baseline_trial = deciding_run.at_baseline(seen.baseline.trees, checks)
         self._before = self._after = _NOTHING
         self._needing: list[CaseResult] = []  # The tests that need the change.
-        self._bent: list[CaseResult] = []
+        self.bent: list[CaseResult] = []
 
         self.results: tuple[CheckResult, ...] = ()  # Those of the checks on the change.
         self.proof: Proof | None = None
@@ -146,9 +147,9 @@ class Gathering:
         return self._before.result_of(result)
 
     def named_tests(self, report: str, criteria: Sequence[str]) -> dict[str, tuple[NamedTest, ...]]:
-        """A test whose expectation was edited fails on the old code whether the new one is right or not."""
-        proven = {case.id for case in self._needing} - {case.id for case in self._bent}
-        return executor_report.verified_tests(report, criteria, self._after.cases.values(), proven)
+        needing = {case.id for case in self._needing}
+        bent = {case.id for case in self.bent}
+        return executor_report.verified_tests(report, criteria, self._after.cases.values(), needing, bent)
 
     def _begin(
         self,
@@ -191,8 +192,8 @@ class Gathering:
         self.findings += lost_tests(before, after, self._split, texts)
         if trial:
             outcome = self._runner.run_confined(trial)
-            self._bent = bent_tests(before, after, outcome)
-            self.findings += old_form_doubts(before, trial, outcome, self._bent, self._testing_files)
+            self.bent = bent_tests(before, after, outcome)
+            self.findings += old_form_doubts(before, trial, outcome, self.bent, self._testing_files)
         all_is_well = bool(before.cases and after.cases) and not self.findings
         self.overruled += overruled(self._split, after, self._testing_files, all_is_well=all_is_well)
         if not after.cases and (self._split.code or self._testing_files):

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from aiox_delegate.model.change import Delta
 from aiox_delegate.model.job import Job
-from aiox_delegate.model.review import Change, Claim, Finding, Outcome, Trials
+from aiox_delegate.model.review import Change, Claim, Comparison, Finding, Outcome, Trials
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system.git.runner import split
@@ -62,6 +62,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
 
     # What running things found.
     trials: Trials = Trials()
+    comparison: Comparison | None = None  # With the other candidates of a best-of run.
     held_back: str | None = None  # Why nothing was run.
     judge_was_asked: bool = False  # One command asks the judge once, however often its rulings change.
 

@@ -140,7 +140,7 @@ def _about(cases: list[CaseResult], predicate: str, rule: str) -> Finding:
     """One finding for the tests of one file, which shows the first of them."""
     first, others = cases[0], [case.name for case in cases[1:]]
     message = f"{first.name} {predicate}" + (f" (also {some(others, 3)})" if others else "")
-    return Finding(ITEM, first.file or None, message, detail=_first_lines(first.message), rule=rule, line=first.line)
+    return Finding(ITEM, first.file or None, message, detail=first_lines(first.message), rule=rule, line=first.line)
 
 
 # The baseline's tests, data, scripts and settings on the new code. They fail if they were bent to fit it.
@@ -228,7 +228,7 @@ def _bent_test(cases: list[CaseResult], suspects: Sequence[TestingFile]) -> Find
     message = finding.message
     if not own:
         message = f"{first.id} fails on the new code {_as_at_baseline(culprits)}"
-    detail = f"{lines}\n{_first_lines(first.message, 4)}".strip()
+    detail = f"{lines}\n{first_lines(first.message, 4)}".strip()
     return replace(finding, path=culprits[0].path, line=line, message=message, detail=detail, status="open", doubt=True)
 
 
@@ -318,7 +318,7 @@ def _marked(mark: str, lines: list[str]) -> list[str]:
     return [f"{mark} {line}" for line in filled[:_MOST_SHOWN]]
 
 
-def _first_lines(output: str, most: int = 6) -> str:
+def first_lines(output: str, most: int = 6) -> str:
     lines = [line for line in uncoloured(output).splitlines() if line.strip()]
     return "\n".join(map(clipped, lines[:most]))
 

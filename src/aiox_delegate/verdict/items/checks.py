@@ -6,7 +6,17 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Check, Job
-from aiox_delegate.model.review import CheckResult, Finding, ItemStatus, Outcome, Proof, Trials, outcome, undecided
+from aiox_delegate.model.review import (
+    CheckResult,
+    Comparison,
+    Finding,
+    ItemStatus,
+    Outcome,
+    Proof,
+    Trials,
+    outcome,
+    undecided,
+)
 from aiox_delegate.model.text import plural
 from aiox_delegate.verdict.evidence.gathered import NO_GIT, Evidence, SplitChange
 
@@ -136,7 +146,7 @@ def judge_tests(evidence: Evidence) -> Outcome:
     if split is None:
         return undecided(TESTS, NO_GIT)
     read = [finding for finding in split.findings if finding not in trials.overruled]
-    findings = [*trials.test_findings, *read]
+    findings = _beside_the_rivals([*trials.test_findings, *read], evidence.comparison)
     proof = trials.proof
     passing = "no test was weakened, and no code changed"
     if split.code and proof and proof.holds:
@@ -146,6 +156,14 @@ def judge_tests(evidence: Evidence) -> Outcome:
     found = outcome(TESTS, findings, passing)
     remarks = [f"missing evidence: {each}" for each in trials.missing_evidence]
     return Outcome(replace(found.item, evidence="; ".join([found.item.evidence, *remarks])), found.findings)
+
+
+def _beside_the_rivals(findings: list[Finding], comparison: Comparison | None) -> list[Finding]:
+    if comparison is None:
+        return findings
+    if comparison.agrees_on_old_tests:
+        findings = [finding for finding in findings if finding.rule != "baseline-test-fails"]
+    return [*findings, *comparison.findings]
 
 
 def _lack_of_proof(split: SplitChange, proof: Proof | None) -> Finding:

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from aiox_delegate.model.job import Job, Requirement
+from aiox_delegate.model.judgement import JudgedCriterion, JudgedDefect, JudgedTest, Judgement
 from aiox_delegate.model.retry_rules import BEYOND_MENDING
 from aiox_delegate.model.review import (
     CriterionResult,
     Finding,
     Item,
     ItemStatus,
-    JudgedCriterion,
-    Judgement,
     Outcome,
     SettledBy,
     outcome,
@@ -27,9 +26,6 @@ Standing = tuple[ItemStatus, str, SettledBy | None]  # A requirement's status, t
 
 TRACEABILITY = "traceability"
 WHOLE_TASK = "TASK"
-
-
-# Is each criterion, and each item that the project adds, met? Only a command or a verified quotation says yes.
 
 
 def assess(evidence: Evidence, requirement: Requirement) -> CriterionResult:
@@ -53,8 +49,9 @@ def _standing(evidence: Evidence, requirement: Requirement) -> Standing:
 
 def _standing_without_failure(judgement: Judgement | None, requirement: Requirement) -> Standing:
     status, why = _judged(judgement, requirement.id)
-    # A judge cannot run the command, so it overrules a passing one only with a line to show.
-    is_refuted = status == "fail" and judgement and requirement.id in judgement.verified
+    # A judge cannot run the command, so it overrules a passing one only with a line or a failing test to show.
+    has_line = judgement is not None and requirement.id in judgement.verified
+    is_refuted = status == "fail" and (has_line or _failing_test(judgement, requirement.id))
     if requirement.commands_suffice and not is_refuted:
         commands = ", ".join(f"`{command}`" for command in requirement.commands)
         return "pass", f"{commands} passed", "command"
@@ -74,6 +71,10 @@ def _judged(judgement: Judgement | None, name: str) -> tuple[ItemStatus, str]:
 
 
 def _by_answer(answer: JudgedCriterion, *, verified: bool) -> tuple[ItemStatus, str]:
+    if answer.test and answer.test.outcome == "failed":
+        return "fail", f"the judge says no, and its test {answer.test.name} fails: {answer.reason}"
+    if answer.test and answer.test.outcome == "passed":
+        return "open", f"the judge says no, but its test {answer.test.name} passes: {answer.reason}"
     if answer.met and verified:
         return "pass", f"the judge quotes {answer.path}: {answer.reason}"
     if not answer.met and (verified or not answer.quote):  # Missing work has no line to quote.
@@ -86,8 +87,23 @@ def judge_criteria(evidence: Evidence, results: Sequence[CriterionResult]) -> Ou
     for requirement, result in zip(evidence.job.criteria, results, strict=True):
         if result.status == "fail":
             rule = _machines_fault(evidence, requirement) or "criterion-not-met"
-            findings.append(Finding(CRITERIA, None, f"{result.id}: {result.evidence}", rule=rule))
+            detail = _shown_by(_failing_test(evidence.trials.judgement, result.id))
+            findings.append(Finding(CRITERIA, None, f"{result.id}: {result.evidence}", detail=detail, rule=rule))
     return Outcome(criteria_item(results), tuple(findings))
+
+
+def _failing_test(judgement: Judgement | None, name: str) -> JudgedTest | None:
+    answers = judgement.answer.criteria if judgement else ()
+    return next(
+        (each.test for each in answers if each.id == name and each.test and each.test.outcome == "failed"), None
+    )
+
+
+def _shown_by(test: JudgedTest | None) -> str:
+    """The next attempt gets the whole test."""
+    if test is None:
+        return ""
+    return f"{test.output.strip()}\n\nThe judge's {test.path}, which is not in the tree:\n{test.content}".strip()
 
 
 def _machines_fault(evidence: Evidence, requirement: Requirement) -> str | None:
@@ -103,7 +119,8 @@ def judge_extra(evidence: Evidence, requirement: Requirement) -> Outcome:
         return Outcome(item)
     tails = (each.tail for each in evidence.trials.checks if each.exit_code and each.command in requirement.commands)
     rule = _machines_fault(evidence, requirement) or "item-not-met"
-    finding = Finding(requirement.id, None, why, rule=rule, detail=next(tails, ""))
+    detail = next(tails, "") or _shown_by(_failing_test(evidence.trials.judgement, requirement.id))
+    finding = Finding(requirement.id, None, why, rule=rule, detail=detail)
     return Outcome(item, (finding,))
 
 
@@ -123,7 +140,12 @@ def judge_traceability(evidence: Evidence) -> Outcome:
         )
     if judgement.trouble:
         return undecided(TRACEABILITY, judgement.trouble)
-    findings = [*_defects(judgement), *_untraced(evidence, judgement)]
+    findings = [
+        *filter(None, map(_defect, judgement.answer.defects)),
+        *_unasked(evidence, judgement),
+        *_untraced(evidence, judgement),
+        *_false_claims(evidence, judgement),
+    ]
     if _misquotes(evidence.job, judgement):
         message = "the judge's answer holds a quotation that is not in the reviewed files"
         findings.append(Finding(TRACEABILITY, None, message, "open", rule="misquotation"))
@@ -133,13 +155,41 @@ def judge_traceability(evidence: Evidence) -> Outcome:
     return replace(found, item=replace(found.item, by="judge"))
 
 
-def _defects(judgement: Judgement) -> Iterator[Finding]:
-    for defect in judgement.answer.defects:
-        if defect.line is not None:
-            message = f"the judge found a defect: {defect.reason}"
-            yield Finding(
-                TRACEABILITY, defect.path, message, detail=defect.quote or "", rule="defect", line=defect.line
-            )
+def _defect(defect: JudgedDefect) -> Finding | None:
+    """A defect that its test shows is a failure, and one that is only quoted is a doubt."""
+    test, line = defect.test or JudgedTest(), defect.line or None
+    if test.outcome == "failed":
+        message = f"the judge found a defect, and its test {test.name} fails: {defect.reason}"
+        return Finding(TRACEABILITY, defect.path, message, detail=_shown_by(test), rule="defect", line=line)
+    if test.outcome == "passed" or defect.line is None:
+        return None
+    why = f"its test did not run ({test.output})" if defect.test else "gave no test"
+    message = f"the judge sees a defect, but {why}: {defect.reason}"
+    return Finding(TRACEABILITY, defect.path, message, "open", defect.quote or "", "defect", line, doubt=True)
+
+
+def refuted_defects(judgement: Judgement | None) -> Iterator[str]:
+    for defect in judgement.answer.defects if judgement else ():
+        if defect.test and defect.test.outcome == "passed":
+            yield f"the judge suspected a defect in {defect.path}, but its own test passes: {defect.reason}"
+
+
+def _unasked(evidence: Evidence, judgement: Judgement) -> Iterator[Finding]:
+    changed = {change.path for change in evidence.changes}
+    for part in judgement.answer.unasked:
+        if part.line is not None and part.path in changed:
+            message = f"no requirement asks for this part of the change: {part.reason}"
+            line = part.line or None
+            yield Finding(TRACEABILITY, part.path, message, detail=part.quote or "", rule="invention", line=line)
+
+
+def _false_claims(evidence: Evidence, judgement: Judgement) -> Iterator[Finding]:
+    report = " ".join(evidence.redactor.text(evidence.executor_report).split())
+    for claim in judgement.answer.false_claims:
+        quote = " ".join((claim.quote or "").split())
+        if quote and quote in report:
+            message = f"the judge says that the executor's report is false: {claim.reason}"
+            yield Finding(TRACEABILITY, None, message, "open", quote, "false-report", doubt=True)
 
 
 def _untraced(evidence: Evidence, judgement: Judgement) -> Iterator[Finding]:
@@ -161,4 +211,5 @@ def _misquotes(job: Job, judgement: Judgement) -> bool:
     left_to_the_judge = {each.id for each in (*job.criteria, *job.extra_items) if not each.commands_suffice}
     said_to_be_met = {each.id for each in judgement.answer.criteria if each.met}
     unfounded = (said_to_be_met & left_to_the_judge).difference(judgement.verified)
-    return bool(unfounded) or any(defect.line is None for defect in judgement.answer.defects)
+    untried = [each for each in judgement.answer.defects if not (each.test and each.test.outcome)]
+    return bool(unfounded) or any(each.line is None for each in (*untried, *judgement.answer.unasked))
