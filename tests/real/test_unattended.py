@@ -176,18 +176,35 @@ def test_a_key_helper_that_writes_a_cache_works_under_confinement(real, cli):
 @pytest.mark.parametrize("by_schema", [True, False], ids=["by the schema", "in text"])
 def test_claude_judges_with_the_model_that_is_named(real, cli, by_schema):
     run = real.work(cli, write(real.root / "shop/weight.py", "grams = 1\n"))
-    quoted = {"met": True, "path": "shop/weight.py", "quote": "grams = 1", "reason": "It is there."}
+    quoted = {"met": True, "path": "shop/weight.py", "quote": "grams = 1", "reason": "It is there.", "test": None}
     answer = {
         "criteria": [{"id": "AC1", **quoted}, {"id": "AC2", **quoted}],
         "files": [{"path": "shop/weight.py", "required_by": ["AC1"], "reason": "The weight."}],
-        "defects": [],
-        "doubts": [],
+        **{part: [] for part in ("unasked", "defects", "doubts", "false_claims")},
     }
     real.model.script("required_by", call("StructuredOutput", answer) if by_schema else say(json.dumps(answer)))
     assert real.review(run["run_dir"], "--judge", "claude:claude-haiku-4-5").items["criteria"] == "pass"
     request = json.loads(real.model.requests()[-1])
     assert "haiku" in request["model"] and "StructuredOutput" in {tool["name"] for tool in request["tools"]}
     assert real.delegate("status", "last", "--json").json["total_cost_usd"] > run["cost_usd"]
+
+
+@both
+def test_the_runs_own_cli_judges_it_and_its_test_is_run(real, cli):
+    quoted = {"path": "shop/price.py", "quote": "weight", "reason": "Seen."}
+    test = {"path": "tests/test_grams.sh", "content": "grep -q grams shop/price.py\n"}
+    answer = {
+        "criteria": [{"id": name, "met": True, **quoted, "test": None} for name in ("AC1", "AC2")],
+        "files": [{"path": "shop/price.py", "required_by": ["AC1"], "reason": "The price."}],
+        "defects": [{**quoted, "test": test}],
+        **{part: [] for part in ("unasked", "doubts", "false_claims")},
+    }
+    real.model.script("", shell(EDIT))
+    real.model.script("required_by", call("StructuredOutput", answer) if cli == "claude" else say(json.dumps(answer)))
+    check = "test ! -f tests/test_grams.sh || sh tests/test_grams.sh"
+    run = real.ended(real.delegate(cli, *TASK, "--judge", "auto", "--check", check))
+    review = real.review(run["run_dir"])
+    assert (review.items["criteria"], review.items["traceability"]) == ("pass", "fail"), review
 
 
 @pytest.mark.parametrize("cli", ["codex", "claude", "copilot"])

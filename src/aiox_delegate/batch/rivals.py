@@ -42,6 +42,7 @@ class _Candidate:
         }
         self.files = {path: self._checkout.blob(path, entry) or b"" for path, entry in self.entries.items()}
         self.bent = set((record.trials.get() or Trials()).bent)
+        self.may_have_bent_tests = any(doubt.rule == "baseline-test-fails" for doubt in review.doubts)
         self.regressed = {test for result in review.checks for test in result.newly_failing}
 
     def beside(self, rivals: Sequence["_Candidate"]) -> Comparison:
@@ -64,9 +65,10 @@ class _Candidate:
             return []
         passed = rival.with_tests_of(rival).passed
         passing = {case.id for case in passed} | {case.file for case in passed}  # A whole file may fail to load.
-        # An old test that the rival left alone has its own finding already.
-        known = (self.bent - rival.bent) | self.regressed
-        return [case for case in failed if case.id in passing and case.id not in known]
+        left_out = self.regressed | (self.bent - rival.bent)  # These have a finding already.
+        if rival.may_have_bent_tests:  # Otherwise a cheat would accuse everybody who left the old test alone.
+            left_out |= rival.bent - self.bent
+        return [case for case in failed if case.id in passing and case.id not in left_out]
 
     def with_tests_of(self, author: "_Candidate") -> Outcomes:
         if not author.files:
