@@ -47,7 +47,7 @@ def test_the_others_tests_outweigh_the_size(project):
     project.script(naive, careful)
     best_of(project, "2", "--check", f"{sys.executable} -m pytest -q tests", "--foreground")
     accepted = project.accept("last")
-    assert "of the others' new tests" in accepted.json["notes"][0] and "max(" in project.read("shop/cost.py")
+    assert "the tests of 0 rivals" in accepted.json["notes"][0] and "max(" in project.read("shop/cost.py")
 
 
 def test_a_review_ranks_what_a_killed_supervisor_left(project):
