@@ -6,7 +6,7 @@ from aiox_delegate.api.read_logs import logs
 from aiox_delegate.api.reject_run import reject
 from aiox_delegate.api.restore import Restored, restore
 from aiox_delegate.api.review_branch import review_branch
-from aiox_delegate.api.reviews import review
+from aiox_delegate.api.reviews import review, stored_review
 from aiox_delegate.api.run_status import stats, status
 from aiox_delegate.api.show_change import as_markdown, as_sarif, diff, write_html
 from aiox_delegate.batch.plan_batch import plan_batch
@@ -46,6 +46,7 @@ __all__ = [
     "start_batch",
     "stats",
     "status",
+    "stored_review",
     "wait",
     "wait_all",
     "wait_any",

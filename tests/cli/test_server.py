@@ -1,7 +1,6 @@
 """The MCP server, through the SDK's own client."""
 
 import json
-import sys
 from contextlib import asynccontextmanager
 
 import anyio
@@ -10,7 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from support import batches
-from support.project import BREACH, EDIT, HANG, STORY, eventually
+from support.project import BREACH, EDIT, HANG, STORY, TASK, eventually
 
 pytestmark = pytest.mark.anyio
 CONTRACT = {"story": STORY, "allow": ["shop/**"]}
@@ -22,14 +21,16 @@ def anyio_backend():
 
 
 @asynccontextmanager
-async def serving(project, argv=None):
-    command, *arguments = argv or (str(project.bin / "aiox-delegate"), "mcp")
-    server = StdioServerParameters(command=command, args=arguments, env=project.env, cwd=project.root)
+async def serving(project, *options):
+    command = str(project.bin / "aiox-delegate")
+    server = StdioServerParameters(command=command, args=["mcp", *options], env=project.env, cwd=project.root)
     async with Client(server) as client:
 
         async def call(tool, **arguments):
             result = await client.call_tool(tool, arguments)
-            return {"error": result.content[0].text} if result.is_error else result.structured_content
+            [content] = result.content
+            assert result.structured_content is None, "the result was sent twice"
+            return {"error": content.text} if result.is_error else json.loads(content.text)
 
         call.client = client
         call.tools = {tool.name for tool in (await client.list_tools()).tools}
@@ -43,7 +44,8 @@ async def test_the_whole_loop(project):
         assert call.tools == {*on_runs.split(), "batch", "review_branch", "stats"}
         assert "--allow" in (await call("delegate", story=STORY))["error"]
         first = (await call("delegate", **CONTRACT))["run_dir"]
-        assert (await call("wait", run=first))["verdict"] == "fail"
+        ended = await call("wait", run=first)
+        assert ended["verdict"] == "fail" and "billing/ledger.py" in ended["finding_1"]
         assert "pricing" in (await call("logs", run=first))["log"]
         assert "billing/ledger.py" in (await call("review", run=first))["finding_1"]
         assert "scope failed" in (await call("accept", run=first, attest=["all"]))["error"]
@@ -53,6 +55,8 @@ async def test_the_whole_loop(project):
         while "next_offset" in pages[-1]:
             pages.append(await call("diff", run=second, offset=pages[-1]["next_offset"]))
         assert len(pages) > 1 and "".join(page["diff"] for page in pages) == project.read(f"{second}/diff.patch")
+        new = (await call("diff", run=second, since=1))["diff"]
+        assert "-oops" in new and "+weight" not in new
         assert "rates.py" not in (await call("diff", run=second, path="shop/price.py"))["diff"]
         assert (await call("accept", run=second, attest=["all"], commit=True, message="fix: x"))["commit"]
         assert "| attested | AC1 |" in (await call("pull_request_body", run=second))["markdown"]
@@ -71,6 +75,20 @@ async def test_a_run_outlives_the_server_and_a_wait_is_bounded(project):
         assert (await call("cancel", run="last"))["status"] == "cancelled"
         assert (await call("reject", run="last"))["saved"].startswith("refs/aiox/")
     assert not project.dirt
+
+
+async def test_a_wait_lasts_as_long_as_the_client_allows(project):
+    project.script(f"{EDIT}; {batches.gate('work')}")
+    async with serving(project, "--client-timeout", "2") as call:
+        project.delegate("codex", *TASK)
+        with anyio.fail_after(40):
+            assert (await call("wait"))["status"] == (await call("wait", timeout=600))["status"] == "running"
+    async with serving(project, "--client-timeout", "1h") as call:
+        batches.open_gate(project, "work")
+        assert (await call("wait"))["to_settle"].startswith("AC1,AC2")
+        project.write({"shop/price.py": "broken\n"})
+        outdated = await call("wait")
+    assert "verdict" not in outdated and outdated["next"].startswith("aiox-review")
 
 
 async def test_a_batch(project):
@@ -152,13 +170,6 @@ async def test_a_cancelled_review_ends_its_check_and_keeps_no_result(project):
         await anyio.to_thread.run_sync(eventually, lambda: not sleepers())
 
 
-IMPATIENT = """
-from aiox_delegate.cli import main, mcp_server
-mcp_server.LONGEST_CALL = 1
-main.delegate()
-"""
-
-
 @pytest.mark.parametrize("meanwhile", ["nothing", "another run", "an edit"])
 async def test_a_review_that_outlasted_its_call_is_given_only_while_it_holds(project, meanwhile):
     project.open_stage()
@@ -168,7 +179,7 @@ async def test_a_review_that_outlasted_its_call_is_given_only_while_it_holds(pro
     reviewed = project.record(first) / "review.json"
     reviewed_at = reviewed.stat().st_mtime_ns
     (project.stage / "check.open").unlink()
-    async with serving(project, (sys.executable, "-c", IMPATIENT, "mcp")) as call:
+    async with serving(project, "--client-timeout", "1.2") as call:
         assert "still under way" in (await call("review", rerun=True))["error"]
         batches.open_gate(project, "check")
         eventually(lambda: reviewed.stat().st_mtime_ns > reviewed_at)

@@ -16,7 +16,7 @@ from aiox_delegate.run.iterate_run import Correction
 from aiox_delegate.run.reserve_run import Launched
 from aiox_delegate.run.work_site import launch_site
 from aiox_delegate.store.records import Record, Store
-from aiox_delegate.system import processes
+from aiox_delegate.system import callers_sandbox, processes
 from aiox_delegate.system.files import until
 from aiox_delegate.tasks import find_story
 from aiox_delegate.tree import observe
@@ -34,6 +34,8 @@ def delegate(options: Options, *, dry_run: bool = False) -> Launched:
     """Starts a run in the background and returns at once. A dry run writes nothing."""
     if options.temporal or options.remote:
         raise InputError("only a batch can run on workers", "give `temporal` and `remote` to plan_batch")
+    if not (dry_run or processes.depth()):  # An executor is told, further on, to do the work itself.
+        callers_sandbox.require_outside((options.workdir or Path.cwd()).resolve())
     if options.best_of is not None:
         return best_of.start(options, dry_run=dry_run)
     planned = plan_job.plan_launch(options, launch_site(options, dry_run=dry_run))

@@ -18,7 +18,9 @@ from aiox_delegate.model.execution import Usage, total
 from aiox_delegate.model.run import Run
 from aiox_delegate.providers import spending
 from aiox_delegate.run.reserve_run import Launched
+from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store
+from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system import files
 from aiox_delegate.tree import observe
 
@@ -73,6 +75,8 @@ def status(record: Record, run: Run | None = None) -> Facts:
     facts = of_run(run)
     if failed := record.on_done_error.get():
         facts["on_done_error"] = failed
+    if checking := run_dir.checks_under_way(record):
+        facts["checking"] = Redactor.of(record).within(checking)
     if run.is_best_of or run.rank:
         facts["candidates"] = candidates.candidate_facts(record)
     if run.is_batch:

@@ -1,6 +1,5 @@
 """A run's change and its review, to be read: as a patch, a page, SARIF or the body of a pull request."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -18,6 +17,8 @@ from aiox_delegate.model.scope import matcher
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets.redactor import Redactor
+from aiox_delegate.system import callers_sandbox
+from aiox_delegate.system.callers_sandbox import InSandboxError
 from aiox_delegate.system.git import patch
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
@@ -36,31 +37,32 @@ class ShownChange(Struct, frozen=True, kw_only=True):
     new: Trees
     redactor: Redactor
     review: Review | None  # None if the change has not been reviewed as it now stands.
+    chosen: frozenset[str] | None = None  # The paths to show, if not all.
+    starts_at_baseline: bool = True
 
     @property
     def deltas(self) -> list[Delta]:
-        return self.checkout.diff(self.old, self.new)
+        deltas = self.checkout.diff(self.old, self.new)
+        return [delta for delta in deltas if self.chosen is None or delta.path in self.chosen]
 
     def pieces(self) -> Iterator[tuple[str, str]]:
-        return self.redactor.patch(self.checkout, self.old, self.new)
+        return ((path, piece.decode(errors="replace")) for path, piece in self.piece_bytes())
 
     def piece_bytes(self) -> Iterator[tuple[str, bytes]]:
-        return self.redactor.patch_bytes(self.checkout, self.old, self.new)
+        return self.redactor.patch_bytes(self.checkout, self.old, self.new, self.chosen)
 
     def changes(self) -> list[Change]:
-        if self.review:
+        if self.review and self.starts_at_baseline:
             paths = {self.redactor.text(delta.path) for delta in self.deltas}  # A review's paths are redacted too.
             return [change for change in self.review.changes if change.path in paths]
-        with tempfile.TemporaryFile() as file:
-            counts = patch.write(self.checkout, self.old, self.new, file)
+        counts = patch.count(patch.stream(self.checkout, self.old, self.new))
         return self.redactor.within([Change.of(delta, counts[delta.path]) for delta in self.deltas])
 
     def only(self, paths: Sequence[str], folder: Path | None = None) -> "ShownChange":
         """The part under these files, folders or patterns. They start at `folder`, or else at the repository's root."""
         if not paths:
             return self
-        chosen = {delta.path: delta.new for path in paths for delta in self._under(path, folder)}
-        return replace(self, new=self.checkout.overlay(self.old, chosen))
+        return replace(self, chosen=frozenset(delta.path for path in paths for delta in self._under(path, folder)))
 
     def _under(self, given: str, folder: Path | None) -> list[Delta]:
         for path in _readings(given, folder):
@@ -81,18 +83,53 @@ class ShownChange(Struct, frozen=True, kw_only=True):
         return [delta for delta in self.deltas if matches(delta.path)]
 
 
-def diff(record: Record, paths: Sequence[str] = ()) -> Iterator[tuple[str, str]]:
-    """Each changed path with a piece of its patch, with secrets hidden."""
-    return current(record).only(paths).pieces()
+def diff(record: Record, paths: Sequence[str] = (), *, since: int | None = None) -> Iterator[tuple[str, str]]:
+    """Each changed path with a piece of its patch, with secrets hidden. `since` gives what is new after an attempt."""
+    return current(record, since).only(paths).pieces()
 
 
-def current(record: Record) -> ShownChange:
+def current(record: Record, since: int | None = None) -> ShownChange:
     """The change as it is now, with any later edits in its scope. No check is run for it."""
     record = record.or_winner()
+    whole = _whole(record)
+    if not since:
+        return whole
+    earlier = _as_left(_attempt(record, since))
+    # Other paths may differ too, if the user has pulled or edited between the attempts.
+    chosen = frozenset(delta.path for delta in (*earlier.deltas, *whole.deltas))
+    return replace(whole, old=earlier.new, chosen=chosen, starts_at_baseline=False)
+
+
+def _attempt(record: Record, number: int) -> Record:
+    run = record.stored()
+    if not run.has_executor:
+        raise InputError(f"{run.name} has no attempts of its own", "leave --since out, or name the run of one task")
+    for attempt in record.attempts():
+        if attempt.stored().attempt == number:
+            return attempt
+    raise InputError(f"--since {number}: the run has no such attempt", f"give an attempt from 1 to {run.attempt}")
+
+
+def _as_left(record: Record) -> ShownChange:
+    """The change as it was last reviewed, or else as its executor left it. This writes nothing."""
+    if review := record.review.get():
+        return reviewed_change(record, review)
+    run, start, end = record.stored(), record.baseline.get(), record.end.get()
+    if start is None or end is None:
+        raise InputError(f"the work of {run.name} was not recorded", f"review it first: aiox-review {run.name}")
+    checkout = Checkout.of(run.root, start.layers)
+    return ShownChange(checkout=checkout, old=start.trees, new=end.trees, redactor=Redactor.of(record), review=None)
+
+
+def _whole(record: Record) -> ShownChange:
     run = observe.ended(record)
     review = record.review.get()
     if review and (run.is_batch or review_run.is_final(record, run)):
         return reviewed_change(record, review)
+    if agent := callers_sandbox.sandboxed_by(run.checkout):
+        if observe.is_edited_since_review(record, run):
+            raise InSandboxError(agent, "so it cannot look at files that have changed since the run")
+        return _as_left(record)
     if not run.has_executor:
         result = reviews.review(record)
         return reviewed_change(record.store.record(result.run.name), result.review)

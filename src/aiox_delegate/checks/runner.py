@@ -135,7 +135,10 @@ class CopyRunner:
                     yield from ((time.time_ns(), _without_its_service(check, ended)) for check in checks)
                     return
             for number, check in enumerate(checks):
-                yield time.time_ns(), self._run_check(shell, sealer, copy, trial, check, sealer.outbox / str(number))
+                began = time.time_ns()
+                with site.announce(check.command if trial.label == "check" else f"{check.command} ({trial.label})"):
+                    result = self._run_check(shell, sealer, copy, trial, check, sealer.outbox / str(number))
+                yield began, result
                 if not shell.is_usable:
                     return
 

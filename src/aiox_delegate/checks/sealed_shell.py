@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -64,6 +64,7 @@ class CheckSite(Struct, frozen=True, kw_only=True):
     token: str
     redactor: Redactor
     open_log: Callable[[str], AbstractContextManager[tuple[Path, Log]]]
+    announce: Callable[[str], AbstractContextManager[object]] = nullcontext  # Tells `status` which check runs.
 
     @classmethod
     def of(cls, record: Record, run: Run, job: Job) -> "CheckSite":
@@ -75,6 +76,7 @@ class CheckSite(Struct, frozen=True, kw_only=True):
             token=run.token,
             redactor=Redactor.of(record),
             open_log=partial(run_dir.log_file, record, run),
+            announce=partial(run_dir.checking, record),
         )
 
 

@@ -7,7 +7,9 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -16,6 +18,7 @@ from aiox_delegate.cli import output
 from aiox_delegate.cli.output import emit
 from aiox_delegate.model.errors import AioxError, InputError, nearest, unfit_name
 from aiox_delegate.store.secrets.redactor import Redactor
+from aiox_delegate.system import callers_sandbox
 
 if TYPE_CHECKING:
     import click
@@ -117,8 +120,12 @@ def _run_command(choose: Chooser) -> int:
     except (click.Abort, KeyboardInterrupt):
         return _complain("interrupted", "a run goes on until `aiox-delegate cancel`", 130)
     except OSError as error:
-        hint = "check free space and permissions, then run the same command again"
-        return _complain(f"{error.filename or 'a file operation'}: {error.strerror or error}", hint, 4)
+        problem = f"{error.filename or 'a file operation'}: {error.strerror or error}"
+        with suppress(OSError):  # The current folder may be gone.
+            if agent := callers_sandbox.sandboxed_by(Path.cwd()):
+                refusal = callers_sandbox.InSandboxError(agent, f"and failed on {problem}")
+                return _complain(refusal.message, refusal.hint, 4)
+        return _complain(problem, "check free space and permissions, then run the same command again", 4)
     except Exception as error:
         with tempfile.NamedTemporaryFile("w", prefix="aiox-delegate-", suffix=".log", delete=False) as log:
             traceback.print_exc(file=log)

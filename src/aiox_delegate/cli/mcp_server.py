@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import math
 import os
 import threading
 import time
@@ -29,15 +30,15 @@ from aiox_delegate.system.processes import Cancelled, Supervision
 from aiox_delegate.tree import working_state
 
 P = ParamSpec("P")
-LONGEST_WAIT = 50.0  # Clients commonly give up on a call after a minute.
-LONGEST_CALL = LONGEST_WAIT + 5
+_USUAL_CLIENT_TIMEOUT = 60.0
 _PROGRESS_SECONDS = 2.0
 _DEEDS = ("delegate", "batch", "iterate", "accept", "reject", "restore", "cancel")
 
 # Clients decide by these whether to ask their user. `codex exec` cannot ask, and cancels a call that is not read-only.
+# A hint that is left out has the protocol's default: not read-only, destructive, and open to the world.
 READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-RUNS_WORK = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=True)
-ENDS_WORK = ToolAnnotations(read_only_hint=False, destructive_hint=True, idempotent_hint=True, open_world_hint=False)
+RUNS_WORK = ToolAnnotations(destructive_hint=False)
+ENDS_WORK = ToolAnnotations(open_world_hint=False)
 
 
 class _ToolWork:
@@ -86,21 +87,32 @@ class _Server(MCPServer):
         super().__init__(name, instructions=instructions)
         self._pool = ThreadPoolExecutor(max_workers=32)
         self._under_way: dict[str, _ToolWork] = {}
+        self.client_timeout: float | None = None  # How long the client waits for an answer, if we were told.
+
+    def patience(self, asked: float | None = None) -> float:
+        """How long a call may take. If we were not told the client's limit, a call that asks for longer knows it."""
+        limit = self.client_timeout or _USUAL_CLIENT_TIMEOUT
+        longest = limit - min(10, limit / 6)
+        if asked is None:
+            return longest
+        return min(asked, longest) if self.client_timeout else asked
 
     def offer(self, annotations: ToolAnnotations) -> Callable[[Callable[P, Facts]], Callable[P, Facts]]:
         """Makes a function a tool."""
 
         def register(function: Callable[P, Facts]) -> Callable[P, Facts]:
             @functools.wraps(function)
-            async def tool(*arguments: P.args, **named: P.kwargs) -> Facts:
+            async def tool(*arguments: P.args, **named: P.kwargs) -> str:
                 try:
-                    return _plain(await self._bounded(functools.partial(function, *arguments, **named)))
+                    return _as_json(await self._bounded(functools.partial(function, *arguments, **named)))
                 except AioxError as error:
                     raise _tool_error(error) from error
                 except OSError as error:
                     raise ToolError(Redactor.here().text(str(error))) from error
 
-            self.add_tool(tool, annotations=annotations)
+            # A structured result would be sent twice, once as text.
+            description = " ".join((function.__doc__ or "").split())
+            self.add_tool(tool, description=description, annotations=annotations, structured_output=False)
             return function
 
         return register
@@ -108,7 +120,7 @@ class _Server(MCPServer):
     async def list_tools(self) -> list[Tool]:
         tools = await super().list_tools()
         for tool in tools:
-            tool.input_schema = tool.input_schema | {"additionalProperties": False}
+            tool.input_schema = _lean(tool.input_schema)
         return tools
 
     async def call_tool(
@@ -129,7 +141,7 @@ class _Server(MCPServer):
         work = self._under_way.pop(key, None)
         if work is None or await asyncio.to_thread(_is_outdated, work, call):
             work = self._start(call)
-        deadline = time.monotonic() + LONGEST_CALL
+        deadline = math.inf if call.func.__name__ == "wait" else time.monotonic() + self.patience()
         result = asyncio.wrap_future(work.future)
         try:
             while not result.done() and time.monotonic() < deadline:
@@ -191,18 +203,27 @@ def _tool_error(error: AioxError) -> ToolError:
     return ToolError(Redactor.here().text(said))
 
 
-def _plain(facts: Facts) -> Facts:
-    """JSON values only, with no half of a surrogate pair and no key that has no value."""
+def _lean(schema: dict[str, Any]) -> dict[str, Any]:
+    """A client sends the schemas with every request to its model, so titles and empty defaults are left out."""
+    lean = {key: value for key, value in schema.items() if key != "title" and (key != "default" or value)}
+    if "properties" in schema:
+        lean["properties"] = {name: _lean(each) for name, each in schema["properties"].items()}
+    kinds = [kind for kind in lean.pop("anyOf", ()) if kind != {"type": "null"}]
+    if len(kinds) > 1:
+        return lean | {"anyOf": kinds}
+    return lean | kinds[0] if kinds else lean
+
+
+def _as_json(facts: Facts) -> str:
+    """With no half of a surrogate pair, and no key that has no value."""
     if facts.get("warnings"):
         facts = facts | {"warnings": Redactor.here().within(facts["warnings"])}
-    text = json.dumps(msgspec.to_builtins(facts, enc_hook=os.fspath), ensure_ascii=False)
-    known = json.loads(text.encode(errors="replace"))
-    return {key: value for key, value in known.items() if value is not None}
+    known = msgspec.to_builtins({key: value for key, value in facts.items() if value is not None}, enc_hook=os.fspath)
+    return json.dumps(known, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode()
 
 
 server = _Server(
     "aiox-delegate",
-    "Hand a coding task to another agent, called the executor. Call delegate, wait, review and diff in that order, "
-    "and then accept, iterate or reject. The executor's own word proves nothing. Wherever a tool takes `run`, give "
-    "the `run_dir` that you were given, the run's name or slug, or `last`.",
+    "Hand a coding task to another agent, whose word proves nothing: delegate, wait, diff, then accept, iterate or "
+    "reject. `run` is a run_dir, a slug or `last`. Where a result names a command, call the tool of that name.",
 )

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import aiox_delegate as api
 from aiox_delegate.api import run_status
-from aiox_delegate.cli import mcp_server
-from aiox_delegate.cli.mcp_server import ENDS_WORK, LONGEST_WAIT, READS, RUNS_WORK, server
+from aiox_delegate.cli import mcp_server, review_output
+from aiox_delegate.cli.mcp_server import ENDS_WORK, READS, RUNS_WORK, server
 from aiox_delegate.model.text import printable, shorten
 from aiox_delegate.verdict.reports import short_report
 
@@ -73,16 +73,11 @@ def delegate(
     plan_scope: bool = False,
     best_of: int | str | None = None,
 ) -> dict[str, Any]:
-    """Hand a story file or a prompt to another coding agent. This returns at once, so call `wait` next.
+    """Start another agent on a story file or a prompt, then call `wait`.
 
-    The task needs acceptance criteria and allowed paths, such as "src/**". They come from the story, or from `criteria`
-    and `allow`. `checks` are shell commands that must pass. With `attempts`, a failed review goes back to the executor.
-    Edit no file until the run ends, unless you set `worktree`, which gives the executor a checkout of its own.
-    `plan_scope` first asks the provider which of the allowed paths the work needs, and allows only those.
-
-    `max_cost` (US dollars), `max_tokens` and `deadline` ("8h" or "07:30") limit all attempts and judges together.
-    `best_of` gives the task to several executors and keeps the best result. It is a number, or a list of providers such
-    as "codex,claude".
+    It needs criteria and allowed paths ("src/**"), from the story or from you. `checks` are commands that must pass.
+    Edit no file until it ends, unless `worktree` is set. `attempts` retries a failed review. `best_of`: 3 or
+    "codex,claude". `max_cost` is in USD. `deadline`: "8h" or "07:30".
     """
     options = api.Options(
         prompt=prompt,
@@ -114,43 +109,37 @@ def delegate(
 
 @server.offer(READS)
 def status(run: str = "last") -> dict[str, Any]:
-    """Give the status of a run or a batch, with its verdict, attempt, tokens and cost."""
+    """A run's status, cost and running checks."""
     return _status(api.find(run).load())
 
 
 @server.offer(READS)
-def wait(run: str | list[str] = "last", timeout: float = 30) -> dict[str, Any]:
-    """Wait up to `timeout` seconds (50 at most) for a run to end, or for the first of several.
+def wait(run: str | list[str] = "last", timeout: float | None = None) -> dict[str, Any]:
+    """Wait for a run, or the first of several, to end, and get its review. Repeat while it is `running`.
 
-    While the status is `running`, call this again. If the result has `waiting_until`, the run is waiting for a
-    provider's usage limit to reset, and needs nothing from you. When the run has ended, call `review`.
+    Leave `timeout` (seconds) out to wait as long as possible. Read the doubts first, then `diff`.
     """
     references = [run] if isinstance(run, str) else run
     records = [api.find(each) for each in references]
-    deadline = time.monotonic() + min(timeout, LONGEST_WAIT)
+    deadline = time.monotonic() + server.patience(timeout)
     while True:
         left = deadline - time.monotonic()
         current = api.wait_any(records, min(left, _WAIT_SLICE))
         if current.status != "running" or left <= _WAIT_SLICE or mcp_server.is_called_off():
-            return _status(current)
+            return _status(current) | review_output.at_the_end(current)
         mcp_server.show_progress(f"{current.name}: attempt {current.attempt} is running")
 
 
 @server.offer(READS)
 def logs(run: str = "last", lines: int = 30) -> dict[str, Any]:
-    """Give the last lines of what the executor did."""
+    """The executor's last actions."""
     return {"log": "\n".join(api.logs(api.find(run), max(1, lines)))[-MOST_CHARACTERS:]}
 
 
 @server.offer(RUNS_WORK)
 def review(run: str = "last", judge: str | None = None, rerun: bool = False) -> dict[str, Any]:
-    """Review a run's change. The verdict is pass, fail, or needs-review if something is left for you to judge.
-
-    Read the doubts first. Each points to a likely shortcut, such as a test that was changed to fit the code. Then read
-    `diff`, and verify each id in `to_settle` before you attest it in `accept`.
-
-    `judge`, as PROVIDER or PROVIDER:MODEL, has a second agent judge the criteria.
-    `rerun` runs the checks again, with the network, variables and paths that the configuration now gives them.
+    """Review again, as after an edit of yours. `judge` (PROVIDER[:MODEL]) asks a second agent. `rerun` repeats the
+    checks.
     """
     record = api.find(run)
     with mcp_server.stoppable(record.stored().token):
@@ -158,13 +147,10 @@ def review(run: str = "last", judge: str | None = None, rerun: bool = False) -> 
 
 
 @server.offer(READS)
-def diff(run: str = "last", path: str | None = None, offset: int = 0) -> dict[str, Any]:
-    """Give the change as a patch, for all files or for those under `path`.
-
-    If the result has `next_offset`, there is more. Pass that value as `offset` to read on.
-    """
+def diff(run: str = "last", path: str | None = None, since: int | None = None, offset: int = 0) -> dict[str, Any]:
+    """The change as a patch. `since`: only what is new after that attempt. Pass `next_offset` as `offset`."""
     page, position = "", 0
-    for _, text in api.diff(api.find(run), [path] if path else ()):
+    for _, text in api.diff(api.find(run), [path] if path else (), since=since):
         page += text[max(0, offset - position) :]
         position += len(text)
         if len(page) > MOST_CHARACTERS:
@@ -174,24 +160,20 @@ def diff(run: str = "last", path: str | None = None, offset: int = 0) -> dict[st
 
 @server.offer(RUNS_WORK)
 def review_branch(base: str, story: str | None = None, judge: str | None = None) -> dict[str, Any]:
-    """Review what the current branch would merge into `base`, such as "main".
-
-    The settings, checks and stories are taken from `base`, so the branch cannot loosen them. Without `story`, the story
-    is found from the branch's changed files, name or commits.
-    """
+    """Review what the current branch would merge into `base`."""
     return _reviewed(api.review_branch(base, api.Options(story=_path(story)), judge=judge))
 
 
 @server.offer(RUNS_WORK)
 def pull_request_body(run: str = "last") -> dict[str, Any]:
-    """Give the review as markdown for a pull request. It says which criteria were proven, judged or attested."""
+    """The review as markdown."""
     record = api.find(run)
     return {"markdown": api.as_markdown(record, api.review(record))}
 
 
 @server.offer(READS)
 def stats() -> dict[str, Any]:
-    """Compare providers and models in this repository by runs, first-attempt acceptances, doubts, cost and time."""
+    """Compare providers and models."""
     return api.stats()
 
 
@@ -216,13 +198,10 @@ def iterate(
     max_tokens: int | str | None = None,
     deadline: str | None = None,
 ) -> dict[str, Any]:
-    """Have the executor try again, with the review's findings and your `feedback`. This also continues a blocked run.
+    """Start a further attempt with the findings and your `feedback`, then call `wait`.
 
-    It returns a new `run_dir` to wait for. `now` interrupts a running executor. `from_attempt` first goes back to that
-    attempt's work, or with 0 to the tree at launch. `allow`, `forbid`, `criteria`, `checks` and `drop_checks` change
-    the task, and every later review lists those changes.
-
-    In a batch, this redoes the tasks in `only` and then their dependents. The default is every blocked or failing task.
+    `now` interrupts a running one. `from_attempt` first goes back to that attempt. The lists amend the task. In a
+    batch, `only` names the tasks to redo.
     """
     amend = api.Amendment(
         allow=allow or (),
@@ -260,11 +239,10 @@ def accept(
     commit: bool = False,
     message: str | None = None,
 ) -> dict[str, Any]:
-    """Land the reviewed change and update its story. This is refused while anything fails or is open.
+    """Land the change and update its story.
 
-    `attest` records your word that you have verified these ids in the diff, such as ["AC1", "traceability"]. "all"
-    covers everything but doubts, which you name by their ids. `waive` overrides the failure of a path or an item, and
-    needs a `reason`. Use it only if the user asks. In a batch, `without` leaves these tasks and their dependents out.
+    `attest` is your word that you verified these ids of `to_settle` in the diff; "all" covers no doubt. `waive`
+    overrides a failure and needs a `reason`: only if the user asks. `without` leaves out tasks of a batch.
     """
     ruling = api.Ruling(attest=attest or (), waive=waive or (), reason=reason, without=without or ())
     return _reviewed(api.accept(api.find(run), ruling, make_commit=commit, message=message))
@@ -272,16 +250,13 @@ def accept(
 
 @server.offer(ENDS_WORK)
 def reject(run: str) -> dict[str, Any]:
-    """Undo the executor's change and nothing else. In the result, `saved` is a git ref that keeps the change."""
+    """Undo the executor's change. A git ref keeps it."""
     return _reviewed(api.reject(api.find(run)))
 
 
 @server.offer(ENDS_WORK)
 def restore(run: str, paths: list[str] | None = None, dry_run: bool = False, undo: bool = False) -> dict[str, Any]:
-    """Put back what the run's reject, iterate or accept overwrote or removed: all of it, or these paths.
-
-    Paths start at the top of the repository. Whatever this overwrites is saved first, and `undo` puts that back.
-    """
+    """Put back what a reject, iterate or accept overwrote."""
     done = api.restore(api.find(run), paths or (), dry_run=dry_run, undo=undo)
     return {
         "restored": done.restored[:_MOST_TASKS],
@@ -293,7 +268,7 @@ def restore(run: str, paths: list[str] | None = None, dry_run: bool = False, und
 
 @server.offer(ENDS_WORK)
 def cancel(run: str) -> dict[str, Any]:
-    """End a run and every process that it started. Its work so far is kept."""
+    """End a run and keep its work."""
     return _status(api.cancel(api.find(run)))
 
 
@@ -315,11 +290,9 @@ def batch(
     temporal: str | None = None,
     remote: str | None = None,
 ) -> dict[str, Any]:
-    """Run the tasks in these files or folders side by side, each in a checkout of its own, and merge their work.
+    """Run the tasks in these files or folders side by side, then wait and decide as for one run.
 
-    This returns at once. Wait for the batch, review it and accept it like any run. The same call continues a batch that
-    was interrupted. `jobs` is the number of tasks at once, and `dry_run` gives only their order.
-    With `temporal` (HOST:PORT) and `remote` (a git remote's name), workers on other machines do the tasks.
+    `temporal` (HOST:PORT) and `remote` send them to workers.
     """
     options = api.Options(
         provider=provider,

@@ -3,13 +3,16 @@
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 from msgspec import Struct
 
-from aiox_delegate.api import show_change
+from aiox_delegate.api import reviews, show_change
 from aiox_delegate.cli.output import emit, for_a_person, is_github_actions
 from aiox_delegate.model.errors import InputError
+from aiox_delegate.model.run import Run
+from aiox_delegate.run import follow_run
 from aiox_delegate.store.own_writes import note_report
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict.reports import for_tools, short_report
@@ -41,6 +44,17 @@ def show(record: Record, reviewed: Reviewed, outputs: Outputs) -> None:
         _show_to_a_person(reviewed, written)
     else:
         emit(short_report.short(run, review, reviewed.next, written), as_json=False)
+
+
+def at_the_end(run: Run, *, in_full: bool = False) -> dict[str, Any]:
+    """What a wait adds to a run's status."""
+    if run.status == "running":
+        return {}
+    reviewed = reviews.stored_review(follow_run.find(run))
+    if reviewed is None:
+        return {"verdict": None, "next": f"aiox-review {run.name}"}
+    report = short_report.facts if in_full else short_report.short
+    return report(reviewed.run, reviewed.review, reviewed.next)
 
 
 def write_files(record: Record, reviewed: Reviewed, outputs: Outputs) -> dict[str, str | None]:

@@ -17,7 +17,7 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.store import records, run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets.redactor import Redactor
-from aiox_delegate.system import processes
+from aiox_delegate.system import callers_sandbox, processes
 from aiox_delegate.system.files import is_locked, until
 from aiox_delegate.system.git import user_index
 from aiox_delegate.system.git.checkout import Checkout
@@ -97,6 +97,7 @@ def _left(deadline: float | None) -> float | None:
 def interrupt(record: Record) -> None:
     """Tells the supervisor to stop, and does not wait."""
     record = record.latest()
+    callers_sandbox.require_outside(record.stored().checkout)  # No process outside can be seen from there.
     until(lambda: record.stored().pid is not None or not record.is_live(), 10)
     run = record.stored()
     if record.is_live():

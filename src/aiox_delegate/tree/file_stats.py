@@ -14,6 +14,7 @@ import msgspec
 
 from aiox_delegate.model.change import Stat
 from aiox_delegate.model.text import composed, folded
+from aiox_delegate.system.callers_sandbox import is_placeholder
 from aiox_delegate.system.files import is_linked, until, write_atomic
 from aiox_delegate.system.git.runner import joined, split
 
@@ -82,9 +83,9 @@ def _list(root: Path, folder: str) -> tuple[Manifest, list[str]]:
                 except OSError:
                     files[folder] = MARKER
     os.close(descriptor)
-    placeholder = f"{folder}.codex"  # The sandbox of an older codex leaves this empty file behind.
-    if placeholder in files and not files[placeholder][SIZE]:
-        del files[placeholder]
+    for path in [path for path, info in files.items() if not info[SIZE]]:
+        if is_placeholder(root, path):
+            del files[path]
     return files, folders
 
 

@@ -29,7 +29,7 @@ from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets import redactor
 from aiox_delegate.store.secrets.redactor import Redactor
-from aiox_delegate.system import processes
+from aiox_delegate.system import callers_sandbox, processes
 from aiox_delegate.system.git import filters, history, ignore
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
@@ -333,6 +333,7 @@ def clear_leftovers(record: Record, run: Run) -> Run:
 def exclusively(record: Record) -> Iterator[Run]:
     """Holds the run's tree and the user's, always in that order."""
     run = ended(record)
+    callers_sandbox.require_outside(run.checkout)
     with redactor.in_errors(record), ExitStack() as locks:
         for root in dict.fromkeys((run.root, run.checkout)):
             locks.enter_context(record.store.lock_tree(root))
@@ -364,11 +365,11 @@ def require_undecided(record: Record, run: Run, wanted: Decision) -> Intent | No
     return intent
 
 
-# A quick look at a running executor's tree for files outside its scope. It writes nothing, and decides nothing.
+# Quick looks at a run's tree, which write nothing and decide nothing.
 
 
 def outside_scope(record: Record, run: Run) -> list[str]:
-    """The first few. The tree is in motion, so a look that fails finds nothing."""
+    """The first few such files of a running executor. The tree is in motion, so a look that fails finds nothing."""
     with suppress(AioxError, OSError, ValueError):
         if baseline := record.baseline.get():
             paths = _outside_scope(record, run, baseline)
@@ -384,8 +385,7 @@ def _outside_scope(record: Record, run: Run, baseline: Baseline) -> list[str]:
     ignored_at_launch = set(baseline.ignored)
     suspects = []
     for path in file_stats.differing(before, now):
-        is_placeholder = path not in before and now[path][file_stats.SIZE] == 0  # Sandboxes mount over empty files.
-        is_unseen = is_placeholder or ignore.covering(path, ignored_at_launch) or never_lands(path, now)
+        is_unseen = ignore.covering(path, ignored_at_launch) or never_lands(path, now)
         if not is_unseen and scope.objection(path):
             suspects.append(path)
     ignored = ignore.matching(baseline.layers[""].ignore_rules, [path for path in suspects if path not in before])
@@ -398,6 +398,35 @@ def _outside_scope(record: Record, run: Run, baseline: Baseline) -> list[str]:
         if len(found) == _MOST_FILES:
             break
     return found
+
+
+def is_edited_since_review(record: Record, run: Run) -> bool:
+    """Whether the stored review, or with none the last snapshot, may be out of date. This writes nothing."""
+    baseline = record.baseline.get()
+    if baseline is None or not run.has_executor or is_out_of_reach(record, run):
+        return False
+    if not record.end.exists():
+        return True
+    review, looked_at = record.review.get(), record.end.path.stat().st_mtime_ns
+    if review and record.now.exists():
+        last_look = record.now.path.stat().st_mtime_ns
+        if last_look <= record.review.path.stat().st_mtime_ns:  # A later one was for a diff, and not for a review.
+            looked_at = last_look
+    checkout = Checkout.of(run.root, baseline.layers)
+    before, now = file_stats.load(record.manifest), snapshot.scan(checkout, baseline, record)
+    reviewed = checkout.diff(baseline.trees, review.trees if review else record.end.read().trees)
+    written = {delta.path for delta in reviewed if delta.new and delta.new.is_file}
+    deleted = {delta.path for delta in reviewed if delta.new is None}
+    scope, ignored_at_launch = scope_on_disk(record.job.read(), baseline), set(baseline.ignored)
+
+    def is_edited(path: str) -> bool:
+        is_later = now[path][file_stats.CTIME] > looked_at if path in now else path not in deleted
+        is_unseen = ignore.covering(path, ignored_at_launch) or never_lands(path, now) or scope.objection(path)
+        return is_later and (path in written or path in deleted or not is_unseen)
+
+    edited = set(filter(is_edited, file_stats.differing(before, now) | written))
+    new = edited.difference(before, written)
+    return bool(edited - ignore.matching(baseline.layers[""].ignore_rules, new))
 
 
 def _is_restored(checkout: Checkout, baseline: Baseline, path: str) -> bool:

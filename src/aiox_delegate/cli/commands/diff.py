@@ -11,20 +11,21 @@ from aiox_delegate.cli.job_options import run_argument
 from aiox_delegate.cli.output import emit, for_a_person, json_option, run_examples
 from aiox_delegate.store.records import Record
 
-_EXAMPLES = ("aiox-delegate diff last", "aiox-delegate diff login src/auth", "aiox-delegate diff last --stat")
+_EXAMPLES = ("aiox-delegate diff last", "aiox-delegate diff login src/auth", "aiox-delegate diff last --since 1")
 
 
 @click.command(epilog=run_examples(*_EXAMPLES))
 @run_argument
 @click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path())
 @click.option("--stat", is_flag=True, help="List only the files, with their counts of changed lines.")
+@click.option("--since", type=click.IntRange(0), metavar="ATTEMPT", help="Show only what is new since that attempt.")
 @json_option
-def command(record: Record, paths: tuple[str, ...], stat: bool, as_json: bool) -> None:
+def command(record: Record, paths: tuple[str, ...], stat: bool, since: int | None, as_json: bool) -> None:
     """Show a run's change as a patch, with secrets hidden.
 
     At a terminal it is coloured and paged, and each finding stands under its line.
     """
-    change = show_change.current(record).only(paths, Path.cwd())
+    change = show_change.current(record, since).only(paths, Path.cwd())
     if as_json:
         text = None if stat else "".join(piece for _, piece in change.pieces())
         emit({"changes": change.changes(), "patch": text}, as_json)

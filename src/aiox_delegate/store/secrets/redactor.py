@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -73,9 +73,12 @@ class Redactor(Struct, frozen=True):
         for path, piece in self.patch_bytes(checkout, old, new):
             yield path, piece.decode(errors="replace")
 
-    def patch_bytes(self, checkout: Checkout, old: Trees, new: Trees) -> Iterator[tuple[str, bytes]]:
+    def patch_bytes(
+        self, checkout: Checkout, old: Trees, new: Trees, only: Container[str] | None = None
+    ) -> Iterator[tuple[str, bytes]]:
         for path, piece in patch.stream(checkout, old, new):
-            yield path, self._patch_piece(piece)[0]
+            if only is None or path in only:
+                yield path, self._patch_piece(piece)[0]
 
     def excerpt(self, checkout: Checkout, old: Trees, new: Trees, most: int) -> tuple[str, bool]:
         """The start of a change, for a prompt, and whether that is all of it."""

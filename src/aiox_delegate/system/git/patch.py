@@ -1,9 +1,7 @@
 """The change as a patch, written and read as a stream."""
 
 import subprocess
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -29,9 +27,9 @@ _PLAIN = (
 def write(checkout: Checkout, old: Trees, new: Trees, into: IO[bytes]) -> Counts:
     """Writes a patch that `git apply` takes. It is not redacted, so it must not leave as it is."""
     for prefix in checkout.changed(old, new):
-        with _without_attributes(checkout, prefix) as git:
-            git.start(*_arguments(prefix, "--binary"), old[prefix], new[prefix], settings=_PLAIN, into=into)()
-    return _count(into, [delta.path for delta in checkout.diff(old, new)])
+        git = _without_attributes(checkout, prefix)
+        git.start(*_arguments(prefix, "--binary"), old[prefix], new[prefix], settings=_PLAIN, into=into)()
+    return count(pieces(into, [delta.path for delta in checkout.diff(old, new)]))
 
 
 def stream(checkout: Checkout, old: Trees, new: Trees) -> Iterator[tuple[str, bytes]]:
@@ -39,10 +37,8 @@ def stream(checkout: Checkout, old: Trees, new: Trees) -> Iterator[tuple[str, by
     for prefix in checkout.changed(old, new):
         paths = [delta.path for delta in checkout.diff_one(prefix, old[prefix], new[prefix])]
         arguments = (*_arguments(prefix, "--patch"), old[prefix], new[prefix])
-        with (
-            _without_attributes(checkout, prefix) as git,
-            git.spawn(arguments, subprocess.DEVNULL, subprocess.PIPE, settings=_PLAIN) as process,
-        ):
+        git = _without_attributes(checkout, prefix)
+        with git.spawn(arguments, subprocess.DEVNULL, subprocess.PIPE, settings=_PLAIN) as process:
             assert process.stdout and process.stderr
             yield from _split(process.stdout, paths)
             errors = process.stderr.read().decode(errors="replace").strip()
@@ -60,29 +56,30 @@ def _arguments(prefix: str, form: str) -> tuple[str, ...]:
     return (*DIFF_TREE, form, "--submodule=short", f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}")
 
 
-@contextmanager
-def _without_attributes(checkout: Checkout, prefix: str) -> Iterator[Git]:
-    """With no work tree in sight, no attribute can pass a text file off as binary."""
-    with tempfile.TemporaryDirectory(prefix="aiox-") as empty:
-        git = Git(Path(empty), checkout.gits[prefix].git_dir)
-        git.environment["GIT_INDEX_FILE"] = str(git.no_index)
-        yield git
+def _without_attributes(checkout: Checkout, prefix: str) -> Git:
+    """With the work tree out of sight, no attribute can pass a text file off as binary.
+
+    This module's folder stands in for it, since a caller's sandbox may allow no temporary one.
+    """
+    git = Git(Path(__file__).parent, checkout.gits[prefix].git_dir)
+    git.environment["GIT_INDEX_FILE"] = str(git.no_index)
+    return git
 
 
-def _count(patch: IO[bytes], paths: Sequence[str]) -> Counts:
+def count(patch: Iterable[tuple[str, bytes]]) -> Counts:
     """Asking git would make it compute the diff, and hold it in memory, a second time."""
-    counts: Counts = dict.fromkeys(paths, (0, 0))
+    counts: Counts = {}
     in_hunks = False
-    for path, piece in pieces(patch, paths):
+    for path, piece in patch:
         text, begin = b"\n" + piece, 0
         if not in_hunks or piece.startswith(FILE_START):
             begin = text.find(b"\n@@ ")
             in_hunks = begin >= 0
-        so_far = counts[path]
+        so_far = counts.setdefault(path, (0, 0))
         if in_hunks and so_far:
             added, removed = so_far
             counts[path] = (added + text.count(b"\n+", begin), removed + text.count(b"\n-", begin))
-        elif BINARY in text:
+        elif BINARY in text or b"\nBinary files " in text:
             counts[path] = None
     return counts
 

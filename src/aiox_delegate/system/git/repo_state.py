@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from aiox_delegate.model.change import RepoState
+from aiox_delegate.system.callers_sandbox import CLAUDES_IGNORE_RULE
 from aiox_delegate.system.files import digest
 from aiox_delegate.system.git import history
 from aiox_delegate.system.git.runner import Git, split
@@ -56,6 +57,8 @@ def start_reading(git: Git, since: RepoState | None = None) -> Callable[[], Repo
         facts |= {f"ref {name}": oid for name, oid in history.marker_refs(git).items()}
         # The places of the launch stay watched. A setting that leads elsewhere is reported itself.
         facts |= _files(git, since.conversion if since else conversion)
+        if since:
+            _overlook_claudes_rule(git, facts, since)
         merge = git.git_dir / "MERGE_HEAD"
         merging = tuple(merge.read_text(errors="replace").split()) if merge.is_file() else ()
         return RepoState(head=head, branch=branch, facts=facts | settings, conversion=conversion, merging=merging)
@@ -69,12 +72,33 @@ def _files(git: Git, settings: dict[str, str]) -> dict[str, str]:
         content = digest(path)
         if not content:
             continue
-        is_near = path.is_relative_to(git.common_dir.parent)
-        fact = f"file {os.path.relpath(path, git.common_dir) if is_near else path}"
+        fact = _file_fact(git, path)
         # claude's sandbox leaves empty placeholders, but a rebase's empty files do mean something.
         if path.stat().st_size or history.entry_of(git, fact):
             facts[fact] = content
     return facts
+
+
+def _file_fact(git: Git, path: Path) -> str:
+    is_near = path.is_relative_to(git.common_dir.parent)
+    return f"file {os.path.relpath(path, git.common_dir) if is_near else path}"
+
+
+def _overlook_claudes_rule(git: Git, facts: dict[str, str], since: RepoState) -> None:
+    """A claude that calls us adds one line to the global ignore file. With only that, the file counts as unchanged."""
+    path = exclude_files(git, since.conversion)[0]
+    fact = _file_fact(git, path)
+    at_launch = since.facts.get(fact)
+    if facts.get(fact) in (None, at_launch):
+        return
+    before, rule, after = path.read_bytes().rpartition(CLAUDES_IGNORE_RULE)
+    if not rule or after or before[-1:] not in (b"", b"\n"):
+        return
+    readings = (before, before.removesuffix(b"\n"))  # It may have put a line end before its rule.
+    if at_launch is None and b"" in readings:
+        del facts[fact]
+    elif at_launch and at_launch.startswith(tuple(hashlib.sha256(each).hexdigest() for each in readings)):
+        facts[fact] = at_launch
 
 
 def _refs(git: Git, lines: list[str]) -> tuple[str | None, str | None, dict[str, str]]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from aiox_delegate.model.change import Entry
 from aiox_delegate.model.text import folded
+from aiox_delegate.system.callers_sandbox import is_placeholder
 from aiox_delegate.system.git.runner import Git, split
 
 # "all" names each untracked file. "normal" names only the folder, if nothing in that is tracked.
@@ -59,7 +60,12 @@ def start_status(git: Git, *, untracked: Untracked = "all", ignored: bool = Fals
         options.append("--ignored=matching")
         settings.append("core.untrackedCache=false")  # That cache knows nothing of ignored files.
     output = git.start("status", *options, settings=settings)
-    return lambda: [StatusLine(line[:2], line[3:]) for line in split(output())]
+
+    def lines() -> list[StatusLine]:
+        listed = (StatusLine(line[:2], line[3:]) for line in split(output()))
+        return [line for line in listed if not (line.is_untracked and is_placeholder(git.root, line.path))]
+
+    return lines
 
 
 # The user's index, as `git ls-files` lists it.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from aiox_delegate.model.review import CriterionResult, Finding, Item, Review
 from aiox_delegate.model.run import Run
@@ -12,10 +12,15 @@ from aiox_delegate.model.text import one_line, plural, shorten
 MOST_BYTES = 4000
 _LINE = 240
 _SETTLED_AS = {"command": "proven", "judge": "judged", "attestation": "attested", "waiver": "waived"}
-_ROOM_FOR_MORE = 60  # The line that says how many points were left out.
-_SHARES = (2, 8, 50)
+_ROOM_FOR_MORE = 60  # The line that says how many others were left out.
+_SHARES = (1, 2, 8, 50, MOST_BYTES)
+_WIDTHS = (_LINE, 160, 100, 60, 30)  # Of a criterion's text, as the review gets fuller.
+_NARROWEST_FAILURE = 120
+_MOST_CLAIMS = 50
+_NEVER_DROPPED = ("finding", "doubt", "to_judge")
 
 Lines = dict[str, str]
+Groups = dict[str, list[Lines]]  # Each kind of news, as entries that are printed whole or not at all.
 
 
 def facts(run: Run, review: Review, next_step: str) -> dict[str, Any]:
@@ -64,19 +69,24 @@ def remarks(review: Review) -> Iterator[str]:
 
 
 def short(run: Run, review: Review, next_step: str, extra: dict[str, str | None] | None = None) -> Lines:
-    """Under 4 KB as `KEY=value` lines, whatever the diff: failures, then doubts, then what is left to judge."""
+    """Under 4 KB as `KEY=value` lines, whatever the diff: failures, then doubts, then what is left to judge.
+
+    When it is full, the executor's claims go first. Then repeated words are said once, and long texts lose their ends.
+    """
     head = _head(run, review, extra or {})
     foot = _foot(run, review, next_step)
+    room = MOST_BYTES - _ROOM_FOR_MORE - _size(head | foot)
     groups = _groups(review)
-    chosen = _fitting(groups, MOST_BYTES - _ROOM_FOR_MORE - _size(head | foot))
-    body: Lines = {}
-    for entries in chosen.values():
-        for entry in entries:
-            body |= entry
-    left_out = sum(len(groups[name]) - len(chosen[name]) for name in ("finding", "doubt", "to_judge", "step"))
-    if left_out:
-        body["more"] = f"{left_out} further points are in the report"
-    return head | body | foot
+    if _total(groups) <= room:
+        return head | _flat(groups) | _flat(_fitting(_executors_word(review), room - _total(groups))) | foot
+    for width in _WIDTHS:
+        groups |= _condensed(review, width)
+        if _total(_core(groups)) <= room:
+            break
+    chosen = _fitting(groups, room)
+    left_out = sum(len(groups[name]) - len(chosen[name]) for name in groups)
+    more = {"more": f"{plural(left_out, 'further line')}: see the report"} if left_out else {}
+    return head | _flat(chosen) | more | foot
 
 
 def _head(run: Run, review: Review, extra: dict[str, str | None]) -> Lines:
@@ -96,39 +106,76 @@ def _foot(run: Run, review: Review, next_step: str) -> Lines:
     folder = f"{run.run_dir}/" if _size({"": str(run.run_dir)}) < 600 else "RUN_DIR/"
     foot = {"diff": f"{folder}diff.patch", "report": f"{folder}review.md", "next": next_step}
     if review.verdict == "needs-review" and run.decision is None:
-        return {"to_settle": shorten(",".join(review.to_settle), _LINE)} | foot
+        return {"to_settle": shorten(",".join(review.to_settle), 4 * _LINE)} | foot
     return foot
 
 
-def _groups(review: Review) -> dict[str, list[Lines]]:
-    """Each kind of news, as entries that are printed whole or not at all."""
-    said = shorten(review.executor_report.strip(), 2 * _LINE)
+def _groups(review: Review) -> Groups:
     outputs = [finding.detail[-600:] for finding in review.failures if finding.detail]
     advice = dict.fromkeys(check.advice for check in review.checks if check.advice and not check.is_excused)
     return {
         "advice": [{f"advice_{number}": shorten(text, 3 * _LINE)} for number, text in enumerate(advice, 1)],
         "finding": _numbered("finding", map(_brief, review.failures)),
         "output": [{f"output_{number}": text} for number, text in enumerate(outputs, 1)],
-        "doubt": [_doubt(number, finding) for number, finding in enumerate(review.doubts, 1)],
+        "doubt": [_doubt(number, finding, _LINE) for number, finding in enumerate(review.doubts, 1)],
         "executor_admits": _numbered("executor_admits", review.admissions),
         "to_judge": _numbered("to_judge", _to_judge(review)),
         "step": _numbered("step", _open_steps(review)),
         "new_dependency": _numbered("new_dependency", review.new_dependencies),
         "note": _numbered("note", remarks(review)),
         "test": _numbered("test", _named_tests(review)),
-        "executor_says": [{"executor_says": said}] if said else [],
-        "claim": _numbered("claim", _claims(review)),
     }
 
 
-def _numbered(name: str, lines: Iterable[str]) -> list[Lines]:
-    return [{f"{name}_{number}": shorten(line, _LINE)} for number, line in enumerate(lines, 1)]
+def _executors_word(review: Review) -> Groups:
+    said = shorten(review.executor_report.strip(), 2 * _LINE)
+    return {"executor_says": [{"executor_says": said}] if said else [], "claim": _numbered("claim", _claims(review))}
 
 
-def _doubt(number: int, finding: Finding) -> Lines:
+def _condensed(review: Review, width: int) -> Groups:
+    """Failures with the same message share it, and so do the tests of one file."""
+    failure_width = max(width, _NARROWEST_FAILURE)
+    failures = [(shorten(f"{each.item}: {each.message}", failure_width), _place(each)) for each in review.failures]
+    tests = []
+    for criterion in review.criteria:
+        for test in criterion.tests:
+            file, _, name = test.id.partition("::")
+            proof = "proven" if test.proven else "not proven"
+            label = f"{proof} in {file}" if name else proof
+            tests.append((shorten(label, _LINE), shorten(f"{criterion.id} {name or file}", _LINE)))
+    return {
+        "finding": _numbered("finding", _said_once(failures), 3 * _LINE),
+        "doubt": [_doubt(number, finding, failure_width) for number, finding in enumerate(review.doubts, 1)],
+        "to_judge": _numbered("to_judge", _to_judge(review), width),
+        "test": _numbered("test", _said_once(tests), 3 * _LINE),
+    }
+
+
+def _said_once(pairs: Iterable[tuple[str, str]]) -> list[str]:
+    """Lines of `label: this, that`. Each label's first line comes before any label's second."""
+    rows: dict[str, list[str]] = {}
+    for label, member in dict.fromkeys(pairs):
+        own = rows.setdefault(label, [""])
+        if own[-1] and len(own[-1]) + len(member) > 2 * _LINE - 10:
+            own.append("")
+        own[-1] = ", ".join(filter(None, (own[-1], member)))
+    ranked = [(rank, label, row) for label, own in rows.items() for rank, row in enumerate(own)]
+    return [f"{label}: {row}" if row else label for _, label, row in sorted(ranked, key=lambda each: each[0])]
+
+
+def _core(groups: Groups) -> Groups:
+    """Every failure, doubt, criterion and named test, and the first of each other kind of news."""
+    return {name: entries if name in (*_NEVER_DROPPED, "test") else entries[:1] for name, entries in groups.items()}
+
+
+def _numbered(name: str, lines: Iterable[str], width: int = _LINE) -> list[Lines]:
+    return [{f"{name}_{number}": shorten(line, width)} for number, line in enumerate(lines, 1)]
+
+
+def _doubt(number: int, finding: Finding, width: int) -> Lines:
     entry = {f"doubt_{number}": shorten(f"{finding.id} {_brief(finding)}", _LINE)}
     if finding.detail:
-        entry[f"doubt_{number}_shows"] = shorten(finding.detail, _LINE)
+        entry[f"doubt_{number}_shows"] = shorten(finding.detail, width)
     return entry
 
 
@@ -157,13 +204,16 @@ def _named_tests(review: Review) -> Iterator[str]:
 def _claims(review: Review) -> Iterator[str]:
     """Claims are left out if a judge has traced the files, or if the executor's report traces none."""
     if review.status_of("traceability") == "open" and any(claim.criteria for claim in review.claims):
-        for claim in review.claims[: max(_SHARES)]:
+        for claim in review.claims[:_MOST_CLAIMS]:
             yield f"{claim.path}: {', '.join(claim.criteria) or 'the report gives no criterion for it'}"
 
 
-def _fitting(groups: dict[str, list[Lines]], room: int) -> dict[str, list[Lines]]:
-    """Each group gets a small share first, so that a flood of findings hides no other kind of news."""
-    chosen: dict[str, list[Lines]] = {name: [] for name in groups}
+def _fitting(groups: Groups, room: int) -> Groups:
+    """Starts from what must stay. If not even that fits, each kind gets a share, so that a flood hides no other."""
+    essential = {name: entries if name in _NEVER_DROPPED else [] for name, entries in groups.items()}
+    chosen = next(start for start in (_core(groups), essential, {}) if _total(start) <= max(room, 0))
+    chosen = {name: list(chosen.get(name, ())) for name in groups}
+    room -= _total(chosen)
     for share in _SHARES:
         for name, entries in groups.items():
             for entry in entries[len(chosen[name]) : share]:
@@ -174,10 +224,22 @@ def _fitting(groups: dict[str, list[Lines]], room: int) -> dict[str, list[Lines]
     return chosen
 
 
+def _flat(groups: Groups) -> Lines:
+    return {key: line for entries in groups.values() for entry in entries for key, line in entry.items()}
+
+
+def _total(groups: Groups) -> int:
+    return _size(_flat(groups))
+
+
 def _brief(finding: Finding) -> str:
+    return ": ".join(filter(None, (finding.item, _place(finding), finding.message)))
+
+
+def _place(finding: Finding) -> str:
     """A long path loses its middle, so that the message keeps its place."""
-    path = finding.path or ""
-    return describe(replace(finding, path=f"{path[:50]}...{path[-70:]}") if len(path) > 125 else finding)
+    place = finding.place
+    return f"{place[:50]}...{place[-70:]}" if len(place) > 125 else place
 
 
 def _size(lines: Lines) -> int:
