@@ -154,3 +154,65 @@ _STORIES = [
     {"id": "US-2", "title": "Scans", "acceptanceCriteria": ["It scans"], "priority": 1, "passes": True},
 ]
 RALPH = {"scripts/ralph/prd.json": json.dumps({"userStories": _STORIES}, indent=2)}
+
+
+def gsd_plan(number, depends_on="", verify="<automated>true</automated>", more=""):
+    return f"""\
+---
+phase: 02-labels
+plan: {number}
+wave: 1
+depends_on: [{depends_on}]
+files_modified:
+  - shop/price.py (the label)
+must_haves:
+  truths:
+    - "A clerk sees the label"
+---
+
+<objective>
+Print label {number}. Clerks want it.
+</objective>
+
+<execution_context>
+@~/.claude/workflows/execute-plan.md
+</execution_context>
+
+<tasks>
+<task type="auto">
+  <name>Task 1: Print</name>
+  <files>shop/price.py, tests/test_label.py</files>
+  <action>Print if 0 < count. Do not modify `billing/ledger.py`.</action>
+  <verify>
+    {verify}
+  </verify>
+</task>
+{more}
+</tasks>
+
+<success_criteria>
+- A paid order prints
+- No order stops it
+</success_criteria>
+
+<output>
+Create the summary.
+</output>
+"""
+
+
+def bead(name, status="open", links=(), **more):
+    dependencies = [{"issue_id": name, "depends_on_id": other, "type": kind} for kind, other in links]
+    fields = {"title": f"Do {name}", "description": "Clerks want it.", "acceptance_criteria": "- It prints\n- It stops"}
+    return json.dumps(
+        {"id": name, "status": status, "issue_type": "task", "dependencies": dependencies, **fields, **more}
+    )
+
+
+GSD = ".planning/phases/02-labels"
+ISSUE = {
+    "number": 41,
+    "title": "Labels",
+    "state": "OPEN",
+    "body": "Why.\r\n\r\n### Acceptance criteria\r\n- [ ] It prints",
+}

@@ -187,7 +187,7 @@ def _finish(keeper: Keeper, run: Run, intent: Intent, make_commit: bool) -> Revi
         commits.align_index(record, run, intent)
     if not make_commit:
         commits.prepare_late_commit(record, run, intent, written)
-    decision.add_notes(record, intent.notes)
+    decision.add_notes(record, [*accepted_tasks.closing_notes(members), *intent.notes])
     branch = branch_name(intent.branches[-1]) if intent.branches else None
     return decision.close(record, "accepted", commit=made, branch=branch)
 

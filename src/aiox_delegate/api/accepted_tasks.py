@@ -47,7 +47,7 @@ class AcceptedTask(Struct, frozen=True, kw_only=True):
     def has_news(self) -> bool:
         """A prompt or a reusable task definition has no state to update, and few formats can say "blocked"."""
         row = formats.of(self.job.task)
-        return row.has_state if self.landed else row.can_say_blocked
+        return row.takes_news if self.landed else row.can_say_blocked
 
     @property
     def passing_checks(self) -> list[Check]:
@@ -82,8 +82,8 @@ class AcceptedTask(Struct, frozen=True, kw_only=True):
         )
 
     @property
-    def sprint_file(self) -> Path | None:
-        return update_story.sprint_file(self.run.story, self.job.task) if self.run.story and self.landed else None
+    def state_file(self) -> Path | None:
+        return update_story.state_file(self.run.story, self.job.task) if self.run.story and self.landed else None
 
 
 AcceptedTasks = Sequence[AcceptedTask]
@@ -98,7 +98,7 @@ def members(record: Record, run: Run, result: Review) -> list[AcceptedTask]:
 def require_possible(tasks: AcceptedTasks, at: str) -> None:
     """Each story still asks for what was reviewed, and can take the news."""
     for story, own in _by_story(tasks).items():
-        current = {task.id: task for task in find_story.read(story)} if story.exists() else {}
+        current = {task.id: task for task in find_story.read(story, any_text=True)} if story.exists() else {}
         for member in (member for member in own if member.landed):
             run, job = member.run, member.job
             if job.task.id not in current or current[job.task.id].criteria != job.story_criteria:
@@ -137,10 +137,8 @@ def _write_one(story: Path, own: AcceptedTasks, at: str) -> None:
     else:
         told = first.news(at)
         update_story.announce(first.run, first.job.task, told)
-        sprint = first.sprint_file
-        if sprint and isinstance(told, Accepted):
-            updated = update_story.with_sprint_status(sprint.read_bytes(), story, first.job.task, told.story_status)
-            write_own(sprint, updated)
+        if isinstance(told, Accepted):
+            update_story.write_state_file(story, first.job.task, told)
 
 
 def _files(tasks: AcceptedTasks) -> list[Path]:
@@ -149,8 +147,15 @@ def _files(tasks: AcceptedTasks) -> list[Path]:
         if first.gate and story.exists():
             found += TaskFiles(story).paths()
         elif first.has_news and story.exists():
-            found += filter(None, (story, first.sprint_file))
+            found += [path for path in (story, first.state_file) if path and path.exists()]
     return list(dict.fromkeys(found))
+
+
+def closing_notes(tasks: AcceptedTasks) -> list[str]:
+    """A tracker is never changed from here, so the caller is told how to close its issues."""
+    commands = [member.job.task.close_command for member in tasks if member.landed]
+    joined = "; ".join(filter(None, commands))
+    return [f"the tracker is unchanged, so close the work there: {joined}"] if joined else []
 
 
 def contents(tasks: AcceptedTasks) -> dict[Path, bytes]:

@@ -183,7 +183,7 @@ def obstacle(
         problem = f"--commit cannot reach into a submodule: {some(nested)}"
         return RepositoryError(problem, "accept without --commit, then commit in the submodule")
     stories = {member.job.story_path for member in members if member.has_news and member.job.story_path}
-    stories |= {os.path.relpath(member.sprint_file, git.root) for member in members if member.sprint_file}
+    stories |= {os.path.relpath(member.state_file, git.root) for member in members if member.state_file}
     mixed = [path for path in dirty if path in entries] + _edited_stories(record, git, stories)
     if mixed:
         problem = f"these files also hold uncommitted work of yours: {some(mixed)}"

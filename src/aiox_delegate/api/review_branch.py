@@ -246,7 +246,7 @@ def _contract_of(branch: Branch, site: Site, options: Options) -> Contract:
 
 def _claim_as_given(branch: Branch, site: Site, options: Options) -> tuple[list[_ScopeClaim], list[StoryFile]]:
     """The story or prompt that the caller named, and that story's file if the branch changes it."""
-    file = options.story and find_story.file_of(options.story)
+    file = options.story and find_story.file_of(options.story, options.story_id)
     plan = plan_job.plan(replace(options, story=_on_base(branch, file)), site)
     path = plan.job.story_path
     if not path or path not in branch.changed:
@@ -358,7 +358,7 @@ def _companions(branch: Branch, story: StoryFile) -> list[str]:
     file, task = branch.root / story.path, next(iter(story.now.values()), None)
     if task is None:
         return []
-    files = [update_story.sprint_file(file, task)]
+    files = [update_story.state_file(file, task)]
     if formats.of(task).has_gates:
         files += TaskFiles(file).paths()
     if formats.of(task).is_plan and not story.on_base and file.parent != branch.root:

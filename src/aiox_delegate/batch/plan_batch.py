@@ -241,9 +241,10 @@ def _keep_plans_in_order(waits: dict[str, list[str]], found: Found) -> None:
     last_in: dict[Path, str] = {}
     for name, others in waits.items():
         path, task = found[name]
-        if task.in_order and path in last_in:
-            others.append(last_in[path])
-        last_in[path] = name
+        if task.in_order and path.parent in last_in:
+            others.append(last_in[path.parent])
+        if formats.of(task).is_plan:
+            last_in[path.parent] = name
 
 
 def _why_left_out(task: Task) -> str:

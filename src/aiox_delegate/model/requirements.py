@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 from aiox_delegate.model.job import Requirement
+from aiox_delegate.model.task import Task
 
 _PASSING = frozenset(
     """pass passes passing passed succeed succeeds successfully green clean cleanly
@@ -24,6 +25,21 @@ _SAYS_PASSES = (
 _CONDITIONS = frozenset(
     """not t never fail fails failing failure failures except unless if when until before only given either or
     não nao falha falham exceto se quando ou falla fallan excepto si cuando""".split()
+)
+
+_VERIFY = (
+    r"(?:ensure|make sure|verify|confirm|check|validate|run|ask|garantir|garanta|verificar|verifique|executar|"
+    r"perguntar|pergunte|asegurar|ejecutar|preguntar)\b|确保|验证|询问"
+)
+_CHECKPOINT = r"(?i)\W*(?:(?:final )?checkpoint|(?:最终)?检查点)(?: final| \d+)?\s*(?:$|[-—–:：]\s*)"
+_ASK_THE_USER = r"(?i)\bask the user if (?:any )?questions arise"
+_ALL_TESTS_PASS = (
+    r"(?:(?:ensure|make sure|verify|confirm) (?:that )?)?(?:all )?(?:the )?(?:existing |current )?"
+    r"(?:tests|test suite) (?:still |must |should |continues? to |are )?pass(?:es|ing)?"
+    r"|run (?:all|the full|the whole) (?:the )?(?:tests|test suite)"
+)
+_WITHIN_SCOPE = (
+    r"(?:all )?changes (?:are |stay )?(?:with)?in (?:the )?(?:allowed )?scope|no changes outside (?:the )?scope"
 )
 
 _SCRIPT = r"(?:test|tests|lint|typecheck|type-check|check|build|compile|quality|verify|validate|coverage|e2e)[\w:.-]*"
@@ -82,6 +98,38 @@ def _commands_and_rest(text: str) -> tuple[list[str], str]:
         return re.findall(r"`([^`\n]+)`", text), re.sub(r"`[^`\n]+`", " ", text)
     command, _, rest = text.strip().rpartition(" ")
     return [command], rest
+
+
+# Criteria and tasks that ask only for what every review looks at.
+
+
+def asks_that_tests_pass(text: str) -> bool:
+    """Whether it says only something like "All existing tests pass"."""
+    statements = _statements(re.sub(_CHECKPOINT, "", text, count=1) if re.match(_CHECKPOINT, text) else text)
+    return bool(statements) and all(re.fullmatch(_ALL_TESTS_PASS, statement) for statement in statements)
+
+
+def asks_for_scope(text: str) -> bool:
+    """Whether it says only something like "All changes within scope"."""
+    return bool(re.fullmatch(_WITHIN_SCOPE, " ".join(_statements(text))))
+
+
+def _statements(text: str) -> list[str]:
+    lines = re.sub(_ASK_THE_USER, "", text).casefold().splitlines()
+    return list(filter(None, (" ".join(re.findall(r"\w+", line)) for line in lines)))
+
+
+def only_verifies(task: Task) -> bool:
+    """A wrong yes would skip real work, as in "Ensure that names are unique". So the title must leave no doubt."""
+    checkpoint = re.match(_CHECKPOINT, task.title)
+    if not checkpoint and not asks_that_tests_pass(task.title[:200]):
+        return False
+    lines = [line for line in task.body.splitlines() if line.strip() and task.title not in line]
+    demands = [re.sub(r"^(?:[\W\d_]|(?<=\[)[xX])*", "", line) for line in lines]
+    demands = [demand for demand in demands if not demand.startswith("Requirements:")]
+    if checkpoint and not demands:
+        demands = [task.title[checkpoint.end() :] or "verify"]
+    return all(re.match(_VERIFY, demand.casefold()) for demand in demands)
 
 
 # Which commands, found in a story's prose, are safe to run as checks.

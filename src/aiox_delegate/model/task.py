@@ -1,5 +1,6 @@
 """The one shape that every story, task and prompt is read into, and the news that is written back."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Literal
 
@@ -11,6 +12,14 @@ Mode = Literal["yolo", "interactive", "preflight"]
 
 # What it takes to settle a step. One that is itself a criterion stands and falls with that criterion.
 Need = Literal["nothing", "its criterion", "criteria", "attestation", "its own id"]
+
+_PERSON = r"(?:human|humano|operator|manual step|user action|owner action)"
+_FOR_A_PERSON = (
+    rf"(?i)[(\[]\W*(?:(?:requires?|needs?|by|for|somente|apenas|solo) (?:an? )?)?{_PERSON}"
+    r"(?:[ -](?:only|required|action|task|step|gate))*\W*?(?:[)\]:,;—–]| - )"
+    rf"|^\W*(?:[\d.]+\W+)?{_PERSON}(?:[ -](?:only|action|task|step))?[*_]*:"
+    r"|\b(?:human|operator)[ -]only\b|\(manual(?: only)?\)|\[manual\]"
+)
 
 
 class Criterion(Struct, frozen=True):
@@ -24,6 +33,11 @@ class Step(Struct, frozen=True):
     id: str
     text: str
     parent: str | None = None  # The id of the step that it is a part of.
+
+
+def is_for_a_person(text: str) -> bool:
+    """Whether a step or a title has a mark such as `(human only)`."""
+    return bool(re.search(_FOR_A_PERSON, text[:1000]))
 
 
 class Retry(Struct, frozen=True):
@@ -81,6 +95,9 @@ class Task(Struct, frozen=True, kw_only=True):
     roles: tuple[str, ...] = ()  # The names of AIDF role files.
     checklists: tuple[str, ...] = ()  # The names of AIOX checklist files.
     outputs: tuple[str, ...] = ()  # Files that must exist afterwards.
+    test_cases: tuple[str, ...] = ()  # Cases for which the work must bring tests.
+    only_verifies: bool = False  # It asks for no work unless the checks fail.
+    close_command: str | None = None  # What closes it in its tracker, which this tool never changes.
     warnings: tuple[str, ...] = ()
 
 

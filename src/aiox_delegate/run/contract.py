@@ -58,6 +58,7 @@ def merged_task(options: Options, site: Site, story: Path | None, task: Task, te
         unrun_checks=each_once(task.unrun_checks, said.unrun_checks),
         depends_on=each_once(task.depends_on, said.depends_on),
         outputs=_outputs(task, inputs),
+        only_verifies=task.only_verifies and not (text or options.criteria),
         warnings=each_once(task.warnings, said.warnings),
     )
     return _with_orders(merged, site)
@@ -130,6 +131,7 @@ def requirements_of(task: Task, site: Site, story: Path | None = None) -> Demand
     project_items = _project_items(site.project, declared)
     task_items = [
         *_definition_of_done(task, declared),
+        *_test_cases(task),
         *_output_requirements(task),
         *_checklists(task, site.project, story),
     ]
@@ -165,6 +167,12 @@ def _definition_of_done(task: Task, declared: set[str]) -> list[Requirement]:
     commands = each_once(*(part.commands for part in parts))
     suffice = all(part.commands_suffice for part in parts)
     return [Requirement("definition-of-done", "; ".join(task.definition_of_done), commands, suffice)]
+
+
+def _test_cases(task: Task) -> list[Requirement]:
+    if not task.test_cases:
+        return []
+    return [Requirement("test-cases", f"A test covers each of these: {'; '.join(task.test_cases)}")]
 
 
 def _output_requirements(task: Task) -> list[Requirement]:

@@ -76,7 +76,7 @@ def plan(options: Options, site: Site) -> Plan:
 def _story_file(options: Options, site: Site, prompt: str) -> Path | None:
     """The file given with -s, else the one that the prompt cites, else the one that has the given id."""
     if options.story:
-        return find_story.file_of(options.story)
+        return find_story.file_of(options.story, options.story_id)
     cited = cited_story(prompt) if prompt else None
     if cited:
         folders = [site.workdir, site.project.folder, site.root, Path.cwd()]
@@ -104,8 +104,9 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
         options = replace(options, allow=default_scope, allowed_by_default=default_scope)
     task = replace(task, title=task.title or slug, allowed=task.allowed or default_scope)
     documents = [story.parent / name for name in task.documents] if story else []
-    sprint = update_story.sprint_file(story, task) if story else None
-    guarded = _guarded(site, [story, options.prompt_file, project.folder / load_config.OWN_FILE, sprint, *documents])
+    state_file = update_story.state_file(story, task) if story else None
+    own_config = project.folder / load_config.OWN_FILE
+    guarded = _guarded(site, [story, options.prompt_file, own_config, state_file, *documents])
     enforced = contract.scope_of(task, site, guarded, options.allowed_by_default)
     demands = requirements_of(task, site, story)
     checks = tuple(check for check in demands.checks if check.command not in options.dropped_checks)
@@ -179,7 +180,9 @@ def _default_slug(options: Options, story: Path | None, task: Task) -> str:
     if story and formats.of(task).named_by_folder and task.id != story.parent.name:
         return f"{story.parent.name}-{task.id}"  # Every plan has a task 1.
     file = story or options.prompt_file
-    return slug_of(task.id or "") or (file.stem.removesuffix(".story") if file else "")
+    if file is None:
+        return ""
+    return slug_of(task.id or "") or slug_of(file.stem.removesuffix(".story")) or "task"
 
 
 def _duration(given: float | str | None, configured: float | str, name: str) -> float:

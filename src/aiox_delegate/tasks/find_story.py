@@ -15,7 +15,7 @@ from aiox_delegate.system.read_input import read_bytes
 from aiox_delegate.tasks import formats
 from aiox_delegate.tasks.formats import UnknownFormatError
 
-_OTHER_FOLDERS = (".ai/tasks", ".agent/tasks", "_bmad-output/implementation-artifacts", "backlog/tasks")
+_OTHER_FOLDERS = (".ai/tasks", ".agent/tasks", "_bmad-output/implementation-artifacts", "backlog/tasks", ".planning")
 _ID_PREFIX = r"^(?:story|phase|task)[ -]"
 
 FINISHED_FOLDERS = ("completed", "done")
@@ -30,23 +30,29 @@ _STATE_FOLDERS = ("pending", "blocked", *FINISHED_FOLDERS)
 # Finding the user's story or task by its path or its id.
 
 
-def read(path: Path) -> tuple[Task, ...]:
-    return formats.read(read_bytes(path), str(path), path.resolve().parent)
+def read(path: Path, *, any_text: bool = False) -> tuple[Task, ...]:
+    return formats.read(read_bytes(path), str(path), path.resolve().parent, any_text=any_text)
 
 
-def file_of(path: Path) -> Path:
+def file_of(path: Path, task_id: str | None) -> Path:
     """A plan may be named by its folder."""
     if not path.is_dir():
         return path
-    files = formats.plan_files_in(path)
+    plan = _plan_in(path)
+    files = list(plan) or formats.plan_files_in(path)[:1]
+    if len(files) == 1:
+        return files[0]
+    run_all = f"run all that it holds: aiox-delegate batch {shlex.quote(str(path))}"
     if not files:
-        hint = f"name one file, or run all that it holds: aiox-delegate batch {shlex.quote(str(path))}"
-        raise InputError(f"{path} is a folder, and has no tasks.md, tasks.json or prd.json", hint)
-    return files[0]
+        raise InputError(f"{path} is a folder, and has no tasks.md or other plan", f"name one file, or {run_all}")
+    by_id = {task.id or "": file for file, tasks in plan.items() for task in tasks}
+    if task_id not in by_id:
+        raise InputError(f"{path} holds {len(by_id)} tasks", f"pick one with --story-id ({some(by_id)}), or {run_all}")
+    return by_id[task_id]
 
 
-def pick(path: Path, task_id: str | None) -> Task:
-    found = read(path)
+def pick(path: Path, task_id: str | None, *, any_text: bool = False) -> Task:
+    found = read(path, any_text=any_text)
     ids = [task.id or "" for task in found]
     if task_id is None and len(found) > 1:
         hint = f"pick one with --story-id ({some(ids)}), or run them all: aiox-delegate batch {path}"
@@ -118,15 +124,18 @@ def _files(project: Project) -> list[Path]:
 # The tasks in files and folders.
 
 
-def tasks_at(paths: Sequence[Path]) -> Listed:
+def tasks_at(paths: Sequence[Path], *, any_text: bool = False) -> Listed:
     """A file that is named must be readable. One that is only met in a folder may well be something else."""
     found: Listed = {}
     for path in paths:
         if path.is_dir():
-            found |= _under(path.resolve())
+            listed = _under(path.resolve())
+            if any_text and not any(listed.values()):
+                listed = {file: read(file) for file in listed if file.suffix.lower() == ".md"}
+            found |= listed
     for path in paths:
         if not path.is_dir():
-            found[path.resolve()] = read(path.resolve())
+            found[path.resolve()] = read(path.resolve(), any_text=any_text)
     if not any(found.values()):
         problem = f"there is no task in {', '.join(map(str, paths))}"
         raise InputError(problem, "name story or task files, or folders of them")
@@ -135,7 +144,7 @@ def tasks_at(paths: Sequence[Path]) -> Listed:
 
 def _under(folder: Path) -> Listed:
     """The other files in a plan's folder are its design documents. An `archive` holds plans that are over."""
-    if plan := plan_in(folder):
+    if plan := _plan_in(folder):
         return plan
     found: Listed = {file.resolve(): _tasks_in(file) for file in _task_files_in(folder)}
     for inner in sorted(folder.iterdir()):
@@ -144,13 +153,15 @@ def _under(folder: Path) -> Listed:
     return found
 
 
-def plan_in(folder: Path) -> Listed:
+def _plan_in(folder: Path) -> Listed:
     """The tasks, if this is the folder of one plan. Where it holds a plan in two forms, the first counts."""
     found: Listed = {}
     for file in formats.plan_files_in(folder):
         tasks = _tasks_in(file)
-        if tasks and formats.of(tasks[0]).is_plan:
+        patterns = formats.of(tasks[0]).plan_files if tasks else ()
+        if any(map(file.match, patterns)):
             found[file.resolve()] = tasks
+        if file.name in patterns:  # The plan is this one file.
             break
     return found
 

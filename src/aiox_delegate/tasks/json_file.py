@@ -59,7 +59,7 @@ class JsonFile:
         data, start = self.objects[index], self.start_of(index)
         name: object = index + 1
         if isinstance(data, dict):
-            name = data.get("task_id") or data.get("id") or name
+            name = data.get("task_id") or data.get("number") or data.get("id") or name
             start = next((member.start for member in _members(self.text, start) if member.key == field), start)
         line = self.text.count("\n", 0, start) + 1
         hint = hint or "correct it; docs/task-formats.md lists the fields of a task"

@@ -1,10 +1,11 @@
 """A file that may hold tasks, as every format is given it: its text, its folder, and its content once parsed."""
 
+import os
 import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, Literal
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import News
@@ -14,10 +15,12 @@ from aiox_delegate.tasks.json_file import JsonFile
 from aiox_delegate.tasks.markdown.document import Document, parsed
 from aiox_delegate.tasks.markdown.fields import Field, header_fields
 
+Syntax = Literal["markdown", "json", "json lines"]
 NewsById = Mapping[str | None, News]
 
 _ANCHOR = r"(?m)(?:^|[:,\[-] ?)&\w++\s++[\[{\w-]"
 _TOO_DEEP = rf"(?:[\[{{][^\[\]{{}}]{{0,20}}+){{{MAX_DEPTH}}}"
+_JSON_LINES_OPENING = r'\s*+\{ ?"[^\r\n]*\}\s*[\r\n]\{ ?"'
 # Markdown may start with a bracket too, but not in these ways.
 _JSON_OPENING = r'\s*+(?:\{\s*+["}]|\[\s*+(?:[{\]"]|\[\s*+[\[{\]]))'
 
@@ -34,6 +37,9 @@ class PlanFolder:
 
     def is_under(self, name: str) -> bool:
         return self.path is not None and name in self.path.parts[-4:-1]
+
+    def has(self, name: str) -> bool:
+        return self.path is not None and os.path.exists(f"{self.path}/{name}")
 
     def files(self, *patterns: str) -> tuple[str, ...]:
         if self.path is None:
@@ -57,7 +63,8 @@ class TaskFile:
         self.source = source
         self.name = PurePath(source).name
         self.folder = PlanFolder(folder)
-        self.is_json = source.lower().endswith(".json") or bool(re.match(_JSON_OPENING, self.text))
+        self.syntax = _syntax_of(self.text, self.name.lower())
+        self.is_json = self.syntax != "markdown"
 
     @cached_property
     def data(self) -> Any:
@@ -86,6 +93,12 @@ class TaskFile:
 def only(news: NewsById) -> News:
     """The news for a file that holds one task."""
     return next(iter(news.values()))
+
+
+def _syntax_of(text: str, name: str) -> Syntax:
+    if name.endswith((".jsonl", ".ndjson")) or re.match(_JSON_LINES_OPENING, text):
+        return "json lines"
+    return "json" if name.endswith(".json") or re.match(_JSON_OPENING, text) else "markdown"
 
 
 def _require_modest_front_matter(doc: Document, source: str) -> None:

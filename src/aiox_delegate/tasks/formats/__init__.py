@@ -6,13 +6,19 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.task import Task
+from aiox_delegate.model.requirements import only_verifies
+from aiox_delegate.model.task import Accepted, Task
+from aiox_delegate.tasks import house_style
 from aiox_delegate.tasks.formats import (
     aidf,
     aiox_task,
+    beads,
     foundry,
+    github_issue,
+    gsd,
     kiro,
     openspec,
     pipeline_record,
@@ -23,9 +29,16 @@ from aiox_delegate.tasks.formats import (
     story,
     task_master,
 )
-from aiox_delegate.tasks.task_file import NewsById, TaskFile
+from aiox_delegate.tasks.task_file import NewsById, Syntax, TaskFile
 
-_DATA_FILES = (".yaml", ".yml", ".toml", ".xml", ".csv", ".jsonl")
+_DATA_FILES = (".yaml", ".yml", ".toml", ".xml", ".csv")
+
+
+class StateFile(Struct, frozen=True):
+    """A second file, which holds a task's state. Both functions are given the task's own file."""
+
+    find: Callable[[Path, Task], Path | None]
+    write: Callable[[bytes, Path, Task, Accepted], bytes]
 
 
 class Format(Struct, frozen=True):
@@ -35,7 +48,8 @@ class Format(Struct, frozen=True):
     recognises: Callable[[TaskFile], bool]
     read: Callable[[TaskFile], Sequence[Task]]
     write: Callable[[TaskFile, NewsById], str] | None = None  # Gives the file's text with the news in it.
-    syntax: Literal["markdown", "json", "either"] = "markdown"
+    state_file: StateFile | None = None
+    syntax: tuple[Syntax, ...] = ("markdown",)
 
     # What its tasks are. A plan is a set of tasks that belong together. A definition is there to be run many times.
     holds: Literal["work", "plan", "definition", "free text"] = "work"
@@ -58,6 +72,10 @@ class Format(Struct, frozen=True):
     def has_state(self) -> bool:
         return self.holds in ("work", "plan")
 
+    @property
+    def takes_news(self) -> bool:
+        return bool(self.write or self.state_file or self.has_gates)
+
 
 PROMPT = Format("prompt", lambda file: True, prompt.read, holds="free text")
 
@@ -65,20 +83,32 @@ PROMPT = Format("prompt", lambda file: True, prompt.read, holds="free text")
 FORMATS = (
     Format(
         "pipeline-task", pipeline_record.recognises, pipeline_record.read,
-        syntax="json", json_sign=b"task_id", has_exact_ids=True, can_say_blocked=True, has_gates=True,
+        syntax=("json",), json_sign=b"task_id", has_exact_ids=True, can_say_blocked=True, has_gates=True,
     ),
     Format(
         "foundry", foundry.recognises, foundry.read, foundry.write,
-        syntax="json", json_sign=b"task_id", has_exact_ids=True, can_say_blocked=True,
+        syntax=("json",), json_sign=b"task_id", has_exact_ids=True, can_say_blocked=True,
+    ),
+    Format(
+        "gsd", gsd.recognises, gsd.read, state_file=StateFile(gsd.summary_file, gsd.write_summary),
+        holds="plan", plan_files=("*PLAN*.md",), has_exact_ids=True,
     ),
     Format(
         "task-master", task_master.recognises, task_master.read, task_master.write,
-        syntax="either", holds="plan", plan_files=("tasks.json", "tasks/tasks.json"),
+        syntax=("json", "markdown"), holds="plan", plan_files=("tasks.json", "tasks/tasks.json"),
         has_exact_ids=True, ids_repeat=True, can_say_blocked=True,
     ),
     Format(
         "ralph", ralph.recognises, ralph.read, ralph.write,
-        syntax="json", holds="plan", plan_files=("prd.json",), has_exact_ids=True, ids_repeat=True,
+        syntax=("json",), holds="plan", plan_files=("prd.json",), has_exact_ids=True, ids_repeat=True,
+    ),
+    Format(
+        "github-issue", github_issue.recognises, github_issue.read,
+        syntax=("json",), json_sign=rb'"number": ?\d', has_exact_ids=True,
+    ),
+    Format(
+        "beads", beads.recognises, beads.read,
+        syntax=("json lines",), holds="plan", plan_files=("issues.jsonl",), has_exact_ids=True,
     ),
     Format(
         "openspec", openspec.recognises, openspec.read, openspec.write,
@@ -92,7 +122,10 @@ FORMATS = (
         "kiro", kiro.recognises, kiro.read, kiro.write,
         holds="plan", plan_files=("tasks.md",), has_exact_ids=True, ids_repeat=True, named_by_folder=True,
     ),
-    Format("aiox-story", signs.is_story, story.read, story.write, has_house_style=True),
+    Format(
+        "aiox-story", signs.is_story, story.read, story.write,
+        state_file=StateFile(house_style.sprint_file, house_style.with_sprint_status), has_house_style=True,
+    ),
     Format("aidf-task", signs.is_aidf_task, aidf.read, aidf.write, can_say_blocked=True),
     Format("aiox-task", aiox_task.recognises, aiox_task.read, holds="definition"),
     PROMPT,
@@ -105,7 +138,8 @@ class UnknownFormatError(InputError):
 
     def __init__(self, source: str) -> None:
         known = ", ".join(row.name for row in FORMATS)
-        super().__init__(f"{source} is not in a format that aiox-delegate reads", f"use one of these: {known}")
+        hint = f"pass --plan-criteria to delegate it as plain text, or use one of these: {known}"
+        super().__init__(f"{source} is not in a format that aiox-delegate reads", hint)
 
 
 def of(task: Task) -> Format:
@@ -113,15 +147,28 @@ def of(task: Task) -> Format:
     return _BY_NAME.get(task.format, PROMPT)
 
 
-def read(content: bytes, source: str, folder: Path | None = None) -> tuple[Task, ...]:
-    """Every task in a file. A plan's other files are read from `folder`."""
+def read(content: bytes, source: str, folder: Path | None = None, *, any_text: bool = False) -> tuple[Task, ...]:
+    """Every task in a file. A plan's other files are read from `folder`.
+
+    With `any_text`, data in no known format is one task, which has no criteria yet.
+    """
     file = TaskFile(content, source, folder)
+    try:
+        found = _tasks_in(file)
+    except UnknownFormatError:
+        if not any_text:
+            raise
+        found = [prompt.read_data(file)]
+    return tuple(replace(task, only_verifies=True) if only_verifies(task) else task for task in found)
+
+
+def _tasks_in(file: TaskFile) -> Sequence[Task]:
     found = _recognise(file).read(file)
     if not found:
-        raise InputError(f"{source} lists no task", "write each as a checkbox, such as `- [ ] 1. Add the form`")
-    if not file.is_json and source.lower().endswith(_DATA_FILES) and not found[0].criteria:
-        raise UnknownFormatError(source)
-    return tuple(found)
+        raise InputError(f"{file.source} lists no task", "write each as a checkbox, such as `- [ ] 1. Add the form`")
+    if file.name.lower().endswith(_DATA_FILES) and not file.is_json and not found[0].criteria:
+        raise UnknownFormatError(file.source)
+    return found
 
 
 def write_back(content: bytes, source: str, news: NewsById, folder: Path | None = None) -> bytes:
@@ -138,9 +185,8 @@ def write_back(content: bytes, source: str, news: NewsById, folder: Path | None 
 
 
 def _recognise(file: TaskFile) -> Format:
-    syntax = "json" if file.is_json else "markdown"
     for row in FORMATS:
-        if row.syntax in (syntax, "either") and row.recognises(file):
+        if file.syntax in row.syntax and row.recognises(file):
             return row
     raise UnknownFormatError(file.source)
 

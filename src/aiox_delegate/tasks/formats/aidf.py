@@ -101,6 +101,7 @@ def read(file: TaskFile) -> list[Task]:
         title=title or shorten(goal.partition("\n")[0], 100),
         body=doc.text(sorted(shown)),
         roles=_roles(doc),
+        test_cases=tuple(texts_under(doc, doc.find("test cases"))),
     )
     return [task]
 
@@ -145,6 +146,7 @@ def write(file: TaskFile, all_news: NewsById) -> str:
 def _complete(edits: Edits, report: StatusReport, places: list[StatusPlace], news: Accepted, was_blocked: bool) -> None:
     line_edits.tick_criteria(edits, news)
     line_edits.tick_definition_of_done(edits, news)
+    line_edits.tick_test_cases(edits, news)
     lines = _completed(report, news, was_blocked)
     evidence = line_edits.find_record(edits.doc, "evidence")
     if evidence:

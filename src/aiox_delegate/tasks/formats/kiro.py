@@ -45,7 +45,8 @@ def read(file: TaskFile) -> list[Task]:
         cited, unknown = _cited(doc, item, requirements)
         task = plan.task(item, cited or _own_words(doc, item))
         if unknown:
-            task = replace(task, warnings=(f"task {item.id} cites {some(unknown)}, which requirements.md lacks",))
+            warning = f"task {item.id} cites {some(unknown)}, which requirements.md lacks"
+            task = replace(task, warnings=(*task.warnings, warning))
         tasks.append(task)
     return tasks
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from aiox_delegate.model.task import Accepted, Task
+from aiox_delegate.model.task import Accepted, State, Task, is_for_a_person
 from aiox_delegate.tasks.markdown.contract import orders_in
 from aiox_delegate.tasks.markdown.criteria import boxes_in, mark_of, numbered_texts, open_steps, text_of_step
 from aiox_delegate.tasks.markdown.document import Document
@@ -45,8 +45,7 @@ class MarkdownPlan:
         doc = self.doc
         boxes = boxes_in(doc, part.step_lines)
         step_texts = [text_of_step(doc.lines[number]) for number in boxes]
-        deciding = boxes if part.own_box is None else [part.own_box]
-        is_finished = bool(deciding) and all(mark_of(doc.lines[number]) == "x" for number in deciding)
+        status, state, warnings = self._standing(part, boxes)
         orders = orders_in(doc, part.lines) + self.orders
         off_limits = set(mentioned_in(orders))
         named = mentioned_in(doc.lines[number] for number in part.lines)
@@ -54,8 +53,8 @@ class MarkdownPlan:
             format=self.kind,
             id=part.id,
             title=part.title,
-            status="done" if is_finished else None,
-            state="finished" if is_finished else "ready",
+            status=status,
+            state=state,
             body=doc.text(part.lines),
             criteria=numbered_texts(criteria or step_texts),
             forbidden_prose=tuple(dict.fromkeys(orders)),
@@ -63,7 +62,24 @@ class MarkdownPlan:
             steps=tuple(open_steps(doc, part.step_lines).values()),
             documents=self.documents,
             in_order=True,
+            warnings=warnings,
         )
+
+    def _standing(self, part: Part, boxes: list[int]) -> tuple[str | None, State, tuple[str, ...]]:
+        """The status, the state and any warning. Kiro marks a step that may be left out with `[ ]*`."""
+        lines = self.doc.lines
+        marks = {mark_of(lines[number]) for number in boxes if part.own_box is None or "]*" not in lines[number]}
+        if part.own_box is None:
+            is_finished = marks == {"x"}
+        else:
+            is_finished = mark_of(lines[part.own_box]) == "x" and marks <= {"x", ""}
+        if is_finished and "" in marks:
+            return "done", "finished", (f"task {part.id} is ticked and counts as finished, though a step is not",)
+        if is_finished:
+            return "done", "finished", ()
+        if is_for_a_person(part.title):
+            return "for a person", "shelved", ()
+        return None, "ready", ()
 
 
 def with_distinct_ids(parts: list[Part]) -> list[Part]:

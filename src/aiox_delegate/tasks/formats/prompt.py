@@ -1,11 +1,13 @@
 """Free-form prompts: any text that is in no other format."""
 
 import re
+from collections.abc import Iterator
+from typing import Any
 
 from msgspec.structs import replace
 
 from aiox_delegate.model.task import Task
-from aiox_delegate.model.text import without_mention
+from aiox_delegate.model.text import printable, without_mention
 from aiox_delegate.tasks.markdown.blocks import unmarked
 from aiox_delegate.tasks.markdown.contract import Style, criteria_lines, read_contract, unique
 from aiox_delegate.tasks.markdown.document import LISTS, Document
@@ -25,6 +27,22 @@ def read(file: TaskFile) -> list[Task]:
     return [_as_task(file.doc)]
 
 
+def read_data(file: TaskFile) -> Task:
+    """Another tool's export, as plain text. JSON's strings lose their escapes, so that they can be quoted."""
+    return Task(format="prompt", body="\n".join(_values(file.data, "")) if file.syntax == "json" else file.text)
+
+
+def _values(data: Any, name: str) -> Iterator[str]:
+    if isinstance(data, dict):
+        for key, value in data.items():
+            yield from _values(value, key)
+    elif isinstance(data, list):
+        for value in data:
+            yield from _values(value, name)
+    elif data not in (None, ""):
+        yield printable(f"{name}: {data}".replace("\r\n", "\n"))
+
+
 def read_prompt(text: str) -> Task:
     """The contract in a prompt's text. No content is an error."""
     return _as_task(Document(text.removeprefix("\ufeff")))
@@ -36,11 +54,14 @@ def _as_task(doc: Document) -> Task:
     labelled = doc if is_plain else Document("\n".join(lines))
     task = read_contract(labelled, "prompt", _STYLE, written=doc)
     title = title_of(doc)
-    depends_on, _ = read_dependencies(doc, [])
+    depends_on, _, guesses = read_dependencies(doc, [])
     # The executor's prompt lists the criteria itself. Those that share a line with other words stay in the text too.
     listed = criteria_lines(doc) if is_plain else set()
     body = "\n".join(line for number, line in enumerate(doc.saved) if number not in listed).strip()
-    return replace(task, title=title.title if title else "", body=body, depends_on=unique(depends_on))
+    warnings = (*task.warnings, *guesses)
+    return replace(
+        task, title=title.title if title else "", body=body, depends_on=unique(depends_on), warnings=warnings
+    )
 
 
 def _labelled(line: str) -> str:

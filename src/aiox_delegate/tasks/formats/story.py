@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.task import Accepted, Task, TouchedFile
 from aiox_delegate.model.text import one_line
+from aiox_delegate.tasks.house_style import as_in_sprint
 from aiox_delegate.tasks.markdown import line_edits
 from aiox_delegate.tasks.markdown.blocks import MARKER, box_of, cells, code_spans, unmarked
 from aiox_delegate.tasks.markdown.contract import Style, read_work_item
@@ -65,7 +66,8 @@ def read(file: TaskFile) -> list[Task]:
     heading_id, title = _split_title(heading.title[:500] if heading else "")
     task = read_work_item(doc, fields, "aiox-story", Style())
     title = title or value_of(fields, "title", "titulo") or ""
-    return [replace(task, id=_id(fields, heading_id), title=title, steps=tuple(story_steps(doc).values()))]
+    task = replace(task, id=_id(fields, heading_id), title=title, steps=tuple(story_steps(doc).values()))
+    return [as_in_sprint(file.folder.path / file.name, task) if file.folder.path else task]
 
 
 def _id(fields: list[Field], heading_id: str | None) -> str | None:

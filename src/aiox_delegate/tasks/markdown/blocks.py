@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 Kind = Literal["text", "blank", "heading", "rule", "code", "hidden"]
 
 MARKER = re.compile(r"[ \t]*+(?:[-*+•◦▪‣–]|(\d{1,9})[.)])(?:[ \t]++|$|(?=\[.\]))")
-BOX = re.compile(r"\[[ xX~-]?\](?![(\[/.])[ \t]*+")
+BOX = re.compile(r"\[[ xX~/-]?\](?![(\[/.])[ \t]*+")
 _FENCE = re.compile(r"[ \t]*+(`{3,}+(?=[^`]*+$)|~{3,}+)[ \t]*+(\S*)")
 _HEADING = re.compile(r"(#{1,6})(?:\s|$)|(#{2,6})[^\W\d]")  # People leave out the space, as in `##Tasks`.
 _DEEPEST_LIST = 20

@@ -11,7 +11,7 @@ from aiox_delegate.model.requirements import is_known_runner
 from aiox_delegate.model.task import Task
 from aiox_delegate.model.text import plainly_typed, shorten
 from aiox_delegate.tasks.markdown.blocks import cells, code_spans, introduces, split_inline, unmarked
-from aiox_delegate.tasks.markdown.criteria import find_criteria, numbered, texts_under
+from aiox_delegate.tasks.markdown.criteria import find_criteria, numbered, texts_under, unread_sentences
 from aiox_delegate.tasks.markdown.document import LABEL, Document, Section
 from aiox_delegate.tasks.markdown.fields import Field, other_role, read_dependencies, read_status
 from aiox_delegate.tasks.markdown.path_lists import (
@@ -111,6 +111,8 @@ def read_contract(doc: Document, kind: str, style: Style, written: Document | No
     off_limits = {*forbidden.paths, *mentioned_in(orders)}
     checks, unrun = _read_checks(doc, style)
     warnings = list(unrun.values())[:_MOST_WARNINGS]
+    warnings += unread_sentences(doc, criteria)
+    warnings += allowed.guesses[:_MOST_WARNINGS]
     if written.end < len(written.lines):
         line = written.end + 1
         warnings.append(f"the code block or comment at line {line} is never closed, so nothing after it is read")
@@ -137,7 +139,7 @@ def _allowed(doc: Document, style: Style) -> PathList:
     vague = PathList(doc, doc.find("scope", "files"), writable=True)
     only_words = vague.plain_words and all(path.isalpha() for path in vague.paths)
     if not only_words:
-        allowed.paths = vague.paths
+        allowed.paths, allowed.guesses = vague.paths, vague.guesses
     allowed.exceptions += [line for line in vague.exceptions if vague.paths or "/" in line]
     return allowed
 
@@ -165,7 +167,7 @@ def read_work_item(doc: Document, fields: list[Field], kind: str, style: Style) 
     """A story or task: a contract with a status, an executor and a place among others."""
     task = read_contract(doc, kind, style)
     status, warnings = read_status(doc, fields)
-    depends_on, blocks = read_dependencies(doc, fields)
+    depends_on, blocks, guesses = read_dependencies(doc, fields)
     return replace(
         task,
         status=status,
@@ -174,7 +176,7 @@ def read_work_item(doc: Document, fields: list[Field], kind: str, style: Style) 
         depends_on=unique(depends_on),
         blocks=unique(blocks),
         other_role=other_role(fields),
-        warnings=(*warnings, *task.warnings),
+        warnings=(*warnings, *guesses, *task.warnings),
     )
 
 
@@ -190,7 +192,7 @@ def _read_checks(doc: Document, style: Style) -> tuple[list[str], dict[str, str]
     commands: list[str] = []
     sentences, unknown = [], []
     for text, is_code, is_declared in _candidate_lines(doc, style):
-        found = _promised(text, is_code) if is_declared else _runners(text)
+        found = _promised(text, is_code) if is_declared else runners_in(text)
         if found:
             commands += found
         elif is_declared and not is_blank(text) and not introduces(text):
@@ -217,7 +219,7 @@ def commands_under(doc: Document, section: Section) -> list[str]:
     """The commands of a section that describes how to check, in sentences as well as in code."""
     commands = []
     for text, is_code in _lines(doc, section):
-        commands += _promised(text, is_code) if is_code or "`" in text else _runners(text)
+        commands += _promised(text, is_code) if is_code or "`" in text else runners_in(text)
     return commands
 
 
@@ -316,7 +318,7 @@ def _declared(text: str) -> list[str]:
         return _in_backticks(text)
     text = re.sub(r"^[Rr]un (?=[a-z.])", "", text)
     if is_blank(text) or text.endswith(":") or re.match(_SENTENCE, text) or "`" in text:
-        return _runners(re.sub(r" (?:must |should )?pas\w*\.?$", "", text))
+        return runners_in(re.sub(r" (?:must |should )?pas\w*\.?$", "", text))
     return _without_backticks(text)
 
 
@@ -329,13 +331,13 @@ def _in_backticks(text: str) -> list[str]:
     if is_sentence:
         spans = spans[:1]
     trusted = [span for span in spans if not re.fullmatch(_A_NAME, span)]
-    return list(dict.fromkeys(trusted + _runners(text)))
+    return list(dict.fromkeys(trusted + runners_in(text)))
 
 
 def _without_backticks(text: str) -> list[str]:
     labelled = re.fullmatch(r"[\w* -]{1,30}:\**\s+(.*)", text)
     if labelled and " -" not in text.partition(":")[0]:
-        return [] if _refuses(text) else _runners(labelled[1])
+        return [] if _refuses(text) else runners_in(labelled[1])
     command = re.split(r" [—–] | \([\w ,]*\)$", text)[0]
     remark = text[len(command) :]
     if _is_command(command) and not _refuses(remark):
@@ -343,7 +345,7 @@ def _without_backticks(text: str) -> list[str]:
     return []
 
 
-def _runners(text: str) -> list[str]:
+def runners_in(text: str) -> list[str]:
     if "`" not in text:
         return [text] if _is_bare_runner(text) else []
     found = [span for span in code_spans(text) if len(span) < 1000 and is_known_runner(span)]

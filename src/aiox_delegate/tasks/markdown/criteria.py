@@ -2,13 +2,24 @@
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 from textwrap import dedent
 from typing import Literal
 
 from msgspec import Struct
 
 from aiox_delegate.model.task import Criterion, Step
-from aiox_delegate.tasks.markdown.blocks import BOX, MARKER, box_of, cells, indent_of, split_inline, unmarked
+from aiox_delegate.model.text import shorten
+from aiox_delegate.tasks.markdown.blocks import (
+    BOX,
+    MARKER,
+    box_of,
+    cells,
+    indent_of,
+    introduces,
+    split_inline,
+    unmarked,
+)
 from aiox_delegate.tasks.markdown.document import LABEL, NUMBERED, SCENARIO, Document, Section
 from aiox_delegate.tasks.markdown.fields import title_of
 from aiox_delegate.tasks.markdown.vocabulary import Role, is_blank, key, role_of
@@ -16,10 +27,11 @@ from aiox_delegate.tasks.markdown.vocabulary import Role, is_blank, key, role_of
 ScenarioPart = Literal["title", "given", "step"]
 # Any other subsection, such as "UI" or "Testing", only groups criteria.
 NOT_CRITERIA: tuple[Role, ...] = ("allowed", "forbidden", "non-goals", "checks", "tasks", "status", "depends", "blocks")
+_MOST_UNREAD = 3
 _BOOKKEEPING = ("", "id", "ac", "ca", "n", "no", "status", "done", "ok", "priority", "prioridade")
 
 # A box opens a line, a list item, a heading or a table cell. The groups are what precedes it, and its mark.
-CHECKBOX = re.compile(r"(^[ \t>]*+(?:(?:[-*+•◦▪‣–]|\d++[.)]|#++)[ \t\xa0]*+)?|\|[ \t]*+)\[([ xX~-]?)\](?![(\[])")
+CHECKBOX = re.compile(r"(^[ \t>]*+(?:(?:[-*+•◦▪‣–]|\d++[.)]|#++)[ \t\xa0]*+)?|\|[ \t]*+)\[([ xX~/-]?)\](?![(\[])")
 _OTHER_ROLES = r"@(?:qa|po|pm|sm|devops|architect)"
 _NOT_THE_DEVELOPERS = (
     rf"(?i)^[^\w@]*+(?:(?:t|task )?[\d.]++[^\w@]*+)?{_OTHER_ROLES}\b"
@@ -62,6 +74,46 @@ def _of_the_whole_file(
         return found
     top_level = min(section.level for section in found)
     return {section: listed for section, listed in found.items() if section.level == top_level}
+
+
+def criteria_in_text(text: str) -> tuple[tuple[Criterion, ...], list[str]]:
+    """The criteria in a field that holds nothing else, and a warning for each sentence that is not among them."""
+    if not text.strip():
+        return (), []
+    doc = Document(f"# Acceptance Criteria\n\n{text}")
+    found = find_criteria(doc)
+    return numbered(chain.from_iterable(found.values())), unread_sentences(doc, found)
+
+
+def unread_sentences(doc: Document, found: dict[Section, list[CriterionEntry]]) -> list[str]:
+    """A warning for each sentence that stands beside a list of criteria. It may be a demand, or only a remark."""
+    warnings = []
+    for section, listed in found.items():
+        taken = {number for entry in listed for number in entry.source}
+        said = "\n".join(entry.text for entry in listed)
+        for number in statement_lines(doc, section) if taken else ():
+            text = doc.lines[number].strip()
+            if number not in taken and _opens_a_sentence(doc, number) and text not in said:
+                sentence = shorten(_paragraph_at(doc, number), 300)
+                warnings.append(f"this sentence is not read as a criterion; list it if it is one: {sentence}")
+            if len(warnings) == _MOST_UNREAD:
+                return warnings
+    return warnings
+
+
+def _paragraph_at(doc: Document, start: int) -> str:
+    end = start + 1
+    while end < len(doc.lines) and doc.kinds[end] == "text" and end not in doc.items:
+        end += 1
+    return " ".join(doc.text(range(start, end)).split())
+
+
+def _opens_a_sentence(doc: Document, number: int) -> bool:
+    text = doc.lines[number].strip()
+    if doc.kinds[number] != "text" or doc.is_row(number) or number in doc.sections:
+        return False
+    is_wrapped = doc.kinds[number - 1] == "text" and number - 1 not in doc.sections
+    return not (is_wrapped or introduces(text) or is_blank(text))
 
 
 def statement_lines(doc: Document, section: Section) -> list[int]:
@@ -334,7 +386,7 @@ def _paragraphs(doc: Document, numbers: list[int], by_line: bool) -> list[Criter
 
 
 def mark_of(line: str) -> str | None:
-    """What stands in a line's checkbox: "x", "" if it is empty, "-" or "~". None if the line has no box."""
+    """What stands in a line's checkbox: "x", "" if it is empty, "-", "~" or "/". None if the line has no box."""
     box = CHECKBOX.search(line) if "[" in line else None
     return box[2].strip().lower() if box else None
 
@@ -369,7 +421,7 @@ def open_steps(doc: Document, numbers: Iterable[int]) -> dict[int, Step]:
 
 
 def story_steps(doc: Document) -> dict[int, Step]:
-    """In a story, `[-]` and `[~]` mark a step that was dropped."""
+    """In a story, `[-]` marks a step that was dropped, and `[~]` or `[/]` one that is half done."""
     criteria: set[int] = set()
     for section in find_criteria(doc):
         criteria.update(range(section.start, section.end))
@@ -377,4 +429,4 @@ def story_steps(doc: Document) -> dict[int, Step]:
     for section in doc.find("tasks"):
         numbers += doc.content(section, ("done", "gates", "non-goals"))
     steps = open_steps(doc, (number for number in numbers if number not in criteria))
-    return {number: step for number, step in steps.items() if mark_of(doc.lines[number]) == ""}
+    return {number: step for number, step in steps.items() if mark_of(doc.lines[number]) != "-"}

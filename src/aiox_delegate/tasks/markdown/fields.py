@@ -31,9 +31,15 @@ _AGENTS = table({
 })  # fmt: skip
 
 WORDING = re.compile(r"[^\W\d_](?:[^\W_]++|[\u0300-\u036f]|[ _'’-](?=[^\W\d_])|(?<=for) @)*")
+_REMARK = rf" *\([^()]*\)|[^\w(]{{1,8}}{WORDING.pattern}"
 _LEAST_READY_FIRST: tuple[State, ...] = ("finished", "shelved", "draft", "blocked", "ready")
 
 _NOTE = r"(?i)[\s>*+_•-]*+(?:(depends on|blocked by|depende d[eao]s?)|blocks|bloqueia|bloquea)[*_]*+ "
+_SENTENCE = (
+    r"(?i)(?P<subject>[^:()—–]{1,80}?)(?<! -) (?:\([^()]{0,80}\) )?(?:(?:depends?|relies|builds) (?:up)?on|"
+    r"(?:is|are) blocked by|depende d[eao]s?|(?P<blocks>blocks|bloqueia|bloquea))[*_:]* (?P<object>.+)"
+)
+_ITSELF = r"(?i)^\W*(?:this|it|est[ae])\b"
 _ASIDE = r"relat|relac|enabl|habilit|parallel|paralel|next|follow|after|future|extern|librar|package|npm|blocking"
 _KIND = r"(?:(?:the |a )?(tasks?|story|stories|tarefas?|tareas?|historias?) )?"
 _ID = r"(#)?((?:[A-Za-z]{1,12}-?){0,1}(?:[A-Z]{1,12}-){0,3}\d[\w.-]*+)"
@@ -223,7 +229,10 @@ def read_status(doc: Document, fields: list[Field]) -> tuple[str | None, list[st
     if not found:
         return None, []
     safest = min(found, key=lambda place: _LEAST_READY_FIRST.index(state_of(place.wording)))
-    if len({stage_of(place.wording) for place in found}) == 1:
+    stages = {stage_of(place.wording) for place in found}
+    if stages == {None}:
+        return safest.wording, [f"the status {safest.wording} (line {safest.line + 1}) is unknown, and counts as ready"]
+    if len(stages) == 1:
         return safest.wording, []
     listed = ", ".join(f"{place.wording} (line {place.line + 1})" for place in found[:5])
     return safest.wording, [f"the statuses disagree: {listed}; {safest.wording} counts"]
@@ -238,7 +247,13 @@ def _place(doc: Document, number: int, start: int, end: int, is_yaml: bool = Fal
     end = min(end, start + 300)
     start += _last_step(line[start:end])
     wording = WORDING.search(line, start, end)
-    return StatusPlace(number, *wording.span(), wording[0], is_yaml) if wording else None
+    if not wording:
+        return None
+    start, stop = wording.span()
+    remark = re.compile(_REMARK).match(line, stop, end)
+    if remark and stage_of(line[start : remark.end()]) == "shelved" != stage_of(wording[0]):
+        stop = remark.end()
+    return StatusPlace(number, start, stop, line[start:stop], is_yaml)
 
 
 def _last_step(value: str) -> int:
@@ -305,8 +320,10 @@ def _on_line(doc: Document, number: int) -> StatusPlace | None:
 # Which other tasks this one waits for or holds up: "Depends on: Task #003", "Blocks: 1.4, 1.5".
 
 
-def read_dependencies(doc: Document, fields: list[Field]) -> tuple[list[str], list[str]]:
+def read_dependencies(doc: Document, fields: list[Field]) -> tuple[list[str], list[str], list[str]]:
+    """What it depends on, what it blocks, and a warning for each sentence from which one of those was guessed."""
     found: dict[Role, list[str]] = {"depends": [], "blocks": []}
+    guesses = []
     for field in fields:
         role = role_of(field.name)
         if role in found:
@@ -314,10 +331,43 @@ def read_dependencies(doc: Document, fields: list[Field]) -> tuple[list[str], li
     for role in found:
         for section in doc.find(role):
             found[role] += _in_section(doc, section)
+            guesses += _from_sentences(doc, section, found)
     for role, text in _notes(doc):
         found[role] += _ids(text)
     blocks = [name for name in found["blocks"] if name not in found["depends"]]
-    return found["depends"], blocks
+    return found["depends"], blocks, guesses
+
+
+def _from_sentences(doc: Document, section: Section, found: dict[Role, list[str]]) -> list[str]:
+    """Adds what sentences such as "Story 2.2 depends on Story 2.1" say of this story, and gives the warnings."""
+    title = title_of(doc)
+    numbers = re.findall(r"[\w.-]*\d\w*", title.title[:200]) if title else []
+    own = numbers[:1] or ["this"]
+    warnings = []
+    for number in doc.content(section):
+        sentence = _sentence_at(doc, number)
+        if not sentence:
+            continue
+        waiting, awaited = (
+            own if re.match(_ITSELF, side) else _ids(side) for side in sentence.group("subject", "object")
+        )
+        if sentence["blocks"]:
+            waiting, awaited = awaited, waiting
+        if own[0] in waiting:
+            found["depends"] += awaited
+        elif own[0] in awaited:
+            found["blocks"] += waiting
+        elif waiting and awaited:
+            warnings.append(f"line {number + 1} is taken to be about other tasks: write `Depends on: ID` if it is not")
+    return warnings
+
+
+def _sentence_at(doc: Document, number: int) -> re.Match[str] | None:
+    """A line that says which task depends on which. "Story 2.1 builds on the printer" is only a remark."""
+    sentence = re.match(_SENTENCE, unmarked(doc.lines[number])) if doc.kinds[number] == "text" else None
+    if sentence and (_ids(sentence["object"]) or re.match(_ITSELF, sentence["object"])):
+        return sentence
+    return None
 
 
 def _notes(doc: Document) -> Iterator[tuple[Role, str]]:
@@ -351,6 +401,8 @@ def _in_section(doc: Document, section: Section) -> list[str]:
 def _listed(doc: Document, number: int, is_yaml: bool) -> list[str]:
     if doc.is_row(number):
         return _ids("".join(cells(doc.lines[number])[:1]))
+    if _sentence_at(doc, number):
+        return []
     if number not in doc.items:
         return _ids(doc.lines[number]) if doc.kinds[number] == "text" else []
     return _ids(unmarked(doc.lines[number]), any_name=is_yaml)

@@ -42,12 +42,12 @@ class Edits:
 
     def tick(self, numbers: Iterable[int]) -> None:
         for number in numbers:
-            self.lines[number] = _ticked(self.lines[number], ("",))
+            self.lines[number] = _ticked(self.lines[number], ("", "~", "/"))
 
     def tick_started(self, numbers: Iterable[int]) -> None:
-        """Also ticks `[-]` and `[~]`, with which a plan marks work in progress."""
+        """Also ticks `[-]`. With it a plan marks work in progress, and a story what was dropped."""
         for number in numbers:
-            self.lines[number] = _ticked(self.lines[number], ("", "-", "~"))
+            self.lines[number] = _ticked(self.lines[number], ("", "-", "~", "/"))
 
     def add_after(self, number: int, lines: Iterable[str]) -> None:
         """Lines that continue a list or table."""
@@ -148,6 +148,12 @@ def tick_definition_of_done(edits: Edits, news: Accepted) -> None:
     criteria = find_criteria(edits.doc)
     for section in edits.doc.find("done"):
         if section not in criteria:
+            _tick(edits, statement_lines(edits.doc, section))
+
+
+def tick_test_cases(edits: Edits, news: Accepted) -> None:
+    if "test-cases" not in news.unmet:
+        for section in edits.doc.find("test cases"):
             _tick(edits, statement_lines(edits.doc, section))
 
 

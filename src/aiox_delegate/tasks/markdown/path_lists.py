@@ -34,6 +34,8 @@ PATH_COLUMNS = frozenset(
     "file files path paths filename location arquivo arquivos ficheiro caminho archivo ruta directory".split()
 )
 
+# `parse_args`, `Cart.addItem`, `cart.add_item` or `total(cart)`.
+_IDENTIFIER = r"_*[a-z][a-z\d]*(?:_[a-z\d]+)+|\w+\.(?:_\w+|[a-z]+[A-Z_]\w*)|[\w.]+\([^/]*\)"
 _EXTENSION = re.compile(r"\.(?:[A-Za-z][\w-]{0,15}|\*|\{[\w,.]*\})$")
 _NOTE = re.compile(r"\s(?:[(—–←→⇒]|(?:--?|#|//|<-|->|=>)\s|\[[^\]/]{1,40}\](?:\s|$))|:(?:\s|$)|—|\t|(?<=\S)  ")
 _JOINER = r"(?:\s*+\([^()]{0,200}+\))?\s*+(?:[,;+&/]\s*+(?:(?:and|or|e|y)\s++)?|(?:and|or|e|y|ou|→|->)\s++|)"
@@ -78,6 +80,7 @@ class PathList:
         self.prose: list[str] = []
         self.exceptions: list[str] = []
         self.plain_words: list[str] = []  # The paths that may be only a word, such as `auth`.
+        self.guesses: list[str] = []  # Warnings about names that may be a path or a function.
         self._read_only: dict[str, list[str]] = {}
         for section in sections:
             self._section(section)
@@ -195,7 +198,10 @@ class PathList:
             return
         first_nested = next((number for number in block[1:] if number in self.doc.items), block.stop)
         nested = range(first_nested, block.stop)
-        is_title_of_nested = nested and re.fullmatch(r"\W*\w+\W*:\W*", text)
+        is_a_label = re.fullmatch(r"\W*\w+\W*:\W*", text) or (
+            introduces(text) and _is_several_labels(text.strip("*_: "))
+        )
+        is_title_of_nested = nested and is_a_label
         if leading_paths(text)[0] and not is_title_of_nested:
             self._item_with_paths(block, text)
         elif nested and not has_exception(text):
@@ -221,7 +227,7 @@ class PathList:
         if is_blank(text) and text.strip("`") not in _EVERYTHING:
             return False
         paths, note = leading_paths(text)
-        if is_title and not re.search("[./]", "".join(paths)):
+        if is_title and all(_is_several_labels(path) or not re.search("[./]", path) for path in paths):
             return False
         if not paths or (not self.writable and _is_permitted(note)):
             self.prose.append(text)
@@ -232,10 +238,24 @@ class PathList:
         return bool(paths)
 
     def _add_paths(self, text: str, paths: list[str], note: str) -> None:
+        if self.writable:
+            paths = [path for path in paths if not self._is_code(path, text, note)]
         self.paths += paths
         self.plain_words += [path for path in paths if _may_be_a_word(path) and f"`{path}`" not in text]
         if _limits(note):
             self.exceptions.append(text)
+
+    def _is_code(self, name: str, text: str, note: str) -> bool:
+        """`parse_args` may be a function or a folder. Only a line that says nothing else leaves it a folder."""
+        if not re.fullmatch(_IDENTIFIER, name):
+            return False
+        is_code = bool(note.strip(" .")) or not name.replace("_", "").isalnum()
+        if is_code:
+            self.prose.append(text)
+            self.guesses.append(f"{name} is taken for a name in the code: if it is a path, write ./{name}")
+        else:
+            self.guesses.append(f"{name} is taken for a folder: if it is a name in the code, allow its file")
+        return is_code
 
     def _row(self, row: list[str], head: list[str]) -> None:
         cell = _cell_with_paths(row, head)
@@ -366,20 +386,28 @@ def _without_lead(text: str) -> tuple[str, str]:
     """Parts an emoji, `NEW:`, `Create` or a short label from the path after it."""
     emoji = next((text[:end] for end, char in enumerate(text) if char.isascii() or char.isalnum()), "")
     text = text[len(emoji) :].lstrip()
-    lead = re.match(r"(?:\*\*|[\[(])?([^\W_][\w -]{0,30}?)(:\*\*|\*\*:?|[\]):]| [—–-]|(?=\s[`\w.]))\s++(?=\S)", text)
+    lead = re.match(r"(?:\*\*|[\[(])?([^\W_][\w /-]{0,30}?)(:\*\*|\*\*:?|[\]):]| [—–-]|(?=\s[`\w.]))\s++(?=\S)", text)
     if not lead:
         return emoji, text
     rest = text[lead.end() :]
     opens_with_a_path = rest[0] == "`" or _has_shape_of_path(rest.split(None, 1)[0])
+    if "/" in lead[1] and not _is_several_labels(lead[1]):
+        return emoji, text
     if opens_with_a_path and _is_neutral_lead(lead[1], has_colon=":" in lead[2]):
         return emoji + lead[1], rest
     return emoji, text
 
 
+def _is_several_labels(lead: str) -> bool:
+    """`Create/Test` is two labels, and `src/test` is a folder."""
+    parts = [part.strip() for part in lead.split("/")]
+    return parts[0].lower() in _ACTIONS and all(part.replace(" ", "").isalpha() for part in parts)
+
+
 def _is_neutral_lead(lead: str, *, has_colon: bool) -> bool:
     """Whether the words before a path leave its meaning alone, which "except" or "example" would not."""
     said = set(words(lead))
-    if said <= _ACTIONS:
+    if said <= _ACTIONS or "/" in lead:
         return True
     changes_meaning = said & (NEGATIONS | _EXCEPTIONS | _VAGUE) or said <= _EXAMPLES
     return has_colon and not changes_meaning and not is_path(lead)
@@ -466,9 +494,10 @@ def _is_name_with_spaces(head: str, first: str, others: list[str]) -> bool:
 
 
 def _cleaned(name: str) -> str:
-    """The name without a line number or the sentence's punctuation."""
+    """The name without a line number, a function's name or the sentence's punctuation."""
     name = name.strip()[: LONGEST + 1]
     name = re.sub(r"(?::L?\d[\d,:L–-]*+|#L\d[\dL-]*+)$", "", name.rstrip(",;"))
+    name = re.sub(r"(\.\w{1,5})::?[A-Za-z_][\w.:]*+(?:\(\))?$", r"\1", name)
     return name[:-1] if name.endswith(".") and name.strip("./") else name
 
 

@@ -12,6 +12,7 @@ Role = Literal[
     "criteria", "success", "done", "gates", "allowed", "forbidden", "reading", "scope", "files", "non-goals",
     "checks", "testing", "tasks", "goal", "story", "notes", "steps", "inputs", "definition", "depends", "blocks",
     "status", "metadata", "file list", "change log", "dev record", "qa", "evidence", "history", "never", "roles",
+    "test cases",
 ]  # fmt: skip
 Meaning = TypeVar("Meaning")
 
@@ -51,7 +52,7 @@ def _set(listed: str) -> frozenset[str]:
 _ROLES: dict[str, Role] = table({
     "criteria": "acceptance criteria, acceptance criterion, acceptance, criteria, acs, ac, done when, "
     "acceptance scenarios, acceptance scenario, cenarios de aceite, cenarios de aceitacao, escenarios de aceptacion, "
-    "it is done when, pronto quando, terminado cuando, "
+    "validation and acceptance, it is done when, pronto quando, terminado cuando, "
     "criterios de aceite, criterio de aceite, criterios de aceitacao, criterio de aceitacao, criterios, "
     "criterios de aceptacion, criterio de aceptacion",
     "success": "success criteria, pass criteria, exit criteria, completion criteria, acceptance tests, "
@@ -82,6 +83,7 @@ _ROLES: dict[str, Role] = table({
     "plano de testes, como testar, "
     "estrategia de testes, validacao, validacoes, verificacao, pruebas, validacion, verificacion",
     "never": "never, ask first, must not, nunca",
+    "test cases": "required test cases",
     "roles": "suggested roles, suggested role",
     "tasks": "tasks, subtasks, tasks acceptance, tasks subtasks, task breakdown, task list, technical tasks, "
     "implementation tasks, "
@@ -244,10 +246,12 @@ Stage = Literal["draft", "ready", "blocked", "shelved", "review", "finished"]
 _STAGES: dict[str, Stage] = table({
     "draft": "draft, not ready, drafted, drafting, proposed, rascunho, borrador, esboco",
     "ready": "ready, approved, to do, todo, backlog, planned, pending, in progress, inprogress, failed, active, "
+    "open, new, not started, started, doing, wip, in development, "
     "pronto, pronta, aprovado, aprovada, pendente, em andamento, em progresso, listo, pendiente, en progreso",
     "blocked": "blocked, bloqueado, bloqueada",
     "shelved": "deferred, paused, on hold, postponed, parked, shelved, suspended, icebox, rejected, declined, "
     "abandoned, dropped, withdrawn, descoped, deprecated, duplicate, skipped, not planned, won t, wont, wontfix, "
+    "awaiting operator, awaiting human, awaiting user, needs human, "
     "wontdo, will not, adiado, adiada, pausado, pausada, em pausa, em espera, suspenso, suspensa, rejeitado, "
     "rejeitada, descartado, descartada, diferido, diferida, postergado, postergada, aplazado, aplazada, pospuesto, "
     "pospuesta, en pausa, en espera, rechazado, rechazada",
@@ -260,11 +264,18 @@ _STAGES: dict[str, Stage] = table({
     "concluido, concluida, completo, completa, finalizado, finalizada, implementado, implementada, feito, entregue, "
     "cancelado, cancelada, completado, completada, terminado, terminada, hecho",
 })  # fmt: skip
+_WAITING = _set("backlog todo planned pending open pendente pendiente")
 
 
 def stage_of(status: str) -> Stage | None:
     """The longest known phrase that the status starts with decides: `Ready for Review` is not `Ready`."""
     said = key(status[:160]).split()
+    if said and said[0] in _WAITING and _opening_stage(said[1:]) == "shelved":  # As in "Backlog — deferred".
+        return "shelved"
+    return _opening_stage(said)
+
+
+def _opening_stage(said: list[str]) -> Stage | None:
     for count in (3, 2, 1):
         phrase = " ".join(said[:count])
         if phrase in _STAGES:

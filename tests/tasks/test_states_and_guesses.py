@@ -1,0 +1,133 @@
+"""What a status, a box or a sentence is taken to mean, and the warnings where that is a guess."""
+
+import pytest
+
+from aiox_delegate.model.task import Accepted, is_for_a_person
+from aiox_delegate.tasks import find_story, update_story
+from aiox_delegate.tasks.formats import read, write_back
+
+ACCEPTED = Accepted(at="T", run="r", provider="p", attempts=1, files=(), evidence=(), story_status="review")
+
+
+def text_of(rest="", status="Ready"):
+    return f"# Story 2.2: Labels\n\nStatus: {status}\n\n## Acceptance Criteria\n\n1. It prints\n\n{rest}"
+
+
+def story(rest="", status="Ready"):
+    return read(text_of(rest, status).encode(), "s.md")[0]
+
+
+def kiro(items):
+    return read(f"# Implementation Plan\n\n{items}\n- [ ] 9. Last\n  - _Requirements: 1.1_\n".encode(), "tasks.md")[0]
+
+
+@pytest.mark.parametrize(
+    "status, state",
+    [
+        ("awaiting-operator", "shelved"),
+        ("Backlog — deferred", "shelved"),
+        ("Backlog (deferred to v2)", "shelved"),
+        ("Backlog — not deferred", "ready"),
+        ("Ready (deferred items moved to 2.3)", "ready"),
+    ],
+)
+def test_a_status_with_a_remark(status, state):
+    assert (story(status=status).state, story(status=status).warnings) == (state, ())
+
+
+def test_an_accept_replaces_the_remark_with_the_status():
+    written = write_back(text_of(status="Backlog (deferred)").encode(), "s.md", {"2.2": ACCEPTED})
+    assert b"Status: review\n" in written
+
+
+def test_an_unknown_status_is_warned_of():
+    assert story(status="Marinating").warnings == ("the status Marinating (line 3) is unknown, and counts as ready",)
+
+
+@pytest.mark.parametrize(
+    "word, state, afterwards",
+    [("done", "finished", "done"), ("blocked", "shelved", "review"), ("backlog", "ready", "review")],
+)
+def test_the_sprints_file_counts_and_done_stays_done(tmp_path, word, state, afterwards):
+    path, sprint = tmp_path / "2-2-labels.md", tmp_path / "sprint-status.yaml"
+    path.write_text(text_of())
+    sprint.write_text(f"development_status:\n  2-2-labels: {word}\n")
+    [task] = find_story.read(path)
+    update_story.write_state_file(path, task, ACCEPTED)
+    assert (task.state, sprint.read_text().split()[-1]) == (state, afterwards)
+
+
+@pytest.mark.parametrize("mark", "~/")
+def test_a_half_ticked_step_is_open(mark):
+    assert [step.text for step in story(f"## Tasks\n\n- [{mark}] Print\n- [-] Fax\n").steps] == ["Print"]
+    assert kiro(f"- [{mark}] 1. Print").state == "ready"
+    assert kiro(f"- [x] 1. Print\n  - [{mark}] 1.1 Fold").state == "ready"
+    assert read(f"## Phase 1\n\n- [x] T001 A\n- [{mark}] T002 B\n".encode(), "tasks.md")[0].state == "ready"
+
+
+def test_a_ticked_item_with_an_open_step_is_warned_of_unless_that_is_optional():
+    assert "counts as finished" in kiro("- [x] 1. Print\n  - [ ] 1.1 Fold").warnings[0]
+    assert kiro("- [x] 1. Print\n  - [ ]* 1.1 Fold").warnings == ()
+
+
+def test_what_is_marked_for_a_person():
+    assert all(map(is_for_a_person, ["Buy it (human only)", "[HUMAN] Sign", "**Human:** sign", "Pay (manual step)"]))
+    assert not any(
+        map(is_for_a_person, ["Add a (human-readable) size", "Parse the operator: plus", "Write the manual"])
+    )
+    assert kiro("- [ ] 1. Buy the printer (human only)").state == "shelved"
+
+
+@pytest.mark.parametrize(
+    "line, depends_on, blocks, warnings",
+    [
+        ("Story 2.2 depends on Story 2.1", ("2.1",), (), 0),
+        ("This story depends on Story 2.1 and Story 1.4", ("2.1", "1.4"), (), 0),
+        ("Story 2.3 depends on this story", (), ("2.3",), 0),
+        ("Story 2.1 blocks Story 2.2", ("2.1",), (), 0),
+        ("Story 2.4 depends on Story 2.3", (), (), 1),
+        ("Story 2.1 (it builds on the printer)", ("2.1",), (), 0),
+        ("Story 2.1 renders the blocks of a label", ("2.1",), (), 0),
+    ],
+)
+def test_a_sentence_about_order(line, depends_on, blocks, warnings):
+    task = story(f"## Dependencies\n\n- {line}\n")
+    assert (task.depends_on, task.blocks, len(task.warnings)) == (depends_on, blocks, warnings)
+
+
+@pytest.mark.parametrize(
+    "line, allowed, is_a_guess",
+    [
+        ("Create/Test: `tests/a.py`", ("tests/a.py",), False),
+        ("Create/Test:\n  - `tests/a.py`", ("tests/a.py",), False),
+        ("src/test: the fixtures", ("src/test",), False),
+        ("Modify: `src/a.py::print_label`", ("src/a.py",), False),
+        ("Add: `print_label`", (), True),
+        ("`Label.printAll`", (), True),
+        ("`label_printer`", ("label_printer",), True),
+    ],
+)
+def test_labels_and_functions_are_no_paths(line, allowed, is_a_guess):
+    task = story(f"## Files to modify\n\n- {line}\n")
+    assert (task.allowed, bool(task.warnings)) == (allowed, is_a_guess)
+
+
+def test_a_sentence_beside_the_criteria_is_warned_of_and_reaches_the_executor():
+    task = story("It must also refuse\nan empty name.\n\nFurther:\n\n2. It stops\n")
+    assert len(task.criteria) == 2 and "empty name" in task.body
+    assert [warning.rpartition(": ")[2] for warning in task.warnings] == ["It must also refuse an empty name."]
+
+
+@pytest.mark.parametrize(
+    "item, only_verifies",
+    [
+        ("Checkpoint - Ensure all tests pass\n  - Ensure all tests pass, ask the user if questions arise.", True),
+        ("Final checkpoint", True),
+        ("Run all tests", True),
+        ("Checkpoint - Ensure all tests pass\n  - Write the README", False),
+        ("Checkpoint - save the model's weights", False),
+        ("Ensure that names are unique", False),
+    ],
+)
+def test_a_task_that_only_verifies(item, only_verifies):
+    assert kiro(f"- [ ] 1. {item}").only_verifies == only_verifies
