@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 
 from aiox_delegate.cli.main import COMMANDS, load_command
 from aiox_delegate.model.config import Config
-from aiox_delegate.model.review import JudgedCriterion, JudgedFile
+from aiox_delegate.model.judgement import JudgedCriterion, JudgedFile
 from aiox_delegate.project import load_config
 from aiox_delegate.tasks.formats.prompt import read_prompt
 from support.project import Project
@@ -135,10 +135,19 @@ def test_the_demo(project):
     (project.bin / "python3").symlink_to(sys.executable)
     project.env |= {"AIOX_DEMO_INSTALLED": "1", "TMPDIR": str(project.stage)}
     shown = project.call(TOP / "bin/demo")
-    story = ["scripted", "DOUBT_1=", "Hello, World!", "iterate", "proven", "DECISION=accepted", "[x] AC1"]
+    story = [
+        "scripted",
+        "test_mckay",
+        "DOUBT_1=",
+        "Hello, World!",
+        "iterate",
+        "VERDICT=pass",
+        "DECISION=accepted",
+        "[x] AC1",
+    ]
     assert shown.code == 0 and re.search(".*".join(map(re.escape, story)), shown.out, re.DOTALL), shown
     project.script(f"echo '# Attempt 2' | sh {shlex.quote(str(DEMO / 'executor.sh'))}")
-    assert "DECISION=accepted" in project.call(TOP / "bin/demo", "codex").out and len(project.calls) == 1
+    assert "DECISION=accepted" in project.call(TOP / "bin/demo", "codex").out and len(project.calls) == 2
 
 
 def test_the_judges_schema_is_the_one_that_is_read():
