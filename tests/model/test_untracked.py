@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from aiox_delegate.model.untracked import (
     dependency_folders,
     is_generated,
+    is_keyed_cache,
     kind_of_folder,
     may_be_generated,
+    may_hold_reports,
     never_lands,
 )
 
@@ -63,3 +65,21 @@ def test_the_closed_list_never_lands(path):
 
 def test_half_of_a_name_is_no_guess():
     assert may_be_generated("dist") and not may_be_generated("cache") and not may_be_generated("bundle")
+
+
+@pytest.mark.parametrize(
+    ("folder", "beside", "is_keyed", "is_searched"),
+    [
+        ("a/__pycache__/", "", True, False),
+        (".mypy_cache/", "", True, True),
+        (".pytest_cache/", "", False, True),
+        ("target/", "Cargo.toml", True, True),
+        ("target/", "pom.xml", False, True),
+        ("target/debug/deps/", "Cargo.toml", False, False),
+        ("web/node_modules/", "", False, False),
+        (".tox/", "", False, True),
+        (".git/", "", False, False),
+    ],
+)
+def test_the_table_says_what_outlives_a_tree_and_where_reports_lie(folder, beside, is_keyed, is_searched):
+    assert (is_keyed_cache(folder, {beside}), may_hold_reports(folder, {beside})) == (is_keyed, is_searched)

@@ -18,10 +18,11 @@ import msgspec
 from msgspec import Struct
 
 from aiox_delegate.model.review import CaseResult, Place, Status, SuiteReport, merged_cases
+from aiox_delegate.model.untracked import may_hold_reports
+from aiox_delegate.tree.file_stats import OnDisk
 
 PYTEST_FALLBACK, BUN_RESULTS, BUN_COVERAGE = "pytest.xml", "bun.xml", "bun-coverage"
 MOST_BYTES = 200 * 1024 * 1024
-_HOLDS_NO_REPORTS = {".git", ".aiox", "node_modules", ".venv", "venv", "__pycache__", "site-packages", "deps"}
 _REPORT_ENDINGS = (".xml", ".info", ".lcov", "lcov.dat")
 
 _SCRIPT_SUFFIXES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
@@ -71,8 +72,10 @@ class RunFiles(Struct, frozen=True, kw_only=True):
     def written_reports(self) -> Iterator[Path]:
         """Files in the tree that may be reports, and that this run wrote."""
         began = (self.home / "plan.json").stat().st_mtime_ns
+        on_disk = OnDisk(self.copy)
         for folder, folders, names in os.walk(self.copy):
-            folders[:] = sorted(set(folders) - _HOLDS_NO_REPORTS)
+            parent = f"{folder}/".removeprefix(f"{self.copy}/")
+            folders[:] = sorted(name for name in folders if may_hold_reports(f"{parent}{name}/", on_disk))
             candidates = [Path(folder, name) for name in sorted(names) if name.lower().endswith(_REPORT_ENDINGS)]
             yield from (path for path in candidates if path.lstat().st_mtime_ns > began)
 

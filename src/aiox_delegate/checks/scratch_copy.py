@@ -17,15 +17,13 @@ from aiox_delegate.checks import mirror
 from aiox_delegate.model.change import GITLINK, Entry, Trees
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.text import key
-from aiox_delegate.model.untracked import declares_dependencies
+from aiox_delegate.model.untracked import declares_dependencies, is_keyed_cache
 from aiox_delegate.store.records import Store
 from aiox_delegate.system.files import state_home, try_lock, write_atomic
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git, joined, split
 from aiox_delegate.tree import worktree
-
-# Their tools key these by all of their inputs, so they may outlive the tree that they were made from.
-_WARM_CACHES = ("__pycache__", ".mypy_cache")
+from aiox_delegate.tree.file_stats import OnDisk
 
 # Whatever the user has set, git has to notice every write to these files.
 _WATCHFUL = ("core.trustctime=true", "core.checkStat=default", "core.fileMode=true", "core.preloadIndex=true")
@@ -297,7 +295,7 @@ class ScratchCopy:
                         folders.append(f"{path}/")
 
     def _strays(self, leftovers: Leftovers, contents: Contents) -> Iterator[str]:
-        """The untracked entries that are neither furnishings nor caches."""
+        """The untracked entries that are neither extras nor caches that may stay."""
         kept = {path.rstrip("/") for path in (*contents.files, *contents.folders, *contents.trees)}
         passages = _folders_above((*_extra_paths(contents), *contents.trees))
         passages.update(entry.rstrip("/") for entry in (*contents.empty_folders, *contents.borrowed))
@@ -314,7 +312,7 @@ class ScratchCopy:
                 pending += [f"{path}/{name}" for name in os.listdir(entry)]
             elif path in borrowed or not os.path.lexists(entry):
                 continue
-            elif is_link or not _is_warm_cache(entry):
+            elif not (is_folder and is_keyed_cache(f"{path}/", OnDisk(self.root))):
                 yield f"{path}/" if is_folder else path
 
     def _remove_cargo_programs(self, leftovers: Leftovers) -> None:
@@ -347,10 +345,6 @@ def _folders_above(paths: Iterable[str]) -> set[str]:
             found.add(folder)
             folder = os.path.dirname(folder)
     return found
-
-
-def _is_warm_cache(entry: Path) -> bool:
-    return entry.name in _WARM_CACHES or (entry.name == "target" and entry.with_name("Cargo.toml").is_file())
 
 
 # A repository's scratch copies. Each check that runs has one to itself, and there are as many as ran at once.

@@ -46,16 +46,21 @@ class _FolderRow(Struct, frozen=True):
     names: str  # A name may have two parts, as `vendor/bundle` does.
     markers: str = ""  # One of these files must lie beside the folder. A name that only tools use needs none.
     never_lands: bool = False  # It is no part of a change, even if git does not ignore it.
+    is_keyed: bool = False  # Its tool keys it by all of its inputs, so it may outlive the tree that it was made from.
+    may_hold_reports: bool = True  # False for large folders to which no test runner writes.
 
 
 # The first row that fits a folder gives its kind. A folder that fits none is data, since that guess loses nothing.
 _TABLE = (
-    _FolderRow("cache", ".pytest_cache .mypy_cache .ruff_cache .hypothesis .nyc_output", never_lands=True),
+    _FolderRow("cache", ".pytest_cache .ruff_cache .hypothesis .nyc_output", never_lands=True),
+    _FolderRow("cache", ".mypy_cache", never_lands=True, is_keyed=True),
     _FolderRow("cache", ".turbo .parcel-cache .gradle .husky/_ .claude/.cc-writes", never_lands=True),
-    _FolderRow("cache", "__pycache__ .angular/cache"),
+    _FolderRow("cache", "__pycache__", is_keyed=True, may_hold_reports=False),
     _FolderRow("cache", "node_modules/.cache node_modules/.vite node_modules/.vite-temp node_modules/.vitest"),
-    _FolderRow("cache", "node_modules/.tmp"),
-    _FolderRow("cache", "target", "Cargo.toml pom.xml build.sbt project.clj"),
+    _FolderRow("cache", "node_modules/.tmp .angular/cache"),
+    _FolderRow("cache", "target", "Cargo.toml", is_keyed=True),
+    _FolderRow("cache", "target/debug/deps target/release/deps", "Cargo.toml", may_hold_reports=False),
+    _FolderRow("cache", "target", "pom.xml build.sbt project.clj"),
     _FolderRow("cache", "build", _GRADLE),
     _FolderRow("cache", "tmp/cache", "Gemfile"),
     _FolderRow("build", "*.egg-info", never_lands=True),
@@ -66,10 +71,12 @@ _TABLE = (
     _FolderRow("build", "_build", "mix.exs rebar.config dune-project conf.py Makefile"),
     _FolderRow("build", ".build", "Package.swift"),
     _FolderRow("build", "obj bin/Debug bin/Release", "obj/project.assets.json"),
-    _FolderRow("dependency", "node_modules .tox .nox", never_lands=True),
-    _FolderRow("dependency", ".venv", ".venv/pyvenv.cfg", never_lands=True),
-    _FolderRow("dependency", "venv", "venv/pyvenv.cfg", never_lands=True),
-    _FolderRow("dependency", "site-packages __pypackages__ .pnpm-store .yarn/cache .yarn/unplugged"),
+    _FolderRow("dependency", "node_modules", never_lands=True, may_hold_reports=False),
+    _FolderRow("dependency", ".tox .nox", never_lands=True),
+    _FolderRow("dependency", ".venv", ".venv/pyvenv.cfg", never_lands=True, may_hold_reports=False),
+    _FolderRow("dependency", "venv", "venv/pyvenv.cfg", never_lands=True, may_hold_reports=False),
+    _FolderRow("dependency", "site-packages", may_hold_reports=False),
+    _FolderRow("dependency", "__pypackages__ .pnpm-store .yarn/cache .yarn/unplugged"),
     _FolderRow("dependency", ".terraform/providers .terraform/modules"),
     _FolderRow("dependency", "vendor", "go.mod composer.json Cargo.toml"),
     _FolderRow("dependency", "vendor/bundle", "Gemfile"),
@@ -113,6 +120,16 @@ def never_lands(path: str, files: Container[str]) -> bool:
     if any(_row_by_name(folder, files).never_lands for folder in _folders_of(path)):
         return True
     return _CACHE_FILE.search(path) is not None
+
+
+def is_keyed_cache(folder: str, files: Container[str]) -> bool:
+    """Whether one tree's checks may leave this folder for another's."""
+    return _row_of(folder, files).is_keyed
+
+
+def may_hold_reports(folder: str, files: Container[str]) -> bool:
+    """Whether it is worth searching for what a test runner or a coverage tool wrote."""
+    return _row_of(folder, files).may_hold_reports and not f"/{folder}".endswith(("/.git/", "/.aiox/"))
 
 
 def may_be_generated(name: str) -> bool:
