@@ -78,9 +78,10 @@ def test_on_macos_a_provider_cannot_move_or_create_what_is_read_only(tmp_path, u
     monkeypatch.setattr(sys, "platform", "darwin")
     tree = tmp_path.resolve() / "tree"
     rules = Confinement(writable=(tree,), read_only=(tree / ".tool/settings.json",))
-    profile = sandbox.wrap_provider([], rules, tree)[-1]
+    profile = seatbelt.command(sandbox.for_provider(rules, tree))[-1]
     assert may_write(profile, tree / "a") and may_write(profile, user_folders[1] / "clang/a")
     assert not may_write(profile, tree / ".tool/settings.json")
+    assert "(deny network" not in profile and "securityd" not in profile
     assert f'(deny file-write-unlink (literal "{tree}/.tool"))' in profile
 
 

@@ -69,10 +69,8 @@ class Sealer:
             needed = self._tools(checks, hidden)
             needed += [path for folder in git_folders for path in stand_in.borrowed_folders(folder / "objects")]
             rules = (
-                *(Rule(path, "hidden") for path in hidden),
-                *self._private.rules(),
+                *away_from_the_user(hidden, self._private, shown, needed, settled),
                 *self._stand_ins(repositories),
-                *reopened_paths(shown, needed, hidden, settled),
                 *self._tree(),
                 *grants.rules(),
             )
@@ -208,10 +206,10 @@ def hidden_folders(checkout: Path, more: Iterable[Path], *, is_covered: bool) ->
     return tuple(found)
 
 
-def reopened_paths(
-    shown: list[Path], needed: Iterable[Path], hidden: tuple[Path, ...], settled: list[Path]
+def away_from_the_user(
+    hidden: tuple[Path, ...], private: PrivateFolders, shown: list[Path], needed: Iterable[Path], settled: list[Path]
 ) -> list[Rule]:
-    """The rules for what the private home shows, and for each needed path that lies in a hidden folder.
+    """Hides the user's folders, gives private ones, and opens again what those show and each path that is needed.
 
     What lies in one of the `settled` folders is left to that folder's own rule.
     """
@@ -223,7 +221,8 @@ def reopened_paths(
         if is_hidden and not opens_a_whole_folder and not any(parent in opened for parent in path.parents):
             opened[path] = None
     settled = [*settled, state_home()]
-    return [Rule(path, "throwaway") for path in opened if not any(path.is_relative_to(each) for each in settled)]
+    rules = [Rule(path, "hidden") for path in hidden] + private.rules()
+    return rules + [Rule(path, "throwaway") for path in opened if not any(map(path.is_relative_to, settled))]
 
 
 def _credentials_elsewhere() -> list[Path]:

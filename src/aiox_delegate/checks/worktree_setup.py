@@ -11,7 +11,7 @@ from msgspec import Struct
 from aiox_delegate import providers
 from aiox_delegate.checks import sealed_shell, variables
 from aiox_delegate.checks.home import PrivateFolders
-from aiox_delegate.checks.seal import Grants, Seal, hidden_folders, reopened_paths
+from aiox_delegate.checks.seal import Grants, Seal, away_from_the_user, hidden_folders
 from aiox_delegate.checks.sealed_shell import CheckSite
 from aiox_delegate.model.change import Trees
 from aiox_delegate.model.errors import InputError, RepositoryError
@@ -131,8 +131,8 @@ def _as_a_check(
     environment |= variables.passed(clean_environment(), job.config.review.env, network=True) | private.variables()
     hidden = hidden_folders(run.checkout, (), is_covered=False)
     settled = list(map(Path.resolve, grants.writable))
-    opened = reopened_paths(shown, variables.tools_in_environment(environment, hidden), hidden, settled)
-    return environment, [*(Rule(path, "hidden") for path in hidden), *private.rules(), *opened]
+    needed = variables.tools_in_environment(environment, hidden)
+    return environment, away_from_the_user(hidden, private, shown, needed, settled)
 
 
 def _in_worktree(environment: dict[str, str], run: Run, job: Job) -> dict[str, str]:

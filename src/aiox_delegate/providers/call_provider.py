@@ -120,7 +120,9 @@ class _Caller:
         argv = [executable(provider, run.checkout / job.project), *invocation.argv[1:]]
         _write_files(request, invocation, prompt)
         if invocation.confinement:
-            argv = sandbox.wrap_provider(argv, invocation.confinement, run.workdir)
+            means = sandbox.provider_mechanism()
+            assert means  # A provider asks for confinement only if `Request.can_confine` says yes.
+            argv = sandbox.wrap(argv, sandbox.for_provider(invocation.confinement, run.workdir), means)
         opened = OpenCall(
             mark=os.urandom(8).hex(),
             run=record.name,

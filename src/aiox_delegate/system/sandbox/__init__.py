@@ -1,6 +1,6 @@
 """Sealing a command: bubblewrap or else Landlock on Linux, and the system's sandbox on macOS.
 
-Landlock cannot serve here, because it cannot keep `.git` read-only inside a writable tree.
+A caller describes a `Sandbox`, and `wrap` gives the command that starts it.
 """
 
 import os
@@ -12,9 +12,7 @@ from pathlib import Path
 
 from aiox_delegate.model.execution import Confinement
 from aiox_delegate.system.sandbox import bubblewrap, landlock, rules, seatbelt
-from aiox_delegate.system.sandbox.rules import Mechanism, Sandbox
-
-__all__ = ["Mechanism", "can_overlay", "failed_to_set_up", "fix", "mechanism", "trouble", "wrap"]
+from aiox_delegate.system.sandbox.rules import Mechanism, Rule, Sandbox
 
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _COMPLAINTS = ("bwrap: ", "landlock: ", "sandbox-exec: ")
@@ -64,14 +62,10 @@ def failed_to_set_up(output: str, sandbox: Sandbox, means: Mechanism) -> bool:
     return output.startswith(_COMPLAINTS) and rules.start_complaint(means.name, wrap([], sandbox, means)) is not None
 
 
-# Confining a provider's writes: bubblewrap on Linux, the system's sandbox on macOS.
-
-
-@cache
-def provider_mechanism() -> str | None:
-    if sys.platform == "darwin":
-        return None if seatbelt.trouble() else "sandbox-exec"
-    return None if bubblewrap.trouble() else "bubblewrap"
+def provider_mechanism() -> Mechanism | None:
+    """Landlock cannot serve a provider, because it cannot keep `.git` read-only inside a writable tree."""
+    means = mechanism()
+    return None if means is None or means.name == "Landlock" else means
 
 
 def temporary_folders() -> tuple[Path, ...]:
@@ -81,18 +75,8 @@ def temporary_folders() -> tuple[Path, ...]:
     return usual
 
 
-def wrap_provider(argv: Sequence[str], rules: Confinement, workdir: Path) -> list[str]:
-    if sys.platform == "darwin":
-        return [*seatbelt.command_for_writes(_access(rules)), *argv]
-    words = [bubblewrap.program() or "bwrap", *bubblewrap.system()]
-    for path, writable in _access(rules):
-        if path.exists():
-            words += ["--bind" if writable else "--ro-bind", str(path), str(path)]
-    return [*words, *bubblewrap.ISOLATION, "--chdir", str(workdir), "--", *argv]
-
-
-def _access(rules: Confinement) -> list[tuple[Path, bool]]:
-    """Each path with whether it is writable, outermost first so that the deepest rule wins."""
-    access = {path.resolve(): True for path in (*temporary_folders(), *rules.writable)}
-    access |= {path.resolve(): False for path in rules.read_only}
-    return sorted(access.items())
+def for_provider(confinement: Confinement, workdir: Path) -> Sandbox:
+    """A provider's CLI has to reach its model and its login, so only its writes are confined."""
+    rules = [Rule(path.resolve(), "write") for path in (*temporary_folders(), *confinement.writable)]
+    rules += [Rule(path.resolve(), "read") for path in confinement.read_only]
+    return Sandbox(rules=tuple(rules), workdir=workdir, network=True, reaches_daemons=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 from aiox_delegate.system.sandbox import rules
 from aiox_delegate.system.sandbox.rules import Rule, Sandbox, open_sockets
 
-ISOLATION = ("--unshare-pid", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
+_ISOLATION = ("--unshare-pid", "--cap-drop", "ALL", "--die-with-parent", "--new-session")
 _SYSTEM = ("--ro-bind", "/", "/", "--dev", "/dev")
 _OWN_PROC = ("--proc", "/proc")
 
@@ -52,11 +52,13 @@ def command(sandbox: Sandbox, *, overlays: bool) -> list[str]:
         words += _mount(rule, overlays)
     for link, target in sandbox.aliases.items():
         words += ["--symlink", str(target), str(link)]
-    for socket in _reachable_sockets(sandbox):
-        words += ["--ro-bind", "/dev/null", str(socket)]
+    if not sandbox.reaches_daemons:
+        words.append("--unshare-ipc")
+        for socket in _reachable_sockets(sandbox):
+            words += ["--ro-bind", "/dev/null", str(socket)]
     if not sandbox.network:
         words.append("--unshare-net")
-    return [*words, *ISOLATION, "--unshare-ipc", "--chdir", str(sandbox.workdir), "--"]
+    return [*words, *_ISOLATION, "--chdir", str(sandbox.workdir), "--"]
 
 
 def _mount(rule: Rule, overlays: bool) -> list[str]:
@@ -105,4 +107,4 @@ def _has_all_features() -> bool:
 
 @cache
 def _complaint(*options: str) -> str | None:
-    return rules.start_complaint("bwrap", [program() or "bwrap", *options, *ISOLATION, "--"])
+    return rules.start_complaint("bwrap", [program() or "bwrap", *options, *_ISOLATION, "--"])

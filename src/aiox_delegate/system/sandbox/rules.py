@@ -27,10 +27,11 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     aliases: dict[Path, Path] = {}  # Links to make inside hidden folders. Needs mounts.
     workdir: Path = Path("/")
     network: bool = False
+    reaches_daemons: bool = False  # The user's keychain, agents and other running programs.
 
-    def ordered(self) -> list[Rule]:
+    def ordered(self, *, absent_too: bool = False) -> list[Rule]:
         """Outermost first. Of two rules for one path, the later counts."""
-        by_path = {rule.path: rule for rule in self.rules if os.path.exists(rule.source or rule.path)}
+        by_path = {rule.path: rule for rule in self.rules if absent_too or os.path.exists(rule.source or rule.path)}
         return [by_path[path] for path in sorted(by_path)]
 
     def rule_for(self, path: Path) -> Rule:

@@ -60,25 +60,20 @@ def user_folders() -> list[Path]:
 
 
 def command(sandbox: Sandbox) -> list[str]:
-    """For a check."""
-    profile = [*_NO_WRITES, *_NOTHING_OF_THE_USERS, *(_NO_DAEMONS if sandbox.network else _LOOPBACK_ONLY)]
-    if not sandbox.network:  # Loopback is the machine's own here, so the user's servers are closed one by one.
+    profile = list(_NO_WRITES)
+    if not sandbox.reaches_daemons:
+        profile += [*_NOTHING_OF_THE_USERS, *_NO_DAEMONS] if sandbox.network else _NOTHING_OF_THE_USERS
+    if not sandbox.network:
+        profile += _LOOPBACK_ONLY
+        # Loopback is the machine's own here, so the user's servers are closed one by one.
         profile += [f'(deny network-outbound (remote ip "localhost:{port}"))' for port in _ports_in_use()]
-    rules = [Rule(rule.path.resolve(), rule.access) for rule in sandbox.ordered()]
+    # Unlike a mount, a rule also holds for a path that is yet to be made.
+    rules = [Rule(rule.path.resolve(), rule.access) for rule in sandbox.ordered(absent_too=True)]
     steps = [(rule.path, list(_for_rule(rule))) for rule in rules]
     steps += _for_temporary_files()
     for _, lines in sorted(steps, key=lambda step: step[0]):
         profile += lines
     profile += _no_renaming(rule.path for rule in rules if rule.access != "write")
-    return [PROGRAM, "-p", "\n".join(profile)]
-
-
-def command_for_writes(access: list[tuple[Path, bool]]) -> list[str]:
-    """For a provider, which keeps its network and its keychain. Each path comes with whether it is writable."""
-    profile = list(_NO_WRITES)
-    for path, is_writable in access:
-        profile.append(f"({'allow' if is_writable else 'deny'} file-write* (subpath {_quoted(path)}))")
-    profile += _no_renaming(path for path, is_writable in access if not is_writable)
     return [PROGRAM, "-p", "\n".join(profile)]
 
 
