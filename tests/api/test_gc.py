@@ -43,7 +43,8 @@ def test_the_only_copy_of_a_key_stays_until_its_run_is_named(project):
 
 def test_later_work_in_a_worktree_outlives_it(project):
     worktree = Path(project.start(EDIT, "--worktree", "--foreground")["WORKDIR"])
-    name = Path(reject(project)["run_dir"]).name
+    project.sh(f"cd '{worktree}' && aiox-review last --reject")  # It is not taken from under the caller's feet.
+    [name] = runs(project)
     (worktree / "later.py").write_text("by hand\n")
     (worktree / ".env").write_text("KEY=only-here\n")
     assert len(gc(project)["kept"]) == 2 and not worktree.exists()
@@ -51,6 +52,33 @@ def test_later_work_in_a_worktree_outlives_it(project):
     restore(project)
     gc(project)
     assert (worktree / ".env").read_text() == "KEY=only-here\n"
+
+
+def test_an_accept_frees_the_worktree_and_keeps_what_did_not_land(project):
+    project.commit({".gitignore": project.read(".gitignore") + "data/\n"})
+    script = f"{EDIT}; mkdir data; echo rows > data/out.csv"
+    worktree = Path(project.start(script, "--worktree", "--foreground")["WORKDIR"])
+    (worktree / "notes.txt").write_text("by hand\n")
+    accepted = project.accept("last").json
+    assert not worktree.exists() and len(project.sh("git worktree list").splitlines()) == 1
+    assert project.sh(f"git show refs/aiox/{accepted['run']}/worktree:notes.txt") == "by hand\n"
+    assert any("data/out.csv" in note and "restore" in note for note in accepted["notes"])
+    restore(project)
+    assert (worktree / "data/out.csv").read_text() == "rows\n"
+
+
+def test_a_rejected_worktree_says_where_its_work_went(project):
+    worktree = Path(project.start(EDIT, "--worktree", "--foreground")["WORKDIR"])
+    saved = reject(project)["saved"]
+    [sign] = worktree.iterdir()
+    assert saved in sign.read_text() and reject(project)["saved"] == saved
+    assert gc(project)["spared"] == [] and not worktree.exists()
+
+
+def test_a_decided_batch_leaves_no_worktree(project):
+    listed(project, task(project, "a"), task(project, "b"))
+    batch(project, "--foreground")
+    assert project.accept("last").code == 0 and len(project.sh("git worktree list").splitlines()) == 1
 
 
 def test_what_a_filter_kept_from_landing_outlives_the_worktree(project):
@@ -62,8 +90,8 @@ def test_what_a_filter_kept_from_landing_outlives_the_worktree(project):
 
 def test_a_worktree_with_a_repository_of_its_own_stays(project):
     worktree = Path(project.start(EDIT, "--worktree", "--foreground")["WORKDIR"])
-    reject(project)
     project.sh(f"git clone -q . '{worktree}/clone'")
+    reject(project)
     assert "clone/" in gc(project)["spared"][0]["reason"] and (worktree / "clone/README.md").exists()
 
 

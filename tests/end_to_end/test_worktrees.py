@@ -133,7 +133,7 @@ def test_gc_frees_decided_runs_and_nothing_else(project):
     saved = project.call("aiox-review", rejected, "--reject")["SAVED"]
     trees = [workdir(project, run) for run in (accepted, rejected, undecided)]
     shown = project.delegate("gc", "--dry-run", "--json").json
-    assert shown["bytes"] > 0 and len(shown["items"]) == 2 and all(tree.exists() for tree in trees)
+    assert shown["bytes"] > 0 and [tree.exists() for tree in trees] == [False, True, True]
     project.delegate("gc")
     assert [tree.exists() for tree in trees] == [False, False, True] and project.review(accepted).code == 0
     project.delegate("gc", "--older-than", "0")

@@ -141,7 +141,7 @@ def _free_worktrees(
         if run.next or not run.in_worktree or not run.root.exists():
             continue
         record = store.record(run.name)
-        reason = None if run.name in named else only_copies.salvage_worktree(record, run, dry_run=dry_run)
+        reason = None if run.name in named else only_copies.salvage_worktree(record, run, "gc", dry_run=dry_run)
         if reason:
             spared.append(Spared(run.name, f"{run.root} stays, since {reason}"))
         else:
@@ -189,11 +189,7 @@ def _free_scratch_copies(store: Store, *, dry_run: bool) -> list[Garbage]:
 
 def _kept_from(store: Store, runs: Runs, worktrees: list[Garbage]) -> Iterator[str]:
     for run in (runs[item.name] for item in worktrees if item.name in runs):
-        if _git(store).resolve(run.ref("worktree")):
-            yield f"later work in the worktree of {run.name}, in the commit {run.ref('worktree')}"
-        files = safekeeping.summary(store.record(run.name), "gc", run.root)
-        if files:
-            yield f"{files}, for `aiox-delegate restore {run.name}`"
+        yield from only_copies.salvaged(store.record(run.name), run, "gc")
 
 
 def _holding_only_copies(store: Store, runs: list[Run], lasting: set[str]) -> Iterator[Spared]:

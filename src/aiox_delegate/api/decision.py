@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.batch import batch_branch, candidates
 from aiox_delegate.model import transitions
-from aiox_delegate.model.change import Intent, branch_name
+from aiox_delegate.model.change import Command, Intent, branch_name
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.run import Decision, Run
 from aiox_delegate.store.records import Record
@@ -15,7 +15,7 @@ from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system.files import digest
 from aiox_delegate.system.git import history
 from aiox_delegate.system.git.runner import Git
-from aiox_delegate.tree import baseline, observe, safekeeping, worktree
+from aiox_delegate.tree import baseline, observe, only_copies, safekeeping, worktree
 from aiox_delegate.tree.safekeeping import Keeper
 from aiox_delegate.verdict import review_run
 
@@ -72,8 +72,14 @@ def tidy(record: Record) -> review_run.Reviewed:
         members += _close_batch(record, run)
     if run.decision == "accepted" and any(each.stored().rank for each in members):
         members += candidates.set_rivals_aside(record)
+    by: Command = "accept" if run.decision == "accepted" else "reject"
+    notes = []
     for member in members:
+        own = member.stored()
+        if own.decision and not own.next:  # An attempt leaves its worktree to the next.
+            notes += only_copies.free_worktree(member, own, by)
         baseline.forget(member)
+    add_notes(record, notes)
     record.intent.discard()
     return review_run.publish(record, run, record.review.read())
 

@@ -1,19 +1,23 @@
-"""What would be lost for good if a run's record, or its worktree, were removed."""
+"""What would be lost for good if a run's record, or its worktree, were removed, and freeing a worktree safely."""
 
+import os
 import subprocess
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
-from aiox_delegate.model.change import Kept, KeptFile, KeptRef, KeptSetting, Snapshot
-from aiox_delegate.model.errors import RepositoryError
+from aiox_delegate.model.change import Command, Kept, KeptFile, KeptRef, KeptSetting, Snapshot
+from aiox_delegate.model.errors import RepositoryError, some
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.untracked import is_generated, never_lands
 from aiox_delegate.store.records import Record
-from aiox_delegate.system.files import digest
+from aiox_delegate.system.files import digest, write_atomic
 from aiox_delegate.system.git import filters, ignore
 from aiox_delegate.system.git.runner import Git
 from aiox_delegate.tree import baseline, extras, file_stats, safekeeping, worktree
 from aiox_delegate.tree.safekeeping import Keeper
 from aiox_delegate.tree.working_state import Survey
+
+_SIGN = "REJECTED.txt"
 
 
 def in_records(git: Git, records: Sequence[Record], lasting_refs: Collection[str]) -> dict[str, list[Kept]]:
@@ -53,8 +57,38 @@ def _unreachable(git: Git, blobs: set[str], lasting_refs: Collection[str]) -> se
     return blobs
 
 
-def salvage_worktree(record: Record, run: Run, *, dry_run: bool) -> str | None:
+def free_worktree(record: Record, run: Run, by: Command) -> list[str]:
+    """Removes a decided run's worktree, once what it alone holds has been kept. Gives notes on that."""
+    if not run.in_worktree or not run.root.exists() or holds_only_a_sign(run.root):
+        return []
+    if Path.cwd().is_relative_to(run.root):
+        return [f"{run.root} stays until `aiox-delegate gc`, since you are working in it"]
+    if reason := salvage_worktree(record, run, by):
+        return [f"{run.root} stays, since {reason}"]
+    worktree.remove(record.store, run.root)
+    if run.saved and run.decision == "rejected":  # People come back here to look for what was thrown out.
+        write_atomic(run.root / _SIGN, f"{run.name} was rejected. `git show {run.saved}` gives its work.\n")
+    return [f"kept {what}" for what in salvaged(record, run, by)]
+
+
+def holds_only_a_sign(folder: Path) -> bool:
+    return os.listdir(folder) == [_SIGN]
+
+
+def salvaged(record: Record, run: Run, by: Command) -> Iterator[str]:
+    """What `salvage_worktree` kept, and how to get it."""
+    if Git.of_objects(record.store.home.parent).resolve(run.ref("worktree")):
+        yield f"later work in the worktree of {run.name}, in the commit {run.ref('worktree')}"
+    files = [kept for kept in safekeeping.ledger(record) if isinstance(kept, KeptFile) and kept.by == by]
+    own = [kept for kept in files if kept.path.is_relative_to(run.root)]
+    if labels := safekeeping.labels(record, own, run.root):
+        yield f"{some(labels)}, for `aiox-delegate restore {run.name}`"
+
+
+def salvage_worktree(record: Record, run: Run, by: Command, *, dry_run: bool = False) -> str | None:
     """Keeps what a decided run's worktree alone holds. If that cannot be done, this gives the reason."""
+    if holds_only_a_sign(run.root):
+        return None
     try:
         worktree.reconnect(record.store, run.root)
         git = Git.discover(run.root)
@@ -70,7 +104,7 @@ def salvage_worktree(record: Record, run: Run, *, dry_run: bool) -> str | None:
             return f"the repository {prefix} in it has work of its own"
     if not dry_run:
         _save_tree(record, run, surveyed, end)
-        Keeper(record, "gc").keep(run.root / path for path in _files_to_keep(record, run, surveyed))
+        Keeper(record, by).keep(run.root / path for path in _files_to_keep(record, run, surveyed))
     return None
 
 
@@ -81,7 +115,7 @@ def _save_tree(record: Record, run: Run, surveyed: Survey, end: Snapshot | None)
     known_trees = [each.trees.get("") for each in (end, result) if each]
     if end and tree in known_trees and top.state.head == end.states[""].head:
         return
-    top.git.set_refs({run.ref("worktree"): top.git.commit(tree, [top.state.head], "Worktree at gc")})
+    top.git.set_refs({run.ref("worktree"): top.git.commit(tree, [top.state.head], "Later work in a worktree")})
 
 
 def _files_to_keep(record: Record, run: Run, surveyed: Survey) -> set[str]:
