@@ -50,6 +50,8 @@ def test_inside_a_sandbox_the_rest_names_the_server(project, inside):
         assert is_sent_to_the_server(inside("aiox-review", "last", *options)), options
     for command in ("iterate", "cancel"):
         assert is_sent_to_the_server(inside("aiox-delegate", command, "last")), command
+    assert is_sent_to_the_server(inside("aiox-delegate", "init"))
+    assert "MCP server" in inside("aiox-delegate", "doctor").out
     assert len(project.calls) == 1 and project.accept("last", "--commit").code == 0
 
 

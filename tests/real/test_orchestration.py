@@ -1,4 +1,4 @@
-"""Real codex in a batch, and as the orchestrator that drives the MCP server."""
+"""Real codex in a batch."""
 
 import json
 import os
@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from support.model_server import call, say, shell
-from support.project import EDIT, STORY, eventually
+from support.model_server import say, shell
+from support.project import eventually
 
 pytestmark = pytest.mark.real
 NEEDS = {"a": [], "b": [], "c": ["a"], "d": ["a", "b"], "e": ["c", "d"], "f": ["e"]}
@@ -46,26 +46,3 @@ def test_a_batch_is_killed_half_way_resumed_and_accepted(real):
     )
     assert real.accept(batch["run_dir"]).code == 0
     assert real.read("shop/f.txt").split() == list("acabdef")
-
-
-def test_a_sandboxed_codex_orchestrates_through_the_server(real):
-    assert real.delegate("init", "--agent", "codex").code == 0
-    server = "mcp_servers.aiox"
-    real.model.configure_codex(
-        f'{server}.command = "aiox-delegate"\n{server}.args = ["mcp"]\n{server}.env_vars = ["OPENAI_API_KEY"]\n'
-        f'{server}.default_tools_approval_mode = "approve"\n{server}.required = true\n'
-        f"{server}.startup_timeout_sec = 60\n"
-    )
-    calls = {
-        "delegate": {"story": STORY, "allow": ["shop/**"]},
-        "wait": {"timeout": 50},
-        "review": {},
-        "diff": {},
-        "accept": {"run": "last", "attest": ["all"]},
-    }
-    real.model.script("Implementation task", shell(EDIT), say("Priced."))
-    real.model.script("Orchestrate.", *(call(tool, arguments, "mcp__aiox") for tool, arguments in calls.items()))
-    orchestrator = real.call("codex", "exec", "-s", "read-only", "--json", "Orchestrate.")
-    assert orchestrator.code == 0 and "needs-review" in orchestrator.out and "+weight" in orchestrator.out, orchestrator
-    assert "[x] AC1" in real.read(STORY) and "weight" in real.read("shop/price.py")
-    assert "aiox-delegate/SKILL.md" in real.model.requests()[0], "codex did not find the skill"

@@ -25,7 +25,7 @@ from aiox_delegate.project.load_config import Project
 from aiox_delegate.providers import call_provider
 from aiox_delegate.providers.base import Provider
 from aiox_delegate.store.records import Store
-from aiox_delegate.system import sandbox
+from aiox_delegate.system import callers_sandbox, sandbox
 from aiox_delegate.system.files import write_atomic
 from aiox_delegate.system.git.runner import Git
 
@@ -72,6 +72,10 @@ def diagnose(folder: Path, *, tries_checks: bool = False, progress: Progress = l
     git, root = _git(folder)
     configuration, project = _configuration(folder, root)
     found = [git, configuration]
+    if agent := callers_sandbox.sandboxed_by(folder):  # What else it found here would not hold outside.
+        refusal = callers_sandbox.InSandboxError(agent)
+        found.append(_problem("caller", refusal))
+        return Diagnosis([check for check, _ in found], list(_settings(project)) if project else [], refusal)
     config, home, settings = Config(), folder, []
     if project:
         config, home, settings = project.config, project.folder, list(_settings(project))
@@ -238,11 +242,15 @@ def _providers(settings: Config, folder: Path) -> list[Found]:
 
     def examined(name: str) -> Found:
         try:
-            return HealthCheck(name, "ok", _provider(name, settings, folder)), None
+            installed = _provider(name, settings, folder)
         except (InputError, ProviderMissingError) as error:
             if name in needed:
                 return _problem(name, error)
             return HealthCheck(name, "warning", error.message, error.hint), None
+        if key := providers.find(name, settings.providers).billed_key(os.environ):
+            detail = f"{installed}; runs will be billed to {key}, and not to your subscription"
+            return HealthCheck(name, "warning", detail, f"unset {key} to use the subscription"), None
+        return HealthCheck(name, "ok", installed), None
 
     with ThreadPoolExecutor() as pool:
         return list(pool.map(examined, dict.fromkeys((*providers.BUILT_IN, *settings.providers, *needed))))
@@ -254,7 +262,11 @@ def _provider(name: str, settings: Config, folder: Path) -> str:
     program = call_provider.executable(provider, folder)
     if not provider.version_argv:
         return f"at {program}"
-    version = _first_line(_ask(program, provider.version_argv, folder)[1])
+    exit_code, said = _ask(program, provider.version_argv, folder)
+    if exit_code:
+        problem = f"{program} fails when asked for its version, with exit code {exit_code}: {_complaint(said)}"
+        raise ProviderMissingError(problem, provider.install_hint)
+    version = _first_line(said)
     _require_recent(provider, version, program, folder)
     if name not in provider.executables[0]:
         version = f"works through {version}"
@@ -296,6 +308,12 @@ def _ask(program: str, argv: Sequence[str], folder: Path) -> tuple[int, str]:
 
 def _first_line(text: str) -> str:
     return text.partition("\n")[0][:200]
+
+
+def _complaint(output: str) -> str:
+    """A crash of node starts with the place, and names the error further down."""
+    error = re.search(r"(?m)^\w*Error\b.*", output)
+    return _first_line(error[0] if error else output) or "it printed nothing"
 
 
 def _settings(project: Project) -> Iterator[Setting]:

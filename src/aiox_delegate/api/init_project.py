@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.api import diagnose
 from aiox_delegate.api.diagnose import Progress
+from aiox_delegate.api.set_up_agent import AgentSetup, UsersStep, Written
 from aiox_delegate.checks.trial import CheckTrial, TriedCheck
 from aiox_delegate.model.config import AUTO_JUDGE, NO_JUDGE, ReviewSettings
 from aiox_delegate.model.errors import InputError
@@ -21,11 +22,10 @@ from aiox_delegate.project.toolchains.proposal import Proposal
 from aiox_delegate.run import work_site
 from aiox_delegate.run.work_site import Site
 from aiox_delegate.store.own_writes import write_own
-from aiox_delegate.system import read_input
+from aiox_delegate.system import callers_sandbox, read_input
 from aiox_delegate.system.git import history
 from aiox_delegate.system.read_input import load_yaml, read_bytes, read_text
 
-SKILL_FOLDERS = {"claude": ".claude/skills", "codex": ".agents/skills", "gemini": ".gemini/skills"}
 _COMMITS_TO_LEARN_FROM = 500
 _COMMAND_NOT_FOUND = 127
 
@@ -38,6 +38,8 @@ class Initialised(Struct, frozen=True):
     judge: str | None
     scope: tuple[str, ...]
     skills: list[Path]
+    wrote: list[Written]
+    to_do: list[UsersStep]
     warnings: tuple[str, ...] = ()
 
 
@@ -79,6 +81,7 @@ def init(
     """Without `folder`, the project is the one that the current folder is in. Nothing of the user's is overwritten."""
     site = work_site.find_site(folder, git_required=False)
     home = site.workdir if folder else site.project.folder
+    callers_sandbox.require_outside(home)
     path = home / load_config.OWN_FILE
     candidates = []
     if path.exists():
@@ -86,16 +89,16 @@ def init(
     else:
         candidates = _find_checks(site, home, progress, trial=trial)
         status = _create(path, site, home, [each for each in candidates if not each.left_out], judge=judge)
-    skills = [home / SKILL_FOLDERS[agent] / "aiox-delegate/SKILL.md" for agent in agents]
-    for skill in skills:
-        if not skill.exists():
-            write_own(skill, read_input.load_template("skill.md", home).encode())
     root = site.root if site.git else None
     project = load_config.load(home, root)
+    setup = AgentSetup(home, site.root, project.config)
+    setup.set_up(agents)
     review, warnings = project.config.review, tuple(_warnings(project, root, candidates))
     scope = project.config.scope.default
     chosen = None if review.judge == NO_JUDGE else review.judge
-    return Initialised(status, path, review.checks, review.no_worse, chosen, scope, skills, warnings)
+    return Initialised(
+        status, path, review.checks, review.no_worse, chosen, scope, setup.skills, setup.wrote, setup.to_do, warnings
+    )
 
 
 def _find_checks(site: Site, home: Path, progress: Progress, *, trial: bool) -> list[_CheckCandidate]:

@@ -18,7 +18,6 @@ from aiox_delegate.model.execution import Usage, total
 from aiox_delegate.model.run import Run
 from aiox_delegate.providers import spending
 from aiox_delegate.run.reserve_run import Launched
-from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store
 from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system import files
@@ -75,7 +74,7 @@ def status(record: Record, run: Run | None = None) -> Facts:
     facts = of_run(run)
     if failed := record.on_done_error.get():
         facts["on_done_error"] = failed
-    if checking := run_dir.checks_under_way(record):
+    if checking := record.checks_under_way():
         facts["checking"] = Redactor.of(record).within(checking)
     if run.is_best_of or run.rank:
         facts["candidates"] = candidates.candidate_facts(record)

@@ -76,7 +76,7 @@ class CheckSite(Struct, frozen=True, kw_only=True):
             token=run.token,
             redactor=Redactor.of(record),
             open_log=partial(run_dir.log_file, record, run),
-            announce=partial(run_dir.checking, record),
+            announce=record.checking,
         )
 
 

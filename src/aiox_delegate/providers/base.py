@@ -20,6 +20,8 @@ __all__ = ["EFFORTS", "Provider", "Transcript", "as_json", "home", "option"]
 
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
+OWN_SERVER = "aiox-delegate"  # The name that `init --agent` gives our MCP server.
+
 NO_SHELL = (
     "\n\nYou have file tools but no shell in this run. Do not try to run commands, and do not count that as a"
     " blocker: the checks are run for you afterwards.\n"
@@ -65,6 +67,10 @@ class Provider(ABC):
         """Where the CLI keeps its settings and its session files."""
         return home(request, f".{self.name}")
 
+    def billed_key(self, environment: Mapping[str, str]) -> str | None:
+        """The variable whose key would be billed, although the user is logged in with a subscription."""
+        return None
+
     def refuse(self, **options: object) -> None:
         """Raises if any of these options, which this provider has no way to honour, was given."""
         for name, value in options.items():
@@ -99,6 +105,13 @@ def home(request: Request, default: str = "", variable: str = "") -> Path:
     if folder := request.environment.get(variable):
         return request.workdir / folder
     return Path(request.environment.get("HOME") or Path.home(), default)
+
+
+def mentions(file: Path, word: str) -> bool:
+    try:
+        return word.encode() in file.read_bytes()
+    except OSError:
+        return False
 
 
 # Holding a CLI to a sandbox level with our own confinement.

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Failure, FailureClass, Invocation, Report, Request, Usage, greater, total
-from aiox_delegate.providers.base import Provider, State, as_json, held, home, option, own_cache
+from aiox_delegate.providers.base import Provider, State, as_json, held, home, mentions, option, own_cache
 from aiox_delegate.providers.transcript import SessionFile, Transcript, action, counted, exited, since
 
 _READ = "Read,Grep,Glob"
@@ -107,6 +108,17 @@ class Claude(Provider):
 
     def folder(self, request: Request) -> Path:
         return home(request, ".claude", "CLAUDE_CONFIG_DIR")
+
+    def billed_key(self, environment: Mapping[str, str]) -> str | None:
+        """Without a terminal, claude takes a key without asking."""
+        own = environment.get("CLAUDE_CONFIG_DIR")
+        has_subscription = (
+            environment.get("CLAUDE_CODE_OAUTH_TOKEN")
+            or mentions(Path(own or Path.home(), ".claude.json"), '"oauthAccount"')
+            or mentions(Path(own or Path.home() / ".claude", ".credentials.json"), '"claudeAiOauth"')
+        )
+        keys = filter(environment.get, ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"))
+        return next(keys, None) if has_subscription else None
 
 
 def _without_dialect(schema: str) -> str:

@@ -1,5 +1,6 @@
 """OpenAI's codex CLI, which brings its own OS sandbox."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.errors import InputError, choose_from
 from aiox_delegate.model.execution import Invocation, Report, Request, Usage
-from aiox_delegate.providers.base import EFFORTS, Provider, as_json, home, option, own_cache
+from aiox_delegate.providers.base import EFFORTS, OWN_SERVER, Provider, as_json, home, mentions, option, own_cache
 from aiox_delegate.providers.transcript import SessionFile, Transcript, action, counted, exited
 
 _MOST_NETWORK_WAITS = 5
@@ -145,6 +146,11 @@ class Codex(Provider):
     def folder(self, request: Request) -> Path:
         return _folder(request)
 
+    def billed_key(self, environment: Mapping[str, str]) -> str | None:
+        """`codex exec` prefers this key to a login. It does not prefer OPENAI_API_KEY."""
+        login = Path(environment.get("CODEX_HOME") or Path.home() / ".codex", "auth.json")
+        return "CODEX_API_KEY" if environment.get("CODEX_API_KEY") and mentions(login, '"refresh_token"') else None
+
 
 def _folder(request: Request) -> Path:
     return home(request, ".codex", "CODEX_HOME")
@@ -164,6 +170,10 @@ def _sandbox(request: Request) -> list[str]:
             settings["sandbox_workspace_write.exclude_tmpdir_env_var"] = True
             settings["shell_environment_policy.set.TMPDIR"] = str(folder)
     settings |= {f"shell_environment_policy.set.{name}": value for name, value in _guards(request).items()}
+    if any(mentions(file, OWN_SERVER) for file in _settings_files(request)):
+        # Our server runs outside the sandbox, and would let the executor accept work. An entry must have a command.
+        settings[f"mcp_servers.{OWN_SERVER}.command"] = "aiox-delegate"
+        settings[f"mcp_servers.{OWN_SERVER}.enabled"] = False
     argv = ["-s", level]
     for key, value in settings.items():
         argv += ["-c", f"{key}={as_json(value)}"]
@@ -186,11 +196,15 @@ def _cache(request: Request) -> dict[str, str]:
     return own_cache(request, has_network=request.sandbox == "full-auto")
 
 
+def _settings_files(request: Request) -> list[Path]:
+    above = [folder for folder in request.workdir.parents if folder.is_relative_to(request.root)]
+    folders = (request.workdir, *above, request.checkout or request.root)
+    return [*_folder(request).glob("*config.toml"), *(folder / ".codex/config.toml" for folder in folders)]
+
+
 def _guards(request: Request) -> dict[str, str]:
     """The block on pushes, the depth of delegation and the cache, if the user's settings may filter them out."""
-    own = _folder(request).glob("*config.toml")
-    files = [*own, *(folder / ".codex/config.toml" for folder in (request.root, request.workdir))]
-    filtered = any(b"shell_environment_policy" in file.read_bytes() for file in files if file.is_file())
+    filtered = any(mentions(file, "shell_environment_policy") for file in _settings_files(request))
     ours = ("GIT_CONFIG_PARAMETERS", "AIOX_")
     guards = {name: value for name, value in request.environment.items() if name.startswith(ours)}
     return guards | _cache(request) if filtered else {}
@@ -218,6 +232,9 @@ class Ollama(Codex):
         planned, host = super().invocation(request), request.environment.get("OLLAMA_HOST", "").strip()
         # codex ignores OLLAMA_HOST.
         return replace(planned, environment={_URL: _url(host)}) if host and _URL not in request.environment else planned
+
+    def billed_key(self, environment: Mapping[str, str]) -> str | None:
+        return None
 
     def model_options(self, request: Request) -> list[str]:
         if not request.model:  # codex would start to download a large one of its own choice.

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Concatenate, Generic, ParamSpec, TypeVar
@@ -21,7 +21,7 @@ from aiox_delegate.model.retry_rules import AttemptSummary
 from aiox_delegate.model.review import Comparison, Finding, Remarks, Review, Trials
 from aiox_delegate.model.run import FORMAT_VERSION, Run
 from aiox_delegate.model.text import key, slug_of
-from aiox_delegate.system import files
+from aiox_delegate.system import callers_sandbox, files
 from aiox_delegate.system.files import git_dir_of, state_home
 
 P = ParamSpec("P")
@@ -124,6 +124,7 @@ class Record:
 
     # From its review.
     now = _Json("now", Snapshot)  # The tree when it was last looked at.
+    running_checks = _Entry("checking")  # A note for each, locked while it holds, so a killed review's says nothing.
     trials = _Json("trials", Trials)
     judge = _Json("judge", str)
     remarks = _Json("remarks", Remarks)
@@ -178,6 +179,24 @@ class Record:
             run = transition(self.stored(), *arguments, **named)
             self.run.write(run)
         return run
+
+    @contextmanager
+    def checking(self, command: str) -> Iterator[None]:
+        note = self.running_checks / os.urandom(8).hex()
+        with files.locked(note):
+            note.write_bytes(os.fsencode(command))
+            try:
+                yield
+            finally:
+                note.unlink(missing_ok=True)
+
+    def checks_under_way(self) -> list[str]:
+        commands = []
+        for note in self.running_checks.glob("*"):
+            with suppress(FileNotFoundError):
+                if note.stat().st_size and files.is_locked(note):
+                    commands.append(os.fsdecode(note.read_bytes()))
+        return sorted(commands)
 
     def enlist(self, name: str) -> None:
         """Notes a run as a member of this batch."""
@@ -253,6 +272,7 @@ class Store:
 
     def lock_tree(self, root: Path, seconds: float | None = None) -> AbstractContextManager[None]:
         """Held to launch, review or decide in a tree."""
+        callers_sandbox.require_outside(root)
         return self.lock(self._tree_key(root), seconds)
 
     def occupant(self, root: Path) -> Record | None:

@@ -17,7 +17,7 @@ from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets.redactor import RedactedLog, Redactor, redacting
-from aiox_delegate.system.files import is_locked, locked, moment, now, replacing, write_atomic
+from aiox_delegate.system.files import moment, now, replacing, write_atomic
 from aiox_delegate.system.git import patch
 from aiox_delegate.system.git.checkout import Checkout
 
@@ -146,26 +146,3 @@ def _appending(record: Record, run: Run, name: str) -> Iterator[tuple[Path, IO[b
 def _open_private(path: Path) -> IO[bytes]:
     path.parent.mkdir(0o700, exist_ok=True)
     return open(path, "a+b", buffering=0, opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o600))
-
-
-# Which checks run at this moment. Each note is locked while it holds, so one that a killed process left says nothing.
-
-
-@contextmanager
-def checking(record: Record, command: str) -> Iterator[None]:
-    note = record.folder / "checking" / os.urandom(8).hex()
-    with locked(note):
-        note.write_bytes(os.fsencode(command))
-        try:
-            yield
-        finally:
-            note.unlink(missing_ok=True)
-
-
-def checks_under_way(record: Record) -> list[str]:
-    commands = []
-    for note in record.folder.glob("checking/*"):
-        with suppress(FileNotFoundError):
-            if note.stat().st_size and is_locked(note):
-                commands.append(os.fsdecode(note.read_bytes()))
-    return sorted(commands)

@@ -21,7 +21,7 @@ _AGENT_BY_VARIABLE = {"CODEX_SANDBOX": "codex", "CODEX_THREAD_ID": "codex", "SAN
 
 
 class InSandboxError(RepositoryError):
-    def __init__(self, agent: str, why: str = "so it cannot start, review or decide on a run") -> None:
+    def __init__(self, agent: str, why: str = "so it can only read") -> None:
         whose = "an agent's" if agent == _UNKNOWN_AGENT else f"{agent}'s"
         hint = (
             "use the tools of the aiox-delegate MCP server, which runs outside that sandbox; if you have none, ask "

@@ -29,7 +29,7 @@ from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets import redactor
 from aiox_delegate.store.secrets.redactor import Redactor
-from aiox_delegate.system import callers_sandbox, processes
+from aiox_delegate.system import processes
 from aiox_delegate.system.git import filters, history, ignore
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
@@ -333,7 +333,6 @@ def clear_leftovers(record: Record, run: Run) -> Run:
 def exclusively(record: Record) -> Iterator[Run]:
     """Holds the run's tree and the user's, always in that order."""
     run = ended(record)
-    callers_sandbox.require_outside(run.checkout)
     with redactor.in_errors(record), ExitStack() as locks:
         for root in dict.fromkeys((run.root, run.checkout)):
             locks.enter_context(record.store.lock_tree(root))

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from aiox_delegate.api import init_project
+from aiox_delegate.api import init_project, set_up_agent
 from aiox_delegate.cli.following import warn
 from aiox_delegate.cli.job_options import FOLDER
 from aiox_delegate.cli.output import emit, examples, json_option, tell_progress
@@ -21,8 +21,8 @@ _COST_OF_JUDGE = (
     "--agent",
     "agents",
     multiple=True,
-    type=click.Choice(list(init_project.SKILL_FOLDERS)),
-    help="Also install the skill that teaches this agent to delegate. Repeatable.",
+    type=click.Choice(list(set_up_agent.AGENTS)),
+    help="Also set this agent up to delegate, with a skill and the MCP server. Repeatable.",
 )
 @click.option(
     "-d", "--workdir", type=FOLDER, help="Give this folder settings of its own, as for one package of a monorepo."
