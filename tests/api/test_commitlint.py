@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from aiox_delegate.api.commits import default_message
+from aiox_delegate.api.commit_message import default_message
 from support.commit_cases import CASES
 from support.runners import SEARCH_PATH, need
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aiox_delegate.api.commits import Work, default_message, trailer
+from aiox_delegate.api.commit_message import Work, default_message, trailer
 from support.commit_cases import CASES
 
 

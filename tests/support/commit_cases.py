@@ -1,6 +1,6 @@
 """Tasks, and the header of the commit that each should get."""
 
-from aiox_delegate.api.commits import Work
+from aiox_delegate.api.commit_message import Work
 
 
 def work(title="", **fields):

@@ -1,22 +1,19 @@
-"""The commits of an accept: which are made, with what message, and what that does to the user's index and branch."""
+"""The commits of an accept: one for a run, one for each task of a batch, or the same ones asked for later."""
 
 import os
-import re
-import textwrap
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from aiox_delegate.api import accepted_tasks, decision
 from aiox_delegate.api.accepted_tasks import AcceptedTask, AcceptedTasks
+from aiox_delegate.api.commit_message import Work, default_message, trailer
 from aiox_delegate.model import transitions
 from aiox_delegate.model.change import Entry, Intent, Uncommitted, branch_name
 from aiox_delegate.model.errors import InputError, RepositoryError, some
-from aiox_delegate.model.run import TRAILER, Run
+from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import renamed_by_case
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record
@@ -34,39 +31,65 @@ _LONGEST_COMPLAINT = 1500
 
 _BY_HAND = "commit what you want with git"
 
-_LONGEST_HEADER = 72
-_LONGEST_LINE = 100
-_LONGEST_ID = 24
-_LONGEST_TITLE = 1000
-# Each conventional type, with the other words that tasks use for it.
-_WORDS = {
-    "feat": "feature component enhancement",
-    "fix": "bug bugfix hotfix defect fixes fixed repair correct resolve corrigir correção corregir",
-    "docs": "doc documentation document documentar documentação",
-    "test": "tests testing testes",
-    "refactor": "refactoring architecture restructure simplify extract refatorar refatoração",
-    "perf": "performance optimise optimize speed",
-    "build": "bump upgrade",
-    "chore": "maintenance cleanup",
-    "ci": "",
-    "style": "",
-    "revert": "",
-}
-_TYPES = {word: kind for kind, words in _WORDS.items() for word in (kind, *words.split())}
-# At the start of a title these are as likely to name what is built: "Build the cart", "Document upload".
-_AMBIGUOUS = frozenset("build style document doc test architecture extract speed upgrade performance bug".split())
-_PREFIX = r"\[?(?P<word>\w+)(?P<scope>\([\w./-]{1,30}\))?(?:!?:|\]:?)\s+(?P<rest>.+)"
-_DECLARED = (
-    r"""(?im)^[\s>#*_|"-]{0,12}(?:task|story|issue|change)?[ _]?(?:type|tipo)"""
-    r"""[*_" \t]{0,5}[:|\r\n]\W{0,20}(\w+)"""
-)
-_DOCS = r"(?i)(?:^|/)docs?/|\.(?:md|mdx|rst|adoc)$"
-_TESTS = r"(?:^|/)(?:tests?|__tests__|spec)/|(?:^|/)test_[^/]*$|[._](?:test|spec)\.\w+$"
-_CI = r"^\.github/workflows/|^\.gitlab-ci\.yml$"
-_BROKEN = r"(?i)\b(?:crash(?:es)?|regression|no longer|wrongly|incorrectly|is broken)\b"
+
+def require_usable(message: str | None, *, make_commit: bool) -> None:
+    if message is not None and not make_commit:
+        problem = "a commit message was given, but no commit was asked for"
+        raise InputError(problem, "add --commit, or leave the message out")
+    if message is not None and (not message.strip() or "\0" in message):
+        problem = "the commit message is empty, or is not text"
+        raise InputError(problem, "write one, or leave -m out to have it made from the task")
 
 
-# Which commits an accept makes: one for a run, and one for each task of a batch.
+def entries_of(seen: Observation) -> Entries:
+    """The change, and any path that the executor staged or committed in another form than was reviewed."""
+    elsewhere = {*seen.end.staged, *(path for paths in seen.standing_commits().values() for path in paths)}
+    entries = {delta.path: delta.new for delta in seen.attribution.reviewed}
+    others = elsewhere.difference(entries, seen.baseline.dirty, (delta.path for delta in seen.attribution.users))
+    return entries | {path: seen.checkout.entry(seen.trees, path) for path in others if path in seen.now.staged}
+
+
+def obstacle(
+    record: Record, git: Git, entries: Entries, dirty: Sequence[str], members: AcceptedTasks, seen: Observation | None
+) -> RepositoryError | None:
+    """Why these entries and stories cannot be committed as the run's work."""
+    if nested := [path for path in entries if seen and seen.checkout.owner(path)]:
+        problem = f"--commit cannot reach into a submodule: {some(nested)}"
+        return RepositoryError(problem, "accept without --commit, then commit in the submodule")
+    stories = {member.job.story_path for member in members if member.has_news and member.job.story_path}
+    stories |= {os.path.relpath(member.state_file, git.root) for member in members if member.state_file}
+    mixed = [path for path in dirty if path in entries] + _edited_stories(record, git, stories)
+    if mixed:
+        problem = f"these files also hold uncommitted work of yours: {some(mixed)}"
+        return RepositoryError(problem, "accept without --commit, then commit what you want with git")
+    return None
+
+
+def _edited_stories(record: Record, git: Git, stories: set[str]) -> list[str]:
+    """A story that git does not have yet is not among these: it is committed whole."""
+    inside = [path for path in stories if not path.startswith("../")]  # A story may be kept outside the repository.
+    stories = set(user_index.as_git_spells(git, inside))
+    lines = user_index.status(git, untracked="no")
+    edited = [line.path for line in lines if line.path in stories and not line.is_newly_added]
+    written_by_user = [path for path in edited if not is_own(record.store.home, git.root / path)]
+    return written_by_user + user_index.overlooked_edits(git, stories)
+
+
+def commit(record: Record, run: Run, intent: Intent, members: AcceptedTasks, written: Sequence[Path]) -> str | None:
+    """Gives the last commit that was made."""
+    git, redactor = Git.discover(run.checkout), Redactor.of(record)
+    try:
+        made = commit_all(git, _plan_commits(git, intent, members, written, redactor), intent.head)
+    except CommitRefusedError as refusal:
+        said = redactor.text(refusal.message)[-_LONGEST_COMPLAINT:]
+        raise CommitRefusedError(f"the commit was refused: {said}", refusal.hint) from None
+    notes = []
+    if made.changed_by_hooks:
+        notes.append(f"your hooks changed the commit in {some(made.changed_by_hooks)}")
+    if made.left_out:
+        notes.append(f"your hooks staged other files, which are left uncommitted: {some(dict.fromkeys(made.left_out))}")
+    decision.add_notes(record, notes)
+    return made.last
 
 
 def _plan_commits(
@@ -121,18 +144,6 @@ def _story_shares(git: Git, landed: AcceptedTasks, stories: Collection[str]) -> 
     return shares
 
 
-class Work(Struct, frozen=True, kw_only=True):
-    """What is known of the task that a commit holds."""
-
-    run: str
-    title: str = ""
-    task_id: str | None = None
-    slug: str = ""
-    prompt: str = ""
-    task_file: str = ""  # The text of the story or task, which may declare a type.
-    paths: Sequence[str] = ()
-
-
 def _work(member: AcceptedTask, entries: Entries, redactor: Redactor) -> Work:
     task = member.job.task
     return Work(
@@ -155,69 +166,6 @@ def _task_text(member: AcceptedTask) -> str:
     return member.job.task.body
 
 
-# What an accept does to the user's index and branch.
-
-
-def entries_of(seen: Observation) -> Entries:
-    """The change, and any path that the executor staged or committed in another form than was reviewed."""
-    elsewhere = {*seen.end.staged, *(path for paths in seen.standing_commits().values() for path in paths)}
-    entries = {delta.path: delta.new for delta in seen.attribution.reviewed}
-    others = elsewhere.difference(entries, seen.baseline.dirty, (delta.path for delta in seen.attribution.users))
-    return entries | {path: seen.checkout.entry(seen.trees, path) for path in others if path in seen.now.staged}
-
-
-def require_usable(message: str | None, *, make_commit: bool) -> None:
-    if message is not None and not make_commit:
-        problem = "a commit message was given, but no commit was asked for"
-        raise InputError(problem, "add --commit, or leave the message out")
-    if message is not None and (not message.strip() or "\0" in message):
-        problem = "the commit message is empty, or is not text"
-        raise InputError(problem, "write one, or leave -m out to have it made from the task")
-
-
-def obstacle(
-    record: Record, git: Git, entries: Entries, dirty: Sequence[str], members: AcceptedTasks, seen: Observation | None
-) -> RepositoryError | None:
-    """Why these entries and stories cannot be committed as the run's work."""
-    if nested := [path for path in entries if seen and seen.checkout.owner(path)]:
-        problem = f"--commit cannot reach into a submodule: {some(nested)}"
-        return RepositoryError(problem, "accept without --commit, then commit in the submodule")
-    stories = {member.job.story_path for member in members if member.has_news and member.job.story_path}
-    stories |= {os.path.relpath(member.state_file, git.root) for member in members if member.state_file}
-    mixed = [path for path in dirty if path in entries] + _edited_stories(record, git, stories)
-    if mixed:
-        problem = f"these files also hold uncommitted work of yours: {some(mixed)}"
-        return RepositoryError(problem, "accept without --commit, then commit what you want with git")
-    return None
-
-
-def _edited_stories(record: Record, git: Git, stories: set[str]) -> list[str]:
-    """A story that git does not have yet is not among these: it is committed whole."""
-    inside = [path for path in stories if not path.startswith("../")]  # A story may be kept outside the repository.
-    stories = set(user_index.as_git_spells(git, inside))
-    lines = user_index.status(git, untracked="no")
-    edited = [line.path for line in lines if line.path in stories and not line.is_newly_added]
-    written_by_user = [path for path in edited if not is_own(record.store.home, git.root / path)]
-    return written_by_user + user_index.overlooked_edits(git, stories)
-
-
-def commit(record: Record, run: Run, intent: Intent, members: AcceptedTasks, written: Sequence[Path]) -> str | None:
-    """Gives the last commit that was made."""
-    git, redactor = Git.discover(run.checkout), Redactor.of(record)
-    try:
-        made = commit_all(git, _plan_commits(git, intent, members, written, redactor), intent.head)
-    except CommitRefusedError as refusal:
-        said = redactor.text(refusal.message)[-_LONGEST_COMPLAINT:]
-        raise CommitRefusedError(f"the commit was refused: {said}", refusal.hint) from None
-    notes = []
-    if made.changed_by_hooks:
-        notes.append(f"your hooks changed the commit in {some(made.changed_by_hooks)}")
-    if made.left_out:
-        notes.append(f"your hooks staged other files, which are left uncommitted: {some(dict.fromkeys(made.left_out))}")
-    decision.add_notes(record, notes)
-    return made.last
-
-
 def align_index(record: Record, run: Run, intent: Intent) -> None:
     """The user's next commit must not take something that the executor staged and the review never saw."""
     if (end := record.end.get()) is None:
@@ -231,9 +179,6 @@ def align_index(record: Record, run: Run, intent: Intent) -> None:
         checkout.gits[prefix].set_entries(entries, None, len(end.trees[""]))
 
 
-# `--commit` for a run that was accepted without it. The commit is the one that the accept would have made.
-
-
 def prepare_late_commit(record: Record, run: Run, intent: Intent, stories: Sequence[Path]) -> None:
     if not intent.may_commit:
         return
@@ -243,7 +188,7 @@ def prepare_late_commit(record: Record, run: Run, intent: Intent, stories: Seque
 
 
 def commit_late(record: Record, run: Run, message: str | None) -> None:
-    """Safe to repeat, also after a crash."""
+    """Makes the commits that an accept without `--commit` would have made. Safe to repeat, also after a crash."""
     left = record.uncommitted.get()
     if left is None:
         problem = f"{run.name} is accepted, and --commit cannot tell its change from other work in the same files"
@@ -274,89 +219,3 @@ def _require_unchanged(git: Git, left: Uncommitted) -> None:
     committed = [delta.path for delta in Checkout({"": git}).diff({"": then}, {"": now}) if delta.path in left.digests]
     if committed:
         raise RepositoryError(f"a commit has changed these files since the accept: {some(committed)}", _BY_HAND)
-
-
-# The default commit message. It follows Conventional Commits, as commitlint's standard rules read them.
-
-
-def default_message(work: Work) -> str:
-    title, kind, scope = _title(work), None, ""
-    prefix = re.fullmatch(_PREFIX, title)
-    if prefix and prefix["word"].lower() in _TYPES:
-        title, kind, scope = prefix["rest"], _TYPES[prefix["word"].lower()], (prefix["scope"] or "").lower()
-    start = f"{kind or _type_of(work, title)}{scope}: "
-    task_id = " ".join((work.task_id or "").split())
-    end = f" [{task_id}]" if 0 < len(task_id) <= _LONGEST_ID else ""
-    subject = _subject(title)
-    fitted = _fitted(subject, _LONGEST_HEADER - len(start) - len(end))
-    paragraphs = [start + fitted + end, trailer(work.run)]
-    if fitted != subject:
-        paragraphs.insert(1, textwrap.fill(title[:_LONGEST_TITLE], _LONGEST_HEADER))
-    return "\n\n".join(paragraphs)
-
-
-def trailer(run: str) -> str:
-    """A run's name can be too long for one line. A digest then keeps the shortened name unique."""
-    line = TRAILER + run
-    if len(line) <= _LONGEST_LINE:
-        return line
-    return f"{line[: _LONGEST_LINE - 9]}~{sha256(run.encode()).hexdigest()[:8]}"
-
-
-def _title(work: Work) -> str:
-    """A task with no title has only its slug for one, and the prompt's first sentence says more."""
-    title = work.title
-    if title in ("", work.slug):
-        lines = (line.strip(" \t#*->") for line in work.prompt.splitlines())
-        opening = next((line for line in lines if line and not re.search(r":$|^Story path:", line)), "")
-        title = re.split(r"(?<=\w\w[.!?])\s", opening[:_LONGEST_TITLE])[0] or re.sub("[-_]+", " ", work.slug)
-    return " ".join("".join(each if each.isprintable() else " " for each in title).split())
-
-
-def _type_of(work: Work, title: str) -> str:
-    named = _declared_type(work) or _type_by_first_word(title) or _type_by_first_word(work.slug)
-    return named or _type_by_paths(work) or _type_by_title(title)
-
-
-def _declared_type(work: Work) -> str | None:
-    for word in re.findall(_DECLARED, f"{work.task_file}\n{work.prompt}"):
-        if word.lower() in _TYPES:
-            return _TYPES[word.lower()]
-    return None
-
-
-def _type_by_first_word(text: str) -> str | None:
-    first_word = re.split(r"[\W_]", text.lower())[0]
-    if first_word in _AMBIGUOUS:
-        return None
-    return _TYPES.get(first_word)
-
-
-def _type_by_paths(work: Work) -> str | None:
-    for kind, pattern in (("ci", _CI), ("docs", _DOCS), ("test", _TESTS)):
-        if work.paths and all(re.search(pattern, path) for path in work.paths):
-            return kind
-    return None
-
-
-def _type_by_title(title: str) -> str:
-    is_about_a_fault = re.search(_BROKEN, title) or re.search(r"(?i)\bbug\b(?! (?:report|track))", title)
-    return "fix" if is_about_a_fault else "feat"
-
-
-def _subject(title: str) -> str:
-    """A subject may not start with a capital or end in a full stop."""
-    words = title.rstrip(". ").split(" ")
-    is_title_case = all(word[0].isupper() for word in words if len(word) > 4)
-    if is_title_case:
-        words = [word.lower() if word.istitle() else word for word in words]
-    if words[0][:1] != words[0][:1].lower():
-        words[0] = words[0].lower()
-    return " ".join(words) or "delegated change"
-
-
-def _fitted(subject: str, room: int) -> str:
-    if len(subject) <= room:
-        return subject
-    cut = subject[: room + 1].rpartition(" ")[0] or subject[:room]
-    return re.sub(r"(?: (?:a|an|the|and|or|of|to|in|on|for|with|that|when|is))*[ ,;:.]*$", "", cut) or "change"
