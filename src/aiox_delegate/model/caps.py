@@ -1,17 +1,16 @@
-"""Caps on what a run or a batch may spend, and whether one is reached."""
+"""Caps on what a run or a batch may spend, and the ledger of what it has spent."""
 
 import math
 import re
-from datetime import UTC, datetime, time, timedelta, tzinfo
 from pathlib import Path
 from typing import Any, Protocol
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct
 
 from aiox_delegate.model.config import Amount, Duration, seconds
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Failure, Usage, less, total
+from aiox_delegate.model.times import next_time_of_day
 
 _ROUNDING_USD = 1e-8
 
@@ -19,18 +18,6 @@ _DOLLARS = r"\$?\s?(\d{1,12}(?:\.\d*)?|\.\d+)\s?(?:\$|usd)?"
 _TOKENS = r"(\d{1,15}(?:\.\d+)?)\s?([km]?)"
 _THOUSANDS_SEPARATOR = r"(?<=\d)[,_](?=\d{3}\b|\d{3}_)"
 _MULTIPLES = {"": 1, "k": 1000, "m": 1_000_000}
-
-_CLOCK = r"(?<![\d:])(\d{1,2})(?::(\d\d)(?::\d\d)?\s?([ap]m)?|\s?([ap]m))\b"
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
-_WEEKDAYS = "mon tue wed thu fri sat sun".split()
-_DATE = rf"\b({'|'.join(_MONTHS)})[a-z]*\.? (\d{{1,2}})(?:st|nd|rd|th)?\b(?:,? (\d{{4}}))?"
-_WEEKDAY = rf"\b({'|'.join(_WEEKDAYS)})(?:day|sday|nesday|rsday|urday)?\b"
-_ISO = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?"
-_ZONE = r"\(([A-Za-z_]+(?:/[\w+-]+){1,2})\)|\b(UTC|GMT)\b"
-_SPAN_PART = r"(\d{1,9}(?:\.\d+)?) ?(ms|milliseconds?|d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)"
-_SPAN = rf"(?:{_SPAN_PART}(?![a-z])(?:,? and |,? )?)+"
-_UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
-_JUST_PAST = timedelta(minutes=5)
 
 
 class Wanted(Protocol):
@@ -129,7 +116,7 @@ def _tokens(amount: Amount) -> int:
 
 
 def _end(deadline: str, now: float) -> float:
-    if moment := _next_time_of_day(deadline, now):
+    if moment := next_time_of_day(deadline, now):
         return moment
     hint = "give a duration such as 90m or 8h, or a time of day such as 07:30"
     if re.fullmatch(r"0\d{3}", deadline.strip()):
@@ -141,100 +128,6 @@ def _end(deadline: str, now: float) -> float:
     if not span:
         raise InputError(f"--deadline: {deadline} leaves no time", hint)
     return now + span
-
-
-# Reading times as people and providers write them: `07:30`, `11pm (UTC)`, `Jan 5th, 3:45 PM`, `3h12m5s`.
-
-
-def time_span(text: str) -> float | None:
-    """The seconds in the duration that `text` starts with."""
-    found = re.match(_SPAN, text.lower())
-    if not found:
-        return None
-    seconds = 0.0
-    for count, unit in re.findall(_SPAN_PART, found[0]):
-        is_milliseconds = unit.startswith(("ms", "milli"))
-        seconds += float(count) * (0.001 if is_milliseconds else _UNITS[unit[0]])
-    return seconds
-
-
-def _next_time_of_day(text: str, now: float) -> float | None:
-    """When the local clock next shows this time, if `text` is a time of day and no more."""
-    clock = _clock(text) if re.fullmatch(_CLOCK, text.strip().lower()) else None
-    if clock is None:
-        return None
-    today = datetime.combine(datetime.fromtimestamp(now), clock)
-    return (today if today.timestamp() > now else today + timedelta(days=1)).timestamp()
-
-
-def clock_moment(text: str, now: float) -> float | None:
-    """The coming moment that `text` names. One that has only just passed is not put off to its next turn."""
-    try:
-        if exact := re.search(_ISO, text):
-            stamp = datetime.fromisoformat(exact[0])
-            return stamp.replace(tzinfo=stamp.tzinfo or _zone(text)).timestamp()
-        earliest = datetime.fromtimestamp(now, _zone(text)) - _JUST_PAST
-        return _first_match(text.lower(), earliest)
-    except (ValueError, OverflowError):  # The text names a day that does not exist.
-        return None
-
-
-def _first_match(text: str, earliest: datetime) -> float | None:
-    clock = _clock(text)
-    moment = datetime.combine(earliest, clock or time(), earliest.tzinfo)
-    date = re.search(_DATE, text)
-    if date:
-        return _on_date(moment, date, earliest).timestamp()
-    weekday = re.search(_WEEKDAY, text)
-    if weekday:
-        return _on_weekday(moment, weekday[1], earliest).timestamp()
-    if clock is None:
-        return None
-    if moment < earliest or "tomorrow" in text:
-        moment += timedelta(days=1)
-    return moment.timestamp()
-
-
-def _on_date(moment: datetime, date: re.Match[str], earliest: datetime) -> datetime:
-    """A date that has no year, and has passed, means next year's."""
-    month, day, year = date[1], date[2], date[3]
-    named = moment.replace(year=int(year or moment.year), month=_MONTHS.index(month) + 1, day=int(day))
-    if not year and named.date() < earliest.date():
-        return named.replace(year=named.year + 1)
-    return named
-
-
-def _on_weekday(moment: datetime, weekday: str, earliest: datetime) -> datetime:
-    days_ahead = (_WEEKDAYS.index(weekday) - moment.weekday()) % 7
-    named = moment + timedelta(days=days_ahead)
-    if named < earliest:
-        return named + timedelta(days=7)
-    return named
-
-
-def _clock(text: str) -> time | None:
-    found = re.search(_CLOCK, text.lower())
-    if not found:
-        return None
-    hour, minute, half = int(found[1]), int(found[2] or 0), found[3] or found[4]
-    if minute > 59 or hour > (12 if half else 23):
-        return None
-    if half:
-        hour = hour % 12 + (12 if half == "pm" else 0)
-    return time(hour, minute)
-
-
-def _zone(text: str) -> tzinfo | None:
-    """None is the local zone, in which a CLI on this machine writes unless it says otherwise."""
-    found = re.search(_ZONE, text)
-    if not found:
-        return None
-    if found[2]:
-        return UTC
-    try:
-        return ZoneInfo(found[1])
-    except (ZoneInfoNotFoundError, OSError):
-        return None
 
 
 class Limit(Struct, frozen=True):

@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import ValidationError, convert
 from msgspec.structs import astuple, replace
 
-from aiox_delegate.model import caps
+from aiox_delegate.model import times
 from aiox_delegate.model.execution import Failure, FailureClass, Report, Request, Usage, greater, total
 from aiox_delegate.model.text import one_line, shorten, uncoloured
 
@@ -328,8 +328,8 @@ def _reset_time(message: str, now: float) -> float | None:
         return float(stamp[1])
     for lead in re.finditer(_RESET, message):
         rest = message[lead.end() :][:80]
-        seconds = caps.time_span(rest)
-        moment = caps.clock_moment(rest, now) if seconds is None else now + seconds
+        seconds = times.time_span(rest)
+        moment = times.clock_moment(rest, now) if seconds is None else now + seconds
         if moment:
             return moment
     return None
