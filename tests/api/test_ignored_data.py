@@ -11,7 +11,8 @@ import pytest
 
 import aiox_delegate
 from aiox_delegate.system import files
-from aiox_delegate.tree.ignored_data import stat_of, ways_to_keep
+from aiox_delegate.tree.file_stats import stat_of
+from aiox_delegate.tree.ignored_data import ways_to_keep
 from support.beside import all_objects, reject, restore
 from support.project import EDIT, TASK
 

@@ -15,7 +15,7 @@ from aiox_delegate.store.records import Record
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.repo_state import BATCH_BRANCHES
 from aiox_delegate.system.git.runner import Git
-from aiox_delegate.tree.worktree import integrated_ref
+from aiox_delegate.tree.worktree import holds_uncommitted_work, integrated_ref
 from aiox_delegate.verdict import merging
 
 ALREADY = "already"  # With its status, the reason for which a finished task is skipped.
@@ -49,11 +49,6 @@ def move_branch(git: Git, batch: str, base: str, commit: str) -> None:
     if _may_move_branch(git, batch, base):
         refs[branch(batch)] = commit
     git.set_refs(refs)
-
-
-def holds_uncommitted_work(git: Git, base: str) -> bool:
-    """A base is a commit of our own making only if `--allow-dirty` found something to take in."""
-    return git.text("log", "-1", "--no-show-signature", "--format=<%ce>", base, "--") == _OUR_ADDRESS
 
 
 def _may_move_branch(git: Git, batch: str, base: str) -> bool:

@@ -142,6 +142,10 @@ def is_locked(path: Path) -> bool:
 # A file's content and permissions as one short text.
 
 
+def is_file_or_link(path: Path) -> bool:
+    return os.path.islink(path) or os.path.isfile(path)
+
+
 def digest(path: Path) -> str:
     """Of content and permissions, through links. Empty if there is no such file."""
     try:

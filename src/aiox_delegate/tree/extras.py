@@ -154,7 +154,7 @@ def of_run(record: Record, checkout: Checkout, since: IgnoredChanges) -> Extras:
         lent=lent,
         bulky=(*launched.bulky, *(entry for entry in lent if entry not in lent_files)),
         built_until=int(time.time()) if since.touches_launch_files else launched.built_until,
-        stamp=launched.stamp + ascii([ignored_data.stat_of(checkout_root, path) for path in lent_files]),
+        stamp=launched.stamp + ascii([file_stats.stat_of(checkout_root, path) for path in lent_files]),
         originals={path: copy for path, copy in versions.items() if copy and path in copied},
         dependencies=(*launched.dependencies, *_untracked_only(added, checkout, baseline.trees)),
         withheld=tuple(path for path in since.added if path.startswith(launched.bulky)),
@@ -180,7 +180,7 @@ def are_untouched(record: Record, extras: Extras) -> bool:
     for path in extras.files:
         if path not in extras.lent and not path.endswith(".log"):
             paths.add(path)
-            now[path] = ignored_data.stat_of(root, path) or file_stats.MARKER
+            now[path] = file_stats.stat_of(root, path) or file_stats.MARKER
     return stamp(launched, paths) == stamp(now, paths)
 
 

@@ -6,6 +6,7 @@ spelling, so each scan is put into it. The aliases are those of the launch, so a
 
 import os
 import re
+import stat
 from collections.abc import Callable, Collection, Iterable, Mapping
 from operator import attrgetter
 from pathlib import Path
@@ -19,7 +20,7 @@ from aiox_delegate.system.files import is_linked, until, write_atomic
 from aiox_delegate.system.git.runner import joined, split
 
 Manifest = dict[str, Stat]
-SIZE, MODE, CTIME = 0, 1, 3
+SIZE, MODE, CTIME, INODE = 0, 1, 3, 4
 MARKER: Stat = (0, 0, 0, 0, 0)  # A `.git` entry, or a folder that cannot be read: only its presence counts.
 _fields_of = attrgetter("st_size", "st_mode", "st_mtime_ns", "st_ctime_ns", "st_ino")
 _CLOCK_TICK_NS, _SECOND_NS = 20_000_000, 1_000_000_000
@@ -113,6 +114,25 @@ def _run_dir_test(runs: Path, run_base: str | None) -> Callable[[str, str], bool
         return stamped and (folder == run_base or (runs / name).is_dir())
 
     return is_run_dir
+
+
+def is_same(one: Stat | None, other: Stat | None) -> bool:
+    """The ctime does not count, since our own links change it."""
+    if one is None or other is None:
+        return one == other
+    return one[:CTIME] == other[:CTIME] and one[INODE] == other[INODE]
+
+
+def stat_of(root: Path, path: str) -> Stat | None:
+    """None unless a file or a link is there."""
+    try:
+        info = os.lstat(f"{root}/{path}")
+    except OSError:
+        return None
+    if not (stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode)):
+        return None
+    fields: Stat = _fields_of(info)
+    return fields
 
 
 def too_fresh(manifest: Manifest, since_ns: int) -> list[str]:

@@ -26,10 +26,9 @@ from aiox_delegate.store.records import Record
 from aiox_delegate.system.files import clone, is_linked
 from aiox_delegate.system.git import ignore
 from aiox_delegate.tree import file_stats
-from aiox_delegate.tree.file_stats import CTIME, MODE, SIZE, Manifest, OnDisk
+from aiox_delegate.tree.file_stats import CTIME, INODE, MODE, SIZE, Manifest, OnDisk, is_same, stat_of
 from aiox_delegate.tree.safekeeping import Keeper
 
-_INODE = 4  # Its place in a `Stat`.
 _LIST, _FOLDER_LIST = "list.msgpack", "folders.msgpack"
 
 # Where git ignores one of these by itself, it lies among the sources that it was compiled from.
@@ -137,19 +136,12 @@ def _keep_altered(record: Record, root: Path, shelf: Path, ended_at: float | Non
 
 def _is_intact(held: Stat | None, before: Stat) -> bool:
     """A write in place changes a hard link too."""
-    return held is not None and (held[_INODE] != before[_INODE] or is_same(held, before))
+    return held is not None and (held[INODE] != before[INODE] or is_same(held, before))
 
 
 def _as_left(file: Altered, now: Stat | None, ended_at: float | None) -> Altered:
     is_later = now and ended_at and now[CTIME] > ended_at * 1e9
     return replace(file, left=now, is_executors=not is_later)
-
-
-def is_same(one: Stat | None, other: Stat | None) -> bool:
-    """The ctime does not count, since our own links change it."""
-    if one is None or other is None:
-        return one == other
-    return one[:CTIME] == other[:CTIME] and one[_INODE] == other[_INODE]
 
 
 def altered(record: Record) -> dict[str, Altered]:
@@ -298,17 +290,6 @@ def _is_left_to_git(root: Path, path: str, ignored: Collection[str]) -> bool:
     if ignore.covering(path, ignored):
         return False
     return any((root / folder / ".git").exists() for folder in Path(path).parents[:-1])
-
-
-def stat_of(root: Path, path: str) -> Stat | None:
-    """None unless a file or a link is there."""
-    try:
-        info = os.lstat(f"{root}/{path}")
-    except OSError:
-        return None
-    if not (stat.S_ISREG(info.st_mode) or stat.S_ISLNK(info.st_mode)):
-        return None
-    return info.st_size, info.st_mode, info.st_mtime_ns, info.st_ctime_ns, info.st_ino
 
 
 def _is_replaceable(root: Path, path: str) -> bool:

@@ -18,7 +18,7 @@ from aiox_delegate.store import private_copies
 from aiox_delegate.store.private_copies import DISPLACED
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets.redactor import Redactor
-from aiox_delegate.system.files import digest
+from aiox_delegate.system.files import digest, is_file_or_link
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
 
@@ -239,7 +239,7 @@ def _put_content_back(record: Record, kept: KeptFile) -> None:
 def files_above(root: Path, paths: Iterable[str]) -> list[Path]:
     """The files and links that stand where these paths need a folder."""
     folders = {folder for path in paths for folder in Path(path).parents[:-1]}
-    return [root / folder for folder in sorted(folders) if _is_file_or_link(root / folder)]
+    return [root / folder for folder in sorted(folders) if is_file_or_link(root / folder)]
 
 
 def _destroyed_by(root: Path, entries: Mapping[str, Entry | None]) -> list[Path]:
@@ -250,18 +250,14 @@ def _destroyed_by(root: Path, entries: Mapping[str, Entry | None]) -> list[Path]
         place = root / path
         is_behind_a_link = any(place.is_relative_to(link) for link in above)
         # Writing a file removes a folder of its name, while removing one leaves a folder alone.
-        if not is_behind_a_link and (path in written or _is_file_or_link(place)):
+        if not is_behind_a_link and (path in written or is_file_or_link(place)):
             destroyed.append(place)
     return destroyed
 
 
 def _files_at(path: Path) -> Iterator[Path]:
-    if _is_file_or_link(path):
+    if is_file_or_link(path):
         yield path
         return
     for folder, subfolders, names in os.walk(path):
-        yield from filter(_is_file_or_link, (Path(folder, name) for name in (*names, *subfolders)))
-
-
-def _is_file_or_link(path: Path) -> bool:
-    return os.path.islink(path) or os.path.isfile(path)
+        yield from filter(is_file_or_link, (Path(folder, name) for name in (*names, *subfolders)))

@@ -471,7 +471,7 @@ def _in_use(root: Path, baseline: Baseline, altered: dict[str, Altered]) -> set[
 
     busy = {group_of(path) for path in _open_files(root)}
     for path, file in altered.items():
-        if not file.is_executors or not ignored_data.is_same(ignored_data.stat_of(root, path), file.left):
+        if not file.is_executors or not file_stats.is_same(file_stats.stat_of(root, path), file.left):
             busy.add(group_of(path))
     return {path for path in altered if group_of(path) in busy}
 
@@ -487,7 +487,7 @@ def _open_files(root: Path) -> list[str]:
 def _written_journals(root: Path, databases: Collection[str], since_ns: int) -> list[str]:
     written = []
     for journal in (database + ending for database in databases for ending in _JOURNALS):
-        info = ignored_data.stat_of(root, journal)
+        info = file_stats.stat_of(root, journal)
         if info and info[CTIME] >= since_ns:
             written.append(journal)
     return written

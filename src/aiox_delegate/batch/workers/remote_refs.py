@@ -11,7 +11,6 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from aiox_delegate.batch import batch_branch
 from aiox_delegate.model import scope
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, choose_from, some
 from aiox_delegate.model.job import Job
@@ -23,7 +22,7 @@ from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system.files import until
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
-from aiox_delegate.tree import protected_files
+from aiox_delegate.tree import protected_files, worktree
 
 T = TypeVar("T")
 PREFIX = "refs/aiox-workers/"
@@ -156,7 +155,7 @@ class Remote:
 def send_base(batch: Record, git: Git, base: str, job: Job) -> None:
     """This also shows, before any task starts, that the remote takes our refs."""
     assert job.options.remote
-    if batch_branch.holds_uncommitted_work(git, base):
+    if worktree.holds_uncommitted_work(git, base):
         _require_fit_to_leave(git, base, job)
     known = batch.remotes.get() or []
     batch.remotes.write(list(dict.fromkeys([*known, job.options.remote])))

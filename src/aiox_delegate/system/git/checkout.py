@@ -16,6 +16,7 @@ from msgspec import Struct
 from aiox_delegate.model.change import GITLINK, Delta, Entry, Layer, Trees
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.text import key, renamed_by_case
+from aiox_delegate.system.files import is_file_or_link
 from aiox_delegate.system.git.runner import Git, joined, split
 
 T = TypeVar("T")
@@ -112,7 +113,7 @@ class Checkout:
             if entries[path]:  # A FUSE disk that ignores case would go on listing the file under this name.
                 _remove(root, path)
         for path, entry in entries.items():
-            if entry is None or (entry.mode == GITLINK and _is_file_or_link(root / path)):
+            if entry is None or (entry.mode == GITLINK and is_file_or_link(root / path)):
                 _remove(root, path)
         for prefix, own in self.by_repository(entries).items():
             paths = [path for path, entry in own.items() if entry and entry.mode != GITLINK]
@@ -155,15 +156,11 @@ def _ask(reader: "subprocess.Popen[bytes]", oid: str, path: str) -> bytes:
     return content
 
 
-def _is_file_or_link(path: Path) -> bool:
-    return path.is_symlink() or path.is_file()
-
-
 def _remove(root: Path, path: str) -> None:
     target = root / path
     if target.parent.resolve() != target.parent:  # Under a link, this name would be someone else's file.
         return
-    if _is_file_or_link(target):
+    if is_file_or_link(target):
         target.unlink(missing_ok=True)
     with suppress(OSError):
         for folder in Path(path).parents[:-1]:
