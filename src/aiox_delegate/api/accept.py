@@ -1,4 +1,7 @@
-"""Landing exactly the change that was reviewed, and telling its story so."""
+"""Landing exactly the change that was reviewed, and telling its story so.
+
+Work from a worktree or a batch is merged onto the user's tree as that is now, and checked again if it has moved.
+"""
 
 import os
 from collections.abc import Sequence
@@ -209,9 +212,6 @@ def _take_back(
     record.intent.discard()
     if earlier:
         review_run.keep(record, earlier)
-
-
-# Bringing a worktree's or a batch's accepted change onto the user's tree, as that is now.
 
 
 def _plan_landing(

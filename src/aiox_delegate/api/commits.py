@@ -53,7 +53,8 @@ def obstacle(
     record: Record, git: Git, entries: Entries, dirty: Sequence[str], members: AcceptedTasks, seen: Observation | None
 ) -> RepositoryError | None:
     """Why these entries and stories cannot be committed as the run's work."""
-    if nested := [path for path in entries if seen and seen.checkout.owner(path)]:
+    nested = list(filter(seen.checkout.owner, entries)) if seen else []
+    if nested:
         problem = f"--commit cannot reach into a submodule: {some(nested)}"
         return RepositoryError(problem, "accept without --commit, then commit in the submodule")
     stories = {member.job.story_path for member in members if member.has_news and member.job.story_path}

@@ -1,4 +1,7 @@
-"""A run's change and its review, to be read: as a patch, a page, SARIF or the body of a pull request."""
+"""A run's change and its review, to be read: as a patch, a page, SARIF or the body of a pull request.
+
+The change comes from git, since the copy in RUN_DIR can be altered.
+"""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -27,8 +30,6 @@ from aiox_delegate.verdict import assess, review_run
 from aiox_delegate.verdict.reports import for_tools, markdown_report
 from aiox_delegate.verdict.reports.task_graph import GraphTask
 from aiox_delegate.verdict.review_run import Reviewed
-
-# A run's change, to be read. It comes from git, since the copy in RUN_DIR can be altered.
 
 
 class ShownChange(Struct, frozen=True, kw_only=True):
@@ -172,12 +173,9 @@ def _readings(given: str, folder: Path | None) -> Iterator[str]:
     yield str(Path(given))
 
 
-# A review as a page, as SARIF, or as the body of a pull request.
-
-
 def write_html(record: Record, reviewed: Reviewed) -> Path:
     """Writes `review.html` into the run directory."""
-    from aiox_delegate.verdict.reports import html_report  # Start-up: the other reports need no templates or lexers.
+    from aiox_delegate.verdict.reports import html_report  # Jinja and Pygments are slow to import.
 
     run, review = reviewed.run, reviewed.review
     record = record.store.record(run.name)

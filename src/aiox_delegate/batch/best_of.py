@@ -114,9 +114,6 @@ def _submit_all(record: Record, engine: LocalEngine) -> None:
         run_dir.note_decision(record, run, f"{own.provider}: started as {candidate.name}", run.log.name)
 
 
-# Ranking the candidates of a best-of run once they have ended, and handing the run over to the first.
-
-
 def choose_winner(record: Record) -> Record:
     """Gives the winner. This is safe to repeat, so a review can do it for a supervisor that was killed."""
     run = record.stored()

@@ -15,9 +15,6 @@ from aiox_delegate.system.git.runner import Git
 MOST_CANDIDATES = 16
 
 
-# The candidates of a best-of run.
-
-
 def candidates_of(record: Record) -> list[Record]:
     """Each candidate's newest attempt. `record` is the best-of run or one of its candidates."""
     owner = record.store.record(record.turn.read().account or record.name)
@@ -56,9 +53,6 @@ def set_rivals_aside(accepted: Record) -> list[Record]:
         rival.apply(transitions.decided, "superseded", saved=run.ref("saved") if work else None)
         set_aside.append(rival)
     return set_aside
-
-
-# Ranking the candidates of a best-of run by their evidence.
 
 
 class Standing(Struct, frozen=True, kw_only=True):

@@ -53,10 +53,9 @@ def engine_for(uses_workers: bool) -> LocalEngine:
     return TemporalEngine()
 
 
-# The engine for workers. Each task still has a supervisor here, which has its attempts made on other machines.
-
-
 class TemporalEngine(LocalEngine):
+    """Each task still has a supervisor here, which has its attempts made by workers on other machines."""
+
     def __init__(self) -> None:
         from aiox_delegate.batch.workers import coordinator  # The SDK is an extra, and slow to import.
 

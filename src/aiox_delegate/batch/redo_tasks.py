@@ -98,10 +98,8 @@ class _RedoPlan:
         self._known_checks: dict[str, None] = {}
         self._sites: dict[Path, Site] = {}
         self.planned_tasks = record.planned_tasks.read()
-        for (
-            name,
-            planned_task,
-        ) in self.planned_tasks.items():  # All get the new caps, and the settings that the user has mended.
+        # All get the new caps, and the settings that the user has mended.
+        for name, planned_task in self.planned_tasks.items():
             job = iterate_run.with_current_settings(planned_task.job, self._site_of(planned_task), correction.amend)
             self.planned_tasks[name] = replace(planned_task, job=job)
 
@@ -115,9 +113,8 @@ class _RedoPlan:
             goes_on = state.status == "pending" and (run.awaits_review or run.pid is None)
             if goes_on and own.leaves_the_work:
                 before = replace(run, attempt=run.attempt - 1)
-                self.amended_jobs.append(
-                    (task, iterate_run.corrected_job(task, before, job, self._site_of(planned_task), own))
-                )
+                amended = iterate_run.corrected_job(task, before, job, self._site_of(planned_task), own)
+                self.amended_jobs.append((task, amended))
             elif goes_on or is_named or state.status != "pending":
                 iterate_run.require_acceptable(task, own)
                 attempts = own.attempts or planned_task.job.attempts or DEFAULT_ATTEMPTS
@@ -146,11 +143,9 @@ class _RedoPlan:
         job = iterate_run.corrected_job(self.record, unstarted, planned_task.job, self._site_of(planned_task), own)
         if own.guidance:
             job = replace(job, brief=f"{job.brief.rstrip()}\n\n## Guidance from the caller\n\n{own.guidance}\n")
-        earlier = (
-            planned_task.earlier_tasks
-            if job.task == planned_task.job.task
-            else (*planned_task.earlier_tasks, planned_task.job.task)
-        )
+        earlier = planned_task.earlier_tasks
+        if job.task != planned_task.job.task:
+            earlier += (planned_task.job.task,)
         return PlannedTask(replace(planned_task.run, provider=own.provider or planned_task.run.provider), job, earlier)
 
     def _site_of(self, planned_task: PlannedTask) -> Site:

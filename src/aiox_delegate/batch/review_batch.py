@@ -1,4 +1,4 @@
-"""A batch's review: its tasks' reviews, over the change on its branch."""
+"""A batch's review: its tasks' reviews made into one, over the change on its branch."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -129,9 +129,6 @@ def save(run: Run) -> str:
     git = Git.discover(run.checkout)
     git.set_refs({run.ref("saved"): worktree.branch_head(git, run.name)})
     return run.ref("saved")
-
-
-# Making one review of the reviews of a batch's tasks. This reads no file and runs nothing.
 
 
 def _combined(whole: Review, run: Run, states: Sequence[TaskState], parts: Parts, broken: Sequence[Finding]) -> Review:

@@ -42,10 +42,7 @@ def start_batch(planned: BatchPlan) -> Run:
 
 def require_ready(planned_tasks: PlannedTasks, root: Path) -> None:
     """Each provider is installed here, or served by a worker."""
-    jobs = {
-        (planned_task.run.provider, planned_task.job.sandbox): planned_task.job
-        for planned_task in planned_tasks.values()
-    }
+    jobs = {(each.run.provider, each.job.sandbox): each.job for each in planned_tasks.values()}
     for (provider, _), job in jobs.items():
         start_run.require_ready(job, provider, root)
     if not _uses_workers(planned_tasks):

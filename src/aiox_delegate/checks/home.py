@@ -1,4 +1,7 @@
-"""The home and temporary folders that a sealed command has to itself."""
+"""The home and temporary folders that a sealed command has to itself.
+
+The home starts empty. It shows the user's tools and caches, and none of their credentials.
+"""
 
 import os
 import re
@@ -146,9 +149,6 @@ class PrivateFolders:
         if self._means and not self._means.overlays and (self._users_home / _GRADLES_PACKAGES).is_dir():
             found["GRADLE_RO_DEP_CACHE"] = str((self._users_home / _GRADLES_PACKAGES).parent)
         return found
-
-
-# A check's home folder: an empty one that shows the user's tools and caches, and none of their credentials.
 
 
 def _shown(home: Path, environment: Mapping[str, str], *, is_writable: bool) -> dict[str, Path]:

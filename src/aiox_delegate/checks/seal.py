@@ -1,4 +1,4 @@
-"""Sealing a check in a scratch copy, with no more power than the executor had."""
+"""Sealing a check in a scratch copy, with no more power than the executor had: what is hidden, and what is granted."""
 
 import os
 import pwd
@@ -160,11 +160,8 @@ class Sealer:
         return ("rm", "-rf", "--", *stale) if stale else ()
 
 
-# The paths that the user opens to checks with `review.readable` and `review.writable`.
-
-
 class Grants:
-    """A path inside the checkout needs no grant, since a check has its own copy of that."""
+    """`review.readable` and `review.writable`. A path inside the checkout needs none, since a check has its copy."""
 
     def __init__(self, settings: ReviewSettings, checkout: Path, project: str) -> None:
         def outside(names: tuple[str, ...]) -> list[Path]:
@@ -188,9 +185,6 @@ def _rules(paths: list[Path], access: Access) -> list[Rule]:
     """A link in a shared folder is hidden with it, so its target is shown in its place too."""
     rules = [Rule(path.resolve(), access) for path in paths]
     return rules + [Rule(path, access) for path in paths if any(map(path.is_relative_to, SHARED))]
-
-
-# The folders that a sealed command cannot see, and what it gets back out of them.
 
 
 def hidden_folders(checkout: Path, more: Iterable[Path], *, is_covered: bool) -> tuple[Path, ...]:

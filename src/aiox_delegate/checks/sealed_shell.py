@@ -1,4 +1,4 @@
-"""Running sealed commands in one shell, and keeping their logs."""
+"""Running sealed commands in one shell, keeping their logs, and telling when the sandbox made one fail."""
 
 import os
 import re
@@ -187,9 +187,6 @@ def _tail(output: str, redactor: Redactor, lines: int) -> str:
     """Redacted before it is cut, since a cut could leave part of a secret that no rule knows."""
     shown = redactor.text(uncoloured(output[-4 * TAIL_CHARACTERS :]))
     return "\n".join(shown.splitlines()[-lines:])[-TAIL_CHARACTERS:]
-
-
-# Reading a failed check's output for signs that the sandbox, and not the code, made it fail.
 
 
 def missing_program(result: CheckResult) -> str | None:

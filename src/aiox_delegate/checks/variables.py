@@ -1,4 +1,7 @@
-"""What a check gets of the user's variables, and how it finds the programs and packages that it needs."""
+"""What a check gets of the user's variables, and how it finds the programs and packages that it needs.
+
+Only listed variables pass, since no list could name every secret.
+"""
 
 import hashlib
 import os
@@ -74,9 +77,6 @@ NODE_EXTRA_CA_CERTS""".split()
 _PARTS_OF_HOMES = {"CARGO_HOME": ("bin", "registry", "git"), "GOPATH": ("bin", "pkg")}
 
 
-# The environment of a check: a list of what passes, since no list could name every secret.
-
-
 def looks_secret(text: str) -> bool:
     """For a variable's name, or a line of a settings file."""
     return bool(_SECRET_WORD.search(text) or _PASSWORD_IN_URL.search(text))
@@ -108,9 +108,6 @@ def placeholders(folders: Iterable[Path]) -> dict[str, str]:
         if file.is_file() and not file.is_symlink():
             names += re.findall(r"\$\{(\w+)\}", os.fsdecode(file.read_bytes()))
     return dict.fromkeys(names, "withheld")
-
-
-# Making a check find the project's own tools and code, wherever its copy of the tree lies.
 
 
 def activated(variables: Mapping[str, str], source: Path, root: Path, folders: list[str]) -> dict[str, str]:
@@ -156,9 +153,6 @@ def _twin(part: str, checkout: Path, copy: Path) -> str:
         return part
     twin = copy / Path(part).relative_to(checkout)
     return str(twin) if twin.exists() else part
-
-
-# Finding the programs and packages that a check needs inside the folders that are hidden from it.
 
 
 def tools_in_environment(variables: Mapping[str, str], closed: tuple[Path, ...]) -> Iterator[Path]:

@@ -164,9 +164,6 @@ class Menu:
         return output.BY_VERDICT[self._review.verdict]
 
 
-# Walking a person through what a review left open: each point beside its evidence, with one question.
-
-
 class Answers(Struct):
     """What the person has said so far. Nothing is recorded until they accept or iterate."""
 

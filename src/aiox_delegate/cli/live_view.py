@@ -26,9 +26,6 @@ _PROGRESS_SECONDS = 0.25
 _LOG_LINES = 5
 
 
-# `list --watch`: one live screen of the runs and their tasks.
-
-
 def watch(store: Store, most: int | None) -> None:
     """Runs until it is interrupted."""
     watcher, out, shown = Watcher(store), console(), None
@@ -109,9 +106,6 @@ def _fitted(text: str, width: int) -> str:
     if cell_len(text) > width > 0:
         return set_cell_size(text, width - 1) + "…"
     return set_cell_size(text, width)
-
-
-# Live progress on standard error, for a person at a terminal.
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""`KEY=value` lines, or one JSON object with the same facts."""
+"""What commands print: `KEY=value` lines or one JSON object with the same facts, their help, and their exit codes."""
 
 import json
 import os
@@ -105,18 +105,12 @@ class SectionedCommand(click.Command):
                 formatter.write_dl(rows, col_max=22)
 
 
-# Exit codes.
-
-
 def exit_code(error: errors.AioxError) -> int:
     return next(code for kind, code in _BY_ERROR.items() if isinstance(error, kind))
 
 
 def by_status(status: str) -> int:
     return {"completed": 0, "running": 6}.get(status, 1)
-
-
-# Cost and tokens in the few characters that a table has for them.
 
 
 def spent(used: Usage) -> str:

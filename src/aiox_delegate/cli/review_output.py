@@ -89,7 +89,7 @@ def _tell_github(commands: list[str], summary: str) -> None:
 
 
 def _show_to_a_person(reviewed: Reviewed, written: dict[str, str | None]) -> None:
-    from aiox_delegate.cli import terminal  # Start-up: a script needs no layout.
+    from aiox_delegate.cli import terminal  # rich is slow to import.
 
     terminal.show_review(reviewed)
     for label, kind in (("Page", "html"), ("SARIF", "sarif"), ("Markdown", "markdown")):

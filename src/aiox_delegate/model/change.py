@@ -1,4 +1,4 @@
-"""Trees, what differs between them, whose doing that is, and what a decision keeps."""
+"""Trees, what differs between them and whose doing that is, and what a decision plans and keeps."""
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -17,9 +17,6 @@ Stat = tuple[int, int, int, int, int]  # size, mode, mtime, ctime, inode
 
 Command = Literal["reject", "iterate", "accept", "gc", "restore", "executor"]
 STASH = "refs/stash"
-
-
-# Trees, what differs between them, and whose doing it is.
 
 
 class Entry(Struct, frozen=True, array_like=True):
@@ -198,9 +195,6 @@ def lasting(start: dict[str, str], end: dict[str, str], now: dict[str, str]) -> 
     return [key for key in start | end if start.get(key) != end.get(key) and start.get(key) != now.get(key)]
 
 
-# What a command overwrote or removed, and where it was kept first.
-
-
 class KeptFile(Struct, frozen=True, tag="file"):
     by: Command
     path: Path
@@ -236,9 +230,6 @@ class KeptSetting(Struct, frozen=True, tag="setting"):
 
 
 Kept = KeptFile | KeptRef | KeptSetting
-
-
-# A decision that is under way.
 
 
 class Intent(Struct, frozen=True, kw_only=True):

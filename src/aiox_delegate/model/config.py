@@ -16,6 +16,7 @@ Amount = int | float | str  # Such as 20, `$7.50` or `500k`.
 
 AUTO_JUDGE, NO_JUDGE = "auto", "none"  # Any other `review.judge` names a provider.
 
+# With these a user gives checks more than the sandbox does. A review may name one as missing.
 _GRANTS = ("network", "env", "readable", "writable", "confine", "services")
 
 
@@ -85,9 +86,6 @@ def seconds(duration: Duration, name: str) -> float:
     if not found:
         raise InputError(f"{name}: {duration} is not a duration", "give seconds, or a form such as 10m or 2h")
     return float(found[1]) * {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}[found[2]]
-
-
-# The settings with which a user gives checks more than the sandbox does. A review may name one as missing.
 
 
 def grants_of(settings: ReviewSettings) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""Which commands in a criterion are safe to run, and whether they settle it."""
+"""When a criterion is settled by a command, and which commands are safe to run. No other text of a story is run."""
 
 import re
 from collections.abc import Collection
@@ -71,9 +71,6 @@ _SIDE_EFFECT = (
 _TEST_FILE = r"[\w.][\w./-]*(?:\.(?:py|[cm]?[jt]sx?|go|rs|rb|php)(?:::\w+)*|/\.\.\.)"
 
 
-# When a criterion is settled by a command. No other text of a story is ever run.
-
-
 def requirement(name: str, text: str, declared: Collection[str]) -> Requirement:
     """A command that must pass is run. It settles the criterion only if the text asks for nothing more.
 
@@ -98,9 +95,6 @@ def _commands_and_rest(text: str) -> tuple[list[str], str]:
         return re.findall(r"`([^`\n]+)`", text), re.sub(r"`[^`\n]+`", " ", text)
     command, _, rest = text.strip().rpartition(" ")
     return [command], rest
-
-
-# Criteria and tasks that ask only for what every review looks at.
 
 
 def asks_that_tests_pass(text: str) -> bool:
@@ -130,9 +124,6 @@ def only_verifies(task: Task) -> bool:
     if checkpoint and not demands:
         demands = [task.title[checkpoint.end() :] or "verify"]
     return all(re.match(_VERIFY, demand.casefold()) for demand in demands)
-
-
-# Which commands, found in a story's prose, are safe to run as checks.
 
 
 def is_known_runner(command: str, *, bare: bool = False) -> bool:

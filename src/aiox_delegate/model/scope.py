@@ -183,8 +183,10 @@ def _compile(globs: tuple[str, ...]) -> Callable[[str], bool]:
 
 def unwritable(allowed: Sequence[str], forbidden: Sequence[str]) -> list[str]:
     """The allowed entries, as written, of which Forbidden leaves nothing."""
+    if not forbidden:
+        return []
     forbids = matcher(anchor(forbidden, forbidding=True))
-    return [entry for entry in allowed if forbidden and all(is_covered(each, forbids) for each in anchor([entry]))]
+    return [entry for entry in allowed if all(is_covered(each, forbids) for each in anchor([entry]))]
 
 
 def is_covered(pattern: str, forbids: Callable[[str], bool]) -> bool:

@@ -16,9 +16,6 @@ Scopes = Mapping[str, Sequence[str]]  # The allowed paths of each task.
 CHECKS_PER_MERGE = 2
 
 
-# The order of a batch: waves, priorities and file locks.
-
-
 def waves(needs: Needs) -> list[list[str]]:
     sorter = TopologicalSorter(needs)
     try:
@@ -83,9 +80,6 @@ def locks(scopes: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
         if len(tasks) > 1:
             shared[pattern] = list(tasks)
     return shared
-
-
-# The scheduler's rules: which task starts next, which may be merged, and when the merged tree is checked in full.
 
 
 def is_unblocked(task: str, needs: Needs, integrated: Collection[str]) -> bool:

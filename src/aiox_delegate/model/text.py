@@ -1,4 +1,4 @@
-"""Small rules for words, names and paths as people type them."""
+"""Small rules for text: making it safe to show, comparing names as disks do, and reading paths as people type them."""
 
 import re
 import unicodedata
@@ -14,9 +14,6 @@ _TERMINAL_CODE = r"\x1b\[[0-9;:?]*+[A-Za-z]"
 _QUOTES = str.maketrans("“”„«»‘’‚", '"""""\'\'\'')
 _QUOTED = r"""(["'`])(.+)\1"""
 _VARIATION_SELECTORS = "\ufe0e\ufe0f"
-
-
-# Making other people's text safe to show.
 
 
 def uncoloured(text: str) -> str:
@@ -50,9 +47,6 @@ def key(path: Path) -> str:
     return sha256(bytes(path)).hexdigest()[:16]
 
 
-# Names that differ only in case or in how their accents are encoded. Some disks take those for one name.
-
-
 def composed(name: str) -> str:
     """With each accented letter as one character, which is how git spells names on macOS."""
     return name if name.isascii() else unicodedata.normalize("NFC", name)
@@ -71,9 +65,6 @@ def renamed_by_case(entries: Mapping[str, object | None]) -> set[str]:
         if entry is not None and folded(path) in removed:
             names |= {path, removed[folded(path)]}
     return names
-
-
-# Paths as people type and paste them: in typographic quotes, after an `@`, or with invisible characters.
 
 
 def visible(text: str) -> str:

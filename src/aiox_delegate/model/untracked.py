@@ -173,9 +173,6 @@ def holds_secrets(path: str) -> bool:
     return name.startswith(_SECRET_STARTS) or name.endswith(_SECRET_ENDS) or name in _SECRET_NAMES
 
 
-# Installed dependencies and their manifests, known by their paths.
-
-
 def dependency_folders(paths: Iterable[str], files: Container[str]) -> list[str]:
     """The outermost folders of installed packages that hold these paths. `files` is all that the tree holds."""
     found: dict[str, None] = {}

@@ -1,4 +1,7 @@
-"""What a check's command runs, behind package scripts, recipes and shell scripts, and whether that is installed."""
+"""What a check's command runs, behind package scripts, recipes and shell scripts, and whether that is installed.
+
+It also makes a test runner that would watch for changes run once and end. Nothing is run here.
+"""
 
 import os
 import re
@@ -71,9 +74,6 @@ _BUILT_IN = frozenset(
 )
 # After one of these, only the shell knows where a program will be looked for, or whether it will be called.
 _UNFORESEEABLE = re.compile(r"PATH=|\|\||<<|\(\)|`|\$\(|(?:^|[\s;&])(?:\.|source|case|cd|if|command|type|which)\s")
-
-
-# What a check's command runs in the end, behind package scripts, make targets and shell scripts, and what for.
 
 
 class CommandStep(Struct, frozen=True):
@@ -168,9 +168,6 @@ def _text(file: Path) -> str:
     return ""
 
 
-# What a package script, a Makefile's target or a justfile's recipe runs, with all that it calls in turn.
-
-
 def make_rules(text: str) -> dict[str, str]:
     """Each target with its prerequisites and recipe, and each variable, as `$NAME`, with its value."""
     rules: dict[str, list[str]] = {}
@@ -243,9 +240,6 @@ def _reached(first: str, recipes: dict[str, str], callees: Callable[[str], Itera
     return reached
 
 
-# Making a test runner that would watch for changes run once and end.
-
-
 def run_once(command: str, folder: Path) -> str:
     """The command with the option that it needs, if it is a plain call of such a runner or of a script for one."""
     change, inside, rest = split_folder(command)
@@ -306,9 +300,6 @@ def _scripts_in(folder: Path) -> dict[str, str]:
     if not isinstance(scripts, dict):
         return {}
     return {name: script for name, script in scripts.items() if isinstance(script, str)}
-
-
-# The programs that a check would call and that are not installed, found without running it.
 
 
 def missing_program_warnings(checks: Iterable[Check], root: Path) -> list[str]:

@@ -114,7 +114,9 @@ def python_name(name: str) -> str:
 
 
 def _requirements(lines: object, group: str) -> Iterator[Dependency]:
-    for line in lines if isinstance(lines, list) else ():
+    if not isinstance(lines, list):
+        return
+    for line in lines:
         text = line.strip() if isinstance(line, str) else ""
         if url := re.match(r"(?:-e\s+|--editable[\s=]+)?([\w+]+://\S+)", text):
             egg = url[1].partition("#egg=")[2]

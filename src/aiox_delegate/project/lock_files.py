@@ -198,9 +198,7 @@ def _removed(package: Package, earlier: Package) -> list[Dependency]:
     return [each for each in earlier.dependencies if each.name not in names and each.group != "peerDependencies"]
 
 
-# Each of the following gives those of the dependencies that a lock file lacks for a package.
-
-
+# Each of the readers from here on gives those of the dependencies that its lock file lacks for a package.
 def _npm(package: Package, lock: Table, wanted: list[Dependency]) -> Iterator[Dependency]:
     first_format = {f"node_modules/{name}": entry for name, entry in toml_table(lock, MAIN).items()}
     entries = toml_table(lock, "packages") or first_format

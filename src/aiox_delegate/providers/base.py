@@ -1,4 +1,4 @@
-"""What every provider has: a way to start it, and a reader for its output.
+"""What every provider has, and how `held` keeps a CLI that has no sandbox of its own to a sandbox level.
 
 The CLI needs the network to reach its model, so a shell that it starts has the network too. That is `full-auto`.
 Below that level, and wherever we cannot confine, the executor gets no shell.
@@ -112,9 +112,6 @@ def mentions(file: Path, word: str) -> bool:
         return word.encode() in file.read_bytes()
     except OSError:
         return False
-
-
-# Holding a CLI to a sandbox level with our own confinement.
 
 
 class State(Struct, frozen=True, kw_only=True):

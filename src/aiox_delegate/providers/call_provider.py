@@ -1,4 +1,7 @@
-"""The one way to call a provider: to implement, to look ahead or to judge. It asks the ledger, and adds to it."""
+"""The one way to call a provider: to implement, to look ahead or to judge. It asks the ledger, and adds to it.
+
+`describe` gives the command, and refuses whatever cannot be honoured. `perform` starts it and follows its output.
+"""
 
 import os
 import shutil
@@ -54,6 +57,90 @@ class Call(Struct, frozen=True, kw_only=True):
     budget_usd: float | None = None
 
 
+def describe(
+    record: Record, run: Run, job: Job, call: Call, guards: dict[str, str] | None = None
+) -> tuple[Provider, Request, Invocation]:
+    provider = usable(call.provider, job)
+    is_own = call.provider == run.provider
+    request = Request(
+        workdir=run.workdir,
+        root=run.root,
+        checkout=run.checkout,
+        git_dirs=(run.root / ".git", record.store.home.parent),
+        scratch=record.calls / call.purpose,
+        cache=cache_of(run) if call.sandbox in ("workspace-write", "full-auto") else None,
+        output=run.output,
+        slug=run.slug,
+        sandbox=call.sandbox,
+        model=providers.name_and_model(with_model(call.provider, run, job))[1],
+        effort=job.options.effort if is_own else None,
+        profile=job.options.profile if provider.name == run.provider else None,
+        images=job.options.images if is_own and call.purpose != "judge" else (),
+        resume=call.resume,
+        new_session=call.new_session,
+        answer_schema=call.answer_schema,
+        budget_usd=job.caps.cost_usd if call.budget_usd is None else call.budget_usd,
+        environment=clean_environment() | (guards or {}),
+        is_users_own=partial(is_users_own, record),
+        can_confine=lambda: sandbox.provider_mechanism() is not None,
+    )
+    return provider, request, provider.invocation(request)
+
+
+def usable(choice: str, job: Job) -> Provider:
+    """The provider that `PROVIDER[:MODEL]` names, if it can keep to the job's caps."""
+    provider = providers.find(providers.name_and_model(choice)[0], job.config.providers)
+    _require_reports(provider, job.caps)
+    return provider
+
+
+def _require_reports(provider: Provider, caps: Caps) -> None:
+    instead = "--max-tokens or --deadline" if provider.reports_tokens else "--deadline"
+    hint = f"cap it with {instead} instead, or do without {provider.name}"
+    if caps.cost_usd is not None and not provider.reports_cost:
+        raise InputError(f"{provider.name} reports no cost, so --max-cost cannot be enforced", hint)
+    if caps.tokens is not None and not provider.reports_tokens:
+        raise InputError(f"{provider.name} reports no tokens, so --max-tokens cannot be enforced", hint)
+
+
+def with_model(choice: str, run: Run, job: Job) -> str:
+    """`PROVIDER[:MODEL]` in full. The job's model means nothing to a provider other than the run's own."""
+    return f"{choice}:{job.model}" if choice == run.provider and job.model else choice
+
+
+def executable(provider: Provider, root: Path) -> str:
+    for name in provider.executables:
+        if found := shutil.which(root / name if "/" in name else name):
+            return os.path.abspath(found)
+    raise ProviderMissingError(f"{provider.executables[0]} is not on PATH", provider.install_hint)
+
+
+def require_fit(provider: Provider, prompt: str) -> None:
+    if provider.prompt_limit and len(prompt) > provider.prompt_limit:
+        problem = f"the prompt has {len(prompt):,} characters, and {provider.name} takes {provider.prompt_limit:,}"
+        raise InputError(problem, "shorten it, and refer to large material by its path")
+
+
+def is_users_own(record: Record, path: Path) -> bool:
+    """Whether the file was last written while none of this run's attempts was at work in the user's tree."""
+    if not record.run.exists():  # The run is only being planned.
+        return True
+    links = [each for each in (path, path.parent) if each.is_symlink()]
+    written = [path.stat().st_ctime_ns, *(link.lstat().st_ctime_ns for link in links)]
+    for attempt in record.attempts():
+        run = attempt.stored()
+        ended_ns = run.ended_ns or time.time_ns()
+        if not run.in_worktree and any(run.created_ns <= moment <= ended_ns for moment in written):
+            return False
+    return True
+
+
+def push_block(record: Record, run: Run) -> dict[str, str]:
+    baseline = record.baseline.get()
+    states = {prefix: layer.state for prefix, layer in baseline.layers.items()} if baseline else {}
+    return repo_state.push_guard_environment(states, run.root, run.workdir)
+
+
 def perform(
     record: Record, run: Run, job: Job, call: Call, prompt: str, wait_out: Callable[[Report], bool] | None = None
 ) -> tuple[Ending, Report]:
@@ -76,12 +163,6 @@ def perform(
         ending = replace(ending, stop="cancelled")
     denied = dict.fromkeys(action for each in reports for action in each.denied)
     return ending, replace(report, usage=total(each.usage for each in reports), denied=tuple(denied))
-
-
-def push_block(record: Record, run: Run) -> dict[str, str]:
-    baseline = record.baseline.get()
-    states = {prefix: layer.state for prefix, layer in baseline.layers.items()} if baseline else {}
-    return repo_state.push_guard_environment(states, run.root, run.workdir)
 
 
 class _Caller:
@@ -198,7 +279,9 @@ class CallListener:
             self.transcript.feed(line)
 
     def on_stderr(self, chunk: bytes) -> None:
-        for line in self._complaints.take(chunk) if self._complaints else ():
+        if self._complaints is None:
+            return
+        for line in self._complaints.take(chunk):
             self.transcript.complaint(line.decode(errors="replace"))
 
     def news(self) -> News | None:
@@ -283,9 +366,10 @@ def _write_files(request: Request, invocation: Invocation, prompt: str) -> None:
     files = {**invocation.files, request.scratch / "prompt.md": prompt + invocation.prompt_suffix}
     for path, text in files.items():
         write_atomic(path, text, 0o600)
-    for folder in invocation.confinement.writable if invocation.confinement else ():
-        if not folder.exists():
-            folder.mkdir(parents=True, exist_ok=True)
+    if invocation.confinement:
+        for folder in invocation.confinement.writable:
+            if not folder.exists():
+                folder.mkdir(parents=True, exist_ok=True)
 
 
 def _environment(request: Request, invocation: Invocation) -> dict[str, str]:
@@ -312,93 +396,9 @@ def _output_of(command: str, environment: dict[str, str]) -> str:
     return "" if done.returncode else os.fsdecode(done.stdout).strip()
 
 
-# From a job and one call of a provider, the command to start. Whatever cannot be honoured is refused here.
-
-
-def executable(provider: Provider, root: Path) -> str:
-    for name in provider.executables:
-        if found := shutil.which(root / name if "/" in name else name):
-            return os.path.abspath(found)
-    raise ProviderMissingError(f"{provider.executables[0]} is not on PATH", provider.install_hint)
-
-
-def require_fit(provider: Provider, prompt: str) -> None:
-    if provider.prompt_limit and len(prompt) > provider.prompt_limit:
-        problem = f"the prompt has {len(prompt):,} characters, and {provider.name} takes {provider.prompt_limit:,}"
-        raise InputError(problem, "shorten it, and refer to large material by its path")
-
-
-def usable(choice: str, job: Job) -> Provider:
-    """The provider that `PROVIDER[:MODEL]` names, if it can keep to the job's caps."""
-    provider = providers.find(providers.name_and_model(choice)[0], job.config.providers)
-    _require_reports(provider, job.caps)
-    return provider
-
-
 def require_judge(choice: str | None, job: Job) -> None:
     if choice and choice not in (AUTO_JUDGE, NO_JUDGE):
         usable(choice, job)
-
-
-def _require_reports(provider: Provider, caps: Caps) -> None:
-    instead = "--max-tokens or --deadline" if provider.reports_tokens else "--deadline"
-    hint = f"cap it with {instead} instead, or do without {provider.name}"
-    if caps.cost_usd is not None and not provider.reports_cost:
-        raise InputError(f"{provider.name} reports no cost, so --max-cost cannot be enforced", hint)
-    if caps.tokens is not None and not provider.reports_tokens:
-        raise InputError(f"{provider.name} reports no tokens, so --max-tokens cannot be enforced", hint)
-
-
-def with_model(choice: str, run: Run, job: Job) -> str:
-    """`PROVIDER[:MODEL]` in full. The job's model means nothing to a provider other than the run's own."""
-    return f"{choice}:{job.model}" if choice == run.provider and job.model else choice
-
-
-def describe(
-    record: Record, run: Run, job: Job, call: Call, guards: dict[str, str] | None = None
-) -> tuple[Provider, Request, Invocation]:
-    provider = usable(call.provider, job)
-    is_own = call.provider == run.provider
-    request = Request(
-        workdir=run.workdir,
-        root=run.root,
-        checkout=run.checkout,
-        git_dirs=(run.root / ".git", record.store.home.parent),
-        scratch=record.calls / call.purpose,
-        cache=cache_of(run) if call.sandbox in ("workspace-write", "full-auto") else None,
-        output=run.output,
-        slug=run.slug,
-        sandbox=call.sandbox,
-        model=providers.name_and_model(with_model(call.provider, run, job))[1],
-        effort=job.options.effort if is_own else None,
-        profile=job.options.profile if provider.name == run.provider else None,
-        images=job.options.images if is_own and call.purpose != "judge" else (),
-        resume=call.resume,
-        new_session=call.new_session,
-        answer_schema=call.answer_schema,
-        budget_usd=job.caps.cost_usd if call.budget_usd is None else call.budget_usd,
-        environment=clean_environment() | (guards or {}),
-        is_users_own=partial(is_users_own, record),
-        can_confine=lambda: sandbox.provider_mechanism() is not None,
-    )
-    return provider, request, provider.invocation(request)
-
-
-def is_users_own(record: Record, path: Path) -> bool:
-    """Whether the file was last written while none of this run's attempts was at work in the user's tree."""
-    if not record.run.exists():  # The run is only being planned.
-        return True
-    links = [each for each in (path, path.parent) if each.is_symlink()]
-    written = [path.stat().st_ctime_ns, *(link.lstat().st_ctime_ns for link in links)]
-    for attempt in record.attempts():
-        run = attempt.stored()
-        ended_ns = run.ended_ns or time.time_ns()
-        if not run.in_worktree and any(run.created_ns <= moment <= ended_ns for moment in written):
-            return False
-    return True
-
-
-# Following a provider's output as it comes: its events, what it spends, and whether it should be stopped.
 
 
 class _Lines:

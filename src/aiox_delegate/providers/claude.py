@@ -1,6 +1,7 @@
 """Anthropic's Claude Code. Its own sandbox cuts the network, so `full-auto` uses our confinement instead.
 
-Lists of permissions merge across settings files, so claude is told to load none, and gets this selection instead.
+Lists of permissions merge across settings files, so claude is told to load none. It gets a selection instead: the
+standing instructions that it would load by itself, the way to the model, and every rule that narrows.
 """
 
 import os
@@ -57,235 +58,6 @@ _CODES: dict[object, FailureClass] = {
     "usage_limit_reached": "quota",
     "prompt_too_long": "context",
 }
-
-
-class ClaudeSessionFile(SessionFile):
-    """The cost is written only when claude ends in good order."""
-
-    pattern = "projects/*/{id}.jsonl"
-    markers = (b'"usage"', b'"cost-state"')
-
-    def entry(self, entry: dict[str, Any]) -> None:
-        match entry:
-            case {"type": "assistant", "message": {"id": str(answer), "usage": dict(usage)}}:
-                self.answers[answer] = _tokens(usage)
-                self.lacks_cost |= self.answers[answer].tokens > 0
-            case {"type": "cost-state", "totalCostUSD": cost}:
-                self.answers["cost"] = counted(cost_usd=cost)
-                self.lacks_cost = False
-
-
-class Claude(Provider):
-    name = "claude"
-    executables = ("claude",)
-    install_hint = "npm install -g @anthropic-ai/claude-code"
-    version_argv = ("claude", "--version")
-    help_argv = ("claude", "--help")
-    needed_flags = ("--setting-sources", "--tools", "--json-schema", "--max-budget-usd")
-    efforts = ("low", "medium", "high", "xhigh", "max")
-    reports_cost = True
-    reports_on_interrupt = True
-    session_file = ClaudeSessionFile
-
-    def invocation(self, request: Request) -> Invocation:
-        self.refuse(profile=request.profile)
-        argv = ["claude", "-p", "--output-format", "stream-json", "--verbose", *option("--model", request.model)]
-        argv += option("--effort", self.effort(request))
-        argv += option("--resume", request.resume)
-        if request.budget_usd is not None:
-            argv += option("--max-budget-usd", f"{max(request.budget_usd, _SMALLEST_BUDGET):f}".rstrip("0").rstrip("."))
-        if request.answer_schema:
-            argv += option("--json-schema", _without_dialect(request.answer_schema))
-        if request.sandbox == "danger-full-access":
-            planned = _unlimited(argv)
-        else:
-            planned = _limited(request, argv, self.folder(request))
-        attached = "".join(f'\nAttached image: @"{image}"\n' for image in request.images)
-        return replace(planned, prompt_suffix=planned.prompt_suffix + attached)
-
-    def transcript(self) -> Transcript:
-        return ClaudeTranscript()
-
-    def folder(self, request: Request) -> Path:
-        return home(request, ".claude", "CLAUDE_CONFIG_DIR")
-
-    def billed_key(self, environment: Mapping[str, str]) -> str | None:
-        """Without a terminal, claude takes a key without asking."""
-        own = environment.get("CLAUDE_CONFIG_DIR")
-        has_subscription = (
-            environment.get("CLAUDE_CODE_OAUTH_TOKEN")
-            or mentions(Path(own or Path.home(), ".claude.json"), '"oauthAccount"')
-            or mentions(Path(own or Path.home() / ".claude", ".credentials.json"), '"claudeAiOauth"')
-        )
-        keys = filter(environment.get, ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"))
-        return next(keys, None) if has_subscription else None
-
-
-def _without_dialect(schema: str) -> str:
-    """claude refuses a schema that names a draft which it does not know."""
-    keywords = json.decode(schema, type=dict[str, Any])
-    keywords.pop("$schema", None)
-    return as_json(keywords)
-
-
-def _unlimited(argv: list[str]) -> Invocation:
-    if os.geteuid() == 0:  # claude refuses to skip permissions as root, so there each tool is allowed by name.
-        permissions = ["--permission-mode=acceptEdits", f"--allowedTools={_READ},{_EDIT},{_WEB},Bash"]
-    else:
-        permissions = ["--dangerously-skip-permissions"]
-    return Invocation(argv=(*argv, *permissions), enforced="nothing")
-
-
-def _limited(request: Request, argv: list[str], folder: Path) -> Invocation:
-    settings_file = request.scratch / "claude-settings.json"
-    settings, environment = _kept(request, folder)
-    is_confined = request.sandbox == "full-auto" and request.can_confine()
-    is_sandboxed = request.sandbox != "read-only" and not is_confined and _has_sandbox(request)
-    argv += _permissions(request, has_shell=is_confined or is_sandboxed, has_web=is_confined)
-    argv += ["--strict-mcp-config", "--setting-sources=", f"--settings={settings_file}"]
-    files = {}
-    if instructions := _standing_instructions(request, folder, home(request)):
-        files[request.scratch / "claude-rules.md"] = instructions
-        argv.append(f"--append-system-prompt-file={request.scratch / 'claude-rules.md'}")
-    if is_sandboxed:
-        files[settings_file] = as_json(settings | {"sandbox": _sandbox_settings(request)})
-        # Unless this folder of its own is ignored already, claude adds a line to the user's global ignore file.
-        files[request.workdir / ".claude/.cc-writes/.gitignore"] = "*\n"
-        enforced = "claude's sandbox: writes to the work tree and temporary folder, no network"
-        environment |= own_cache(request, has_network=False)
-        return Invocation(argv=tuple(argv), enforced=enforced, environment=environment, files=files)
-    fetched = {}
-    helper = settings.get("apiKeyHelper")
-    if helper and request.can_confine():
-        # The helper may have to write a cache, which it cannot while confined. So it is also run beforehand.
-        fetched[_FETCHED_KEY] = str(helper)
-        settings["apiKeyHelper"] = f'key=$({helper}\n) || key=; printf %s "${{key:-${_FETCHED_KEY}}}"'
-    files[settings_file] = as_json(settings)
-    return replace(held(request, argv, _state(request, folder), environment, files), fetched=fetched)
-
-
-def _permissions(request: Request, *, has_shell: bool, has_web: bool) -> list[str]:
-    allowed = _READ
-    if has_shell:
-        allowed += ",Bash"
-    if has_web:
-        allowed += f",{_WEB}"
-    if request.sandbox == "read-only":
-        return ["--permission-mode=dontAsk", f"--tools={allowed}", f"--allowedTools={allowed}"]
-    # Edits are never allowed by name, which would allow them outside the work tree too.
-    return ["--permission-mode=acceptEdits", f"--tools={allowed},{_EDIT}", f"--allowedTools={allowed}"]
-
-
-def _sandbox_settings(request: Request) -> dict[str, Any]:
-    return {
-        "enabled": True,
-        "failIfUnavailable": True,
-        "allowUnsandboxedCommands": False,
-        "filesystem": {
-            "allowWrite": [str(request.cache)] if request.cache else [],
-            "denyWrite": list(map(str, request.git_dirs)),
-        },
-    }
-
-
-def _state(request: Request, folder: Path) -> State:
-    folders = [folder]
-    if sys.platform == "darwin":  # A refreshed login is saved in the keychain.
-        folders.append(home(request, "Library/Keychains"))
-    return State(
-        folders=tuple(folders),
-        settings={folder / "settings.json": "{}\n", folder / "CLAUDE.md": "", folder / ".claude.json": None},
-        setting_folders=tuple(folder / name for name in _SETTING_FOLDERS),
-    )
-
-
-def _has_sandbox(request: Request) -> bool:
-    path = request.environment.get("PATH")
-    has_helper = any(shutil.which(tool, path=path) for tool in ("socat", "sandbox-exec"))
-    return has_helper and request.can_confine()
-
-
-# The standing instructions that claude would load by itself, if it were allowed to load settings.
-
-
-def _standing_instructions(request: Request, own_folder: Path, home: Path) -> str:
-    """The user's, then the project's from the top of the tree down to the working directory."""
-    found: dict[Path, str] = {}
-    for path in (own_folder / "CLAUDE.md", *_rule_files(own_folder)):
-        _gather(path, found, home, within=Path("/"))
-    folders = [folder for folder in (request.workdir, *request.workdir.parents) if folder.is_relative_to(request.root)]
-    for folder in reversed(folders):
-        for path in (*(folder / name for name in _IN_EACH_FOLDER), *_rule_files(folder / ".claude")):
-            # An executor can edit these files, so they cannot bring in one from outside the project.
-            _gather(path, found, home, within=request.root.resolve())
-    return "\n\n".join(f"Instructions from {path}:\n\n{text}" for path, text in found.items() if text.strip())
-
-
-def _rule_files(folder: Path) -> list[Path]:
-    return sorted((folder / "rules").rglob("*.md"))
-
-
-def _gather(path: Path, found: dict[Path, str], home: Path, within: Path, hops: int = 0) -> None:
-    try:
-        real = path.resolve(strict=True)
-        if real in found or len(found) >= _MOST_FILES or not (real.is_file() and real.is_relative_to(within)):
-            return
-        with real.open(encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(_MOST_CHARACTERS)
-    except (OSError, ValueError, RuntimeError):  # Most words after an `@` name no file.
-        return
-    if "\0" in text:
-        return
-    found[real] = text
-    if hops == _MOST_HOPS:
-        return
-    for written in re.findall(_IMPORT, re.sub(_CODE, "", text)):
-        name = written.replace("\\ ", " ").partition("#")[0].rstrip(".,;:)")
-        imported = home / name[2:] if name.startswith("~/") else path.parent / name
-        _gather(imported, found, home, within, hops + 1)
-
-
-# What a sandboxed claude keeps of the user's settings: the way to the model, and every rule that narrows.
-
-
-class _Permissions(Struct):
-    deny: list[str] = []
-
-
-class _Settings(Struct):
-    env: dict[str, Any] = {}
-    permissions: _Permissions | None = None
-
-
-def _kept(request: Request, folder: Path) -> tuple[dict[str, Any], dict[str, str]]:
-    """The settings, and the variables. Variables may be keys, so they stay off the disk."""
-    own = folder / "settings.json"
-    local = (request.checkout or request.root) / _LOCAL  # Git ignores it, so a worktree has none.
-    # A login can run a command and redirect a key, so one that an executor may have written is not used.
-    logins = [own, local] if local.is_file() and request.is_users_own(local) else [own]
-    settings: dict[str, Any] = {}
-    variables: dict[str, str] = {}
-    for path in logins:
-        everything, known = _read(path)
-        settings |= {key: everything[key] for key in _KEPT if key in everything}
-        variables |= {name: str(value) for name, value in known.env.items()}
-    deny = []
-    for path in dict.fromkeys((own, request.root / _SHARED, request.root / _LOCAL, local)):
-        permissions = _read(path)[1].permissions
-        deny += permissions.deny if permissions else []
-    return {**settings, "permissions": {"deny": deny}}, variables
-
-
-def _read(path: Path) -> tuple[dict[str, Any], _Settings]:
-    try:
-        written = path.read_text("utf-8-sig") if path.is_file() else ""
-        text = written.strip() or "{}"
-        return json.decode(text, type=dict[str, Any]), json.decode(text, type=_Settings)
-    except (OSError, UnicodeError, DecodeError) as error:
-        raise InputError(f"cannot read claude's settings in {path}: {error}", "correct that file") from error
-
-
-# Reading Claude Code's events and its session file.
 
 
 class ClaudeTranscript(Transcript):
@@ -433,6 +205,22 @@ class ClaudeTranscript(Transcript):
         return super().report(request, exit_code, stdout, stderr, earlier)
 
 
+class ClaudeSessionFile(SessionFile):
+    """The cost is written only when claude ends in good order."""
+
+    pattern = "projects/*/{id}.jsonl"
+    markers = (b'"usage"', b'"cost-state"')
+
+    def entry(self, entry: dict[str, Any]) -> None:
+        match entry:
+            case {"type": "assistant", "message": {"id": str(answer), "usage": dict(usage)}}:
+                self.answers[answer] = _tokens(usage)
+                self.lacks_cost |= self.answers[answer].tokens > 0
+            case {"type": "cost-state", "totalCostUSD": cost}:
+                self.answers["cost"] = counted(cost_usd=cost)
+                self.lacks_cost = False
+
+
 def _tokens(usage: dict[str, Any] | None) -> Usage:
     if not usage:
         return Usage()
@@ -446,3 +234,207 @@ def _model_tokens(model: dict[str, Any]) -> Usage:
 def _text_of_result(result: dict[str, Any]) -> str:
     errors = result.get("errors") or ()
     return str(result.get("result") or "; ".join(map(str, errors)))
+
+
+class Claude(Provider):
+    name = "claude"
+    executables = ("claude",)
+    install_hint = "npm install -g @anthropic-ai/claude-code"
+    version_argv = ("claude", "--version")
+    help_argv = ("claude", "--help")
+    needed_flags = ("--setting-sources", "--tools", "--json-schema", "--max-budget-usd")
+    efforts = ("low", "medium", "high", "xhigh", "max")
+    reports_cost = True
+    reports_on_interrupt = True
+    session_file = ClaudeSessionFile
+
+    def invocation(self, request: Request) -> Invocation:
+        self.refuse(profile=request.profile)
+        argv = ["claude", "-p", "--output-format", "stream-json", "--verbose", *option("--model", request.model)]
+        argv += option("--effort", self.effort(request))
+        argv += option("--resume", request.resume)
+        if request.budget_usd is not None:
+            argv += option("--max-budget-usd", f"{max(request.budget_usd, _SMALLEST_BUDGET):f}".rstrip("0").rstrip("."))
+        if request.answer_schema:
+            argv += option("--json-schema", _without_dialect(request.answer_schema))
+        if request.sandbox == "danger-full-access":
+            planned = _unlimited(argv)
+        else:
+            planned = _limited(request, argv, self.folder(request))
+        attached = "".join(f'\nAttached image: @"{image}"\n' for image in request.images)
+        return replace(planned, prompt_suffix=planned.prompt_suffix + attached)
+
+    def transcript(self) -> Transcript:
+        return ClaudeTranscript()
+
+    def folder(self, request: Request) -> Path:
+        return home(request, ".claude", "CLAUDE_CONFIG_DIR")
+
+    def billed_key(self, environment: Mapping[str, str]) -> str | None:
+        """Without a terminal, claude takes a key without asking."""
+        own = environment.get("CLAUDE_CONFIG_DIR")
+        has_subscription = (
+            environment.get("CLAUDE_CODE_OAUTH_TOKEN")
+            or mentions(Path(own or Path.home(), ".claude.json"), '"oauthAccount"')
+            or mentions(Path(own or Path.home() / ".claude", ".credentials.json"), '"claudeAiOauth"')
+        )
+        keys = filter(environment.get, ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"))
+        return next(keys, None) if has_subscription else None
+
+
+def _without_dialect(schema: str) -> str:
+    """claude refuses a schema that names a draft which it does not know."""
+    keywords = json.decode(schema, type=dict[str, Any])
+    keywords.pop("$schema", None)
+    return as_json(keywords)
+
+
+def _unlimited(argv: list[str]) -> Invocation:
+    if os.geteuid() == 0:  # claude refuses to skip permissions as root, so there each tool is allowed by name.
+        permissions = ["--permission-mode=acceptEdits", f"--allowedTools={_READ},{_EDIT},{_WEB},Bash"]
+    else:
+        permissions = ["--dangerously-skip-permissions"]
+    return Invocation(argv=(*argv, *permissions), enforced="nothing")
+
+
+def _limited(request: Request, argv: list[str], folder: Path) -> Invocation:
+    settings_file = request.scratch / "claude-settings.json"
+    settings, environment = _kept(request, folder)
+    is_confined = request.sandbox == "full-auto" and request.can_confine()
+    is_sandboxed = request.sandbox != "read-only" and not is_confined and _has_sandbox(request)
+    argv += _permissions(request, has_shell=is_confined or is_sandboxed, has_web=is_confined)
+    argv += ["--strict-mcp-config", "--setting-sources=", f"--settings={settings_file}"]
+    files = {}
+    if instructions := _standing_instructions(request, folder, home(request)):
+        files[request.scratch / "claude-rules.md"] = instructions
+        argv.append(f"--append-system-prompt-file={request.scratch / 'claude-rules.md'}")
+    if is_sandboxed:
+        files[settings_file] = as_json(settings | {"sandbox": _sandbox_settings(request)})
+        # Unless this folder of its own is ignored already, claude adds a line to the user's global ignore file.
+        files[request.workdir / ".claude/.cc-writes/.gitignore"] = "*\n"
+        enforced = "claude's sandbox: writes to the work tree and temporary folder, no network"
+        environment |= own_cache(request, has_network=False)
+        return Invocation(argv=tuple(argv), enforced=enforced, environment=environment, files=files)
+    fetched = {}
+    helper = settings.get("apiKeyHelper")
+    if helper and request.can_confine():
+        # The helper may have to write a cache, which it cannot while confined. So it is also run beforehand.
+        fetched[_FETCHED_KEY] = str(helper)
+        settings["apiKeyHelper"] = f'key=$({helper}\n) || key=; printf %s "${{key:-${_FETCHED_KEY}}}"'
+    files[settings_file] = as_json(settings)
+    return replace(held(request, argv, _state(request, folder), environment, files), fetched=fetched)
+
+
+def _permissions(request: Request, *, has_shell: bool, has_web: bool) -> list[str]:
+    allowed = _READ
+    if has_shell:
+        allowed += ",Bash"
+    if has_web:
+        allowed += f",{_WEB}"
+    if request.sandbox == "read-only":
+        return ["--permission-mode=dontAsk", f"--tools={allowed}", f"--allowedTools={allowed}"]
+    # Edits are never allowed by name, which would allow them outside the work tree too.
+    return ["--permission-mode=acceptEdits", f"--tools={allowed},{_EDIT}", f"--allowedTools={allowed}"]
+
+
+def _sandbox_settings(request: Request) -> dict[str, Any]:
+    return {
+        "enabled": True,
+        "failIfUnavailable": True,
+        "allowUnsandboxedCommands": False,
+        "filesystem": {
+            "allowWrite": [str(request.cache)] if request.cache else [],
+            "denyWrite": list(map(str, request.git_dirs)),
+        },
+    }
+
+
+def _state(request: Request, folder: Path) -> State:
+    folders = [folder]
+    if sys.platform == "darwin":  # A refreshed login is saved in the keychain.
+        folders.append(home(request, "Library/Keychains"))
+    return State(
+        folders=tuple(folders),
+        settings={folder / "settings.json": "{}\n", folder / "CLAUDE.md": "", folder / ".claude.json": None},
+        setting_folders=tuple(folder / name for name in _SETTING_FOLDERS),
+    )
+
+
+def _has_sandbox(request: Request) -> bool:
+    path = request.environment.get("PATH")
+    has_helper = any(shutil.which(tool, path=path) for tool in ("socat", "sandbox-exec"))
+    return has_helper and request.can_confine()
+
+
+def _standing_instructions(request: Request, own_folder: Path, home: Path) -> str:
+    """The user's, then the project's from the top of the tree down to the working directory."""
+    found: dict[Path, str] = {}
+    for path in (own_folder / "CLAUDE.md", *_rule_files(own_folder)):
+        _gather(path, found, home, within=Path("/"))
+    folders = [folder for folder in (request.workdir, *request.workdir.parents) if folder.is_relative_to(request.root)]
+    for folder in reversed(folders):
+        for path in (*(folder / name for name in _IN_EACH_FOLDER), *_rule_files(folder / ".claude")):
+            # An executor can edit these files, so they cannot bring in one from outside the project.
+            _gather(path, found, home, within=request.root.resolve())
+    return "\n\n".join(f"Instructions from {path}:\n\n{text}" for path, text in found.items() if text.strip())
+
+
+def _rule_files(folder: Path) -> list[Path]:
+    return sorted((folder / "rules").rglob("*.md"))
+
+
+def _gather(path: Path, found: dict[Path, str], home: Path, within: Path, hops: int = 0) -> None:
+    try:
+        real = path.resolve(strict=True)
+        if real in found or len(found) >= _MOST_FILES or not (real.is_file() and real.is_relative_to(within)):
+            return
+        with real.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(_MOST_CHARACTERS)
+    except (OSError, ValueError, RuntimeError):  # Most words after an `@` name no file.
+        return
+    if "\0" in text:
+        return
+    found[real] = text
+    if hops == _MOST_HOPS:
+        return
+    for written in re.findall(_IMPORT, re.sub(_CODE, "", text)):
+        name = written.replace("\\ ", " ").partition("#")[0].rstrip(".,;:)")
+        imported = home / name[2:] if name.startswith("~/") else path.parent / name
+        _gather(imported, found, home, within, hops + 1)
+
+
+class _Permissions(Struct):
+    deny: list[str] = []
+
+
+class _Settings(Struct):
+    env: dict[str, Any] = {}
+    permissions: _Permissions | None = None
+
+
+def _kept(request: Request, folder: Path) -> tuple[dict[str, Any], dict[str, str]]:
+    """The settings, and the variables. Variables may be keys, so they stay off the disk."""
+    own = folder / "settings.json"
+    local = (request.checkout or request.root) / _LOCAL  # Git ignores it, so a worktree has none.
+    # A login can run a command and redirect a key, so one that an executor may have written is not used.
+    logins = [own, local] if local.is_file() and request.is_users_own(local) else [own]
+    settings: dict[str, Any] = {}
+    variables: dict[str, str] = {}
+    for path in logins:
+        everything, known = _read(path)
+        settings |= {key: everything[key] for key in _KEPT if key in everything}
+        variables |= {name: str(value) for name, value in known.env.items()}
+    deny = []
+    for path in dict.fromkeys((own, request.root / _SHARED, request.root / _LOCAL, local)):
+        permissions = _read(path)[1].permissions
+        deny += permissions.deny if permissions else []
+    return {**settings, "permissions": {"deny": deny}}, variables
+
+
+def _read(path: Path) -> tuple[dict[str, Any], _Settings]:
+    try:
+        written = path.read_text("utf-8-sig") if path.is_file() else ""
+        text = written.strip() or "{}"
+        return json.decode(text, type=dict[str, Any]), json.decode(text, type=_Settings)
+    except (OSError, UnicodeError, DecodeError) as error:
+        raise InputError(f"cannot read claude's settings in {path}: {error}", "correct that file") from error

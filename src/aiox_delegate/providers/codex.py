@@ -1,4 +1,4 @@
-"""OpenAI's codex CLI, which brings its own OS sandbox."""
+"""OpenAI's codex CLI, which brings its own OS sandbox, and Ollama's models through it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -221,10 +221,9 @@ def _profile(request: Request) -> str | None:
     return request.profile
 
 
-# A local Ollama model. Ollama alone has no tools, so codex drives it, with its sandbox and its events.
-
-
 class Ollama(Codex):
+    """A local model. Ollama alone has no tools, so codex drives it, with its sandbox and its events."""
+
     name = "ollama"
     install_hint = "npm install -g @openai/codex (it drives the model), and run `ollama serve`"
 

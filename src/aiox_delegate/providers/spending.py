@@ -50,11 +50,11 @@ class Account:
         used = self.read().used
         return total(used.get(each.name) or each.stored().usage for each in self.record.attempts())
 
-    def cap_reached(self, caps: "Caps") -> str | None:
+    def cap_reached(self, caps: Caps) -> str | None:
         """Why no further call may start."""
         return self.used_up(caps) or self.overdue(caps)
 
-    def used_up(self, caps: "Caps") -> str | None:
+    def used_up(self, caps: Caps) -> str | None:
         """The same, for cost and tokens alone."""
         if not caps.limits_usage:
             return None
@@ -64,7 +64,7 @@ class Account:
         reached = caps.reached(ledger.charged)
         return reached and f"{reached}: {_UNKNOWN}"
 
-    def overdue(self, caps: "Caps") -> str | None:
+    def overdue(self, caps: Caps) -> str | None:
         """The deadline binds unattended work, and not a judge that a person asks for afterwards."""
         passed = caps.overdue(time.time())
         return passed if passed and self.record.is_live() else None
@@ -73,7 +73,7 @@ class Account:
         with self.changing() as ledger:
             ledger.add(self.record.name, usage)
 
-    def presume(self, caps: "Caps") -> None:
+    def presume(self, caps: Caps) -> None:
         with self.changing() as ledger:
             ledger.presume(caps.as_usage)
 
@@ -134,12 +134,12 @@ class Account:
         with self.changing() as ledger:
             ledger.limits[provider] = Limit(failure, time.time())
 
-    def last_limit_on(self, provider: str, caps: "Caps") -> Failure | None:
+    def last_limit_on(self, provider: str, caps: Caps) -> Failure | None:
         """A limit from before a person last continued the work is forgotten, since they may have lifted it."""
         limit = self.read().limits.get(provider)
         return limit.failure if limit and limit.met_at >= caps.started_at else None
 
-    def limit_on(self, provider: str, caps: "Caps") -> Failure | None:
+    def limit_on(self, provider: str, caps: Caps) -> Failure | None:
         """The usage limit that still holds."""
         limit = self.last_limit_on(provider, caps)
         has_reset = limit and limit.resets_at and limit.resets_at <= time.time()
@@ -184,7 +184,7 @@ def spent(record: Record) -> Usage:
     return Account(record).spent()
 
 
-def cap_reached(record: Record, caps: "Caps") -> str | None:
+def cap_reached(record: Record, caps: Caps) -> str | None:
     return Account(record).cap_reached(caps)
 
 

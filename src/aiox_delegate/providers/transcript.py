@@ -1,4 +1,7 @@
-"""Reading one call's events, and the CLI's own session file, as they grow and in bounded memory."""
+"""Reading one call's events, and the CLI's own session file, as they grow and in bounded memory.
+
+A complaint among them is sorted into the class that decides what happens next.
+"""
 
 import glob
 import json
@@ -296,9 +299,6 @@ def _without_events(stdout: str) -> str:
 def _encodable(text: str) -> str:
     """JSON can spell half a surrogate pair, which no file can hold."""
     return text.encode(errors="replace").decode()
-
-
-# Sorting a provider's complaint into the class that decides what happens next.
 
 
 def classify_failure(message: str, status: object = None, now: float | None = None) -> Failure:

@@ -294,7 +294,8 @@ def find(reference: str, folder: Path) -> Record:
     """RUN is a run directory, its name, a slug (its newest run) or `last`."""
     near = Store.near(folder)
     path = Path(os.path.abspath(folder / reference))
-    for store in _stores_for(path, near) if "/" in reference else (near,):
+    stores = _stores_for(path, near) if "/" in reference else [near]
+    for store in stores:
         if reference and store.record(path.name).run.exists():
             return store.record(path.name).or_winner()
     if "/" not in reference:
@@ -326,11 +327,11 @@ def _stores_for(run_dir: Path, near: Store) -> Iterator[Store]:
         return
 
 
-# Where the records that belong to a folder are kept. Found without starting git, to keep `status` quick.
-
-
 def records_home(folder: Path) -> Path:
-    """Under the git common directory, which providers' sandboxes protect and `git clean` spares."""
+    """Under the git common directory, which providers' sandboxes protect and `git clean` spares.
+
+    It is found without starting git, to keep `status` quick.
+    """
     for candidate in (folder, *folder.parents):
         git_dir = git_dir_of(candidate)
         if (git_dir / "commondir").is_file():

@@ -1,4 +1,4 @@
-"""Files that are replaced whole, locks, and waiting for a condition."""
+"""The clock, files that are replaced whole, locks, digests, and what a `.git` entry says without starting git."""
 
 import ctypes
 import fcntl
@@ -17,9 +17,6 @@ from aiox_delegate.model.errors import RepositoryError
 
 PARTIAL_SUFFIX = ".aiox-partial"
 _FICLONE = 0x40049409  # From linux/fs.h. Python names it only from 3.12.
-
-
-# Atomic writes, clones, locks and the clock.
 
 
 def now(nanoseconds: int | None = None) -> str:
@@ -139,9 +136,6 @@ def is_locked(path: Path) -> bool:
         os.close(descriptor)
 
 
-# A file's content and permissions as one short text.
-
-
 def is_file_or_link(path: Path) -> bool:
     return os.path.islink(path) or os.path.isfile(path)
 
@@ -156,9 +150,6 @@ def digest(path: Path) -> str:
             return f"{hashlib.file_digest(file, 'sha256').hexdigest()}-{stat.S_IMODE(mode):o}"
     except OSError:
         return ""
-
-
-# What a folder's `.git` entry says, read without starting git.
 
 
 def git_dir_of(folder: Path) -> Path:

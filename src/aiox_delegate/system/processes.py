@@ -409,11 +409,9 @@ def on_interrupt(action: Callable[[], None]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-# A lock that is waited for as long as it takes, unless the run is cancelled meanwhile.
-
-
 @contextmanager
 def patient_lock(path: Path, *, shared: bool = False) -> Iterator[None]:
+    """Waits for as long as it takes, unless the run is cancelled meanwhile."""
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:

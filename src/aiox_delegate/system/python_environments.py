@@ -8,8 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-# Finding the virtual environment that a tool keeps for a project outside the project's folder.
-
 
 def keyed_by(project: Path, variables: Mapping[str, str]) -> Path | None:
     """Poetry and Pipenv name a project's environment after its path, and use an active one in its place."""
@@ -23,9 +21,6 @@ def keyed_by(project: Path, variables: Mapping[str, str]) -> Path | None:
             if note.read_bytes().strip() == bytes(project):
                 found.append(note.parent)
     return max(found, key=os.path.getmtime, default=None)
-
-
-# Keeping an editable install of the user's checkout from standing in for a worktree's code.
 
 
 def editable_redirection(environment: Mapping[str, str], checkout: Path, copy: Path) -> dict[str, str]:

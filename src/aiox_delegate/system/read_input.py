@@ -5,14 +5,10 @@ import tomllib
 from functools import cache
 from pathlib import Path
 from string import Template
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from xml.etree import ElementTree
 
 from aiox_delegate.model.errors import InputError, choose_from
-
-if TYPE_CHECKING:
-    from xml.etree.ElementTree import Element
-
 
 MAX_BYTES = 5 * 1024 * 1024
 MAX_DEPTH = 100
@@ -24,9 +20,6 @@ _PACKAGE = Path(__file__).parent.parent
 SHIPPED = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent.parent / "templates"
 
 Table = dict[str, Any]
-
-
-# Reading text, JSON and YAML from users, within stated limits.
 
 
 def read_bytes(path: Path) -> bytes:
@@ -126,7 +119,25 @@ def _too_deep(source: str) -> InputError:
     return InputError(f"{source} nests deeper than the limit of {MAX_DEPTH} levels", "flatten it")
 
 
-# The shipped templates, and a project's replacements for them.
+def load_toml(text: str, source: str) -> Table:
+    try:
+        return tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{source}: not valid TOML: {error}", "correct the TOML at that place") from error
+
+
+def load_xml(text: str, source: str) -> ElementTree.Element:
+    try:
+        return ElementTree.fromstring(text)
+    except ElementTree.ParseError as error:
+        raise InputError(f"{source}: not valid XML: {error}", "correct the XML at that place") from error
+
+
+def toml_table(data: object, *keys: str) -> Table:
+    """The mapping under `keys`; empty if there is none, or something else."""
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data if isinstance(data, dict) else {}
 
 
 def load_template(name: str, project: Path | None = None) -> str:
@@ -147,27 +158,3 @@ def fill_template(template: str, name: str, values: dict[str, str]) -> str:
         raise InputError(f"template {name} has no ${error.args[0]}", choose_from(error.args[0], values)) from error
     except ValueError as error:
         raise InputError(f"template {name}: {error}", "write a dollar sign as $$") from error
-
-
-# Reading TOML and XML manifests.
-
-
-def load_toml(text: str, source: str) -> Table:
-    try:
-        return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{source}: not valid TOML: {error}", "correct the TOML at that place") from error
-
-
-def load_xml(text: str, source: str) -> "Element":
-    try:
-        return ElementTree.fromstring(text)
-    except ElementTree.ParseError as error:
-        raise InputError(f"{source}: not valid XML: {error}", "correct the XML at that place") from error
-
-
-def toml_table(data: object, *keys: str) -> Table:
-    """The mapping under `keys`; empty if there is none, or something else."""
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data if isinstance(data, dict) else {}

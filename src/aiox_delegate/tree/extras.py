@@ -26,7 +26,64 @@ _MOST_COPIED_FILES, _MOST_COPIED_BYTES = 2000, 50 << 20  # For each ignored entr
 _LARGEST_LENT_COPY = 1 << 20
 
 
-# What a scratch copy holds beside git's tree: installed dependencies, and the ignored files of the launch.
+def of_run(record: Record, checkout: Checkout, since: IgnoredChanges) -> Extras:
+    baseline = record.baseline.read()
+    launched = at_launch(record, checkout)
+    added = [folder for folder in since.dependencies if not folder.startswith(launched.dependencies)]
+    # The user may have added a protected file, such as `.env`, between two attempts.
+    protected = [path for path in baseline.kept if "/.aiox/" not in f"/{path}" and not path.startswith(launched.bulky)]
+    copied = set(launched.files)
+    versions = ignored_data.launch_versions(record)
+    own = (*copied, *launched.bulky)
+    checkout_root = record.stored().checkout
+    lent = {entry: checkout_root / entry for entry in record.attempts()[0].lent.get() or () if entry not in own}
+    lent_files = [entry for entry in lent if _is_small_file(lent[entry])]
+    return replace(
+        launched,
+        lent=lent,
+        bulky=(*launched.bulky, *(entry for entry in lent if entry not in lent_files)),
+        built_until=int(time.time()) if since.touches_launch_files else launched.built_until,
+        stamp=launched.stamp + ascii([file_stats.stat_of(checkout_root, path) for path in lent_files]),
+        originals={path: copy for path, copy in versions.items() if copy and path in copied},
+        dependencies=(*launched.dependencies, *_untracked_only(added, checkout, baseline.trees)),
+        withheld=tuple(path for path in since.added if path.startswith(launched.bulky)),
+        files=tuple(dict.fromkeys((*launched.files, *protected, *lent_files))),
+    )
+
+
+def _is_small_file(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size < _LARGEST_LENT_COPY
+
+
+def at_launch(record: Record, checkout: Checkout) -> Extras:
+    """Kept with the first attempt, since a later one starts with what the executor left."""
+    first = record.attempts()[0]
+    if known := first.extras.get():
+        return known
+    baseline = record.baseline.read()
+    try:
+        manifest = file_stats.load(record.manifest)
+    except OSError:  # The run is decided, and its list of files is gone.
+        return as_found(checkout.root, record.store.runs)
+    dependencies = installed_in(manifest, baseline.ignored, checkout, baseline.trees)
+    chosen = choose_extras(manifest, baseline.ignored, dependencies)
+    first.extras.write(chosen)
+    return chosen
+
+
+def as_found(root: Path, runs: Path) -> Extras:
+    """What a checkout holds now."""
+    survey = Survey(Git.discover(root), runs, None)
+    heads = {prefix: found.state.head for prefix, found in survey.repositories.items() if found.state.head}
+    dependencies = installed_in(survey.manifest, survey.ignored, survey.checkout, heads)
+    return choose_extras(survey.manifest, survey.ignored, dependencies)
+
+
+def whole_folder(root: Path, runs: Path) -> Extras:
+    """Outside git there is no tree, so every file is an extra."""
+    manifest = file_stats.scan(root, runs, None)
+    present = [path for path in manifest if manifest[path] != file_stats.MARKER]
+    return choose_extras(manifest, present, dependency_folders(manifest, manifest))
 
 
 def choose_extras(manifest: Manifest, ignored: Collection[str], dependencies: Collection[str]) -> Extras:
@@ -34,10 +91,10 @@ def choose_extras(manifest: Manifest, ignored: Collection[str], dependencies: Co
     installed = tuple(dependencies)
     groups: dict[str, list[str]] = {entry: [] for entry in ignored if _is_wanted(entry, installed, manifest)}
     folders = tuple(entry for entry in groups if entry.endswith("/"))
-    for path in manifest if groups else ():
-        if path.startswith(installed):
+    for path in manifest:
+        if path.startswith(installed) or not (path in groups or path.startswith(folders)):
             continue
-        entry = path if path in groups else path.startswith(folders) and ignore.covering(path, groups)
+        entry = ignore.covering(path, groups)
         if entry and manifest[path] != file_stats.MARKER and _is_wanted(path, installed, manifest):
             groups[entry].append(path)
     files: list[str] = []
@@ -58,6 +115,13 @@ def choose_extras(manifest: Manifest, ignored: Collection[str], dependencies: Co
         built_until=int(time.time()),
         stamp=stamp(manifest, watched),
     )
+
+
+def _is_wanted(entry: str, installed: tuple[str, ...], files: Container[str]) -> bool:
+    """A cache is left out, since what it holds came from other code."""
+    if entry.startswith(installed) or "/.aiox/" in f"/{entry}" or outermost("cache", entry, files):
+        return False
+    return not never_lands(entry, files) or outermost("build", entry, files) is not None
 
 
 def stamp(manifest: Manifest, paths: Collection[str]) -> str:
@@ -81,20 +145,6 @@ def _untracked_only(folders: Collection[str], checkout: Checkout, trees: Trees) 
             listed = checkout.gits[prefix]("ls-tree", "-z", "--name-only", trees[prefix], "--", *names)
             tracked.update(f"{prefix}{name}/" for name in split(listed))
     return [folder for folder in folders if folder not in tracked]
-
-
-def whole_folder(root: Path, runs: Path) -> Extras:
-    """Outside git there is no tree, so every file is an extra."""
-    manifest = file_stats.scan(root, runs, None)
-    present = [path for path in manifest if manifest[path] != file_stats.MARKER]
-    return choose_extras(manifest, present, dependency_folders(manifest, manifest))
-
-
-def _is_wanted(entry: str, installed: tuple[str, ...], files: Container[str]) -> bool:
-    """A cache is left out, since what it holds came from other code."""
-    if entry.startswith(installed) or "/.aiox/" in f"/{entry}" or outermost("cache", entry, files):
-        return False
-    return not never_lands(entry, files) or outermost("build", entry, files) is not None
 
 
 def for_a_worktree(
@@ -134,38 +184,6 @@ def _sizes(root: Path, entry: str, runs: Path) -> Iterator[tuple[str, int]]:
                 pending += file_stats.outside_run_dirs([path + name for name in names], runs, None)
 
 
-# The extras of a run's checks: those of its first launch, and the dependencies installed since.
-
-
-def of_run(record: Record, checkout: Checkout, since: IgnoredChanges) -> Extras:
-    baseline = record.baseline.read()
-    launched = at_launch(record, checkout)
-    added = [folder for folder in since.dependencies if not folder.startswith(launched.dependencies)]
-    # The user may have added a protected file, such as `.env`, between two attempts.
-    protected = [path for path in baseline.kept if "/.aiox/" not in f"/{path}" and not path.startswith(launched.bulky)]
-    copied = set(launched.files)
-    versions = ignored_data.launch_versions(record)
-    own = (*copied, *launched.bulky)
-    checkout_root = record.stored().checkout
-    lent = {entry: checkout_root / entry for entry in record.attempts()[0].lent.get() or () if entry not in own}
-    lent_files = [entry for entry in lent if _is_small_file(lent[entry])]
-    return replace(
-        launched,
-        lent=lent,
-        bulky=(*launched.bulky, *(entry for entry in lent if entry not in lent_files)),
-        built_until=int(time.time()) if since.touches_launch_files else launched.built_until,
-        stamp=launched.stamp + ascii([file_stats.stat_of(checkout_root, path) for path in lent_files]),
-        originals={path: copy for path, copy in versions.items() if copy and path in copied},
-        dependencies=(*launched.dependencies, *_untracked_only(added, checkout, baseline.trees)),
-        withheld=tuple(path for path in since.added if path.startswith(launched.bulky)),
-        files=tuple(dict.fromkeys((*launched.files, *protected, *lent_files))),
-    )
-
-
-def _is_small_file(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size < _LARGEST_LENT_COPY
-
-
 def are_untouched(record: Record, extras: Extras) -> bool:
     """Whether packages and ignored files are still as they were at launch, even while an executor works."""
     root, folders = record.stored().root, extras.dependencies
@@ -193,30 +211,6 @@ def beyond_recall(record: Record, checkout: Checkout) -> list[str]:
         if path.startswith(launched.bulky) or (copy is None and path in copied):
             lost.append(path)
     return lost
-
-
-def at_launch(record: Record, checkout: Checkout) -> Extras:
-    """Kept with the first attempt, since a later one starts with what the executor left."""
-    first = record.attempts()[0]
-    if known := first.extras.get():
-        return known
-    baseline = record.baseline.read()
-    try:
-        manifest = file_stats.load(record.manifest)
-    except OSError:  # The run is decided, and its list of files is gone.
-        return as_found(checkout.root, record.store.runs)
-    dependencies = installed_in(manifest, baseline.ignored, checkout, baseline.trees)
-    chosen = choose_extras(manifest, baseline.ignored, dependencies)
-    first.extras.write(chosen)
-    return chosen
-
-
-def as_found(root: Path, runs: Path) -> Extras:
-    """What a checkout holds now."""
-    survey = Survey(Git.discover(root), runs, None)
-    heads = {prefix: found.state.head for prefix, found in survey.repositories.items() if found.state.head}
-    dependencies = installed_in(survey.manifest, survey.ignored, survey.checkout, heads)
-    return choose_extras(survey.manifest, survey.ignored, dependencies)
 
 
 def changed_since_launch(record: Record, now: Snapshot | None = None) -> IgnoredChanges:

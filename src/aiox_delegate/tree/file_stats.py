@@ -156,9 +156,6 @@ def load(path: Path) -> Manifest:
     return dict(zip(split(names), stats, strict=True))
 
 
-# Giving files the names that git has for them, on a disk that takes several spellings for one name.
-
-
 def find_aliases(root: Path, tracked: Collection[str], on_disk: Collection[str]) -> Aliases:
     unlisted = {folded(path): path for path in tracked if path not in on_disk}
     if not unlisted:

@@ -1,7 +1,7 @@
 """Telling the executor's doing from what git brought into the tree, and from the user's other work trees.
 
-They are folded into the baseline and into the executor's result, as if the run had started after them. The review
-then shows the executor's work alone, and a reject leaves what came in.
+What a pull, a merge or a rebase brought is nobody's edit. It is folded into the baseline and into the executor's
+result, as if the run had started later. The review then shows the executor's work alone, and a reject leaves the rest.
 
 All work trees of a repository share their branches, tags and stashes. Each has a reflog of its own for HEAD, which
 shows the commits that were made there and the branches that it visited.
@@ -23,9 +23,6 @@ _CHECKOUT = r"checkout: moving from (\S+) to (\S+)"
 _STASH_MESSAGE = r"(?:WIP on|On) ([^:]+):"
 _DETACHED = "(no branch)"
 _SHARED = ("ref refs/heads/", "ref refs/tags/", "stash ", "pushed ", "config local branch.")
-
-
-# Changes that git itself brought into the tree, by a pull, a merge or a rebase. They are nobody's edit.
 
 
 class Rebased(Struct, frozen=True, kw_only=True):
@@ -155,9 +152,6 @@ def _with_trees(baseline: Baseline, trees: Trees, deltas: list[Delta]) -> Baseli
         layers={prefix: replace(layer, tree=trees[prefix]) for prefix, layer in baseline.layers.items()},
         verbatim={path: name for path, name in baseline.verbatim.items() if path not in outdated},
     )
-
-
-# Telling what happened in the user's other work trees from what happened in this one.
 
 
 def done_elsewhere(git: Git, start: RepoState, end: RepoState, facts: Collection[str]) -> set[str]:

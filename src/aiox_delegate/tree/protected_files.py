@@ -44,9 +44,6 @@ def to_copy(files: Collection[str], ignored: set[str], patterns: tuple[str, ...]
     return [path for path in (*protected, *also) if path in files and ignore.covering(path, ignored)]
 
 
-# Finding the user's protected files that a run's baseline does not list, so that their values are known.
-
-
 def note(record: Record, run: Run, job: Job) -> None:
     """An executor in a worktree can still read the checkout, and git may not be told to ignore a `.env` file."""
     baseline = record.baseline.get()

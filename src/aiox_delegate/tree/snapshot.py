@@ -138,10 +138,9 @@ def _snapshot(compared: Comparison, record: Record) -> Snapshot:
     )
 
 
-# Sorting the paths that differ from the baseline: part of the change, ignored, a cache, secret, or beyond git.
-
-
 class SortedPaths:
+    """What each path that differs is: part of the change, ignored, a cache, secret, or beyond git."""
+
     def __init__(self, compared: Comparison, paths: set[str]) -> None:
         self.compared = compared
         self.baseline, self.root = compared.baseline, compared.checkout.root
@@ -314,11 +313,8 @@ class SortedPaths:
         return list(filter(matcher(meant, caseless=caseless), forbidden))
 
 
-# Building a repository's tree from its baseline and the files that differ, so that no conversion hides an edit.
-
-
 class TreeBuilder:
-    """Paths are the repository's own, without its prefix."""
+    """Builds one repository's tree so that no conversion hides an edit. Paths are its own, without its prefix."""
 
     def __init__(self, compared: Comparison, prefix: str, paths: Collection[str]) -> None:
         self.compared, self.prefix = compared, prefix

@@ -1,4 +1,7 @@
-"""Carrying out one order in a worker's clone: an ordinary run in a worktree, whose result is pushed to the remote."""
+"""A worker's work in its clone: what it can serve, and carrying out one order.
+
+An order becomes an ordinary run in a worktree, in a process of its own. Its result is pushed to the remote.
+"""
 
 import os
 import signal
@@ -42,6 +45,59 @@ _LEVELS: tuple[Sandbox, ...] = get_args(Sandbox)
 _REMOTE_SECONDS = 60
 
 
+class WorkerPlan(Struct, frozen=True, kw_only=True):
+    workdir: Path
+    address: str
+    remote: str
+    project: str
+    providers: tuple[str, ...]
+    sandbox: Sandbox  # The widest level that an order may ask for.
+    jobs: int
+
+
+def levels_up_to(widest: str) -> tuple[Sandbox, ...]:
+    return _LEVELS[: _LEVELS.index(widest) + 1]
+
+
+def plan_worker(
+    workdir: Path | None, address: str, remote: str, *, jobs: int, named: tuple[str, ...], sandbox: Sandbox | None
+) -> WorkerPlan:
+    site = work_site.find_site(workdir, git_required=True)
+    assert site.git
+    config = site.project.config
+    start_run.require_enabled(config)
+    hub = Remote(site.git, remote, remote_refs.after(_REMOTE_SECONDS))
+    hub.require_known()
+    hub.existing("HEAD")
+    for name in named:
+        _require_installed(site, name)
+    return WorkerPlan(
+        workdir=site.workdir,
+        address=address,
+        remote=remote,
+        project=remote_refs.project_id(site.git),
+        providers=tuple(dict.fromkeys(named)) or _installed(site),
+        sandbox=sandbox or config.external_executors.default_sandbox,
+        jobs=jobs,
+    )
+
+
+def _require_installed(site: Site, name: str) -> None:
+    call_provider.executable(providers.find(name, site.project.config.providers), site.project.folder)
+
+
+def _installed(site: Site) -> tuple[str, ...]:
+    found = []
+    for name in (*providers.BUILT_IN, *site.project.config.providers):
+        with suppress(ProviderMissingError):
+            _require_installed(site, name)
+            found.append(name)
+    if not found:
+        problem = "this machine has no provider to serve"
+        raise ProviderMissingError(problem, "install a provider's CLI; `aiox-delegate doctor` shows which ones work")
+    return tuple(found)
+
+
 class Assignment(Struct, frozen=True):
     workdir: str
     remote: str
@@ -54,6 +110,39 @@ class OrderOutcome(Struct, frozen=True):
     summary: str
     spent_provider: str | None = None  # This worker's login for it is of no use for now.
     spent_until: float = 0.0
+
+
+def main() -> None:
+    processes.become_supervisor()
+    _hold_lease()
+    try:
+        outcome, record = carry_out(Assignment(*sys.argv[1:]))
+    except AioxError as error:
+        outcome, record = OrderOutcome(error.message[:500]), None
+    with suppress(BrokenPipeError):  # The worker may be dead.
+        os.write(sys.stdout.fileno(), msgspec.json.encode(outcome) + b"\n")
+    if record:
+        _clear_away(record)
+    os._exit(0)
+
+
+def _hold_lease() -> None:
+    """Cancels this process's run once the worker has died, has closed the lease, or has been frozen for too long."""
+    os.set_blocking(sys.stdin.fileno(), False)
+    renewed_at = time.monotonic()
+
+    def check(*_: object) -> None:
+        nonlocal renewed_at
+        is_closed = False
+        with suppress(BlockingIOError):
+            while os.read(sys.stdin.fileno(), 4096):
+                renewed_at = time.monotonic()
+            is_closed = True
+        if is_closed or time.monotonic() - renewed_at > LEASE_SECONDS:
+            processes.Supervision.cancelled = True
+
+    signal.signal(signal.SIGALRM, check)
+    signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
 
 
 def carry_out(assignment: Assignment) -> tuple[OrderOutcome, Record | None]:
@@ -167,92 +256,6 @@ def _clear_away(record: Record) -> None:
     """The coordinator has the work now, and this clone keeps it under the run's refs until gc."""
     run = record.apply(transitions.superseded)
     worktree.remove(record.store, run.root)
-
-
-def main() -> None:
-    processes.become_supervisor()
-    _hold_lease()
-    try:
-        outcome, record = carry_out(Assignment(*sys.argv[1:]))
-    except AioxError as error:
-        outcome, record = OrderOutcome(error.message[:500]), None
-    with suppress(BrokenPipeError):  # The worker may be dead.
-        os.write(sys.stdout.fileno(), msgspec.json.encode(outcome) + b"\n")
-    if record:
-        _clear_away(record)
-    os._exit(0)
-
-
-def _hold_lease() -> None:
-    """Cancels this process's run once the worker has died, has closed the lease, or has been frozen for too long."""
-    os.set_blocking(sys.stdin.fileno(), False)
-    renewed_at = time.monotonic()
-
-    def check(*_: object) -> None:
-        nonlocal renewed_at
-        is_closed = False
-        with suppress(BlockingIOError):
-            while os.read(sys.stdin.fileno(), 4096):
-                renewed_at = time.monotonic()
-            is_closed = True
-        if is_closed or time.monotonic() - renewed_at > LEASE_SECONDS:
-            processes.Supervision.cancelled = True
-
-    signal.signal(signal.SIGALRM, check)
-    signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
-
-
-class WorkerPlan(Struct, frozen=True, kw_only=True):
-    workdir: Path
-    address: str
-    remote: str
-    project: str
-    providers: tuple[str, ...]
-    sandbox: Sandbox  # The widest level that an order may ask for.
-    jobs: int
-
-
-def levels_up_to(widest: str) -> tuple[Sandbox, ...]:
-    return _LEVELS[: _LEVELS.index(widest) + 1]
-
-
-def plan_worker(
-    workdir: Path | None, address: str, remote: str, *, jobs: int, named: tuple[str, ...], sandbox: Sandbox | None
-) -> WorkerPlan:
-    site = work_site.find_site(workdir, git_required=True)
-    assert site.git
-    config = site.project.config
-    start_run.require_enabled(config)
-    hub = Remote(site.git, remote, remote_refs.after(_REMOTE_SECONDS))
-    hub.require_known()
-    hub.existing("HEAD")
-    for name in named:
-        _require_installed(site, name)
-    return WorkerPlan(
-        workdir=site.workdir,
-        address=address,
-        remote=remote,
-        project=remote_refs.project_id(site.git),
-        providers=tuple(dict.fromkeys(named)) or _installed(site),
-        sandbox=sandbox or config.external_executors.default_sandbox,
-        jobs=jobs,
-    )
-
-
-def _require_installed(site: Site, name: str) -> None:
-    call_provider.executable(providers.find(name, site.project.config.providers), site.project.folder)
-
-
-def _installed(site: Site) -> tuple[str, ...]:
-    found = []
-    for name in (*providers.BUILT_IN, *site.project.config.providers):
-        with suppress(ProviderMissingError):
-            _require_installed(site, name)
-            found.append(name)
-    if not found:
-        problem = "this machine has no provider to serve"
-        raise ProviderMissingError(problem, "install a provider's CLI; `aiox-delegate doctor` shows which ones work")
-    return tuple(found)
 
 
 if __name__ == "__main__":

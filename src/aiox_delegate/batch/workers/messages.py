@@ -1,4 +1,7 @@
-"""What a coordinator and a worker send each other. A message is a commit: a document, and a tree of work beside it."""
+"""What a coordinator and a worker send each other, and how work gets into a message and out of it.
+
+A message is a commit: a document, and a tree of work beside it.
+"""
 
 import json
 import os
@@ -92,9 +95,6 @@ def unpack(git: Git, commit: str, kind: type[T]) -> tuple[T, str | None]:
     return document, work[0] if work else None
 
 
-# Moving work between a task's worktree and the trees that messages carry.
-
-
 def _work_on_base(record: Record, run: Run, trees: Trees) -> str:
     """The base with the executor's changes alone. What the setup or the user put in the worktree stays behind."""
     start, base = record.baseline.read(), record.turn.read().base or ""
@@ -124,9 +124,6 @@ def take_work(record: Record, run: Run, answer: Answer, held: str, work: str | N
     run_dir.put(run, run.output.name, answer.message)
     with suppress(OSError), run_dir.log_file(record, run, run.log.name) as (_, log):
         log.write(f"{answer.log}\n".encode(errors="backslashreplace"))
-
-
-# What a worker tells the coordinator of a run that has ended, and what it keeps to itself.
 
 
 def answer_for(record: Record) -> tuple[Answer, str | None]:

@@ -149,9 +149,6 @@ class Remote:
         return RemoteError(f"the remote {self.name} cannot be used: {find_secrets.redact(said)}", hint)
 
 
-# What a coordinator does on the remote apart from orders and answers: it sends the base, withdraws and clears up.
-
-
 def send_base(batch: Record, git: Git, base: str, job: Job) -> None:
     """This also shows, before any task starts, that the remote takes our refs."""
     assert job.options.remote
@@ -204,10 +201,8 @@ def remove_refs(batch: Record) -> None:
     batch.remotes.discard()
 
 
-# Temporal's SDK is an extra, so every path to it passes here first.
-
-
 def require_sdk() -> None:
+    """Temporal's SDK is an extra, so every path to it passes here first."""
     if find_spec("temporalio") is None:
         problem = "workers need the `temporal` extra, which is not installed"
         raise InputError(problem, "install it: pip install 'aiox-delegate[temporal]'")

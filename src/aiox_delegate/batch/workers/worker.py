@@ -229,9 +229,6 @@ class OrderServer:
             await asyncio.sleep(_PARTING_SECONDS)  # The answers to `watch` are still to be sent.
 
 
-# How a worker listens on one of Temporal's queues.
-
-
 async def keep_polling(client: Client, queue: Queue, warn: Callable[[BaseException], None]) -> None:
     await protocol.keep_running(lambda: _poller(client, queue), warn)
 
@@ -282,9 +279,6 @@ def _named(name: str, function: Activity) -> Activity:
         return await function(argument)
 
     return call
-
-
-# The process that carries out one order, as the worker sees it.
 
 
 def _without_temporal_settings() -> dict[str, str]:

@@ -35,7 +35,7 @@ def command(tries_checks: bool, as_json: bool) -> int:
 
 
 def _show(status: str, found: diagnose.Diagnosis) -> None:
-    from aiox_delegate.cli import terminal  # Start-up: only a person needs the terminal's layout.
+    from aiox_delegate.cli import terminal  # rich is slow to import.
 
     terminal.section("Settings", [[each.key, json.dumps(each.value), each.source] for each in found.settings])
     rows: list[terminal.Cells] = [[terminal.coloured(each.status), each.name, _detail(each)] for each in found.checks]

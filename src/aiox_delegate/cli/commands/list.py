@@ -28,7 +28,7 @@ def command(limit: int | None, watch: bool, as_json: bool) -> None:
     """List this repository's runs, newest first."""
     store, readable = Store.near(Path.cwd()), for_a_person(as_json)
     if watch and readable and not console().is_dumb_terminal:
-        from aiox_delegate.cli import live_view  # Start-up: a script needs no layout.
+        from aiox_delegate.cli import live_view  # rich is slow to import.
 
         live_view.watch(store, limit)
         return
@@ -62,7 +62,7 @@ def _figures(run: Facts) -> dict[str, str]:
 
 
 def _show(runs: list[Facts]) -> None:
-    from rich.table import Table  # Start-up: as above.
+    from rich.table import Table
 
     from aiox_delegate.cli.terminal import coloured
 

@@ -29,7 +29,7 @@ def command(as_json: bool) -> None:
 
 
 def _show(providers: list[Facts]) -> None:
-    from rich.table import Table  # Start-up: a script needs no layout.
+    from rich.table import Table  # It is slow to import.
 
     if not providers:
         console().print("No runs yet. Start one with: aiox-delegate -s STORY")

@@ -142,7 +142,10 @@ def _in_table(value: object, *, is_command: bool) -> Iterator[str]:
 
 def _joined(words: list[object]) -> str:
     """A table among the words stands for the caller's arguments, and may give a default."""
-    flat = [
-        each for word in words for each in ([word] if isinstance(word, str) else toml_table(word).get("default") or ())
-    ]
+    flat = []
+    for word in words:
+        if isinstance(word, str):
+            flat.append(word)
+        else:
+            flat += toml_table(word).get("default") or ()
     return " ".join(shlex.quote(word) if " " in word else word for word in map(str, flat))

@@ -1,4 +1,7 @@
-"""Finding credentials in text, by the formats that their issuers document and by the names they are assigned to."""
+"""Finding credentials in text, by the formats that their issuers document and by the names they are assigned to.
+
+A file that a diff calls binary holds text too: UTF-16, the strings in compiled data, and the members of an archive.
+"""
 
 import io
 import re
@@ -194,7 +197,9 @@ def _matches(text: bytes, start: bytes, rest: bytes) -> Iterator[re.Match[bytes]
 
 def _tokens(text: bytes) -> Iterator[Secret]:
     long_words = _long_words(text)
-    for rule, start, rest in _possible_formats(long_words) if long_words else ():
+    if not long_words:
+        return
+    for rule, start, rest in _possible_formats(long_words):
         if not any(_matches(long_words, start, rest)):
             continue
         for match in _matches(text, start, rest + rb"(?![A-Za-z0-9])"):
@@ -334,9 +339,6 @@ def _wordiness(value: bytes) -> float:
 def _entropy(value: bytes) -> float:
     shares = [count / len(value) for count in Counter(value).values()]
     return -sum(share * log2(share) for share in shares)
-
-
-# The text in a file that a diff calls binary: UTF-16, the strings in compiled data, and what an archive holds.
 
 
 def is_text(content: bytes) -> bool:

@@ -1,4 +1,7 @@
-"""The secrets in a protected file, whatever its format: dotenv, JSON, YAML, TOML, INI, XML, `.netrc` or a key."""
+"""The secrets in a protected file, whatever its format: dotenv, JSON, YAML, TOML, INI, XML, `.netrc` or a key.
+
+They are then found in a text, also across a line break, in time that does not grow with their number.
+"""
 
 import json
 import re
@@ -110,7 +113,9 @@ def _pairs(text: str) -> Iterator[tuple[str, str, str]]:
 def _parts_of(value: str) -> Iterator[tuple[str, str, str]]:
     """A value may be a list, a connection string with pairs of its own, or a word after `Bearer`."""
     parts = re.split("[,; ]", value)
-    for part in parts if len(parts) > 1 else ():
+    if len(parts) == 1:
+        return
+    for part in parts:
         name, _, inner = part.partition("=")
         yield (name, inner, part) if inner.strip("=") else ("", part, part)
 
@@ -201,9 +206,6 @@ def _in_base64(data: bytes) -> Iterator[str]:
             yield encode(bytes(preceding) + data)[start:end].decode()
 
 
-# Where known values stand in a text, also across a line break, in time that does not grow with their number.
-
-
 def spans(data: bytes, values: frozenset[str]) -> Iterator[tuple[int, int]]:
     if not values:
         return
@@ -220,7 +222,9 @@ def spans(data: bytes, values: frozenset[str]) -> Iterator[tuple[int, int]]:
 
 def shortened_spans(data: bytes, values: frozenset[str]) -> Iterator[tuple[int, int]]:
     """The start of a value before an ellipsis, and its end after one. Test runners cut long strings in this way."""
-    cuts = [cut.span() for mark in _CUT_MARKS for cut in re.finditer(mark, data)] if values else []
+    if not values:
+        return
+    cuts = [cut.span() for mark in _CUT_MARKS for cut in re.finditer(mark, data)]
     if not cuts:
         return
     starts, ends = _starts_and_ends(values)
@@ -286,7 +290,8 @@ def _needles(values: frozenset[str]) -> list[Needle]:
 def _indexes(values: frozenset[str]) -> tuple[list[Needle], dict[int, dict[int, list[Needle]]]]:
     """The needles that are searched for one by one, and for each step an index of the others."""
     rest, indexes = _needles(values), {}
-    for step in (_WIDE_STEP, _NARROW_STEP) if len(values) <= _MOST_AT_WIDE_STEP else (_NARROW_STEP,):
+    steps = (_WIDE_STEP, _NARROW_STEP) if len(values) <= _MOST_AT_WIDE_STEP else (_NARROW_STEP,)
+    for step in steps:
         shortest = step + _WORD - 1
         long_enough = [needle for needle in rest if len(needle[1]) >= shortest]
         if len(long_enough) > _FEW * _WIDE_STEP // step:

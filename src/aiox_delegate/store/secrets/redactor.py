@@ -1,4 +1,7 @@
-"""The one way out for text. Every patch, prompt, log and report of a run passes the run's redactor."""
+"""The one way out for text. Every patch, prompt, log and report of a run passes the run's redactor.
+
+Besides what looks like a secret, it knows the values in the run's protected files and in the environment.
+"""
 
 import json
 import os
@@ -165,9 +168,6 @@ def _occurrences(data: bytes, values: frozenset[str]) -> list[Secret]:
     return [Secret(PASTED, start, end) for start, end in protected_values.spans(data, values)]
 
 
-# A log that hides secrets before they reach the disk.
-
-
 class RedactedLog:
     """Output arrives in arbitrary chunks, so an unfinished line or private key is held back until it is whole."""
 
@@ -221,9 +221,6 @@ def _before_wrapped_lines(data: bytes, length: int) -> int:
             return start
         start = line_start
     return length
-
-
-# Which values are secret for a run: those in its protected files, at launch and now, and in the environment.
 
 
 def _known_values(record: Record) -> Values:

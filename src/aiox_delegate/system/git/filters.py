@@ -1,4 +1,4 @@
-"""Files whose bytes differ from their blobs, because a filter or a line-end rule stands between the two."""
+"""Files whose bytes differ from their blobs, because a filter such as Git LFS, or a line-end rule, stands between."""
 
 import hashlib
 import re
@@ -47,9 +47,6 @@ def stripped_files(git: Git, settings: Mapping[str, str]) -> list[str]:
         return []
     patterns = [f":(attr:filter={name})" for name in names]
     return split(git("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--", *patterns, ok=(0, 128)))
-
-
-# The real content of a file for which git holds only a Git LFS pointer.
 
 
 class Pointer(Struct, frozen=True):

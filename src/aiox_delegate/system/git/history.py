@@ -26,9 +26,6 @@ ENTRIES = frozenset((*NAMES, "MERGE_MSG", "MERGE_MODE", "REBASE_HEAD", "sequence
 _REFS_UNDER_REFTABLE = ("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD")
 
 
-# How a branch got from one commit to another: the new commits, and what its reflog says of each move.
-
-
 class Move(Struct, frozen=True):
     old: str
     new: str
@@ -101,9 +98,6 @@ def _lines(words: Iterable[str]) -> bytes:
     return "".join(f"{word}\n" for word in words).encode()
 
 
-# Merges, rebases and the like that git has begun and not finished.
-
-
 def marker_refs(git: Git) -> dict[str, str]:
     """The markers that a reftable repository keeps as refs, where others have files."""
     if not git.uses_reftable:
@@ -142,9 +136,6 @@ def entry_of(git: Git, fact: str) -> str | None:
     if kind == "file":
         name = os.path.relpath(git.common_dir / name, git.git_dir).partition("/")[0]
     return name if kind in ("file", "ref") and name in ENTRIES else None
-
-
-# The work trees that share one repository, and so its branches, tags and stashes.
 
 
 def checked_out_branches(git: Git) -> set[str]:

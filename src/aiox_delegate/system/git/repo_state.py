@@ -1,4 +1,4 @@
-"""A repository's state outside its work tree: HEAD, refs, stashes, hooks and settings."""
+"""A repository's state outside its work tree: HEAD, refs, stashes, hooks and settings. And a guard against pushes."""
 
 import hashlib
 import json
@@ -207,11 +207,8 @@ def pinned_conversion(launch: RepoState, now: RepoState) -> tuple[str, ...]:
     )
 
 
-# Git settings, passed in the environment, that turn away a push to the repository's own remotes.
-
-
 def push_guard_environment(states: dict[str, RepoState], root: Path, workdir: Path) -> dict[str, str]:
-    """Other repositories, such as those that a test suite makes, can still be pushed to."""
+    """Git settings that turn away a push to the repository's own remotes, and not to those that a test suite makes."""
     settings: list[tuple[str, str]] = []
     for prefix, state in states.items():
         settings += _guard_settings(state, root / prefix, workdir)

@@ -18,9 +18,6 @@ COMMAND = ("ls-files", "-z", "--stage", "-v")
 _MOST_SEARCHED = 20  # For more names than this, reading every row is quicker.
 
 
-# The one reader of `git status`.
-
-
 class StatusLine(Struct, frozen=True):
     code: str  # Git's two letters: the first for the index, the second for the work tree.
     path: str  # A folder ends in "/".
@@ -66,9 +63,6 @@ def start_status(git: Git, *, untracked: Untracked = "all", ignored: bool = Fals
         return [line for line in listed if not (line.is_untracked and is_placeholder(git.root, line.path))]
 
     return lines
-
-
-# The user's index, as `git ls-files` lists it.
 
 
 def stamp(git: Git) -> str:
@@ -142,10 +136,8 @@ def is_skipped(row: str) -> bool:
     return row.startswith(("S", "s"))
 
 
-# Edits that `git status` does not show, since their files are marked skip-worktree or assume-unchanged.
-
-
 def overlooked_edits(git: Git, paths: Collection[str]) -> list[str]:
+    """Edits that `git status` does not show, since their files are marked skip-worktree or assume-unchanged."""
     if not paths:
         return []
     listing = git(*COMMAND, "--", *(f":(literal){path}" for path in paths))

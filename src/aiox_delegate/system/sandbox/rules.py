@@ -62,9 +62,6 @@ def open_sockets() -> list[Path]:
     return sorted({Path(os.path.realpath(name)) for name in set(re.findall(r"(?m)^(?:\S+ +){7}(/.*)$", listing))})
 
 
-# Trying whether a sandbox starts.
-
-
 def start_complaint(name: str, launcher: Sequence[str]) -> str | None:
     """What the launcher says if it cannot even start an empty command."""
     try:
