@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, goals, interfaces, large, live_screen, sealing, start_up, workers
+from benchmarks import calls, commands, goals, interfaces, large, live_screen, sealing, start_up, workers
 from benchmarks.bench import Maker
 
 PARTS = {
@@ -15,13 +15,14 @@ PARTS = {
     "start-up": start_up.measure,
     "commands": commands.measure,
     "interfaces": interfaces.measure,
+    "calls": calls.measure,
     "large": large.measure,
     "sealing": sealing.measure,
     "live-screen": live_screen.measure,
 }
 # These take many minutes, and the last two need Temporal's server, so they run only by name.
 LONG_PARTS = {"merge-checks": workers.merge_checks, "workers": workers.speed_up, "coordinator": workers.coordinator}
-NEED_EXTRAS = ("interfaces", "workers", "coordinator")
+NEED_EXTRAS = ("interfaces", "calls", "workers", "coordinator")
 EVERY_PART = PARTS | LONG_PARTS
 
 parser = argparse.ArgumentParser(prog="bin/bench")

@@ -36,8 +36,9 @@ def api_verbs():
     return lambda verb: verbs[verb](), psutil.Process()
 
 
-def mcp_verbs():
-    server = psutil.Popen(["aiox-delegate", "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+def start_server(argv, **place):
+    """Gives a function that asks the MCP server, and its process."""
+    server = psutil.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **place)
 
     def send(**message):
         print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
@@ -47,9 +48,15 @@ def mcp_verbs():
         while "id" not in (answer := json.loads(server.stdout.readline())):
             pass
         assert "error" not in answer and not answer["result"].get("isError"), answer
+        return answer["result"]
 
     ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "bench", "version": "1"})
     send(method="notifications/initialized")
+    return ask, server
+
+
+def mcp_verbs():
+    ask, server = start_server(["aiox-delegate", "mcp"])
     arguments = {
         "delegate": {"provider": "codex", "story": STORY, "allow": ALLOWED},
         "stats": {},
@@ -71,4 +78,5 @@ def main(interface, rounds):
     print(json.dumps({"times": times, "megabytes": process.memory_info().rss / 1e6}))
 
 
-main(sys.argv[1], int(sys.argv[2]))
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

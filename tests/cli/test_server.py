@@ -129,6 +129,8 @@ async def test_a_misspelt_argument_is_refused_and_reading_tools_say_so(project):
         assert "--max-tokens" in (await call("delegate", **CONTRACT, max_cost=5))["error"]
         tools = (await call.client.list_tools()).tools
         assert {tool.name for tool in tools if tool.annotations.read_only_hint} >= {"status", "wait", "logs", "diff"}
+        schemas = sum(len(tool.model_dump_json(by_alias=True, exclude_none=True)) for tool in tools)
+        assert schemas < 8000, "an agent pays for these with every request"
         assert not any(tool.annotations.read_only_hint for tool in tools if tool.name in ("accept", "delegate"))
 
 
