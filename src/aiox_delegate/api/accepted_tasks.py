@@ -129,7 +129,7 @@ def write(store: Store, tasks: AcceptedTasks, at: str) -> list[Path]:
 
 def _write_one(story: Path, own: AcceptedTasks, at: str) -> None:
     first = own[0]
-    if len(own) > 1:
+    if len(own) > 1 and not first.gate:
         news = {member.job.task.id: member.news(at) for member in own}
         write_own(story, formats.write_back(story.read_bytes(), str(story), news, story.parent))
     elif first.gate and first.landed and first.review:

@@ -10,6 +10,7 @@ from aiox_delegate.model.change import Delta, Entry, Intent, Trees
 from aiox_delegate.model.errors import InputError, RepositoryError, StillRunningError, described, some
 from aiox_delegate.model.review import STANDARD_ITEMS, Change, Item, Review, Rulings
 from aiox_delegate.model.run import Run
+from aiox_delegate.run import reserve_run
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system.git.checkout import Checkout, merge
@@ -40,7 +41,9 @@ def reject(record: Record) -> review_run.Reviewed:
         else:
             intent = _intend(record, run)
         decision.add_notes(record, [*intent.notes, *_undo(record, run, intent)])
-        gate = update_story.gated(run, record.job.read().task)
+        job = record.job.read()
+        reserve_run.tell_story_of_reject(run, job)
+        gate = update_story.gated(run, job.task)
         if gate and gate.exists():
             pipeline.reject(gate, run=run.name)
         return decision.close(record, "rejected", saved=run.ref("saved") if intent.now else None)

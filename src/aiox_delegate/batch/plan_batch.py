@@ -21,7 +21,7 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Retry, Task
 from aiox_delegate.project.load_config import OWN_FILE, Project
 from aiox_delegate.providers import call_provider
-from aiox_delegate.run import narrow_scope, plan_job, reserve_run, start_run, work_site
+from aiox_delegate.run import plan_job, planning_pass, reserve_run, start_run, work_site
 from aiox_delegate.run.plan_job import Plan
 from aiox_delegate.run.work_site import Site
 from aiox_delegate.store import run_dir
@@ -78,7 +78,8 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
     assert site.git
     options = plan_job.absolute(replace(options, worktree=True), site)
     store = Store.near(site.workdir)
-    found = _gather_tasks(paths)
+    found = _gather_tasks(paths, any_text=options.plan_criteria)
+    _require_declared(options.inputs, found)
     sources = tuple(sorted(site.from_root(path.resolve()) for path in paths))
     if earlier := undecided_batch(store, site, sources):
         options = _with_kept_caps(options, earlier)
@@ -96,6 +97,8 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
         else:
             warned = replace(task, warnings=(*task.warnings, *doubts.get(name, ()), *left_out))
             planned_tasks[name] = planner.plan_task(name, path, warned, needs[name])
+    if earlier and options.plan_criteria:
+        planned_tasks |= _with_earlier_quotations(planned_tasks, earlier)
     plan_job.require_committed(store, site, options, [found[name] for name in planned_tasks])
     batch = Batch(sources=sources, needs=needs, set_aside=set_aside, order=tuple(found), parallel=parallel, base="")
     return BatchPlan(site=site, options=options, batch=batch, planned_tasks=planned_tasks)
@@ -119,11 +122,37 @@ def _with_kept_caps(options: Options, batch: Record) -> Options:
     return replace(options, **caps.given(planned_task.job.options) | caps.given(options))
 
 
+def _with_earlier_quotations(planned_tasks: dict[str, PlannedTask], batch: Record) -> dict[str, PlannedTask]:
+    """A batch that goes on keeps the criteria that its work was done for, unless the task's text has changed."""
+    kept = {}
+    for name, before in batch.planned_tasks.read().items():
+        now = planned_tasks.get(name)
+        if not (now and now.job.options.plan_criteria and before.job.criteria):
+            continue
+        if now.job.task.body == before.job.task.body:
+            texts = [criterion.text for criterion in before.job.criteria]
+            job = planning_pass.with_quoted(now.job, now.run, texts, before.job.notes)
+            kept[name] = replace(now, job=job)
+    return kept
+
+
 def _require_fitting(options: Options) -> None:
     if bool(options.temporal) != bool(options.remote):
         raise InputError("--temporal and --remote go together", "give the server's HOST:PORT and a git remote's name")
     if options.best_of is not None:
         raise InputError("a batch cannot run the best of several candidates", "use best_of with a single task")
+
+
+def _declares(task: Task, entry: str) -> bool:
+    return any(declared.name == entry.partition("=")[0] for declared in task.inputs)
+
+
+def _require_declared(inputs: Sequence[str], found: Found) -> None:
+    """Each `--input` goes to the tasks that declare it."""
+    for entry in inputs:
+        if not any(_declares(task, entry) for _, task in found.values()):
+            hint = "`aiox-delegate inspect` lists the inputs of a task"
+            raise InputError(f"no task of the batch has an input named {entry.partition('=')[0]}", hint)
 
 
 def _left_behind(store: Store, site: Site, task_files: Sequence[Path]) -> tuple[str, ...]:
@@ -161,6 +190,7 @@ class _TaskPlanner:
             model=task.model or (given.model if task.provider in (None, given.provider) else None),
             allow=() if task.allowed else given.allow,
             attempts=None,
+            inputs=tuple(entry for entry in given.inputs if _declares(task, entry)),
             mode="preflight" if (given.mode or task.mode) == "preflight" else "yolo",
         )
         task = replace(task, retry=task.retry or Retry(given.attempts or DEFAULT_ATTEMPTS))
@@ -169,7 +199,7 @@ class _TaskPlanner:
             plan_job.require_delegable(planned)
         except PolicyError as error:
             hint = error.hint
-            if not planned.job.task.allowed:
+            if isinstance(error, plan_job.NoScopeError):
                 hint = f"give it an Allowed section, pass --allow, or set {plan_job.DEFAULT_SCOPE}"
             if task.state == "draft" and not own.force:
                 hint = "make it ready, give the batch only the other tasks' files, or pass --force to run it too"
@@ -190,9 +220,9 @@ class _TaskPlanner:
 # Naming a batch's tasks, and finding what each waits for.
 
 
-def _gather_tasks(paths: Sequence[Path]) -> Found:
+def _gather_tasks(paths: Sequence[Path], *, any_text: bool) -> Found:
     """Every plan counts from 1. In a batch of several, an id therefore starts with the name of its plan's folder."""
-    listed = find_story.tasks_at(paths)
+    listed = find_story.tasks_at(paths, any_text=any_text)
     plan_folders = {path.parent for path, tasks in listed.items() if any(formats.of(task).is_plan for task in tasks)}
     found: Found = {}
     for path, tasks in listed.items():
@@ -302,13 +332,13 @@ class _Notes:
             self.warnings.setdefault(name, []).append(f"{said}, which names no task")
 
 
-# `--plan-scope` in a batch. Every pass comes before any work, since the scopes decide what may run side by side.
+# The planning passes. They all come before any work, since the scopes decide what may run side by side.
 
 
-def narrow_planned_tasks(record: Record, life_lock: int) -> None:
+def make_planning_passes(record: Record, life_lock: int) -> None:
     """Rewrites the plans of the tasks that have not begun."""
     planned_tasks = record.planned_tasks.read()
-    waiting = [name for name, planned_task in planned_tasks.items() if planned_task.job.options.plan_scope]
+    waiting = [name for name, planned_task in planned_tasks.items() if planning_pass.is_due(planned_task.job)]
     if not waiting:
         return
     begun = {state.id for state in batch_branch.states(record) if state.run}
@@ -321,7 +351,7 @@ def narrow_planned_tasks(record: Record, life_lock: int) -> None:
         while (waiting or working) and not Supervision.cancelled:
             if waiting and len(working) < at_once:
                 name = waiting.pop(0)
-                working[name] = SideProcess(partial(_narrow, record, name, planned_tasks[name]), life_lock)
+                working[name] = SideProcess(partial(_make_pass, record, name, planned_tasks[name]), life_lock)
             for name in [name for name, side in working.items() if side.has_ended()]:
                 planned_tasks[name] = replace(planned_tasks[name], job=working.pop(name).result())
             time.sleep(_TICK_SECONDS)
@@ -331,11 +361,17 @@ def narrow_planned_tasks(record: Record, life_lock: int) -> None:
         record.planned_tasks.write(planned_tasks)
 
 
-def _narrow(record: Record, name: str, planned_task: PlannedTask) -> Job:
+def _make_pass(record: Record, name: str, planned_task: PlannedTask) -> Job:
     """The pass reads the user's checkout, since the task has no worktree yet."""
     batch = record.stored()
     workdir = batch.checkout / planned_task.run.workdir.relative_to(planned_task.run.root)
-    run = replace(batch, provider=planned_task.run.provider, workdir=workdir, token=os.urandom(8).hex())
-    job, outcome = narrow_scope.narrow(record, run, planned_task.job, Turn(), f"plan-scope-{planned_task.run.slug}")
+    run = replace(
+        batch,
+        provider=planned_task.run.provider,
+        workdir=workdir,
+        story=planned_task.run.story,
+        token=os.urandom(8).hex(),
+    )
+    job, outcome = planning_pass.make(record, run, planned_task.job, Turn(), f"plan-scope-{planned_task.run.slug}")
     run_dir.note_decision(record, batch, f"{name}: {outcome}", batch.log.name)
     return job

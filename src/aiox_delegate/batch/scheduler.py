@@ -11,7 +11,7 @@ from aiox_delegate.batch.integrator import Integrator
 from aiox_delegate.batch.workers import remote_refs
 from aiox_delegate.model import task_order, transitions
 from aiox_delegate.model.errors import described, some
-from aiox_delegate.model.job import Turn
+from aiox_delegate.model.job import first_turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line
 from aiox_delegate.model.transitions import ExecutorResult
@@ -33,7 +33,7 @@ _TICK_SECONDS_PER_TASK = 0.001
 
 def schedule(record: Record, life_lock: int) -> None:
     try:
-        plan_batch.narrow_planned_tasks(record, life_lock)
+        plan_batch.make_planning_passes(record, life_lock)
         _Scheduler(record, life_lock).run_to_the_end()
     except Exception as error:
         record.apply(transitions.troubled, described(error))
@@ -161,7 +161,7 @@ class _Scheduler:
 
     def _new_attempt(self, name: str) -> tuple[Record, int]:
         store, planned_task = self.record.store, self.planned_tasks[name]
-        turn = Turn(base=self.integrator.head, last_attempt=planned_task.job.attempts)
+        turn = replace(first_turn(planned_task.job), base=self.integrator.head)
         prototype = replace(planned_task.run, batch=self.run.name)
         with reserve_run.reserved(store, prototype, own_worktree=True) as (task, run, life_lock):
             reserve_run.save(task, reserve_run.vet(store, run, planned_task.job, turn))

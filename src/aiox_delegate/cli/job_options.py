@@ -30,6 +30,9 @@ attempts_option = click.option(
     metavar="N",
     help="Send a failed review back to the executor, for up to N attempts in all.",
 )
+input_option = click.option(
+    "--input", "inputs", multiple=True, metavar="NAME=VALUE", help="Set an AIOX task's input. Repeatable."
+)
 model_option = click.option("-m", "--model", help="Use this model of the provider.")
 effort_option = click.option("--effort", metavar="LEVEL", help="Set the model's reasoning effort, such as low or high.")
 foreground_option = click.option(
@@ -123,6 +126,9 @@ execution_options = _all(
         "--plan-scope",
         is_flag=True,
         help="First ask the provider which of the allowed paths the work needs, and allow only those.",
+    ),
+    click.option(
+        "--plan-criteria", is_flag=True, help="If a task lists no criteria, first have the provider quote them from it."
     ),
     cap_options,
     click.option("--run-dir", type=FOLDER, help="Put each run's prompt, logs and reports under this folder."),

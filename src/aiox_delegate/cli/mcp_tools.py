@@ -71,6 +71,7 @@ def delegate(
     max_tokens: int | str | None = None,
     deadline: str | None = None,
     plan_scope: bool = False,
+    plan_criteria: bool = False,
     best_of: int | str | None = None,
 ) -> dict[str, Any]:
     """Start another agent on a story file or a prompt, then call `wait`.
@@ -102,6 +103,7 @@ def delegate(
         max_tokens=max_tokens,
         deadline=deadline,
         plan_scope=plan_scope,
+        plan_criteria=plan_criteria,
         best_of=best_of,
     )
     return _started(api.delegate(options))
@@ -287,6 +289,7 @@ def batch(
     max_tokens: int | str | None = None,
     deadline: str | None = None,
     plan_scope: bool = False,
+    plan_criteria: bool = False,
     temporal: str | None = None,
     remote: str | None = None,
 ) -> dict[str, Any]:
@@ -305,6 +308,7 @@ def batch(
         max_tokens=max_tokens,
         deadline=deadline,
         plan_scope=plan_scope,
+        plan_criteria=plan_criteria,
         temporal=temporal,
         remote=remote,
     )

@@ -34,7 +34,8 @@ class Options(Struct, frozen=True, kw_only=True):
     criteria: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
     allowed_by_default: tuple[str, ...] = ()  # In a job, those of `allow` that only `scope.default` gave.
-    plan_scope: bool = False  # In a job, this means that the planning pass is still to come.
+    plan_scope: bool = False  # In a job, each of these two means that the planning pass is still to come.
+    plan_criteria: bool = False
     forbid: tuple[str, ...] = ()
     non_goals: tuple[str, ...] = ()
     checks: tuple[str, ...] = ()
@@ -108,6 +109,7 @@ class Job(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
     caps: Caps = Caps()
     branch_records: tuple[str, ...] = ()  # Under `--base`: the files in which the branch updates its own stories.
+    notes: tuple[str, ...] = ()  # What its reviews are to say about where the contract came from.
     amendments: tuple[str, ...] = ()  # Each change that `iterate` made to the contract, in words.
 
     @property
@@ -118,8 +120,9 @@ class Job(Struct, frozen=True, kw_only=True):
 class Turn(Struct, frozen=True, kw_only=True):
     """What differs from one attempt at a job to the next."""
 
-    # Two of these call nobody: `recheck` only checks again, and `roll-back` brings back the work before the doubts.
-    purpose: Literal["work", "answer-doubts", "recheck", "roll-back"] = "work"
+    # Three of these call nobody. `verify` checks the tree as it is, `recheck` only checks again,
+    # and `roll-back` brings back the work before the doubts.
+    purpose: Literal["work", "answer-doubts", "verify", "recheck", "roll-back"] = "work"
     argv: tuple[str, ...] = ()
     feedback: str = ""
     resume: str | None = None
@@ -134,3 +137,9 @@ class Turn(Struct, frozen=True, kw_only=True):
     carry: str | None = None  # A tree of earlier work to lay over that commit.
     started_from: Trees | None = None  # Where the attempt before left off.
     checkout_stamp: str | None = None  # The user's checkout when a worktree run began.
+
+
+def first_turn(job: Job) -> Turn:
+    """A task that only verifies is put to the checks first. On workers, only an executor's attempt reaches them."""
+    checks_can_settle = job.task.only_verifies and job.checks and not job.options.temporal
+    return Turn(purpose="verify" if checks_can_settle else "work", last_attempt=job.attempts)

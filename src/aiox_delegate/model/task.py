@@ -133,12 +133,18 @@ class Blocked(Struct, frozen=True, kw_only=True):
 
 
 class Resumed(Struct, frozen=True, kw_only=True):
-    """Blocked work was taken up again."""
+    """Work has begun, or blocked work was taken up again."""
 
     at: str
 
 
-News = Accepted | Blocked | Resumed
+class Rejected(Struct, frozen=True, kw_only=True):
+    """The work was undone. Only a format that follows its runs is told."""
+
+    status: str | None  # The task's status before the run.
+
+
+News = Accepted | Blocked | Resumed | Rejected
 
 
 # When a step of a story counts as done. Steps do not decide the verdict: they decide which boxes an accept ticks.

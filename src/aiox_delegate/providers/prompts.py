@@ -13,7 +13,7 @@ from aiox_delegate.model.text import one_line, printable, shorten
 from aiox_delegate.system import read_input
 from aiox_delegate.system.read_input import read_text
 
-OVERRIDABLE = ("prompt.md", "feedback.md", "preflight.md", "plan_scope.md", "judge.md")
+OVERRIDABLE = ("prompt.md", "feedback.md", "preflight.md", "plan_scope.md", "plan_criteria.md", "judge.md")
 _INLINE_BYTES = 32_000
 _DOCUMENT_BYTES = 64_000
 _MOST_FINDINGS = 60

@@ -25,7 +25,7 @@ from aiox_delegate.providers import call_provider
 from aiox_delegate.providers.call_provider import with_model
 from aiox_delegate.providers.spending import Account
 from aiox_delegate.run import next_attempt, reserve_run
-from aiox_delegate.run.reserve_run import Attempt
+from aiox_delegate.run.reserve_run import Attempt, crash_blocks_task
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets.redactor import Redactor
@@ -54,16 +54,23 @@ def follow_up(attempt: Attempt, end: Snapshot | None) -> Attempt | None:
         return None
     needs_successor = run.failure in ("authentication", "quota")
     successor = UsageLimits(record, run, job, attempt.turn).successor() if needs_successor else None
-    if not (job.config.dev.auto_review or run.looping or run.batch or successor or run.status == "blocked"):
+    only_verified = attempt.turn.purpose == "verify"
+    may_go_on = run.looping or run.batch or successor or only_verified
+    if not (job.config.dev.auto_review or may_go_on or run.status == "blocked" or crash_blocks_task(run, job)):
         return None
     evidence, reviewed = review_run.review_now(record, run, Ruling(), now=end)
     review = reviewed.review
     # A batch's scheduler sends a task back, with what it found, if the work cannot be merged.
     failures = review.failures or list(record.merge_failures.get() or ())
     attempts = log_attempt(record, run, review, failures, evidence.seen)
+    if only_verified and failures and not retry_rules.is_beyond_mending(failures):
+        attempt.note("retry: something fails, so the executor is called")
+        last_attempt = attempt.turn.last_attempt  # The executor still gets all of its attempts.
+        turn = replace(attempt.turn, purpose="work", last_attempt=last_attempt and last_attempt + 1, streak_from=2)
+        return _next_attempt(attempt, turn)
     if failures:
         return _after_failure(attempt, review, failures, _next_step(attempt, attempts, failures, successor), successor)
-    if _may_feed_doubts_back(attempt, review):
+    if not only_verified and _may_feed_doubts_back(attempt, review):
         doubts = plural(len(review.doubts), "doubt")
         attempt.note(f"retry: attempt {run.attempt} raised {doubts}, so the executor is asked about that once")
         return _next_attempt(attempt, replace(attempt.turn, purpose="answer-doubts", pause=0.0))
@@ -92,7 +99,10 @@ def _after_failure(
             step = replace(step, why=f"{step.why}. {_OLD_FAILURES} {review_run.no_worse_options(review)}")
         _block(record, run, step, failures[0])
         _announce_block(record, attempt.job, review)
-    elif run.looping:
+        return None
+    if crash_blocks_task(run, attempt.job):
+        _announce_block(record, attempt.job, review)
+    if run.looping:
         record.apply(transitions.no_further_attempt)
     return None
 

@@ -18,9 +18,9 @@ from aiox_delegate.run import (
     after_attempt,
     amend_contract,
     follow_run,
-    narrow_scope,
     next_attempt,
     plan_job,
+    planning_pass,
     reserve_run,
     start_run,
     work_site,
@@ -30,7 +30,7 @@ from aiox_delegate.run.reserve_run import Launched
 from aiox_delegate.run.work_site import Site
 from aiox_delegate.store.records import Record
 from aiox_delegate.system import files
-from aiox_delegate.tasks import find_story
+from aiox_delegate.tasks import find_story, formats
 from aiox_delegate.tree import observe
 from aiox_delegate.verdict import assess, review_run
 from aiox_delegate.verdict.assess import Ruling
@@ -220,12 +220,12 @@ def _with_current_story(run: Run, job: Job, site: Site) -> Job | None:
     if run.story is None:
         return None
     site = replace(site, project=replace(site.project, config=job.config))
-    written = find_story.pick(run.story, job.task.id)
+    written = find_story.pick(run.story, job.task.id, any_text=formats.of(job.task) is formats.PROMPT)
     if run.batch and written.retry is None:  # The batch gave the task its attempts, and that is no edit of the story.
         written = replace(written, retry=job.task.retry)
     fresh = plan_job.plan_task(replace(job.options, slug=run.slug), site, run.story, written, job.prompt)
     if fresh.job.task == replace(job.task, status=fresh.job.task.status, state=fresh.job.task.state):
         return None
     plan_job.require_delegable(replace(fresh, job=replace(fresh.job, options=replace(job.options, force=True))))
-    current = narrow_scope.carried_over(job, fresh.job, run)
+    current = planning_pass.carried_over(job, fresh.job, run)
     return replace(current, model=job.model, mode=job.mode, templates=job.templates, amendments=job.amendments)

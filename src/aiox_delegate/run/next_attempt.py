@@ -91,7 +91,9 @@ def prepare(record: Record, run: Run, job: Job, turn: Turn, wanted: NextAttempt)
     with reserve_run.reserved(record.store, prototype) as (new, new_run, lock):
         launched = reserve_run.vet(record.store, new_run, job, turn)
         if run.batch is None and result.story_is_intact:
-            if run.status == "blocked" and turn.purpose != "roll-back":
+            is_callers_wish = turn.streak_from > run.attempt
+            was_blocked = run.status == "blocked" or (is_callers_wish and reserve_run.crash_blocks_task(run, job))
+            if was_blocked and turn.purpose != "roll-back":
                 reserve_run.tell_story(run, job, Resumed(at=files.moment()))
             reserve_run.open_gate(new_run, job)
         if seen and not moves and wanted.from_attempt is not None:

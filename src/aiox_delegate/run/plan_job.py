@@ -28,6 +28,7 @@ from aiox_delegate.system.read_input import read_text
 from aiox_delegate.tasks import find_story, formats, update_story
 from aiox_delegate.tasks.find_story import Surroundings
 from aiox_delegate.tasks.formats.prompt import cited_story
+from aiox_delegate.tasks.markdown.criteria import numbered_texts
 
 DEFAULT_SCOPE = "scope.default (`aiox-delegate init` proposes one)"
 _MOST_OFFERED = 40
@@ -69,7 +70,9 @@ def plan(options: Options, site: Site) -> Plan:
         raise InputError("nothing to delegate", "give a story with -s FILE, or a prompt with -f FILE or -p TEXT")
     text = read_text(options.prompt_file) if options.prompt_file else options.prompt or ""
     story = _story_file(options, site, text)
-    written = find_story.pick(story, options.story_id) if story else Task(format="prompt")
+    written = Task(format="prompt")
+    if story:
+        written = find_story.pick(story, options.story_id, any_text=options.plan_criteria)
     return plan_task(options, task_site(site, written), story.resolve() if story else None, written, text)
 
 
@@ -103,7 +106,7 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
         # A later `iterate --allow` then adds to it.
         options = replace(options, allow=default_scope, allowed_by_default=default_scope)
     task = replace(task, title=task.title or slug, allowed=task.allowed or default_scope)
-    documents = [story.parent / name for name in task.documents] if story else []
+    documents = _documents(story, task)
     state_file = update_story.state_file(story, task) if story else None
     own_config = project.folder / load_config.OWN_FILE
     guarded = _guarded(site, [story, options.prompt_file, own_config, state_file, *documents])
@@ -115,7 +118,7 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
     if not settings.worktree.setup:
         warnings += commands.missing_program_warnings(checks, site.root)
     job = Job(
-        options=replace(options, prompt=None),
+        options=replace(options, prompt=None, plan_criteria=options.plan_criteria and not task.criteria),
         config=settings,
         task=task,
         prompt=text,
@@ -141,6 +144,22 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
     job = replace(job, brief=_brief(job, site, story, documents))
     provider = options.provider or task.provider or settings.dev.delegate_to
     return Plan(site=site, job=job, provider=provider, slug=slug, story=story)
+
+
+def with_criteria(job: Job, site: Site, story: Path | None, texts: list[str]) -> Job:
+    """For a job that had none. The options keep them, so that they outlast a new reading of the story."""
+    task = replace(job.task, criteria=numbered_texts(texts))
+    demands = requirements_of(task, site, story)
+    known = {check.command for check in job.checks}.union(job.options.dropped_checks)
+    named = {command for criterion in demands.criteria for command in criterion.commands}
+    added = [check for check in demands.checks if check.command in named - known]
+    options = replace(job.options, criteria=tuple(texts))
+    job = replace(job, options=options, task=task, criteria=demands.criteria, checks=(*job.checks, *added))
+    return replace(job, brief=_brief(job, site, story, _documents(story, task)))
+
+
+def _documents(story: Path | None, task: Task) -> list[Path]:
+    return [story.parent / name for name in task.documents] if story else []
 
 
 def _guarded(site: Site, files: list[Path | None]) -> tuple[str, ...]:
@@ -212,9 +231,11 @@ def require_delegable(planned: Plan) -> None:
     name = _name(planned)
     if not planned.job.options.force:
         _require_a_developers_turn(planned)
-    if not task.criteria:
+    if not task.criteria and not planned.job.options.plan_criteria:
         also = "" if task.allowed else ", and the scope with --allow PATH"
-        hint = f"add an Acceptance Criteria section, or pass --criterion TEXT{also}"
+        hint = (
+            f"add an Acceptance Criteria section, pass --plan-criteria to have them quoted, or --criterion TEXT{also}"
+        )
         raise PolicyError(f"{name} has no acceptance criteria", hint)
     if not task.allowed:
         raise NoScopeError(name, _offered_paths(planned))

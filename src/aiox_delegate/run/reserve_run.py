@@ -4,7 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import count
 
 from msgspec import Struct
@@ -15,12 +15,12 @@ from aiox_delegate.model.config import seconds
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Job, Turn
 from aiox_delegate.model.run import Run
-from aiox_delegate.model.task import News, Resumed
+from aiox_delegate.model.task import News, Rejected, Resumed
 from aiox_delegate.providers import call_provider
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store, worktrees_home
 from aiox_delegate.system import files
-from aiox_delegate.tasks import update_story
+from aiox_delegate.tasks import formats, update_story
 from aiox_delegate.tasks.gates import pipeline
 
 DANGER = "danger-full-access gives the executor an unconfined shell: use it only inside a sandbox of your own"
@@ -135,14 +135,36 @@ def save(record: Record, launched: Launched) -> None:
 # Telling a story that its work starts, resumes or is blocked.
 
 
-def tell_story(run: Run, job: Job, news: News) -> None:
-    """Runs in several worktrees may have news for one list of tasks at once."""
+def tell_story(run: Run, job: Job, news: News) -> bool:
+    """Whether the file changed. Runs in several worktrees may have news for one list of tasks at once."""
     with Store.near(run.checkout).lock("stories"):
-        update_story.announce(run, job.task, news)
+        return update_story.announce(run, job.task, news)
 
 
-def open_gate(run: Run, job: Job) -> None:
-    if run.batch is None and run.previous is None and job.task.state == "blocked":
-        tell_story(run, job, Resumed(at=files.moment()))
-    if run.batch is None and (gate := update_story.gated(run, job.task)):
+def open_gate(run: Run, job: Job) -> bool:
+    """Whether this wrote to the task's file."""
+    if run.batch:
+        return False
+    is_news = run.previous is None and (job.task.state == "blocked" or _file_follows(run, job))
+    has_written = is_news and tell_story(run, job, Resumed(at=files.moment()))
+    if gate := update_story.gated(run, job.task):
         pipeline.start(gate, run=run.name, allowed=job.task.allowed, checks=[check.command for check in job.checks])
+    return has_written or gate is not None
+
+
+def tell_story_of_reject(run: Run, job: Job) -> None:
+    if _file_follows(run, job):
+        with suppress(InputError):  # A file that is gone or broken says nothing false.
+            tell_story(run, job, Rejected(status=job.task.status))
+
+
+def crash_blocks_task(run: Run, job: Job) -> bool:
+    return run.status in ("failed", "timed-out") and _file_follows(run, job)
+
+
+def _file_follows(run: Run, job: Job) -> bool:
+    """Beside a run that works in the checkout nothing is written, since that run would be blamed for it."""
+    if run.batch or not formats.of(job.task).follows_runs:
+        return False
+    occupant = Store.near(run.checkout).occupant(run.checkout) if run.in_worktree else None
+    return not (occupant and occupant.is_live())

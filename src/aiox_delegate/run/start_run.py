@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from aiox_delegate import providers
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
-from aiox_delegate.model.job import Job, Options, Turn
+from aiox_delegate.model.job import Job, Options, Turn, first_turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.providers import call_provider
-from aiox_delegate.run import plan_job, supervisor
+from aiox_delegate.run import plan_job, planning_pass, supervisor
 from aiox_delegate.run.detach import detach
 from aiox_delegate.run.plan_job import Plan
 from aiox_delegate.run.reserve_run import Launched, _named, open_gate, reserved, save, vet
@@ -32,7 +32,7 @@ from aiox_delegate.tree.working_state import Survey
 def start(planned: Plan, *, dry_run: bool = False) -> Launched:
     store = Store.near(planned.site.workdir)
     run = new_run(planned, store)
-    turn = Turn(last_attempt=planned.job.attempts)
+    turn = first_turn(planned.job)
     preview = vet(store, run, planned.job, turn)
     plan_job.require_delegable(planned)
     planned = planned.warned(plan_job.require_its_turn(planned, store))
@@ -83,7 +83,7 @@ def require_enabled(config: Config) -> None:
 
 def require_ready(job: Job, provider: str, root: Path) -> None:
     require_enabled(job.config)
-    if job.options.temporal and not job.options.plan_scope:  # Only that pass calls the provider on this machine.
+    if job.options.temporal and not planning_pass.is_due(job):  # Only that pass calls the provider on this machine.
         return
     call_provider.executable(providers.find(provider, job.config.providers), root / job.project)
 
@@ -124,10 +124,10 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
             warning = f"the run {undecided} can no longer be accepted or rejected, and its work now counts as yours"
             job = replace(job, warnings=(*job.warnings, warning))
         with reserved(store, prototype) as (record, run, lock):
-            open_gate(run, job)
+            has_written = open_gate(run, job)
             if survey and site.git:
-                if update_story.gated(run, job.task) or job.task.state == "blocked":
-                    survey = baseline.survey_for(store, run, site.git)  # Starting such a task writes to its file.
+                if has_written:
+                    survey = baseline.survey_for(store, run, site.git)
                 frozen = baseline.freeze(survey, record, run, job)
                 job = replace(job, warnings=(*job.warnings, *ignored_data.warnings(run.root, frozen, record.folder)))
             launched = vet(store, run, job, turn)

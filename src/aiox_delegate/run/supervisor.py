@@ -18,7 +18,7 @@ from aiox_delegate.model.run import Run, Status
 from aiox_delegate.model.text import shorten
 from aiox_delegate.model.transitions import ExecutorResult
 from aiox_delegate.providers import call_provider, prompts
-from aiox_delegate.run import after_attempt, follow_run, narrow_scope, next_attempt
+from aiox_delegate.run import after_attempt, follow_run, next_attempt, planning_pass
 from aiox_delegate.run.after_attempt import UsageLimits
 from aiox_delegate.run.reserve_run import Attempt
 from aiox_delegate.store import run_dir
@@ -78,8 +78,8 @@ def _prepare_tree(attempt: Attempt) -> None:
         _prepare_worktree(record, run, job, turn)
     protected_files.note(record, run, job)
     ignored_data.hold(record, run)
-    if job.options.plan_scope:
-        attempt.job = narrow_scope.narrow_own_job(record, run, job, turn)
+    if planning_pass.is_due(job):
+        attempt.job = planning_pass.make_for_own_job(record, run, job, turn)
 
 
 @contextmanager
@@ -98,7 +98,13 @@ def _checking_baseline(attempt: Attempt) -> Iterator[None]:
 
 
 def _get_work_done(attempt: Attempt, executor: Executor) -> ExecutorResult:
-    """Two purposes call nobody, and take over the ending of the attempt whose work is in the tree."""
+    """Some purposes call nobody. Two of them take over the ending of the attempt whose work is in the tree."""
+    if not attempt.job.criteria:
+        reason = "the planning pass gave no criterion, so no work was started: give one with `iterate --criterion TEXT`"
+        return ExecutorResult(status="blocked", exit_code=1, reason=reason)
+    if attempt.turn.purpose == "verify":
+        attempt.note("the task only asks to verify, so an executor is called only if something fails")
+        return ExecutorResult(status="completed", exit_code=0)
     if attempt.turn.purpose == "roll-back":
         finished = after_attempt.finished_before_doubts(attempt.record.attempts()[-2])
         assert finished

@@ -133,6 +133,9 @@ def rewrite_json(text: str, data: Any, start: int = 0) -> str:
 def _changed(text: str, start: int, end: int, old: Any, new: Any) -> str:
     if old == new:
         return text[start:end]
+    if isinstance(old, dict) and new and new == dict(list(old.items())[:-1]):
+        *_, last_kept, removed = _members(text, start)
+        return text[start : last_kept.end] + text[removed.end : end]
     inline = "\n" not in text[start:end]
     if not _extends(old, new):
         return _fresh(text, start, new, inline=inline and bool(old))

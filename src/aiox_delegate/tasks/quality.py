@@ -58,7 +58,7 @@ def _about_the_scope(task: Task) -> Iterator[str]:
 
 def _about_the_criteria(task: Task) -> Iterator[str]:
     if not task.criteria:
-        yield "no criteria: say what must be true afterwards under Acceptance Criteria, or pass --criterion"
+        yield "no criteria: say what must be true afterwards under Acceptance Criteria, or pass --plan-criteria"
     for criterion in task.criteria:
         if _is_subjective(criterion.text):
             quoted = shorten(criterion.text, 60)

@@ -24,13 +24,15 @@ def updated(run: Run, task: Task, news: News) -> bytes | None:
     return None if after == before else after
 
 
-def announce(run: Run, task: Task, news: News) -> None:
+def announce(run: Run, task: Task, news: News) -> bool:
+    """Whether the task's own file changed."""
     text = updated(run, task, news) if run.story else None
     if run.story and text:
         write_own(run.story, text)
     record = gated(run, task)
     if record and isinstance(news, Blocked):
         pipeline.block(record, reason=news.reason)
+    return text is not None
 
 
 def gated(run: Run, task: Task) -> Path | None:

@@ -9,7 +9,7 @@ from aiox_delegate.model.judgement import Judgement
 from aiox_delegate.model.requirements import is_known_runner
 from aiox_delegate.model.review import Finding, Item, Outcome, Review, Rulings, outcome, worst
 from aiox_delegate.model.rulings import fingerprint, settled
-from aiox_delegate.model.task import Need, Step, StepResult
+from aiox_delegate.model.task import Need, Step, StepResult, is_for_a_person
 from aiox_delegate.tasks.markdown.blocks import code_spans
 from aiox_delegate.tasks.markdown.path_lists import mentions
 from aiox_delegate.verdict import executor_report
@@ -43,12 +43,14 @@ def review_of(evidence: Evidence, rulings: Rulings) -> Review:
 def _draft(evidence: Evidence) -> Review:
     """The review before any ruling of the caller's."""
     job, seen, trials = evidence.job, evidence.seen, evidence.trials
-    results = [criteria.assess(evidence, each) for each in job.criteria]
     found = [
         work.judge_execution(evidence),
         *evidence.gates,
         _with_doubts(checks.judge_checks(evidence), evidence.unlanded),
         _with_doubts(checks.judge_tests(evidence), evidence.unlanded),
+    ]
+    results = [criteria.assess(evidence, each, found) for each in job.criteria]
+    found += [
         criteria.judge_criteria(evidence, results),
         criteria.judge_traceability(evidence),
         *(criteria.judge_extra(evidence, each) for each in job.extra_items),
@@ -71,7 +73,7 @@ def _draft(evidence: Evidence) -> Review:
         unexecuted=trials.unexecuted,
         steps=assess_steps(evidence, report),
         claims=evidence.claims,
-        notes=(*evidence.notes, *criteria.refuted_defects(trials.judgement)),
+        notes=(*job.notes, *evidence.notes, *criteria.refuted_defects(trials.judgement)),
         executor_report=executor_report.bounded(report),
         admissions=executor_report.admissions(report),
     )
@@ -135,6 +137,8 @@ def _assess(evidence: Evidence, step: Step, confessions: Sequence[str]) -> StepR
     def result(needs: Need, why: str, criteria: tuple[str, ...] = ()) -> StepResult:
         return StepResult(step.id, step.text, needs, why, criteria, step.parent)
 
+    if _needs_a_person(step, evidence.job.task.steps):
+        return result("its own id", "it is marked for a person")
     wording = re.sub(_NUMBERING, "", step.text)
     spans = code_spans(step.text)
     checks = [check for check in evidence.trials.checks if check.command in spans]
@@ -160,6 +164,12 @@ def _assess(evidence: Evidence, step: Step, confessions: Sequence[str]) -> StepR
     )
 
 
+def _needs_a_person(step: Step, steps: Sequence[Step]) -> bool:
+    """A part of a person's step is theirs too."""
+    parent = next((each for each in steps if each.id == step.parent), None) if step.parent else None
+    return is_for_a_person(step.text) or (parent is not None and _needs_a_person(parent, steps))
+
+
 def _speaks_of(line: str, step: Step) -> bool:
     """Whether a line of the report names the step's id, quotes a command of it, or quotes its opening."""
     own_ids = [step.id, *re.findall(_OWN_NUMBER, step.text)]
@@ -169,6 +179,10 @@ def _speaks_of(line: str, step: Step) -> bool:
     commands = [span for span in code_spans(step.text) if " " in span]
     # `uv run ty check` is often reported as `ty check`.
     quotable = [re.sub(r"^(?:\w+ run|npx|python3? -m) (?=\S+ )", "", command) for command in commands]
+    opening = step.text.replace("`", "").casefold()
+    if len(opening) > 40 and opening[:40] in said:
+        return True
     if len(step.text) >= 12:
-        quotable.append(step.text.replace("`", "")[:40])
-    return any(text.casefold() in said for text in quotable)
+        quotable.append(opening)
+    # `npm run test:e2e` does not quote `npm run test`.
+    return any(re.search(rf"{re.escape(text.casefold())}(?!\w|[:./-]\w)", said) for text in quotable)

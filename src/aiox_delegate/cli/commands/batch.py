@@ -28,6 +28,7 @@ from aiox_delegate.run import follow_run, reserve_run
 @click.option("--provider", shell_complete=complete_provider, help="Use this provider for tasks that name none.")
 @click.option("--temporal", metavar="HOST:PORT", help="Run the tasks on workers, through this Temporal server.")
 @click.option("--remote", metavar="NAME", help="With --temporal: reach the workers through this git remote.")
+@job_options.input_option
 @job_options.contract_options
 @job_options.execution_options
 @json_option

@@ -28,7 +28,7 @@ _HEADINGS = {"--story": "What to do", "--workdir": "Where and how to do it", "--
 @click.argument("provider", required=False, shell_complete=complete_provider)
 @job_options.story_options
 @job_options.prompt_options
-@click.option("--input", "inputs", multiple=True, metavar="NAME=VALUE", help="Set an AIOX task's input. Repeatable.")
+@job_options.input_option
 @click.option("--image", "images", type=FILE, multiple=True, help="Show the executor this image. Repeatable.")
 @job_options.contract_options
 @click.option("--worktree", is_flag=True, help="Work in a second checkout, so that you can keep editing in yours.")

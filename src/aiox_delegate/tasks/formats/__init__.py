@@ -61,6 +61,7 @@ class Format(Struct, frozen=True):
     named_by_folder: bool = False  # A plan's name is its folder's.
 
     can_say_blocked: bool = False
+    follows_runs: bool = False  # It is also told when a run starts, crashes or is rejected.
     has_gates: bool = False  # Its state is kept by `tasks/gates`.
     has_house_style: bool = False  # A project's own tool may track it, in words and files of its own.
 
@@ -87,7 +88,7 @@ FORMATS = (
     ),
     Format(
         "foundry", foundry.recognises, foundry.read, foundry.write,
-        syntax=("json",), json_sign=b"task_id", has_exact_ids=True, can_say_blocked=True,
+        syntax=("json",), json_sign=b"task_id", has_exact_ids=True, can_say_blocked=True, follows_runs=True,
     ),
     Format(
         "gsd", gsd.recognises, gsd.read, state_file=StateFile(gsd.summary_file, gsd.write_summary),
@@ -126,7 +127,7 @@ FORMATS = (
         "aiox-story", signs.is_story, story.read, story.write,
         state_file=StateFile(house_style.sprint_file, house_style.with_sprint_status), has_house_style=True,
     ),
-    Format("aidf-task", signs.is_aidf_task, aidf.read, aidf.write, can_say_blocked=True),
+    Format("aidf-task", signs.is_aidf_task, aidf.read, aidf.write, can_say_blocked=True, follows_runs=True),
     Format("aiox-task", aiox_task.recognises, aiox_task.read, holds="definition"),
     PROMPT,
 )  # fmt: skip

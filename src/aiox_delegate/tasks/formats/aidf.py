@@ -138,7 +138,7 @@ def write(file: TaskFile, all_news: NewsById) -> str:
             _note_resume(edits, report, report.section, news)
     elif isinstance(news, Blocked):
         _rewrite(edits, report, places, "BLOCKED", _blocked(report, news))
-    elif not line_edits.has_evidence(doc, news):
+    elif isinstance(news, Accepted) and not line_edits.has_evidence(doc, news):
         _complete(edits, report, places, news, was_blocked)
     return edits.result()
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from aiox_delegate.model.errors import nearest
-from aiox_delegate.model.task import Accepted, Blocked, Resumed, Retry, Task
+from aiox_delegate.model.task import Accepted, Blocked, Rejected, Resumed, Retry, Task
 from aiox_delegate.tasks.json_file import JsonFile, criteria_from, stripped
 from aiox_delegate.tasks.markdown.contract import orders_in_text
 from aiox_delegate.tasks.markdown.path_lists import MOST_MENTIONS, mentions
@@ -63,10 +63,21 @@ def read(file: TaskFile) -> list[Task]:
 def write(file: TaskFile, news: NewsById) -> str:
     listed = _listed(file)
     for index, task in enumerate(listed.objects):
-        task_id = listed.convert(index, FoundryEntry).task_id
-        if task_id in news:
-            task["status"] = _STATUSES[type(news[task_id])]
+        told = news.get(listed.convert(index, FoundryEntry).task_id)
+        if isinstance(told, Rejected):
+            _take_back_start(task, told.status)
+        elif told:
+            task["status"] = _STATUSES[type(told)]
     return listed.rewritten()
+
+
+def _take_back_start(task: dict[str, Any], earlier_status: str | None) -> None:
+    if task.get("status") != _STATUSES[Resumed]:
+        return
+    if earlier_status is None:
+        del task["status"]
+    else:
+        task["status"] = earlier_status
 
 
 def _as_task(entry: FoundryEntry, field_names: list[str]) -> Task:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.task import Task
 from aiox_delegate.tasks.formats.prompt import read_prompt
+from aiox_delegate.tasks.markdown.vocabulary import state_of
 from aiox_delegate.tasks.task_file import TaskFile
 
 _FIELDS = frozenset(
@@ -63,7 +64,7 @@ def _as_task(issue: Issue) -> Task:
         id=None if issue.number is None else str(issue.number),
         title=issue.title,
         status=issue.state,
-        state="ready" if issue.state.lower() == "open" else "finished",
+        state=state_of(issue.state),
         close_command=_close_command(issue),
         warnings=warnings,
     )

@@ -7,7 +7,7 @@ from textwrap import dedent
 
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, Step, Task
-from aiox_delegate.model.text import shorten
+from aiox_delegate.model.text import shorten, uncoloured
 from aiox_delegate.system.read_input import load_yaml
 from aiox_delegate.tasks.json_file import stripped
 from aiox_delegate.tasks.markdown.blocks import split_inline, unmarked
@@ -36,7 +36,7 @@ def recognises(file: TaskFile) -> bool:
 
 
 def read(file: TaskFile) -> list[Task]:
-    text = re.sub(r"\r\n?", "\n", file.text)
+    text = re.sub(r"\r\n?", "\n", uncoloured(file.text))
     front_matter = _FRONT_MATTER.search(text, 0, text.index("\n<") if "\n<" in text else 0)
     head = front_matter[1] if front_matter else ""
     _require_closed_tags(text, file.source)

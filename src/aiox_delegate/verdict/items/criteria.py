@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.job import Job, Requirement
 from aiox_delegate.model.judgement import JudgedCriterion, JudgedDefect, JudgedTest, Judgement
+from aiox_delegate.model.requirements import asks_for_scope, asks_that_tests_pass
 from aiox_delegate.model.retry_rules import BEYOND_MENDING
 from aiox_delegate.model.review import (
     CriterionResult,
@@ -19,7 +20,8 @@ from aiox_delegate.model.review import (
 )
 from aiox_delegate.model.rulings import criteria_item
 from aiox_delegate.verdict.evidence.gathered import NO_GIT, Evidence
-from aiox_delegate.verdict.items.checks import describe, rule_of
+from aiox_delegate.verdict.items.checks import CHECKS, TESTS, describe, rule_of
+from aiox_delegate.verdict.items.work import SCOPE
 
 CRITERIA = "criteria"
 Standing = tuple[ItemStatus, str, SettledBy | None]  # A requirement's status, the reason, and what settled it.
@@ -28,10 +30,27 @@ TRACEABILITY = "traceability"
 WHOLE_TASK = "TASK"
 
 
-def assess(evidence: Evidence, requirement: Requirement) -> CriterionResult:
+def assess(evidence: Evidence, requirement: Requirement, items: Sequence[Outcome]) -> CriterionResult:
+    """`items` are the review's other items, which may show what the criterion asks for."""
     status, why, by = _standing(evidence, requirement)
+    shown = _shown_by_items(evidence, requirement.text, {each.item.id: each for each in items})
+    if status == "open" and shown:
+        status, why, by = "pass", shown, "command"
     tests = evidence.trials.named_tests.get(requirement.id, ())
     return CriterionResult(requirement.id, requirement.text, status, why, by, tests)
+
+
+def _shown_by_items(evidence: Evidence, text: str, items: dict[str, Outcome]) -> str | None:
+    if asks_for_scope(text) and SCOPE in items and items[SCOPE].item.status == "pass":
+        return "the item `scope` passes"
+    if not asks_that_tests_pass(text) or items[CHECKS].item.status != "pass":
+        return None
+    runs = [result for result in evidence.trials.checks if result.cases or result.purpose == "tests"]
+    ran_any = any(result.cases or result.suite is None for result in runs)
+    is_weakened = any(finding.status == "fail" or finding.doubt for finding in items[TESTS].findings)
+    if ran_any and not is_weakened and not any(result.failed for result in runs):
+        return f"`{runs[0].command}` passed, and no test was weakened"
+    return None
 
 
 def _standing(evidence: Evidence, requirement: Requirement) -> Standing:

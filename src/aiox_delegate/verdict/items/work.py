@@ -1,19 +1,24 @@
 """Did the run complete, keep to its scope, and leave its story alone?"""
 
 import posixpath
+import re
 from collections.abc import Iterator
 
 from aiox_delegate.model.change import SYMLINK
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Finding, Outcome, outcome, undecided
-from aiox_delegate.model.text import plural
+from aiox_delegate.model.text import plural, shorten
 from aiox_delegate.tree.observe import Observation, scope_on_disk
 from aiox_delegate.verdict.evidence.gathered import NO_GIT, Evidence
 from aiox_delegate.verdict.next_step import PROTECTED_OVERWRITTEN, WORK_GONE
 from aiox_delegate.verdict.syntax.runner_settings import changed_tool_sections
 
 EXECUTION = "execution"
+_NO_CHANGE_NEEDED = (
+    r"(?i)\b(?:no (?:code |further )?changes? (?:is |are |was |were )?(?:needed|necessary|required)"
+    r"|nothing (?:needs |needed )?to (?:be )?changed?)\b"
+)
 
 SCOPE = "scope"
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.cfg", "Cargo.toml")
@@ -49,8 +54,12 @@ def _problem(evidence: Evidence) -> Finding | None:
     if seen.taken_back():
         message = f"the run's work is no longer in the tree, as after `git stash`; it is kept as {run.ref('result')}"
         return Finding(EXECUTION, None, message, rule=WORK_GONE)
-    if evidence.job.sandbox == "read-only":
+    if evidence.job.sandbox == "read-only" or evidence.job.task.only_verifies:
         return None
+    for line in evidence.executor_report.splitlines():
+        if re.search(_NO_CHANGE_NEEDED, line):
+            message = f"nothing changed, so confirm what the executor says: {shorten(line.strip(), 300)}"
+            return Finding(EXECUTION, None, message, "open", rule="no-change-needed")
     author = "branch" if run.reviews_a_branch else "run"
     return Finding(EXECUTION, None, f"the {author} changed nothing", rule="no-change")
 

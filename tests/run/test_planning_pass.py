@@ -3,7 +3,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from aiox_delegate.model.scope import anchor, matcher
-from aiox_delegate.run.narrow_scope import shared_patterns
+from aiox_delegate.run.planning_pass import quotations, shared_patterns
 
 SEGMENTS = st.sampled_from(["a", "b", "*", "**", "?", "a*", "*.py", "?.py", "a?"])
 PATTERNS = st.lists(st.lists(SEGMENTS, min_size=1, max_size=3).map("/".join), min_size=1, max_size=2).map(anchor)
@@ -30,3 +30,9 @@ def test_a_proposal_never_widens_the_scope(allowed, proposed):
 )
 def test_what_both_allow_is_kept(proposed, kept):
     assert shared_patterns(("src/**", "tests/*.py"), anchor(proposed.split())) == tuple(kept.split())
+
+
+def test_only_a_quotation_is_a_criterion():
+    text = "# Labels\n\n- A **paid** order\n  prints a `label`.\n- Do not delete old orders.\n\n订单会打印标签。\n"
+    quoted = ["A paid order prints a label", "Do not delete old orders.", "订单会打印标签"]
+    assert quotations([*quoted, "delete old orders", "It folds them.", "Labels", ""], text) == quoted
