@@ -196,3 +196,14 @@ async def test_a_review_that_outlasted_its_call_is_given_only_while_it_holds(pro
             while "error" in (answer := await call("review", rerun=True)):
                 assert "still under way" in answer["error"]
     assert answer["verdict"] == ("needs-review" if meanwhile == "nothing" else "fail")
+
+
+async def test_criteria_can_be_quoted(project):
+    project.commit({"idea.md": "# Labels\n\nA paid order prints a label.\n"})
+    project.script("true", EDIT, say='{"criteria": ["A paid order prints a label."]}')
+    asked = {"allow": ["shop/**"], "plan_criteria": True}
+    async with serving(project) as call:
+        assert (await call("batch", files=["idea.md"], dry_run=True, **asked))["waves"] == [["idea"]]
+        await call("delegate", story="idea.md", **asked)
+        assert (await call("wait"))["verdict"] == "needs-review"
+    assert "AC1: A paid order prints a label." in project.calls[1].prompt

@@ -1,6 +1,7 @@
 """Tasks with no criteria, tasks that change nothing, and what trackers and task files are told."""
 
 import json
+import sys
 
 import pytest
 
@@ -52,13 +53,15 @@ def test_one_pass_quotes_the_criteria_and_narrows_the_scope(project, name, text)
 def test_with_no_quotation_no_work_starts_until_a_criterion_is_given(project):
     project.commit({"idea.md": IDEA})
     project.script("true", EDIT, say=json.dumps({"criteria": ["It folds the label."]}))
-    launched = aiox_delegate.delegate(
-        aiox_delegate.Options(story=project.root / "idea.md", workdir=project.root, plan_criteria=True), dry_run=True
-    )
-    assert launched.job.options.plan_criteria
     ended = project.delegate("codex", "-s", "idea.md", "--plan-criteria", "--foreground")
     assert (ended.code, ended["STATUS"], len(project.calls)) == (1, "blocked", 1)
     assert project.delegate("iterate", ended["RUN_DIR"], "--criterion", "It prints", "--foreground").code == 0
+
+
+def test_the_python_api_plans_a_folder_of_notes(project):
+    project.commit({"ideas/labels.md": IDEA})
+    options = aiox_delegate.Options(workdir=project.root, plan_criteria=True)
+    assert aiox_delegate.plan_batch([project.root / "ideas"], options).waves == [["labels"]]
 
 
 def test_a_batch_quotes_only_for_tasks_without_criteria_and_only_once(project):
@@ -113,7 +116,7 @@ def test_steps_for_a_person_and_commands_that_only_begin_alike(project):
     assert [line for line in project.read("s.md").splitlines() if "[x]" in line] == ["- [x] Try `npm run test`"]
 
 
-@pytest.mark.parametrize("check, status", [("pytest -q", "pass"), ("true", "open")])
+@pytest.mark.parametrize("check, status", [(f"{sys.executable} -m pytest -q", "pass"), ("true", "open")])
 def test_items_settle_the_criteria_that_they_show(project, check, status):
     wanted = ["All changes within scope", "All existing tests pass", "All existing tests pass on Windows"]
     options = [word for text in wanted for word in ("--criterion", text)]
