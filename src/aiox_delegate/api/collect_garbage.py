@@ -231,7 +231,7 @@ def _git(store: Store) -> Git:
 def _refs(store: Store) -> list[str]:
     if not (store.home.parent / "HEAD").exists():  # These runs were made outside git.
         return []
-    return _git(store).text("for-each-ref", "--format=%(refname)", "refs/aiox").split()
+    return _git(store).porcelain.refs_under("refs/aiox")
 
 
 def _item(kind: Kind, name: str, *paths: Path) -> Garbage:

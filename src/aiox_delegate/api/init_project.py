@@ -23,7 +23,6 @@ from aiox_delegate.run import work_site
 from aiox_delegate.run.work_site import Site
 from aiox_delegate.store.own_writes import write_own
 from aiox_delegate.system import callers_sandbox, read_input
-from aiox_delegate.system.git import history
 from aiox_delegate.system.read_input import load_yaml, read_bytes, read_text
 
 _COMMITS_TO_LEARN_FROM = 500
@@ -178,7 +177,7 @@ def _files(site: Site, home: Path) -> list[str]:
 
 def _scope_section(site: Site, home: Path) -> str:
     files = _files(site, home)
-    commits = history.latest_changes(site.git, site.from_root(home), _COMMITS_TO_LEARN_FROM) if site.git else []
+    commits = site.git.porcelain.latest_changes(site.from_root(home), _COMMITS_TO_LEARN_FROM) if site.git else []
     default = _yaml_list(propose_scope.default_scope(files, commits))
     always = _yaml_list(propose_scope.companions(files))
     return (

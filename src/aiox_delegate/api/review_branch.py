@@ -68,13 +68,13 @@ def review_branch(
 def _tip_and_fork(git: Git, base: str) -> tuple[str, str]:
     """The base's commit, and the commit at which the branch left it."""
     tip = git.resolve(f"{base}^{{commit}}")
-    fork = tip and git.text("merge-base", tip, "HEAD", ok=(0, 1, 128))
+    fork = tip and git.porcelain.fork_from(tip)
     if tip and fork:
         return tip, fork
     name = base.removeprefix("origin/")
     fetch = f"origin +refs/heads/{name}:refs/remotes/origin/{name}"
     problem = f"--base {base}: {'it has no merge base with HEAD' if tip else 'no such commit'}"
-    if git.text("rev-parse", "--is-shallow-repository") == "true":
+    if git.porcelain.is_shallow():
         hint = f"run `git fetch --unshallow {fetch}`, or give actions/checkout `fetch-depth: 0`"
         raise InputError(f"{problem} in this shallow clone", hint)
     if tip:
@@ -127,7 +127,6 @@ def _branch(store: Store, git: Git, fork: str, base_root: Path, settings: Sequen
     changed = split(git("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", fork, "--"))
     new_files = _new_files(git)
     set_aside = {*settings, *_written_by_us(store, git, new_files)}
-    log = git.text("log", "--no-show-signature", "--no-merges", "--format=%s", f"{fork}..HEAD", "--")
     # In a pull request's job, HEAD is detached and the runner names the branch.
     name = git.text("branch", "--show-current") or os.environ.get("GITHUB_HEAD_REF", "")
     return Branch(
@@ -137,7 +136,7 @@ def _branch(store: Store, git: Git, fork: str, base_root: Path, settings: Sequen
         changed=[path for path in dict.fromkeys((*changed, *new_files)) if path not in set_aside],
         new_files=new_files,
         name=name,
-        subjects=log.splitlines(),
+        subjects=git.porcelain.subjects_since(fork),
     )
 
 

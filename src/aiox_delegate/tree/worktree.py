@@ -62,7 +62,7 @@ def reconnect(store: Store, path: Path) -> None:
     """A worktree loses sight of its repository when that is moved."""
     if (path / ".git").is_file() and records_home(path) != store.home:
         with store.lock("worktrees"):
-            _shared(store)("worktree", "repair", str(path), ok=(0, 1))
+            _shared(store).porcelain.repair_worktree(path)
 
 
 def scratch_path(store: Store) -> Path:
@@ -86,11 +86,11 @@ def remove(store: Store, path: Path) -> None:
     for folder in path.glob("*/"):
         if not folder.is_symlink():
             remove_tree(folder)  # The bulk goes without the lock. The top goes last, so that a kill leaves a trace.
+    repository = _shared(store).porcelain
     with store.lock("worktrees"):
-        forget = ("worktree", "remove", "--force", "--force", str(path))
-        if not _shared(store).succeeds(*forget):
+        if not repository.remove_worktree(path):
             remove_tree(path)
-            _shared(store).succeeds(*forget)
+            repository.remove_worktree(path)
 
 
 def remove_tree(path: Path) -> None:

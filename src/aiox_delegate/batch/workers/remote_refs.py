@@ -59,11 +59,11 @@ def is_start_folder(text: str) -> bool:
 
 def project_id(git: Git) -> str:
     """All clones of a repository share its first commit, whatever they call its remote."""
-    if git.text("rev-parse", "--is-shallow-repository") == "true":
+    if git.porcelain.is_shallow():
         raise RepositoryError("workers need a clone with its whole history", "run `git fetch --unshallow`")
     if git.resolve("HEAD") is None:
         raise RepositoryError("workers need a repository with a commit", "commit, and push to the remote")
-    return git.text("rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")[:16]
+    return git.porcelain.first_commit()[:16]
 
 
 def unserved(provider: str, sandbox: str) -> str:
@@ -82,7 +82,7 @@ class Remote:
         self._git, self.name, self._gives_up = git, name, gives_up
 
     def require_known(self) -> None:
-        names = self._git.text("remote").split()
+        names = self._git.porcelain.remotes()
         if self.name not in names:
             hint = choose_from(self.name, names) if names else "add one with `git remote add NAME URL`"
             raise InputError(f"--remote {self.name}: this clone has no such remote", hint)
@@ -196,7 +196,7 @@ def remove_refs(batch: Record) -> None:
     folder = _batch_folder(batch.name)
     for name in batch.remotes.read():
         remote = Remote(git, name, after(10 * _PATIENCE_SECONDS))
-        if name in git.text("remote").split():
+        if name in git.porcelain.remotes():
             remote.delete([ref for ref in remote.existing(f"{folder}*") if ref.startswith(folder)])
     batch.remotes.discard()
 

@@ -76,12 +76,10 @@ def commit_all(git: Git, plans: Sequence[Planned], since: str | None) -> Committ
 
 def _find(git: Git, since: str | None, line: str) -> str | None:
     """The commit after `since` whose message holds this line."""
-    log = git.text("rev-list", "--format=%B%x00", f"{since}..HEAD" if since else "HEAD", "--", ok=(0, 128))
-    for entry in log.split("\0"):
-        header, *lines = entry.strip().split("\n")
-        # A hook may put a ticket's number before the subject, or after it.
-        if line in lines or (lines and line in lines[0]):
-            return header.removeprefix("commit ")
+    for commit, message in git.porcelain.messages_since(since).items():
+        subject, *body = message.split("\n")
+        if line in body or line in subject:  # A hook may put a ticket's number before the subject, or after it.
+            return commit
     return None
 
 

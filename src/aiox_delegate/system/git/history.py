@@ -56,18 +56,6 @@ def listed(git: Git, tip: str, *, without: Iterable[str | None]) -> list[str]:
     return found.decode().split()
 
 
-def latest_changes(git: Git, folder: str, count: int) -> list[tuple[str, list[str]]]:
-    """The subject of each of the last commits, with the paths that it touches under `folder`, from there."""
-    options = ("-z", "--no-merges", "--no-renames", "--no-show-signature", "--name-only", "--format=%x01%s")
-    relative = () if folder == "." else (f"--relative={folder}/",)
-    log = git("log", f"--max-count={count}", "--min-parents=1", *options, *relative, "--", ok=(0, 128))
-    commits = []
-    for entry in log.split(b"\1")[1:]:
-        subject, _, paths = entry.partition(b"\0")
-        commits.append((subject.decode(errors="replace"), split(paths.removeprefix(b"\n"))))
-    return commits
-
-
 def reflog(git: Git, *refs: str) -> list[tuple[str, str]]:
     """The commit and the message of each entry, newest first."""
     options = ("--walk-reflogs", "-z", "--no-show-signature", "--ignore-missing", "--format=%H%x00%gs")

@@ -9,11 +9,14 @@ from copy import copy
 from functools import cache
 from pathlib import Path
 from shutil import which
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from aiox_delegate.model.change import Entry
 from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.system.processes import hear_exit_codes
+
+if TYPE_CHECKING:
+    from aiox_delegate.system.git.porcelain import Porcelain
 
 _INHERITED = frozenset(
     f"GIT_{name}"
@@ -190,7 +193,7 @@ class Git:
             environment = environment | {"GIT_WORK_TREE": str(folder)}
         try:
             return subprocess.Popen(
-                [_program(), *(word for setting in pinned for word in ("-c", setting)), *arguments],
+                [*_command(pinned), *arguments],
                 cwd=folder,
                 env=environment,
                 stdin=stdin,
@@ -203,6 +206,14 @@ class Git:
     def _failure(self, arguments: tuple[str, ...], errors: bytes) -> RepositoryError:
         said = errors.decode(errors="replace").strip()[-600:]
         return RepositoryError(f"git {arguments[0]} failed: {said}", f"fix that in {self.root}, then try again")
+
+    @property
+    def porcelain(self) -> "Porcelain":
+        """GitPython, with this runner's locations and without hooks."""
+        program = _command([*_INERT, *self._declared_hooks_off()])
+        from aiox_delegate.system.git.porcelain import Porcelain
+
+        return Porcelain(self.root, program, self.environment)
 
     def resolve(self, revision: str) -> str | None:
         return self.text("rev-parse", "-q", "--verify", "--end-of-options", revision, ok=(0, 1)) or None
@@ -276,6 +287,10 @@ def _root_with_an_index(folder: Path) -> Path | None:
         if (candidate / ".git").exists():
             return candidate if (candidate / ".git/index").is_file() else None
     return None
+
+
+def _command(settings: Iterable[str]) -> list[str]:
+    return [_program(), *(word for setting in settings for word in ("-c", setting))]
 
 
 @cache
