@@ -1,4 +1,8 @@
-"""A run's three moments: the baseline at launch, the snapshot when the executor ends, and now."""
+"""A run's three moments: the baseline at launch, the snapshot when the executor ends, and now.
+
+First comes comparing them. Then comes taking the second, also for a supervisor that died, and holding a run that
+has ended in order to decide on it.
+"""
 
 import os
 import time
@@ -99,68 +103,6 @@ class Observation(Struct, frozen=True, kw_only=True):
         return {commit: paths for commit, paths in self.end.commits.items() if commit in self.now.commits}
 
 
-def ended(record: Record) -> Run:
-    run = record.load()
-    if run.status == "running":
-        raise StillRunningError(f"{run.name} is still running", f"wait for it: aiox-delegate wait {run.name}")
-    return run
-
-
-def record_end(record: Record, run: Run, *, as_of: float | None = None, is_pause: bool = False) -> Snapshot | None:
-    """`as_of` is when the executor ended, if that was some time ago."""
-    start = record.baseline.get()
-    if start is None or not run.root.is_dir():
-        return None
-    checkout = Checkout.of(run.root, start.layers)
-    end = snapshot.take(checkout, start, record)
-    ignored_data.settle(record, run, as_of)
-    if as_of is not None and as_of < time.time():
-        end = _as_of(as_of, checkout, start, end)
-    checkout.pin(run.ref("result"), end.trees)
-    if end.commits:
-        checkout.top.set_refs({run.ref("commits"): next(iter(end.commits))})
-    (record.paused if is_pause else record.end).write(end)
-    return end
-
-
-def seal(record: Record) -> Run:
-    """Does what a supervisor that died could not: ends its processes and takes the last snapshot."""
-    run = ended(record)
-    if run.status == "lost" and record.stored().status == "running":
-        processes.end(lambda: processes.marked(run.token))
-        run = record.apply(transitions.without_supervisor)
-    _record_late_end(record, run)
-    return run
-
-
-def note_loss(record: Record, run: Run) -> None:
-    """Takes the last snapshot as soon as a run is seen to be lost, so that no later work counts as the executor's."""
-    if run.in_worktree or record.end.exists():
-        return
-    # Another command that holds the tree will take the snapshot itself.
-    with suppress(RepositoryError, InputError, OSError), record.store.lock_tree(run.root, seconds=0):
-        _record_late_end(record, record.load())
-
-
-def _record_late_end(record: Record, run: Run) -> None:
-    if run.decision or record.end.exists() or is_displaced(record, run):
-        return
-    if paused := record.paused.get():
-        record.end.write(paused)
-    else:
-        record_end(record, run, as_of=None if run.in_worktree else _last_alive(record, run))
-
-
-def is_displaced(record: Record, run: Run) -> bool:
-    occupant = record.store.occupant(run.root) if run.works_in_checkout else None
-    return occupant is not None and occupant.name != record.latest().name
-
-
-def is_out_of_reach(record: Record, run: Run) -> bool:
-    """Whether the tree no longer shows this run's work."""
-    return run.decision is not None or not (run.root / ".git").exists() or is_displaced(record, run)
-
-
 def observe(
     record: Record, run: Run, job: Job, now: Snapshot | None = None, *, end: Snapshot | None = None
 ) -> Observation | None:
@@ -242,7 +184,56 @@ def switched(end: RepoState, now: RepoState) -> RepositoryError:
     return RepositoryError(problem, f"go back with `git switch {way_back}`, then try again")
 
 
-# The last snapshot of a run whose supervisor died. It is taken late, so it may hold the user's later work too.
+def ended(record: Record) -> Run:
+    run = record.load()
+    if run.status == "running":
+        raise StillRunningError(f"{run.name} is still running", f"wait for it: aiox-delegate wait {run.name}")
+    return run
+
+
+def record_end(record: Record, run: Run, *, as_of: float | None = None, is_pause: bool = False) -> Snapshot | None:
+    """`as_of` is when the executor ended, if that was some time ago."""
+    start = record.baseline.get()
+    if start is None or not run.root.is_dir():
+        return None
+    checkout = Checkout.of(run.root, start.layers)
+    end = snapshot.take(checkout, start, record)
+    ignored_data.settle(record, run, as_of)
+    if as_of is not None and as_of < time.time():
+        end = _as_of(as_of, checkout, start, end)
+    checkout.pin(run.ref("result"), end.trees)
+    if end.commits:
+        checkout.top.set_refs({run.ref("commits"): next(iter(end.commits))})
+    (record.paused if is_pause else record.end).write(end)
+    return end
+
+
+def seal(record: Record) -> Run:
+    """Does what a supervisor that died could not: ends its processes and takes the last snapshot."""
+    run = ended(record)
+    if run.status == "lost" and record.stored().status == "running":
+        processes.end(lambda: processes.marked(run.token))
+        run = record.apply(transitions.without_supervisor)
+    _record_late_end(record, run)
+    return run
+
+
+def note_loss(record: Record, run: Run) -> None:
+    """Takes the last snapshot as soon as a run is seen to be lost, so that no later work counts as the executor's."""
+    if run.in_worktree or record.end.exists():
+        return
+    # Another command that holds the tree will take the snapshot itself.
+    with suppress(RepositoryError, InputError, OSError), record.store.lock_tree(run.root, seconds=0):
+        _record_late_end(record, record.load())
+
+
+def _record_late_end(record: Record, run: Run) -> None:
+    if run.decision or record.end.exists() or is_displaced(record, run):
+        return
+    if paused := record.paused.get():
+        record.end.write(paused)
+    else:
+        record_end(record, run, as_of=None if run.in_worktree else _last_alive(record, run))
 
 
 def _last_alive(record: Record, run: Run) -> float:
@@ -255,7 +246,7 @@ def _last_alive(record: Record, run: Run) -> float:
 
 
 def _as_of(moment: float, checkout: Checkout, baseline: Baseline, late: Snapshot) -> Snapshot:
-    """The snapshot without what changed after that moment."""
+    """A snapshot that was taken late may hold the user's work too. This leaves out what changed after `moment`."""
 
     def is_later(path: str) -> bool:
         return _changed_at(checkout.root / path) > moment
@@ -305,9 +296,6 @@ def _fact_changed_at(git: Git, fact: str, state: RepoState) -> float:
     return history.committed_at(git, commit) if commit else 0
 
 
-# Removing what a killed supervisor or review left behind.
-
-
 def cache_of(run: Run) -> Path:
     """The executor's own cache, for as long as a call lasts. Every sandbox lets it write to the temporary folder."""
     return Path(os.environ.get("TMPDIR") or "/tmp", f"aiox-cache-{run.token}").resolve()
@@ -326,7 +314,14 @@ def clear_leftovers(record: Record, run: Run) -> Run:
     return run
 
 
-# One decision a run: what accepting, rejecting and iterating hold and require.
+def is_displaced(record: Record, run: Run) -> bool:
+    occupant = record.store.occupant(run.root) if run.works_in_checkout else None
+    return occupant is not None and occupant.name != record.latest().name
+
+
+def is_out_of_reach(record: Record, run: Run) -> bool:
+    """Whether the tree no longer shows this run's work."""
+    return run.decision is not None or not (run.root / ".git").exists() or is_displaced(record, run)
 
 
 @contextmanager
@@ -362,9 +357,6 @@ def require_undecided(record: Record, run: Run, wanted: Decision) -> Intent | No
         problem = f"{run.name} is half {intent.decision}, because that command was cut short"
         raise RepositoryError(problem, f"finish it: aiox-review {run.name} --{option}")
     return intent
-
-
-# Quick looks at a run's tree, which write nothing and decide nothing.
 
 
 def outside_scope(record: Record, run: Run) -> list[str]:
