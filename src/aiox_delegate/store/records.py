@@ -30,7 +30,7 @@ Part = TypeVar("Part")
 _STAMP = len("20270101-120000")
 
 
-class Document(Generic[T]):
+class JsonFile(Generic[T]):
     """One JSON file of a record."""
 
     def __init__(self, record: "Record", name: str, kind: type[T]) -> None:
@@ -68,17 +68,17 @@ class Document(Generic[T]):
 
 
 class _Json(Generic[T]):
-    """Declares a `Document` of every record."""
+    """Declares one JSON file of every record."""
 
     def __init__(self, name: str, kind: type[T]) -> None:
         self.name = name
         self.kind = kind
 
-    def __get__(self, record: "Record", owner: type) -> Document[T]:
+    def __get__(self, record: "Record", owner: type) -> JsonFile[T]:
         return record.document(self.name, self.kind)
 
 
-class _Entry:
+class _Plain:
     """Declares a file or folder of every record that is not JSON."""
 
     def __init__(self, name: str) -> None:
@@ -96,7 +96,7 @@ class Record:
     job = _Json("job", Job)
     turn = _Json("turn", Turn)
     baseline = _Json("baseline", Baseline)
-    manifest = _Entry("files.msgpack")  # The size, mode, times and inode of each file.
+    manifest = _Plain("files.msgpack")  # The size, mode, times and inode of each file.
     extras = _Json("furnishings", Extras)  # The ignored files that its checks are given.
     lent = _Json("lent", list[str])  # Those of the checkout that the checks of a worktree are given.
     protected_files = _Json("protected_files", dict[str, str])  # Each with the name of its private copy.
@@ -104,9 +104,9 @@ class Record:
     touch_ups = _Json("touch-ups", list[Delta])  # What the user edited between two attempts.
 
     # While it runs.
-    life_lock = _Entry("life.lock")  # Held by the supervisor for as long as it lives.
-    supervisor_log = _Entry("supervisor.log")
-    calls = _Entry("calls")  # A private folder for each call of a provider, for as long as that lasts.
+    life_lock = _Plain("life.lock")  # Held by the supervisor for as long as it lives.
+    supervisor_log = _Plain("supervisor.log")
+    calls = _Plain("calls")  # A private folder for each call of a provider, for as long as that lasts.
     spending = _Json("spending", Ledger)
     preflight = _Json("preflight", str)  # The executor's open questions.
     waiting_until = _Json("waiting", float)  # When a usage limit resets.
@@ -116,7 +116,7 @@ class Record:
     on_done_error = _Json("on_done_error", str)
 
     # The user's ignored data.
-    held_data = _Entry("held")  # Copies from before the executor started.
+    held_data = _Plain("held")  # Copies from before the executor started.
     altered_data = _Json("ignored_data", dict[str, Altered])
     altered_before_wait = _Json("ignored_data_before_wait", dict[str, Altered])
     removed_folders = _Json("ignored_folders", dict[str, int])
@@ -124,7 +124,7 @@ class Record:
 
     # From its review.
     now = _Json("now", Snapshot)  # The tree when it was last looked at.
-    running_checks = _Entry("checking")  # A note for each, locked while it holds, so a killed review's says nothing.
+    running_checks = _Plain("checking")  # A note for each, locked while it holds, so a killed review's says nothing.
     trials = _Json("trials", Trials)
     judge = _Json("judge", str)
     remarks = _Json("remarks", Remarks)
@@ -153,9 +153,9 @@ class Record:
         self.name = name
         self.folder = store.runs / name
 
-    def document(self, name: str, kind: type[T]) -> Document[T]:
+    def document(self, name: str, kind: type[T]) -> JsonFile[T]:
         """For a document whose name is worked out, as that of a check's result is."""
-        return Document(self, name, kind)
+        return JsonFile(self, name, kind)
 
     def is_live(self) -> bool:
         return files.is_locked(self.life_lock)

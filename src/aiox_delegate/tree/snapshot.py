@@ -49,7 +49,7 @@ def take(checkout: Checkout, baseline: Baseline, record: Record) -> Snapshot:
         for prefix, git in checkout.gits.items():
             for path, row in _index_changes(git, layers[prefix], listings[prefix]).items():
                 staged[prefix + path] = row
-        compared = Comparison(
+        compared = Differences(
             checkout=checkout,
             baseline=baseline,
             before=before,
@@ -93,7 +93,7 @@ def _index_changes(git: Git, layer: Layer, at_launch: bytes) -> dict[str, str]:
     return changes
 
 
-class Comparison(Struct, frozen=True, kw_only=True):
+class Differences(Struct, frozen=True, kw_only=True):
     checkout: Checkout
     baseline: Baseline
     before: Manifest
@@ -104,7 +104,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     states: dict[str, RepoState]
 
 
-def _snapshot(compared: Comparison, record: Record) -> Snapshot:
+def _snapshot(compared: Differences, record: Record) -> Snapshot:
     checkout, baseline = compared.checkout, compared.baseline
     newly_staged = [path for path, row in compared.staged.items() if row and path in compared.now]
     paths = SortedPaths(compared, compared.touched.union(baseline.recheck, newly_staged))
@@ -141,7 +141,7 @@ def _snapshot(compared: Comparison, record: Record) -> Snapshot:
 class SortedPaths:
     """What each path that differs is: part of the change, ignored, a cache, secret, or beyond git."""
 
-    def __init__(self, compared: Comparison, paths: set[str]) -> None:
+    def __init__(self, compared: Differences, paths: set[str]) -> None:
         self.compared = compared
         self.baseline, self.root = compared.baseline, compared.checkout.root
         self.opaque: dict[str, str] = {}  # What git cannot hold, each with the reason.
@@ -316,7 +316,7 @@ class SortedPaths:
 class TreeBuilder:
     """Builds one repository's tree so that no conversion hides an edit. Paths are its own, without its prefix."""
 
-    def __init__(self, compared: Comparison, prefix: str, paths: Collection[str]) -> None:
+    def __init__(self, compared: Differences, prefix: str, paths: Collection[str]) -> None:
         self.compared, self.prefix = compared, prefix
         self.git = compared.checkout.gits[prefix]
         self.base = compared.baseline.layers[prefix].tree
