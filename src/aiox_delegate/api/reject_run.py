@@ -128,7 +128,7 @@ def _undo(record: Record, run: Run, intent: Intent) -> list[str]:
     undo.restore_index(checkout, record, {*intent.unstaged, *surplus}, intent.index)
     notes: list[str] = []
     if ignored_data.altered(record) or ignored_data.removed_folders(record):
-        back, notes = undo.put_back(keeper, checkout, start)
+        back, notes = ignored_data.put_back(keeper, checkout, start)
         beyond = [path for path in beyond if back.isdisjoint((path, f"{path}/HEAD", f"{path}/.git/HEAD"))]
     return [*notes, f"these changes could not be undone: {some(beyond, 10)}"] if beyond else notes
 

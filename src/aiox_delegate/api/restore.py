@@ -17,7 +17,7 @@ from aiox_delegate.store.secrets import redactor
 from aiox_delegate.system.git import history
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
-from aiox_delegate.tree import ignored_data, observe, safekeeping, undo
+from aiox_delegate.tree import ignored_data, observe, safekeeping
 from aiox_delegate.tree.safekeeping import Keeper, is_in_place
 
 
@@ -122,7 +122,7 @@ def _put_back(keeper: Keeper, items: list[_Restorable], run: Run) -> list[str]:
     parents = {folder for _, kept in files for folder in kept.path.parents}
     removed = ignored_data.removed_folders(keeper.record)
     folders = {path: mode for path, mode in removed.items() if run.checkout / path in parents}
-    undo.put_files_back(keeper, files, folders, run.checkout)
+    ignored_data.put_files_back(keeper, files, folders, run.checkout)
     notes = []
     for item in reversed(items):  # Stashes were dropped from the top down.
         if isinstance(item.kept, KeptSetting):

@@ -1,6 +1,5 @@
 """Saving the attempt that follows a run: who makes it, and what they are told."""
 
-import shutil
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 
@@ -19,7 +18,6 @@ from aiox_delegate.model.text import shorten
 from aiox_delegate.providers import prompts
 from aiox_delegate.run import amend_contract, reserve_run
 from aiox_delegate.run.reserve_run import Launched
-from aiox_delegate.store import private_copies
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system import files
@@ -232,7 +230,7 @@ def _roll_back_ignored(record: Record, new: Record, seen: Observation, number: i
     guarded = {path: state for path, state in seen.end.guarded.items() if at_checkpoint.get(path) != state}
     undone = replace(seen.end, guarded=guarded, opaque={})
     FileUndoer(keeper, seen.checkout, seen.baseline).restore_unversioned(undone, seen.now)
-    back, notes = undo.put_back(keeper, seen.checkout, seen.baseline, after=number)
+    back, notes = ignored_data.put_back(keeper, seen.checkout, seen.baseline, after=number)
     ignored_data.note_brought_back(new, back)
     return tuple(notes)
 
@@ -313,15 +311,15 @@ def _carry_over(seen: Observation, old: Record, new: Record, work: Collection[st
     manifest |= {path: before[path] for path in executors if path in before}
     users_files = file_stats.differing(before, manifest) - executors
 
-    old_copies = old.folder / private_copies.FOLDER
-    if new is not old and old_copies.is_dir():
-        shutil.copytree(old_copies, new.folder / private_copies.FOLDER, copy_function=private_copies.link_or_copy)
+    if new is not old:
+        for copy in old.launch_copies.folder.glob("[0-9a-f]*"):
+            new.launch_copies.take_in(copy, copy.name)
     appeared = [path for path in users_files if is_protected(path, baseline.protected, manifest)]
     private = {*baseline.kept, *ignore.matching(baseline.layers[""].ignore_rules, appeared)} - executors
     rewritten = users_files.intersection(baseline.verbatim)
 
     def fresh_copies(paths: Collection[str]) -> dict[str, str]:
-        return {path: private_copies.keep(checkout.root / path, new.folder) for path in paths}
+        return {path: new.launch_copies.keep(checkout.root / path) for path in paths}
 
     trees = checkout.overlay(baseline.trees, {delta.path: delta.new for delta in theirs})
     carried = replace(

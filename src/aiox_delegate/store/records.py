@@ -67,6 +67,39 @@ class JsonFile(Generic[T]):
         self.path.unlink(missing_ok=True)
 
 
+class Shelf:
+    """Private copies of the user's files, each named by its digest. They never go through git's objects."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, name: str) -> Path:
+        return self.folder / name
+
+    def keep(self, file: Path) -> str:
+        """Gives the name of the copy, which is empty if there is no such file to read."""
+        name = files.digest(file)
+        if name:
+            files.copy_atomic(file, self.path(name), 0o600)
+        return name
+
+    def take_in(self, copy: Path, name: str) -> None:
+        """Saves a copy that lies elsewhere in the records, without taking more room if the disk allows."""
+        self.folder.mkdir(0o700, exist_ok=True)
+        if not self.path(name).exists():
+            files.link_or_copy(copy, self.path(name))
+
+    def put_back(self, file: Path, name: str) -> None:
+        """An empty name means that there was no file."""
+        if not name:
+            file.unlink(missing_ok=True)
+        elif files.digest(file) != name:
+            mode = int(name.rpartition("-")[2], 8)
+            files.copy_atomic(self.path(name), file, mode)
+            with suppress(OSError):  # exFAT has no permissions.
+                file.chmod(mode)
+
+
 class _Json(Generic[T]):
     """Declares one JSON file of every record."""
 
@@ -88,6 +121,16 @@ class _Plain:
         return record.folder / self.name
 
 
+class _Copies:
+    """Declares a `Shelf` of every record."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, record: "Record", owner: type) -> Shelf:
+        return Shelf(record.folder / self.name)
+
+
 class Record:
     """One run's folder. The names on disk are a stored format: changing one needs a migration."""
 
@@ -100,6 +143,7 @@ class Record:
     extras = _Json("furnishings", Extras)  # The ignored files that its checks are given.
     lent = _Json("lent", list[str])  # Those of the checkout that the checks of a worktree are given.
     protected_files = _Json("protected_files", dict[str, str])  # Each with the name of its private copy.
+    launch_copies = _Copies("kept")  # Files that git does not hold, as they were then. They go with the decision.
     pasted_values = _Json("pasted_values", list[str])
     touch_ups = _Json("touch-ups", list[Delta])  # What the user edited between two attempts.
 
@@ -136,6 +180,7 @@ class Record:
     merge_failures = _Json("integration", tuple[Finding, ...])
     uncommitted = _Json("uncommitted", Uncommitted)
     displaced = _Json("displaced", list[Kept])  # What `restore` can put back.
+    displaced_copies = _Copies("displaced")  # The content of the files among that.
 
     # Of a batch, a best-of run, or a task that a worker does.
     batch = _Json("batch", Batch)

@@ -72,6 +72,18 @@ def write_atomic(path: Path, data: bytes | str, mode: int | None = None) -> None
         file.write(data if isinstance(data, bytes) else data.encode(errors="backslashreplace"))
 
 
+def copy_atomic(source: Path, target: Path, mode: int) -> None:
+    with source.open("rb") as original, replacing(target, mode) as copy:
+        shutil.copyfileobj(original, copy)
+
+
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # exFAT has no hard links.
+        shutil.copy(source, target)
+
+
 def clone(source: str | Path, target: str | Path) -> bool:
     """Makes a copy that shares the source's blocks, and so takes no time or room. False if the disk cannot."""
     if sys.platform == "darwin":

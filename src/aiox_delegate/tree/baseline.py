@@ -9,7 +9,6 @@ from aiox_delegate.model.change import Baseline, Layer, RepoState, Trees
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.run import Run, ref_folder
 from aiox_delegate.model.text import key
-from aiox_delegate.store import private_copies
 from aiox_delegate.store.records import Record, Store
 from aiox_delegate.system import files
 from aiox_delegate.system.files import write_atomic
@@ -49,8 +48,8 @@ def freeze(survey: Survey, record: Record, run: Run, job: Job) -> Baseline:
         run_base=survey.run_base,
         protected=protected,
         forbidden=job.scope.forbidden,
-        kept={path: private_copies.keep(root / path, record.folder) for path in private},
-        verbatim={path: private_copies.keep(root / path, record.folder) for path in _not_held_by_git(survey)},
+        kept={path: record.launch_copies.keep(root / path) for path in private},
+        verbatim={path: record.launch_copies.keep(root / path) for path in _not_held_by_git(survey)},
         aliases=survey.aliases,
         story=story,
         story_digest=files.digest(story) if story else "",
@@ -86,7 +85,7 @@ def keep_git_files(common_dir: Path, state: RepoState, record: Record) -> None:
     """Copies the hooks and the other files that the state watches, so that a reject can put them back."""
     for fact in state.facts:
         if fact.startswith("file "):
-            private_copies.keep(common_dir / fact.removeprefix("file "), record.folder)
+            record.launch_copies.keep(common_dir / fact.removeprefix("file "))
 
 
 def _not_held_by_git(survey: Survey) -> list[str]:
@@ -124,6 +123,6 @@ def _staged_tree(found: Repository) -> str:
 def forget(record: Record, *, copies_too: bool = True) -> None:
     """Deletes the bulky lists of a run that can no longer be decided, and the private copies of one that was."""
     if copies_too:
-        shutil.rmtree(record.folder / private_copies.FOLDER, ignore_errors=True)
+        shutil.rmtree(record.launch_copies.folder, ignore_errors=True)
     for path in (record.manifest, *record.folder.glob("index-*")):
         path.unlink(missing_ok=True)

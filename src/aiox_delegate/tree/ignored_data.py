@@ -5,27 +5,34 @@ back, and the rest is let go.
 """
 
 import os
+import re
 import shutil
 import stat
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+import psutil
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.model.change import Altered, Baseline, Stat
+from aiox_delegate.model.change import (
+    Altered,
+    Baseline,
+    KeptFile,
+    Stat,
+)
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.untracked import kind_of_folder, never_lands, outermost
 from aiox_delegate.store.own_writes import is_own
-from aiox_delegate.store.private_copies import DISPLACED
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.files import clone, is_linked
 from aiox_delegate.system.git import ignore
-from aiox_delegate.tree import file_stats
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.tree import file_stats, safekeeping
 from aiox_delegate.tree.file_stats import CTIME, INODE, MODE, SIZE, Manifest, OnDisk, is_same, stat_of
 from aiox_delegate.tree.safekeeping import Keeper
 
@@ -42,6 +49,8 @@ _BLOCK = 4096
 
 # A hard link outlasts a deletion, but not a write in place.
 Way = Literal["copy", "clone", "link", "none"]
+
+_JOURNALS = ("-wal", "-shm", "-journal")  # SQLite would replay one of these into the database that comes back.
 
 
 def hold(record: Record, run: Run) -> None:
@@ -189,7 +198,7 @@ def launch_versions(record: Record) -> dict[str, Path | None]:
     for path, file in altered(record).items():
         versions[path] = None
         if file.original and file.original.kind == "file":
-            versions[path] = record.store.record(file.record).folder / DISPLACED / file.original.content
+            versions[path] = record.store.record(file.record).displaced_copies.path(file.original.content)
     return versions
 
 
@@ -202,6 +211,83 @@ def notes(record: Record) -> Iterator[str]:
         yield f"{what}, and a reject or `aiox-delegate restore {record.name} PATH` puts them back: {some(sorted(kept))}"
     if lost:
         yield f"{what}, and cannot be restored, since they were too large or too many to copy: {some(sorted(lost))}"
+
+
+# Putting back the ignored data that the executor deleted or overwrote. It is safe to repeat.
+
+
+def put_back(keeper: Keeper, checkout: Checkout, baseline: Baseline, after: int = 0) -> tuple[set[str], list[str]]:
+    """Undoes the attempts after this one. Gives the paths that are as at launch again, and a note on those left."""
+    record, root = keeper.record, checkout.root
+    altered = altered_after(record, after)
+    originals = {path: file.original for path, file in altered.items() if file.original}
+    holders = {path: record.store.record(altered[path].record) for path in originals}
+    missing = [path for path in originals if not safekeeping.is_in_place(holders[path], originals[path])]
+    folders = removed_folders(record, after)
+    if not missing:
+        put_files_back(keeper, [], folders, root)
+        return set(originals), []
+    in_use = _in_use(root, baseline, {path: altered[path] for path in missing})
+    wanted = {path: originals[path] for path in missing if path not in in_use}
+
+    launched_ns = record.attempts()[0].stored().created_ns
+    journals = [path for path in _written_journals(root, wanted, launched_ns) if path not in originals]
+    keeper.write_out(checkout, dict.fromkeys(journals), {})
+    put_files_back(keeper, [(holders[path], kept) for path, kept in wanted.items()], folders, root)
+
+    back = originals.keys() - in_use
+    if not in_use:
+        return back, []
+    way_back = f"`aiox-delegate restore {record.name} PATH` gives their versions from before the run"
+    names = some(sorted(in_use))
+    return back, [f"these ignored files have been in use since the run, so they stay, and {way_back}: {names}"]
+
+
+def put_files_back(
+    keeper: Keeper, files: Sequence[tuple[Record, KeptFile]], folders: Mapping[str, int], root: Path
+) -> None:
+    """Also makes these folders again. Each stays private until it is filled, and then gets its old permissions."""
+    missing = [folder for folder in sorted(folders) if not is_folder(root / folder)]
+    for folder in missing:
+        if not safekeeping.files_above(root, [folder]):  # A link there would lead somewhere else.
+            with suppress(OSError):  # A file has taken its name.
+                (root / folder).mkdir(0o700, parents=True)
+    safekeeping.put_files_back(keeper, files, root)
+    for folder in reversed(missing):
+        if is_folder(root / folder) and not safekeeping.files_above(root, [folder]):
+            with suppress(OSError):  # exFAT has no permissions.
+                (root / folder).chmod(folders[folder])
+
+
+def _in_use(root: Path, baseline: Baseline, altered: dict[str, Altered]) -> set[str]:
+    """The files of one ignored folder may be one database, so they go back together or not at all."""
+    entries = set(baseline.ignored)
+
+    def group_of(path: str) -> str:
+        return re.sub(f"(?:{'|'.join(_JOURNALS)})$", "", ignore.covering(path, entries) or path)
+
+    busy = {group_of(path) for path in _open_files(root)}
+    for path, file in altered.items():
+        if not file.is_executors or not file_stats.is_same(file_stats.stat_of(root, path), file.left):
+            busy.add(group_of(path))
+    return {path for path in altered if group_of(path) in busy}
+
+
+def _open_files(root: Path) -> list[str]:
+    """A server that has a file open would go on writing to the one that was replaced."""
+    paths = []
+    for process in psutil.process_iter(["open_files"]):
+        paths += [Path(file.path) for file in process.info["open_files"] or ()]
+    return [str(path.relative_to(root)) for path in paths if path.is_relative_to(root)]
+
+
+def _written_journals(root: Path, databases: Collection[str], since_ns: int) -> list[str]:
+    written = []
+    for journal in (database + ending for database in databases for ending in _JOURNALS):
+        info = file_stats.stat_of(root, journal)
+        if info and info[CTIME] >= since_ns:
+            written.append(journal)
+    return written
 
 
 # The user's ignored data, which no build or install brings back: finding it, and choosing how to keep each file.

@@ -2,23 +2,34 @@
 
 Whose edit a file holds can be guessed wrong, so nothing here asks. Files are kept as raw bytes in the run's record,
 outside git's objects: a blob is not the file when a filter stands between, and a protected file must not become one.
+What an executor may destroy is copied before it starts, and joins the ledger here if it was destroyed.
 """
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import subprocess
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from aiox_delegate.model.change import GITLINK, STASH, Command, Entry, Kept, KeptFile, KeptRef, KeptSetting, Trees
+from aiox_delegate.model.change import (
+    GITLINK,
+    STASH,
+    Command,
+    Entry,
+    Kept,
+    KeptFile,
+    KeptRef,
+    KeptSetting,
+    Trees,
+)
 from aiox_delegate.model.errors import RepositoryError, some
 from aiox_delegate.model.run import ref_folder
 from aiox_delegate.model.text import shorten
 from aiox_delegate.model.untracked import holds_secrets
-from aiox_delegate.store import private_copies
-from aiox_delegate.store.private_copies import DISPLACED
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets.redactor import Redactor
-from aiox_delegate.system.files import digest, is_file_or_link
+from aiox_delegate.system.files import digest, is_file_or_link, link_or_copy
+from aiox_delegate.system.git import filters
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
 
@@ -31,7 +42,7 @@ def ledger(record: Record) -> list[Kept]:
 
 
 def copy_of(record: Record, kept: KeptFile) -> Path:
-    return record.folder / DISPLACED / kept.content
+    return record.displaced_copies.path(kept.content)
 
 
 def is_in_place(record: Record, kept: KeptFile) -> bool:
@@ -68,6 +79,43 @@ def summary(record: Record, by: Command, root: Path) -> str | None:
     return some(shorten(name, 60) for name in labels(record, items, root)) or None
 
 
+def only_copies_in(git: Git, records: Sequence[Record], lasting_refs: Collection[str]) -> dict[str, list[Kept]]:
+    """For each run, what it has kept that is neither back in place nor in a commit that stays."""
+    found: dict[str, list[Kept]] = {record.name: [] for record in records}
+    files = []
+    for record in records:
+        for kept in ledger(record):
+            if isinstance(kept, KeptRef) or (isinstance(kept, KeptFile) and is_in_place(record, kept)):
+                continue  # A ref has a pin of its own, which outlives the record.
+            if isinstance(kept, KeptSetting) or kept.kind == "moved":
+                found[record.name].append(kept)
+            elif kept.kind == "file":
+                files.append((record.name, kept, copy_of(record, kept)))
+    ids = filters.raw_ids(git, {str(copy) for _, _, copy in files if copy.is_file()})
+    unreachable = _unreachable(git, set(ids.values()), lasting_refs)
+    for name, kept, copy in files:
+        if ids.get(str(copy)) in unreachable:
+            found[name].append(kept)
+    return found
+
+
+def _unreachable(git: Git, blobs: set[str], lasting_refs: Collection[str]) -> set[str]:
+    """The walk through the history stops as soon as it has met them all."""
+    if not blobs:
+        return blobs
+    walk = ("rev-list", "--objects", "--no-object-names", "--in-commit-order", "--stdin", "--exclude=refs/aiox/*")
+    with git.spawn((*walk, "--single-worktree", "--all"), subprocess.PIPE, subprocess.PIPE) as process:
+        assert process.stdin and process.stdout
+        process.stdin.write("".join(f"{ref}\n" for ref in lasting_refs).encode())
+        process.stdin.close()
+        for line in process.stdout:
+            blobs.discard(line.decode().strip())
+            if not blobs:
+                process.kill()
+                break
+    return blobs
+
+
 class Keeper:
     """Destroys on behalf of one command. The ledger is saved before each step, so a kill loses nothing."""
 
@@ -92,22 +140,20 @@ class Keeper:
     def put_back(self, path: Path, copy: str) -> None:
         """Gives a file the content that the record kept at launch. An empty name removes it."""
         self.keep([path])
-        private_copies.put_back(path, copy, self.record.folder)
+        self.record.launch_copies.put_back(path, copy)
 
     def adopt(self, copies: Mapping[Path, str]) -> None:
         """Saves copies of the launch, which go with the decision, for files that no longer have that content."""
         kept: list[Kept] = []
         for path, name in copies.items():
-            source = self.record.folder / private_copies.FOLDER / name
+            source = self.record.launch_copies.path(name)
             if source.is_file():
-                (self.record.folder / DISPLACED).mkdir(0o700, exist_ok=True)
-                shutil.copy(source, self.record.folder / DISPLACED / name)
+                self.record.displaced_copies.take_in(source, name)
                 kept.append(KeptFile(self.by, path, "file", name))
         self._note(kept)
 
     def take_in(self, copies: Mapping[Path, Path]) -> dict[Path, KeptFile]:
         """Saves copies that were made in the record earlier, for the files that no longer have that content."""
-        (self.record.folder / DISPLACED).mkdir(0o700, exist_ok=True)
         saved = {}
         for path, copy in copies.items():
             if copy.is_symlink():
@@ -117,8 +163,8 @@ class Keeper:
             if is_in_place(self.record, kept):
                 continue
             saved[path] = kept
-            if kept.kind == "file" and not copy_of(self.record, kept).exists():
-                private_copies.link_or_copy(copy, copy_of(self.record, kept))
+            if kept.kind == "file":
+                self.record.displaced_copies.take_in(copy, kept.content)
         self._note(list(saved.values()))
         return saved
 
@@ -168,14 +214,14 @@ class Keeper:
         files = [kept for kept in items if isinstance(kept, KeptFile) and kept.by == self.by]
         ours = [kept for kept in files if kept.path in self._seen and kept.kind == "file"]
         for kept in ours:
-            private_copies.put_back(kept.path, kept.content, self.record.folder, DISPLACED)
+            self.record.displaced_copies.put_back(kept.path, kept.content)
         returned = set(ours)
         self.record.displaced.write([kept for kept in items if kept not in returned])
 
     def _copied(self, file: Path) -> KeptFile:
         if file.is_symlink():
             return KeptFile(self.by, file, "link", os.readlink(file))
-        name = private_copies.keep(file, self.record.folder, DISPLACED)
+        name = self.record.displaced_copies.keep(file)
         if not name:
             problem = f"{file} cannot be read, so it cannot be kept before it is overwritten"
             raise RepositoryError(problem, "make it readable or move it, then run this again")
@@ -229,9 +275,9 @@ def _put_content_back(record: Record, kept: KeptFile) -> None:
     would_fill_the_disk = copy.stat().st_size > shutil.disk_usage(path.parent).free // 2
     if kept.by == "executor" and would_fill_the_disk and copy.stat().st_nlink == 1:
         path.unlink(missing_ok=True)
-        private_copies.link_or_copy(copy, path)
+        link_or_copy(copy, path)
     else:
-        private_copies.put_back(path, kept.content, record.folder, DISPLACED)
+        record.displaced_copies.put_back(path, kept.content)
     if kept.mtime_ns is not None:
         os.utime(path, ns=(kept.mtime_ns, kept.mtime_ns))
 

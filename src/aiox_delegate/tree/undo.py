@@ -2,44 +2,37 @@
 
 import json
 import os
-import re
 import stat
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
 from msgspec import Struct
 
 from aiox_delegate.model.change import (
     GITLINK,
     STASH,
-    Altered,
     Baseline,
     Delta,
     Entry,
-    KeptFile,
     RepoState,
     Snapshot,
     Trees,
     lasting,
 )
-from aiox_delegate.model.errors import RepositoryError, some
+from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.run import ref_folder
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.files import is_linked, write_atomic
-from aiox_delegate.system.git import history, ignore, repo_state, user_index
+from aiox_delegate.system.git import history, repo_state, user_index
 from aiox_delegate.system.git.checkout import Checkout, merge
 from aiox_delegate.system.git.runner import Git, joined
-from aiox_delegate.tree import file_stats, ignored_data, others_work, safekeeping
+from aiox_delegate.tree import file_stats, others_work
 from aiox_delegate.tree.baseline import listing_path
-from aiox_delegate.tree.file_stats import CTIME
 from aiox_delegate.tree.observe import Observation
 from aiox_delegate.tree.safekeeping import Keeper, files_above
 
 Entries = Mapping[str, Entry | None]
-
-_JOURNALS = ("-wal", "-shm", "-journal")  # SQLite would replay one of these into the database that comes back.
 
 
 # The user's tree with the executor's work taken out. Their own edits stay, also those made between two attempts.
@@ -414,80 +407,3 @@ def _drop_stash(git: Git, commit: str, *, spare: int) -> None:
     positions = [position for position, (each, _) in enumerate(history.reflog(git, STASH)) if each == commit]
     for position in reversed(positions[spare:]):
         git("stash", "drop", "-q", f"stash@{{{position}}}")
-
-
-# Putting back the ignored data that the executor deleted or overwrote. It is safe to repeat.
-
-
-def put_back(keeper: Keeper, checkout: Checkout, baseline: Baseline, after: int = 0) -> tuple[set[str], list[str]]:
-    """Undoes the attempts after this one. Gives the paths that are as at launch again, and a note on those left."""
-    record, root = keeper.record, checkout.root
-    altered = ignored_data.altered_after(record, after)
-    originals = {path: file.original for path, file in altered.items() if file.original}
-    holders = {path: record.store.record(altered[path].record) for path in originals}
-    missing = [path for path in originals if not safekeeping.is_in_place(holders[path], originals[path])]
-    folders = ignored_data.removed_folders(record, after)
-    if not missing:
-        put_files_back(keeper, [], folders, root)
-        return set(originals), []
-    in_use = _in_use(root, baseline, {path: altered[path] for path in missing})
-    wanted = {path: originals[path] for path in missing if path not in in_use}
-
-    launched_ns = record.attempts()[0].stored().created_ns
-    journals = [path for path in _written_journals(root, wanted, launched_ns) if path not in originals]
-    keeper.write_out(checkout, dict.fromkeys(journals), {})
-    put_files_back(keeper, [(holders[path], kept) for path, kept in wanted.items()], folders, root)
-
-    back = originals.keys() - in_use
-    if not in_use:
-        return back, []
-    way_back = f"`aiox-delegate restore {record.name} PATH` gives their versions from before the run"
-    names = some(sorted(in_use))
-    return back, [f"these ignored files have been in use since the run, so they stay, and {way_back}: {names}"]
-
-
-def put_files_back(
-    keeper: Keeper, files: Sequence[tuple[Record, KeptFile]], folders: Mapping[str, int], root: Path
-) -> None:
-    """Also makes these folders again. Each stays private until it is filled, and then gets its old permissions."""
-    missing = [folder for folder in sorted(folders) if not ignored_data.is_folder(root / folder)]
-    for folder in missing:
-        if not safekeeping.files_above(root, [folder]):  # A link there would lead somewhere else.
-            with suppress(OSError):  # A file has taken its name.
-                (root / folder).mkdir(0o700, parents=True)
-    safekeeping.put_files_back(keeper, files, root)
-    for folder in reversed(missing):
-        if ignored_data.is_folder(root / folder) and not safekeeping.files_above(root, [folder]):
-            with suppress(OSError):  # exFAT has no permissions.
-                (root / folder).chmod(folders[folder])
-
-
-def _in_use(root: Path, baseline: Baseline, altered: dict[str, Altered]) -> set[str]:
-    """The files of one ignored folder may be one database, so they go back together or not at all."""
-    entries = set(baseline.ignored)
-
-    def group_of(path: str) -> str:
-        return re.sub(f"(?:{'|'.join(_JOURNALS)})$", "", ignore.covering(path, entries) or path)
-
-    busy = {group_of(path) for path in _open_files(root)}
-    for path, file in altered.items():
-        if not file.is_executors or not file_stats.is_same(file_stats.stat_of(root, path), file.left):
-            busy.add(group_of(path))
-    return {path for path in altered if group_of(path) in busy}
-
-
-def _open_files(root: Path) -> list[str]:
-    """A server that has a file open would go on writing to the one that was replaced."""
-    paths = []
-    for process in psutil.process_iter(["open_files"]):
-        paths += [Path(file.path) for file in process.info["open_files"] or ()]
-    return [str(path.relative_to(root)) for path in paths if path.is_relative_to(root)]
-
-
-def _written_journals(root: Path, databases: Collection[str], since_ns: int) -> list[str]:
-    written = []
-    for journal in (database + ending for database in databases for ending in _JOURNALS):
-        info = file_stats.stat_of(root, journal)
-        if info and info[CTIME] >= since_ns:
-            written.append(journal)
-    return written

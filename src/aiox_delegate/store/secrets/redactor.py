@@ -18,7 +18,6 @@ from msgspec.structs import asdict, replace
 
 from aiox_delegate.model.change import Delta, Trees
 from aiox_delegate.model.errors import AioxError
-from aiox_delegate.store import private_copies
 from aiox_delegate.store.records import Record, find
 from aiox_delegate.store.secrets import find_secrets, protected_values
 from aiox_delegate.store.secrets.find_secrets import Secret
@@ -260,7 +259,7 @@ def note_files(record: Record, checkout: Path, paths: Iterable[str]) -> None:
     copies = {}
     for path in paths:
         if _read(checkout / path):
-            copies[path] = private_copies.keep(checkout / path, record.folder)
+            copies[path] = record.launch_copies.keep(checkout / path)
     if copies:
         record.protected_files.write(copies)
 
@@ -280,7 +279,7 @@ def _sources(record: Record) -> Iterator[tuple[Path, bool]]:
     run = record.stored()
     for path, name in (*ignored.items(), *noted.items()):
         if not path.endswith((".md", ".pub")):  # A story is kept like a protected file if git ignores it.
-            yield record.folder / private_copies.FOLDER / name, False
+            yield record.launch_copies.path(name), False
             yield run.checkout / path, path in noted and not run.in_worktree
 
 
