@@ -13,7 +13,8 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.run import reserve_run
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets.redactor import Redactor
-from aiox_delegate.system.git.checkout import Checkout, merge
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.system.git.merge import merge
 from aiox_delegate.tasks import update_story
 from aiox_delegate.tasks.gates import pipeline
 from aiox_delegate.tree import ignored_data, observe, snapshot, undo

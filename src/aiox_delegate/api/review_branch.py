@@ -25,7 +25,8 @@ from aiox_delegate.run.work_site import Site, task_site
 from aiox_delegate.store.own_writes import is_own, is_report
 from aiox_delegate.store.records import Record, Store
 from aiox_delegate.system.files import write_atomic
-from aiox_delegate.system.git.checkout import Checkout, merge
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.system.git.merge import merge
 from aiox_delegate.system.git.runner import Git, split
 from aiox_delegate.tasks import branch_stories, find_story, formats, update_story
 from aiox_delegate.tasks.branch_stories import Branch, StoryFile

@@ -23,7 +23,8 @@ from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system import files
 from aiox_delegate.system.files import write_atomic
 from aiox_delegate.system.git import filters, ignore, repo_state, user_index
-from aiox_delegate.system.git.checkout import Checkout, merge
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.system.git.merge import merge
 from aiox_delegate.system.git.runner import Git
 from aiox_delegate.system.processes import Cancelled, Supervision
 from aiox_delegate.tree import file_stats, ignored_data, observe, safekeeping, snapshot, undo, worktree

@@ -15,8 +15,9 @@ from msgspec.structs import replace
 
 from aiox_delegate.model.change import Baseline, Delta, Entry, RepoState, Snapshot, Trees
 from aiox_delegate.system.git import history, user_index
-from aiox_delegate.system.git.checkout import Checkout, merge
+from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.history import Move
+from aiox_delegate.system.git.merge import merge
 from aiox_delegate.system.git.runner import Git
 
 _CHECKOUT = r"checkout: moving from (\S+) to (\S+)"

@@ -25,7 +25,8 @@ from aiox_delegate.model.run import ref_folder
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.files import is_linked, write_atomic
 from aiox_delegate.system.git import history, repo_state, user_index
-from aiox_delegate.system.git.checkout import Checkout, merge
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.system.git.merge import merge
 from aiox_delegate.system.git.runner import Git, joined
 from aiox_delegate.tree import file_stats, others_work
 from aiox_delegate.tree.baseline import listing_path

@@ -16,7 +16,8 @@ from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import CheckResult, Finding
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Record
-from aiox_delegate.system.git.checkout import Checkout, merge
+from aiox_delegate.system.git.checkout import Checkout
+from aiox_delegate.system.git.merge import merge
 from aiox_delegate.system.git.runner import Git
 from aiox_delegate.verdict.evidence import deciding_run, gather
 from aiox_delegate.verdict.evidence.trials import TrialRunner
