@@ -12,11 +12,10 @@ from aiox_delegate.api.show_change import as_markdown, as_sarif, diff, write_htm
 from aiox_delegate.batch.plan_batch import plan_batch
 from aiox_delegate.batch.start_batch import start_batch
 from aiox_delegate.model.errors import AioxError
-from aiox_delegate.model.job import Options
+from aiox_delegate.model.job import Launched, Options
 from aiox_delegate.model.run import Run
 from aiox_delegate.run.amend_contract import Amendment
 from aiox_delegate.run.follow_run import find, wait, wait_all, wait_any
-from aiox_delegate.run.reserve_run import Launched
 from aiox_delegate.verdict.assess import Ruling
 from aiox_delegate.verdict.review_run import Reviewed
 

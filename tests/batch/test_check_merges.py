@@ -4,7 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aiox_delegate.batch import integrator
-from aiox_delegate.batch.batch_branch import Merged, Stack, TaskCommit
+from aiox_delegate.batch.batch_branch import Merged
+from aiox_delegate.batch.integrator import Stack, TaskCommit
 from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import CheckResult
 
@@ -36,7 +37,7 @@ def test_the_later_of_each_clashing_pair_is_turned_back_at_little_cost(clashes):
         return [CheckResult(command=command, exit_code=1, log="") for command in failing]
 
     stack = Stack(stacked(names))
-    integrator.weed_out(stack, trusted=0, owed_from=0, failures=failures, take_out=take_out)
+    integrator.take_out_failing(stack, trusted=0, owed_from=0, failures=failures, take_out=take_out)
     assert len(ran) <= 2 * 64 + 8 * len(clashes) ** 2
 
     expected = []

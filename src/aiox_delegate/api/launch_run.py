@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from aiox_delegate.api.run_status import Facts
 from aiox_delegate.batch import best_of, redo_tasks
+from aiox_delegate.batch.batch_branch import BEHIND_BLOCKED
+from aiox_delegate.batch.plan_batch import BatchPlan
 from aiox_delegate.batch.workers import remote_refs
 from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import InputError, some
-from aiox_delegate.model.job import Options
+from aiox_delegate.model.job import Launched, Options
 from aiox_delegate.model.run import Run
 from aiox_delegate.run import iterate_run, plan_job, start_run, work_site
 from aiox_delegate.run.amend_contract import Amendment
 from aiox_delegate.run.follow_run import interrupt, wait
 from aiox_delegate.run.iterate_run import Correction
-from aiox_delegate.run.reserve_run import Launched
 from aiox_delegate.run.work_site import launch_site
 from aiox_delegate.store.records import Record, Store
 from aiox_delegate.system import callers_sandbox, processes
@@ -40,6 +42,21 @@ def delegate(options: Options, *, dry_run: bool = False) -> Launched:
         return best_of.start(options, dry_run=dry_run)
     planned = plan_job.plan_launch(options, launch_site(options, dry_run=dry_run))
     return start_run.start(planned, dry_run=dry_run)
+
+
+def batch_plan_facts(planned: "BatchPlan") -> Facts:
+    tasks, held_up = [], planned.held_up
+    for name in planned.batch.order:
+        state, reason = planned.batch.set_aside.get(name, ("pending", None))
+        if state == "pending" and name in held_up:
+            state, reason = "skipped", BEHIND_BLOCKED
+        tasks.append({"id": name, "status": state, "run_dir": None, "reason": reason})
+    return {
+        "status": "dry-run",
+        "waves": planned.waves,
+        "locks": [{"path": path, "tasks": tasks} for path, tasks in planned.locks.items()],
+        "tasks": tasks,
+    }
 
 
 # `iterate`, as the command, the MCP server and the Python API offer it.

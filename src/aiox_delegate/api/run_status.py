@@ -11,13 +11,11 @@ from typing import Any
 from msgspec import Struct
 
 from aiox_delegate.batch import batch_branch, candidates
-from aiox_delegate.batch.batch_branch import BEHIND_BLOCKED
-from aiox_delegate.batch.plan_batch import BatchPlan
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Usage, total
+from aiox_delegate.model.job import Launched
 from aiox_delegate.model.run import Run
 from aiox_delegate.providers import spending
-from aiox_delegate.run.reserve_run import Launched
 from aiox_delegate.store.records import Record, Store
 from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system import files
@@ -149,21 +147,6 @@ def of_plan(launched: "Launched") -> Facts:
         "max_tokens": job.caps.tokens,
         "deadline": _time(job.caps.ends_at),
         "setup": job.config.worktree.setup if job.options.worktree else (),
-    }
-
-
-def of_batch_plan(planned: "BatchPlan") -> Facts:
-    tasks, held_up = [], planned.held_up
-    for name in planned.batch.order:
-        state, reason = planned.batch.set_aside.get(name, ("pending", None))
-        if state == "pending" and name in held_up:
-            state, reason = "skipped", BEHIND_BLOCKED
-        tasks.append({"id": name, "status": state, "run_dir": None, "reason": reason})
-    return {
-        "status": "dry-run",
-        "waves": planned.waves,
-        "locks": [{"path": path, "tasks": tasks} for path, tasks in planned.locks.items()],
-        "tasks": tasks,
     }
 
 

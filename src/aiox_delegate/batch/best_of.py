@@ -20,12 +20,11 @@ from aiox_delegate.batch.engines import LocalEngine
 from aiox_delegate.model import transitions
 from aiox_delegate.model.batch import PlannedCandidate
 from aiox_delegate.model.errors import InputError, RepositoryError, StillRunningError, described
-from aiox_delegate.model.job import Options
+from aiox_delegate.model.job import Launched, Options
 from aiox_delegate.model.review import Remarks
 from aiox_delegate.providers import spending
-from aiox_delegate.run import after_attempt, follow_run, plan_job, reserve_run, start_run, work_site
+from aiox_delegate.run import after_attempt, on_done, plan_job, reserve_run, start_run, work_site
 from aiox_delegate.run.detach import detach
-from aiox_delegate.run.reserve_run import Launched
 from aiox_delegate.run.work_site import launch_site
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record, Store
@@ -97,7 +96,7 @@ def compete(record: Record, life_lock: int) -> None:
             record.apply(transitions.troubled, described(error))
     os.close(life_lock)
     job = record.job.read()
-    follow_run.announce_end(record, job.config, job.project)
+    on_done.announce_end(record, job.config, job.project)
 
 
 def _submit_all(record: Record, engine: LocalEngine) -> None:

@@ -1,16 +1,20 @@
-"""The scheduler's merging: finished tasks go onto the batch's branch once the merged tree has passed its checks."""
+"""Putting tasks' work onto a batch's branch, one commit a task, once the merged tree has passed its checks.
 
-from collections.abc import Callable, Sequence
+Several merges are checked together. If a check then fails, bisection finds the merge that is to blame.
+"""
+
+from collections.abc import Callable, Collection, Sequence
 
 from msgspec import Struct
 
 from aiox_delegate.batch import batch_branch
-from aiox_delegate.batch.batch_branch import Stack, Stacker, TaskCommit
+from aiox_delegate.batch.batch_branch import Merged, merges
 from aiox_delegate.model import task_order, transitions
 from aiox_delegate.model.batch import Batch
-from aiox_delegate.model.change import Trees
+from aiox_delegate.model.change import Delta, Trees
 from aiox_delegate.model.job import Check
-from aiox_delegate.model.review import CheckResult
+from aiox_delegate.model.review import CheckResult, Finding
+from aiox_delegate.model.run import TRAILER, Run
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
@@ -19,7 +23,89 @@ from aiox_delegate.verdict import merging
 from aiox_delegate.verdict.merging import MergedChecks
 
 Failures = Callable[[Trees, Sequence[Check]], list[CheckResult]]
+
+
+def _commit_message(run: Run, title: str) -> str:
+    return f"{' '.join(title.split())}\n\n{TRAILER}{run.name}\n"
+
+
+class TaskCommit(Struct, frozen=True):
+    task: str
+    checks: tuple[Check, ...]  # Those that must go on passing once the task is in.
+    merged: Merged
+
+
+class Stack(Struct):
+    """Commits on a batch's base, and the runs that were taken out or could not be put in."""
+
+    commits: list[TaskCommit]
+    turned_back: dict[str, tuple[Finding, ...]] = {}  # By the run's name.
+
+
+def _promised_checks(task: Record) -> tuple[Check, ...]:
+    """A check that the task's review could not run is open there already, and would say no more after a merge."""
+    required = [check for check in task.job.read().checks if check.required]
+    results = task.review.read().checks if required else ()
+    not_run = {(result.command, result.folder) for result in results if result.unconfinable}
+    return tuple(check for check in required if (check.command, check.folder) not in not_run)
+
+
 TakeOut = Callable[[Stack, Sequence[str]], None]
+
+
+class Stacker:
+    """It makes commits, and moves no ref."""
+
+    def __init__(self, record: Record, batch: Batch, git: Git) -> None:
+        self._record, self._batch, self._git = record, batch, git
+        self._base_tree = git.tree_of(batch.base)
+
+    def load(self) -> Stack:
+        """The batch's branch as it stands."""
+        commits = []
+        for merged in merges(self._record, self._batch.base):
+            task = self._record.store.record(merged.run)
+            commits.append(TaskCommit(task.stored().task_id or "", _promised_checks(task), merged))
+        return Stack(commits)
+
+    def head(self, stack: Stack) -> str:
+        return stack.commits[-1].merged.commit if stack.commits else self._batch.base
+
+    def add(self, stack: Stack, task: Record) -> None:
+        """Adds exactly what the task's review saw."""
+        start = task.baseline.read()
+        checkout = Checkout.of(task.stored().root, start.layers)
+        work = checkout.diff(start.trees, task.review.read().trees)
+        self._commit(stack, task, checkout, task.turn.read().base or self._batch.base, work)
+
+    def take_out(self, stack: Stack, tasks: Collection[str]) -> None:
+        """Takes out these tasks and their dependents. A later task that conflicts without them is turned back."""
+        unwanted = task_order.with_dependents(self._batch.needs, tasks)
+        first = next((index for index, each in enumerate(stack.commits) if each.task in unwanted), len(stack.commits))
+        later = stack.commits[first:]
+        del stack.commits[first:]
+        checkout = Checkout({"": self._git})
+        for each in later:
+            if each.task in unwanted:
+                continue
+            task = self._record.store.record(each.merged.run)
+            work = checkout.diff({"": each.merged.parent}, {"": each.merged.tree})
+            if not self._commit(stack, task, checkout, each.merged.parent, work):
+                unwanted |= task_order.with_dependents(self._batch.needs, [each.task])
+
+    def _commit(self, stack: Stack, task: Record, checkout: Checkout, base: str, work: Sequence[Delta]) -> bool:
+        parent = self.head(stack)
+        target = {"": stack.commits[-1].merged.tree if stack.commits else self._base_tree}
+        moved = checkout.diff({"": base}, {"": parent})
+        trees, conflicts = merging.lay_over(checkout, moved, work, target)
+        if conflicts:
+            stack.turned_back[task.name] = conflicts
+            return False
+        run, job = task.stored(), task.job.read()
+        commit = self._git.commit(trees[""], [parent], _commit_message(run, job.task.title))
+        merged = Merged(task.name, commit, trees[""], parent)
+        stack.commits.append(TaskCommit(run.task_id or "", _promised_checks(task), merged))
+        return True
 
 
 class Round(Struct, frozen=True):
@@ -63,7 +149,7 @@ class Integrator:
         if not owed or not unchecked or self._review_ran_them(stack, is_full):
             self._passed = Round(stack, is_full)
         else:
-            self._checking = SideProcess(self._weeding(stack, is_full), self._life_lock)
+            self._checking = SideProcess(self._round_of_checks(stack, is_full), self._life_lock)
 
     def poll(self) -> Stack | None:
         """The branch's new state, once a round has ended and is on record."""
@@ -95,14 +181,14 @@ class Integrator:
                 records[name].apply(transitions.superseded)
         return stack
 
-    def _weeding(self, stack: Stack, is_full: bool) -> Callable[[], Round]:
+    def _round_of_checks(self, stack: Stack, is_full: bool) -> Callable[[], Round]:
         trusted = self._fully_checked if is_full else len(self.commits)
         newest = self._record.store.record(stack.commits[-1].merged.run)
 
-        def weed() -> Round:
+        def check() -> Round:
             job, start = newest.job.read(), {"": self._git.tree_of(self._batch.base)}
             checker = MergedChecks(newest, newest.stored(), job, Checkout({"": self._git}), start)
-            weed_out(
+            take_out_failing(
                 stack,
                 trusted=trusted,
                 owed_from=0 if is_full else trusted,
@@ -111,7 +197,7 @@ class Integrator:
             )
             return Round(stack, is_full)
 
-        return weed
+        return check
 
     def _review_ran_them(self, stack: Stack, is_full: bool) -> bool:
         """Whether the newest task's own review ran the checks that are due, on this very tree and on this machine."""
@@ -131,15 +217,12 @@ class Integrator:
         return ids.index(commit) + 1 if commit in ids else 0
 
 
-# Checking several merges together, and finding by bisection the one that makes a check fail.
-
-
 def checks_of(commits: Sequence[TaskCommit]) -> list[Check]:
     distinct = {(check.command, check.folder): check for each in commits for check in each.checks}
     return list(distinct.values())
 
 
-def weed_out(stack: Stack, *, trusted: int, owed_from: int, failures: Failures, take_out: TakeOut) -> None:
+def take_out_failing(stack: Stack, *, trusted: int, owed_from: int, failures: Failures, take_out: TakeOut) -> None:
     """Takes commits out of the stack until its top passes the checks of the commits from `owed_from` on.
 
     The first `trusted` commits are known to pass together, so the blame falls on a later one.

@@ -12,11 +12,10 @@ from aiox_delegate.batch.plan_batch import DEFAULT_ATTEMPTS
 from aiox_delegate.model import caps, task_order, transitions
 from aiox_delegate.model.batch import Batch, PlannedTask
 from aiox_delegate.model.errors import InputError, StillRunningError, choose_from, some
-from aiox_delegate.model.job import Job
+from aiox_delegate.model.job import Job, Launched
 from aiox_delegate.model.run import Run
 from aiox_delegate.run import iterate_run
 from aiox_delegate.run.iterate_run import Correction
-from aiox_delegate.run.reserve_run import Launched
 from aiox_delegate.run.work_site import Site
 from aiox_delegate.store.records import Record
 from aiox_delegate.tree import observe

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from aiox_delegate.batch import batch_branch, integrator
-from aiox_delegate.batch.batch_branch import ALREADY, BEHIND_BLOCKED, Stack, Stacker, TaskState
+from aiox_delegate.batch.batch_branch import ALREADY, BEHIND_BLOCKED, TaskState
+from aiox_delegate.batch.integrator import Stack, Stacker
 from aiox_delegate.model import task_order
 from aiox_delegate.model.batch import Batch
 from aiox_delegate.model.errors import RepositoryError, StillRunningError, some

@@ -6,8 +6,7 @@ import time
 from msgspec.structs import replace
 
 from aiox_delegate.batch import batch_branch, engines, plan_batch, review_batch
-from aiox_delegate.batch.batch_branch import Stack
-from aiox_delegate.batch.integrator import Integrator
+from aiox_delegate.batch.integrator import Integrator, Stack
 from aiox_delegate.batch.workers import remote_refs
 from aiox_delegate.model import task_order, transitions
 from aiox_delegate.model.errors import described, some
@@ -16,7 +15,7 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line
 from aiox_delegate.model.transitions import ExecutorResult
 from aiox_delegate.providers import spending
-from aiox_delegate.run import follow_run, reserve_run
+from aiox_delegate.run import on_done, reserve_run
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.system import files, sandbox
@@ -42,7 +41,7 @@ def schedule(record: Record, life_lock: int) -> None:
     planned_tasks = record.planned_tasks.read()
     if planned_tasks:
         job = next(iter(planned_tasks.values())).job
-        follow_run.announce_end(record, job.config, job.project)
+        on_done.announce_end(record, job.config, job.project)
 
 
 class _Scheduler:

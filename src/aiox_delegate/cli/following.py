@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from aiox_delegate.api import run_status
 from aiox_delegate.cli.output import emit
+from aiox_delegate.model.job import Launched
 from aiox_delegate.model.run import Run
 from aiox_delegate.run import follow_run
-from aiox_delegate.run.reserve_run import Launched
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system.processes import on_interrupt

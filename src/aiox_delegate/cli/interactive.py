@@ -14,11 +14,10 @@ from aiox_delegate.api.show_change import ShownChange
 from aiox_delegate.cli import diff_view, following, output, terminal
 from aiox_delegate.cli.output import console
 from aiox_delegate.model.errors import AioxError, RepositoryError
-from aiox_delegate.model.job import Options
+from aiox_delegate.model.job import Launched, Options
 from aiox_delegate.model.review import CriterionResult, Finding, Item, Review
 from aiox_delegate.model.text import one_line
 from aiox_delegate.run import follow_run
-from aiox_delegate.run.reserve_run import Launched
 from aiox_delegate.store.records import Record
 from aiox_delegate.verdict.assess import Ruling
 from aiox_delegate.verdict.reports import short_report

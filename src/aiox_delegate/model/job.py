@@ -11,8 +11,11 @@ from aiox_delegate.model.caps import Caps
 from aiox_delegate.model.change import Trees
 from aiox_delegate.model.config import Amount, Config, Duration
 from aiox_delegate.model.execution import Sandbox, Usage
+from aiox_delegate.model.run import Run
 from aiox_delegate.model.scope import Scope
 from aiox_delegate.model.task import Criterion, Mode, Retry, Task
+
+_DANGER = "danger-full-access gives the executor an unconfined shell: use it only inside a sandbox of your own"
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -113,6 +116,10 @@ class Job(Struct, frozen=True, kw_only=True):
     amendments: tuple[str, ...] = ()  # Each change that `iterate` made to the contract, in words.
 
     @property
+    def all_warnings(self) -> tuple[str, ...]:
+        return (*self.warnings, _DANGER) if self.sandbox == "danger-full-access" else self.warnings
+
+    @property
     def attempts(self) -> int | None:
         return self.retry.attempts if self.retry else None
 
@@ -143,3 +150,24 @@ def first_turn(job: Job) -> Turn:
     """A task that only verifies is put to the checks first. On workers, only an executor's attempt reaches them."""
     checks_can_settle = job.task.only_verifies and job.checks and not job.options.temporal
     return Turn(purpose="verify" if checks_can_settle else "work", last_attempt=job.attempts)
+
+
+def prompt_of(job: Job, turn: Turn) -> str:
+    """A resumed conversation already holds the brief."""
+    return turn.feedback if turn.resume else "\n\n---\n\n".join(filter(None, (job.brief, turn.feedback)))
+
+
+class Launched(Struct, frozen=True):
+    run: Run
+    job: Job
+    turn: Turn
+    kept: str | None = None  # What an iterate overwrote or removed, and `restore` can put back.
+    notes: tuple[str, ...] = ()  # What its rollback had to leave.
+
+    @property
+    def prompt(self) -> str:
+        return prompt_of(self.job, self.turn)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return (*self.job.all_warnings, *self.notes)

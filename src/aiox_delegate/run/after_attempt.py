@@ -24,7 +24,7 @@ from aiox_delegate.model.text import one_line, plural, shorten
 from aiox_delegate.providers import call_provider
 from aiox_delegate.providers.call_provider import with_model
 from aiox_delegate.providers.spending import Account
-from aiox_delegate.run import next_attempt, reserve_run
+from aiox_delegate.run import carry_work, next_attempt, reserve_run
 from aiox_delegate.run.reserve_run import Attempt, crash_blocks_task
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
@@ -305,7 +305,7 @@ class UsageLimits:
             return True  # The next call is refused in any case, and need not wait for that.
         said = f"{self.run.provider} is at its usage limit: waiting until {files.at(moment)}"
         run_dir.note_decision(self.record, self.run, said)
-        next_attempt.over_a_wait(self.record, self.run, self.job, lambda: self._sleep_until(moment))
+        carry_work.over_a_wait(self.record, self.run, self.job, lambda: self._sleep_until(moment))
         protected_files.note(self.record, self.run, self.job)
         ignored_data.hold(self.record, self.run)
         return not Supervision.cancelled

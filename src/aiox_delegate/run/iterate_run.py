@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from aiox_delegate.model import caps
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import PolicyError
-from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.job import Job, Launched, Turn
 from aiox_delegate.model.retry_rules import BEYOND_MENDING_REASON
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Retry
@@ -17,6 +17,7 @@ from aiox_delegate.providers.spending import Account
 from aiox_delegate.run import (
     after_attempt,
     amend_contract,
+    carry_work,
     follow_run,
     next_attempt,
     plan_job,
@@ -26,7 +27,6 @@ from aiox_delegate.run import (
     work_site,
 )
 from aiox_delegate.run.amend_contract import Amendment
-from aiox_delegate.run.reserve_run import Launched
 from aiox_delegate.run.work_site import Site
 from aiox_delegate.store.records import Record
 from aiox_delegate.system import files
@@ -172,7 +172,7 @@ def current_site(record: Record, run: Run, job: Job) -> Site:
 def corrected_job(record: Record, run: Run, job: Job, site: Site, correction: Correction) -> Job:
     """Refuses a mistaken correction before anything is stopped, checked or spent."""
     if correction.from_attempt not in (None, 0, run.attempt):
-        next_attempt.find_checkpoint(record, run, correction.from_attempt or 0)
+        carry_work.find_checkpoint(record, run, correction.from_attempt or 0)
     job = _corrected(record, run, job, site, correction, trusts_settings=True)
     provider = correction.provider or run.provider
     start_run.require_ready(job, provider, run.checkout)

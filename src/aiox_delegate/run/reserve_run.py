@@ -1,4 +1,4 @@
-"""Giving a run its name, its record and its run directory."""
+"""Giving a run its name, its record and its run directory, and telling its story that it has begun."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from aiox_delegate import providers
 from aiox_delegate.model.config import seconds
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.job import Job, Launched, Turn, prompt_of
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import News, Rejected, Resumed
 from aiox_delegate.providers import call_provider
@@ -22,8 +22,6 @@ from aiox_delegate.store.records import Record, Store, worktrees_home
 from aiox_delegate.system import files
 from aiox_delegate.tasks import formats, update_story
 from aiox_delegate.tasks.gates import pipeline
-
-DANGER = "danger-full-access gives the executor an unconfined shell: use it only inside a sandbox of your own"
 
 
 class Attempt(Struct):
@@ -43,27 +41,7 @@ class Attempt(Struct):
         run_dir.note_decision(self.record, self.run, decision)
 
 
-class Launched(Struct, frozen=True):
-    run: Run
-    job: Job
-    turn: Turn
-    kept: str | None = None  # What an iterate overwrote or removed, and `restore` can put back.
-    notes: tuple[str, ...] = ()  # What its rollback had to leave.
-
-    @property
-    def prompt(self) -> str:
-        return run_dir.prompt_of(self.job, self.turn)
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return (*warnings(self.job), *self.notes)
-
-
-def warnings(job: Job) -> tuple[str, ...]:
-    return (*job.warnings, *[DANGER] * (job.sandbox == "danger-full-access"))
-
-
-def _named(run: Run, store: Store, suffix: str, *, own_worktree: bool) -> Run:
+def named(run: Run, store: Store, suffix: str, *, own_worktree: bool) -> Run:
     created_ns = time.time_ns()
     name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(created_ns // 10**9))}-{run.slug}{suffix}"
     root = worktrees_home(store.home) / name if own_worktree else run.root
@@ -82,7 +60,7 @@ def vet(store: Store, run: Run, job: Job, turn: Turn) -> Launched:
     """Raises for what the provider cannot honour, and gives the command that would be run."""
     call = call_provider.Call(provider=run.provider, sandbox=job.sandbox, resume=turn.resume)
     provider, _, invocation = call_provider.describe(store.record(run.name), run, job, call)
-    call_provider.require_fit(provider, run_dir.prompt_of(job, replace(turn, resume=None)))
+    call_provider.require_fit(provider, prompt_of(job, replace(turn, resume=None)))
     settings = job.config.external_executors
     for fallback in settings.fallback:
         providers.find(fallback, job.config.providers)
@@ -98,7 +76,7 @@ def reserved(store: Store, prototype: Run, *, own_worktree: bool = False) -> Ite
     store.runs.mkdir(0o700, parents=True, exist_ok=True)
     store.home.chmod(0o700)
     for number in count(1):
-        run = _named(prototype, store, f"-{number}" * (number > 1), own_worktree=own_worktree)
+        run = named(prototype, store, f"-{number}" * (number > 1), own_worktree=own_worktree)
         record = store.record(run.name)
         try:
             if not run.run_dir.exists():
@@ -130,9 +108,6 @@ def save(record: Record, launched: Launched) -> None:
     if launched.run.batch:
         record.store.record(launched.run.batch).enlist(record.name)
     record.run.write(launched.run)
-
-
-# Telling a story that its work starts, resumes or is blocked.
 
 
 def tell_story(run: Run, job: Job, news: News) -> bool:

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from aiox_delegate import providers
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError, some
-from aiox_delegate.model.job import Job, Options, Turn, first_turn
+from aiox_delegate.model.job import Job, Launched, Options, Turn, first_turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.providers import call_provider
 from aiox_delegate.run import plan_job, planning_pass, supervisor
 from aiox_delegate.run.detach import detach
 from aiox_delegate.run.plan_job import Plan
-from aiox_delegate.run.reserve_run import Launched, _named, open_gate, reserved, save, vet
+from aiox_delegate.run.reserve_run import named, open_gate, reserved, save, vet
 from aiox_delegate.run.work_site import Site
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.own_writes import is_own
@@ -70,7 +70,7 @@ def new_run(planned: Plan, store: Store) -> Run:
     options = planned.job.options
     run = unnamed_run(planned.site, options, planned.slug, planned.provider)
     run = replace(run, story=planned.story, task_id=planned.job.task.id)
-    return _named(run, store, "", own_worktree=options.worktree)
+    return named(run, store, "", own_worktree=options.worktree)
 
 
 def require_enabled(config: Config) -> None:
@@ -116,10 +116,10 @@ def _in_place(planned: Plan, store: Store, prototype: Run, turn: Turn) -> Launch
             with suppress(InputError):  # A damaged record must not keep the tree from being used.
                 observe.clear_leftovers(occupant, _sealed(occupant))
         survey = baseline.survey_for(store, prototype, site.git) if site.git else None
-        dirt = users_dirt(survey, store, job.guarded_files) if survey else []
-        undecided = _undecided_author(occupant, dirt) if occupant and dirt else None
-        if dirt and not (job.options.allow_dirty or job.options.skip_git_check):
-            raise _refusal_of(Redactor.here().within(dirt), undecided)
+        uncommitted = _users_uncommitted(survey, store, job.guarded_files) if survey else []
+        undecided = _undecided_author(occupant, uncommitted) if occupant and uncommitted else None
+        if uncommitted and not (job.options.allow_dirty or job.options.skip_git_check):
+            raise _refusal_of(Redactor.here().within(uncommitted), undecided)
         if undecided:
             warning = f"the run {undecided} can no longer be accepted or rejected, and its work now counts as yours"
             job = replace(job, warnings=(*job.warnings, warning))
@@ -145,25 +145,25 @@ def _sealed(occupant: Record) -> Run:
     return observe.seal(occupant)
 
 
-def _undecided_author(occupant: Record, dirt: Collection[str]) -> str | None:
+def _undecided_author(occupant: Record, uncommitted: Collection[str]) -> str | None:
     """The run's name, if it awaits a decision and some of the uncommitted work is its own."""
     with suppress(InputError):
         review = occupant.review.get()
-        is_author = review is None or not {change.path for change in review.changes}.isdisjoint(dirt)
+        is_author = review is None or not {change.path for change in review.changes}.isdisjoint(uncommitted)
         if is_author and occupant.stored().decision is None:
             return occupant.name
     return None
 
 
-def _refusal_of(dirt: list[str], undecided: str | None) -> RepositoryError:
-    problem = f"the tree has uncommitted work: {some(dirt)}"
+def _refusal_of(uncommitted: list[str], undecided: str | None) -> RepositoryError:
+    problem = f"the tree has uncommitted work: {some(uncommitted)}"
     if undecided is None:
         return RepositoryError(problem, "commit or stash it, or pass --allow-dirty or --worktree")
     hint = f"accept or reject that run first with `aiox-review {undecided}`, or pass --worktree"
     return RepositoryError(f"{problem}; the run {undecided} worked here and is undecided", hint)
 
 
-def users_dirt(survey: Survey, store: Store, exempt: Collection[str]) -> list[str]:
+def _users_uncommitted(survey: Survey, store: Store, exempt: Collection[str]) -> list[str]:
     root = survey.checkout.root
     return [path for path in survey.dirty if path not in exempt and not is_own(store.home, root / path)]
 

@@ -13,12 +13,12 @@ from aiox_delegate.model import scope, transitions
 from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.errors import RepositoryError, described
 from aiox_delegate.model.execution import Report, total
-from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.job import Job, Turn, prompt_of
 from aiox_delegate.model.run import Run, Status
 from aiox_delegate.model.text import shorten
 from aiox_delegate.model.transitions import ExecutorResult
 from aiox_delegate.providers import call_provider, prompts
-from aiox_delegate.run import after_attempt, follow_run, next_attempt, planning_pass
+from aiox_delegate.run import after_attempt, carry_work, on_done, planning_pass
 from aiox_delegate.run.after_attempt import UsageLimits
 from aiox_delegate.run.reserve_run import Attempt
 from aiox_delegate.store import run_dir
@@ -63,7 +63,7 @@ def supervise(record: Record, life_lock: int, executor: Executor | None = None) 
         processes.log_if_unexpected(error)
     Supervision.life_lock = None
     os.close(attempt.life_lock)  # Waiters need not wait for this process to be torn down.
-    follow_run.announce_end(attempt.record, attempt.job.config, attempt.job.project)
+    on_done.announce_end(attempt.record, attempt.job.config, attempt.job.project)
 
 
 def _prepare_tree(attempt: Attempt) -> None:
@@ -71,7 +71,7 @@ def _prepare_tree(attempt: Attempt) -> None:
     if run.previous:
         baseline.forget(record.store.record(run.previous))
     if turn.pause:
-        next_attempt.over_a_wait(record, run, job, lambda: until(lambda: Supervision.cancelled, turn.pause))
+        carry_work.over_a_wait(record, run, job, lambda: until(lambda: Supervision.cancelled, turn.pause))
     if Supervision.cancelled:
         raise Cancelled
     if run.in_worktree and not record.baseline.exists():
@@ -178,7 +178,7 @@ def _work(attempt: Attempt) -> ExecutorResult:
     call = call_provider.Call(
         provider=run.provider, sandbox=job.sandbox, resume=turn.resume, earlier_usage=turn.earlier_usage
     )
-    ending, report = _perform(attempt, call, run_dir.prompt_of(job, turn))
+    ending, report = _perform(attempt, call, prompt_of(job, turn))
     never_began = report.failure and report.failure.kind == "other" and not (report.session or report.message)
     if turn.resume and never_began and ending.stop is None:
         attempt.note("the conversation could not be resumed: starting afresh with the full prompt")

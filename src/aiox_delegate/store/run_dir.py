@@ -13,7 +13,7 @@ from typing import IO
 from msgspec import Struct
 
 from aiox_delegate.model.change import Trees
-from aiox_delegate.model.job import Job, Turn
+from aiox_delegate.model.job import Job, Turn, prompt_of
 from aiox_delegate.model.run import Run
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets.redactor import RedactedLog, Redactor, redacting
@@ -69,11 +69,6 @@ def put_patch(run: Run, name: str, redactor: Redactor, checkout: Checkout, old: 
         counts = patch.write(checkout, old, new, whole)
         hiding = redactor.copy_patch(checkout, checkout.diff(old, new), whole, redacted)
         return WrittenPatch(put(run, name, redacted), counts, hiding)
-
-
-def prompt_of(job: Job, turn: Turn) -> str:
-    """A resumed conversation already holds the brief."""
-    return turn.feedback if turn.resume else "\n\n---\n\n".join(filter(None, (job.brief, turn.feedback)))
 
 
 def publish(record: Record, run: Run, job: Job, turn: Turn) -> None:

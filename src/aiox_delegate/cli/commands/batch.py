@@ -5,13 +5,13 @@ from typing import Any
 
 import click
 
-from aiox_delegate.api import run_status
+from aiox_delegate.api import launch_run, run_status
 from aiox_delegate.batch import plan_batch, start_batch
 from aiox_delegate.cli import following, job_options, output
 from aiox_delegate.cli.job_options import complete_provider
 from aiox_delegate.cli.output import emit, examples, json_option
 from aiox_delegate.model.run import Run
-from aiox_delegate.run import follow_run, reserve_run
+from aiox_delegate.run import follow_run
 
 
 @click.command(
@@ -41,7 +41,7 @@ def command(files: tuple[Path, ...], jobs: int | None, dry_run: bool, as_json: b
     planned = plan_batch.plan_batch(files, job_options.to_options(values), jobs)
     warnings: dict[str, None] = {}
     for planned_task in planned.planned_tasks.values():
-        warnings |= dict.fromkeys(reserve_run.warnings(planned_task.job))
+        warnings |= dict.fromkeys(planned_task.job.all_warnings)
     if not planned.planned_tasks:
         warnings["there is nothing to run: every task is finished, shelved or blocked"] = None
     following.warn(warnings)
@@ -58,7 +58,7 @@ def command(files: tuple[Path, ...], jobs: int | None, dry_run: bool, as_json: b
 
 
 def _show_plan(planned: plan_batch.BatchPlan, as_json: bool) -> None:
-    facts = run_status.of_batch_plan(planned)
+    facts = launch_run.batch_plan_facts(planned)
     if as_json:
         emit(facts, as_json)
         return

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from msgspec import Struct
-from unidiff import PatchSet
+from unidiff.patch import PatchSet
 
 from aiox_delegate.model.change import Delta, Entry
 from aiox_delegate.system.git.checkout import Checkout
