@@ -1,4 +1,7 @@
-"""What an accept writes into stories and task records."""
+"""What an accept writes into stories and task records.
+
+It tells what was proven from what was judged, and from the caller's word.
+"""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -95,6 +98,45 @@ def members(record: Record, run: Run, result: Review) -> list[AcceptedTask]:
     return [AcceptedTask(record=record, run=run, job=record.job.read(), review=result, landed=True)]
 
 
+def batch_members(record: Record, result: Review) -> list[AcceptedTask]:
+    """Merged tasks in the order of their merging, which puts dependencies first; then the blocked."""
+
+    def member(name: str, merged: Merged | None) -> AcceptedTask:
+        task = record.store.record(name)
+        own = task.review.get()
+        run = task.load()
+        own = own and _as_ruled_in_batch(own, result, run.task_id or "")
+        job = task.job.read()
+        return AcceptedTask(record=task, run=run, job=job, review=own, landed=merged is not None, merged=merged)
+
+    merges = batch_branch.merges(record, record.batch.read().base, result.last_merge)
+    found = [member(merged.run, merged) for merged in merges]
+    for state in batch_branch.states(record):
+        if state.run and state.status == "blocked" and state.id not in result.left_out:
+            found.append(member(state.run.name, None))
+    return found
+
+
+def _as_ruled_in_batch(own: Review, batch: Review, task: str) -> Review:
+    """A task's own review, with what the caller settled in the batch's."""
+    criteria = {each.id: each for each in batch.criteria}
+    steps = {each.id: each for each in batch.steps}
+    items = {each.id: each for each in batch.checklist}
+
+    def ruled(item: Item) -> Item:
+        if item.status != "open" or item.id not in items or items[item.id].status == "open":
+            return item
+        return replace(item, status="pass", by="attestation")
+
+    return replace(
+        own,
+        rulings=batch.rulings,
+        checklist=tuple(map(ruled, own.checklist)),
+        criteria=tuple(replace(criteria.get(f"{task}/{each.id}", each), id=each.id) for each in own.criteria),
+        steps=tuple(replace(steps.get(f"{task}/{each.id}", each), id=each.id) for each in own.steps),
+    )
+
+
 def require_possible(tasks: AcceptedTasks, at: str) -> None:
     """Each story still asks for what was reviewed, and can take the news."""
     for story, own in _by_story(tasks).items():
@@ -187,28 +229,6 @@ def _complete_gates(member: AcceptedTask, gate: Path, result: Review) -> None:
     )
 
 
-def batch_members(record: Record, result: Review) -> list[AcceptedTask]:
-    """Merged tasks in the order of their merging, which puts dependencies first; then the blocked."""
-
-    def member(name: str, merged: Merged | None) -> AcceptedTask:
-        task = record.store.record(name)
-        own = task.review.get()
-        run = task.load()
-        own = own and _as_ruled_in_batch(own, result, run.task_id or "")
-        job = task.job.read()
-        return AcceptedTask(record=task, run=run, job=job, review=own, landed=merged is not None, merged=merged)
-
-    merges = batch_branch.merges(record, record.batch.read().base, result.last_merge)
-    found = [member(merged.run, merged) for merged in merges]
-    for state in batch_branch.states(record):
-        if state.run and state.status == "blocked" and state.id not in result.left_out:
-            found.append(member(state.run.name, None))
-    return found
-
-
-# What a story records of its review. It tells what was proven from what was judged, and from the caller's word.
-
-
 def _evidence_of(review: Review) -> Iterator[str]:
     for check in review.checks:
         outcome = "passed" if check.exit_code == 0 else f"exit {check.exit_code}"
@@ -225,23 +245,3 @@ def _evidence_of(review: Review) -> Iterator[str]:
     for step in review.steps:
         if not step.done:
             yield f"Left unticked ({step.evidence}): {shorten(step.text, 100)}"
-
-
-def _as_ruled_in_batch(own: Review, batch: Review, task: str) -> Review:
-    """A task's own review, with what the caller settled in the batch's."""
-    criteria = {each.id: each for each in batch.criteria}
-    steps = {each.id: each for each in batch.steps}
-    items = {each.id: each for each in batch.checklist}
-
-    def ruled(item: Item) -> Item:
-        if item.status != "open" or item.id not in items or items[item.id].status == "open":
-            return item
-        return replace(item, status="pass", by="attestation")
-
-    return replace(
-        own,
-        rulings=batch.rulings,
-        checklist=tuple(map(ruled, own.checklist)),
-        criteria=tuple(replace(criteria.get(f"{task}/{each.id}", each), id=each.id) for each in own.criteria),
-        steps=tuple(replace(steps.get(f"{task}/{each.id}", each), id=each.id) for each in own.steps),
-    )

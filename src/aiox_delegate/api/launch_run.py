@@ -1,4 +1,4 @@
-"""Starting, continuing and ending a run, a batch or a best-of run."""
+"""Starting, continuing and ending a run, a batch or a best-of run, for the commands, the MCP server and Python."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -29,9 +29,6 @@ Key = tuple[Path | None, str | None]  # A task's file and id; without a file, it
 _PATIENCE_SECONDS = 20
 
 
-# Starting a run: one executor, or several candidates.
-
-
 def delegate(options: Options, *, dry_run: bool = False) -> Launched:
     """Starts a run in the background and returns at once. A dry run writes nothing."""
     if options.temporal or options.remote:
@@ -57,9 +54,6 @@ def batch_plan_facts(planned: "BatchPlan") -> Facts:
         "locks": [{"path": path, "tasks": tasks} for path, tasks in planned.locks.items()],
         "tasks": tasks,
     }
-
-
-# `iterate`, as the command, the MCP server and the Python API offer it.
 
 
 def iterate(
@@ -112,9 +106,6 @@ def _of_batch(record: Record, run: Run, only: Sequence[str], correction: Correct
         raise InputError("--now cannot interrupt a task of a batch", hint)
     own_task = [run.task_id] if run.batch and run.task_id else []
     return redo_tasks.redo(batch, [only] if isinstance(only, str) else only or own_task, correction)
-
-
-# Finding a blocked task and taking it up again.
 
 
 def resume(folder: Path, story: Path | None = None, guidance: str = "", *, foreground: bool = False) -> Launched:
@@ -188,9 +179,6 @@ def _open_runs(store: Store) -> dict[Key, Run]:
             newest.setdefault((run.story, run.task_id if run.story else run.slug), run)
     undecided = ((key, run) for key, run in newest.items() if run.decision is None)
     return {key: run for key, run in undecided if not observe.is_displaced(store.record(run.name), run)}
-
-
-# Ending a run and all that it started.
 
 
 def cancel(record: Record) -> Run:

@@ -1,4 +1,7 @@
-"""Undoing the executor's change and nothing else. All that is undone is kept first."""
+"""Undoing the executor's change and nothing else. All that is undone is kept first.
+
+A reject is planned and saved as an intent before anything changes. It goes ahead even if no last review can be made.
+"""
 
 from collections.abc import Callable, Collection, Iterable
 
@@ -71,9 +74,47 @@ def _intend(record: Record, run: Run) -> Intent:
     return intent
 
 
-def _review(record: Record, run: Run, seen: Observation | None) -> None:
-    evidence = replace(read_change.read(record, run, seen), held_back="the run was rejected")
-    review_run.conclude(record, evidence, conclude.review_of(evidence, Rulings()))
+def _plan_reject(record: Record, seen: Observation) -> Intent:
+    checkout, undoing = seen.checkout, undo.plan_reversal(seen)
+    entries = undoing.entries
+    heads = _heads_afterwards(seen)
+    committed = undo.committed_since_launch(checkout, record, heads)
+    in_head = _reversed_in_head(seen, heads, [delta for path, delta in undoing.back.items() if path in committed])
+    staged = [path for path, entry in in_head.items() if entry != committed[path]]
+    unstaged = {path for path in seen.now.staged if path in seen.end.staged or path in entries}
+    entangled = {*undoing.tangled, *seen.entangled}
+    remarks: dict[str, Collection[str]] = {
+        "later edits to these files could not be told from the executor's, and are kept with them": entangled,
+        "files that were added later are in the way, so these were not put back": undoing.obstructed,
+        "the executor's work is in commits that stay on the branch, so its reversal is staged for you": staged,
+    }
+    return Intent(
+        decision="rejected",
+        deltas=tuple(Delta(path, None, entry) for path, entry in entries.items()),
+        trees=checkout.overlay(seen.now.trees, entries),
+        now=seen.now,
+        start=seen.baseline,
+        unstaged=tuple(unstaged),
+        index={path: in_head.get(path, committed[path]) for path in unstaged if path in committed},
+        exact=undoing.exact,
+        notes=tuple(f"{remark}: {some(sorted(names))}" for remark, names in remarks.items() if names),
+    )
+
+
+def _heads_afterwards(seen: Observation) -> dict[str, str | None]:
+    heads = {}
+    for prefix in seen.repositories:
+        start, end, now = seen.states(prefix)
+        heads[prefix] = start.head if undo.head_is_executors(start, end, now) else now.head
+    return heads
+
+
+def _reversed_in_head(seen: Observation, heads: dict[str, str | None], back: list[Delta]) -> Entries:
+    """HEAD's files without the executor's work, for those that commits have changed since the launch."""
+    if not back:
+        return {}
+    committed = seen.checkout.diff(seen.end.trees, {prefix: head for prefix, head in heads.items() if head})
+    return merge(seen.checkout, committed, back, adjacent=True).entries
 
 
 def _with_ignored_files(record: Record, seen: Observation, intent: Intent) -> Intent:
@@ -134,55 +175,6 @@ def _undo(record: Record, run: Run, intent: Intent) -> list[str]:
     return [*notes, f"these changes could not be undone: {some(beyond, 10)}"] if beyond else notes
 
 
-# Working out what a reject in the user's tree will do. Nothing is changed here.
-
-
-def _plan_reject(record: Record, seen: Observation) -> Intent:
-    checkout, undoing = seen.checkout, undo.plan_reversal(seen)
-    entries = undoing.entries
-    heads = _heads_afterwards(seen)
-    committed = undo.committed_since_launch(checkout, record, heads)
-    in_head = _reversed_in_head(seen, heads, [delta for path, delta in undoing.back.items() if path in committed])
-    staged = [path for path, entry in in_head.items() if entry != committed[path]]
-    unstaged = {path for path in seen.now.staged if path in seen.end.staged or path in entries}
-    entangled = {*undoing.tangled, *seen.entangled}
-    remarks: dict[str, Collection[str]] = {
-        "later edits to these files could not be told from the executor's, and are kept with them": entangled,
-        "files that were added later are in the way, so these were not put back": undoing.obstructed,
-        "the executor's work is in commits that stay on the branch, so its reversal is staged for you": staged,
-    }
-    return Intent(
-        decision="rejected",
-        deltas=tuple(Delta(path, None, entry) for path, entry in entries.items()),
-        trees=checkout.overlay(seen.now.trees, entries),
-        now=seen.now,
-        start=seen.baseline,
-        unstaged=tuple(unstaged),
-        index={path: in_head.get(path, committed[path]) for path in unstaged if path in committed},
-        exact=undoing.exact,
-        notes=tuple(f"{remark}: {some(sorted(names))}" for remark, names in remarks.items() if names),
-    )
-
-
-def _heads_afterwards(seen: Observation) -> dict[str, str | None]:
-    heads = {}
-    for prefix in seen.repositories:
-        start, end, now = seen.states(prefix)
-        heads[prefix] = start.head if undo.head_is_executors(start, end, now) else now.head
-    return heads
-
-
-def _reversed_in_head(seen: Observation, heads: dict[str, str | None], back: list[Delta]) -> Entries:
-    """HEAD's files without the executor's work, for those that commits have changed since the launch."""
-    if not back:
-        return {}
-    committed = seen.checkout.diff(seen.end.trees, {prefix: head for prefix, head in heads.items() if head})
-    return merge(seen.checkout, committed, back, adjacent=True).entries
-
-
-# The review that a reject leaves in the record. A reject goes ahead even if that review cannot be made.
-
-
 def _earlier_review(record: Record) -> Review | None:
     """A damaged review counts as none."""
     try:
@@ -202,6 +194,11 @@ def _last_review(record: Record, review: Callable[[], object], trees: Trees, del
         raise
     except Exception as error:
         _store_blank(record, trees, changes, described(error))
+
+
+def _review(record: Record, run: Run, seen: Observation | None) -> None:
+    evidence = replace(read_change.read(record, run, seen), held_back="the run was rejected")
+    review_run.conclude(record, evidence, conclude.review_of(evidence, Rulings()))
 
 
 def _store_blank(record: Record, trees: Trees, changes: tuple[Change, ...], cause: str) -> None:

@@ -1,4 +1,4 @@
-"""Runs as flat facts, which the commands and the MCP server both give out."""
+"""Runs as flat facts, for the commands and the MCP server: one run's status, a list, and each provider's record."""
 
 import shlex
 import time
@@ -162,9 +162,6 @@ def listing(store: Store, most: int | None = None) -> Facts:
         else:
             damaged.append(run.message)
     return {"runs": runs, "damaged": damaged}
-
-
-# How each provider and model has done in this repository, counted from the records.
 
 
 class _Model(Struct):

@@ -1,4 +1,4 @@
-"""Planning a batch: every task becomes a frozen job before anything starts."""
+"""Planning a batch: every task gets a name, the tasks that it waits for and a frozen job before anything starts."""
 
 import os
 import re
@@ -217,9 +217,6 @@ class _TaskPlanner:
         return site
 
 
-# Naming a batch's tasks, and finding what each waits for.
-
-
 def _gather_tasks(paths: Sequence[Path], *, any_text: bool) -> Found:
     """Every plan counts from 1. In a batch of several, an id therefore starts with the name of its plan's folder."""
     listed = find_story.tasks_at(paths, any_text=any_text)
@@ -332,11 +329,8 @@ class _Notes:
             self.warnings.setdefault(name, []).append(f"{said}, which names no task")
 
 
-# The planning passes. They all come before any work, since the scopes decide what may run side by side.
-
-
 def make_planning_passes(record: Record, life_lock: int) -> None:
-    """Rewrites the plans of the tasks that have not begun."""
+    """`--plan-scope` for the tasks that have not begun. It comes first, since scopes decide what runs side by side."""
     planned_tasks = record.planned_tasks.read()
     waiting = [name for name, planned_task in planned_tasks.items() if planning_pass.is_due(planned_task.job)]
     if not waiting:

@@ -53,9 +53,8 @@ class _Scheduler:
         self.planned_tasks = record.planned_tasks.read()
         self.scopes = {name: planned_task.job.scope.allowed for name, planned_task in self.planned_tasks.items()}
         self.providers = {planned_task.run.provider for planned_task in self.planned_tasks.values()}
-        self.engine = engines.engine_for(
-            any(planned_task.job.options.temporal for planned_task in self.planned_tasks.values())
-        )
+        uses_workers = any(planned_task.job.options.temporal for planned_task in self.planned_tasks.values())
+        self.engine = engines.engine_for(uses_workers)
         self.integrator = Integrator(record, self.batch, Git.discover(self.run.checkout), life_lock)
 
         self.newest: dict[str, Record] = {}  # Each task's newest attempt that is known to have ended.

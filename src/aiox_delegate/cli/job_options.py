@@ -1,4 +1,4 @@
-"""The options that describe work. Each is named as its field of `Options`."""
+"""The options that describe work, each named as its field of `Options`, and the arguments that commands share."""
 
 import sys
 from collections.abc import Callable
@@ -159,9 +159,6 @@ def to_options(values: dict[str, Any]) -> Options:
 def guidance(prompt: str | None, prompt_file: Path | None) -> str:
     prompt, prompt_file = _from_stdin(prompt, prompt_file)
     return read_input.read_text(prompt_file) if prompt_file else prompt or ""
-
-
-# Arguments that several commands share, with their shell completion.
 
 
 def complete_run(ctx: click.Context, param: click.Parameter | None, incomplete: str) -> list[str]:

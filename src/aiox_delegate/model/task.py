@@ -1,4 +1,7 @@
-"""The one shape that every story, task and prompt is read into, and the news that is written back."""
+"""The one shape that every story, task and prompt is read into, and the news that is written back.
+
+A story's steps do not decide the verdict. They decide which boxes an accept ticks.
+"""
 
 import re
 from collections.abc import Collection, Sequence
@@ -145,9 +148,6 @@ class Rejected(Struct, frozen=True, kw_only=True):
 
 
 News = Accepted | Blocked | Resumed | Rejected
-
-
-# When a step of a story counts as done. Steps do not decide the verdict: they decide which boxes an accept ticks.
 
 
 class StepResult(Struct, frozen=True):

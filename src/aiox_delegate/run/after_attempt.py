@@ -269,10 +269,9 @@ def blocked_news(record: Record, run: Run, result: Review | None, at: str) -> Bl
     )
 
 
-# A provider at its usage limit: who takes over, or how long the run waits.
-
-
 class UsageLimits:
+    """A provider is at its usage limit: who takes over, or how long the run waits."""
+
     def __init__(self, record: Record, run: Run, job: Job, turn: Turn) -> None:
         self.record, self.run, self.job, self.turn = record, run, job, turn
         self.account = Account(record)

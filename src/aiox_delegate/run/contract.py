@@ -1,4 +1,8 @@
-"""One contract from the story, the prompt and the options."""
+"""One contract from the story, the prompt and the options.
+
+`merged_task` joins them. From that, `requirements_of` gives the criteria, checks and checklist items that a review
+holds the work to, and `scope_of` the paths that may change.
+"""
 
 import os
 import posixpath
@@ -112,9 +116,6 @@ def _with_criteria(first: tuple[Criterion, ...], further: list[Criterion]) -> tu
     return tuple(by_id.values())
 
 
-# The criteria, checks and further checklist items that a review will hold the work to.
-
-
 class Demands(NamedTuple):
     checks: tuple[Check, ...]
     criteria: tuple[Requirement, ...]
@@ -224,9 +225,6 @@ def _checklist_entries(written: str | ChecklistEntry, project: Project) -> list[
     if not texts:
         raise InputError(f"{path} lists no checklist item", "write each as `- [ ] text`")
     return [ChecklistEntry(text=text) for text in texts]
-
-
-# From the paths that a task names to the scope that its review enforces.
 
 
 def as_meant(entries: Iterable[str], site: Site) -> list[str]:

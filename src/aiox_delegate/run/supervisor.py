@@ -82,6 +82,53 @@ def _prepare_tree(attempt: Attempt) -> None:
         attempt.job = planning_pass.make_for_own_job(record, run, job, turn)
 
 
+def _prepare_worktree(record: Record, run: Run, job: Job, turn: Turn) -> None:
+    """Checks out the base, sets it up, takes the baseline, and only then lays earlier work on top."""
+    assert turn.base
+    was_set_up = run.previous is not None and record.store.record(run.previous).baseline.exists()
+    git = worktree.add(record.store, run.root, turn.base, reuse=was_set_up)
+    if missing := worktree.check_out(git, run.checkout):
+        problem = f"your copy of the submodule {missing[0]} lacks the commit that the worktree needs"
+        raise RepositoryError(problem, "run `git submodule update --recursive`")
+    _bring_extras(record, run, job)
+    run.workdir.mkdir(parents=True, exist_ok=True)
+    if job.config.worktree.setup:
+        is_untouched = not extras.changed_since_launch(record).stamp
+        set_up(record, run, job, git, is_users_code=is_untouched and worktree.is_users_commit(run, turn.base))
+    surveyed = baseline.survey_for(record.store, run, git)
+    baseline.freeze(surveyed, record, run, job)
+    if turn.carry:
+        deltas = surveyed.checkout.diff({"": turn.base}, {"": turn.carry})
+        surveyed.checkout.write_out({delta.path: delta.new for delta in deltas}, {"": turn.carry})
+        record.turn.write(replace(turn, carry=None))
+
+
+def _bring_extras(record: Record, run: Run, job: Job) -> None:
+    """Copies what `.worktreeinclude` names and, unless `worktree.setup` installs them, the user's dependencies."""
+    users = Git.of_checkout(run.checkout)
+    lines = list(user_index.status(users, untracked="normal", ignored=True))
+    included = worktree.included(users)
+    ignored = [
+        line.path for line in lines if line.is_ignored and not line.path.startswith((*included, *scope.STANDING))
+    ]
+    protected = scope.anchor(job.config.review.protected, job.project, forbidding=True)
+
+    def is_private(path: str) -> bool:
+        return is_protected(path, protected, ())
+
+    copied, lent = extras.for_a_worktree(run.checkout, ignored, record.store.runs, is_private)
+    shared = list(included)
+    if job.config.worktree.setup:
+        copied, lent = [], list(filter(is_private, lent))
+    else:
+        shared += [
+            folder for folder in worktree.dependencies(users.root, lines) if not folder.startswith(tuple(included))
+        ]
+    worktree.copy_in(run.checkout, run.root, [*shared, *copied])
+    worktree.unshare(run.root, shared)
+    record.attempts()[0].lent.write(lent)
+
+
 @contextmanager
 def _checking_baseline(attempt: Attempt) -> Iterator[None]:
     """Checks the baseline while the executor works, so that the review does not have to wait for it."""
@@ -235,53 +282,3 @@ def _result(attempt: Attempt, ending: processes.Ending, report: Report) -> Execu
 def _redacted(attempt: Attempt, text: str) -> str:
     """What the executor says is printed, goes into the next prompt, and may be written into a task file."""
     return Redactor.of(attempt.record).text(text)
-
-
-# Making a run's worktree ready to work in: its files, submodules, dependencies and baseline.
-
-
-def _prepare_worktree(record: Record, run: Run, job: Job, turn: Turn) -> None:
-    """Checks out the base, sets it up, takes the baseline, and only then lays earlier work on top."""
-    assert turn.base
-    was_set_up = run.previous is not None and record.store.record(run.previous).baseline.exists()
-    git = worktree.add(record.store, run.root, turn.base, reuse=was_set_up)
-    if missing := worktree.check_out(git, run.checkout):
-        problem = f"your copy of the submodule {missing[0]} lacks the commit that the worktree needs"
-        raise RepositoryError(problem, "run `git submodule update --recursive`")
-    _bring_extras(record, run, job)
-    run.workdir.mkdir(parents=True, exist_ok=True)
-    if job.config.worktree.setup:
-        is_untouched = not extras.changed_since_launch(record).stamp
-        set_up(record, run, job, git, is_users_code=is_untouched and worktree.is_users_commit(run, turn.base))
-    surveyed = baseline.survey_for(record.store, run, git)
-    baseline.freeze(surveyed, record, run, job)
-    if turn.carry:
-        deltas = surveyed.checkout.diff({"": turn.base}, {"": turn.carry})
-        surveyed.checkout.write_out({delta.path: delta.new for delta in deltas}, {"": turn.carry})
-        record.turn.write(replace(turn, carry=None))
-
-
-def _bring_extras(record: Record, run: Run, job: Job) -> None:
-    """Copies what `.worktreeinclude` names and, unless `worktree.setup` installs them, the user's dependencies."""
-    users = Git.of_checkout(run.checkout)
-    lines = list(user_index.status(users, untracked="normal", ignored=True))
-    included = worktree.included(users)
-    ignored = [
-        line.path for line in lines if line.is_ignored and not line.path.startswith((*included, *scope.STANDING))
-    ]
-    protected = scope.anchor(job.config.review.protected, job.project, forbidding=True)
-
-    def is_private(path: str) -> bool:
-        return is_protected(path, protected, ())
-
-    copied, lent = extras.for_a_worktree(run.checkout, ignored, record.store.runs, is_private)
-    shared = list(included)
-    if job.config.worktree.setup:
-        copied, lent = [], list(filter(is_private, lent))
-    else:
-        shared += [
-            folder for folder in worktree.dependencies(users.root, lines) if not folder.startswith(tuple(included))
-        ]
-    worktree.copy_in(run.checkout, run.root, [*shared, *copied])
-    worktree.unshare(run.root, shared)
-    record.attempts()[0].lent.write(lent)

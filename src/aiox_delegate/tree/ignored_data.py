@@ -1,7 +1,7 @@
-"""Keeping the ignored data that an executor deletes or overwrites, since git holds no copy of it.
+"""Keeping the ignored data that an executor deletes or overwrites, since no build, install or git brings it back.
 
-All of it is held while the executor works. When that ends, what was altered joins the files that `restore` brings
-back, and the rest is let go.
+All of it is held while the executor works. When that ends, what was altered goes to `safekeeping`, from where a reject
+or `restore` puts it back. The rest is let go.
 """
 
 import os
@@ -213,9 +213,6 @@ def notes(record: Record) -> Iterator[str]:
         yield f"{what}, and cannot be restored, since they were too large or too many to copy: {some(sorted(lost))}"
 
 
-# Putting back the ignored data that the executor deleted or overwrote. It is safe to repeat.
-
-
 def put_back(keeper: Keeper, checkout: Checkout, baseline: Baseline, after: int = 0) -> tuple[set[str], list[str]]:
     """Undoes the attempts after this one. Gives the paths that are as at launch again, and a note on those left."""
     record, root = keeper.record, checkout.root
@@ -288,9 +285,6 @@ def _written_journals(root: Path, databases: Collection[str], since_ns: int) -> 
         if info and info[CTIME] >= since_ns:
             written.append(journal)
     return written
-
-
-# The user's ignored data, which no build or install brings back: finding it, and choosing how to keep each file.
 
 
 class Data(Struct, frozen=True):

@@ -1,4 +1,4 @@
-"""Undoing an executor's work: in the files, the index, the repository and the ignored data."""
+"""Undoing an executor's work in the files, the index and the repository. Each step is safe to repeat."""
 
 import json
 import os
@@ -36,10 +36,9 @@ from aiox_delegate.tree.safekeeping import Keeper, files_above
 Entries = Mapping[str, Entry | None]
 
 
-# The user's tree with the executor's work taken out. Their own edits stay, also those made between two attempts.
-
-
 class Reversal(Struct, frozen=True, kw_only=True):
+    """The user's tree without the executor's work. Their own edits stay, also those made between two attempts."""
+
     back: dict[str, Delta]  # From the executor's result to the tree without it.
     entries: dict[str, Entry | None]  # These are to be laid over the tree as it is now.
     exact: tuple[str, ...]  # The paths that then are as at the baseline.
@@ -91,10 +90,9 @@ def carry_touch_ups(seen: Observation, new: Record) -> None:
     new.touch_ups.write([delta for delta in touch_ups if delta.path in edited])
 
 
-# Putting files back as they were at launch, in more than git records. Each step is safe to repeat.
-
-
 class FileUndoer:
+    """Puts files back as they were at launch, in more than git records."""
+
     def __init__(self, keeper: Keeper, checkout: Checkout, baseline: Baseline) -> None:
         self.keeper, self.checkout, self.baseline = keeper, checkout, baseline
         self.root = checkout.root
@@ -216,9 +214,6 @@ class FileUndoer:
             Git(self.root / submodule).succeeds("checkout", "HEAD", "--", f":(literal){path}")
 
 
-# Taking what an executor staged out of the user's index. Each step is safe to repeat.
-
-
 def keep_staged(keeper: Keeper, checkout: Checkout, now: Snapshot, paths: Collection[str]) -> None:
     """Before these paths' rows are replaced: what only the index holds of them is kept under a ref."""
     rows = {path: row for path, row in now.staged.items() if row and path in paths and path not in now.guarded}
@@ -303,9 +298,6 @@ def left_out_by_sparse_checkout(record: Record, prefix: str) -> list[str]:
     rows = user_index.listed_rows(listing_path(record, prefix).read_bytes())
     skipped = [prefix + path for path, row in rows.items() if user_index.is_skipped(row)]
     return [path for path in skipped if path not in before]
-
-
-# Undoing what an executor did to HEAD, refs, stashes, hooks and settings. Each step is safe to repeat.
 
 
 def head_is_executors(start: RepoState, end: RepoState, now: RepoState) -> bool:
