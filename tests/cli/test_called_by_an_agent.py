@@ -1,5 +1,6 @@
 """The caller is an agent: it has a sandbox of its own, and pays for every call. tests/real has the real ones."""
 
+import re
 import shutil
 
 import pytest
@@ -139,3 +140,38 @@ def test_a_full_review_drops_claims_and_repeats_but_no_criterion_or_failure(proj
     shown = project.call("aiox-review", "last").out
     assert len(shown.encode()) < 4096 and "CLAIM_" not in shown and "EXECUTOR_SAYS" not in shown
     assert all(path in shown for path in strays) and all(f"Shelf {number} " in shown for number in range(20))
+
+
+def prompt_for(project, text, *options):
+    planned = project.delegate("-t", "job", "-p", text, "--criterion", "It works", *options, "--dry-run", "--json")
+    return planned.json["prompt_text"]
+
+
+def test_the_prompt_names_the_rules_of_the_folders_in_scope(project):
+    wanted = ["AGENTS.md", "shop/AGENTS.md", "shop/cart/[id]/CLAUDE.md"]
+    others = ["billing/AGENTS.md", "shop/other/AGENTS.md", "shop/cart/old/AGENTS.md", "shop/cart/MY_AGENTS.md"]
+    project.commit(dict.fromkeys([*wanted, *others], "Prices are whole cents.\n"))
+    project.write({"shop/cart/GEMINI.md": "Not committed yet.\n"})
+    prompt = prompt_for(project, "Add tax", "--allow", "shop/cart/**", "--forbid", "shop/cart/old")
+    assert sorted(re.findall(r"(?m)^Follow (.*)\.$", prompt)) == sorted([*wanted, "shop/cart/GEMINI.md"])
+
+
+@pytest.mark.parametrize(
+    ("text", "allowed", "asks"),
+    [
+        ("Add tax", "**", True),
+        ("Refactor the prices", "**", False),
+        ("Split the module.\n\nType: refactoring", "**", False),
+        ("Add unit tests for the prices", "**", False),
+        ("Fix the slow fixture", "tests", False),
+    ],
+)
+def test_only_new_behaviour_is_asked_for_a_test_that_fails_without_it(project, text, allowed, asks):
+    assert ("without your change" in prompt_for(project, text, "--allow", allowed)) is asks
+
+
+def test_the_commit_says_what_the_executor_did(project):
+    project.script(EDIT, say="Subject: fix: price parcels by weight\nshop/price.py: AC1, AC2\nRisks: none")
+    project.delegate("codex", *TASK, "--foreground")
+    assert project.accept("last", "--commit").code == 0
+    assert project.sh("git log -1 --format=%s") == "fix: price parcels by weight [4.1]\n"

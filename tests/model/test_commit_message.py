@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aiox_delegate.api.commit_message import Work, default_message, trailer
+from aiox_delegate.api.commit_message import default_message, trailer
+from aiox_delegate.tasks.work_kind import Work
 from support.commit_cases import CASES
 
 
@@ -25,9 +26,17 @@ def test_two_long_names_keep_different_trailers():
     assert trailer("x" * 96) != trailer("x" * 96 + "-2")
 
 
-@given(st.text(max_size=300), st.none() | st.text("aB1.- \n", max_size=40), st.text("ab-", min_size=1, max_size=110))
-def test_any_task_gives_a_conventional_message(title, task_id, run):
-    header, *others = default_message(Work(run=run, title=title, task_id=task_id)).split("\n")
+@given(
+    st.text(max_size=300),
+    st.none() | st.text("aB1.- \n", max_size=40),
+    st.text("ab-", min_size=1, max_size=110),
+    st.sampled_from(["", "Type: bug"]),
+    st.sampled_from(["", "Subject: fix: "]),
+    st.text(max_size=100),
+)
+def test_any_task_gives_a_conventional_message(title, task_id, run, task_file, lead, said):
+    work = Work(run=run, title=title, task_id=task_id, task_file=task_file, criteria=[said], report=lead + said)
+    header, *others = default_message(work).split("\n")
     subject = re.fullmatch(r"[a-z]+(?:\(.+\))?: (\S.*)", header)[1]
     assert subject[0] == subject[0].lower() and subject[-1] not in ". "
     assert len(header) <= 72 and others[0] == "" and all(len(line) <= 100 for line in others)

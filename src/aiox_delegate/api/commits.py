@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from aiox_delegate.api import accepted_tasks, decision
 from aiox_delegate.api.accepted_tasks import AcceptedTask, AcceptedTasks
-from aiox_delegate.api.commit_message import Work, default_message, trailer
+from aiox_delegate.api.commit_message import default_message, trailer
 from aiox_delegate.model import transitions
 from aiox_delegate.model.change import Entry, Intent, Uncommitted, branch_name
 from aiox_delegate.model.errors import InputError, RepositoryError, some
@@ -23,6 +22,8 @@ from aiox_delegate.system.git import user_index
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.commit import CommitRefusedError, Planned, commit_all, require_possible, unignored
 from aiox_delegate.system.git.runner import Git
+from aiox_delegate.tasks import work_kind
+from aiox_delegate.tasks.work_kind import Work
 from aiox_delegate.tree.observe import Observation
 
 Entries = dict[str, Entry | None]
@@ -153,18 +154,11 @@ def _work(member: AcceptedTask, entries: Entries, redactor: Redactor) -> Work:
         task_id=task.id,
         slug=member.run.slug,
         prompt=redactor.text(member.job.prompt),
-        task_file=_task_text(member),
+        task_file=work_kind.text_of(member.run.story, task),
         paths=list(entries),
+        criteria=[redactor.text(criterion.text) for criterion in task.criteria],
+        report=redactor.text(member.record.message.get() or ""),
     )
-
-
-def _task_text(member: AcceptedTask) -> str:
-    """In a JSON file of many tasks, a declared type could be another task's."""
-    story = member.run.story
-    if story and story.suffix.lower() != ".json":
-        with suppress(OSError):
-            return story.read_text(encoding="utf-8-sig", errors="replace")
-    return member.job.task.body
 
 
 def align_index(record: Record, run: Run, intent: Intent) -> None:

@@ -23,7 +23,8 @@ _FROM_AIOX = {
 }
 _AIOX_ONLY = ("fast_path",)  # Comes along when AIOX's `dev` block is pasted.
 _CHECKLIST_FOLDERS = ("development/checklists", "product/checklists", "checklists")
-_AGENT_RULES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".ai/AGENTS.md")
+FOLDER_RULES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")  # Any folder may have these.
+_AGENT_RULES = (*FOLDER_RULES, ".ai/AGENTS.md")
 
 Table = dict[str, Any]
 

@@ -17,6 +17,15 @@ OVERRIDABLE = ("prompt.md", "feedback.md", "preflight.md", "plan_scope.md", "pla
 _INLINE_BYTES = 32_000
 _DOCUMENT_BYTES = 64_000
 _MOST_FINDINGS = 60
+_MOST_RULE_FILES = 30
+_USUAL_TESTING = (
+    "Add or update tests for the behaviour that you change, where the scope allows it. A test of new or changed "
+    "behaviour must fail without your change."
+)
+_TESTING = {
+    "refactor": "Behaviour that stays as it is needs no new test. Add one for any behaviour that you do change.",
+    "test": "Your tests may pass on the code as it is. Each has to notice if the behaviour that it covers breaks.",
+}
 
 
 def overrides(project: Path) -> dict[str, str]:
@@ -67,6 +76,7 @@ def brief(
     documents: Mapping[str, Path],
     rules: Mapping[str, Path],
     cited_rules: Sequence[str],
+    kind: str,
 ) -> str:
     quoted = [_quoted(name, path, _INLINE_BYTES) for name, path in rules.items()]
     notes = [task.body or "None beyond the criteria.", *_design_documents(documents)]
@@ -82,8 +92,19 @@ def brief(
         forbidden=bullets(dict.fromkeys([*task.forbidden, *task.forbidden_prose, *also_forbidden])),
         non_goals=bullets([*task.non_goals, "Changes outside the scope."]),
         checks=bullets(dict.fromkeys(check.command for check in checks), "None is declared: run the project's own."),
-        rules="\n\n".join([*quoted, *(f"Follow {name}." for name in cited_rules), "Keep to the code's conventions."]),
+        rules="\n\n".join([*quoted, *_cited(cited_rules), "Keep to the code's conventions."]),
+        testing=_TESTING.get(kind, _USUAL_TESTING),
     )
+
+
+def _cited(rule_files: Sequence[str]) -> list[str]:
+    names = list(dict.fromkeys(rule_files))
+    cited = [f"Follow {one_line(name)}." for name in names[:_MOST_RULE_FILES]]
+    if len(names) > _MOST_RULE_FILES:
+        cited.append("Other folders have such files too: look for one wherever you work.")
+    if any("/" in name for name in names):
+        cited.append("A folder's rules hold for the files under it.")
+    return cited
 
 
 def _quoted(name: str, path: Path, most_bytes: int) -> str:

@@ -25,10 +25,11 @@ from aiox_delegate.run.work_site import Site, task_site
 from aiox_delegate.store.records import Store
 from aiox_delegate.system.git import user_index
 from aiox_delegate.system.read_input import read_text
-from aiox_delegate.tasks import find_story, formats, update_story
+from aiox_delegate.tasks import find_story, formats, update_story, work_kind
 from aiox_delegate.tasks.find_story import Surroundings
 from aiox_delegate.tasks.formats.prompt import cited_story
 from aiox_delegate.tasks.markdown.criteria import numbered_texts
+from aiox_delegate.tasks.work_kind import Work
 
 DEFAULT_SCOPE = "scope.default (`aiox-delegate init` proposes one)"
 _MOST_OFFERED = 40
@@ -191,8 +192,20 @@ def _brief(job: Job, site: Site, story: Path | None, documents: list[Path]) -> s
         checks=job.checks,
         documents={site.from_workdir(path): path for path in documents},
         rules={site.from_workdir(path): path for path in rules},
-        cited_rules=[site.from_workdir(path) for path in project.agent_rules],
+        cited_rules=[site.from_workdir(path) for path in (*project.agent_rules, *site.rules_for(job.scope))],
+        kind=_kind(job, story),
     )
+
+
+def _kind(job: Job, story: Path | None) -> str:
+    work = Work(
+        title=job.task.title,
+        slug=slug_of(job.options.slug or ""),
+        prompt=job.prompt,
+        task_file=work_kind.text_of(story, job.task),
+        paths=job.task.allowed,
+    )
+    return "test" if work_kind.only_adds_tests(work) else work_kind.kind_of(work)
 
 
 def _default_slug(options: Options, story: Path | None, task: Task) -> str:

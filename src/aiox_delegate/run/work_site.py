@@ -9,6 +9,7 @@ from msgspec import Struct
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError, RepositoryError
 from aiox_delegate.model.job import Options
+from aiox_delegate.model.scope import Scope, is_covered, literal, literal_start, may_overlap
 from aiox_delegate.model.task import Task
 from aiox_delegate.project import load_config
 from aiox_delegate.project.load_config import Project
@@ -19,6 +20,11 @@ from aiox_delegate.system.git.runner import Git, split
 def _relative(path: Path, start: Path) -> str:
     """Each task of a batch asks about the same few paths."""
     return os.path.relpath(path, start)
+
+
+@lru_cache(maxsize=1)
+def _tracked_rules(git: Git) -> list[str]:
+    return split(git("ls-files", "-z", "--", *(f":(glob)**/{name}" for name in load_config.FOLDER_RULES)))
 
 
 class Site(Struct, frozen=True):
@@ -45,6 +51,21 @@ class Site(Struct, frozen=True):
             real = file.resolve()
             self._located[file] = self.from_root(real) if real.is_relative_to(self.root) else None
         return self._located[file]
+
+    def rules_for(self, allowed: Scope) -> list[Path]:
+        """The rule files of the folders in this scope and above it, from the top down."""
+        names = set(_tracked_rules(self.git)) if self.git else set()
+        for pattern in allowed.allowed:  # A rule file that git does not have is found where the scope names its folder.
+            start = Path(literal_start(pattern))
+            names |= {str(folder / name) for folder in (start, *start.parents) for name in load_config.FOLDER_RULES}
+        found = []
+        for name in sorted(names, key=lambda name: (name.count("/"), name)):
+            folder = literal(os.path.dirname(name))
+            applies = not folder or any(may_overlap(f"{folder}/**", pattern) for pattern in allowed.allowed)
+            is_closed = folder and is_covered(f"{folder}/", allowed.forbids)
+            if applies and not is_closed and not name.startswith("../") and os.path.isfile(self.root / name):
+                found.append(self.root / name)
+        return found
 
     def files_under(self, folder: Path) -> list[str]:
         """The files that git does not ignore, from that folder. Outside a repository there are none."""
