@@ -21,7 +21,7 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Retry, Task
 from aiox_delegate.project.load_config import OWN_FILE, Project
 from aiox_delegate.providers import call_provider
-from aiox_delegate.run import plan_job, planning_pass, reserve_run, start_run, work_site
+from aiox_delegate.run import plan_job, planning_pass, preconditions, reserve_run, start_run, work_site
 from aiox_delegate.run.plan_job import Plan
 from aiox_delegate.run.work_site import Site
 from aiox_delegate.store import run_dir
@@ -99,7 +99,7 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
             planned_tasks[name] = planner.plan_task(name, path, warned, needs[name])
     if earlier and options.plan_criteria:
         planned_tasks |= _with_earlier_quotations(planned_tasks, earlier)
-    plan_job.require_committed(store, site, options, [found[name] for name in planned_tasks])
+    preconditions.require_committed(store, site, options, [found[name] for name in planned_tasks])
     batch = Batch(sources=sources, needs=needs, set_aside=set_aside, order=tuple(found), parallel=parallel, base="")
     return BatchPlan(site=site, options=options, batch=batch, planned_tasks=planned_tasks)
 
@@ -196,10 +196,10 @@ class _TaskPlanner:
         task = replace(task, retry=task.retry or Retry(given.attempts or DEFAULT_ATTEMPTS))
         planned = plan_job.plan_task(own, self._site_of(name, task), path, task)
         try:
-            plan_job.require_delegable(planned)
+            preconditions.require_delegable(planned)
         except PolicyError as error:
             hint = error.hint
-            if isinstance(error, plan_job.NoScopeError):
+            if isinstance(error, preconditions.NoScopeError):
                 hint = f"give it an Allowed section, pass --allow, or set {plan_job.DEFAULT_SCOPE}"
             if task.state == "draft" and not own.force:
                 hint = "make it ready, give the batch only the other tasks' files, or pass --force to run it too"

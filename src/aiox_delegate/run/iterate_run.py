@@ -22,6 +22,7 @@ from aiox_delegate.run import (
     next_attempt,
     plan_job,
     planning_pass,
+    preconditions,
     reserve_run,
     start_run,
     work_site,
@@ -226,6 +227,6 @@ def _with_current_story(run: Run, job: Job, site: Site) -> Job | None:
     fresh = plan_job.plan_task(replace(job.options, slug=run.slug), site, run.story, written, job.prompt)
     if fresh.job.task == replace(job.task, status=fresh.job.task.status, state=fresh.job.task.state):
         return None
-    plan_job.require_delegable(replace(fresh, job=replace(fresh.job, options=replace(job.options, force=True))))
+    preconditions.require_delegable(replace(fresh, job=replace(fresh.job, options=replace(job.options, force=True))))
     current = planning_pass.carried_over(job, fresh.job, run)
     return replace(current, model=job.model, mode=job.mode, templates=job.templates, amendments=job.amendments)

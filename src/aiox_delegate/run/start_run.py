@@ -13,7 +13,7 @@ from aiox_delegate.model.errors import InputError, PolicyError, RepositoryError,
 from aiox_delegate.model.job import Job, Launched, Options, Turn, first_turn
 from aiox_delegate.model.run import Run
 from aiox_delegate.providers import call_provider
-from aiox_delegate.run import plan_job, planning_pass, supervisor
+from aiox_delegate.run import planning_pass, preconditions, supervisor
 from aiox_delegate.run.detach import detach
 from aiox_delegate.run.plan_job import Plan
 from aiox_delegate.run.reserve_run import named, open_gate, reserved, save, vet
@@ -34,8 +34,8 @@ def start(planned: Plan, *, dry_run: bool = False) -> Launched:
     run = new_run(planned, store)
     turn = first_turn(planned.job)
     preview = vet(store, run, planned.job, turn)
-    plan_job.require_delegable(planned)
-    planned = planned.warned(plan_job.require_its_turn(planned, store))
+    preconditions.require_delegable(planned)
+    planned = planned.warned(preconditions.require_its_turn(planned, store))
     gate = update_story.gated(run, planned.job.task)
     if dry_run:
         if gate:

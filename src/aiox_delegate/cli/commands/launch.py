@@ -13,7 +13,7 @@ from aiox_delegate.cli.output import SectionedCommand, emit, examples, json_opti
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Options
 from aiox_delegate.model.task import Mode
-from aiox_delegate.run.plan_job import NoScopeError
+from aiox_delegate.run.preconditions import NoScopeError
 
 _EPILOG = "\b\nCommands:\n" + "".join(f"  {name:8} {text}\n" for name, text in COMMANDS.items())
 _EPILOG += "\nEach command has a --help of its own.\n\n" + examples(
