@@ -201,7 +201,9 @@ def _keys(section: object) -> tuple[str, ...]:
 
 
 def _require_keys(value: object, keys: tuple[str, ...], name: str, path: Path) -> None:
-    for key in value if isinstance(value, dict) else ():
+    if not isinstance(value, dict):
+        return
+    for key in value:
         if key not in keys:
             raise _unknown(path, f"{name}.{key}", [f"{name}.{known}" for known in keys])
 
