@@ -1,4 +1,5 @@
 import pytest
+from msgspec import Struct
 
 from aiox_delegate.providers import prompts
 
@@ -47,3 +48,23 @@ def test_claims_are_read_in_any_usual_form_with_unclaimed_files_first():
 
 def test_a_fence_cannot_be_closed_from_inside():
     assert prompts.fenced("a\n````\nb") == "`````\na\n````\nb\n`````"
+
+
+class Paths(Struct):
+    allow: list[str] = []
+
+
+@pytest.mark.parametrize(
+    ("message", "allowed"),
+    [
+        ('Here it is:\n```json\n{"allow": ["a"]}\n```', ["a"]),
+        ('{"allow": ["a"]} No, rather { "allow": ["b"]}', ["b"]),
+        ('{"allow": ["a"]} and {"allow": []} or {"other": 1} or {"allow": 3} or {"allow": ["cut', ["a"]),
+        ('{"answer": {"allow": ["a"]}}', ["a"]),
+        ('{"allow": ["a"], "example": {"allow": ["b"]}}', ["a"]),
+        ("nothing {here}", None),
+        pytest.param('{"allow":' * 20_000, None, id="endless"),
+    ],
+)
+def test_the_last_object_that_says_something_is_the_answer(message, allowed):
+    assert prompts.json_answer(message, Paths) == (allowed and Paths(allowed))

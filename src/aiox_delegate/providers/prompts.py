@@ -1,10 +1,15 @@
 """The texts that a provider is given, and the signals in its answers."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from string import Template
+from typing import TypeVar
+
+import msgspec
 
 from aiox_delegate.model.job import Check, Requirement
 from aiox_delegate.model.review import Claim, Finding
@@ -17,6 +22,10 @@ OVERRIDABLE = ("prompt.md", "feedback.md", "preflight.md", "plan_scope.md", "pla
 _INLINE_BYTES = 32_000
 _DOCUMENT_BYTES = 64_000
 _MOST_FINDINGS = 60
+_OBJECT = re.compile(r'\{\s*"')
+_MOST_OBJECTS = 1000
+
+Answer = TypeVar("Answer", bound=msgspec.Struct)
 _MOST_RULE_FILES = 30
 _USUAL_TESTING = (
     "Add or update tests for the behaviour that you change, where the scope allows it. A test of new or changed "
@@ -180,3 +189,18 @@ def _named_paths(line: str, names: Mapping[str, str]) -> Iterator[str]:
         path = names.get(token) or names.get(token.strip("[]()."))
         if path:
             yield path
+
+
+def json_answer(message: str, shape: type[Answer]) -> Answer | None:
+    """Models wrap an object in a fence or a sentence, and correct themselves. The last that says something counts."""
+    found, position = None, 0
+    for _ in range(_MOST_OBJECTS):
+        start = _OBJECT.search(message, position)
+        if start is None:
+            break
+        position = start.end()  # An object that is no answer may hold one.
+        with suppress(ValueError, RecursionError, msgspec.ValidationError):
+            value, end = json.JSONDecoder().raw_decode(message, start.start())
+            if any(map(value.get, shape.__struct_fields__)):
+                found, position = msgspec.convert(value, shape), end
+    return found

@@ -1,12 +1,9 @@
 """The read-only pass before the work. It may narrow the scope, and quote criteria from a task that lists none."""
 
-import json
 import os
 import re
 from collections.abc import Iterable
-from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -36,9 +33,6 @@ class _Paths(Struct, frozen=True):
 
 class _Criteria(Struct, frozen=True):
     criteria: list[str]
-
-
-Answer = TypeVar("Answer", _Paths, _Criteria)
 
 
 def is_due(job: Job) -> bool:
@@ -77,23 +71,8 @@ def make_for_own_job(record: Record, run: Run, job: Job, turn: Turn) -> Job:
     return job
 
 
-def _last_answer(message: str, shape: type[Answer]) -> Answer | None:
-    """The last object of the right shape, whatever prose or code fence is around it."""
-    starts = [found.start() for found in re.finditer(r'\{\s*"', message)]
-    for start in reversed(starts[-20:]):
-        try:
-            value, _ = json.JSONDecoder().raw_decode(message, start)
-            return msgspec.convert(value, shape)
-        except (ValueError, RecursionError, msgspec.ValidationError):
-            continue
-    return None
-
-
-# `--plan-criteria`. Only what stands in the task counts.
-
-
 def _with_criteria(job: Job, run: Run, message: str) -> tuple[Job, str]:
-    answer = _last_answer(message, _Criteria) or _Criteria([])
+    answer = prompts.json_answer(message, _Criteria) or _Criteria([])
     proposed = list(dict.fromkeys(criterion.strip() for criterion in answer.criteria))
     quoted = quotations(proposed[:_MOST_CRITERIA], f"{job.task.title}\n{job.task.body}")
     source = job.story_path or "the prompt"
@@ -130,12 +109,9 @@ def _plain(text: str) -> str:
     return " ".join(re.sub(r"[*_`]", "", " ".join(lines)).casefold().split())
 
 
-# `--plan-scope`. A proposal can only narrow the scope.
-
-
 def _narrowed(job: Job, run: Run, answer: str) -> tuple[Job, str]:
     base = os.path.relpath(run.workdir, run.root)
-    proposal = _last_answer(answer, _Paths) or _Paths([])
+    proposal = prompts.json_answer(answer, _Paths) or _Paths([])
     kept = shared_patterns(job.scope.allowed, _anchored(proposal.allow, run, base))
     if not kept:
         return job, "the planning pass named no allowed path, so the scope stays as it was"

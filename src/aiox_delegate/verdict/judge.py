@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from aiox_delegate import providers
@@ -51,8 +50,6 @@ _MOST_OUTPUT = 2000
 _MOST_DOUBTS = 100
 _MOST_TESTS = 10
 _SHORTEST_QUOTE = 3
-_OBJECT = re.compile(r'\{\s*"')
-_MOST_FAULTS = 100
 _WARNINGS = re.compile(r"(?ms)^=+ warnings summary =+$.*?(?=^=|\Z)|^[^\n]*(?:\w+Warning: |npm (?i:warn) )[^\n]*\n?")
 # No criterion can ask for these, least of all one that a branch has written for itself.
 _BEYOND_CRITERIA = ("self-granted-scope", "disputed-scope", "conflict", "check-not-run")
@@ -79,7 +76,7 @@ def ask(record: Record, evidence: Evidence, seen: Observation, review: Review, p
         raise processes.Cancelled
     run_dir.put(run, "judge.md", hide(report.message))
     has_answered = not report.failure and ending.stop not in ("timeout", "idle")
-    answer = _parsed_answer(report.message) if has_answered else None
+    answer = prompts.json_answer(report.message, JudgeAnswer) if has_answered else None
     if answer is None:
         why = hide(report.failure.message) if report.failure else "its answer is not the JSON that was asked for"
         trouble = f"the judge settled nothing: {why}; `--judge {provider}` asks it again"
@@ -139,23 +136,6 @@ def _diff(evidence: Evidence, seen: Observation, root: Path) -> str:
     whole = "".join(piece for _, piece in evidence.redactor.patch(*between))
     files.write_atomic(root / _WHOLE_DIFF, whole, 0o600)
     return f"{prompts.fenced(start)}\n\nThis is only its start. Read the rest in {root / _WHOLE_DIFF}."
-
-
-def _parsed_answer(message: str) -> JudgeAnswer | None:
-    """Models like to wrap the object in a fence or a sentence, and to correct themselves. The last one counts."""
-    found = None
-    position = faults = 0
-    while faults < _MOST_FAULTS and (start := _OBJECT.search(message, position)):
-        position = start.end()
-        try:
-            value, position = json.JSONDecoder().raw_decode(message, start.start())
-            answer = msgspec.convert(value, JudgeAnswer)
-        except (ValueError, RecursionError, msgspec.ValidationError):
-            faults += 1
-            continue
-        if answer != JudgeAnswer():
-            found = answer
-    return found
 
 
 class Verifier:
