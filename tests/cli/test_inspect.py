@@ -4,7 +4,7 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from aiox_delegate.cli.commands import inspect
+from aiox_delegate.cli.commands import task_files
 from aiox_delegate.model.errors import InputError
 
 STORY = """# Story 1.2: [bold]Export\x1b[2J\x1b]0;title\x07
@@ -27,7 +27,7 @@ STORY = """# Story 1.2: [bold]Export\x1b[2J\x1b]0;title\x07
 def run(tmp_path):
     def invoke(text, *args):
         (tmp_path / "task").write_text(text)
-        return CliRunner().invoke(inspect.command, [str(tmp_path / "task"), *args], catch_exceptions=False).stdout
+        return CliRunner().invoke(task_files.inspect, [str(tmp_path / "task"), *args], catch_exceptions=False).stdout
 
     return invoke
 
@@ -50,11 +50,11 @@ def test_a_list_numbers_its_tasks(run):
 
 
 def test_the_layout_for_a_person_keeps_text_as_text(run, monkeypatch):
-    monkeypatch.setattr(inspect, "for_a_person", lambda as_json: True)
+    monkeypatch.setattr(task_files, "for_a_person", lambda as_json: True)
     shown = run(STORY)
     assert shown.startswith("1.2  [bold]Export\\x1b]0;title\\x07\n") and re.search(r"Criteria +AC1  It saves", shown)
 
 
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match="cannot read"):
-        CliRunner().invoke(inspect.command, [str(tmp_path / "none.md")], catch_exceptions=False)
+        CliRunner().invoke(task_files.inspect, [str(tmp_path / "none.md")], catch_exceptions=False)

@@ -3,16 +3,16 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from aiox_delegate.cli.commands import new
+from aiox_delegate.cli.commands import task_files
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.tasks.formats import read
 
 
 def run(*args):
-    return CliRunner().invoke(new.command, args, catch_exceptions=False).stdout
+    return CliRunner().invoke(task_files.new, args, catch_exceptions=False).stdout
 
 
-@pytest.mark.parametrize("kind", new.TYPES)
+@pytest.mark.parametrize("kind", task_files.TYPES)
 def test_a_skeleton_is_no_work_until_it_is_filled(kind):
     (task,) = read(run(kind).encode(), "new.md")
     assert (task.format, task.state, task.warnings) == ("aidf-task", "draft", ())

@@ -1,4 +1,4 @@
-"""The two entry points."""
+"""The two entry points, and the one place where an error becomes `ERROR=`, `HINT=` and an exit code."""
 
 import io
 import os
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import click
 
@@ -20,13 +20,8 @@ from aiox_delegate.model.errors import AioxError, InputError, nearest, unfit_nam
 from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system import callers_sandbox
 
-if TYPE_CHECKING:
-    import click
-
-
 _OPTIONS_THAT_NAME_WORK = ("-s", "-f", "-p", "--story", "--prompt")
 
-# Each is `command` in the module of that name, imported only when it runs.
 COMMANDS = {
     "init": "Turn delegation on in this project.",
     "status": "Show a run's status, verdict and cost.",
@@ -49,16 +44,39 @@ COMMANDS = {
     "mcp": "Serve these commands to an agent, as an MCP server.",
 }
 
-# From the command line: the command's module, the name to show, and its arguments.
+# The module of each command that shares one. Any other command has the module of its own name.
+_MODULES = {
+    **dict.fromkeys(("status", "wait", "logs", "list", "stats"), "follow"),
+    **dict.fromkeys(("iterate", "resume", "cancel", "restore"), "continuing"),
+    **dict.fromkeys(("init", "doctor", "gc"), "upkeep"),
+    **dict.fromkeys(("inspect", "new"), "task_files"),
+}
+
+# From the command line: the command, the name to show, and its arguments.
 Chooser = Callable[[list[str]], tuple[str, str, list[str]]]
 
 
-def _names_work(arguments: list[str]) -> bool:
-    return any(word.startswith(_OPTIONS_THAT_NAME_WORK) for word in arguments)
+def delegate() -> NoReturn:
+    _main(_choose)
+
+
+def review() -> NoReturn:
+    _main(lambda arguments: ("review", "aiox-review", arguments))
+
+
+def _main(choose: Chooser) -> NoReturn:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # See `hear_exit_codes`. The MCP server works in other threads.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    code = _run_command(choose)
+    try:
+        sys.stdout.flush()
+    finally:
+        os._exit(code)  # Tearing the modules down would take as long as `status` itself.
 
 
 def _choose(arguments: list[str]) -> tuple[str, str, list[str]]:
-    """The module, the name to show and the arguments. What does not start with a command's name is a launch."""
+    """What does not start with a command's name is a launch."""
     first = arguments[0] if arguments else "-"
     if "_AIOX_DELEGATE_COMPLETE" in os.environ:
         return "completion", "aiox-delegate", arguments
@@ -73,41 +91,21 @@ def _choose(arguments: list[str]) -> tuple[str, str, list[str]]:
     return "launch", "aiox-delegate", arguments
 
 
-def _main(choose: "Chooser") -> NoReturn:
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # See `hear_exit_codes`. The MCP server works in other threads.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    code = _run_command(choose)
-    try:
-        sys.stdout.flush()
-    finally:
-        os._exit(code)  # Tearing the modules down would take as long as `status` itself.
+def _names_work(arguments: list[str]) -> bool:
+    return any(word.startswith(_OPTIONS_THAT_NAME_WORK) for word in arguments)
 
 
-def delegate() -> NoReturn:
-    _main(_choose)
-
-
-def review() -> NoReturn:
-    _main(lambda arguments: ("review", "aiox-review", arguments))
-
-
-# The table of commands.
-
-
-def load_command(name: str) -> "click.Command":
-    command: click.Command = import_module(f"aiox_delegate.cli.commands.{name}").command
+def load_command(name: str) -> click.Command:
+    """Only the module of the command that runs is imported."""
+    command: click.Command = import_module(f"aiox_delegate.cli.commands.{_MODULES.get(name, name)}").BY_NAME[name]
     return command
-
-
-# The one place where an error becomes `ERROR=`, `HINT=` and an exit code.
 
 
 def _run_command(choose: Chooser) -> int:
     """Runs the chosen command, and gives its exit code."""
     try:
-        module, name, arguments = choose(sys.argv[1:])
-        code = load_command(module).main(arguments, name, standalone_mode=False, help_option_names=["-h", "--help"])
+        command, name, arguments = choose(sys.argv[1:])
+        code = load_command(command).main(arguments, name, standalone_mode=False, help_option_names=["-h", "--help"])
         return code if isinstance(code, int) else 0
     except AioxError as error:
         return _complain(error.message, error.hint, output.exit_code(error))

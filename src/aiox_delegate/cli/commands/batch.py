@@ -72,3 +72,6 @@ def _show_batch(run: Run, status: str, as_json: bool) -> None:
     head = {"status": status, "run_dir": run.run_dir, "pid": run.pid, "log": run.log}
     rest = run_status.status(follow_run.find(run), run)
     emit(head | {key: value for key, value in rest.items() if key not in head}, as_json)
+
+
+BY_NAME = {"batch": command}

@@ -22,3 +22,6 @@ class _FirstWord(click.Group):
 
 
 command = _FirstWord()
+
+
+BY_NAME = {"completion": command}

@@ -36,3 +36,6 @@ def command(record: Record, paths: tuple[str, ...], stat: bool, since: int | Non
     else:
         for _, piece in change.piece_bytes():
             sys.stdout.buffer.write(piece)
+
+
+BY_NAME = {"diff": command}

@@ -90,3 +90,6 @@ def _show_plan(options: Options, as_json: bool) -> None:
     following.warn(planned.warnings)
     extra = {"prompt_text": planned.prompt, "warnings": planned.warnings} if as_json else {}
     emit(run_status.of_plan(planned) | extra, as_json)
+
+
+BY_NAME = {"launch": command}

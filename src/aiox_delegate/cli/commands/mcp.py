@@ -28,3 +28,6 @@ def command(client_timeout: str | None) -> None:
     if client_timeout:
         server.client_timeout = seconds(client_timeout, "--client-timeout")
     server.run()
+
+
+BY_NAME = {"mcp": command}

@@ -176,3 +176,6 @@ def _decide_at_a_terminal(record: Record, outputs: Outputs, *, judge: str | None
     if outputs != Outputs():  # The files should tell of the decision too.
         review_output.write_files(record, reviews.review(record.latest()), outputs)
     return code
+
+
+BY_NAME = {"review": command}

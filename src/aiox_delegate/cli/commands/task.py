@@ -225,3 +225,6 @@ def _report(task: TaskFiles, as_json: bool, **details: Any) -> None:
     facts = commands.standing(task)
     step = facts.pop("next", None)
     emit(facts | details | {"next": step}, as_json)
+
+
+BY_NAME = {"task": command}

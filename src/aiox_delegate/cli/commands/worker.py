@@ -60,3 +60,6 @@ def command(
     server = OrderServer(plan, say)
     with processes.on_interrupt(server.ask_to_leave):
         asyncio.new_event_loop().run_until_complete(server.serve())
+
+
+BY_NAME = {"worker": command}

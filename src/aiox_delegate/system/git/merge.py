@@ -17,9 +17,6 @@ from aiox_delegate.system.git.runner import Git, joined, split
 _Edit = tuple[int, int, list[bytes]]  # The start and the end of some lines of the base, and what replaces them.
 
 
-# Three-way merges of snapshots, path by path, with no work tree involved.
-
-
 class Merge(Struct, frozen=True):
     entries: dict[str, Entry | None]  # These are to be laid over our side.
     conflicts: tuple[str, ...]
