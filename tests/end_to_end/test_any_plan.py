@@ -87,7 +87,8 @@ def test_an_accepted_gsd_plan_gets_its_summary_and_is_not_run_again(project):
     assert project.accept(run_of(project, "-s", GSD, "--story-id", "02-01"), "--commit").code == 0
     assert "Left unticked (it is marked for a person): The label" in project.read(f"{GSD}/02-01-SUMMARY.md")
     assert not project.dirt
-    assert project.delegate("batch", GSD, "--dry-run", "--json").json["waves"] == [["02-02"]]
+    project.commit({".planning/phases/03-stamps/03-01-PLAN.md": gsd_plan("01")})
+    assert project.delegate("batch", ".planning", "--dry-run", "--json").json["waves"] == [["02-02"], ["03-01"]]
 
 
 @pytest.mark.parametrize("check, calls", [("true", 0), ("test -e shop/mended", 1)])

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Sequence
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from msgspec import Struct
@@ -254,6 +255,7 @@ def _needs(found: Found, project: Project, *, force: bool = False) -> tuple[Need
         for name in shelved | task_order.stopped_by(stated, shelved):
             del waits[name]
     _keep_plans_in_order(waits, found)
+    _keep_phases_in_order(waits, found)
     return _among_themselves(waits), notes.warnings
 
 
@@ -272,6 +274,17 @@ def _keep_plans_in_order(waits: dict[str, list[str]], found: Found) -> None:
             others.append(last_in[path.parent])
         if formats.of(task).is_plan:
             last_in[path.parent] = name
+
+
+def _keep_phases_in_order(waits: dict[str, list[str]], found: Found) -> None:
+    phases: dict[Path, list[str]] = {}
+    for name in waits:
+        path, task = found[name]
+        if formats.of(task).has_phases:
+            phases.setdefault(path.parent, []).append(name)
+    for earlier, later in pairwise(sorted(phases)):
+        for name in phases[later]:
+            waits[name] += phases[earlier]
 
 
 def _why_left_out(task: Task) -> str:

@@ -59,6 +59,7 @@ class Format(Struct, frozen=True):
     has_exact_ids: bool = False  # Otherwise a dependency is a person's note, such as "Task #3".
     ids_repeat: bool = False  # Every plan counts from 1.
     named_by_folder: bool = False  # A plan's name is its folder's.
+    has_phases: bool = False  # Each folder of its plans builds on the folder before it.
 
     can_say_blocked: bool = False
     follows_runs: bool = False  # It is also told when a run starts, crashes or is rejected.
@@ -92,7 +93,7 @@ FORMATS = (
     ),
     Format(
         "gsd", gsd.recognises, gsd.read, state_file=StateFile(gsd.summary_file, gsd.write_summary),
-        holds="plan", plan_files=("*PLAN*.md",), has_exact_ids=True,
+        holds="plan", plan_files=("*PLAN*.md",), has_exact_ids=True, has_phases=True,
     ),
     Format(
         "task-master", task_master.recognises, task_master.read, task_master.write,

@@ -24,8 +24,8 @@ _FOR_GSD_ITSELF = ("execution_context", "output")  # These tell its own executor
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 
 _WRAPPED = r"(?s)<!\[CDATA\[(.*)\]\]>|```\w*\n(.*)```|`([^`]*)`"
-_SUCCEEDS = r"(?i)^run (?=[a-z])| (?:passes|succeeds)\b[^`]*$"
-_ONLY_SHORTENS = r"\s*\|\s*(?:head|tail)(?: -n)?(?: ?-?\d+)?(?=\s*(?:$|&&))"
+_SUCCEEDS = r"(?i)^run (?=[a-z])| (?:passes|succeeds)\b[^`]{0,200}+$"
+_ONLY_SHORTENS = r" ?\|\s*+(?:head|tail)(?: -n)?(?: ?-?\d+)?(?=\s*(?:$|&&))"
 _CANNOT_FAIL = r"(?:\|\||;)\s*(?:true|echo\b[^;&|]*)\s*$"
 _ABSOLUTE_CD = r"""\bcd (?:"((?:/|~/|[A-Za-z]:)[^"]*)"|((?:/|~/|[A-Za-z]:)[^\s;&]*))\s*&&\s*"""
 
