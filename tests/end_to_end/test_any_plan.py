@@ -153,3 +153,12 @@ def test_a_batch_gives_an_input_to_the_tasks_that_declare_it(project):
         for inputs in ((), ("--input", "size=A6"), ("--input", "size=A6", "--input", "ink=red"))
     ]
     assert codes == [2, 0, 2]
+
+
+def test_the_candidates_of_a_best_of_share_one_pass(project):
+    project.script("true", EDIT, say=ANSWER)
+    task = ("-t", "job", "-p", f"Do it. {WISH}.", "--allow", "shop", "--plan-criteria")
+    project.delegate("codex", *task, "--best-of", "2", "--foreground")
+    candidates = project.delegate("status", "last", "--json").json["candidates"]
+    assert [criteria_of(project.review(each["run_dir"])) for each in candidates] == [[WISH], [WISH]]
+    assert len(project.calls) == 3

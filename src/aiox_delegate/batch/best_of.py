@@ -20,10 +20,10 @@ from aiox_delegate.batch.engines import LocalEngine
 from aiox_delegate.model import transitions
 from aiox_delegate.model.batch import PlannedCandidate
 from aiox_delegate.model.errors import InputError, RepositoryError, StillRunningError, described
-from aiox_delegate.model.job import Launched, Options
+from aiox_delegate.model.job import Launched, Options, Turn
 from aiox_delegate.model.review import Remarks
 from aiox_delegate.providers import spending
-from aiox_delegate.run import after_attempt, on_done, plan_job, reserve_run, start_run, work_site
+from aiox_delegate.run import after_attempt, on_done, plan_job, planning_pass, reserve_run, start_run, work_site
 from aiox_delegate.run.detach import detach
 from aiox_delegate.run.work_site import launch_site
 from aiox_delegate.store import run_dir
@@ -99,10 +99,23 @@ def compete(record: Record, life_lock: int) -> None:
     on_done.announce_end(record, job.config, job.project)
 
 
+def _with_common_criteria(record: Record, planned: list[PlannedCandidate]) -> list[PlannedCandidate]:
+    """Candidates that each quoted their own criteria could not be compared, so one pass serves them all."""
+    first = planned[0]
+    if not first.job.options.plan_criteria or first.job.criteria:
+        return planned
+    run = replace(record.stored(), provider=first.run.provider, story=first.run.story)
+    only_criteria = replace(first.job, options=replace(first.job.options, plan_scope=False))
+    job, outcome = planning_pass.make(record, run, only_criteria, Turn())
+    run_dir.note_decision(record, run, outcome, run.log.name)
+    quoted = [criterion.text for criterion in job.criteria]
+    return [replace(each, job=planning_pass.with_quoted(each.job, each.run, quoted, job.notes)) for each in planned]
+
+
 def _submit_all(record: Record, engine: LocalEngine) -> None:
     store, run = record.store, record.stored()
     names = []
-    for number, entry in enumerate(record.planned_candidates.read(), 1):
+    for number, entry in enumerate(_with_common_criteria(record, record.planned_candidates.read()), 1):
         # While `batch` is set, a candidate tells its story nothing and cannot be decided.
         prototype = replace(entry.run, slug=f"{run.slug}-candidate-{number}", batch=run.name)
         with reserve_run.reserved(store, prototype, own_worktree=True) as (candidate, own, life_lock):
