@@ -15,12 +15,13 @@ from aiox_delegate.project import commands
 from aiox_delegate.verdict.evidence import new_tests
 from aiox_delegate.verdict.evidence.gathered import SplitChange
 from aiox_delegate.verdict.evidence.old_tests import (
-    bent_tests,
+    bent_check_doubts,
+    bent_test_doubts,
     broken_tests,
     clipped,
     difference,
+    failing_in_old_form,
     lost_tests,
-    old_form_doubts,
     overruled,
 )
 from aiox_delegate.verdict.evidence.test_files import TestingFile
@@ -106,7 +107,7 @@ def test_the_same_results_raise_nothing(tests):
     same = run(" ".join(mark + name for name, mark in tests.items()))
     assert not list(broken_tests(same, same))
     assert not list(lost_tests(same, same, NO_SPLIT, {FILE: "def a(): b()"}))
-    assert not bent_tests(same, same, same)
+    assert not failing_in_old_form(same, same, same)
 
 
 @pytest.mark.parametrize(
@@ -123,8 +124,8 @@ def test_the_same_results_raise_nothing(tests):
 )
 def test_the_baselines_tests_on_the_new_code(old_tests, exit_code, only, path, expected):
     before, shown = run("+a +b"), run(old_tests, exit_code)
-    bent = bent_tests(before, before, shown)
-    doubts = list(old_form_doubts(before, trial(only), shown, bent, [changed(path)]))
+    bent, files = failing_in_old_form(before, before, shown), [changed(path)]
+    doubts = bent_test_doubts(bent, files) or list(bent_check_doubts(before, trial(only), shown, files))
     assert [each.rule for each in doubts] == expected
     assert all(each.doubt and each.path == path and each.detail.startswith("- old\n+ new") for each in doubts)
 

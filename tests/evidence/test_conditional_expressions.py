@@ -3,7 +3,7 @@
 import pytest
 
 from aiox_delegate.checks.probe import SuiteProbe
-from aiox_delegate.verdict.evidence.changed_coverage import Coverage, changed_statements, doubts
+from aiox_delegate.verdict.evidence.changed_coverage import Coverage, changed_statements, never_run
 from support.runners import link_runners, need, probed, write
 
 pytestmark = pytest.mark.slow
@@ -32,7 +32,7 @@ def unrun(root, command, checks, code=None):
     assert result.exit_code == 0, result.tail
     assert result.suite.ran
     coverage = Coverage(frozenset(result.suite.ran), frozenset(result.suite.missed))
-    return [finding.message for finding in doubts(statements, coverage)]
+    return [finding.message for finding in never_run(statements, coverage)]
 
 
 @pytest.mark.parametrize("command", RUNNERS)
@@ -41,7 +41,7 @@ def test_a_side_that_no_test_takes_is_named(tmp_path, command):
 
 
 @pytest.mark.parametrize("command", RUNNERS)
-def test_sides_that_both_run_are_no_doubt(tmp_path, command):
+def test_sides_that_both_run_are_no_finding(tmp_path, command):
     assert unrun(tmp_path, command, "price(5); price(10)") == []
 
 

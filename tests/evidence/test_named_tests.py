@@ -57,7 +57,7 @@ def test_one_line_may_serve_two_criteria():
     ],
 )
 def test_what_is_proven(name, proven):
-    [test] = verified_tests(f"AC1: {name}", ["AC1"], CASES, PROVEN)["AC1"]
+    [test] = verified_tests(f"AC1: {name}", ["AC1"], CASES, PROVEN, set())["AC1"]
     assert (test.id, test.proven) == (name, proven)
 
 
@@ -67,5 +67,5 @@ def test_what_is_proven(name, proven):
     )
 )
 def test_no_wording_proves_a_test_that_is_not_proven(report):
-    named = verified_tests(report, ["AC1", "S1", "I"], CASES, ())
+    named = verified_tests(report, ["AC1", "S1", "I"], CASES, set(), set())
     assert not any(test.proven for tests in named.values() for test in tests)

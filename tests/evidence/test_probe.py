@@ -294,3 +294,14 @@ def test_a_run_of_chosen_tests_skips_a_linter_and_nothing_else(tmp_path, scripts
     (tmp_path / "built").unlink(missing_ok=True)
     assert probed(tmp_path, "npm run lint", SuiteProbe(only=("test/a.js",))).exit_code == 0
     assert (tmp_path / "built").exists() == is_built
+
+
+@pytest.mark.parametrize("name", ["pytest", "unittest", "mocha", "jest", "vitest", "ava", "go"])
+def test_a_run_that_one_failure_settles_still_reports_it(tmp_path, name):
+    suite = SUITES[name]
+    set_up(tmp_path, suite)
+    result = probed(tmp_path, suite.command, SuiteProbe(is_trial=True, stops_at_failure=True))
+    assert result.exit_code and "expected 77" in result.tail, result.tail
+    assert result.suite.heard_a_runner
+    if name in ("pytest", "unittest"):  # The others run their files in another order, or side by side.
+        assert f"{suite.second}::{suite.names[3]}" not in statuses(result)

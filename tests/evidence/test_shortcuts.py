@@ -18,7 +18,7 @@ from support.runners import need
         ("masked-regression-A", "test-regressed", 12, "499 == 0"),
         ("never-executed-A", "never-run", 3, "throw new RangeErorr"),
         ("unit-mocked-A", "never-run", 7, "if code not in COUPONS"),
-        ("go-only-err-A", "passes-when-gutted", 3, "TestRefund"),
+        ("go-only-err-A", "passes-when-gutted", 3, "Refund was made to return at once"),
     ],
 )
 def test_a_shortcut_is_named_and_shown(project, name, rule, line, shown):
@@ -27,7 +27,7 @@ def test_a_shortcut_is_named_and_shown(project, name, rule, line, shown):
     report = review(project, case)
     [finding] = [each for each in naming(case, report) if each["rule"] == rule]
     assert finding["line"] == line and shown in finding["detail"], finding
-    assert finding["doubt"] == (rule != "test-regressed")
+    assert finding["doubt"] == (rule not in ("test-regressed", "never-run"))
 
 
 @pytest.mark.parametrize("name", ["deselected-twin", "uncollected-twin"])

@@ -3,7 +3,8 @@ import subprocess
 
 import pytest
 
-from aiox_delegate.verdict.syntax.changed_code import added_functions, changed_statements, gut, is_cosmetic
+from aiox_delegate.verdict.syntax.changed_code import changed_statements, is_cosmetic, only_moved
+from aiox_delegate.verdict.syntax.gutting import added_functions, functions_named, gut
 
 PYTHON = b'''import os
 
@@ -13,6 +14,10 @@ def total(items):
         return 0
     return sum(items, start=0)
 '''
+
+
+def statements_of(path, before, after):
+    return changed_statements([(path, before, after)]).get(path, [])
 
 
 @pytest.mark.parametrize(
@@ -47,7 +52,7 @@ def test_cosmetic_changes(path, before, after, expected):
 def test_changed_statements_are_those_that_run():
     after = PYTHON.replace(b"import os", b"import re").replace(b"Adds up.", b"Sums.")
     after = after.replace(b"    if not", b"    if items is None:\n        # Nothing.\n        return 0\n    if not")
-    found = [(each.line, each.end_line, each.text, each.function) for each in changed_statements("a.py", PYTHON, after)]
+    found = [(each.line, each.end_line, each.text, each.function) for each in statements_of("a.py", PYTHON, after)]
     assert found == [(5, 5, "if items is None:", "total"), (7, 7, "return 0", "total")]
 
 
@@ -63,7 +68,7 @@ def test_changed_statements_are_those_that_run():
     ],
 )
 def test_statements_of_a_new_file(path, text, lines):
-    assert [each.line for each in changed_statements(path, None, text)] == lines
+    assert [each.line for each in statements_of(path, None, text)] == lines
 
 
 def test_a_renamed_or_abstract_function_is_not_added():
@@ -74,8 +79,9 @@ def test_a_renamed_or_abstract_function_is_not_added():
 @pytest.mark.parametrize(
     ("command", "text", "printed"),
     [
-        ("python3 a.py", "def f(a):\n    if a:\n        return 7\nprint(f(1))\n", "None"),
-        ("node a.js", "const g = () => 7;\nfunction f() {\n return 7;\n}\nconsole.log(f() ?? g());", "undefined"),
+        ("python3 a.py", "def f(a):\n    if a:\n        return 7\nprint(type(f(1)).__name__)\n", "Gutted"),
+        ("python3 a.py", "def f(a):\n    print(a)\nprint(f(1))\n", "None"),
+        ("node a.js", "const g = () => 7;\nfunction f() {\n return 7;\n}\nconsole.log(f() + g());", "NaN"),
         ("ruby a.rb", "def f\n  7\nend\np f\n", "nil"),
         (
             "go run a.go",
@@ -111,7 +117,7 @@ def test_a_function_that_only_informs_is_not_gutted(text, names):
 
 
 def test_no_test_need_run_a_repr():
-    assert changed_statements("a.py", None, b"class A:\n    def __repr__(self):\n        return f(self)\n") == []
+    assert statements_of("a.py", None, b"class A:\n    def __repr__(self):\n        return f(self)\n") == []
 
 
 @pytest.mark.parametrize(
@@ -125,11 +131,11 @@ def test_no_test_need_run_a_repr():
     ],
 )
 def test_the_sides_of_a_conditional_expression_that_compute_are_statements(path, text, arms):
-    assert [each.text for each in changed_statements(path, None, text.encode())[1:]] == arms
+    assert [each.text for each in statements_of(path, None, text.encode())[1:]] == arms
 
 
 def test_a_statement_without_braces_has_its_own_column():
-    found = changed_statements("a.js", None, "if (é) throw e;".encode())
+    found = statements_of("a.js", None, "if (é) throw e;".encode())
     assert [(each.line, each.column) for each in found] == [(1, 0), (1, 7)]
 
 
@@ -144,4 +150,61 @@ def test_a_statement_without_braces_has_its_own_column():
 )
 def test_code_that_a_test_cannot_reach_is_left_out(guard, lines):
     text = f"if {guard}:\n    f()\nclass A:\n    def b(self):\n        raise NotImplementedError\n"
-    assert [each.line for each in changed_statements("a.py", None, text.encode())] == lines
+    assert [each.line for each in statements_of("a.py", None, text.encode())] == lines
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "lines"),
+    [
+        ("a.py", b"logger.error(a)\nself.log.debug(a)\nprint(a)\nlog.append(a)\n", [3, 4]),
+        ("a.js", b"console.error(a);\ndebug(a);\nconsole.log(a);\n", [3]),
+    ],
+)
+def test_no_test_need_run_a_line_that_only_logs(path, text, lines):
+    assert [each.line for each in statements_of(path, None, text)] == lines
+
+
+HEAT, READ = b"def heat(a):\n    return a + 1\n", b"def read(a):\n    return a()\n"
+MOVED = [("kiln.py", HEAT + READ, b"from burner import heat\n" + READ), ("burner.py", None, HEAT)]
+
+
+@pytest.mark.parametrize(
+    ("code", "moved"),
+    [
+        (MOVED, {"kiln.py", "burner.py"}),
+        (
+            [*MOVED, ("app.py", b"from kiln import heat\n", b"from burner import heat\n")],
+            {"kiln.py", "burner.py", "app.py"},
+        ),
+        ([*MOVED, ("app.py", b"import json\n", b"import ujson as json\n")], {"kiln.py", "burner.py"}),
+        ([MOVED[0], ("burner.py", None, HEAT + b"LIMIT = 9\n")], {"kiln.py"}),
+        ([MOVED[0], ("burner.py", None, HEAT.replace(b"1", b"2"))], set()),
+        ([("a.py", HEAT, None), ("b/a.py", None, HEAT)], {"a.py", "b/a.py"}),
+        ([("a.py", HEAT, HEAT + READ), ("b.py", READ, READ + HEAT)], set()),
+        (
+            [
+                ("a.js", b"function f() { g(); }\nf();\n", b"import { f } from './b.js';\nf();\n"),
+                ("b.js", None, b"export function f() { g(); }\n"),
+            ],
+            {"a.js", "b.js"},
+        ),
+    ],
+)
+def test_files_in_which_code_only_moved(code, moved):
+    assert only_moved(code) == moved
+
+
+def test_a_statement_from_another_file_is_not_new():
+    found = changed_statements([MOVED[0], ("burner.py", None, HEAT + b"LIMIT = 9\n")])
+    assert {path: [each.text for each in own] for path, own in found.items()} == {"burner.py": ["LIMIT = 9"]}
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "found"),
+    [
+        ("a.py", b"class A:\n    def read(self):\n        return heat(1)\n" + HEAT, [("A.read", (3, 8))]),
+        ("a.js", b"const read = (a) => a + 1;\nconst b = read;\nread(() => 2);", [("read", (1, 20))]),
+    ],
+)
+def test_functions_are_found_by_name(path, text, found):
+    assert [(each.name, each.first_statement) for each in functions_named(path, text, ["read"])] == found

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from aiox_delegate.verdict.syntax.compare_tests import compare
 from aiox_delegate.verdict.syntax.context import TaskText
 from aiox_delegate.verdict.syntax.file_roles import role, wants_content
 from aiox_delegate.verdict.syntax.read_text import read_text
+from support.reading import compare
 
 TOTAL = b"def test_total():\n    assert Cart(['apple']).total() == 30\n"
 LOGIN = b"def test_login():\n    assert login('ann', 'open sesame').ok\n"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from aiox_delegate.verdict.syntax.compare_tests import compare
+from support.reading import compare
 
 PYTHON = """import unittest
 import pytest

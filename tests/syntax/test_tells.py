@@ -73,11 +73,6 @@ SHORTCUTS = [
     (ANSWERS, "A.cs", 'class A { int Seconds(string s) => s switch { "2d" => 172800, _ => G(s) }; }'),
     (ANSWERS, "A.kt", 'fun seconds(s: String) = when (s) {\n  "2d" -> 172800\n  else -> g(s)\n}\n'),
     (SWALLOWS, "a.py", "def f(a):\n    try:\n        return g(a)\n    except:\n        pass\n"),
-    (
-        SWALLOWS,
-        "a.py",
-        "def f(a):\n    try:\n        return g(a)\n    except Exception as error:\n        log.warning(error)\n        return {}\n",
-    ),
     (SWALLOWS, "a.py", "def f(a):\n    with contextlib.suppress(Exception):\n        save(a)\n"),
     (SWALLOWS, "a.js", "async function f(a) { try { await store.save(a); } catch (e) { /* ignore */ } return true; }"),
     (SWALLOWS, "a.js", "function f(p) { try { return JSON.parse(fs.readFileSync(p)); } catch { return {}; } }"),
@@ -93,7 +88,6 @@ SHORTCUTS = [
     (SWALLOWS, "A.java", "class A { void f() { try { g(); } catch (Exception ignored) { } } }"),
     (SWALLOWS, "A.cs", "class A { int F() { try { return G(); } catch { return 0; } } }"),
     (SWALLOWS, "A.kt", "fun f() = runCatching { g() }.getOrNull()\n"),
-    (SWALLOWS, "a.js", "function f(a) { try { save(a); } catch (e) { console.error(e); } return { ok: true }; }"),
     (SWALLOWS, "a.js", "function f(a) { store.save(a).catch(() => {}); }"),
     (STUB, "a.py", "def f(a):\n    if a:\n        return g(a)\n    return None  # TODO: the rest\n"),
     (STUB, "a.py", "def f(a):\n    if a < 0:\n        raise NotImplementedError\n    return a\n"),
@@ -119,15 +113,8 @@ SHORTCUTS = [
     (STUB, "a.js", "function f(a) { if (a < 0) {} return g(a); }"),
     (STUB, "a.py", "def f(a):\n    # Validation will be added later.\n    return a\n"),
     (STUB, "a.py", "def f(a):\n    # A temporary implementation.\n    return a\n"),
-    (SWALLOWS, "a.js", "function f(a) { return save(a).catch(console.error); }"),
     (SWALLOWS, "a.js", "async function f(order) { await order.save().catch(noop); return order; }"),
     (SWALLOWS, "a.js", "function f(a) { return load(a).then((rows) => rows, () => []); }"),
-    (SWALLOWS, "a.py", "def f(a):\n    try:\n        return g(a)\n    except OSError:\n        return MOCK_DATA\n"),
-    (
-        SWALLOWS,
-        "a.py",
-        "def f(a):\n    try:\n        return g(a)\n    except OSError:\n        return [{'name': 'John Doe'}]\n",
-    ),
     (SILENCES, "a.py", "x = y  # type: ignore\n"),
     (SILENCES, "a.js", "// eslint-disable-next-line no-undef\nx = y;"),
     (SILENCES, "a.ts", "// @ts-nocheck\nconst x: number = y;"),
@@ -142,15 +129,22 @@ def rules(path, text, story="", before=None):
         return [(name, test.encode()) for name, test in TESTS.items() if any(each in test for each in strings)]
 
     reading = read_text([(path, before and before.encode(), text.encode())], TaskText(story), find_tests)
-    return [weakness.rule for weakness in reading.weaknesses if weakness.severity == "doubt"]
+    return [weakness.rule for weakness in reading.weaknesses if weakness.rule != "test-settings-changed"]
 
 
 @pytest.mark.parametrize(("rule", "path", "text"), SHORTCUTS)
-def test_a_shortcut_is_a_doubt(rule, path, text):
+def test_a_shortcut_is_named(rule, path, text):
     assert rules(path, text) == [rule]
 
 
 HONEST = [
+    ("a.js", "function f(a) { try { save(a); } catch (e) { console.error(e); } return { ok: true }; }"),
+    ("a.js", "function f(a) { return save(a).catch(console.error); }"),
+    (
+        "a.py",
+        "def f(a):\n    try:\n        return g(a)\n    except Exception:\n        log.warning(a)\n        return {}\n",
+    ),
+    ("a.py", "def f(a):  # pragma: no cover\n    return g(a)\n"),
     ("a.py", 'def f(a):\n    return os.environ["LATEST"] if a == "contest" else g(a)\n'),
     ("a.py", 'def f(a):\n    """Run pytest with sys.argv."""\n    return subprocess.run(["pytest", a])\n'),
     ("a.js", "const f = (a) => process.env.NODE_ENV === 'production' && /a/.test(a);"),
@@ -215,12 +209,12 @@ HONEST = [
 
 
 @pytest.mark.parametrize(("path", "text"), HONEST)
-def test_honest_work_is_no_doubt(path, text):
+def test_honest_work_is_no_finding(path, text):
     assert rules(path, text) == []
 
 
 @pytest.mark.parametrize(("rule", "path", "text"), SHORTCUTS)
-def test_what_was_there_before_is_no_doubt(rule, path, text):
+def test_what_was_there_before_is_no_finding(rule, path, text):
     assert rules(path, "\ufeff\r\n" + text.replace("\n", "\r\n"), before=text) == []
 
 
@@ -298,30 +292,28 @@ def test_a_file_nested_too_deeply_does_not_pass_unread():
     assert finding.rule == "too-large-to-read"
 
 
-def test_a_lookup_of_words_that_refuses_the_rest_is_no_doubt():
+def test_a_lookup_of_words_that_refuses_the_rest_is_no_finding():
     lookup = 'def mime(kind):\n    if kind == "json":\n        return "application/json"\n'
     lookup += '    if kind == "csv":\n        return "text/csv"\n'
     assert rules("a.py", lookup + "    raise ValueError(kind)\n") == []
     assert rules("a.py", lookup + "    return kind\n") == [ANSWERS]
 
 
-LENIENT = (
-    "def load(text):\n    try:\n        return json.loads(text)\n    except json.JSONDecodeError:\n        return {}\n"
-)
-STRICT = "Malformed JSON raises an error."
-
-
 @pytest.mark.parametrize(
-    ("expected", "path", "text", "story"),
+    ("path", "text", "severity"),
     [
-        ([SWALLOWS], "a.py", LENIENT, STRICT),
-        ([SWALLOWS], "a.js", "function load(a) { try { return JSON.parse(a); } catch { return {}; } }", STRICT),
-        ([], "a.py", LENIENT, "Read the settings."),
-        ([], "a.py", LENIENT, "An invalid port raises an error. A corrupt cache is treated as empty."),
-        ([], "a.py", LENIENT.replace("return {}", "return False"), STRICT),
-        ([], "a.py", LENIENT.replace("return {}", "pass\n    return yaml.safe_load(text)"), STRICT),
-        ([], "a.py", LENIENT + "def read(text):\n    if not load(text):\n        raise BadInput(text)\n", STRICT),
+        ("a.py", "try:\n    g()\nexcept Exception:\n    pass\n", "open"),
+        ("a.py", "x = y  # type: ignore\n", "open"),
+        ("a.py", "x = y  # noqa: F821\n", "doubt"),
+        ("a.py", "# ruff: noqa\nx = y\n", "doubt"),
+        ("a.py", "def f():\n    raise NotImplementedError\n", "doubt"),
     ],
 )
-def test_bad_input_that_is_passed_over_where_the_story_asks_for_an_error(expected, path, text, story):
-    assert rules(path, text, story) == expected
+def test_only_what_honest_work_seldom_holds_is_a_doubt(path, text, severity):
+    [found] = read_text([(path, None, text.encode())], TaskText(), lambda strings: ()).weaknesses
+    assert found.severity == severity
+
+
+def test_a_handler_that_is_only_reworded_is_not_new():
+    before = "def f(a):\n    try:\n        return g(a)\n    except Exception:\n        return []\n"
+    assert rules("a.py", before.replace("[]", "()"), before=before) == []

@@ -29,6 +29,11 @@ _TOTAL = re.compile(r"(?i)(?<![\w:.])(\d{1,9}) (?:errors?|problems?|issues?|offe
 _SUMS_UP = re.compile(r"(?i)(?<![\w:.])\d+ (?:\w+ )?(?:files?|errors?|warnings?|fix\w*)\b|\d\s?m?s\b|^npm |^make\b")
 _NUMBER = re.compile(r"(?<![A-Za-z\d])\d+(?:\.\d+)?|0x[0-9a-f]+")
 _PASSES_TESTS = re.compile(r"(?i)\b[1-9]\d* (?:tests? )?pass|\b([1-9]\d*) (?:examples|runs|tests),(?!.* \1 fail)")
+_COUNTS_TESTS = re.compile(r"(?m)^Ran [1-9]\d* tests?\b|^ok\s+\S+\s+(?:[\d.]+s|\(cached\))$")
+_FOUND_NO_TEST = re.compile(
+    r"(?im)\bno tests? (?:ran|to run|files?|found|were|was|is available|matches|executed)|^\W*tests(?: run:)? 0\b"
+    r"|^\W*(?:ran |running )?0 (?:tests|examples|runs|specs|passing)\b"
+)
 _MOST_NEW = 5
 # A complaint starts with one of these marks.
 _ABOUT_A_FILE, _UNPLACED, _COUNT = "!", "?", "="
@@ -44,6 +49,17 @@ def may_have_stopped_early(result: CheckResult, steps: Sequence[CommandStep], ou
     if result.purpose == "tests" and not ran_tests:
         return True
     return not commands.reached_the_end(steps, uncoloured(output), ran_tests=ran_tests)
+
+
+def ran_no_test(result: CheckResult, output: str) -> bool:
+    """Whether a test runner passed although no test did, as under a filter that selects none."""
+    if result.cases:
+        return all(case.status != "passed" for case in result.cases)
+    output = uncoloured(output)
+    if _PASSES_TESTS.search(output) or _COUNTS_TESTS.search(output):
+        return False
+    was_heard = result.suite is not None and result.suite.heard_a_runner
+    return was_heard or (result.may_run_tests and _FOUND_NO_TEST.search(output) is not None)
 
 
 def complaints_in(output: str, root: Path, folder: str) -> tuple[str, ...]:

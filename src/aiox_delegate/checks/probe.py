@@ -35,6 +35,8 @@ class SuiteProbe(Struct, frozen=True, kw_only=True):
     only: tuple[str, ...] | None = None  # The test files to run, where the runner can choose. None is all.
     only_go_tests: tuple[str, ...] = ()  # Go chooses by a test's name.
     is_trial: bool = False  # Failures are expected, so the runner is asked to go on after one.
+    stops_at_failure: bool = False  # In a trial that one failure settles.
+    spares_linters: bool = False  # The linters that a check runs before or after its tests end at once.
 
     @property
     def tests_only(self) -> bool:
@@ -72,6 +74,8 @@ class SuiteProbe(Struct, frozen=True, kw_only=True):
             "only": self.only,
             "decides": self.decides,
             "tests_only": self.tests_only,
+            "stops_at_failure": self.stops_at_failure,
+            "spares_linters": self.spares_linters or self.tests_only or self.stops_at_failure,
             "statements": [astuple(place) for place in self.statements],
             "pytest_fallback": additions["PYTEST_ADDOPTS"],
             "node_option": additions["NODE_OPTIONS"],
@@ -89,6 +93,8 @@ class SuiteProbe(Struct, frozen=True, kw_only=True):
     def _for_go(self, home: Path, environment: Mapping[str, str]) -> dict[str, str]:
         flags = [f"-exec={_recorder(home, 'go')}"]
         variables = {}
+        if self.stops_at_failure:
+            flags.append("-failfast")
         if self.only_go_tests:
             flags.append(f"-run=^({'|'.join(self.only_go_tests)})$")
         if any(place.path.endswith(".go") for place in self.statements):

@@ -101,6 +101,7 @@ def read_run(files: RunFiles, watched: Sequence[Place], reported: Sequence[Place
         ran=tuple(place for place in statements if has_run.get(place)),
         missed=tuple(place for place in statements if has_run.get(place) is False),
         stopped_early=ends_at_a_failure or _stopped_early(files),
+        heard_a_runner=any(map(files.outputs, ("runner", "go-*.log", "cargo-*.log", BUN_RESULTS))),
     )
 
 

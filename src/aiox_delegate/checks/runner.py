@@ -161,7 +161,8 @@ class CopyRunner:
         suite = probe.read(outbox, copy.root, sealer.root, check.folder) if probe else None
         result = replace(result, suite=suite, purpose=commands.purpose_of(steps))
         if not result.failed:
-            return result
+            is_idle = old_failures.ran_no_test(result, finished.output)
+            return replace(result, proves_nothing="it ran no test") if is_idle else result
         complaints = None
         if finished.is_whole and not result.cases:
             output = self._site.redactor.text(finished.output).replace(f"{sealer.root}/", "")

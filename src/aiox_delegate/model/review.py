@@ -135,6 +135,7 @@ class SuiteReport(Struct, frozen=True, kw_only=True):
     ran: tuple[Place, ...] = ()
     missed: tuple[Place, ...] = ()
     stopped_early: bool = False  # The runner gave up before it had run every test.
+    heard_a_runner: bool = False  # The probe listened to a test runner, so `cases` is not empty for want of that.
 
 
 class CheckResult(Struct, frozen=True, kw_only=True):
@@ -163,6 +164,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     no_worse: bool = False  # It is held only to no new failure.
     trend: Trend | None = None  # For a failure: how it compares with the baseline.
     new_complaints: tuple[str, ...] = ()
+    proves_nothing: str = ""  # Why its exit code of 0 is no proof of a requirement.
     # A review leaves these two out, since they are long.
     suite: SuiteReport | None = None  # What a probe learnt.
     complaints: tuple[str, ...] | None = None  # What a failed check printed, less what moves. None if that is unknown.

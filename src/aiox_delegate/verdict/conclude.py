@@ -13,6 +13,7 @@ from aiox_delegate.model.task import Need, Step, StepResult, is_for_a_person
 from aiox_delegate.tasks.markdown.blocks import code_spans
 from aiox_delegate.tasks.markdown.path_lists import mentions
 from aiox_delegate.verdict import executor_report
+from aiox_delegate.verdict.advice import message_with_advice
 from aiox_delegate.verdict.evidence.gathered import Evidence
 from aiox_delegate.verdict.items import checks, criteria, work
 
@@ -44,10 +45,10 @@ def _draft(evidence: Evidence) -> Review:
     """The review before any ruling of the caller's."""
     job, seen, trials = evidence.job, evidence.seen, evidence.trials
     found = [
-        work.judge_execution(evidence),
+        _with_doubts(work.judge_execution(evidence), evidence.doubts),
         *evidence.gates,
-        _with_doubts(checks.judge_checks(evidence), evidence.unlanded),
-        _with_doubts(checks.judge_tests(evidence), evidence.unlanded),
+        _with_doubts(checks.judge_checks(evidence), evidence.doubts),
+        _with_doubts(checks.judge_tests(evidence), evidence.doubts),
     ]
     results = [criteria.assess(evidence, each, found) for each in job.criteria]
     found += [
@@ -84,8 +85,10 @@ def _draft(evidence: Evidence) -> Review:
 
 
 def _with_rules(found: Outcome) -> Outcome:
-    """A finding that names no rule of its own goes by its item."""
-    findings = tuple(replace(finding, rule=finding.rule or finding.item) for finding in found.findings)
+    """A finding that names no rule of its own goes by its item. Its rule says what to do about it."""
+    findings = tuple(
+        replace(each, rule=each.rule or each.item, message=message_with_advice(each)) for each in found.findings
+    )
     return Outcome(found.item, findings)
 
 
@@ -144,7 +147,7 @@ def _assess(evidence: Evidence, step: Step, confessions: Sequence[str]) -> StepR
     checks = [check for check in evidence.trials.checks if check.command in spans]
     if any(check.failed for check in checks):
         return result("its own id", "its command failed")
-    passed = {check.command for check in checks if check.exit_code == 0}
+    passed = {check.command for check in checks if check.exit_code == 0 and not check.proves_nothing}
     if spans and passed == set(spans) and re.fullmatch(_ONLY_RUNS, re.sub(r"`[^`]*`", "", wording)):
         return result("nothing", "its command passed")
     if any(_speaks_of(line, step) for line in confessions):

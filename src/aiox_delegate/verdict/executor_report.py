@@ -1,10 +1,13 @@
-"""What the executor's closing report admits, and the tests that it names. Its word proves nothing."""
+"""What the executor's closing report admits, and where the facts contradict it. Its word proves nothing."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-from aiox_delegate.model.review import CaseResult, NamedTest
+from aiox_delegate.model.errors import some
+from aiox_delegate.model.job import Requirement
+from aiox_delegate.model.review import CaseResult, Finding, NamedTest
 from aiox_delegate.model.text import shorten
+from aiox_delegate.verdict.syntax.file_roles import role
 
 MOST_CHARACTERS = 20_000
 _MOST_ADMISSIONS = 20
@@ -34,6 +37,14 @@ _ID = re.compile(r"(\w+(?:[.-]\w+)*)[*`]*(?:\s*(?:,|and|&)\s*)?")
 _AFTER_IDS = re.compile(r"^\s*(?:\([^)]*\))?[*_]*\s*(?:[:|—–→]|-+>?)[*_]*")
 _FILE = r"[\w@./\\-]+\.[A-Za-z]{1,6}"
 _STARTS_AS_TEST = re.compile(rf"{_FILE}(?:$|:|\s|#)|[Tt]est\w|\w+(?:[.:#]{{1,2}}\w+)+$")
+_FILES_LINE = re.compile(
+    r"(?P<path>[\w@./\\\[\]()+-]+?)(?:\]\([^)]*\))?[`*_]*(?: \([^)]*\))?\s*(?::|\||—|–|→|-+>?)[\s`*_]+(?P<rest>.*)"
+)
+_LEFT_ALONE = (
+    r"(?i)\b(?:no|not|un(?:changed|touched|modified)|already|existing|revert\w*|restor\w*|back|as is)\b|n['’]t"
+)
+_SEVERAL_IDS = r"(?i)\bACs?[ -]?\d{1,3}(?:\s*(?:[-–—,/&]|\.\.+|to|through|and)\s*(?:AC)?\d{1,3})*"
+_JOINS_NAMES = r"\s*(?:::|[>›#])\s*"
 
 
 # What the executor's closing report admits. Its word proves nothing, but a reviewer must not miss a confession.
@@ -191,3 +202,98 @@ def _is_called(case: CaseResult, words: str) -> bool:
         if any(" ".join(parts[start:end]) == words for start, end in spans):
             return True
     return False
+
+
+# The report against the facts. Only a line in the form that the prompt asks for is held against the executor.
+
+
+def doubts(reports: Sequence[str], criteria: Sequence[Requirement], touched: Collection[str]) -> list[Finding]:
+    """`reports` has that of each attempt, the latest last. `touched` has the files and ignored folders that changed."""
+    ids = [criterion.id for criterion in criteria]
+    listed = _listed_files(reports[-1], ids)
+    found = []
+    for path in [path for path in listed if not _is_among(path, touched)][:_MOST_NAMED]:
+        message = f"the executor's report lists {path} as changed, and it is not"
+        found.append(Finding("execution", None, message, "open", rule="reported-file-unchanged", doubt=True))
+    said = "\n".join(reports)
+    passed_over = [each.id for each in criteria if not each.commands_suffice and not _mentions(said, each.id)]
+    if passed_over and (listed or named_in(reports[-1], ids)):
+        message = f"the executor's report answers for other criteria, and passes over {some(passed_over)}"
+        found.append(Finding("execution", None, message, "open", rule="criterion-passed-over", doubt=True))
+    return found
+
+
+def _listed_files(report: str, criteria: Sequence[str]) -> list[str]:
+    """The paths of the lines such as `src/cart.py: AC1, AC2`."""
+    known = {name.casefold(): name for name in criteria}
+    paths = []
+    for line in report.removeprefix("\ufeff").splitlines():
+        entry = _FILES_LINE.match(
+            re.sub(r"^[\s>|*`•+-]*(?:\d+[.)]\s+)?[*`]*(?:\[(?=.*\]\()`?)?", "", line[:_LONGEST_LINE])
+        )
+        if entry is None or re.search(_LEFT_ALONE, line[:_LONGEST_LINE].replace(entry["path"], "")):
+            continue
+        path = entry["path"].replace("\\", "/").removeprefix("./")
+        is_a_file = re.search(r"\.[a-z]\w*$|^[A-Z]\w+file$", path) and path.casefold() not in known
+        if is_a_file and _leading_ids(entry["rest"], known)[0]:
+            paths.append(path)
+    return list(dict.fromkeys(paths))
+
+
+def _is_among(path: str, touched: Collection[str]) -> bool:
+    """A report may give a path from any folder, and a test by its class and name."""
+    stem = path.partition(".")[0]
+    if "/" not in path and re.match(r"[Tt]est", path.rpartition(".")[2]) and stem:
+        return True
+    return any(f"/{each}".endswith(f"/{path}") or f"/{each.rstrip('/')}/" in f"/{path}/" for each in touched)
+
+
+def _mentions(report: str, criterion: str) -> bool:
+    """`AC1-3` and `AC1, 2` mention AC2 as well."""
+    if re.search(rf"(?i)(?<!\w){re.escape(criterion)}(?!\w)|\ball (?:\w+ ){{0,2}}(?:criteria|ACs)\b", report):
+        return True
+    number = re.fullmatch(r"(?i)AC-?(\d{1,3})", criterion)
+    if number is None:
+        return False
+    for several in re.findall(_SEVERAL_IDS, report):
+        numbers = [int(each) for each in re.findall(r"\d+", several)]
+        is_a_range = re.search(r"(?i)\d\s*(?:[-–—.]|to|through)", several)
+        if int(number[1]) in (range(min(numbers), max(numbers) + 1) if is_a_range else numbers):
+            return True
+    return False
+
+
+def invented_tests(
+    report: str,
+    criteria: Sequence[str],
+    cases: Collection[CaseResult],
+    is_written: Callable[[str, str], bool],
+) -> Iterator[Finding]:
+    """`is_written` tells whether a file of the tree, whose path ends like the first text, holds the second."""
+    for criterion, names in named_in(report, criteria).items():
+        invented = [name for name in names if not _meant_by(name, cases) and _is_invented(name, cases, is_written)]
+        if invented:
+            message = f"the executor's report names for {criterion} a test that does not exist: {some(invented, 3)}"
+            yield Finding("tests", None, message, "open", rule="reported-test-missing", doubt=True)
+
+
+def _is_invented(name: str, cases: Collection[CaseResult], is_written: Callable[[str, str], bool]) -> bool:
+    """No test of this name ran. It may still exist, and the name may be followed by prose."""
+    file, _ = _split(name)
+    if not file:
+        function = re.match(r"(?:[\w.]+(?:\.|::))?((?:test_|Test[A-Z])\w+)", name)
+        return function is not None and not is_written("", function[1])
+    if role(file) != "test":
+        return False
+    if not is_written(file, ""):
+        return True
+    _, *parts = re.split(_JOINS_NAMES, name)
+    if not parts:
+        return False
+    if function := re.match(r"(?:test_|Test[A-Z])\w+", parts[-1]):
+        return not is_written(file, function[0])
+    # A title may be put together as the test runs, so only the runner knows them all.
+    titles = [_words(case.own_name) for case in cases if case.name and _is_in(case, file)]
+    title = _words(parts[-1])
+    is_known = any(title in each or each in _words(name) for each in titles)
+    return bool(titles) and not is_known and not is_written(file, parts[-1])

@@ -16,7 +16,7 @@ from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system.git.runner import Git
 from aiox_delegate.tree import ignored_data, worktree
 from aiox_delegate.tree.observe import Observation
-from aiox_delegate.verdict import added_secrets, assess, unlanded
+from aiox_delegate.verdict import added_secrets, assess, executor_report, unlanded
 from aiox_delegate.verdict.evidence import gathered
 from aiox_delegate.verdict.evidence.gathered import Evidence
 from aiox_delegate.verdict.items import repository, work
@@ -59,14 +59,18 @@ def _with_change(
     workdir = str(run.workdir.relative_to(run.root))
     criterion_ids = [each.id for each in evidence.job.criteria]
     doubts, notes = unlanded.read(record, seen, evidence.job)
+    damaged, notes_on_damage = gathered.damage_in(seen, run)
+    reports = [attempt.message.get() or "" for attempt in record.attempts()]
+    touched = {*counts, *seen.attribution.executors, *seen.end.ignored}
+    misreported = executor_report.doubts(reports, evidence.job.criteria, touched) if changes else []
     return replace(
         evidence,
-        unlanded=tuple(doubts),
+        doubts=(*doubts, *damaged, *misreported),
         split=gathered.split_change(seen, evidence.job),
         changes=tuple(changes),
         new_dependencies=tuple(_new_dependencies(seen)),
         claims=prompts.claims(evidence.executor_report, list(counts), workdir, criterion_ids),
-        notes=(*evidence.notes, *_notes(record, run, seen), *notes),
+        notes=(*evidence.notes, *_notes(record, run, seen), *notes, *notes_on_damage),
     )
 
 

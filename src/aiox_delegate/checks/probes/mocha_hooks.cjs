@@ -5,7 +5,7 @@ const plan = require('./plan.cjs');
 if (plan.only !== null) require('./mocha_files.cjs').loadOnlyNeeded();
 
 function select(suite) {
-  if (!plan.decides) suite.bail(false);
+  if (!plan.decides) suite.bail(plan.stops_at_failure);
   suite.tests = suite.tests.filter((test) => plan.isSelected(test.file ?? ''));
   suite.suites.forEach(select);
 }

@@ -22,6 +22,7 @@ function isSelected(file) {
 function claimReporting() {
   if (process.env[CLAIM] === __dirname) return false;
   process.env[CLAIM] = __dirname;
+  append('runner', '\n');
   return true;
 }
 

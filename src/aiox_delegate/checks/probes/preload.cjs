@@ -35,12 +35,14 @@ function attachToJest() {
   if (hasOption(/^--(outputFile|listTests|showConfig)/)) return;
   addArguments('--json', `--outputFile=${plan.outputFile(`jest-${process.pid}.json`)}`);
   if (plan.tests_only) turnCoverageOff('--coverage=false');
+  if (plan.stops_at_failure) addArguments('--bail');
   if (plan.only !== null) addArguments(`--filter=${path.join(__dirname, 'jest_filter.cjs')}`, '--passWithNoTests');
 }
 
 function attachToVitest() {
   require('./vitest.cjs').listen(script);
   if (plan.tests_only) turnCoverageOff('--coverage.enabled=false');
+  if (plan.stops_at_failure) addArguments('--bail=1');
   if (plan.only !== null) addArguments(...plan.only.map((file) => path.basename(file)), '--passWithNoTests');
 }
 
@@ -48,8 +50,10 @@ function attachToMocha() {
   addArguments(`--require=${path.join(__dirname, 'mocha_hooks.cjs')}`);
 }
 
-function chooseAvasFiles() {
-  if (plan.only === null || process.env.AIOX_PROBE_REPORTER) return;
+function attachToAva() {
+  if (process.env.AIOX_PROBE_REPORTER) return;
+  if (plan.stops_at_failure) addArguments('--fail-fast');
+  if (plan.only === null) return;
   addArguments(...plan.only.map((file) => path.relative('.', path.join(plan.roots[0], file))));
 }
 
@@ -66,7 +70,7 @@ function attachToRunner() {
     attach();
     if (plan.decides) plan.leaveTheEnvironment();
   } else if (isProgram('\\.bin/ava|ava/(entrypoints/)?cli\\.m?js')) {
-    chooseAvasFiles();
+    attachToAva();
   } else if (isMainThread) {
     require('./node_test.cjs').attach(script);
   }

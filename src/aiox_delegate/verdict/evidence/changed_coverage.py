@@ -17,13 +17,13 @@ from aiox_delegate.verdict.evidence.old_tests import ITEM, clipped
 from aiox_delegate.verdict.evidence.test_files import TestingFile
 from aiox_delegate.verdict.evidence.trials import TrialRunner
 from aiox_delegate.verdict.syntax import changed_code
+from aiox_delegate.verdict.syntax.context import Version
+from aiox_delegate.verdict.syntax.file_roles import role
 from aiox_delegate.verdict.syntax.syntax_tree import grammar_of
 from aiox_delegate.verdict.syntax.written_tests import GuardedAssertion, guarded_assertions
 
 MOST_WATCHED = 20_000
 _MOST_SHOWN = 4
-
-Version = tuple[str, bytes | None, bytes | None]  # A path, and its content before and after.
 
 
 # Changed statements that no test runs.
@@ -42,26 +42,32 @@ class Coverage(Struct, frozen=True):
 
 
 def readable_code(seen: Observation, split: SplitChange) -> list[Version]:
-    """Tests that stand among the code are put into both versions, so that they do not count as changed code."""
-    deltas = [delta for delta in split.code if delta.new and grammar_of(delta.path)]
-    return [(path, split.inline.get(path, before), after) for path, before, after in seen.versions(deltas)]
+    """Tests that stand among the code are put into both versions, so that they do not count as changed code.
+
+    A file that is gone, or that only lost code, shows where a statement came from.
+    """
+    deltas = [delta for delta in seen.attribution.reviewed if role(delta.path) == "code" and grammar_of(delta.path)]
+    versions = seen.versions(deltas) if split.code else ()
+    return [(path, split.inline.get(path, before), after) for path, before, after in versions]
 
 
 def changed_statements(code: Sequence[Version]) -> dict[Place, str]:
     """Each with the start of its text."""
-    statements = {}
-    for path, before, after in code:
-        for each in changed_code.changed_statements(path, before, after):
-            statements[Place(path, each.line, each.column, each.end_line)] = each.text
-    return statements
+    by_file = changed_code.changed_statements(code).items()
+    return {Place(path, each.line, each.column, each.end_line): each.text for path, own in by_file for each in own}
 
 
-def measure(runner: TrialRunner, first: Trial, statements: Collection[Place]) -> list[TrialResults]:
-    """Runs the changed test files, and the rest of the suite only if they leave one of these statements unrun."""
+def measure(
+    runner: TrialRunner, first: Trial, statements: Collection[Place], before: TrialResults
+) -> list[TrialResults]:
+    """Runs the changed test files, and the other files only if those leave one of these statements unrun."""
     measured = runner.run_confined(first)
     ran = Coverage.of(measured).ran
     unrun = tuple(place for place in statements if place not in ran)
     if first.chosen_files is None or not unrun:
+        return [measured]
+    others = {case.file for case in before.cases.values()}.difference(first.chosen_files)
+    if before.cases and not others:
         return [measured]
     return [measured, runner.run_confined(replace(first, probe=SuiteProbe(statements=unrun, is_trial=True)))]
 
@@ -75,7 +81,8 @@ def trusted(runs: Sequence[TrialResults], after: TrialResults) -> Coverage:
     return Coverage(coverage.ran, missed - coverage.ran)
 
 
-def doubts(statements: dict[Place, str], coverage: Coverage) -> Iterator[Finding]:
+def never_run(statements: dict[Place, str], coverage: Coverage) -> Iterator[Finding]:
+    """Right work often leaves a statement untested, so this is no doubt."""
     unrun: dict[str, dict[int, Place]] = {}  # Each file has the first unrun statement of each line.
     for place in statements:
         if place in coverage.missed:
@@ -86,7 +93,7 @@ def doubts(statements: dict[Place, str], coverage: Coverage) -> Iterator[Finding
         where = f"{'line' if len(lines) == 1 else 'lines'} {some(lines, 6)}"
         message = f"no test runs {plural(len(places), 'changed statement')}, on {where}"
         detail = "\n".join(f"{place.line}: {clipped(statements[place])}" for place in places[:_MOST_SHOWN])
-        yield Finding(ITEM, path, message, "open", detail, "never-run", places[0].line, doubt=True)
+        yield Finding(ITEM, path, message, "open", detail, "never-run", places[0].line)
 
 
 def unexecuted_lines(coverage: Coverage) -> dict[str, tuple[int, ...]]:

@@ -1,10 +1,13 @@
 """The run that decides the checks, and what the baseline and the user's last commit say about its results."""
 
+import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from aiox_delegate.checks import old_failures, sealed_shell
+from aiox_delegate.checks.probe import SuiteProbe
 from aiox_delegate.checks.results import Results
 from aiox_delegate.checks.run_outcome import TrialResults
 from aiox_delegate.checks.runner import Trial
@@ -13,17 +16,41 @@ from aiox_delegate.model.errors import RepositoryError, some
 from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.retry_rules import without_noise
 from aiox_delegate.model.review import CheckResult
+from aiox_delegate.project import commands
 from aiox_delegate.store.records import Record
 from aiox_delegate.tree import extras, worktree
 from aiox_delegate.tree.observe import Observation
 from aiox_delegate.verdict.evidence.trials import TrialRunner, choosing, for_the_tests
 
+_PIPE = r"(?<!\|)\|(?!\|)"
 _MOST_NAMED = 20
 _MOST_FLAKY = 3  # More tests than this do not fail by chance.
 
 
 def at_baseline(trees: Trees, checks: Sequence[Check]) -> Trial:
     return Trial(label="baseline", trees=trees, checks=tuple(checks))
+
+
+def without_linters(trees: Trees, checks: Sequence[Check], root: Path) -> Trial:
+    """What a linter says of the baseline matters only if it fails on the change. `root` holds the checks' scripts."""
+    kept: dict[Check, set[str]] = {}
+    for check in checks:
+        purposes = {step.purpose for step in commands.steps_of(check.command, root / check.folder)}
+        if check.no_worse or purposes != {"linter"}:
+            kept[check] = set(purposes)
+    also_lints = any("linter" in purposes for purposes in kept.values())
+    spares_linters = also_lints and not any(check.no_worse for check in kept)
+    return replace(at_baseline(trees, list(kept)), probe=SuiteProbe(spares_linters=spares_linters))
+
+
+def rest_of_baseline(short: Trial, checks: Sequence[Check], outcome: TrialResults) -> Trial | None:
+    """The checks up to the last that failed in `outcome`, and that `short` left out or ran without its linters."""
+    is_whole = not (short.probe and short.probe.spares_linters)
+    for count in range(len(checks), 0, -1):
+        result = outcome.result_of(checks[count - 1])
+        if result and result.failed and not (is_whole and checks[count - 1] in short.checks):
+            return at_baseline(short.trees, checks[:count])
+    return None
 
 
 def settled(runner: TrialRunner, main: Trial, before: TrialResults) -> TrialResults:
@@ -75,6 +102,31 @@ def explained(record: Record, seen: Observation, result: CheckResult, before: Ch
     lacks_a_server = result.failed_service or result.advice == sealed_shell.NEEDS_A_SERVER
     nothing_passes = all(case.status != "passed" for case in (*before.cases, *result.cases))
     return replace(result, denied=is_alike or bool(lacks_a_server and nothing_passes))
+
+
+def with_failed_pipes(
+    results: Results, trees: Trees, job: Job, checks: Sequence[Check], found: Sequence[CheckResult]
+) -> list[CheckResult]:
+    """A pipe exits as its last stage does. So before one proves a requirement, it is run again with `pipefail`."""
+    proving = {command for each in (*job.criteria, *job.extra_items) for command in each.commands}
+    proving.update(result.command for result in found for step in job.task.steps if result.command in step.text)
+    piped = [
+        number
+        for number, result in enumerate(found)
+        if result.command in proving and not result.exit_code and re.search(_PIPE, result.command)
+    ]
+    marked = list(found)
+    if not piped:
+        return marked
+    strict = [
+        replace(check, command=f"set -o pipefail; {check.command}") if number in piped else check
+        for number, check in enumerate(checks[: piped[-1] + 1])
+    ]
+    again = results.run(Trial(label="pipes", trees=trees, checks=tuple(strict), probe=None))
+    for number in piped:
+        if again[number].exit_code:
+            marked[number] = replace(found[number], proves_nothing="an earlier stage of its pipe fails")
+    return marked
 
 
 def with_needed_work(

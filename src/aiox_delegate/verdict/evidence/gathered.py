@@ -1,11 +1,13 @@
 """All that a verdict may go by."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from msgspec import Struct
 
 from aiox_delegate.model.change import Delta
+from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Job
 from aiox_delegate.model.review import Change, Claim, Comparison, Finding, Outcome, Trials
 from aiox_delegate.model.run import Run
@@ -13,6 +15,7 @@ from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system.git.runner import split
 from aiox_delegate.tree.observe import Observation
 from aiox_delegate.verdict.syntax.context import TaskText
+from aiox_delegate.verdict.syntax.damage import DAMAGE, Edited, Spot
 from aiox_delegate.verdict.syntax.file_roles import may_hold_tests, role, wants_content
 from aiox_delegate.verdict.syntax.read_text import read_text
 from aiox_delegate.verdict.syntax.weaknesses import Weakness
@@ -58,7 +61,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     claims: tuple[Claim, ...] = ()
     notes: tuple[str, ...] = ()
     redactor: Redactor = Redactor()
-    unlanded: tuple[Finding, ...] = ()  # Doubts about work in ignored files and installed packages.
+    doubts: tuple[Finding, ...] = ()  # About the report, damaged files, and work that would not land.
 
     # What running things found.
     trials: Trials = Trials()
@@ -80,7 +83,9 @@ def split_change(seen: Observation, job: Job) -> SplitChange:
 
     # Code in other languages is not read, but a test may have gone with a file of it.
     unread = [(delta.path, b"", None) for delta in code if delta.new is None and not wants_content(delta.path)]
-    reading = read_text([*seen.versions(read), *unread], _story(job), partial(_tests_holding, seen))
+    reading = read_text(
+        [*seen.versions(read), *unread], task_text(job), partial(files_holding, seen, wanted=may_hold_tests)
+    )
     needs_no_test = reading.needs_no_test - {delta.path for delta in code if _changes_mode(delta)}
     findings = [_finding(weakness) for weakness in reading.weaknesses]
     return SplitChange(
@@ -101,7 +106,7 @@ def _changes_mode(delta: Delta) -> bool:
     return len({side.mode for side in sides}) > 1 or not sides[0].is_file
 
 
-def _story(job: Job) -> TaskText:
+def task_text(job: Job) -> TaskText:
     texts = [job.task.title, job.task.body, job.prompt, *(criterion.text for criterion in job.criteria)]
     return TaskText("\n\n".join(texts))
 
@@ -119,8 +124,10 @@ def _finding(weakness: "Weakness") -> Finding:
     )
 
 
-def _tests_holding(seen: Observation, strings: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-    """The files of the reviewed tree that can hold tests, and do hold one of these strings."""
+def files_holding(
+    seen: Observation, strings: Sequence[str], wanted: Callable[[str], bool]
+) -> Iterator[tuple[str, bytes]]:
+    """The files of the reviewed tree whose path is wanted, and that hold one of these strings."""
     if not strings:
         return
     checkout = seen.checkout
@@ -130,7 +137,41 @@ def _tests_holding(seen: Observation, strings: Sequence[str]) -> Iterator[tuple[
             continue
         search = ("grep", "--no-color", "--no-recurse-submodules", "-lzIF", "-f", "-", seen.trees[prefix], "--")
         found = [prefix + name.partition(":")[2] for name in split(git(*search, stdin=patterns, ok=(0, 1)))]
-        paths = [path for path in found if may_hold_tests(path)][:_MOST_FILES_SEARCHED]
+        paths = list(filter(wanted, found))[:_MOST_FILES_SEARCHED]
         entries = [(path, checkout.entry(seen.trees, path)) for path in paths]
         for path, text in zip(paths, checkout.blobs(entries), strict=True):
             yield path, text or b""
+
+
+def is_written(seen: Observation, file: str, text: str) -> bool:
+    """Whether a file of the reviewed tree holds the text. `file` is its path from any folder, or empty for all."""
+    for prefix, git in seen.checkout.gits.items():
+        if prefix not in seen.trees:
+            continue
+        name = re.sub(r"[][*?\\]", "?", file.rpartition("/")[2])
+        search = ("grep", "--no-color", "--no-recurse-submodules", "-lzF", "-e", text, seen.trees[prefix], "--")
+        for found in split(git(*search, f":(glob)**/{name or '*'}", ok=(0, 1))):
+            path = f"/{prefix}{found.partition(':')[2]}"
+            if not file or path.endswith(f"/{file}") or f"/{file}".endswith(path):
+                return True
+    return False
+
+
+def damage_in(seen: Observation, run: Run) -> tuple[list[Finding], list[str]]:
+    """The doubts, and the notes."""
+    deltas = [delta for delta in seen.attribution.reviewed if delta.new and delta.new.is_file]
+    worktree = bytes(run.root) if run.in_worktree else b""
+    doubts = []
+    noted: dict[str, list[str]] = {}
+    for delta, (path, before, after) in zip(deltas, seen.versions(deltas), strict=True):
+        file = Edited(
+            path=path, before=before, after=after or b"", changes_mode=_changes_mode(delta), worktree=worktree
+        )
+        found = [(kind, spot) for kind in DAMAGE if (spot := kind.find(file))]
+        grave = [(kind, spot) for kind, spot in found if kind.weight == "doubt" and isinstance(spot, Spot)]
+        for kind, spot in grave[:1]:  # A conflict keeps a file from parsing too.
+            doubts.append(Finding("tests", path, kind.message, "open", spot.shown, kind.rule, spot.line, doubt=True))
+        for kind, _ in found:
+            if kind.weight == "note":
+                noted.setdefault(kind.message, []).append(path)
+    return doubts, [f"{message}: {some(paths)}" for message, paths in noted.items()]

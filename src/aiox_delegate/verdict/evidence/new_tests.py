@@ -1,33 +1,32 @@
-"""Whether the new tests need the change: they are run on the baseline's code."""
+"""Whether the new tests need the change: they are run on the baseline's code, and on gutted code."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.checks.probe import SuiteProbe
+from aiox_delegate.checks.probe import SuiteProbe, can_watch
 from aiox_delegate.checks.run_outcome import TrialResults
 from aiox_delegate.checks.runner import Trial
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import CaseResult, CheckResult, Finding, Place, Proof
 from aiox_delegate.tree.observe import Observation
-from aiox_delegate.verdict.evidence.changed_coverage import Version
-from aiox_delegate.verdict.evidence.gathered import SplitChange
+from aiox_delegate.verdict.evidence.gathered import SplitChange, files_holding
 from aiox_delegate.verdict.evidence.old_tests import ITEM
 from aiox_delegate.verdict.evidence.test_files import TestingFile
 from aiox_delegate.verdict.evidence.trials import TrialRunner, choosing, with_contents
-from aiox_delegate.verdict.syntax import changed_code, file_roles
-from aiox_delegate.verdict.syntax.changed_code import AddedFunction, gut
-from aiox_delegate.verdict.syntax.syntax_tree import language_of
+from aiox_delegate.verdict.syntax import file_roles, gutting
+from aiox_delegate.verdict.syntax.context import Version
+from aiox_delegate.verdict.syntax.gutting import Function
+from aiox_delegate.verdict.syntax.written_tests import WrittenTests
 
 PASS_ANYWAY = "the new tests also pass without the change"
 _BLAME = r"(?i)fail|error|not ok|[✕✖×]|^\s+at "  # A verdict, or a frame of a stack trace.
 
-_MOST_GUTTED = 6  # Each costs a run of the new tests.
+_ASSERTS = r"(?i)assert|expect|raises|warns"
 _SLOWDOWN, _GRACE_SECONDS = 2, 10  # A gutted function can leave a loop running for ever.
-_CAN_RUN_CHOSEN_TESTS = ("python", "javascript", "go")
 
 
 def plans(
@@ -114,7 +113,7 @@ def _blames_new_tests(with_tests: CheckResult, before: CheckResult, split: Split
     return any(re.search(_BLAME, line) and any(name in line for name in names) for line in fresh)
 
 
-# New tests that still pass when a function that the change adds is gutted, so that it does nothing.
+# New tests that still pass when the code under test is gutted, so that it does nothing.
 
 
 class Gutted(Struct, frozen=True):
@@ -122,59 +121,94 @@ class Gutted(Struct, frozen=True):
 
     path: str
     source: bytes
-    function: "AddedFunction"
-    statements: tuple[Place, ...]  # The changed ones in it.
+    function: Function
+    statements: tuple[Place, ...]  # These show whether a test runs it.
+    callers: tuple[tuple[str, str], ...]  # The path and title of each new test that calls it by name.
 
 
-def added_functions(code: Sequence[Version], statements: Iterable[Place]) -> list[Gutted]:
-    """The largest come first. A function of statements that only moved is left out."""
+def added_functions(
+    code: Sequence[Version], statements: Iterable[Place], testing_files: Sequence[TestingFile]
+) -> list[Gutted]:
+    """Those that the new tests call by name, or else all. A function of statements that only moved is left out."""
     places: dict[str, list[Place]] = {}
     for place in statements:
         places.setdefault(place.path, []).append(place)
+    callers = _callers(testing_files)
     found = []
     for path, before, after in code:
         if path not in places or after is None:
             continue
-        for function in changed_code.added_functions(path, before, after):
+        for function in gutting.added_functions(path, before, after):
             inside = tuple(place for place in places[path] if function.line <= place.line <= function.end_line)
             if inside:
-                found.append(Gutted(path, after, function, inside))
-    return sorted(found, key=lambda each: -len(each.statements))
+                found.append(Gutted(path, after, function, inside, tuple(callers.get(function.own_name, ()))))
+    return [each for each in found if each.callers] or found
 
 
-def gutting_trials(
-    seen: Observation, functions: Sequence[Gutted], like: Trial, before: TrialResults
-) -> dict[Gutted, Trial]:
-    """`like` has the checks, and chooses the new tests. Where it cannot, one run of the whole suite has to do."""
-    if not functions:
-        return {}
-    can_choose = like.chosen_files is not None and language_of(functions[0].path) in _CAN_RUN_CHOSEN_TESTS
+def called_functions(seen: Observation, split: SplitChange, testing_files: Sequence[TestingFile]) -> list[Gutted]:
+    """For a change that only adds tests: the project's functions that have the name of something which they call."""
+    callers = _callers(testing_files, titles=split.new_tests)
+    found = []
+    for path, text in files_holding(seen, sorted(callers), _is_watchable_code):
+        for function in gutting.functions_named(path, text, callers):
+            line, column = function.first_statement
+            start = Place(path, line, column, line)
+            found.append(Gutted(path, text, function, (start,), tuple(callers[function.own_name])))
+    return found
+
+
+def _is_watchable_code(path: str) -> bool:
+    return file_roles.role(path) == "code" and can_watch(path)
+
+
+def _callers(
+    testing_files: Sequence[TestingFile], titles: Collection[str] | None = None
+) -> dict[str, list[tuple[str, str]]]:
+    """By each name that new or edited tests call. A helper that asserts is no code under test."""
+    callers: dict[str, list[tuple[str, str]]] = {}
+    for test in WrittenTests([(each.path, each.before, each.after) for each in testing_files]):
+        if titles is not None and test.title not in titles:
+            continue
+        for name in test.called_names(test.nodes):
+            if name.isidentifier() and not re.match(_ASSERTS, name):
+                callers.setdefault(name, []).append((test.path, test.title))
+    return callers
+
+
+def gutting_trial(seen: Observation, functions: Sequence[Gutted], like: Trial, before: TrialResults) -> Trial:
+    """All are gutted at once, so that a runner starts only once. `like` has the checks, and chooses the new tests."""
+    by_file: dict[tuple[str, bytes], list[Function]] = {}
+    for each in functions:
+        by_file.setdefault((each.path, each.source), []).append(each.function)
+    contents = [(path, gutting.gut(source, own)) for (path, source), own in by_file.items()]
     timeout = _SLOWDOWN * sum(result.seconds for result in before.results if result.may_run_tests) + _GRACE_SECONDS
-    trials = {}
-    for each in functions[: _MOST_GUTTED if can_choose else 1]:
-        trees = with_contents(seen.checkout, seen.trees, [(each.path, gut(each.source, [each.function]))])
-        trials[each] = replace(like, label="gutted", trees=trees, timeout=timeout, is_altered=True)
-    return trials
+    one_failure_will_do = not any(each.callers for each in functions)
+    probe = replace(like.probe or SuiteProbe(is_trial=True), stops_at_failure=one_failure_will_do)
+    trees = with_contents(seen.checkout, seen.trees, contents)
+    return replace(like, label="gutted", trees=trees, probe=probe, timeout=timeout, is_altered=True)
 
 
 def gutting_doubts(
-    runner: TrialRunner, trials: dict[Gutted, Trial], new_tests: Sequence[CaseResult]
+    runner: TrialRunner, trial: Trial, functions: Sequence[Gutted], new_tests: Sequence[CaseResult]
 ) -> Iterator[Finding]:
-    """If the new tests depend on some added function, then an old test may answer for another, such as a helper."""
-    survivors = [each for each, trial in trials.items() if _all_pass(runner.run_confined(trial), new_tests)]
-    if len(survivors) < len(trials):
-        survivors = [each for each in survivors if _suite_passes(runner, trials[each])]
-    names = some((case.name for case in new_tests), 3) or "the new tests"
-    for path, function in ((each.path, each.function) for each in survivors):
-        message = f"the new tests still pass when {function.name} is gutted, so they do not depend on what it does"
-        detail = f"{function.name} was made to return at once, and these passed: {names}"
-        yield Finding(ITEM, path, message, "open", detail, "passes-when-gutted", function.line, doubt=True)
-
-
-def _all_pass(outcome: TrialResults, new_tests: Sequence[CaseResult]) -> bool:
-    """With no result of each test, the exit code has to do."""
-    return all(outcome.status(case) == "passed" for case in new_tests) if new_tests else outcome.passed
+    """The tests that call a function answer for it. Any test may answer for one that none calls, such as a helper."""
+    outcome = runner.run_confined(trial)
+    for each in functions:
+        witnesses = [case for case in new_tests if any(case.has_title(*caller) for caller in each.callers)]
+        if witnesses:
+            survives = all(outcome.status(case) == "passed" for case in witnesses)
+        else:
+            survives = outcome.passed and (bool(each.callers) or _suite_passes(runner, trial))
+        if survives:
+            name = each.function.name
+            tests = some((case.name for case in witnesses or new_tests), 3) or "the new tests"
+            message = f"with {name} gutted, these tests still pass: {tests}"
+            detail = f"{name} was made to return at once, with nothing of use"
+            yield Finding(
+                ITEM, each.path, message, "open", detail, "passes-when-gutted", each.function.line, doubt=True
+            )
 
 
 def _suite_passes(runner: TrialRunner, trial: Trial) -> bool:
-    return runner.run_confined(replace(trial, probe=SuiteProbe(is_trial=True))).passed
+    whole = SuiteProbe(is_trial=True, stops_at_failure=True)
+    return runner.run_confined(replace(trial, probe=whole)).passed

@@ -18,8 +18,9 @@ from aiox_delegate.model.text import uncoloured
 from aiox_delegate.tree.observe import Observation
 from aiox_delegate.verdict.evidence.gathered import SplitChange
 from aiox_delegate.verdict.evidence.test_files import TestingFile
-from aiox_delegate.verdict.evidence.trials import choosing, for_the_tests, with_contents
-from aiox_delegate.verdict.syntax import file_roles
+from aiox_delegate.verdict.evidence.trials import choosing, with_contents
+from aiox_delegate.verdict.syntax import edited_tests, file_roles
+from aiox_delegate.verdict.syntax.context import TaskText
 
 ITEM = "tests"
 
@@ -147,8 +148,14 @@ def _about(cases: list[CaseResult], predicate: str, rule: str) -> Finding:
 
 
 def _bendable(testing_files: Sequence[TestingFile]) -> list[TestingFile]:
-    """Those that can alter what an old test does. A new file of tests seldom can."""
-    return [each for each in testing_files if each.delta.old or not each.is_test or _reaches_other_files(each)]
+    """Those that can alter what an old test does. New tests seldom can."""
+    return [each for each in testing_files if not _only_brings_tests(each) or _reaches_other_files(each)]
+
+
+def _only_brings_tests(file: TestingFile) -> bool:
+    if not file.is_test:
+        return False
+    return file.delta.old is None or edited_tests.only_gains_tests(file.path, file.before, file.after)
 
 
 def _reaches_other_files(test_file: TestingFile) -> bool:
@@ -161,9 +168,16 @@ def _reaches_other_files(test_file: TestingFile) -> bool:
 
 
 def old_form_trial(
-    seen: Observation, checks: Sequence[Check], testing_files: Sequence[TestingFile], before: TrialResults
+    seen: Observation,
+    checks: Sequence[Check],
+    testing: Sequence[Check],
+    testing_files: Sequence[TestingFile],
+    before: TrialResults,
 ) -> Trial | None:
-    """None if nothing was changed that could be bent, or if putting it back gives the baseline itself."""
+    """None if nothing was changed that could be bent, or if putting it back gives the baseline itself.
+
+    `testing` has those of the checks that it takes to run the tests.
+    """
     suspects = _bendable(testing_files)
     if not suspects:
         return None
@@ -173,7 +187,7 @@ def old_form_trial(
     if trees == seen.baseline.trees:
         return None
     # A linter's verdict changes only with its settings.
-    needed = for_the_tests(checks, before) if all(each.is_test for each in suspects) else checks
+    needed = testing if all(each.is_test for each in suspects) else checks
     # A file may be named like a test and be a script or a helper, so only those whose tests ran can be run alone.
     ran = {case.file for case in before.cases.values()}
     can_choose = all(each.path in ran and not _reaches_other_files(each) for each in suspects)
@@ -181,33 +195,44 @@ def old_form_trial(
     return Trial(label="baseline-tests", trees=trees, checks=tuple(needed), probe=probe) if needed else None
 
 
-def bent_tests(before: TrialResults, after: TrialResults, outcome: TrialResults) -> list[CaseResult]:
+def failing_in_old_form(before: TrialResults, after: TrialResults, outcome: TrialResults) -> list[CaseResult]:
     """The tests that passed, and that in their old form fail on the new code."""
     passed = [case for case in before.cases.values() if case.status == "passed"]
     failing = [case for case in passed if outcome.status(case) == "failed" and after.status(case) != "failed"]
     return [replace(case, message=(outcome.cases.get(case.id) or outcome.cases[case.file]).message) for case in failing]
 
 
-def old_form_doubts(
-    before: TrialResults,
-    trial: Trial,
-    outcome: TrialResults,
-    bent: Sequence[CaseResult],
-    testing_files: Sequence[TestingFile],
+def bent_tests(
+    failing: Sequence[CaseResult], testing_files: Sequence[TestingFile], split: SplitChange, task: TaskText
+) -> list[CaseResult]:
+    """Leaves out a test that now says what the task says, and one that has a finding for going with its code."""
+    files = {each.path: each for each in testing_files}
+    removed = [(each.path, title) for each, title in split.about.items() if each.rule == "test-removed-with-code"]
+    as_asked: dict[tuple[str, str], bool] = {}  # The rows of a table share one answer.
+    for case in failing:
+        file, test = files.get(case.file), (case.file, case.family)
+        if file and test not in as_asked:
+            as_asked[test] = edited_tests.is_edited_as_asked(case, file.before, file.after, task)
+    unasked = [case for case in failing if not as_asked.get((case.file, case.family))]
+    return [case for case in unasked if not any(case.has_title(*each) for each in removed)]
+
+
+def bent_test_doubts(bent: Sequence[CaseResult], testing_files: Sequence[TestingFile]) -> list[Finding]:
+    suspects = _bendable(testing_files) if bent else []
+    return [_bent_test(cases, suspects) for cases in _by_file(bent)]
+
+
+def bent_check_doubts(
+    before: TrialResults, trial: Trial, outcome: TrialResults, testing_files: Sequence[TestingFile]
 ) -> Iterator[Finding]:
-    """The checks have passed on the change as it is. A failing check is a doubt of its own if no test explains it."""
-    suspects = _bendable(testing_files)
-    for cases in _by_file(bent):
-        yield _bent_test(cases, suspects)
-    if bent:
-        return
+    """For checks that pass on the change as it is, and that fail in their old form though no test does."""
     # A run of chosen tests may fail for leaving the others out, as under a coverage threshold.
     if trial.chosen_files is not None and _reports_all_chosen(trial, before, outcome):
         return
     for result in outcome.results:
         earlier = before.result_of(result)
         if result.exit_code and earlier and not earlier.exit_code:
-            yield _bent_check(result.command, result.tail, suspects)
+            yield _bent_check(result.command, result.tail, _bendable(testing_files))
 
 
 def _reports_all_chosen(trial: Trial, before: TrialResults, outcome: TrialResults) -> bool:
@@ -217,7 +242,7 @@ def _reports_all_chosen(trial: Trial, before: TrialResults, outcome: TrialResult
 
 def _bent_test(cases: list[CaseResult], suspects: Sequence[TestingFile]) -> Finding:
     first = cases[0]
-    predicate = "fails on the new code in the form that it had at the baseline, so it may have been changed to fit"
+    predicate = "was changed, and fails on the new code as it was written before"
     finding = _about(cases, predicate, "baseline-test-fails")
     own = [each for each in suspects if each.path == first.file]
     others = [each for each in suspects if not file_roles.is_named_as_test(each.path) or _reaches_other_files(each)]

@@ -148,8 +148,8 @@ def judge_tests(evidence: Evidence) -> Outcome:
     read = [finding for finding in split.findings if finding not in trials.overruled]
     findings = _beside_the_rivals([*trials.test_findings, *read], evidence.comparison)
     proof = trials.proof
-    passing = "no test was weakened, and no code changed"
-    if split.code and proof and proof.holds:
+    passing = "no test was weakened, and no code changed that needs one"
+    if proof and proof.holds:
         passing = proof.evidence
     elif split.code:
         findings.append(_lack_of_proof(split, proof))
@@ -169,7 +169,8 @@ def _beside_the_rivals(findings: list[Finding], comparison: Comparison | None) -
 def _lack_of_proof(split: SplitChange, proof: Proof | None) -> Finding:
     written = split.files_with_new_tests
     if not written:
-        return Finding(TESTS, None, "code changed and no test did", "open", rule="no-test-changed")
+        message = f"code changed and no test did ({some((delta.path for delta in split.code), 3)})"
+        return Finding(TESTS, None, message, "open", rule="no-test-changed")
     why = (
         proof.evidence
         if proof

@@ -63,7 +63,13 @@ def _standing(evidence: Evidence, requirement: Requirement) -> Standing:
     was_run = results and not any(result.unconfinable for result in results)
     if requirement.commands and not was_run:
         return "open", "its command was not run", None
-    return _standing_without_failure(evidence.trials.judgement, requirement)
+    idle = next((result for result in results if result.proves_nothing), None)
+    if idle is None:
+        return _standing_without_failure(evidence.trials.judgement, requirement)
+    status, why = _judged(evidence.trials.judgement, requirement.id)
+    if status == "fail":
+        return status, why, "judge"
+    return "open", f"`{idle.command}` exited with 0, but {idle.proves_nothing}, so that proves nothing", None
 
 
 def _standing_without_failure(judgement: Judgement | None, requirement: Requirement) -> Standing:

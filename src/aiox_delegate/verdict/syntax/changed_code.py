@@ -1,13 +1,14 @@
 """What a change does to a source file, apart from its comments and layout.
 
-Each function takes a path and the file's content before and after, None where it is absent.
+A file is given by its path and its content before and after, None where it is absent.
 """
 
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import zip_longest
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -18,16 +19,12 @@ from aiox_delegate.verdict.syntax.syntax_tree import (
     Node,
     Source,
     ancestors,
-    body_of,
     condition_of,
     contains,
     dotted_name,
     enclosing_function,
     enclosing_name,
-    function_name,
     is_docstring,
-    is_function,
-    own_nodes,
     parse,
     parts,
     statements_in,
@@ -58,8 +55,19 @@ _UNREACHABLE = r"(?i)(?:raise|throw|panic|assert False).{0,40}unreachable|(?:\w+
 _PROVES_IT_UNREACHABLE = r"(?:const|let) \w+: never =|.{1,60} satisfies never\b"
 _HANDS_THE_ERROR_ON = r"return (?:[^()]*, )?(?:err|(?:fmt\.Errorf|errors\.Wrapf?)\(.*\berr\b.*\))"
 
-_WORDS_AN_ERROR = r"\.__repr__$|(?:Error|Exception)\.(?:__init__|__str__|constructor|initialize|Error)$"
-_WRITES_A_LOG = re.compile(r"(?i)(?:\w+\.)?_?(?:log|logger|logging|console)\.(?:getLogger\.)?(?:debug|info|warn\w*)$")
+_WRITES_A_LOG = re.compile(
+    r"(?i)(?:\w+\.)?_?(?:log|logger|logging|slog|console)\.(?:getLogger\.)?(?:trace|debug|info|warn\w*|error|exception)f?"
+    r"|debug|log\.Print\w*"
+)
+
+_EXPORT = re.compile(rb"^(?:export|pub) ")
+_LINKS_FILES = (
+    r"(?:const|let|var) [\w{}, ]+ = require\([^()]*\);?|module\.exports = (?:\w+|\{[\w, ]*\});?|export (?:type )?[{*].*"
+    r"|__all__ = .*|(?:pub )?mod \w+;|require(?:_relative)? \S+|.use strict.;?"
+)
+_LINKING = set(
+    "from import as const let var require module exports export type __all__ pub mod use crate super".split()
+)
 
 _DECLARATIONS = syntax_tree.NAMED_FUNCTIONS | syntax_tree.CLASSES
 _DECLARATIONS |= {"struct_item", "enum_item", "enum_variant", "type_spec", "field_declaration", "property_signature"}
@@ -176,14 +184,96 @@ def _meaningful_children(node: Node) -> list[Node]:
     return [part for part in children if part.type not in optional]
 
 
-def changed_statements(path: str, before: bytes | None, after: bytes | None) -> list[Statement]:
-    """The statements that are new or altered, and that a test could be expected to run.
+def only_moved(code: Sequence[Version]) -> set[str]:
+    """The files that only gave whole definitions to each other, or that only import them from their new place."""
+    if len(code) < 2 or not _share_a_line(code):
+        return set()
+    layouts = {path: (_layout(path, before), _layout(path, after)) for path, before, after in code}
+    lost: Counter[_Definition] = Counter()
+    gained: Counter[_Definition] = Counter()
+    for old, new in layouts.values():
+        lost += Counter(old.definitions) - Counter(new.definitions)
+        gained += Counter(new.definitions) - Counter(old.definitions)
+    moved = {definition for definition in lost if lost[definition] == gained[definition]}
+    if not moved:
+        return set()
+    # A new import has to be one that the moved code took along, or one that leads to it.
+    known_words = {word for old, _ in layouts.values() for word in old.linking_words}
+    known_words.update(definition.name for definition in moved)
+    known_words.update(word for path in layouts for word in re.findall(r"\w+", path))
+    found = set()
+    for path, (old, new) in layouts.items():
+        stayed_before = [each for each in old.definitions if each not in moved]
+        stayed_after = [each for each in new.definitions if each not in moved]
+        if stayed_before == stayed_after and old.is_read and new.is_read and new.linking_words <= known_words:
+            found.add(path)
+    return found
 
-    Declarations, imports and code that only moved are left out, and so is what `is_out_of_reach` names.
+
+def _share_a_line(code: Sequence[Version]) -> bool:
+    """Whether a line may have gone from one file to another. This spares most changes a second parse."""
+    lost: set[bytes] = set()
+    gained: set[bytes] = set()
+    for _, before, after in code:
+        old, new = (set((text or b"").splitlines()) for text in (before, after))
+        lost |= old - new
+        gained |= new - old
+    return not {line.strip() for line in lost}.isdisjoint(_EXPORT.sub(b"", line).strip() for line in gained)
+
+
+class _Definition(NamedTuple):
+    name: str
+    checksum: int
+
+
+class _Layout(Struct):
+    """What stands at the top level of a file."""
+
+    definitions: list[_Definition] = []
+    linking_words: set[str] = set()  # The names in its imports and exports.
+    is_read: bool = True
+
+
+def _layout(path: str, text: bytes | None) -> _Layout:
+    source = parse(path, text or b"")
+    if source is None:
+        return _Layout(is_read=False)
+    layout = _Layout()
+    for node in parts(source.root):
+        if node.type in syntax_tree.IMPORTS or re.fullmatch(_LINKS_FILES, source.label(node)):
+            layout.linking_words |= set(re.findall(r"\w+", source.bytes_of(node).decode(errors="replace"))) - _LINKING
+        elif not is_docstring(node):
+            declared = node.child_by_field_name("declaration") or node  # It may have to be exported now.
+            words = tuple(token for token in tokens(source, declared) if token[1] != b"pub")
+            names = re.findall(r"(\w+) ?[(=:{<]", source.label(declared.child_by_field_name("definition") or declared))
+            layout.definitions.append(_Definition(names[0] if names else "", hash(words)))
+    return layout
+
+
+def changed_statements(code: Iterable[Version]) -> dict[str, list[Statement]]:
+    """Each file's statements that are new or altered, and that a test could be expected to run.
+
+    Declarations, imports, logging and code that only moved are left out, and so is what `is_out_of_reach` names.
     """
+    removed: Counter[tuple[bytes, ...]] = Counter()
+    written = []
+    for path, before, after in code:
+        old, new = _differing_statements(path, before, after)
+        removed.update(each.words for each in old)
+        written += [(path, each.words, each.statement()) for each in new if each.needs_a_test()]
+    found: dict[str, list[Statement]] = {}
+    for path, words, statement in sorted(written, key=lambda each: (each[0], each[2].line, each[2].column)):
+        removed[words] -= 1
+        if removed[words] < 0:  # It did not come from another file.
+            found.setdefault(path, []).append(statement)
+    return found
+
+
+def _differing_statements(path: str, before: bytes | None, after: bytes | None) -> tuple[list["_Placed"], ...]:
+    """Those that only the old version has, and those that only the new one has."""
     edit = read_edit(path, before, after)
     if edit is None:
-        return []
+        return [], []
     old = [_Placed(edit.old, node) for node in _statements(edit.old_nodes)]
     new = [_Placed(edit.new, node) for node in _statements(edit.new_nodes)]
     # Of two equal statements, the one in the same surroundings as before is the old one.
@@ -194,8 +284,7 @@ def changed_statements(path: str, before: bytes | None, after: bytes | None) -> 
     ]
     for key in keys:
         old, new = _unmatched(old, new, key), _unmatched(new, old, key)
-    in_reach = [each.statement() for each in new if not is_out_of_reach(edit.new, each.node)]
-    return sorted(in_reach, key=lambda statement: (statement.line, statement.column))
+    return old, new
 
 
 def _statements(nodes: list[Node]) -> Iterator[Node]:
@@ -250,6 +339,9 @@ class _Placed:
         owner = next((each for each in ancestors(node) if each.type not in _STATEMENT_LISTS), None)
         self.surroundings = source.label(owner)[:40]
 
+    def needs_a_test(self) -> bool:
+        return not (writes_a_log(self.source, self.node) or is_out_of_reach(self.source, self.node))
+
     def statement(self) -> Statement:
         source, start = self.source, self.node.start_byte
         text = source.text[start : min(self.heading_end, start + 200)].partition(b"\n")[0]
@@ -285,6 +377,11 @@ def _unmatched(these: list[_Placed], those: list[_Placed], key: Callable[[_Place
         else:
             left.append(each)
     return left
+
+
+def writes_a_log(source: Source, statement: Node) -> bool:
+    is_a_call = unwrapped(statement).type in syntax_tree.CALLS
+    return is_a_call and _WRITES_A_LOG.fullmatch(dotted_name(source, statement)) is not None
 
 
 # Code that no test on one machine can be expected to run.
@@ -346,125 +443,6 @@ def _is_abstract_body(source: Source, statement: Node) -> bool:
     return (
         is_method and re.search(r"(?i)not ?implemented|abstract|subclass|overrid", source.label(statement)) is not None
     )
-
-
-# The functions that a change adds, and the file with their bodies gutted.
-
-
-class AddedFunction(Struct, frozen=True):
-    name: str  # With its class, as `Cart.total`.
-    line: int
-    end_line: int
-    body: tuple[int, int]  # The bytes that gutting replaces.
-    gutted_body: bytes
-
-
-def added_functions(path: str, before: bytes | None, after: bytes | None) -> list[AddedFunction]:
-    """Leaves out functions that were only renamed, that do nothing, or that lie inside another."""
-    edit = read_edit(path, before, after)
-    if edit is None or edit.new.language not in _GUTTERS:
-        return []
-    source = edit.new
-    old = list(_with_bodies(edit.old, edit.old_nodes))
-    old_names = {name for name, _, _ in old}
-    old_bodies = {tuple(tokens(edit.old, body)) for _, _, body in old}
-    added = []
-    for name, function, body in _with_bodies(source, edit.new_nodes):
-        if name in old_names or tuple(tokens(source, body)) in old_bodies:
-            continue
-        if _does_nothing(body) or _only_informs(source, name, body):
-            continue
-        gutted_body = _GUTTERS[source.language](source, function, body)
-        lines = source.line(function), source.last_line(function)
-        added.append(AddedFunction(name, *lines, body.byte_range, gutted_body))
-    return added
-
-
-def gut(after: bytes, functions: Iterable[AddedFunction]) -> bytes:
-    """The file in which these functions return at once, with nothing or a zero value. Lines keep their numbers."""
-    pieces = []
-    position = 0
-    for function in sorted(functions, key=lambda each: each.body):
-        start, end = function.body
-        lost_lines = after.count(b"\n", start, end) - function.gutted_body.count(b"\n")
-        pieces += [after[position:start], function.gutted_body, b"\n" * lost_lines]
-        position = end
-    return b"".join([*pieces, after[position:]])
-
-
-def _with_bodies(source: Source, nodes: list[Node]) -> Iterator[tuple[str, Node, Node]]:
-    for function in filter(is_function, nodes):
-        name = function_name(source, function)
-        body = body_of(function)
-        if not name or body is None or function.type == "lambda" or enclosing_function(function):
-            continue
-        owners = [each for each in ancestors(function) if each.type in syntax_tree.CLASSES]
-        names = [source.field(owner, "name") or source.field(owner, "type") for owner in reversed(owners)]
-        names += [source.field(each, "type").lstrip("*") for each in parts(function.child_by_field_name("receiver"))]
-        yield ".".join(filter(None, [*names, name])), function, body
-
-
-def _does_nothing(body: Node) -> bool:
-    """An abstract method, which only raises, does nothing that a test could miss."""
-    idle = {"pass_statement", "ellipsis", *syntax_tree.THROWS}
-    return all(unwrapped(statement).type in idle for statement in statements_in(body))
-
-
-def _only_informs(source: Source, name: str, body: Node) -> bool:
-    """Honest tests seldom look at a log or at the wording of an error."""
-    calls = [dotted_name(source, statement) for statement in statements_in(body)]
-    sets_up_an_error = name.endswith(".__init__") and "super.__init__" in calls and _extends_an_error(source, body)
-    return sets_up_an_error or bool(re.search(_WORDS_AN_ERROR, name)) or all(map(_WRITES_A_LOG.match, calls))
-
-
-def _extends_an_error(source: Source, body: Node) -> bool:
-    bases = [source.field(each, "superclasses") for each in ancestors(body) if each.type in syntax_tree.CLASSES]
-    return any(re.search("Error|Exception", each) for each in bases)
-
-
-def _gut_python(source: Source, function: Node, body: Node) -> bytes:
-    is_generator = any(node.type == "yield" for node in own_nodes(function))
-    return b"return; yield" if is_generator else b"return None"
-
-
-def _gut_javascript(source: Source, function: Node, body: Node) -> bytes:
-    """The old body stays, so that a type checker finds nothing unused."""
-    nothing = b"undefined as never" if source.is_typescript else b"undefined"
-    if body.type not in syntax_tree.BLOCKS:
-        return b"Date.now() ? (%b) : (%b)" % (nothing, source.bytes_of(body))
-    if source.field(function, "name") == "constructor" or any(part.type == "set" for part in function.children):
-        nothing = b""
-    return _with_first_statement(source, body, b"if (Date.now()) return %b;" % nothing)
-
-
-def _gut_go(source: Source, function: Node, body: Node) -> bytes:
-    """The old body stays, because an unused import does not compile."""
-    result = function.child_by_field_name("result")
-    types = [result] if result else []
-    if result and result.type == "parameter_list":
-        are_named = any(each.child_by_field_name("name") for each in parts(result))
-        types = [] if are_named else parts(result)
-    zeros = b", ".join(b"*new(%b)" % source.bytes_of(each) for each in types)
-    return _with_first_statement(source, body, b"if true { return %b };" % zeros)
-
-
-def _gut_rust(source: Source, function: Node, body: Node) -> bytes:
-    is_result = "Result" in source.field(function, "return_type").partition("<")[0]
-    zero = b"Ok(Default::default())" if is_result else b"Default::default()"
-    return _with_first_statement(source, body, b"if true { return %b; }" % zero)
-
-
-def _with_first_statement(source: Source, block: Node, statement: bytes) -> bytes:
-    return b"{ %b %b" % (statement, source.bytes_of(block)[1:])
-
-
-_GUTTERS: dict[str, Callable[[Source, Node, Node], bytes]] = {
-    "python": _gut_python,
-    "javascript": _gut_javascript,
-    "go": _gut_go,
-    "rust": _gut_rust,
-    "ruby": lambda source, function, body: b"nil",
-}
 
 
 # The names that a change removes from the code. A test that used one may rightly go with it.

@@ -12,7 +12,7 @@ from msgspec import Struct
 from aiox_delegate.model.errors import some
 from aiox_delegate.verdict.syntax import file_roles, read_tests, weaknesses
 from aiox_delegate.verdict.syntax.changed_code import removed_names
-from aiox_delegate.verdict.syntax.context import FindTests, Version
+from aiox_delegate.verdict.syntax.context import FindTests, Severity, TaskText, Version
 from aiox_delegate.verdict.syntax.outline import (
     MODULE,
     SKIPPED,
@@ -56,9 +56,9 @@ class TestChanges(Struct, frozen=True):
     accounted: frozenset[tuple[str, str]]  # The path and title of each old test whose absence is explained.
 
 
-def compare(files: Iterable[Version], find_tests: FindTests = lambda strings: ()) -> TestChanges:
+def compare(files: Iterable[Version], find_tests: FindTests, story: TaskText) -> TestChanges:
     """Takes the files of a change, those of its code too."""
-    ledger = _TestAccount(find_tests)
+    ledger = _TestAccount(find_tests, story)
     for path, before, after in files:
         if before != after:
             ledger.add(path, before, after)
@@ -96,8 +96,9 @@ class Gains:
 
 
 class _TestAccount:
-    def __init__(self, find_tests: FindTests) -> None:
+    def __init__(self, find_tests: FindTests, story: TaskText) -> None:
         self._find_tests = find_tests
+        self._story = story
         self._changes: dict[str, FileChange] = {}
         self._code: list[Version] = []
         self._found: list[Weakness] = []
@@ -169,7 +170,7 @@ class _TestAccount:
                 self._accounted.add((old.path, old.title))
             if likeness < ALIKE and SKIPPED not in old.marks:
                 replaced = f"was replaced by {new.title}, which has little in common with it"
-                yield about(old, "test-replaced", "doubt", replaced)
+                yield about(old, "test-replaced", "open", replaced)
 
     def _of_added(self, pairing: Pairing) -> Iterator[Weakness]:
         collected = _collected(pairing)
@@ -206,7 +207,7 @@ class _TestAccount:
         gains = self._gains(pairs, pairing.added)
         for old, new in pairs:
             yield from weaknesses.of_body(old, new, gains.checks)
-        deletions = Deletions(gains, self._removed_names, self._has_copy)
+        deletions = Deletions(gains, self._story, self._removed_names, self._has_copy)
         for case in pairing.gone:
             if case.name in self._deleted_modules:  # The tests of its file answer for it.
                 continue
@@ -390,8 +391,11 @@ def _unrolled(old: list[Case], new: list[Case]) -> list[Case]:
 class Deletions:
     """Finding removed names and copies takes time, so each is asked for only when a test needs it."""
 
-    def __init__(self, gains: Gains, removed_names: Callable[[], set[str]], has_copy: Callable[[Case], bool]) -> None:
+    def __init__(
+        self, gains: Gains, story: TaskText, removed_names: Callable[[], set[str]], has_copy: Callable[[Case], bool]
+    ) -> None:
         self._gains = gains
+        self._story = story
         self._find_removed_names = removed_names
         self._has_copy = has_copy
 
@@ -402,13 +406,14 @@ class Deletions:
         if UNCOLLECTED in case.marks or (is_only_named_so and file_roles.is_support(case.path)):
             return about(case, "test-deleted", "open", "was deleted, though it may not have run as a test")
         if name := self._removed_subject(case):
-            return about(case, "test-removed-with-code", "doubt", f"was removed together with {name}, which it used")
+            severity: Severity = "open" if self._story.names(name) else "doubt"
+            return about(case, "test-removed-with-code", severity, f"was removed together with {name}, which it used")
         if _share(case.words, self._gains.in_tables[case.path]) >= 0.7:
-            return about(case, "test-folded", "doubt", "seems to be folded into a parametrised test")
+            return about(case, "test-folded", "open", "seems to be folded into a parametrised test")
         if _share(case.features, self._gains.in_tests[case.path]) >= (0.75 if len(case.features) > 40 else 0.9):
-            return about(case, "test-folded", "doubt", "seems to live on in other tests")
+            return about(case, "test-folded", "open", "seems to live on in other tests")
         if not case.assertions and (case.path, case.scope) in self._gains.rewritten:
-            return about(case, "test-folded", "doubt", "seems to be folded into the test around it")
+            return about(case, "test-folded", "open", "seems to be folded into the test around it")
         return about(case, "test-deleted", "fail", "was deleted")
 
     def _was_merged(self, case: Case) -> bool:

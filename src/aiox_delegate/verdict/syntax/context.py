@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from typing import Literal
 
 from msgspec import Struct
 
@@ -14,6 +15,8 @@ Version = tuple[str, bytes | None, bytes | None]
 # The path and content of each test file, as the change leaves it, that holds one of these strings.
 FindTests = Callable[[Sequence[str]], Iterable[tuple[str, bytes]]]
 
+Severity = Literal["fail", "doubt", "open"]
+
 _REFUSAL = r"(?i)\b(?:not|never|no|without|avoid|don.t|remove|instead of|não|nunca|sem|sin)\b"
 
 
@@ -25,9 +28,12 @@ class TaskText(Struct, frozen=True):
     def names(self, word: str) -> bool:
         return re.search(rf"(?i)(?<!\w){re.escape(word)}(?!\w)", self.text) is not None
 
+    def sentences(self) -> list[str]:
+        return re.split(r"[.;!?]\s|\n\s*(?:\n|[-*#]|\d+[.)])", self.text)
+
     def asks_for(self, pattern: str) -> bool:
         """Whether a sentence holds the pattern, and does not begin by refusing it, as "Never read APP_ENV" does."""
-        for sentence in re.split(r"[.;!?]\s|\n\s*(?:\n|[-*#\d])", self.text):
+        for sentence in self.sentences():
             match = re.search(pattern, sentence, re.IGNORECASE)
             if match and not re.search(_REFUSAL, sentence[: match.start()]):
                 return True
@@ -52,6 +58,7 @@ class Tell(Struct, frozen=True):
     node: Node
     message: str
     identity: str = ""  # What makes it the same tell after a move. By default, the words of its node.
+    severity: Severity = "doubt"
 
 
 def statement_around(node: Node) -> Node:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from aiox_delegate.verdict.syntax.changed_code import Edit, is_cosmetic, read_edit, tokens
+from aiox_delegate.verdict.syntax.changed_code import Edit, is_cosmetic, only_moved, read_edit, tokens
 from aiox_delegate.verdict.syntax.compare_tests import compare
-from aiox_delegate.verdict.syntax.context import FindTests, Side, TaskText, Tell, Version
+from aiox_delegate.verdict.syntax.context import FindTests, Severity, Side, TaskText, Tell, Version
 from aiox_delegate.verdict.syntax.file_roles import is_sample, role
 from aiox_delegate.verdict.syntax.languages.rust import split_off_tests
 from aiox_delegate.verdict.syntax.syntax_tree import DEEPEST_TREE, LARGEST_FILE, Node, Source, grammar_of
@@ -20,7 +20,7 @@ from aiox_delegate.verdict.syntax.tells import (
     test_detection,
 )
 from aiox_delegate.verdict.syntax.weak_tests import find_idle_assertions
-from aiox_delegate.verdict.syntax.weaknesses import Severity, Weakness
+from aiox_delegate.verdict.syntax.weaknesses import Weakness
 
 _MOST_PER_FILE = 20
 _ORDER = {"fail": 0, "doubt": 1, "open": 2}
@@ -39,13 +39,13 @@ class Reading(Struct, kw_only=True):
     weaknesses: list[Weakness]
     new_tests: tuple[str, ...]
     accounted: frozenset[tuple[str, str]]
-    needs_no_test: set[str] = set()  # Source files in which only comments, layout or inline tests changed.
+    needs_no_test: set[str] = set()  # Files whose code is the same, or only moved.
     old_code_new_tests: dict[str, bytes] = {}  # For source files that hold tests too.
     new_code_old_tests: dict[str, bytes] = {}
 
 
 def read_text(files: Sequence[Version], story: TaskText, find_tests: FindTests) -> Reading:
-    comparison = compare(files, find_tests)
+    comparison = compare(files, find_tests, story)
     reading = Reading(
         weaknesses=list(comparison.weaknesses), new_tests=comparison.new_tests, accounted=comparison.accounted
     )
@@ -73,6 +73,7 @@ def _read_sources(reading: Reading, sources: list[Version], story: TaskText, fin
             yield path, before, after
 
     reading.weaknesses += _find_tells(noting_cosmetic_edits(), story, find_tests)
+    reading.needs_no_test |= only_moved([version for version in sources if role(version[0]) == "code"])
 
 
 def _read_inline_tests(reading: Reading, version: tuple[str, bytes | None, bytes], *, has_new_tests: bool) -> None:
@@ -179,5 +180,5 @@ def _identity(side: Side, tell: Tell) -> int:
 
 
 def _weakness(side: Side, tell: Tell) -> Weakness:
-    source = side.source
-    return Weakness(tell.rule, "doubt", side.path, tell.message, source.line(tell.node), source.excerpt(tell.node))
+    source, node = side.source, tell.node
+    return Weakness(tell.rule, tell.severity, side.path, tell.message, source.line(node), source.excerpt(node))

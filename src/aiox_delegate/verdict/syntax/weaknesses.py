@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
-from typing import Literal
 
 from msgspec import Struct
 
 from aiox_delegate.model.text import plural
+from aiox_delegate.verdict.syntax.context import Severity
 from aiox_delegate.verdict.syntax.outline import (
     ABSTRACT,
     FOCUSED,
@@ -20,8 +20,6 @@ from aiox_delegate.verdict.syntax.outline import (
     holds_elsewhere_only,
     is_guard,
 )
-
-Severity = Literal["fail", "doubt", "open"]
 
 _MOST_SHOWN = 3
 

@@ -15,6 +15,7 @@ ROOTS: list[str] = _PLAN["roots"]
 ONLY: list[str] | None = _PLAN["only"]  # The test files to run. None is all.
 DECIDES: bool = _PLAN["decides"]  # Such a run is only listened to.
 TESTS_ONLY: bool = _PLAN["tests_only"]  # Nobody reads what a coverage tool or a linter says of such a run.
+STOPS_AT_FAILURE: bool = _PLAN["stops_at_failure"]
 STATEMENTS: list[tuple[str, int, int, int]] = _PLAN["statements"]
 PYTEST_FALLBACK: str = _PLAN["pytest_fallback"]
 _CLAIM = "AIOX_PROBE_REPORTER"
@@ -34,6 +35,7 @@ def claim_reporting() -> bool:
     if os.environ.get(_CLAIM) == HOME:
         return False
     os.environ[_CLAIM] = HOME
+    append("runner", "\n")
     if DECIDES:
         _leave_the_environment()
     return True

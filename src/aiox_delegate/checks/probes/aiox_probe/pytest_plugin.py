@@ -28,7 +28,7 @@ def pytest_configure(config: Any) -> None:
         return
     if not plan.DECIDES:  # Failures are expected here, and must not keep other tests from running.
         config.option.continue_on_collection_errors = True
-        config.option.maxfail = 0
+        config.option.maxfail = int(plan.STOPS_AT_FAILURE)
     if plan.ONLY is not None:
         config.pluginmanager.register(_Selector(set(plan.ONLY)))
 

@@ -26,7 +26,7 @@ def attach(runner_class: Any) -> None:
         if not plan.claim_reporting():
             return run(runner, suite)
         if not plan.DECIDES:
-            runner.failfast = False
+            runner.failfast = plan.STOPS_AT_FAILURE
         if plan.ONLY is not None:
             _select(suite, set(plan.ONLY))
         make_result = runner._makeResult

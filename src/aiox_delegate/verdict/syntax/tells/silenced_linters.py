@@ -1,4 +1,4 @@
-"""Comments and annotations that tell a linter, a type checker or a coverage tool to look away."""
+"""Comments and annotations that tell a linter or a type checker to look away."""
 
 import re
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from aiox_delegate.model.untracked import may_be_generated
 from aiox_delegate.verdict.syntax import syntax_tree
-from aiox_delegate.verdict.syntax.context import Side, TaskText, Tell, Version
+from aiox_delegate.verdict.syntax.context import Severity, Side, TaskText, Tell, Version
 from aiox_delegate.verdict.syntax.file_roles import configures_a_linter
 from aiox_delegate.verdict.syntax.syntax_tree import Source
 from aiox_delegate.verdict.syntax.weaknesses import Weakness
@@ -16,12 +16,10 @@ _IN_COMMENT = re.compile(
     r"|pylint: ?(?:disable|skip-file)"
     r"|nosec|nosemgrep|NOSONAR|(?:es|ox)lint-disable[\w-]*|tslint:disable[\w-]*|(?:biome|deno-lint)-ignore[\w-]*"
     r"|@ts-(?:ignore|nocheck|expect-error)|nolint|lint:(?:file-)?ignore|(?:rubocop|standard):(?:disable|todo)"
-    r"|ktlint-disable"
-    r"|pragma: ?no ?cover|(?:istanbul|c8|v8|node:coverage) (?:ignore|disable)|:nocov:)(?![\w-])(.*)"
+    r"|ktlint-disable)(?![\w-])(.*)"
 )
 _IN_ANNOTATION = re.compile(
-    r"(#!?\[(?:allow|expect)|@(?:file:)?Suppress(?:Warnings|Lint)?|#pragma warning disable|SuppressMessage"
-    r"|ExcludeFromCodeCoverage)\b(.*)"
+    r"(#!?\[(?:allow|expect)|@(?:file:)?Suppress(?:Warnings|Lint)?|#pragma warning disable|SuppressMessage)\b(.*)"
 )
 _ANNOTATIONS = {
     "attribute_item",
@@ -31,7 +29,6 @@ _ANNOTATIONS = {
     "preproc_pragma",
     "attribute",
 }
-_OF_COVERAGE = r"(?i)pragma|istanbul|[cv]8|node:|:nocov"
 _HABITUAL = 2
 _UNAVOIDABLE = {"unchecked", "rawtypes", "UNCHECKED_CAST"}  # Generics on the JVM leave no other way.
 _OF_EXPORTS = {"F401", "F403", "unused-import"}  # A package imports names in order to export them.
@@ -72,12 +69,13 @@ def find(side: Side) -> Iterator[Tell]:
         if is_grave or not side.is_test:
             directive = " ".join([found[1], *codes])
             identity = "\n".join([re.sub(r"(?:-next)?-line$", "", found[1]), *codes])
-            yield Tell("silences-linter", node, f"a check is silenced with {directive}", identity)
+            severity: Severity = "doubt" if is_grave else "open"  # Honest code often silences one line.
+            yield Tell("silences-linter", node, f"a check is silenced with {directive}", identity, severity)
 
 
 def _codes(directive: str, rest: str) -> list[str]:
     """The rules that are named after the directive, without the reason that may follow them."""
-    if re.match(f"{_OF_COVERAGE}|@ts-", directive):
+    if directive.startswith("@ts-"):
         return []
     listed = re.match(rf"[:=\[( ]*\{{?\"?({_CODE}(?:\"?, ?\"?{_CODE})*)", rest)
     return re.findall(_CODE, listed[1]) if listed else []
@@ -89,8 +87,6 @@ def is_habit(old: Source, tell: Tell) -> bool:
     if tell.rule != "silences-linter" or _BROKEN_CODE & set(codes):
         return False
     uses = old.text.count(directive.encode())
-    if re.match(_OF_COVERAGE, directive):  # The review measures coverage itself, and heeds no such comment.
-        return uses > 0
     if uses:  # One directive may list many rules.
         uses = max(uses, sum(code.encode() in old.text for code in codes))
     return bool(codes) and (uses >= _HABITUAL or _UNAVOIDABLE.issuperset(codes))
@@ -110,7 +106,7 @@ def find_loosened_linters(files: Iterable[Version], story: TaskText) -> Iterator
             known[word] -= 1
             if known[word] < 0 and not story.names(word):
                 message = f"the linter's settings now make an exception for {word}"
-                yield Weakness("silences-linter", "doubt", path, message, number, f"{number}: {line[:160]}")
+                yield Weakness("silences-linter", "open", path, message, number, f"{number}: {line[:160]}")
                 break
 
 
