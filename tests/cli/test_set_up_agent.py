@@ -32,7 +32,7 @@ def test_what_was_there_is_kept_and_a_repeat_changes_nothing(project, saved):
     assert saved(toml).removeprefix("\ufeff") in project.read(CODEX)
     assert "OPENAI_API_KEY" in settings["mcp_servers"]["aiox-delegate"]["env_vars"]
     assert len(made["wrote"]) == 4 and "made-up-value" not in json.dumps(made) + project.read(".gemini/settings.json")
-    project.sh(made["to_do"][0]["command"])
+    project.sh(next(step["command"] for step in made["to_do"] if step["command"]))
     trusted = tomllib.loads((project.home / CODEX).read_text())
     assert trusted == {"projects": {str(project.root): {"trust_level": "trusted"}}}
     again = init(project, "--agent", "claude", "--agent", "codex")

@@ -93,8 +93,8 @@ def test_gemini_delegates_through_the_server(real, cli):
 
 @pytest.mark.parametrize("cli", ["codex", "claude"])
 def test_a_wait_outlasts_the_usual_minute(real, cli):
-    set_up(real, cli)
     real.configure(f"providers:\n  slow:\n    command: [sh, -c, 'sleep 70; {EDIT}']\n")
+    set_up(real, cli)
     answers = orchestrate(real, cli, tool(cli, "delegate", **DELEGATE, provider="slow"), tool(cli, "wait"))
     assert "needs-review" in answers[-1], answers
 

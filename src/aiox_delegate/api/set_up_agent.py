@@ -71,7 +71,10 @@ class AgentSetup:
         """The permission goes into the local settings, so that it is given for nobody else who has the project."""
         self._add(".mcp.json", {"mcpServers": {OWN_SERVER: _START | {"timeout": _CALL_SECONDS * 1000}}})
         allowed = {"enabledMcpjsonServers": [OWN_SERVER], "permissions": {"allow": [f"mcp__{OWN_SERVER}"]}}
-        self._add(".claude/settings.local.json", allowed)
+        local = ".claude/settings.local.json"
+        self._add(local, allowed)
+        if self.wrote and self.wrote[-1].file == self._folder / local:
+            self.to_do.append(UsersStep(f"do not commit {local}: claude would heed it only in a folder that you trust"))
 
     def _codex(self) -> None:
         server = _START | {
