@@ -45,7 +45,10 @@ def test_inside_a_sandbox_what_only_reads_works(project, inside):
 
 @needs_bubblewrap
 def test_inside_a_sandbox_the_rest_names_the_server(project, inside):
-    assert is_sent_to_the_server(inside("aiox-delegate", "codex", *TASK))
+    batches.listed(project, batches.task(project, "a"))
+    for launch in (("codex", *TASK), ("batch", "tasks.json")):
+        assert is_sent_to_the_server(inside("aiox-delegate", *launch)), launch
+    assert is_sent_to_the_server(inside("aiox-review", "--base", "HEAD~", *TASK))
     project.run(EDIT)
     for options in (["--accept", "--attest", "all"], ["--attest", "all"], ["--reject"], ["--rerun"]):
         assert is_sent_to_the_server(inside("aiox-review", "last", *options)), options
