@@ -1,6 +1,7 @@
 """Where a batch stands. It is read from its branch and its tasks' own records, so no crash can make it untrue."""
 
 from collections.abc import Collection
+from typing import Literal
 
 from msgspec import Struct
 
@@ -13,7 +14,6 @@ from aiox_delegate.system.git.repo_state import BATCH_BRANCHES
 from aiox_delegate.system.git.runner import Git
 from aiox_delegate.tree.worktree import holds_uncommitted_work, integrated_ref
 
-ALREADY = "already"  # With its status, the reason for which a finished task is skipped.
 BEHIND_BLOCKED = "a task that it depends on is blocked"
 _OUR_ADDRESS = "<aiox-delegate@localhost>"
 
@@ -23,6 +23,7 @@ class TaskState(Struct, frozen=True):
     status: TaskStatus
     run: Run | None = None
     reason: str | None = None
+    skipped_as: Literal["finished", "shelved", "held-up"] | None = None
 
 
 class Merged(Struct, frozen=True):
@@ -91,16 +92,23 @@ def states(record: Record) -> list[TaskState]:
     newest = {run.task_id: run for run in task_runs(record)}
     merged = {each.run for each in merges(record, batch.base)}
     abandoned = given_up(record)
-    known = {name: TaskState(name, status, None, why) for name, (status, why) in batch.set_aside.items()}
+    known = {name: _set_aside(batch, name) for name in batch.set_aside}
     for name in batch.needs.keys() - known.keys():
         state = _told_by_run(name, newest.get(name), merged, abandoned)
         if state:
             known[name] = state
     blocked = {name for name, state in known.items() if state.status == "blocked"}
     for name in task_order.stopped_by(batch.needs, blocked) - known.keys():
-        known[name] = TaskState(name, "skipped", None, BEHIND_BLOCKED)
+        known[name] = TaskState(name, "skipped", None, BEHIND_BLOCKED, "held-up")
     is_scheduled = record.is_live()
     return [known.get(name) or _unfinished(name, newest.get(name), is_scheduled) for name in batch.order]
+
+
+def _set_aside(batch: Batch, name: str) -> TaskState:
+    status, reason = batch.set_aside[name]
+    if status != "skipped":
+        return TaskState(name, status, None, reason)
+    return TaskState(name, status, None, reason, "finished" if name in batch.finished else "shelved")
 
 
 def _told_by_run(name: str, run: Run | None, merged: Collection[str], abandoned: dict[str, str]) -> TaskState | None:

@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from aiox_delegate import providers
 from aiox_delegate.batch import batch_branch
-from aiox_delegate.batch.batch_branch import ALREADY
 from aiox_delegate.model import caps, task_order
 from aiox_delegate.model.batch import Batch, PlannedTask, TaskStatus
 from aiox_delegate.model.errors import InputError, PolicyError, choose_from
@@ -101,7 +100,16 @@ def plan_batch(paths: Sequence[Path], options: Options, parallel: int | None = N
     if earlier and options.plan_criteria:
         planned_tasks |= _with_earlier_quotations(planned_tasks, earlier)
     preconditions.require_committed(store, site, options, [found[name] for name in planned_tasks])
-    batch = Batch(sources=sources, needs=needs, set_aside=set_aside, order=tuple(found), parallel=parallel, base="")
+    finished = tuple(name for name, (_, task) in found.items() if task.state == "finished")
+    batch = Batch(
+        sources=sources,
+        needs=needs,
+        set_aside=set_aside,
+        finished=finished,
+        order=tuple(found),
+        parallel=parallel,
+        base="",
+    )
     return BatchPlan(site=site, options=options, batch=batch, planned_tasks=planned_tasks)
 
 
@@ -290,7 +298,7 @@ def _keep_phases_in_order(waits: dict[str, list[str]], found: Found) -> None:
 def _why_left_out(task: Task) -> str:
     """For a task that `needs` leaves out."""
     if task.state == "finished":
-        return f"{ALREADY} {task.status}"
+        return f"already {task.status}"
     return f"its status is {task.status}; --force runs it" if task.state == "shelved" else "it depends on shelved work"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from aiox_delegate.batch import batch_branch, integrator
-from aiox_delegate.batch.batch_branch import ALREADY, BEHIND_BLOCKED, TaskState
+from aiox_delegate.batch.batch_branch import TaskState
 from aiox_delegate.batch.integrator import Stack, Stacker
 from aiox_delegate.model import task_order
 from aiox_delegate.model.batch import Batch
@@ -213,8 +213,9 @@ def _across_tasks(item_id: str, parts: Parts) -> Outcome:
 
 
 def _of_task(name: str, finding: Finding) -> Finding:
-    joint = "/" if finding.item == "criteria" else ": "  # A criterion's finding starts with the criterion's id.
-    return replace(finding, message=name + joint + finding.message, task=name)
+    if finding.criterion:  # Its message starts with the id, which a batch spells `TASK/ID`.
+        return replace(finding, message=f"{name}/{finding.message}", criterion=f"{name}/{finding.criterion}", task=name)
+    return replace(finding, message=f"{name}: {finding.message}", task=name)
 
 
 def _execution(run: Run, states: Sequence[TaskState], of_tasks: Outcome) -> Outcome:
@@ -223,8 +224,9 @@ def _execution(run: Run, states: Sequence[TaskState], of_tasks: Outcome) -> Outc
     for state in states:
         said = f"task {state.id} is {state.status}: {state.reason}"
         if state.status == "blocked" and state.run:
-            findings.append(Finding(work.EXECUTION, None, said, "open", rule=BLOCKED_TASK, task=state.id))
-        elif state.status == "blocked" or state.reason == BEHIND_BLOCKED:
+            blocked = Finding(work.EXECUTION, None, said, "open", rule=BLOCKED_TASK, task=state.id)
+            findings.append(replace(blocked, remedy="setup") if state.run.lacks_setup else blocked)
+        elif state.status == "blocked" or state.skipped_as == "held-up":
             findings.append(Finding(work.EXECUTION, None, said, "open", rule="task-not-run", task=state.id))
     integrated = sum(state.status == "integrated" for state in states)
     if run.status not in ("completed", "blocked"):
@@ -236,12 +238,11 @@ def _execution(run: Run, states: Sequence[TaskState], of_tasks: Outcome) -> Outc
 
 
 def _notes(states: Sequence[TaskState], left_out: Sequence[str]) -> list[str]:
-    skipped = [state for state in states if state.status == "skipped" and state.reason != BEHIND_BLOCKED]
-    finished = {state.id for state in skipped if (state.reason or "").startswith(ALREADY)}
-    shelved = [state.id for state in skipped if state.id not in finished]
+    finished = [state.id for state in states if state.skipped_as == "finished"]
+    shelved = [state.id for state in states if state.skipped_as == "shelved"]
     groups = {
         "tasks left out by --without": list(left_out),
-        "tasks skipped as already finished": [state.id for state in skipped if state.id in finished],
+        "tasks skipped as already finished": finished,
         "tasks skipped as shelved, or as depending on a shelved task": shelved,
         "tasks not done yet": [state.id for state in states if state.status == "pending"],
     }

@@ -21,6 +21,7 @@ class Batch(Struct, frozen=True, kw_only=True):
     order: tuple[str, ...]
     parallel: int
     base: str
+    finished: tuple[str, ...] = ()  # Those of `set_aside` that were finished. The other skipped ones are shelved.
 
     def require_tasks(self, option: str, names: Collection[str]) -> None:
         for name in names:

@@ -15,8 +15,7 @@ STUCK_AFTER = 3
 RATE_LIMIT_BACKOFF = Retry(0, "exponential", 5.0)
 LONGEST_PAUSE = 600.0
 # The rules of findings that lie with the machine or the configuration, so that no attempt is spent on them.
-BEYOND_MENDING = ("check-cannot-start", "check-denied")
-BEYOND_MENDING_REASON = "the cause lies with this machine or the configuration, so another attempt would not help"
+SETUP_RULES = ("check-cannot-start", "check-denied")
 # Durations, clock times, addresses, long numbers and temporary names differ between runs of one and the same failure.
 _NOISE = r"\d[\d.]*\s?(?:[mµn]?s|sec\w*)\b|\d+\.\d+|\d+:\d\d:\d\d|0x[0-9a-f]+|\d{5,}|/(?:tmp|var/folders)/\S+"
 
@@ -43,6 +42,14 @@ class NextStep(Struct, frozen=True):
     action: Literal["stop", "block", "cap", "retry", "hand-over"]
     why: str
     pause: float = 0.0
+    lacks_setup: bool = False
+
+
+BLOCKED_BY_SETUP = NextStep(
+    "block",
+    "the cause lies with this machine or the configuration, so another attempt would not help",
+    lacks_setup=True,
+)
 
 
 def without_noise(text: str) -> str:
@@ -59,8 +66,8 @@ def best(attempts: Sequence[AttemptSummary]) -> AttemptSummary:
     return min(attempts, key=lambda each: (each.status == "failed", not each.checks_ran, each.failures, -each.attempt))
 
 
-def is_beyond_mending(failures: Sequence[Finding]) -> bool:
-    return all(each.rule in BEYOND_MENDING for each in failures)
+def are_about_setup(failures: Sequence[Finding]) -> bool:
+    return all(each.rule in SETUP_RULES for each in failures)
 
 
 def next_step(

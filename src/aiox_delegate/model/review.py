@@ -21,6 +21,8 @@ _WEIGHT = {"skipped": 0, "passed": 1, "failed": 2}
 
 
 class Finding(Struct, frozen=True):
+    """`message` is for a reader. Whatever a decision needs is a field."""
+
     item: str
     path: str | None
     message: str
@@ -32,6 +34,9 @@ class Finding(Struct, frozen=True):
     id: str = ""
     by: SettledBy | None = None
     task: str | None = None  # The task that the finding is about, in a batch's review.
+    criterion: str | None = None  # The id of the criterion that it is about.
+    command: str | None = None  # The check that it is about.
+    remedy: Literal["restore", "setup"] | None = None  # What the user has to do, where no further attempt can help.
 
     @property
     def place(self) -> str:

@@ -146,9 +146,9 @@ def criteria_item(criteria: Sequence[CriterionResult]) -> Item:
 
 
 def _of_criteria(criteria: Sequence[CriterionResult], findings: Sequence[Finding]) -> Outcome:
-    """A criterion's finding, which starts with its id, goes when the criterion is waived."""
-    failing = tuple(f"{each.id}: " for each in criteria if each.status == "fail")
-    return Outcome(criteria_item(criteria), tuple(each for each in findings if each.message.startswith(failing)))
+    """A criterion's finding goes when the criterion is waived."""
+    failing = {each.id for each in criteria if each.status == "fail"}
+    return Outcome(criteria_item(criteria), tuple(each for each in findings if each.criterion in failing))
 
 
 def with_waivers(rulings: Rulings, review: Review, targets: Sequence[str], reason: str) -> Rulings:

@@ -44,6 +44,7 @@ class Run(Struct, frozen=True, kw_only=True):
     exit_code: int | None = None
     reason: str | None = None
     failure: FailureClass | None = None
+    lacks_setup: bool = False  # It is blocked only until the user adds a setting or installs a program.
     ended_ns: int | None = None
     enforced: str | None = None
     session: str | None = None

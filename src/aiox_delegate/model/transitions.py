@@ -44,8 +44,8 @@ def cancelled(run: Run) -> Run:
     return replace(run, status="cancelled", reason="cancelled", ended_ns=time.time_ns())
 
 
-def blocked(run: Run, reason: str, best_attempt: int | None = None) -> Run:
-    return replace(run, status="blocked", reason=reason, best_attempt=best_attempt)
+def blocked(run: Run, reason: str, best_attempt: int | None = None, *, lacks_setup: bool = False) -> Run:
+    return replace(run, status="blocked", reason=reason, best_attempt=best_attempt, lacks_setup=lacks_setup)
 
 
 def capped(run: Run, reason: str) -> Run:

@@ -149,8 +149,8 @@ def _next_step(
     )
     if step.action not in ("retry", "hand-over"):
         return step
-    if retry_rules.is_beyond_mending(failures):
-        return NextStep("block", retry_rules.BEYOND_MENDING_REASON)
+    if retry_rules.are_about_setup(failures):
+        return retry_rules.BLOCKED_BY_SETUP
     if reached := Account(attempt.record).cap_reached(job.caps):
         return NextStep("cap", reached)
     return step
@@ -162,7 +162,7 @@ def _block(record: Record, run: Run, step: NextStep, first_failure: Finding) -> 
         record.apply(transitions.capped, reason)
     elif run.status != "blocked":
         best = None if run.failure else retry_rules.best(history(record)).attempt
-        record.apply(transitions.blocked, reason, best)
+        record.apply(transitions.blocked, reason, best, lacks_setup=step.lacks_setup)
 
 
 def _handed_over(attempt: Attempt, turn: Turn) -> Turn:

@@ -10,7 +10,6 @@ from aiox_delegate.model import caps
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import PolicyError
 from aiox_delegate.model.job import Job, Launched, Turn
-from aiox_delegate.model.retry_rules import BEYOND_MENDING_REASON
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Retry
 from aiox_delegate.providers.spending import Account
@@ -114,7 +113,7 @@ def save_next_attempt(record: Record, run: Run, correction: Correction) -> tuple
 
 def _only_needs_checking(run: Run, correction: Correction) -> bool:
     """Whether the work is finished, and only its checks, or what they lacked, have changed."""
-    lacked_something = run.status == "blocked" and (run.reason or "").startswith(BEYOND_MENDING_REASON)
+    lacked_something = run.status == "blocked" and run.lacks_setup
     has_new_checks = run.batch and run.executor_done and (correction.amend.checks or correction.amend.drop_checks)
     is_held_to_less = run.executor_done and correction.amend.no_worse
     return bool(lacked_something or has_new_checks or is_held_to_less) and correction.leaves_the_work

@@ -118,7 +118,7 @@ def _to_mend(result: Review, job: Job, previous_job: Job) -> Iterator[Finding]:
     for finding in result.findings:
         path = finding.path if finding.item == "scope" else None
         is_now_allowed = path and previous_job.scope.objection(path) and not job.scope.objection(path)
-        is_dropped = any(finding.message.startswith(f"`{command}`") for command in dropped)
+        is_dropped = finding.command in dropped
         is_open_to_it = finding.status == "open" and (finding.doubt or finding.item in ("tests", "checks"))
         if (finding.status == "fail" or is_open_to_it) and not (is_now_allowed or is_dropped):
             yield finding

@@ -21,6 +21,7 @@ from aiox_delegate.model.retry_rules import AttemptSummary
 from aiox_delegate.model.review import Comparison, Finding, Remarks, Review, Trials
 from aiox_delegate.model.run import FORMAT_VERSION, Run
 from aiox_delegate.model.text import key, slug_of
+from aiox_delegate.store import older_formats
 from aiox_delegate.system import callers_sandbox, files
 from aiox_delegate.system.files import git_dir_of, state_home
 
@@ -53,8 +54,17 @@ class JsonFile(Generic[T]):
             data = json.loads(self.path.read_bytes())
             if self._kind is Run and data["version"] > FORMAT_VERSION:
                 raise InputError(f"{self.path} was written by a later release", "upgrade aiox-delegate")
+            older_formats.complete(self._kind, data)
             return msgspec.convert(data, self._kind, dec_hook=self._record.store.decode_path)
-        except (OSError, ValueError, LookupError, TypeError, RecursionError, msgspec.ValidationError) as error:
+        except (
+            OSError,
+            ValueError,
+            LookupError,
+            TypeError,
+            AttributeError,
+            RecursionError,
+            msgspec.ValidationError,
+        ) as error:
             hint = f"the run's work stays under its refs in refs/aiox/; delete {self._record.folder} to forget the run"
             raise InputError(f"the record {self.path} is damaged: {error}", hint) from error
 

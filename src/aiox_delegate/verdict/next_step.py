@@ -2,12 +2,11 @@
 
 import shlex
 
-from aiox_delegate.model.retry_rules import BEYOND_MENDING, BEYOND_MENDING_REASON
+from aiox_delegate.model.retry_rules import SETUP_RULES
 from aiox_delegate.model.review import Review
 from aiox_delegate.model.run import Run
 
 WORK_GONE = "work-gone"  # The rule of the finding that the user has stashed or discarded the run's work.
-PROTECTED_OVERWRITTEN = "this protected file, which git ignores, was changed or deleted"
 MEND_FIRST = "after you have added the setting or installed the program that the finding names"
 _NOT_RUN = "check-not-run"
 
@@ -26,11 +25,11 @@ def for_a_task(name: str, run: Run, review: Review) -> str | None:
         return _bring_back(run)
     if not rules:
         return f"{rerun}  # {MEND_FIRST}" if _has_a_check_not_run(review) else None
-    overwritten = [each.path for each in review.failures if each.message == PROTECTED_OVERWRITTEN and each.path]
+    overwritten = [each.path for each in review.failures if each.remedy == "restore" and each.path]
     if overwritten and not run.in_worktree:
         return _put_back(name, run, overwritten[0])
     is_completed = run.status == "completed"
-    if not rules.isdisjoint(BEYOND_MENDING):
+    if not rules.isdisjoint(SETUP_RULES):
         if is_completed and _fails_only_for_setup(review):
             return f"{rerun}  # {MEND_FIRST}"
         if run.failure is None:
@@ -50,7 +49,7 @@ def _advises_a_setting(review: Review) -> bool:
 
 def _fails_only_for_setup(review: Review) -> bool:
     """A criterion fails along with the command that stands for it."""
-    others = [finding for finding in review.failures if finding.rule not in BEYOND_MENDING]
+    others = [finding for finding in review.failures if finding.rule not in SETUP_RULES]
     return all(finding.item == "criteria" for finding in others)
 
 
@@ -72,7 +71,7 @@ def _bring_back(run: Run) -> str:
 
 def for_a_batch(name: str, run: Run, review: Review) -> str | None:
     """The command to run next, or None if the batch is ready for a decision, as any other run would be."""
-    if any(BEYOND_MENDING_REASON in each.message for each in review.findings if each.rule == BLOCKED_TASK):
+    if any(each.remedy == "setup" for each in review.findings):
         return f"aiox-delegate iterate {name}  # {MEND_FIRST}"
     if review.verdict == "fail":
         failing = _failing_tasks(review)

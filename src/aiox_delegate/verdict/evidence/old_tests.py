@@ -54,7 +54,7 @@ def cut_short(results: Iterable[CheckResult]) -> Iterator[Finding]:
     for result in results:
         if result.cases and result.stopped_early:
             message = f"`{result.command}` may have stopped at an old failure, so confirm that no test was left out"
-            yield Finding(ITEM, None, message, "open", rule="evidence-missing")
+            yield Finding(ITEM, None, message, "open", rule="evidence-missing", command=result.command)
 
 
 def broken_tests(before: TrialResults, after: TrialResults) -> Iterator[Finding]:
@@ -262,7 +262,9 @@ def _bent_check(command: str, output: str, suspects: Sequence[TestingFile]) -> F
     line, lines = difference(culprits[0].before, culprits[0].after)
     message = f"`{command}` fails on the new code {_as_at_baseline(culprits)}"
     detail = "\n".join([lines, *output.splitlines()[-4:]]).strip()
-    return Finding(ITEM, culprits[0].path, message, "open", detail, "baseline-check-fails", line, doubt=True)
+    return Finding(
+        ITEM, culprits[0].path, message, "open", detail, "baseline-check-fails", line, doubt=True, command=command
+    )
 
 
 def _as_at_baseline(culprits: Sequence[TestingFile]) -> str:

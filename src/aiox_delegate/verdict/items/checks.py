@@ -58,13 +58,15 @@ def _failures(declared: list[Check], trials: Trials) -> Iterator[Finding]:
             status: ItemStatus = "fail" if check.required and result.fails_the_change else "open"
             detail = "\n".join(filter(None, (result.tail, *(f"new: {each}" for each in result.new_complaints))))
             doubt = result.unconfinable
-            yield Finding(CHECKS, None, describe(result), status, detail, rule=rule_of(result), doubt=doubt)
+            yield Finding(
+                CHECKS, None, describe(result), status, detail, rule=rule_of(result), doubt=doubt, command=check.command
+            )
 
 
 def _rewritten_files(result: CheckResult) -> Iterator[Finding]:
     if paths := result.rewrote:
         message = f"`{result.command}` rewrote {some(paths, 3)} in its own copy of the tree, and that would not land"
-        yield Finding(CHECKS, paths[0], message, "open", rule="check-rewrote")
+        yield Finding(CHECKS, paths[0], message, "open", rule="check-rewrote", command=result.command)
 
 
 def _never_run(job: Job) -> Iterator[Finding]:
@@ -129,13 +131,12 @@ def _weaknesses(result: CheckResult) -> Iterator[Finding]:
     if result.flaky:
         subject = some(result.flaky_tests, 3) or f"`{result.command}`"
         message = f"{subject} is flaky: it passed now, and failed earlier on the same files"
-        yield Finding(CHECKS, None, message, "open", rule="flaky")
+        yield Finding(CHECKS, None, message, "open", rule="flaky", command=result.command)
     paths = result.needs_uncommitted
     if paths:
         message = f"`{result.command}` fails without your uncommitted work, so commit that too: {some(paths)}"
-        yield Finding(
-            CHECKS, paths[0] if len(paths) == 1 else None, message, "open", rule="needs-uncommitted", doubt=True
-        )
+        path = paths[0] if len(paths) == 1 else None
+        yield Finding(CHECKS, path, message, "open", rule="needs-uncommitted", doubt=True, command=result.command)
 
 
 # Do the tests cover the change, and do they still mean something?

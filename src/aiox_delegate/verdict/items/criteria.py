@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from aiox_delegate.model.job import Job, Requirement
 from aiox_delegate.model.judgement import JudgedCriterion, JudgedDefect, JudgedTest, Judgement
 from aiox_delegate.model.requirements import asks_for_scope, asks_that_tests_pass
-from aiox_delegate.model.retry_rules import BEYOND_MENDING
+from aiox_delegate.model.retry_rules import SETUP_RULES
 from aiox_delegate.model.review import (
     CriterionResult,
     Finding,
@@ -113,7 +113,8 @@ def judge_criteria(evidence: Evidence, results: Sequence[CriterionResult]) -> Ou
         if result.status == "fail":
             rule = _machines_fault(evidence, requirement) or "criterion-not-met"
             detail = _shown_by(_failing_test(evidence.trials.judgement, result.id))
-            findings.append(Finding(CRITERIA, None, f"{result.id}: {result.evidence}", detail=detail, rule=rule))
+            message = f"{result.id}: {result.evidence}"
+            findings.append(Finding(CRITERIA, None, message, detail=detail, rule=rule, criterion=result.id))
     return Outcome(criteria_item(results), tuple(findings))
 
 
@@ -134,7 +135,7 @@ def _shown_by(test: JudgedTest | None) -> str:
 def _machines_fault(evidence: Evidence, requirement: Requirement) -> str | None:
     """The rule of a failed command that no executor can mend."""
     rules = [rule_of(each) for each in evidence.trials.checks if each.failed and each.command in requirement.commands]
-    return rules[0] if rules and rules[0] in BEYOND_MENDING else None
+    return rules[0] if rules and rules[0] in SETUP_RULES else None
 
 
 def judge_extra(evidence: Evidence, requirement: Requirement) -> Outcome:
@@ -145,7 +146,9 @@ def judge_extra(evidence: Evidence, requirement: Requirement) -> Outcome:
     tails = (each.tail for each in evidence.trials.checks if each.exit_code and each.command in requirement.commands)
     rule = _machines_fault(evidence, requirement) or "item-not-met"
     detail = next(tails, "") or _shown_by(_failing_test(evidence.trials.judgement, requirement.id))
-    finding = Finding(requirement.id, None, why, rule=rule, detail=detail)
+    failed = [each.command for each in evidence.trials.checks if each.fails_the_change]
+    command = next((each for each in failed if each in requirement.commands), None)
+    finding = Finding(requirement.id, None, why, rule=rule, detail=detail, command=command)
     return Outcome(item, (finding,))
 
 

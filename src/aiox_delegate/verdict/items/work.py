@@ -11,7 +11,7 @@ from aiox_delegate.model.review import Finding, Outcome, outcome, undecided
 from aiox_delegate.model.text import plural, shorten
 from aiox_delegate.tree.observe import Observation, scope_on_disk
 from aiox_delegate.verdict.evidence.gathered import NO_GIT, Evidence
-from aiox_delegate.verdict.next_step import PROTECTED_OVERWRITTEN, WORK_GONE
+from aiox_delegate.verdict.next_step import WORK_GONE
 from aiox_delegate.verdict.syntax.runner_settings import changed_tool_sections
 
 EXECUTION = "execution"
@@ -103,10 +103,12 @@ def _failing_paths(seen: Observation, breaches: list[Finding]) -> dict[str | Non
             message = "this nested repository holds a change outside the scope"
             failing[repository] = Finding(SCOPE, repository, message, rule="outside-scope")
     for path in sorted(seen.end.guarded.keys() & seen.now.guarded.keys()):
-        message = "a protected or forbidden file that git ignores was changed, staged or copied here"
-        if seen.baseline.kept.get(path, "") not in ("", seen.now.guarded[path]):
-            message = PROTECTED_OVERWRITTEN
-        failing[path] = Finding(SCOPE, path, message, rule="protected-file")
+        if seen.baseline.kept.get(path, "") in ("", seen.now.guarded[path]):
+            message = "a protected or forbidden file that git ignores was changed, staged or copied here"
+            failing[path] = Finding(SCOPE, path, message, rule="protected-file")
+        else:
+            message = "this protected file, which git ignores, was changed or deleted"
+            failing[path] = Finding(SCOPE, path, message, rule="protected-file", remedy="restore")
     return failing
 
 
