@@ -143,8 +143,7 @@ def _age(run: Run) -> float:
 def _free_worktrees(
     store: Store, done: list[Run], named: set[str], *, dry_run: bool
 ) -> tuple[list[Garbage], list[Spared]]:
-    freed = [_item("worktree", path.name, path) for path in worktree.abandoned(store)]
-    spared = []
+    freed, spared = [], []
     for run in done:
         if run.next or not run.in_worktree or not run.root.exists():
             continue
@@ -260,18 +259,15 @@ def _free_scratch_copies(store: Store, *, dry_run: bool) -> list[Garbage]:
     They do hold protected files, so those of a repository that was moved or deleted go too.
     """
     vacated = [Store(place) for place in vacated_places()]
-    copies = [
-        _item("scratch", folder.name, folder) for each in (store, *vacated) for folder in scratch_copy.idle_copies(each)
-    ]
-    worktrees = [_item("worktree", path.name, path) for each in vacated for path in worktree.abandoned(each)]
+    copies = []
+    for each in (store, *vacated):
+        copies += [_item("scratch", folder.name, folder) for folder in scratch_copy.idle_copies(each)]
     if not dry_run:
         for item in copies:
             scratch_copy.remove_copy(item.paths[0])
-        for item in worktrees:
-            worktree.remove_tree(item.paths[0])
         for each in vacated:
             forget_place(each.home)
-    return [*copies, *worktrees]
+    return copies
 
 
 def _kept_from(store: Store, runs: Runs, worktrees: list[Garbage]) -> Iterator[str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.checks import worktree_setup
+from aiox_delegate.checks import scratch_copy
 from aiox_delegate.model import scope, transitions
 from aiox_delegate.model.change import Snapshot
 from aiox_delegate.model.errors import InputError, PolicyError, some
@@ -106,12 +106,12 @@ class Contract(Struct, frozen=True):
 
 def _contract(store: Store, git: Git, tip: str, fork: str, options: Options, settings: Sequence[str]) -> Contract:
     """It is made in a scratch copy of the base, and its paths are then led back to the work tree."""
-    with worktree_setup.scratch_worktree(store, Checkout({"": git}), {"": git.tree_of(tip)}, None) as copy:
+    with scratch_copy.as_repository(store, git, git.tree_of(tip)) as copy:
         there = copy.root / (options.workdir or git.root).relative_to(git.root)
         there.mkdir(parents=True, exist_ok=True)
         for path in settings:
             write_atomic(copy.root / path, (git.root / path).read_bytes())
-        site = Site(there, Git.discover(there), load_config.load(there, copy.root))
+        site = Site(there, copy, load_config.load(there, copy.root))
         contract = _contract_of(_branch(store, git, fork, copy.root, settings), site, options)
     plan, story = contract.plan, contract.plan.story
     if story and story.is_relative_to(copy.root):

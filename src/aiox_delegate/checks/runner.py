@@ -21,7 +21,6 @@ from aiox_delegate.checks.seal import Sealer
 from aiox_delegate.checks.sealed_shell import CheckSite, SealedShell
 from aiox_delegate.model import config
 from aiox_delegate.model.change import Baseline, Extras, Trees
-from aiox_delegate.model.errors import RepositoryError
 from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import CaseResult, CheckResult
 from aiox_delegate.model.untracked import is_generated, never_lands
@@ -111,11 +110,8 @@ class CopyRunner:
         # A copy that was made to be mounted holds other links than one that was not.
         placement = "mounted" if self._means and self._means.mounts else "plain"
         pool = scratch_copy.pool_home(self._site.store) / f"sealed-{placement}"
-        try:
-            with scratch_copy.lease(pool, fitness, spare_first=is_short and self.has_own_network) as folder:
-                yield ScratchCopy(folder, self._checkout)
-        except OSError as error:
-            raise RepositoryError(f"cannot make a scratch copy: {error}", f"check the free space in {pool}") from error
+        with scratch_copy.lease(pool, fitness, spare_first=is_short and self.has_own_network) as folder:
+            yield ScratchCopy(folder, self._checkout)
 
     def _in_one_sandbox(
         self, copy: ScratchCopy, contents: Contents, trial: Trial, checks: Sequence[Check]

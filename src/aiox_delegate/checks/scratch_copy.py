@@ -20,6 +20,7 @@ from aiox_delegate.model.text import key
 from aiox_delegate.model.untracked import declares_dependencies, is_keyed_cache
 from aiox_delegate.store.records import Store
 from aiox_delegate.system.files import state_home, try_lock, write_atomic
+from aiox_delegate.system.git import stand_in
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git, joined, split
 from aiox_delegate.tree import worktree
@@ -363,18 +364,52 @@ def lease(
 
     Among copies that fit alike the first is taken, so its caches are the warmest. Short runs leave it to the main one.
     """
-    pool.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        pool.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in _best_first(pool, fitness):
+            if spare_first and folder.name == "0":
+                continue
+            with claim(folder) as is_ours:
+                if is_ours:
+                    folder.mkdir(exist_ok=True)
+                    yield folder
+                    return
+    except OSError as error:
+        raise RepositoryError(f"cannot make a scratch copy: {error}", f"check the free space in {pool}") from error
+
+
+def _best_first(pool: Path, fitness: Callable[[CopyState], tuple[object, ...]]) -> Iterator[Path]:
+    """The copies that exist, and then the places for new ones, without end."""
     states = {folder: _read_state(folder) for folder in sorted(pool.glob("[0-9]*/"))}
     ranks = {folder: fitness(state) for folder, state in states.items() if state}
-    best_first = sorted(ranks, key=ranks.__getitem__, reverse=True)
-    for folder in itertools.chain(best_first, (pool / str(number) for number in itertools.count())):
-        if spare_first and folder.name == "0":
-            continue
-        with claim(folder) as is_ours:
-            if is_ours:
-                folder.mkdir(exist_ok=True)
-                yield folder
-                return
+    yield from sorted(ranks, key=ranks.__getitem__, reverse=True)
+    yield from (pool / str(number) for number in itertools.count())
+
+
+@contextmanager
+def as_repository(store: Store, source: Git, tree: str) -> Iterator[Git]:
+    """A copy of a tree in which git works, with a stand-in for the repository. It may be changed, and is not kept."""
+    with lease(pool_home(store) / "single-use", lambda state: ()) as folder:
+        _discard(folder)  # Its last user may have been killed.
+        try:
+            copy = ScratchCopy(folder, Checkout({"": source}))
+            copy.show(Contents(trees={"": tree}, source=source.root))
+            yield _with_stand_in(copy, source, tree)
+        finally:
+            _discard(folder)
+
+
+def _with_stand_in(copy: ScratchCopy, source: Git, tree: str) -> Git:
+    """The stand-in lies beside the tree, so a command that may write to the tree cannot change its settings."""
+    git_dir = copy.folder / "git"
+    head = source.commit(tree, [source.resolve("HEAD")], "Scratch copy")
+    history = stand_in.read_history(source, head, None, len(head))
+    stand_in.create(git_dir, history, source.common_dir / "objects", copy.index(""), stand_in.remotes(source))
+    excludes = source.common_dir / "info/exclude"
+    if excludes.is_file():
+        write_atomic(git_dir / "info/exclude", excludes.read_bytes())
+    write_atomic(copy.root / ".git", b"gitdir: " + bytes(git_dir) + b"\n")
+    return Git(copy.root, git_dir)
 
 
 @contextmanager

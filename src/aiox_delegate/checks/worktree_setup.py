@@ -6,24 +6,22 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.checks import sealed_shell, variables
+from aiox_delegate.checks import scratch_copy, sealed_shell, variables
 from aiox_delegate.checks.home import PrivateFolders
 from aiox_delegate.checks.seal import Grants, Seal, away_from_the_user, hidden_folders
 from aiox_delegate.checks.sealed_shell import CheckSite
-from aiox_delegate.model.change import Trees
-from aiox_delegate.model.errors import InputError, RepositoryError
+from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import CheckResult
 from aiox_delegate.model.run import Run
 from aiox_delegate.providers import call_provider
-from aiox_delegate.store.records import Record, Store
+from aiox_delegate.store.records import Record
 from aiox_delegate.system import sandbox
 from aiox_delegate.system.files import write_atomic
 from aiox_delegate.system.git import stand_in
-from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git, clean_environment
 from aiox_delegate.system.sandbox.rules import Mechanism, Rule, Sandbox
 from aiox_delegate.tree import extras, worktree
@@ -46,6 +44,7 @@ def set_up(record: Record, run: Run, job: Job, git: Git, *, is_users_code: bool)
     grants = Grants(job.config.review, run.checkout, job.project)
     grants.make_folders()
     site = CheckSite.of(record, run, job)
+    objects = git.common_dir / "objects"
     with _own_git_folder(git) as git_folder, ExitStack() as cleanup:
         private = PrivateFolders(git_folder / "private", run.checkout, means)
         shown = [] if is_users_code else cleanup.enter_context(private.prepared([*grants.readable, *grants.writable]))
@@ -54,7 +53,8 @@ def set_up(record: Record, run: Run, job: Job, git: Git, *, is_users_code: bool)
                 environment, rules = _as_the_user(run, job)
             else:
                 environment, rules = _as_a_check(run, job, private, shown, grants)
-            rules += [Rule(git.common_dir / "objects", "read"), Rule(record.store.home, "hidden"), *grants.rules()]
+            rules += [Rule(path, "read") for path in (objects, *stand_in.borrowed_folders(objects))]
+            rules += [Rule(record.store.home, "hidden"), *grants.rules()]
             rules += [Rule(path, "write") for path in (run.root, git_folder, git_folder.with_name(_MODULES))]
             rights = Sandbox(rules=tuple(rules), workdir=run.root, network=True)
             seal = Seal(root=run.root, start_in=run.root, sandbox=rights, means=means)
@@ -143,27 +143,14 @@ def _in_worktree(environment: dict[str, str], run: Run, job: Job) -> dict[str, s
     return environment | {"PATH": activated["PATH"]}
 
 
-# A throwaway worktree: for reading a tree's files, and for running a project's setup on a merged tree.
-
-
-class Scratch(Struct, frozen=True):
-    root: Path
-
-
 @contextmanager
-def scratch_worktree(store: Store, source: Checkout, trees: Trees, extras_from: Path | None) -> Iterator[Scratch]:
-    """Submodules, dependencies and ignored files are copied from `extras_from`."""
-    root = worktree.scratch_path(store)
-    try:
-        commit = source.top.commit(trees[""], [source.top.resolve("HEAD")], "Scratch copy")
-        git = worktree.add(store, root, commit)
-        if extras_from:
-            worktree.reconnect(store, extras_from)
-            worktree.check_out(git, extras_from)
-            found = extras.as_found(extras_from, store.runs)
-            worktree.copy_in(extras_from, root, (*found.dependencies, *found.files))
-        yield Scratch(root)
-    except OSError as error:
-        raise RepositoryError(f"cannot make a scratch copy: {error}", "check the free space") from error
-    finally:
-        worktree.remove(store, root)
+def set_up_copy(record: Record, run: Run, job: Job, source: Git, tree: str) -> Iterator[Path]:
+    """A scratch copy of a tree that holds an executor's work, set up from what the run's own tree has installed."""
+    store = record.store
+    with scratch_copy.as_repository(store, source, tree) as git:
+        worktree.reconnect(store, run.root)
+        worktree.check_out(git, run.root)
+        installed = extras.as_found(run.root, store.runs)
+        worktree.copy_in(run.root, git.root, (*installed.dependencies, *installed.files))
+        set_up(record, replace(run, root=git.root), job, git, is_users_code=False)
+        yield git.root

@@ -304,13 +304,10 @@ def cache_of(run: Run) -> Path:
 def clear_leftovers(record: Record, run: Run) -> Run:
     """Removes what a killed supervisor or review left behind. The caller holds the run's tree."""
     calls = list(record.calls.glob("*"))
-    scratches = worktree.abandoned(record.store)
-    if calls or scratches or run.status == "lost":
+    if calls or run.status == "lost":
         processes.end(lambda: processes.marked(run.token))
     for folder in (*calls, cache_of(run)):
         worktree.remove_tree(folder)
-    for scratch in scratches:
-        worktree.remove(record.store, scratch)
     return run
 
 

@@ -11,14 +11,12 @@ from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 
-import psutil
-
 from aiox_delegate.model.change import GITLINK
 from aiox_delegate.model.errors import RepositoryError, some
 from aiox_delegate.model.run import Run, ref_folder
 from aiox_delegate.model.untracked import kind_of_folder
 from aiox_delegate.store.own_writes import is_own
-from aiox_delegate.store.records import Store, records_home, worktrees_home
+from aiox_delegate.store.records import Store, records_home
 from aiox_delegate.system.files import write_atomic
 from aiox_delegate.system.git import ignore, user_index
 from aiox_delegate.system.git.runner import Git, split
@@ -29,7 +27,6 @@ from aiox_delegate.tree.working_state import stamp
 INCLUDE_FILE = ".worktreeinclude"
 _COPY = ("cp", "-cRPp") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 _PER_COPY = 500
-_SCRATCH = "scratch"
 _MAY_NAME_PATHS = re.compile(r"/\.?bin/[^/]+\Z|\.(?:pth|egg-link)\Z|/_[^/]*editable[^/]*\Z")
 _NEAR_THE_TOP = ("bin/*", ".bin/*", "*", "@*/*", "lib/python*/site-packages/*")
 _LARGEST_SCRIPT = 1 << 20
@@ -63,18 +60,6 @@ def reconnect(store: Store, path: Path) -> None:
     if (path / ".git").is_file() and records_home(path) != store.home:
         with store.lock("worktrees"):
             _shared(store).porcelain.repair_worktree(path)
-
-
-def scratch_path(store: Store) -> Path:
-    return worktrees_home(store.home) / f"{_SCRATCH}-{os.getpid()}-{os.urandom(4).hex()}"
-
-
-def abandoned(store: Store) -> list[Path]:
-    """Scratch worktrees whose makers were killed."""
-    found = list(worktrees_home(store.home).glob(f"{_SCRATCH}-*"))
-    if not found:
-        return []
-    return [path for path in found if not psutil.pid_exists(int(path.name.split("-")[1]))]
 
 
 def _shared(store: Store) -> Git:

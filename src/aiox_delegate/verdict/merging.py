@@ -112,7 +112,5 @@ class MergedChecks:
         if not job.config.worktree.setup:
             yield self._results
             return
-        with worktree_setup.scratch_worktree(record.store, self._checkout, trees, run.root) as copy:
-            there = replace(run, root=copy.root)
-            worktree_setup.set_up(record, there, job, Git.discover(copy.root), is_users_code=False)
-            yield Results(record, run, job, self._checkout, extras_from=copy.root)
+        with worktree_setup.set_up_copy(record, run, job, self._checkout.top, trees[""]) as root:
+            yield Results(record, run, job, self._checkout, extras_from=root)
