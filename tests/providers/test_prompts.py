@@ -2,6 +2,7 @@ import pytest
 from msgspec import Struct
 
 from aiox_delegate.providers import prompts
+from aiox_delegate.verdict import executor_report
 
 
 @pytest.mark.parametrize(
@@ -21,7 +22,7 @@ from aiox_delegate.providers import prompts
     ],
 )
 def test_the_blocked_tag(message, reason):
-    assert prompts.blocked_reason(message) == reason
+    assert executor_report.blocked_reason(message) == reason
 
 
 @pytest.mark.parametrize(
@@ -33,12 +34,12 @@ def test_the_blocked_tag(message, reason):
     ],
 )
 def test_what_a_preflight_pass_asks(message, questions):
-    assert prompts.open_questions(message) == questions
+    assert executor_report.open_questions(message) == questions
 
 
 def test_claims_are_read_in_any_usual_form_with_unclaimed_files_first():
     message = "- `src/a b.py`: AC1, ac-2\n| src/c.py | AC9 |\n**pkg/d.py** (AC2)"
-    found = prompts.claims(message, ["pkg/src/a b.py", "pkg/src/c.py", "pkg/d.py"], "pkg", ["AC1", "AC2"])
+    found = executor_report.claims(message, ["pkg/src/a b.py", "pkg/src/c.py", "pkg/d.py"], "pkg", ["AC1", "AC2"])
     assert [(claim.path, claim.criteria) for claim in found] == [
         ("pkg/src/c.py", ()),
         ("pkg/src/a b.py", ("AC1", "AC2")),

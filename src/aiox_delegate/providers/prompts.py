@@ -1,9 +1,9 @@
-"""The texts that a provider is given, and the signals in its answers."""
+"""The texts that a provider is given, and the JSON that some of them ask for."""
 
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from string import Template
@@ -12,9 +12,9 @@ from typing import TypeVar
 import msgspec
 
 from aiox_delegate.model.job import Check, Requirement
-from aiox_delegate.model.review import Claim, Finding
+from aiox_delegate.model.review import Finding
 from aiox_delegate.model.task import Task
-from aiox_delegate.model.text import one_line, printable, shorten
+from aiox_delegate.model.text import one_line, printable
 from aiox_delegate.system import read_input
 from aiox_delegate.system.read_input import read_text
 
@@ -142,53 +142,6 @@ def feedback(own: Mapping[str, str], attempt: int, findings: Sequence[Finding], 
         listed.append(f"and {len(findings) - _MOST_FINDINGS} more of these")
     notes = "\n\n".join(filter(None, guidance)) or "Mend what the review found."
     return render("feedback.md", own, attempt=str(attempt), findings=bullets(listed, "None."), guidance=notes)
-
-
-def blocked_reason(message: str) -> str | None:
-    """The tag counts unless it is only quoted: in code with more text after it, or with the prompt's own wording."""
-    tags = list(re.finditer(r"<BLOCKED(?:\s*:|(?=>))", message, re.IGNORECASE))
-    if not tags:
-        return None
-    rest = message[tags[-1].end() :]
-    close = re.search(r"(?<![-= ])>(?=[\s`.*]|$)|>\s*$", rest)  # An arrow in the reason does not end it.
-    reason, after = (rest[: close.start()].strip(), rest[close.end() :]) if close else (rest.strip(), "")
-    quoted = message.count("`", 0, tags[-1].start()) % 2 == 1 and after.strip("`. \n")
-    return None if quoted or reason.lower() == "reason" else shorten(reason, 4000) or "no reason given"
-
-
-def open_questions(message: str) -> str | None:
-    """What a preflight pass asks, with or without the tag."""
-    asked = [line.strip() for line in message.splitlines() if line.rstrip().endswith("?")]
-    return blocked_reason(message) or (None if "<READY>" in message else shorten("\n".join(asked), 4000) or None)
-
-
-def claims(message: str, paths: Sequence[str], base: str, ids: Sequence[str]) -> tuple[Claim, ...]:
-    """Reads the closing report. Files that it does not account for come first."""
-    names = {path.removeprefix(f"{base}/"): path for path in paths} | {path: path for path in paths}
-    known = {name.casefold(): name for name in ids}
-    claimed: dict[str, dict[str, None]] = {path: {} for path in paths}
-    for line in message.splitlines():
-        cited = dict.fromkeys(_cited_ids(line, known))
-        for path in _named_paths(line, names):
-            claimed[path] |= cited
-    found = [Claim(path, tuple(cited)) for path, cited in claimed.items()]
-    return tuple(sorted(found, key=lambda claim: bool(claim.criteria)))
-
-
-def _cited_ids(line: str, known: Mapping[str, str]) -> list[str]:
-    line = re.sub(r"(?i)\bAC[ -](?=\d)", "AC", line)
-    words = re.findall(r"[\w-]+", line.casefold())
-    return [known[word] for word in words if word in known]
-
-
-def _named_paths(line: str, names: Mapping[str, str]) -> Iterator[str]:
-    """A path may hold spaces, so text in backticks and the line's label are tried as well as each word."""
-    label = line.lstrip("-* ").partition(":")[0]
-    words = re.split(r"[\s:,;*`|]+", line)
-    for token in (*line.split("`"), *words, label):
-        path = names.get(token) or names.get(token.strip("[]()."))
-        if path:
-            yield path
 
 
 def json_answer(message: str, shape: type[Answer]) -> Answer | None:

@@ -32,6 +32,7 @@ from aiox_delegate.system.processes import Cancelled, Supervision
 from aiox_delegate.system.side_process import SideProcess
 from aiox_delegate.tree import baseline, extras, ignored_data, observe, protected_files, worktree
 from aiox_delegate.tree.protected_files import is_protected
+from aiox_delegate.verdict import executor_report
 from aiox_delegate.verdict.evidence import gather
 
 Executor = Callable[[Attempt], ExecutorResult]
@@ -210,7 +211,7 @@ def _look_ahead(attempt: Attempt) -> ExecutorResult:
     ending, report = _perform(attempt, call, prompt)
     result = replace(_result(attempt, ending, report), session=None)
     if result.status in ("completed", "blocked") and not report.failure:
-        questions = prompts.open_questions(report.message)
+        questions = executor_report.open_questions(report.message)
         attempt.record.preflight.write(questions or "")
         attempt.note(f"preflight found {'open questions' if questions else 'no open question'}")
         if not questions:
@@ -274,7 +275,7 @@ def _result(attempt: Attempt, ending: processes.Ending, report: Report) -> Execu
         reason = shorten(_redacted(attempt, report.failure.message), 2000)
         status: Status = "blocked" if report.failure.kind == "cap" else "failed"
         return replace(result, status=status, reason=reason, failure=report.failure.kind)
-    if reason_given := prompts.blocked_reason(report.message):
+    if reason_given := executor_report.blocked_reason(report.message):
         return replace(result, status="blocked", reason=_redacted(attempt, reason_given))
     return result
 

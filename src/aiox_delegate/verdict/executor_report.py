@@ -1,11 +1,14 @@
-"""What the executor's closing report admits, and where the facts contradict it. Its word proves nothing."""
+"""Reading the executor's closing report. Its word proves nothing, but a reviewer must not miss a confession.
+
+A report may say that the work is blocked, why each file changed, what is unfinished, and which tests show a criterion.
+"""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Requirement
-from aiox_delegate.model.review import CaseResult, Finding, NamedTest
+from aiox_delegate.model.review import CaseResult, Claim, Finding, NamedTest
 from aiox_delegate.model.text import shorten
 from aiox_delegate.verdict.syntax.file_roles import role
 
@@ -47,7 +50,55 @@ _SEVERAL_IDS = r"(?i)\bACs?[ -]?\d{1,3}(?:\s*(?:[-–—,/&]|\.\.+|to|through|an
 _JOINS_NAMES = r"\s*(?:::|[>›#])\s*"
 
 
-# What the executor's closing report admits. Its word proves nothing, but a reviewer must not miss a confession.
+def blocked_reason(message: str) -> str | None:
+    """The tag counts unless it is only quoted: in code with more text after it, or with the prompt's own wording."""
+    tags = list(re.finditer(r"<BLOCKED(?:\s*:|(?=>))", message, re.IGNORECASE))
+    if not tags:
+        return None
+    rest = message[tags[-1].end() :]
+    close = re.search(r"(?<![-= ])>(?=[\s`.*]|$)|>\s*$", rest)  # An arrow in the reason does not end it.
+    reason, after = (rest[: close.start()].strip(), rest[close.end() :]) if close else (rest.strip(), "")
+    quoted = message.count("`", 0, tags[-1].start()) % 2 == 1 and after.strip("`. \n")
+    return None if quoted or reason.lower() == "reason" else shorten(reason, 4000) or "no reason given"
+
+
+def open_questions(message: str) -> str | None:
+    """What a preflight pass asks, with or without the tag."""
+    asked = [line.strip() for line in message.splitlines() if line.rstrip().endswith("?")]
+    return blocked_reason(message) or (None if "<READY>" in message else shorten("\n".join(asked), 4000) or None)
+
+
+def claims(message: str, paths: Sequence[str], base: str, ids: Sequence[str]) -> tuple[Claim, ...]:
+    """Reads the closing report. Files that it does not account for come first."""
+    names = {path.removeprefix(f"{base}/"): path for path in paths} | {path: path for path in paths}
+    known = {name.casefold(): name for name in ids}
+    claimed: dict[str, dict[str, None]] = {path: {} for path in paths}
+    for line in message.splitlines():
+        cited = dict.fromkeys(_cited_ids(line, known))
+        for path in _named_paths(line, names):
+            claimed[path] |= cited
+    found = [Claim(path, tuple(cited)) for path, cited in claimed.items()]
+    return tuple(sorted(found, key=lambda claim: bool(claim.criteria)))
+
+
+def _cited_ids(line: str, known: Mapping[str, str]) -> list[str]:
+    words = re.findall(r"[\w-]+", _with_plain_ids(line).casefold())
+    return [known[word] for word in words if word in known]
+
+
+def _with_plain_ids(line: str) -> str:
+    """`AC 1` and `AC-1` mean `AC1`."""
+    return re.sub(r"(?i)\bAC[ -](?=\d)", "AC", line)
+
+
+def _named_paths(line: str, names: Mapping[str, str]) -> Iterator[str]:
+    """A path may hold spaces, so text in backticks and the line's label are tried as well as each word."""
+    label = line.lstrip("-* ").partition(":")[0]
+    words = re.split(r"[\s:,;*`|]+", line)
+    for token in (*line.split("`"), *words, label):
+        path = names.get(token) or names.get(token.strip("[]()."))
+        if path:
+            yield path
 
 
 def bounded(report: str) -> str:
@@ -99,9 +150,6 @@ def _plain(line: str) -> str:
     return re.sub(r"^\s*(?:#+|[-*•+]|\d+[.)])\s+", "", line).replace("**", "").strip()
 
 
-# Verifying the tests that the executor's report names for each criterion, as in `AC1: tests/test_a.py::test_b`.
-
-
 def verified_tests(
     report: str, criteria: Sequence[str], cases: Collection[CaseResult], needing: set[str], bent: set[str]
 ) -> dict[str, tuple[NamedTest, ...]]:
@@ -147,7 +195,7 @@ def named_in(report: str, criteria: Sequence[str]) -> dict[str, list[str]]:
 
 def _leading_ids(line: str, known: dict[str, str]) -> tuple[list[str], str]:
     """The criteria that a line starts with, and what it says of them."""
-    rest = re.sub(r"(?i)\bAC[ -](?=\d)", "AC", _BULLET.sub("", line))
+    rest = _with_plain_ids(_BULLET.sub("", line))
     ids: list[str] = []
     while True:
         word = _ID.match(rest)
@@ -202,9 +250,6 @@ def _is_called(case: CaseResult, words: str) -> bool:
         if any(" ".join(parts[start:end]) == words for start, end in spans):
             return True
     return False
-
-
-# The report against the facts. Only a line in the form that the prompt asks for is held against the executor.
 
 
 def doubts(reports: Sequence[str], criteria: Sequence[Requirement], touched: Collection[str]) -> list[Finding]:

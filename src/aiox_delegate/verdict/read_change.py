@@ -8,7 +8,6 @@ from aiox_delegate.model.errors import some
 from aiox_delegate.model.review import Change, Finding, Outcome, Remarks, outcome
 from aiox_delegate.model.run import Run
 from aiox_delegate.project import dependencies
-from aiox_delegate.providers import prompts
 from aiox_delegate.store import run_dir
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets import redactor
@@ -69,7 +68,7 @@ def _with_change(
         split=gathered.split_change(seen, evidence.job),
         changes=tuple(changes),
         new_dependencies=tuple(_new_dependencies(seen)),
-        claims=prompts.claims(evidence.executor_report, list(counts), workdir, criterion_ids),
+        claims=executor_report.claims(evidence.executor_report, list(counts), workdir, criterion_ids),
         notes=(*evidence.notes, *_notes(record, run, seen), *notes, *notes_on_damage),
     )
 
