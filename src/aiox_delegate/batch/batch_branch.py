@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from aiox_delegate.model import task_order
-from aiox_delegate.model.batch import TaskStatus
+from aiox_delegate.model.batch import Batch, TaskStatus
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.run import TRAILER, Run, ref_folder
 from aiox_delegate.store.records import Record

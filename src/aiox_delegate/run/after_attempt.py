@@ -63,7 +63,7 @@ def follow_up(attempt: Attempt, end: Snapshot | None) -> Attempt | None:
     # A batch's scheduler sends a task back, with what it found, if the work cannot be merged.
     failures = review.failures or list(record.merge_failures.get() or ())
     attempts = log_attempt(record, run, review, failures, evidence.seen)
-    if only_verified and failures and not retry_rules.is_beyond_mending(failures):
+    if only_verified and failures and not retry_rules.are_about_setup(failures):
         attempt.note("retry: something fails, so the executor is called")
         last_attempt = attempt.turn.last_attempt  # The executor still gets all of its attempts.
         turn = replace(attempt.turn, purpose="work", last_attempt=last_attempt and last_attempt + 1, streak_from=2)

@@ -11,7 +11,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from aiox_delegate import providers
-from aiox_delegate.checks import worktree_setup
+from aiox_delegate.checks import scratch_copy
 from aiox_delegate.checks.results import Results
 from aiox_delegate.model.change import Trees
 from aiox_delegate.model.config import AUTO_JUDGE, NO_JUDGE
@@ -67,7 +67,7 @@ def ask(record: Record, evidence: Evidence, seen: Observation, review: Review, p
     run, hide = evidence.run, evidence.redactor.text
     schema = read_input.load_template("judge.schema.json")
     call = call_provider.Call(provider=provider, purpose="judge", sandbox="read-only", answer_schema=schema)
-    with worktree_setup.scratch_worktree(record.store, seen.checkout, seen.trees, None) as copy:
+    with scratch_copy.as_repository(record.store, seen.checkout.top, seen.trees[""]) as copy:
         in_copy = replace(run, root=copy.root, workdir=copy.root / run.workdir.relative_to(run.root))
         in_copy.workdir.mkdir(parents=True, exist_ok=True)
         prompt = hide(_prompt(evidence, seen, review, schema, copy.root))
