@@ -68,7 +68,7 @@ def gc(folder: Path, older_than: float, *, discard: Sequence[str] = (), dry_run:
 
     old = _old_enough(done, runs, named, older_than)
     refs = _refs(store) if old or named else []
-    lasting = _among(refs, store, old)
+    lasting = _lasting_refs(refs, store, old)
     spared += _holding_only_copies(store, [run for run in old if run.name not in named], lasting)
     records = _records_to_remove(store, old, runs, spared)
     if not dry_run:
@@ -325,11 +325,11 @@ def _item(kind: Kind, name: str, *paths: Path) -> Garbage:
     return Garbage(kind, name, paths, size)
 
 
-# Which of a run's refs outlive its record, because they may hold the only copy of someone's work.
+def _lasting_refs(refs: list[str], store: Store, runs: list[Run]) -> set[str]:
+    """The refs that outlive these runs' records, because they may hold the only copy of someone's work.
 
-
-def _among(refs: list[str], store: Store, runs: list[Run]) -> set[str]:
-    """Of other runs' refs, these are the promised ones alone."""
+    Of other runs' refs, these are the promised ones alone.
+    """
     starts: list[str] = []
     landed = _landed_tasks(store, runs)
     for run in runs:

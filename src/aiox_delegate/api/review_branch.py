@@ -99,48 +99,6 @@ def _callers_settings(store: Store, git: Git, tip: str, workdir: Path) -> list[s
     return found
 
 
-class Contract(Struct, frozen=True):
-    plan: Plan  # The plan's paths lead into the copy of the base.
-    remarks: Remarks
-
-
-def _contract(store: Store, git: Git, tip: str, fork: str, options: Options, settings: Sequence[str]) -> Contract:
-    """It is made in a scratch copy of the base, and its paths are then led back to the work tree."""
-    with scratch_copy.as_repository(store, git, git.tree_of(tip)) as copy:
-        there = copy.root / (options.workdir or git.root).relative_to(git.root)
-        there.mkdir(parents=True, exist_ok=True)
-        for path in settings:
-            write_atomic(copy.root / path, (git.root / path).read_bytes())
-        site = Site(there, copy, load_config.load(there, copy.root))
-        contract = _contract_of(_branch(store, git, fork, copy.root, settings), site, options)
-    plan, story = contract.plan, contract.plan.story
-    if story and story.is_relative_to(copy.root):
-        story = git.root / story.relative_to(copy.root)
-    here = Site(git.root / plan.site.workdir.relative_to(copy.root), git, site.project)
-    return replace(contract, plan=replace(plan, site=here, story=story))
-
-
-def _branch(store: Store, git: Git, fork: str, base_root: Path, settings: Sequence[str]) -> Branch:
-    @cache
-    def at_fork(path: str) -> bytes | None:
-        return git("cat-file", "blob", f"{fork}:{path}", ok=(0, 128)) or None
-
-    changed = split(git("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", fork, "--"))
-    new_files = _new_files(git)
-    set_aside = {*settings, *_written_by_us(store, git, new_files)}
-    # In a pull request's job, HEAD is detached and the runner names the branch.
-    name = git.text("branch", "--show-current") or os.environ.get("GITHUB_HEAD_REF", "")
-    return Branch(
-        root=git.root,
-        base_root=base_root,
-        at_fork=at_fork,
-        changed=[path for path in dict.fromkeys((*changed, *new_files)) if path not in set_aside],
-        new_files=new_files,
-        name=name,
-        subjects=git.porcelain.subjects_since(fork),
-    )
-
-
 def _record_start(record: Record, run: Run, job: Job, git: Git, fork: str) -> None:
     """Records the fork as if a run had been launched there."""
     surveyed = baseline.survey_for(record.store, run, git)
@@ -203,7 +161,9 @@ def _new_files(git: Git) -> list[str]:
     return [*staged, *split(git("ls-files", "-z", "--others", "--exclude-standard"))]
 
 
-# The contract under which a branch is reviewed: that of its base, for the stories that it works on.
+class Contract(Struct, frozen=True):
+    plan: Plan  # The plan's paths lead into the copy of the base.
+    remarks: Remarks
 
 
 class _ScopeClaim(Struct, frozen=True, kw_only=True):
@@ -217,6 +177,43 @@ class _ScopeClaim(Struct, frozen=True, kw_only=True):
     @property
     def scope(self) -> scope.Scope:
         return self.plan.job.scope
+
+
+def _contract(store: Store, git: Git, tip: str, fork: str, options: Options, settings: Sequence[str]) -> Contract:
+    """It is made in a scratch copy of the base, and its paths are then led back to the work tree."""
+    with scratch_copy.as_repository(store, git, git.tree_of(tip)) as copy:
+        there = copy.root / (options.workdir or git.root).relative_to(git.root)
+        there.mkdir(parents=True, exist_ok=True)
+        for path in settings:
+            write_atomic(copy.root / path, (git.root / path).read_bytes())
+        site = Site(there, copy, load_config.load(there, copy.root))
+        contract = _contract_of(_branch(store, git, fork, copy.root, settings), site, options)
+    plan, story = contract.plan, contract.plan.story
+    if story and story.is_relative_to(copy.root):
+        story = git.root / story.relative_to(copy.root)
+    here = Site(git.root / plan.site.workdir.relative_to(copy.root), git, site.project)
+    return replace(contract, plan=replace(plan, site=here, story=story))
+
+
+def _branch(store: Store, git: Git, fork: str, base_root: Path, settings: Sequence[str]) -> Branch:
+    @cache
+    def at_fork(path: str) -> bytes | None:
+        return git("cat-file", "blob", f"{fork}:{path}", ok=(0, 128)) or None
+
+    changed = split(git("diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", fork, "--"))
+    new_files = _new_files(git)
+    set_aside = {*settings, *_written_by_us(store, git, new_files)}
+    # In a pull request's job, HEAD is detached and the runner names the branch.
+    name = git.text("branch", "--show-current") or os.environ.get("GITHUB_HEAD_REF", "")
+    return Branch(
+        root=git.root,
+        base_root=base_root,
+        at_fork=at_fork,
+        changed=[path for path in dict.fromkeys((*changed, *new_files)) if path not in set_aside],
+        new_files=new_files,
+        name=name,
+        subjects=git.porcelain.subjects_since(fork),
+    )
 
 
 def _contract_of(branch: Branch, site: Site, options: Options) -> Contract:
@@ -312,7 +309,8 @@ def _lists(claim: _ScopeClaim, path: str) -> list[str]:
 
 def _self_granted(claims: Sequence[_ScopeClaim], allowed: Sequence[str]) -> list[Finding]:
     """A story that nobody has agreed to could allow anything. Where it goes beyond what is agreed, it is a doubt."""
-    beyond = [path for path in allowed if all(claim.scope.objection(path) for claim in claims if claim.is_agreed)]
+    agreed = [claim.scope for claim in claims if claim.is_agreed]
+    beyond = [path for path in allowed if all(each.objection(path) for each in agreed)]
     if not beyond:
         return []
     cause = "a story that the branch itself adds, or that is not ready for work on the base"

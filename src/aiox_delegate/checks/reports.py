@@ -1,4 +1,8 @@
-"""Reading what the test runners and coverage tools leave behind."""
+"""Reading what test runners and coverage tools leave behind, into one report.
+
+The sources are our scripts in `probes/`, jest's JSON, JUnit XML, what Go's and cargo's test programs print, and LCOV
+and Cobertura files. The executor's code wrote them all, so links and huge files are not read.
+"""
 
 import json
 import os
@@ -80,9 +84,6 @@ class RunFiles(Struct, frozen=True, kw_only=True):
             yield from (path for path in candidates if path.lstat().st_mtime_ns > began)
 
 
-# Putting together one report from whatever a probed check left.
-
-
 def read_run(files: RunFiles, watched: Sequence[Place], reported: Sequence[Place] = ()) -> SuiteReport:
     listened = [*_probed_cases(files), *_jest_cases(files), *_go_cases(files), *_cargo_cases(files)]
     listened += _junit_cases(files, files.outputs(BUN_RESULTS))
@@ -112,9 +113,6 @@ def _stopped_early(files: RunFiles) -> bool:
     )
 
 
-# The files that a probed check leaves. The executor's code wrote them, so links and huge files are not read.
-
-
 def _read_bytes(path: Path) -> bytes:
     try:
         facts = path.lstat()
@@ -138,9 +136,6 @@ def _number(text: str | None) -> int | None:
     """A line number or a count, or None if the text is none."""
     digits = (text or "").strip()
     return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 20 else None
-
-
-# What the scripts in `probes/` write from inside Python and node.
 
 
 def _probed_cases(files: RunFiles) -> Iterator[CaseResult]:
@@ -185,9 +180,6 @@ def _kind(path: str) -> tuple[str, str]:
     return top if slash else "", PurePosixPath(path).suffix
 
 
-# The JSON report of jest.
-
-
 class _JestTest(Struct, rename="camel"):
     title: str
     status: str
@@ -227,9 +219,6 @@ def _cases_of(file: _JestFile, path: str) -> Iterator[CaseResult]:
 
 def _without_stack(message: str) -> str:
     return message.partition("\n    at ")[0][:2000]
-
-
-# JUnit XML, which most other runners can write.
 
 
 def _junit_cases(files: RunFiles, reports: Iterable[Path]) -> Iterator[CaseResult]:
@@ -282,9 +271,6 @@ def _locate(files: RunFiles, class_name: str) -> tuple[str, str]:
         if files.source(files.relative(candidate)):
             return files.relative(candidate), rest
     return "", class_name
-
-
-# What Go's test binaries print, and their coverage profiles.
 
 
 def declared_go_tests(source: str) -> list[str]:
@@ -346,9 +332,6 @@ def _import_path(files: RunFiles, path: str) -> str:
     return path
 
 
-# What the test binaries of cargo print.
-
-
 def _cargo_cases(files: RunFiles) -> Iterator[CaseResult]:
     for log in files.outputs("cargo-*.log"):
         folder, _, rest = read_text(log).partition("\n")
@@ -376,13 +359,12 @@ def _file_of(files: RunFiles, crate: PurePosixPath, target: str, name: str) -> s
     return ""
 
 
-# LCOV and Cobertura files, which a check's own coverage tool writes.
-
-
 def _reported_coverage(files: RunFiles, reports: Iterable[Path], statements: Sequence[Place]) -> dict[Place, bool]:
     wanted = {place.path for place in statements}
     lines: dict[tuple[str | None, int | None], bool] = {}
-    for report in reports if wanted else ():
+    if not wanted:
+        return {}
+    for report in reports:
         counts = list(_cobertura(report, files) if report.suffix.lower() == ".xml" else _lcov(report))
         paths = {name: _resolve(files, name, wanted) for name in {count[0] for count in counts}}
         for name, line, hits in counts:

@@ -202,8 +202,10 @@ class CopyRunner:
 
     @cached_property
     def _repositories(self) -> dict[str, tuple[Git, stand_in.History]]:
+        if self._checkout is None:
+            return {}
         found = {}
-        for prefix, git in self._checkout.gits.items() if self._checkout else ():
+        for prefix, git in self._checkout.gits.items():
             layer = self._baseline.layers.get(prefix) if self._baseline else None
             head = layer.state.head if layer else git.resolve("HEAD")
             branch = layer.state.branch if layer else None

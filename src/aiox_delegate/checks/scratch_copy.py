@@ -1,4 +1,7 @@
-"""A scratch copy that is kept between checks, so that showing another tree costs only the difference."""
+"""Scratch copies of a tree. They are kept between checks, so that showing another tree costs only the difference.
+
+A repository has a pool of them. Each user leases one to itself, so there are as many as were in use at once.
+"""
 
 import fcntl
 import itertools
@@ -240,7 +243,9 @@ class ScratchCopy:
             if mirror.is_inside(self.root, folder):
                 with suppress(FileExistsError, NotADirectoryError):
                     (self.root / folder).mkdir(parents=True)
-        for entry, original in () if contents.seen_at else contents.borrowed.items():
+        if contents.seen_at:  # The sandbox mounts what is borrowed.
+            return
+        for entry, original in contents.borrowed.items():
             if mirror.is_inside(self.root, entry):
                 mirror.remove(self.root, entry)
                 (self.root / entry).parent.mkdir(parents=True, exist_ok=True)
@@ -346,9 +351,6 @@ def _folders_above(paths: Iterable[str]) -> set[str]:
             found.add(folder)
             folder = os.path.dirname(folder)
     return found
-
-
-# A repository's scratch copies. Each check that runs has one to itself, and there are as many as ran at once.
 
 
 def pool_home(store: Store) -> Path:

@@ -1,4 +1,4 @@
-"""A review: its items, findings and verdict."""
+"""A review: its items, findings and verdict, and the results of the checks and the judge that it rests on."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -339,9 +339,6 @@ def outcome(item_id: str, findings: Iterable[Finding], passing: str, summary: st
 
 def undecided(item_id: str, why: str) -> Outcome:
     return Outcome(Item(item_id, "open", why))
-
-
-# What one run of a check showed: each test's result, and which statements ran.
 
 
 def merged_cases(cases: Iterable[CaseResult]) -> tuple[CaseResult, ...]:

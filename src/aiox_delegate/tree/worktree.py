@@ -1,4 +1,4 @@
-"""Linked worktrees, and the ignored files that make them work."""
+"""Linked worktrees: the commit that one starts from, and the submodules and ignored files that make it work."""
 
 import os
 import re
@@ -32,6 +32,52 @@ _NEAR_THE_TOP = ("bin/*", ".bin/*", "*", "@*/*", "lib/python*/site-packages/*")
 _LARGEST_SCRIPT = 1 << 20
 
 _UNCOMMITTED = "Uncommitted work at launch"
+
+
+def starting_commit(store: Store, run: Run, git: Git, *, uncommitted: bool) -> str:
+    head = git.resolve("HEAD")
+    if head and not uncommitted:
+        return head
+    tree = baseline.survey_for(store, run, git).trees()[""]
+    if head and tree == git.tree_of(head):
+        return head
+    return git.commit(tree, [head], _UNCOMMITTED)
+
+
+def holds_uncommitted_work(git: Git, commit: str) -> bool:
+    """Whether `starting_commit` made this commit, on top of the user's last one."""
+    return git.text("cat-file", "commit", commit).endswith(f"\n\n{_UNCOMMITTED}")
+
+
+def is_users_commit(run: Run, commit: str) -> bool:
+    """In a batch, a task may start from what the executors of earlier tasks wrote."""
+    return run.batch is None or Git.discover(run.checkout).is_ancestor(commit, "HEAD")
+
+
+def checkout_stamp(store: Store, git: Git) -> str:
+    return stamp(git, lambda path: is_own(store.home, git.root / path))
+
+
+def left_behind(store: Store, git: Git, exempt: Collection[str]) -> tuple[str, ...]:
+    """A warning, if the checkout holds work that a worktree made from HEAD will lack."""
+    paths = (line.path for line in user_index.status(git, untracked="no"))
+    missed = [path for path in paths if path not in exempt and not is_own(store.home, git.root / path)]
+    if not missed:
+        return ()
+    return (f"work starts from HEAD, without your changes to {some(missed)}; --allow-dirty takes them in",)
+
+
+def integrated_ref(batch: str) -> str:
+    return f"{ref_folder(batch)}integrated"
+
+
+def branch_head(git: Git, batch: str) -> str:
+    """The commit from which a batch's next task starts."""
+    head = git.resolve(integrated_ref(batch))
+    if head is None:
+        problem = f"the git refs that held the work of the batch {batch} are gone"
+        raise RepositoryError(problem, "reject it, and start the batch again")
+    return head
 
 
 def add(store: Store, path: Path, commit: str, *, reuse: bool = False) -> Git:
@@ -89,6 +135,40 @@ def remove_tree(path: Path) -> None:
         shutil.rmtree(path)
 
 
+def check_out(git: Git, checkout: Path) -> list[str]:
+    """Clones each submodule from the user's own copy. Gives those whose commit the user does not have."""
+    if not (git.root / ".gitmodules").is_file():
+        return []
+    missing = []
+    for path, commit in _gitlinks(git).items():
+        original, target = checkout / path, git.root / path
+        if not (original / ".git").exists():
+            continue
+        if not (target / ".git").exists():
+            source = Git.discover(original)
+            options = ("--quiet", "--no-checkout", "--template=", f"--config=lfs.storage={source.common_dir}/lfs")
+            Git(git.root)(
+                "clone", *options, "--", str(source.common_dir), str(target), settings=("safe.bareRepository=all",)
+            )
+            Git.discover(target)("remote", "remove", "origin")  # A push from here must not reach the user's copy.
+        module = Git.discover(target)
+        if module.succeeds("checkout", "--quiet", "--force", "--detach", commit):
+            missing += [f"{path}/{inner}" for inner in check_out(module, original)]
+        else:
+            missing.append(path)
+    return missing
+
+
+def _gitlinks(git: Git) -> dict[str, str]:
+    links = {}
+    for line in split(git("ls-files", "-z", "--stage")):
+        facts, _, path = line.partition("\t")
+        mode, commit, _ = facts.split()
+        if mode == GITLINK:
+            links[path] = commit
+    return links
+
+
 def included(git: Git) -> list[str]:
     """The ignored files and folders that `.worktreeinclude` names, in gitignore's syntax."""
     file = git.root / INCLUDE_FILE
@@ -122,7 +202,9 @@ def copy_in(source: Path, target: Path, entries: Collection[str], seen_at: Path 
         (target / folder).mkdir(parents=True, exist_ok=True)
         for start in range(0, len(sources), _PER_COPY):
             _copy(sources[start : start + _PER_COPY], target / folder)
-    for path in wanted if seen_at != source else ():
+    if seen_at == source:
+        return
+    for path in wanted:
         for file in _files_and_links(target / path):
             relocate_file(file, file.removeprefix(f"{target}/"), source, seen_at or target)
 
@@ -196,89 +278,3 @@ def _files_and_links(top: Path) -> Iterator[str]:
     for folder, folders, files in os.walk(top):
         yield from (f"{folder}/{name}" for name in files)
         yield from (f"{folder}/{name}" for name in folders if os.path.islink(f"{folder}/{name}"))
-
-
-# Giving a worktree the submodules that the user has checked out, without the network.
-
-
-def check_out(git: Git, checkout: Path) -> list[str]:
-    """Clones each from the user's own copy. Gives those whose commit the user does not have."""
-    if not (git.root / ".gitmodules").is_file():
-        return []
-    missing = []
-    for path, commit in _gitlinks(git).items():
-        original, target = checkout / path, git.root / path
-        if not (original / ".git").exists():
-            continue
-        if not (target / ".git").exists():
-            source = Git.discover(original)
-            options = ("--quiet", "--no-checkout", "--template=", f"--config=lfs.storage={source.common_dir}/lfs")
-            Git(git.root)(
-                "clone", *options, "--", str(source.common_dir), str(target), settings=("safe.bareRepository=all",)
-            )
-            Git.discover(target)("remote", "remove", "origin")  # A push from here must not reach the user's copy.
-        module = Git.discover(target)
-        if module.succeeds("checkout", "--quiet", "--force", "--detach", commit):
-            missing += [f"{path}/{inner}" for inner in check_out(module, original)]
-        else:
-            missing.append(path)
-    return missing
-
-
-def _gitlinks(git: Git) -> dict[str, str]:
-    links = {}
-    for line in split(git("ls-files", "-z", "--stage")):
-        facts, _, path = line.partition("\t")
-        mode, commit, _ = facts.split()
-        if mode == GITLINK:
-            links[path] = commit
-    return links
-
-
-# The commit that a worktree starts from, and what it leaves behind in the checkout.
-
-
-def starting_commit(store: Store, run: Run, git: Git, *, uncommitted: bool) -> str:
-    head = git.resolve("HEAD")
-    if head and not uncommitted:
-        return head
-    tree = baseline.survey_for(store, run, git).trees()[""]
-    if head and tree == git.tree_of(head):
-        return head
-    return git.commit(tree, [head], _UNCOMMITTED)
-
-
-def holds_uncommitted_work(git: Git, commit: str) -> bool:
-    """Whether `starting_commit` made this commit, on top of the user's last one."""
-    return git.text("cat-file", "commit", commit).endswith(f"\n\n{_UNCOMMITTED}")
-
-
-def is_users_commit(run: Run, commit: str) -> bool:
-    """In a batch, a task may start from what the executors of earlier tasks wrote."""
-    return run.batch is None or Git.discover(run.checkout).is_ancestor(commit, "HEAD")
-
-
-def checkout_stamp(store: Store, git: Git) -> str:
-    return stamp(git, lambda path: is_own(store.home, git.root / path))
-
-
-def left_behind(store: Store, git: Git, exempt: Collection[str]) -> tuple[str, ...]:
-    """A warning, if the checkout holds work that a worktree made from HEAD will lack."""
-    paths = (line.path for line in user_index.status(git, untracked="no"))
-    missed = [path for path in paths if path not in exempt and not is_own(store.home, git.root / path)]
-    if not missed:
-        return ()
-    return (f"work starts from HEAD, without your changes to {some(missed)}; --allow-dirty takes them in",)
-
-
-def integrated_ref(batch: str) -> str:
-    return f"{ref_folder(batch)}integrated"
-
-
-def branch_head(git: Git, batch: str) -> str:
-    """The commit from which a batch's next task starts."""
-    head = git.resolve(integrated_ref(batch))
-    if head is None:
-        problem = f"the git refs that held the work of the batch {batch} are gone"
-        raise RepositoryError(problem, "reject it, and start the batch again")
-    return head
