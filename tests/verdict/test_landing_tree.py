@@ -4,6 +4,8 @@ import shlex
 import socket
 import sys
 
+import pytest
+
 from support.project import EDIT, TASK, eventually
 from support.reviewing import PRICE
 
@@ -114,6 +116,21 @@ def test_setup_may_fetch_submodules_and_install_hooks_without_touching_the_users
     review = project.review(project.run(EDIT, "--worktree", "--check", "sh libs/part/part.sh"))
     assert (review.items["checks"], review.items["repository"], review.changed) == ("pass", "pass", {PRICE})
     assert project.read(".git/config") == before
+
+
+@pytest.mark.parametrize(("mine", "code"), [("fine", 0), ("broken", 1)])
+def test_a_merged_tree_is_set_up_in_a_copy_that_leads_nowhere(project, mine, code):
+    project.sh("git init -q ../part; cd ../part; echo true > part.sh; git add .; git commit -qm part")
+    project.sh("git -c protocol.file.allow=always submodule -q add ../part libs/part; echo made >> .git/info/exclude")
+    setup = "git log -1 && sh libs/part/part.sh && git config planted.by setup && cp README.md made"
+    project.configure(f"worktree: {{setup: ['{setup}']}}\n")
+    run = project.run(EDIT, "--worktree", "--check", "test -f made && ! grep broken made")
+    project.commit({"README.md": f"{mine}\n"})
+    accepted = project.accept(run)
+    assert accepted.code == code, accepted
+    assert ("on the merged tree" in accepted.err) == bool(code)
+    assert "planted" not in project.read(".git/config") and not (project.root / "made").exists()
+    assert list(project.home.glob(".local/state/aiox-delegate/copies/*/single-use/[0-9]*")) == []
 
 
 def test_outside_git_checks_change_nothing_either(project):
