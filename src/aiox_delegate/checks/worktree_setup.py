@@ -44,7 +44,8 @@ def set_up(record: Record, run: Run, job: Job, git: Git, *, is_users_code: bool)
     grants = Grants(job.config.review, run.checkout, job.project)
     grants.make_folders()
     site = CheckSite.of(record, run, job)
-    objects = git.common_dir / "objects"
+    users_objects = record.store.home.parent / "objects"  # A scratch copy borrows these.
+    objects = [git.common_dir / "objects", users_objects, *stand_in.borrowed_folders(users_objects)]
     with _own_git_folder(git) as git_folder, ExitStack() as cleanup:
         private = PrivateFolders(git_folder / "private", run.checkout, means)
         shown = [] if is_users_code else cleanup.enter_context(private.prepared([*grants.readable, *grants.writable]))
@@ -53,7 +54,7 @@ def set_up(record: Record, run: Run, job: Job, git: Git, *, is_users_code: bool)
                 environment, rules = _as_the_user(run, job)
             else:
                 environment, rules = _as_a_check(run, job, private, shown, grants)
-            rules += [Rule(path, "read") for path in (objects, *stand_in.borrowed_folders(objects))]
+            rules += [Rule(path, "read") for path in objects]
             rules += [Rule(record.store.home, "hidden"), *grants.rules()]
             rules += [Rule(path, "write") for path in (run.root, git_folder, git_folder.with_name(_MODULES))]
             rights = Sandbox(rules=tuple(rules), workdir=run.root, network=True)
