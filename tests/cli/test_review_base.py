@@ -278,11 +278,11 @@ def test_a_check_cannot_be_bent_in_a_file_that_it_reaches(project, check, files,
     ("check", "partner"),
     [
         ("cat shop/price.py shop/snapshot.py | wc -l | grep -qxE '2|4'", "shop/snapshot.py"),
-        ("make lint", "shop/rates.json"),
+        ("make lint", "shop/rates.csv"),
     ],
 )
 def test_code_and_data_that_a_check_only_reads_raise_no_doubt(project, check, partner):
-    recipe = "lint:\n\tcat shop/price.py shop/rates.json | wc -l | grep -qxE '2|4'\n"
+    recipe = "lint:\n\tcat shop/price.py shop/rates.csv | wc -l | grep -qxE '2|4'\n"
     project.commit({"Makefile": recipe, partner: "1\n"})
     project.configure(f"{SHOP}review:\n  checks: [{json.dumps(check)}]\n")
     on_a_branch(project, f"{EDIT}; echo 2 >> {partner}")

@@ -35,6 +35,14 @@ from aiox_delegate.tree import baseline, observe
 from aiox_delegate.verdict import assess, read_change, review_run
 from aiox_delegate.verdict.assess import Ruling
 
+_FOR_AGENTS = (
+    "/SKILL.md",
+    "/.mcp.json",
+    "/.claude/settings.local.json",
+    "/.codex/config.toml",
+    "/.gemini/settings.json",
+)
+
 
 def review_branch(
     base: str, options: Options | None = None, ruling: Ruling | None = None, judge: str | None = None
@@ -121,9 +129,10 @@ def _record_end(record: Record, run: Run, git: Git, settings: Sequence[str]) -> 
 
 
 def _written_by_us(store: Store, git: Git, new_files: Sequence[str]) -> list[str]:
-    """A review's reports, and the skills that `init` writes, are no part of the branch."""
-    skills = [path for path in new_files if path.endswith("/SKILL.md") and is_own(store.home, git.root / path)]
-    return [*skills, *(path for path in new_files if is_report(store.home, git.root / path))]
+    """A review's reports, and the files that `init --agent` writes, are no part of the branch."""
+    for_agents = [path for path in new_files if f"/{path}".endswith(_FOR_AGENTS)]
+    untouched = [path for path in for_agents if is_own(store.home, git.root / path)]
+    return [*untouched, *(path for path in new_files if is_report(store.home, git.root / path))]
 
 
 def _onto_the_tip(record: Record, run: Run, git: Git, end: Snapshot, tip: str, fork: str) -> tuple[Snapshot, Remarks]:
