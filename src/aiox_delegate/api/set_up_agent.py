@@ -18,6 +18,7 @@ from msgspec import Struct
 from aiox_delegate.checks import variables
 from aiox_delegate.model.config import Config
 from aiox_delegate.model.errors import InputError
+from aiox_delegate.providers import LOGIN_VARIABLES
 from aiox_delegate.providers.base import OWN_SERVER
 from aiox_delegate.store.own_writes import write_own
 from aiox_delegate.system import processes, read_input
@@ -26,10 +27,6 @@ from aiox_delegate.system.read_input import Table, load_json, load_toml, read_by
 _CALL_SECONDS = 3600  # One wait then outlasts most runs.
 _START_SECONDS = 30
 _START = {"command": "aiox-delegate", "args": ["mcp", f"--client-timeout={_CALL_SECONDS}"]}
-# codex and gemini hide variables from a server. These lead the providers to their logins and models.
-_FOR_PROVIDERS = """OPENAI_API_KEY CODEX_API_KEY CODEX_HOME ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_BASE_URL
-CLAUDE_CODE_OAUTH_TOKEN CLAUDE_CONFIG_DIR GEMINI_API_KEY GOOGLE_GEMINI_BASE_URL COPILOT_GITHUB_TOKEN CURSOR_API_KEY
-OLLAMA_HOST HTTPS_PROXY NO_PROXY XDG_CONFIG_HOME XDG_STATE_HOME""".split()
 _BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -49,7 +46,7 @@ class AgentSetup:
     def __init__(self, folder: Path, root: Path, config: Config) -> None:
         self._folder, self._root = folder, root
         for_checks = variables.passed(os.environ, config.review.env, network=False)
-        self._variables = list(dict.fromkeys([*_FOR_PROVIDERS, processes.TOKENS, *sorted(for_checks)]))
+        self._variables = list(dict.fromkeys([*LOGIN_VARIABLES, processes.TOKENS, *sorted(for_checks)]))
         self.skills: list[Path] = []
         self.wrote: list[Written] = []
         self.to_do: list[UsersStep] = []

@@ -61,6 +61,10 @@ KEY_PREFIXES = (
     "CURSOR_",
     "OLLAMA_API_KEY",
 )
+# These lead the providers to their logins and models. An agent that hides variables from its MCP server passes them on.
+LOGIN_VARIABLES = """OPENAI_API_KEY CODEX_API_KEY CODEX_HOME ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_BASE_URL
+CLAUDE_CODE_OAUTH_TOKEN CLAUDE_CONFIG_DIR GEMINI_API_KEY GOOGLE_GEMINI_BASE_URL COPILOT_GITHUB_TOKEN CURSOR_API_KEY
+OLLAMA_HOST HTTPS_PROXY NO_PROXY XDG_CONFIG_HOME XDG_STATE_HOME""".split()
 
 
 def name_and_model(choice: str) -> tuple[str, str | None]:

@@ -13,8 +13,17 @@ from aiox_delegate.cli.output import SectionedCommand, emit, examples, json_opti
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.job import Options
 from aiox_delegate.model.task import Mode
+from aiox_delegate.providers import BUILT_IN
 from aiox_delegate.run.preconditions import NoScopeError
 
+_HELP = f"""Hand a task to a coding agent, called the executor, and keep authority over the result.
+
+Run `aiox-delegate init` once in your repository. Then give a story with -s or a prompt with -p. A task needs an
+acceptance criterion and a path that may change. The run goes on in the background: `aiox-delegate wait last` waits
+for it, and `aiox-review last` shows its review.
+
+PROVIDER is {", ".join(BUILT_IN)} or a custom one. The default is the one that the task names, or else
+the setting dev.delegate_to."""
 _EPILOG = "\b\nCommands:\n" + "".join(f"  {name:8} {text}\n" for name, text in COMMANDS.items())
 _EPILOG += "\nEach command has a --help of its own.\n\n" + examples(
     "aiox-delegate claude -s docs/stories/1.2.story.md --allow 'src/auth/**' --attempts 3",
@@ -24,7 +33,7 @@ _EPILOG += "\nEach command has a --help of its own.\n\n" + examples(
 _HEADINGS = {"--story": "What to do", "--workdir": "Where and how to do it", "--json": "Output"}
 
 
-@click.command(cls=SectionedCommand, headings=_HEADINGS, epilog=_EPILOG)
+@click.command(cls=SectionedCommand, headings=_HEADINGS, help=_HELP, epilog=_EPILOG)
 @click.argument("provider", required=False, shell_complete=complete_provider)
 @job_options.story_options
 @job_options.prompt_options
@@ -51,15 +60,6 @@ _HEADINGS = {"--story": "What to do", "--workdir": "Where and how to do it", "--
 @json_option
 @click.version_option(package_name="aiox-delegate", message="%(package)s %(version)s")
 def command(dry_run: bool, as_json: bool, **values: Any) -> int:
-    """Hand a task to a coding agent, called the executor, and keep authority over the result.
-
-    Run `aiox-delegate init` once in your repository. Then give a story with -s or a prompt with -p. A task needs an
-    acceptance criterion and a path that may change. The run goes on in the background: `aiox-delegate wait last` waits
-    for it, and `aiox-review last` shows its review.
-
-    PROVIDER is codex, claude, gemini, copilot, opencode, cursor, ollama or a custom one. The default is the one that
-    the task names, or else the setting dev.delegate_to.
-    """
     options = job_options.to_options(values)
     try:
         return _launch(options, dry_run, as_json)
