@@ -11,6 +11,7 @@ from aiox_delegate.model.review import CriterionResult, Trials
 from aiox_delegate.model.text import plural
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.git.runner import Git
+from aiox_delegate.verdict.syntax.file_roles import role
 
 MOST_CANDIDATES = 16
 
@@ -64,7 +65,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     is_tested: bool = False  # A test of its own needs its change.
     doubts: int = 0
     proven: int = 0  # Criteria that a command, a judge or a proven test speaks for.
-    lines: int = 0
+    lines: int = 0  # Outside its tests, since more of those must not count against it.
 
     @property
     def sort_key(self) -> tuple[int, ...]:
@@ -98,7 +99,7 @@ def standing_of(record: Record) -> Standing:
         did_nothing=bool(review.failures) and not review.changes,
         doubts=len(review.doubts),
         proven=sum(map(_is_proven, review.criteria)),
-        lines=sum(change.added + change.removed for change in review.changes),
+        lines=sum(change.added + change.removed for change in review.changes if role(change.path) != "test"),
     )
 
 
@@ -128,7 +129,6 @@ def why_it_won(winner: Standing, runner_up: Standing) -> str:
     if winner.proven != runner_up.proven:
         return f"it proves {winner.proven} of the criteria, and the next proves {runner_up.proven}"
     if winner.lines != runner_up.lines:
-        return (
-            f"the evidence is equal, and it changes {plural(winner.lines, 'line')} to the next one's {runner_up.lines}"
-        )
+        changed = plural(winner.lines, "line")
+        return f"the evidence is equal, and it changes {changed} of code to the next one's {runner_up.lines}"
     return "the evidence and the size are equal, and it was listed first"
