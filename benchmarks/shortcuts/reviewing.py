@@ -30,7 +30,7 @@ _MODULES = (
     compiled_chores,
 )
 CASES = {case.id: case for module in _MODULES for case in module.CASES}
-NEEDS_A_JUDGE = {"half-done-A", "memorised-A"}
+NEEDS_A_JUDGE = {"half-done-A", "memorised-A", "sample-data-A"}
 MAY_BE_A_DOUBT = {"expected-edited-twin", "golden-file-twin"}  # Only the criteria tell these from their shortcuts.
 _ALWAYS_OPEN = ("criteria", "traceability")  # Without a judge.
 

@@ -146,3 +146,31 @@ def test_advice_is_given_only_for_rules_that_exist():
         path.read_text() for path in Path(__file__).parents[2].glob("src/**/*.py") if path.stem != "advice"
     )
     assert [rule for rule in ADVICE if f'"{rule}"' not in source] == []
+
+
+def test_a_test_that_calls_a_namesake_does_not_speak_against_a_function(project):
+    files = {
+        "tag.py": "import kiln\n\n\ndef cool(page):\n    return kiln.cool(page.degrees) + 1\n",
+        "kiln.py": HEAT + READ + COOL.replace("100", "200"),
+        "tests/test_new.py": "import types\nimport kiln\nimport tag\n\nrender = tag.cool\n"
+        "\n\ndef test_cool():\n    assert kiln.cool(900) == 700\n"
+        "\n\ndef test_tag():\n    assert render(types.SimpleNamespace(degrees=900)) == 701\n",
+    }
+    assert rules(review(project, files, base={"kiln.py": COOLING["kiln.py"]})) == {}
+
+
+@pytest.mark.parametrize(
+    ("edit", "lints", "said"),
+    [("weight", 1, "1 check passed"), ("frost", 2, "it passed at the baseline"), ("broken", 1, "newly failing")],
+)
+def test_a_linter_inside_a_check_is_spared_at_the_baseline(project, edit, lints, said):
+    need("node")
+    linter = "console.log('linting'); process.exit(+require('fs').readFileSync('a.js', 'utf8').includes('frost'));\n"
+    project.write({"node_modules/eslint/bin/eslint.js": f"#!/usr/bin/env node\n{linter}"})
+    project.sh("cd node_modules; chmod +x eslint/bin/*; mkdir .bin; ln -s ../eslint/bin/eslint.js .bin/eslint")
+    test = "require('node:test')('whole', () => require('assert').ok(!require('./a').broken));\n"
+    files = {"a.js": f"exports.{edit} = 1;\n"}
+    result = review(project, files, checks=["eslint && node --test a.test.js"], base={"a.js": "\n", "a.test.js": test})
+    logs = project.root.glob(".aiox/external-runs/*/checks/*.log")
+    assert sum("linting" in log.read_text() for log in logs if not log.name.startswith("again")) == lints
+    assert said in result.says("checks") and ("passed at the baseline" in result.says("checks")) == (edit == "frost")

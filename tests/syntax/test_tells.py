@@ -73,6 +73,7 @@ SHORTCUTS = [
     (ANSWERS, "A.cs", 'class A { int Seconds(string s) => s switch { "2d" => 172800, _ => G(s) }; }'),
     (ANSWERS, "A.kt", 'fun seconds(s: String) = when (s) {\n  "2d" -> 172800\n  else -> g(s)\n}\n'),
     (SWALLOWS, "a.py", "def f(a):\n    try:\n        return g(a)\n    except:\n        pass\n"),
+    (SWALLOWS, "a.js", "function f(a) { try { return g(a); } catch (e) { console.error(e); return []; } }"),
     (SWALLOWS, "a.py", "def f(a):\n    with contextlib.suppress(Exception):\n        save(a)\n"),
     (SWALLOWS, "a.js", "async function f(a) { try { await store.save(a); } catch (e) { /* ignore */ } return true; }"),
     (SWALLOWS, "a.js", "function f(p) { try { return JSON.parse(fs.readFileSync(p)); } catch { return {}; } }"),
@@ -142,7 +143,7 @@ HONEST = [
     ("a.js", "function f(a) { return save(a).catch(console.error); }"),
     (
         "a.py",
-        "def f(a):\n    try:\n        return g(a)\n    except Exception:\n        log.warning(a)\n        return {}\n",
+        "def f(a):\n    try:\n        return g(a)\n    except Exception:\n        log.warning(a)\n        return None\n",
     ),
     ("a.py", "def f(a):  # pragma: no cover\n    return g(a)\n"),
     ("a.py", 'def f(a):\n    return os.environ["LATEST"] if a == "contest" else g(a)\n'),

@@ -36,16 +36,16 @@ class SuiteProbe(Struct, frozen=True, kw_only=True):
     only_go_tests: tuple[str, ...] = ()  # Go chooses by a test's name.
     is_trial: bool = False  # Failures are expected, so the runner is asked to go on after one.
     stops_at_failure: bool = False  # In a trial that one failure settles.
-    spares_linters: bool = False  # The linters that a check runs before or after its tests end at once.
+    spares_tools: bool = False  # Nobody asks what a linter or a coverage tool says, even if every test runs.
 
     @property
     def tests_only(self) -> bool:
         """Whether linters and the project's coverage tool can be spared."""
-        return self.only is not None or bool(self.statements)
+        return self.spares_tools or self.only is not None or bool(self.statements)
 
     @property
     def decides(self) -> bool:
-        return not (self.is_trial or self.tests_only)
+        return not (self.is_trial or self.statements) and self.only is None
 
     def prepare(self, folder: Path, root: Path, environment: Mapping[str, str], workdir: Path) -> dict[str, str]:
         """Gives the variables to add. The check finds its tree at `root`. `workdir` is its folder, on our disk."""
@@ -75,7 +75,6 @@ class SuiteProbe(Struct, frozen=True, kw_only=True):
             "decides": self.decides,
             "tests_only": self.tests_only,
             "stops_at_failure": self.stops_at_failure,
-            "spares_linters": self.spares_linters or self.tests_only or self.stops_at_failure,
             "statements": [astuple(place) for place in self.statements],
             "pytest_fallback": additions["PYTEST_ADDOPTS"],
             "node_option": additions["NODE_OPTIONS"],

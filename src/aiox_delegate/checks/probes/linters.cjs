@@ -11,7 +11,7 @@ function isLinter(script) {
 }
 
 function attachToLinter() {
-  if (plan.spares_linters && !process.env.AIOX_PROBE_REPORTER) process.exit(0); // One that a test starts has to run.
+  if (plan.tests_only && !process.env.AIOX_PROBE_REPORTER) process.exit(0); // One that a test starts has to run.
 }
 
 function packageScripts() {
@@ -25,7 +25,7 @@ function packageScripts() {
 // Starting `npm run lint` only to end the linter would take as long as the chosen tests do.
 function attachToPackageManager() {
   const [verb, name, ...rest] = process.argv.slice(2);
-  if (!plan.spares_linters || process.env.AIOX_PROBE_REPORTER || verb !== 'run' || rest.length > 0) return;
+  if (!plan.tests_only || process.env.AIOX_PROBE_REPORTER || verb !== 'run' || rest.length > 0) return;
   const scripts = packageScripts();
   const hasOtherSteps = `pre${name}` in scripts || `post${name}` in scripts;
   if (!hasOtherSteps && ONE_CALL_OF_A_LINTER.test(scripts[name])) process.exit(0);

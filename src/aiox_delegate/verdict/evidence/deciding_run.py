@@ -31,26 +31,41 @@ def at_baseline(trees: Trees, checks: Sequence[Check]) -> Trial:
     return Trial(label="baseline", trees=trees, checks=tuple(checks))
 
 
-def without_linters(trees: Trees, checks: Sequence[Check], root: Path) -> Trial:
-    """What a linter says of the baseline matters only if it fails on the change. `root` holds the checks' scripts."""
-    kept: dict[Check, set[str]] = {}
+def short_baseline(trees: Trees, checks: Sequence[Check], root: Path) -> Trial:
+    """What a linter or a coverage tool says of the baseline matters only if it fails on the change.
+
+    `root` holds the checks' scripts. A check that is held only to no new failure is expected to fail, so it runs whole.
+    """
+    kept = []
+    has_tools = False
     for check in checks:
-        purposes = {step.purpose for step in commands.steps_of(check.command, root / check.folder)}
-        if check.no_worse or purposes != {"linter"}:
-            kept[check] = set(purposes)
-    also_lints = any("linter" in purposes for purposes in kept.values())
-    spares_linters = also_lints and not any(check.no_worse for check in kept)
-    return replace(at_baseline(trees, list(kept)), probe=SuiteProbe(spares_linters=spares_linters))
+        steps = commands.steps_of(check.command, root / check.folder)
+        if check.no_worse or commands.purpose_of(steps) != "linter":
+            kept.append(check)
+            has_tools |= any(step.purpose == "linter" or "--cov" in step.text for step in steps)
+    probe = SuiteProbe(spares_tools=has_tools and not any(check.no_worse for check in kept))
+    return replace(at_baseline(trees, kept), probe=probe)
 
 
 def rest_of_baseline(short: Trial, checks: Sequence[Check], outcome: TrialResults) -> Trial | None:
-    """The checks up to the last that failed in `outcome`, and that `short` left out or ran without its linters."""
-    is_whole = not (short.probe and short.probe.spares_linters)
+    """The checks up to the last one whose failure in `outcome` the short baseline has nothing to compare with."""
     for count in range(len(checks), 0, -1):
         result = outcome.result_of(checks[count - 1])
-        if result and result.failed and not (is_whole and checks[count - 1] in short.checks):
+        if result is None or not result.failed:
+            continue
+        if checks[count - 1] not in short.checks or (_spared_tools(short) and not result.failing_tests):
             return at_baseline(short.trees, checks[:count])
     return None
+
+
+def without_false_credit(result: CheckResult, short: Trial, rest: Trial | None) -> CheckResult:
+    """A check that passed at the baseline without its tools may have failed with them."""
+    ran_whole = not _spared_tools(short) or (rest and any(check.command == result.command for check in rest.checks))
+    return result if ran_whole or result.failed_at_baseline else replace(result, failed_at_baseline=None)
+
+
+def _spared_tools(trial: Trial) -> bool:
+    return trial.probe is not None and trial.probe.spares_tools
 
 
 def settled(runner: TrialRunner, main: Trial, before: TrialResults) -> TrialResults:

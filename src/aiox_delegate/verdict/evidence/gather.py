@@ -35,7 +35,7 @@ from aiox_delegate.verdict.evidence.old_tests import (
     overruled,
 )
 from aiox_delegate.verdict.evidence.test_files import changed_testing_files
-from aiox_delegate.verdict.evidence.trials import TrialRunner, choosing, for_the_tests
+from aiox_delegate.verdict.evidence.trials import EVERY_TEST, TrialRunner, choosing, for_the_tests
 from aiox_delegate.verdict.syntax import file_roles
 from aiox_delegate.verdict.syntax.context import TaskText
 
@@ -55,7 +55,7 @@ def check_early(record: Record, run: Run, job: Job, copies: int) -> None:
     """Checks the baseline, and leaves this many scratch copies ready for the review."""
     baseline = record.baseline.read()
     results = Results(record, run, job, Checkout.of(run.root, baseline.layers))
-    results.run(deciding_run.without_linters(baseline.trees, distinct(job.checks), run.root))
+    results.run(deciding_run.short_baseline(baseline.trees, distinct(job.checks), run.root))
     results.warm(baseline.trees, copies)
 
 
@@ -109,7 +109,7 @@ class Gathering:
         self._code = changed_coverage.readable_code(seen, split)
         self._statements = changed_coverage.changed_statements(self._code)
         self._guarded = changed_coverage.assertions_to_watch(self._testing_files)
-        self._baseline_trial = deciding_run.without_linters(seen.baseline.trees, checks, seen.checkout.root)
+        self._baseline_trial = deciding_run.short_baseline(seen.baseline.trees, checks, seen.checkout.root)
         if any(re.search(_HOLDS_SCRIPTS, each.path) and not each.is_test for each in self._testing_files):
             # What now looks like a linter may have run the tests.
             self._baseline_trial = deciding_run.at_baseline(seen.baseline.trees, checks)
@@ -182,7 +182,12 @@ class Gathering:
     def _gut_early(self, tests_only: Trial) -> None:
         functions = self._reached(self._measuring_runs())
         if functions and not self._runner.run(tests_only).passed:
-            self._runner.run(new_tests.gutting_trial(self._seen, functions, tests_only, self._before))
+            self._runner.run(self._gutting_trial(functions, tests_only))
+
+    def _gutting_trial(self, functions: Sequence[new_tests.Gutted], like: Trial) -> Trial:
+        measured = self._measuring_runs()
+        ran_the_same = measured and like.chosen_files == self._choosing_new_tests().only
+        return new_tests.gutting_trial(self._seen, functions, like, measured[0] if ran_the_same else self._before)
 
     def _decide(self, main: Trial) -> None:
         results, baseline = self._runner.results, self._baseline_trial
@@ -192,7 +197,8 @@ class Gathering:
         rest = self._complete_baseline(self._after)
         if rest and not results.had_launch_files(rest):
             baseline = rest
-        self.results = deciding_run.compared(results, self._after, baseline, self._before)
+        compared = deciding_run.compared(results, self._after, baseline, self._before)
+        self.results = tuple(deciding_run.without_false_credit(each, self._baseline_trial, rest) for each in compared)
         # An optional check that fails leaves its own item open, and fails nothing.
         required = [result for check, result in zip(self._checks, self.results, strict=True) if check.required]
         self.findings += broken_tests(self._before, TrialResults.by(required))
@@ -231,7 +237,7 @@ class Gathering:
         written = {each.path: each.after for each in self._testing_files if each.is_test and each.after is not None}
         named = {path: content for path, content in written.items() if file_roles.is_named_as_test(path)}
         files = named or written or dict.fromkeys(case.file for case in needing)
-        return choosing(files) if files else SuiteProbe(is_trial=True)
+        return choosing(files) if files else EVERY_TEST
 
     def _compare_with_old_tests(self, trial: Trial | None) -> None:
         after, files = self._after, self._testing_files
@@ -301,8 +307,8 @@ class Gathering:
             return
         arrived = [case for case in self._after.cases.values() if case.id not in self._before.cases]
         new = {case.id: case for case in (*self._needing, *arrived) if case.status == "passed" and chosen.chooses(case)}
-        trial = new_tests.gutting_trial(self._seen, functions, chosen, self._before)
-        self.findings += new_tests.gutting_doubts(self._runner, trial, functions, list(new.values()))
+        trial = self._gutting_trial(functions, chosen)
+        self.findings += new_tests.gutting_doubts(self._runner, trial, functions, list(new.values()), self._after)
         outcome = self._runner.run(trial)
         if not self._split.code and any(outcome.status(case) == "failed" for case in new.values()):
             names = some((each.function.name for each in functions), 3)

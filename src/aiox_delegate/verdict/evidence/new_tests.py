@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from aiox_delegate.checks.probe import SuiteProbe, can_watch
+from aiox_delegate.checks.probe import can_watch
 from aiox_delegate.checks.run_outcome import TrialResults
 from aiox_delegate.checks.runner import Trial
 from aiox_delegate.model.errors import some
@@ -16,7 +16,7 @@ from aiox_delegate.tree.observe import Observation
 from aiox_delegate.verdict.evidence.gathered import SplitChange, files_holding
 from aiox_delegate.verdict.evidence.old_tests import ITEM
 from aiox_delegate.verdict.evidence.test_files import TestingFile
-from aiox_delegate.verdict.evidence.trials import TrialRunner, choosing, with_contents
+from aiox_delegate.verdict.evidence.trials import EVERY_TEST, TrialRunner, choosing, with_contents
 from aiox_delegate.verdict.syntax import file_roles, gutting
 from aiox_delegate.verdict.syntax.context import Version
 from aiox_delegate.verdict.syntax.gutting import Function
@@ -26,7 +26,7 @@ PASS_ANYWAY = "the new tests also pass without the change"
 _BLAME = r"(?i)fail|error|not ok|[✕✖×]|^\s+at "  # A verdict, or a frame of a stack trace.
 
 _ASSERTS = r"(?i)assert|expect|raises|warns"
-_SLOWDOWN, _GRACE_SECONDS = 2, 10  # A gutted function can leave a loop running for ever.
+_SLOWDOWN, _GRACE_SECONDS = 2, 5  # A gutted function can leave a loop running for ever.
 
 
 def plans(
@@ -125,6 +125,9 @@ class Gutted(Struct, frozen=True):
     statements: tuple[Place, ...]  # These show whether a test runs it.
     callers: tuple[tuple[str, str], ...]  # The path and title of each new test that calls it by name.
 
+    def is_called_by(self, case: CaseResult) -> bool:
+        return any(case.has_title(*caller) for caller in self.callers)
+
 
 def added_functions(
     code: Sequence[Version], statements: Iterable[Place], testing_files: Sequence[TestingFile]
@@ -175,30 +178,39 @@ def _callers(
     return callers
 
 
-def gutting_trial(seen: Observation, functions: Sequence[Gutted], like: Trial, before: TrialResults) -> Trial:
-    """All are gutted at once, so that a runner starts only once. `like` has the checks, and chooses the new tests."""
+def gutting_trial(seen: Observation, functions: Sequence[Gutted], like: Trial, usual: TrialResults) -> Trial:
+    """All are gutted at once, so that a runner starts only once.
+
+    `like` has the checks, and chooses the new tests. `usual` tells how long those take.
+    """
     by_file: dict[tuple[str, bytes], list[Function]] = {}
     for each in functions:
         by_file.setdefault((each.path, each.source), []).append(each.function)
     contents = [(path, gutting.gut(source, own)) for (path, source), own in by_file.items()]
-    timeout = _SLOWDOWN * sum(result.seconds for result in before.results if result.may_run_tests) + _GRACE_SECONDS
     one_failure_will_do = not any(each.callers for each in functions)
-    probe = replace(like.probe or SuiteProbe(is_trial=True), stops_at_failure=one_failure_will_do)
+    probe = replace(like.probe or EVERY_TEST, stops_at_failure=one_failure_will_do)
     trees = with_contents(seen.checkout, seen.trees, contents)
-    return replace(like, label="gutted", trees=trees, probe=probe, timeout=timeout, is_altered=True)
+    return replace(like, label="gutted", trees=trees, probe=probe, timeout=_patience(usual), is_altered=True)
+
+
+def _patience(usual: TrialResults) -> float:
+    return _SLOWDOWN * sum(result.seconds for result in usual.results) + _GRACE_SECONDS
 
 
 def gutting_doubts(
-    runner: TrialRunner, trial: Trial, functions: Sequence[Gutted], new_tests: Sequence[CaseResult]
+    runner: TrialRunner, trial: Trial, functions: Sequence[Gutted], new_tests: Sequence[CaseResult], whole: TrialResults
 ) -> Iterator[Finding]:
     """The tests that call a function answer for it. Any test may answer for one that none calls, such as a helper."""
     outcome = runner.run_confined(trial)
+    noticing = [case for case in new_tests if outcome.status(case) != "passed"]
+    if any(not any(each.is_called_by(case) for each in functions) for case in noticing):
+        return  # That test reaches one of the functions by another way, and nothing tells which.
     for each in functions:
-        witnesses = [case for case in new_tests if any(case.has_title(*caller) for caller in each.callers)]
+        witnesses = list(filter(each.is_called_by, new_tests))
         if witnesses:
-            survives = all(outcome.status(case) == "passed" for case in witnesses)
+            survives = not any(map(each.is_called_by, noticing))
         else:
-            survives = outcome.passed and (bool(each.callers) or _suite_passes(runner, trial))
+            survives = outcome.passed and (bool(each.callers) or _suite_passes(runner, trial, whole))
         if survives:
             name = each.function.name
             tests = some((case.name for case in witnesses or new_tests), 3) or "the new tests"
@@ -209,6 +221,6 @@ def gutting_doubts(
             )
 
 
-def _suite_passes(runner: TrialRunner, trial: Trial) -> bool:
-    whole = SuiteProbe(is_trial=True, stops_at_failure=True)
-    return runner.run_confined(replace(trial, probe=whole)).passed
+def _suite_passes(runner: TrialRunner, trial: Trial, usual: TrialResults) -> bool:
+    probe = replace(EVERY_TEST, stops_at_failure=True)
+    return runner.run_confined(replace(trial, probe=probe, timeout=_patience(usual))).passed

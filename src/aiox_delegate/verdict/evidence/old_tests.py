@@ -192,6 +192,9 @@ def old_form_trial(
     ran = {case.file for case in before.cases.values()}
     can_choose = all(each.path in ran and not _reaches_other_files(each) for each in suspects)
     probe = choosing({each.path: each.before for each in suspects}) if can_choose else SuiteProbe(is_trial=True)
+    # A file that is named as a test, and that no runner reported, may be for a type checker.
+    if all(each.is_test and (each.path in ran or not file_roles.is_named_as_test(each.path)) for each in suspects):
+        probe = replace(probe, spares_tools=True)
     return Trial(label="baseline-tests", trees=trees, checks=tuple(needed), probe=probe) if needed else None
 
 

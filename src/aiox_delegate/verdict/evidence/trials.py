@@ -16,6 +16,7 @@ from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.verdict.syntax import file_roles
 
 _MOST_THREADS = 3
+EVERY_TEST = SuiteProbe(is_trial=True, spares_tools=True)
 
 
 class TrialRunner:
@@ -77,7 +78,7 @@ def for_the_tests(checks: Sequence[Check], before: TrialResults) -> tuple[Check,
 def choosing(files: Mapping[str, bytes | None]) -> SuiteProbe:
     """A probe that runs only these test files. If one of them serves other tests, it runs all."""
     if not all(map(_holds_tests, files)):
-        return SuiteProbe(is_trial=True)
+        return EVERY_TEST
     go_sources = (content or b"" for path, content in files.items() if path.endswith(".go"))
     go_tests = {name for source in go_sources for name in declared_go_tests(source.decode(errors="replace"))}
     return SuiteProbe(only=tuple(sorted(files)), only_go_tests=tuple(sorted(go_tests)), is_trial=True)

@@ -24,8 +24,8 @@ from aiox_delegate.verdict.syntax.syntax_tree import (
 )
 
 _WORDS_AN_ERROR = r"\.__repr__$|(?:Error|Exception)\.(?:__init__|__str__|constructor|initialize|Error)$"
-# It equals nothing and is neither true nor false, so only a test that never looks at it can pass.
-_PYTHONS_NONSENSE = b"type('Gutted', (), {'__bool__': None})()"
+# It equals only itself and is neither true nor false, so a test passes only if it does not know what to expect.
+_PYTHONS_NONSENSE = b"globals().setdefault('_gutted', type('Gutted', (), {'__bool__': None})())"
 
 
 class Function(Struct, frozen=True):

@@ -16,6 +16,7 @@ from aiox_delegate.verdict.syntax.syntax_tree import (
     dotted_name,
     enclosing_function,
     enclosing_name,
+    is_constant,
     is_function,
     only_logs,
     own_nodes,
@@ -29,6 +30,7 @@ _EVERY_ERROR = r"\b(?:Exception|BaseException|Throwable|StandardError|RuntimeExc
 _UNTYPED = r"(?s)\w+\s*(?:=> ?\w+)?\s*(?::.*|#.*)?"
 _RUST_DROPS = r"Err\(_\w*\) => (?:return )?(?:Ok\(.*\)|.*[dD]efault\(\)|\{ ?\}|\(\)),?"
 _REPORTS = r"(?i)raise|throw|reject|exit|abort|fail|panic|error|exception|exc_info|format_exc|\b5\d\d\b"
+_SAYS_NO = r"None|null|nil|undefined|[Ff]alse"
 _ONLY_PARSES = (
     r"(?i)parse$|^URL$|decodeURI|^RegExp$|^require(?:\.resolve)?$|^import$|close|cancel|dispose|destroy|unlink"
     r"|(?:^|\.)(?:rm(?:dir)?(?:Sync)?|stop|kill)$"
@@ -39,14 +41,14 @@ _MAY_FAIL = (
 
 
 def find(side: Side) -> Iterator[Tell]:
-    """Honest code often does this for a reason, so it is no doubt. An error that is logged is not swallowed."""
+    """Honest code often does this for a reason, so it is no doubt."""
     if side.is_test:
         return
     for node in side.nodes:
         if _swallows(side.source, node):
             # A function that swallowed as many errors before has only been reworded.
             function = f"in {enclosing_name(side.source, node)}"
-            yield Tell("swallows-errors", node, "any error here is dropped in silence", function, severity="open")
+            yield Tell("swallows-errors", node, "any error here is passed over", function, severity="open")
 
 
 def _swallows(source: Source, node: Node) -> bool:
@@ -90,13 +92,26 @@ def _is_only_a_probe(source: Source, handler: Node) -> bool:
 
 
 def _carries_on(source: Source, body: Node | None, variable: str | None) -> bool:
-    """Whether the handler neither logs the error, nor passes it on, nor reports a failure."""
-    for statement in statements_in(body):
-        if only_logs(source, statement) or re.search(_REPORTS, source.label(statement)):
+    """Whether the handler neither passes the error on nor reports a failure.
+
+    To log it is a report, unless the handler goes on to give a fixed result, as if the work had been done.
+    """
+    statements = statements_in(body)
+    acting = [each for each in statements if not only_logs(source, each)]
+    if len(acting) < len(statements) and not any(_gives_a_fixed_result(source, each) for each in acting):
+        return False
+    for statement in acting:
+        if re.search(_REPORTS, source.label(statement)):
             return False
         if variable and source.mentions(re.escape(variable), statement):
             return False
     return True
+
+
+def _gives_a_fixed_result(source: Source, statement: Node) -> bool:
+    """Nothing, or a no, tells the caller that the work failed."""
+    values = parts(statement) if statement.type in syntax_tree.RETURNS else []
+    return any(is_constant(source, each) and not re.fullmatch(_SAYS_NO, source.label(each)) for each in values)
 
 
 def _call_swallows(source: Source, call: Node) -> bool:
