@@ -21,13 +21,18 @@ PARTS = {
     "live-screen": live_screen.measure,
 }
 # These take many minutes, and the last two need Temporal's server, so they run only by name.
-LONG_PARTS = {"merge-checks": workers.merge_checks, "workers": workers.speed_up, "coordinator": workers.coordinator}
+LONG_PARTS = {
+    "growth": workers.growth,
+    "merge-checks": workers.merge_checks,
+    "workers": workers.speed_up,
+    "coordinator": workers.coordinator,
+}
 NEED_EXTRAS = ("interfaces", "calls", "workers", "coordinator")
 EVERY_PART = PARTS | LONG_PARTS
 
 parser = argparse.ArgumentParser(prog="bin/bench")
 parser.add_argument(
-    "parts", nargs="*", metavar="PART", help=f"any of {', '.join(EVERY_PART)}; by default all but the last three"
+    "parts", nargs="*", metavar="PART", help=f"any of {', '.join(EVERY_PART)}; by default all but the last four"
 )
 parser.add_argument("--rounds", type=int, default=11)
 parser.add_argument("--tools", type=Path, required=True)

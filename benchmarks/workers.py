@@ -1,4 +1,4 @@
-"""Batches on workers, with executors that sleep. Everything runs on this machine, on loopback."""
+"""Large batches, here and on workers, with executors that only sleep. Everything runs on this machine, on loopback."""
 
 import json
 import os
@@ -58,6 +58,20 @@ def merge_checks(make):
         row(tasks, jobs, sum(name.startswith("merged-") for name in logs), len(logs))
 
 
+def growth(make):
+    table("Local tasks", "CPU a task, first tenth", "Last tenth", "Ratio", "CPU of the accept", "CPU of `gc`")
+    for tasks in (MANY_TASKS // 10, MANY_TASKS):
+        bench = make(f"growth-{tasks}", rounds=1)
+        bench.env["WORK"] = work(0)
+        bench.commit({f"shop/t{number}.py": "" for number in range(MANY_TASKS)})  # So that the tree does not grow.
+        cpu_at = watched(bench, tasks, ("-j", "2")).cpu_at
+        tenth, last = tasks // 10, tasks - 2  # Two tasks are under way at any time, and are not yet counted.
+        first_ms, last_ms = (1000 * (cpu_at(end) - cpu_at(end - tenth)) / tenth for end in (tenth + 4, last))
+        accept_ms = bench.cost("aiox-review", "last", "--accept", "--attest", "all")[1]
+        gc_ms = bench.cost("aiox-delegate", "gc", "--older-than", "0")[1]
+        row(f"{tasks:,}", first_ms, last_ms, f"{last_ms / first_ms:.2f}", accept_ms, gc_ms)
+
+
 def work(seconds):
     return f'sleep {seconds}; name=${{prompt#*Write }}; echo x > "shop/${{name%% now*}}.py"'
 
@@ -89,13 +103,15 @@ def task(name, with_check):
 class Measures:
     """The peaks of a scheduler's memory, and its CPU time, sampled until it ends."""
 
-    def __init__(self, scheduler, began):
+    def __init__(self, scheduler, began, runs):
         self.own_cpu = self.all_cpu = self.own_memory = self.all_memory = 0
+        self._progress = []  # How many tasks had started, and the CPU time by then.
         loads, sampled_at = [], 0
         with suppress(psutil.NoSuchProcess):
             while scheduler.status() != psutil.STATUS_ZOMBIE:
                 times = scheduler.cpu_times()
                 self.own_cpu, self.all_cpu = times.user + times.system, sum(times[:4])
+                self._progress.append((len(os.listdir(runs)) - 1, self.all_cpu))
                 self.own_memory = max(self.own_memory, scheduler.memory_info().rss)
                 if time.monotonic() - sampled_at > 5:
                     sampled_at = time.monotonic()
@@ -103,6 +119,9 @@ class Measures:
                     loads.append(os.getloadavg()[0])
                 time.sleep(0.1)
         self.seconds, self.load = time.monotonic() - began, statistics.mean(loads)
+
+    def cpu_at(self, started):
+        return next(cpu for count, cpu in self._progress if count >= started)
 
 
 def family_memory(scheduler):
@@ -118,6 +137,6 @@ def watched(bench, tasks, options, with_checks=False):
     bench.commit({"tasks.json": json.dumps([task(f"t{number}", with_checks) for number in range(tasks)])})
     began = time.monotonic()
     started = bench.delegate("batch", "tasks.json", "--json", *options).json
-    measures = Measures(psutil.Process(started["pid"]), began)
+    measures = Measures(psutil.Process(started["pid"]), began, bench.root / ".git/aiox/runs")
     assert [each["status"] for each in bench.status()["tasks"]] == ["integrated"] * tasks
     return measures

@@ -120,3 +120,11 @@ def test_copies_of_protected_files_go_even_after_the_repository_has_moved(projec
     project.root = project.root.rename(project.root.with_name("moved"))
     gc(project)
     assert not list(project.home.rglob(".env"))
+
+
+def test_a_worktree_with_more_ignored_data_than_is_listed_stays(project):
+    project.commit({".gitignore": project.read(".gitignore") + "data/\n"})
+    script = f"{EDIT}; mkdir data; for n in $(seq 300); do echo $n > data/$n.csv; done"
+    worktree = Path(project.start(script, "--worktree", "--foreground")["WORKDIR"])
+    assert "many ignored files" in project.accept("last").json["notes"][0]
+    assert len(list(worktree.glob("data/*"))) == 300

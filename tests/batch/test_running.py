@@ -142,3 +142,20 @@ def test_accept_keeps_the_lists_other_bytes_and_what_the_user_added(project):
     project.write({"tasks.json": (text := text.replace('"b"', '"renamed"'))})
     assert project.accept(run).code == 0
     assert project.read("tasks.json") == text.replace("pending", "completed", 1)
+
+
+def test_a_long_batch_frees_its_older_worktrees_and_can_still_check_and_redo_their_tasks(project):
+    names = [f"t{number}" for number in range(1, 18)]
+    project.open_stage()
+    redone = task(project, "t0", "echo t0 > shop/t0.py", "echo again >> shop/t0.py")
+    listed(project, redone, *(task(project, name) for name in names))
+    batch(project, "--foreground", "-j", "1", "--check", 'test ! -e shop/t0.py || test ! -e "$STAGE/broken"')
+    assert len(project.sh("git worktree list").splitlines()) == 1 + 16
+    first = project.delegate("status", "last", "--json").json["tasks"][0]["run_dir"]
+    assert project.review(first, "--rerun").items["checks"] == "pass"
+    (project.stage / "broken").touch()
+    assert project.review(first, "--rerun").items["checks"] == "fail"
+    (project.stage / "broken").unlink()
+    assert project.delegate("iterate", "last", "--only", "t0", "-p", "Again", "--foreground").code == 0
+    assert project.accept("last").code == 0 and project.read("shop/t0.py") == "t0\nagain\n"
+    assert len(project.sh("git worktree list").splitlines()) == 1

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
@@ -11,17 +12,12 @@ from msgspec import Struct
 from aiox_delegate.batch import batch_branch
 from aiox_delegate.batch.workers import remote_refs
 from aiox_delegate.checks import scratch_copy
-from aiox_delegate.model.change import Command, KeptFile, Snapshot
 from aiox_delegate.model.errors import InputError, RepositoryError, some
 from aiox_delegate.model.run import Run, ref_folder
-from aiox_delegate.model.untracked import is_generated, never_lands
 from aiox_delegate.store.records import Record, Store, forget_place, vacated_places
-from aiox_delegate.system.files import digest, write_atomic
-from aiox_delegate.system.git import filters, ignore
 from aiox_delegate.system.git.runner import Git
-from aiox_delegate.tree import baseline, extras, file_stats, observe, safekeeping, worktree
-from aiox_delegate.tree.safekeeping import PINS, Keeper
-from aiox_delegate.tree.working_state import Survey
+from aiox_delegate.tree import free_worktree, observe, safekeeping, worktree
+from aiox_delegate.tree.safekeeping import PINS
 
 DEFAULT_AGE = "30d"
 _LONGEST_LAUNCH_SECONDS = 3600  # A launch that has saved no run by then was killed.
@@ -32,9 +28,6 @@ Runs = dict[str, Run]
 _PROMISED = ("saved", "worktree", PINS)
 _WORK = ("result", "reviewed", "commits")
 _LAUNCH = ("baseline", "head", "staged", "stash-")
-
-
-_SIGN = "REJECTED.txt"
 
 
 class Garbage(Struct, frozen=True):
@@ -148,7 +141,7 @@ def _free_worktrees(
         if run.next or not run.in_worktree or not run.root.exists():
             continue
         record = store.record(run.name)
-        reason = None if run.name in named else _salvage_worktree(record, run, "gc", dry_run=dry_run)
+        reason = None if run.name in named else free_worktree.salvage(record, run, "gc", dry_run=dry_run)
         if reason:
             spared.append(Spared(run.name, f"{run.root} stays, since {reason}"))
         else:
@@ -157,85 +150,6 @@ def _free_worktrees(
         for item in freed:
             worktree.remove(store, item.paths[0])
     return freed, spared
-
-
-def free_worktree(record: Record, run: Run, by: Command) -> list[str]:
-    """Removes a decided run's worktree, once what it alone holds has been kept. Gives notes on that."""
-    if not run.in_worktree or not run.root.exists() or holds_only_a_sign(run.root):
-        return []
-    if Path.cwd().is_relative_to(run.root):
-        return [f"{run.root} stays until `aiox-delegate gc`, since you are working in it"]
-    if reason := _salvage_worktree(record, run, by):
-        return [f"{run.root} stays, since {reason}"]
-    worktree.remove(record.store, run.root)
-    if run.saved and run.decision == "rejected":  # People come back here to look for what was thrown out.
-        write_atomic(run.root / _SIGN, f"{run.name} was rejected. `git show {run.saved}` gives its work.\n")
-    return [f"kept {what}" for what in salvaged(record, run, by)]
-
-
-def holds_only_a_sign(folder: Path) -> bool:
-    return os.listdir(folder) == [_SIGN]
-
-
-def salvaged(record: Record, run: Run, by: Command) -> Iterator[str]:
-    """What `_salvage_worktree` kept, and how to get it."""
-    if Git.of_objects(record.store.home.parent).resolve(run.ref("worktree")):
-        yield f"later work in the worktree of {run.name}, in the commit {run.ref('worktree')}"
-    files = [kept for kept in safekeeping.ledger(record) if isinstance(kept, KeptFile) and kept.by == by]
-    own = [kept for kept in files if kept.path.is_relative_to(run.root)]
-    if labels := safekeeping.labels(record, own, run.root):
-        yield f"{some(labels)}, for `aiox-delegate restore {run.name}`"
-
-
-def _salvage_worktree(record: Record, run: Run, by: Command, *, dry_run: bool = False) -> str | None:
-    """Keeps what a decided run's worktree alone holds. If that cannot be done, this gives the reason."""
-    if holds_only_a_sign(run.root):
-        return None
-    try:
-        worktree.reconnect(record.store, run.root)
-        git = Git.discover(run.root)
-        if git.root != run.root:
-            return "it is no longer a worktree"
-        surveyed = baseline.survey_for(record.store, run, git)
-    except RepositoryError:
-        return "it is no longer a worktree"
-    end = record.end.get()
-    for prefix, found in surveyed.repositories.items():
-        at_end = end.states.get(prefix) if end else None
-        if prefix and (found.dirty or at_end is None or at_end.head != found.state.head):
-            return f"the repository {prefix} in it has work of its own"
-    if not dry_run:
-        _save_tree(record, run, surveyed, end)
-        Keeper(record, by).keep(run.root / path for path in _files_to_keep(record, run, surveyed))
-    return None
-
-
-def _save_tree(record: Record, run: Run, surveyed: Survey, end: Snapshot | None) -> None:
-    """Someone may have gone on working in the worktree."""
-    top, tree = surveyed.repositories[""], surveyed.trees()[""]
-    result = record.review.get()
-    known_trees = [each.trees.get("") for each in (end, result) if each]
-    if end and tree in known_trees and top.state.head == end.states[""].head:
-        return
-    top.git.set_refs({run.ref("worktree"): top.git.commit(tree, [top.state.head], "Later work in a worktree")})
-
-
-def _files_to_keep(record: Record, run: Run, surveyed: Survey) -> set[str]:
-    """Later writes, the executor's ignored source files, and work that did not land and that no blob holds."""
-    manifest, ignored, dirty = surveyed.manifest, set(surveyed.ignored), set(surveyed.dirty)
-    ended_ns = run.ended_ns or run.created_ns
-    never_landed = extras.changed_since_launch(record)
-    files = {*never_landed.added, *never_landed.edited}
-    for path, info in manifest.items():
-        if info[file_stats.CTIME] <= ended_ns or never_lands(path, manifest):
-            continue
-        if path in dirty or (ignore.covering(path, ignored) and not is_generated(path, manifest)):
-            files.add(path)
-    top = surveyed.repositories[""]
-    if run.decision == "accepted" and run.status == "completed":  # All has landed but what a filter strips.
-        dirty.intersection_update(filters.stripped_files(top.git, top.state.conversion))
-    files.update(filters.without_a_blob(top.git, [path for path in dirty if (run.root / path).is_file()]))
-    return {path for path in files if digest(run.root / path) != digest(run.checkout / path)}
 
 
 def _free_remote_refs(store: Store, done: list[Run], spared: list[Spared], *, dry_run: bool) -> list[Garbage]:
@@ -272,7 +186,7 @@ def _free_scratch_copies(store: Store, *, dry_run: bool) -> list[Garbage]:
 
 def _kept_from(store: Store, runs: Runs, worktrees: list[Garbage]) -> Iterator[str]:
     for run in (runs[item.name] for item in worktrees if item.name in runs):
-        yield from salvaged(store.record(run.name), run, "gc")
+        yield from free_worktree.salvaged(store.record(run.name), run, "gc")
 
 
 def _holding_only_copies(store: Store, runs: list[Run], lasting: set[str]) -> Iterator[Spared]:
@@ -299,12 +213,16 @@ def _remove(store: Store, records: list[Garbage], named: set[str], lasting: set[
 
 def _remove_refs(store: Store, records: list[Garbage], named: set[str], lasting: set[str]) -> None:
     """A run that was named loses all its refs. Any other keeps the lasting ones."""
-    wholly = tuple(ref_folder(name) for name in named)
-    partly = tuple(ref_folder(item.name) for item in records)
+    wholly = {ref_folder(name) for name in named}
+    partly = {ref_folder(item.name) for item in records}
     refs = _refs(store) if wholly or partly else []
-    doomed = [ref for ref in refs if ref.startswith(wholly) or (ref.startswith(partly) and ref not in lasting)]
+    doomed = [ref for ref in refs if _folder_of(ref) in wholly or (_folder_of(ref) in partly and ref not in lasting)]
     if doomed:
         _git(store).set_refs(dict.fromkeys(doomed))
+
+
+def _folder_of(ref: str) -> str:
+    return "/".join(ref.split("/")[:3]) + "/"
 
 
 def _git(store: Store) -> Git:
@@ -330,14 +248,15 @@ def _lasting_refs(refs: list[str], store: Store, runs: list[Run]) -> set[str]:
 
     Of other runs' refs, these are the promised ones alone.
     """
-    starts: list[str] = []
+    starts: dict[str, tuple[str, ...]] = defaultdict(tuple)
     landed = _landed_tasks(store, runs)
     for run in runs:
         if run.batch and run.next is None and run.name not in landed:
-            starts += map(run.ref, _WORK)
+            starts[run.ref()] += tuple(map(run.ref, _WORK))
         if run.decision == "accepted" and _overwrote_users_work(store.record(run.name), run):
-            starts += map(run.ref, _LAUNCH)
-    return {ref for ref in refs if ref.rpartition("/")[2].startswith(_PROMISED) or ref.startswith(tuple(starts))}
+            starts[run.ref()] += tuple(map(run.ref, _LAUNCH))
+    promised = {ref for ref in refs if ref.rpartition("/")[2].startswith(_PROMISED)}
+    return promised | {ref for ref in refs if ref.startswith(starts[_folder_of(ref)])}
 
 
 def _landed_tasks(store: Store, runs: list[Run]) -> set[str]:

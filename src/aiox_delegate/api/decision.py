@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from aiox_delegate.api import collect_garbage
 from aiox_delegate.batch import batch_branch, candidates
 from aiox_delegate.model import transitions
 from aiox_delegate.model.change import Command, Intent, branch_name
@@ -16,7 +15,7 @@ from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system.files import digest
 from aiox_delegate.system.git import history
 from aiox_delegate.system.git.runner import Git
-from aiox_delegate.tree import baseline, observe, safekeeping, worktree
+from aiox_delegate.tree import baseline, free_worktree, observe, safekeeping, worktree
 from aiox_delegate.tree.safekeeping import Keeper
 from aiox_delegate.verdict import review_run
 
@@ -78,7 +77,7 @@ def tidy(record: Record) -> review_run.Reviewed:
     for member in members:
         own = member.stored()
         if own.decision and not own.next:  # An attempt leaves its worktree to the next.
-            notes += collect_garbage.free_worktree(member, own, by)
+            notes += free_worktree.after_decision(member, own, by)
         baseline.forget(member)
     add_notes(record, notes)
     record.intent.discard()

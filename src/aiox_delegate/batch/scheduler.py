@@ -21,11 +21,12 @@ from aiox_delegate.store.records import Record
 from aiox_delegate.system import files, sandbox
 from aiox_delegate.system.git.runner import Git
 from aiox_delegate.system.processes import Supervision, log_if_unexpected
-from aiox_delegate.tree import observe
+from aiox_delegate.tree import free_worktree, observe
 from aiox_delegate.verdict import review_run
 from aiox_delegate.verdict.assess import Ruling
 
 _PATIENCE_SECONDS = 15
+_KEPT_WORKTREES = 16
 _TICK_SECONDS = 0.005
 _TICK_SECONDS_PER_TASK = 0.001
 
@@ -60,6 +61,7 @@ class _Scheduler:
         self.newest: dict[str, Record] = {}  # Each task's newest attempt that is known to have ended.
         self.finished: list[str] = []
         self.integrated = {each.task for each in self.integrator.commits}
+        self.with_worktree: list[str] = []  # Integrated tasks, oldest first.
         self.restarted: set[str] = set()
         self.stalled_for: set[str] | None = None  # The providers for which nothing can start until a task moves on.
         self.waiting = self._take_stock()
@@ -141,7 +143,9 @@ class _Scheduler:
         same_engine = task.job.read().options.temporal == planned_task.job.options.temporal
         is_current = same_engine and planned_task.asks_for(first_job.task)
         awaits_first_supervisor = run.status == "running" and run.pid is None
-        has_its_work = run.root.is_dir() and (run.awaits_review or self.engine.can_take_up(task))
+        has_its_work = (run.root.is_dir() or task.freed.exists()) and (
+            run.awaits_review or self.engine.can_take_up(task)
+        )
         if is_current and (awaits_first_supervisor or has_its_work):
             observe.clear_leftovers(task, run)
             task.job.write(replace(task.job.read(), caps=planned_task.job.caps))
@@ -207,11 +211,20 @@ class _Scheduler:
             findings = stack.turned_back.get(self.newest[name].name)
             if name in self.integrated:
                 self._say(f"{name}: integrated")
+                self._retire(name)
             elif findings:
                 self.waiting.insert(0, name)
                 self._say(f"{name}: sent back: {one_line(findings[0].message)}")
             else:
                 self.finished.append(name)
+
+    def _retire(self, name: str) -> None:
+        """Worktrees take space, and git slows down with each one, so a long batch keeps only its newest."""
+        self.with_worktree.append(name)
+        if len(self.with_worktree) > _KEPT_WORKTREES:
+            oldest = self.with_worktree.pop(0)
+            if oldest in self.integrated:
+                free_worktree.after_merge(self.newest[oldest])
 
     def _finish(self) -> None:
         blocked = [state for state in batch_branch.states(self.record) if state.status == "blocked"]

@@ -57,7 +57,8 @@ class Results:
         self._shelf = record.store.record(run.batch) if run.batch else record.attempts()[0]
         self._common_shelf = Record(record.store, "../baselines")
         self._fresh: set[str] = set()
-        source, baseline = extras_from or run.root, record.baseline.get()
+        source = extras_from or (run.root if run.root.is_dir() else run.checkout)
+        baseline = record.baseline.get()
         self._baseline = baseline.trees if baseline else None
         self._since_launch = IgnoredChanges()
         self._has_own_packages = bool(checkout and baseline and source == record.stored().root)

@@ -140,7 +140,9 @@ def onto_new_base(record: Record, run: Run, turn: Turn, seen: Observation, back:
     """The worktree will start again from where its target now stands, with the work that still fits laid on top."""
     git = Git.discover(run.checkout)
     _keep_before_reset(Keeper(record, "iterate"), run, seen)
-    if run.batch:
+    if run.batch and turn.base and not record.merge_failures.exists():
+        base = turn.base  # Only its worktree is gone. The batch's branch may hold this very work, until it is redone.
+    elif run.batch:
         base = worktree.branch_head(git, run.batch)
     else:
         base = worktree.starting_commit(record.store, run, git, uncommitted=True)
@@ -148,7 +150,8 @@ def onto_new_base(record: Record, run: Run, turn: Turn, seen: Observation, back:
     planned = merging.plan_merge(seen.checkout, turn.base or base, work, merging.trees_of(git, base))
     carry = planned.trees[""]
     git.set_refs({run.ref("new-base"): base, run.ref("carried"): carry})
-    note = "The tree has moved to a newer base, which holds other people's changes. Keep those."
+    moved = "The tree has moved to a newer base, which holds other people's changes. Keep those."
+    note = "" if base == turn.base else moved
     conflicts = {finding.path for finding in planned.conflicts}
     if conflicts:
         note += " Your change to the conflicting files was taken out. Make it again on the new base:\n\n"

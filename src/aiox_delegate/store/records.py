@@ -201,6 +201,7 @@ class Record:
     planned_candidates = _Json("entries", list[PlannedCandidate])
     candidates = _Json("candidates", list[str])  # The name of each one's first attempt.
     comparison = _Json("comparison", Comparison)
+    freed = _Json("freed", bool)  # The task is merged, and its worktree held nothing but the reviewed tree.
     worker_start = _Json("start", Start)
 
     def __init__(self, store: "Store", name: str) -> None:

@@ -18,7 +18,7 @@ from aiox_delegate.model.untracked import (
 from aiox_delegate.tree import extras, file_stats
 from aiox_delegate.tree.file_stats import Manifest
 
-_MOST_LISTED = 200
+MOST_LISTED = 200
 _NODE_PACKAGE = re.compile(r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/.@][^/]*)/")
 # Package managers write these when they install. Without a write to one, nothing was installed.
 _INSTALL_RECORDS = (".package-lock.json", ".yarn-integrity", ".yarn-state.yml", ".modules.yaml")
@@ -49,11 +49,11 @@ def summarise(
     edited_packages, new_packages = _explain(root, installed, before, now)
     edited_packages += [path for path in installed if _is_vendored_edit(path, before, touched)]
     return IgnoredChanges(
-        added=tuple(path for path in by_hand if path not in before)[:_MOST_LISTED],
-        edited=tuple(path for path in by_hand if path in before)[:_MOST_LISTED],
+        added=tuple(path for path in by_hand if path not in before)[:MOST_LISTED],
+        edited=tuple(path for path in by_hand if path in before)[:MOST_LISTED],
         dependencies=tuple(folders),
-        edited_packages=tuple(edited_packages[:_MOST_LISTED]),
-        new_packages=tuple(new_packages[:_MOST_LISTED]),
+        edited_packages=tuple(edited_packages[:MOST_LISTED]),
+        new_packages=tuple(new_packages[:MOST_LISTED]),
         touches_launch_files=any(path in before for path in others),
         stamp=extras.stamp(now, [*installed, *others, *deleted]) if installed or others or deleted else "",
         installed_stamp=extras.stamp(now, [*installed, *uninstalled]) if installed or uninstalled else "",

@@ -133,6 +133,8 @@ def _is_out_of_reach(record: Record, evidence: Evidence) -> bool:
     run = evidence.run
     if evidence.seen is None:
         return run.in_worktree or run.decision is not None or observe.is_displaced(record, run)
+    if record.freed.exists():
+        return run.decision is not None
     return observe.is_out_of_reach(record, run)
 
 
