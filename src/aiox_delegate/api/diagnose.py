@@ -30,7 +30,7 @@ from aiox_delegate.system.files import write_atomic
 from aiox_delegate.system.git.runner import Git
 
 OLDEST_GIT = (2, 31)
-_FOUND_NO_TEST = re.compile(r"(?im)\b(?:ran|running) 0 tests|no tests? (?:files|found|ran)|^\W*(?:tests 0|0 passing)\b")
+_FOUND_NO_TEST = r"(?im)\b(?:ran|running) 0 tests|no tests? (?:files|found|ran)|^\W*(?:tests 0|0 passing)\b"
 
 
 class HealthCheck(Struct, frozen=True):
@@ -152,13 +152,13 @@ def conclude_trial(project: Project, root: Path, tried: Sequence[TriedCheck]) ->
 def _leaves_it_open(tried: TriedCheck) -> bool:
     """Whether the check may run tests though none was seen, as with a runner of which we know nothing."""
     if tried.standing == "stops-early":
-        return not _FOUND_NO_TEST.search(tried.result.tail)
+        return not re.search(_FOUND_NO_TEST, tried.result.tail)
     return tried.standing == "not-run" or (tried.standing == "passes" and tried.result.purpose == "unknown")
 
 
 def ran_tests(tried: TriedCheck) -> bool:
     """Some runners exit with 0 when they find no test."""
-    found_none = not tried.result.cases and _FOUND_NO_TEST.search(tried.result.tail)
+    found_none = not tried.result.cases and re.search(_FOUND_NO_TEST, tried.result.tail)
     return tried.runs_tests and not found_none
 
 

@@ -41,7 +41,7 @@ _LARGEST_LOCK = 1 << 20
 _GIT_SETTINGS = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol)|filter\.lfs\..*)$"
 
 # Logins, mail and browsing leave more than build products in the cache folder.
-_PERSONAL_CACHE = re.compile(
+_PERSONAL_CACHE = (
     r"(?i)aws|azure|gcloud|google|kube|docker|vault|sso|login|session|keyring|kerberos|ssh|gnupg|password|bitwarden"
     r"|^(?:gh|op|com\.|org\.mozilla)|copilot|claude|codex|gemini|opencode|cursor|huggingface|aiox"
     r"|mozilla|firefox|chrom|brave|microsoft|safari|thunderbird|evolution|slack|thumbnails|tracker"
@@ -172,7 +172,7 @@ def _build_caches(folder: Path, is_writable: bool) -> list[str]:
     names = ["huggingface/hub", "huggingface/datasets"]  # Their folder also holds a token.
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            is_personal = _PERSONAL_CACHE.search(entry.name) or looks_secret(entry.name)
+            is_personal = re.search(_PERSONAL_CACHE, entry.name) or looks_secret(entry.name)
             is_useless = entry.name == "go-build" or (entry.name in _WRITTEN_CACHES and not is_writable)
             if entry.is_dir() and not is_personal and not is_useless:
                 names.append(entry.name)

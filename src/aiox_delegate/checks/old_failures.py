@@ -16,21 +16,21 @@ from aiox_delegate.project import commands
 from aiox_delegate.project.commands import CommandStep
 
 _BAILS = re.compile(r"--bail\b|-(?<!no-)fail-?fast")
-_GAVE_UP = re.compile(
+_GAVE_UP = (
     r"error: test failed, to rerun pass|error: could not compile|\[(?:build|setup) failed\]"
     r"|errors prevented further checking|(?i:too many errors|diagnostics not shown|aborting due to|stopping after)"
 )
-_FILE = re.compile(r"(?<![\w./@-])[\w./@+\[\]-]{1,300}\.[A-Za-z]\w{0,9}\b")
+_FILE = r"(?<![\w./@-])[\w./@+\[\]-]{1,300}\.[A-Za-z]\w{0,9}\b"
 _STARTS_WITH_POSITION = re.compile(r"(?:line )?\d+[:,]\d*\s")
 # Quoted source, with its line numbers and pointers, changes whenever a neighbouring line does.
-_QUOTES_SOURCE = re.compile(r"[>\d\s]*[|│]|[\s^~_|·╭╰─-]*$|\d+\s{2,}\S|= (?:note|help)|help:")
-_REPORTS_PROGRESS = re.compile(r"(?i)[✓✔>$]|(?:ok|pass(?:ed)?|checking|compiling|building|created|processing)\b")
-_TOTAL = re.compile(r"(?i)(?<![\w:.])(\d{1,9}) (?:errors?|problems?|issues?|offenses?|violations?|failures?|failed)\b")
-_SUMS_UP = re.compile(r"(?i)(?<![\w:.])\d+ (?:\w+ )?(?:files?|errors?|warnings?|fix\w*)\b|\d\s?m?s\b|^npm |^make\b")
+_QUOTES_SOURCE = r"[>\d\s]*[|│]|[\s^~_|·╭╰─-]*$|\d+\s{2,}\S|= (?:note|help)|help:"
+_REPORTS_PROGRESS = r"(?i)[✓✔>$]|(?:ok|pass(?:ed)?|checking|compiling|building|created|processing)\b"
+_TOTAL = r"(?i)(?<![\w:.])(\d{1,9}) (?:errors?|problems?|issues?|offenses?|violations?|failures?|failed)\b"
+_SUMS_UP = r"(?i)(?<![\w:.])\d+ (?:\w+ )?(?:files?|errors?|warnings?|fix\w*)\b|\d\s?m?s\b|^npm |^make\b"
 _NUMBER = re.compile(r"(?<![A-Za-z\d])\d+(?:\.\d+)?|0x[0-9a-f]+")
-_PASSES_TESTS = re.compile(r"(?i)\b[1-9]\d* (?:tests? )?pass|\b([1-9]\d*) (?:examples|runs|tests),(?!.* \1 fail)")
-_COUNTS_TESTS = re.compile(r"(?m)^Ran [1-9]\d* tests?\b|^ok\s+\S+\s+(?:[\d.]+s|\(cached\))$")
-_FOUND_NO_TEST = re.compile(
+_PASSES_TESTS = r"(?i)\b[1-9]\d* (?:tests? )?pass|\b([1-9]\d*) (?:examples|runs|tests),(?!.* \1 fail)"
+_COUNTS_TESTS = r"(?m)^Ran [1-9]\d* tests?\b|^ok\s+\S+\s+(?:[\d.]+s|\(cached\))$"
+_FOUND_NO_TEST = (
     r"(?im)\bno tests? (?:ran|to run|files?|found|were|was|is available|matches|executed)|^\W*tests(?: run:)? 0\b"
     r"|^\W*(?:ran |running )?0 (?:tests|examples|runs|specs|passing)\b"
 )
@@ -41,11 +41,11 @@ _ABOUT_A_FILE, _UNPLACED, _COUNT = "!", "?", "="
 
 def may_have_stopped_early(result: CheckResult, steps: Sequence[CommandStep], output: str) -> bool:
     """Whether a failed check may have left tests unrun, or steps undone."""
-    if result.timed_out or _GAVE_UP.search(output) or (result.suite and result.suite.stopped_early):
+    if result.timed_out or re.search(_GAVE_UP, output) or (result.suite and result.suite.stopped_early):
         return True
     if any(_BAILS.search(text) for text in (result.command, *(step.text for step in steps))):
         return True
-    ran_tests = bool(result.cases or _PASSES_TESTS.search(output))
+    ran_tests = bool(result.cases or re.search(_PASSES_TESTS, output))
     if result.purpose == "tests" and not ran_tests:
         return True
     return not commands.reached_the_end(steps, uncoloured(output), ran_tests=ran_tests)
@@ -56,10 +56,10 @@ def ran_no_test(result: CheckResult, output: str) -> bool:
     if result.cases:
         return all(case.status != "passed" for case in result.cases)
     output = uncoloured(output)
-    if _PASSES_TESTS.search(output) or _COUNTS_TESTS.search(output):
+    if re.search(_PASSES_TESTS, output) or re.search(_COUNTS_TESTS, output):
         return False
     was_heard = result.suite is not None and result.suite.heard_a_runner
-    return was_heard or (result.may_run_tests and _FOUND_NO_TEST.search(output) is not None)
+    return was_heard or (result.may_run_tests and re.search(_FOUND_NO_TEST, output) is not None)
 
 
 def complaints_in(output: str, root: Path, folder: str) -> tuple[str, ...]:
@@ -72,18 +72,18 @@ def complaints_in(output: str, root: Path, folder: str) -> tuple[str, ...]:
     complaints = []
     heading = ""  # Many linters name a file once, above its complaints.
     for line in map(str.strip, uncoloured(output).splitlines()):
-        if _QUOTES_SOURCE.match(line) and not _STARTS_WITH_POSITION.match(line):
+        if re.match(_QUOTES_SOURCE, line) and not _STARTS_WITH_POSITION.match(line):
             continue
         text = " ".join(_NUMBER.sub("N", line[:1000]).split())
-        file = next(filter(is_file, _FILE.findall(line[:1000])), None)
-        if file and not _REPORTS_PROGRESS.match(line):
+        file = next(filter(is_file, re.findall(_FILE, line[:1000])), None)
+        if file and not re.match(_REPORTS_PROGRESS, line):
             heading = file
             complaints.append(_ABOUT_A_FILE + text)
         elif heading and _STARTS_WITH_POSITION.match(line):
             complaints.append(f"{_ABOUT_A_FILE}{heading}: {text}")
-        elif total := _TOTAL.search(line):
+        elif total := re.search(_TOTAL, line):
             complaints.append(_COUNT + total[1])
-        elif not (_SUMS_UP.search(line) or _REPORTS_PROGRESS.match(line)):
+        elif not (re.search(_SUMS_UP, line) or re.match(_REPORTS_PROGRESS, line)):
             complaints.append(_UNPLACED + text)
     return tuple(complaints)
 

@@ -28,19 +28,19 @@ TAIL_LINES, TAIL_CHARACTERS = 60, 6000
 UNCONFINED = "or let checks run with all your rights by setting `review.confine: false`"
 _LONGEST_SERVICE_SECONDS = 300
 
-_MISSING_PROGRAM = re.compile(
+_MISSING_PROGRAM = (
     r"(?m)^(?:\S*sh|\S*env|make)\S*:(?: (?:line )?\d+:)?(?: exec:)? ['‘]?([\w.+-]+)['’]?: "
     r"(?:(?:command )?not found|No such file or directory)$"
     r"|^\S*python[\d.]*: No module named (pytest|mypy|ruff|flake8|pylint|coverage|tox|nox|black)$"
 )
 _REFUSED_WRITE = re.compile(r"(?i:read-only file system)|\bEROFS\b")
 _CANNOT_CREATE = re.compile(r"cannot (?:create|touch)")
-_REFUSED = re.compile(r"(?i:permission denied|operation not permitted)|\b(?:EACCES|EPERM)\b")
-_NO_NETWORK = re.compile(
+_REFUSED = r"(?i:permission denied|operation not permitted)|\b(?:EACCES|EPERM)\b"
+_NO_NETWORK = (
     r"\b(?:ENETUNREACH|EAI_AGAIN|ENOTFOUND)\b|(?i:network is unreachable|name resolution|could not resolve host"
     r"|no such host|dial tcp|UnknownHostException|--offline|network (?:connectivity|was) (?:is )?disabled)"
 )
-_NO_SERVER = re.compile(
+_NO_SERVER = (
     r"ECONNREFUSED|ConnectionRefused|(?i:connection refused|connect call failed|is the server running"
     r"|can't (?:connect to|reach) .{0,20}server|could(?: not|n't) connect to|all connection attempts failed)"
 )
@@ -193,7 +193,7 @@ def missing_program(result: CheckResult) -> str | None:
     if not result.failed or result.timed_out:
         return None
     last_lines = "\n".join(result.tail.splitlines()[-12:])
-    found = _MISSING_PROGRAM.search(last_lines)
+    found = re.search(_MISSING_PROGRAM, last_lines)
     return (found[1] or found[2]) if found else None
 
 
@@ -208,15 +208,15 @@ def advice_from_output(result: CheckResult, environment: Mapping[str, str], seal
             "it starts a sandbox of its own, which macOS refuses: turn that off, as by `swift test --disable-sandbox`"
         )
     said = "\n".join([result.tail, *(case.message for case in result.cases if case.status == "failed")])
-    if not seal.sandbox.network and _NO_SERVER.search(said):
+    if not seal.sandbox.network and re.search(_NO_SERVER, said):
         return NEEDS_A_SERVER
-    if not seal.sandbox.network and _NO_NETWORK.search(said):
+    if not seal.sandbox.network and re.search(_NO_NETWORK, said):
         return "it seems to need the network, which `review.network: true` grants"
     if path := _hidden_path(result, environment["HOME"], seal, checkout):
         is_written = path.is_socket() or (path.is_dir() and _CANNOT_CREATE.search(result.tail))
         setting = "review.writable" if is_written else "review.readable"
         return f"it names {path}, which is hidden from checks unless {setting} lists it"
-    if _REFUSED_WRITE.search(result.tail) or (not seal.means.mounts and _REFUSED.search(result.tail)):
+    if _REFUSED_WRITE.search(result.tail) or (not seal.means.mounts and re.search(_REFUSED, result.tail)):
         return "it seems to write outside its copy of the tree, which review.writable can allow"
     return ""
 

@@ -38,9 +38,7 @@ _PASSED_FAMILIES = tuple(
 _PASSED_WITH_NETWORK = frozenset(
     "http_proxy https_proxy all_proxy no_proxy npm_config_registry node_extra_ca_certs".split()
 )
-_SECRET_WORD = re.compile(
-    r"(?i)token|secret|passw|passphrase|credential|auth|(?:\b|_|api|access)(?:keys?|pass|pwd)(?:\b|_)"
-)
+_SECRET_WORD = r"(?i)token|secret|passw|passphrase|credential|auth|(?:\b|_|api|access)(?:keys?|pass|pwd)(?:\b|_)"
 _PASSWORD_IN_URL = re.compile(r"://[^/\s@]+@")
 
 # A daemon that is already running would do the check's work outside the sandbox.
@@ -79,7 +77,7 @@ _PARTS_OF_HOMES = {"CARGO_HOME": ("bin", "registry", "git"), "GOPATH": ("bin", "
 
 def looks_secret(text: str) -> bool:
     """For a variable's name, or a line of a settings file."""
-    return bool(_SECRET_WORD.search(text) or _PASSWORD_IN_URL.search(text))
+    return bool(re.search(_SECRET_WORD, text) or _PASSWORD_IN_URL.search(text))
 
 
 def passed(environment: Mapping[str, str], granted: Collection[str], *, network: bool) -> dict[str, str]:

@@ -34,7 +34,7 @@ _SECRET_ENDS = (".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore")
 _SECRET_NAMES = ".npmrc .pypirc .netrc credentials.json secrets.json secrets.toml secrets.yaml secrets.yml".split()
 
 _STORED_RESULT = re.compile(r"node_modules/\.(?:cache|tmp)/[^/]*(?:lint|prettier|jest|babel|turbo|\bnx\b|tsbuildinfo)")
-_MANIFEST = re.compile(
+_MANIFEST = (
     r"(?:^|/)(?:package(?:-lock)?\.json|npm-shrinkwrap\.json|pnpm-(?:lock|workspace)\.yaml|bun\.lockb?|[^/]+\.lock"
     r"|pyproject\.toml|setup\.(?:py|cfg)|Pipfile|tox\.ini|noxfile\.py|pylock[^/]*\.toml|environment\.ya?ml"
     r"|[^/]*(?:requirements|constraints)[^/]*\.(?:txt|in)|requirements/[^/]+|composer\.json|Gemfile|go\.(?:mod|sum))\Z"
@@ -202,4 +202,4 @@ def is_stored_result(path: str) -> bool:
 
 def declares_dependencies(path: str) -> bool:
     """Whether this is a manifest or a lock file."""
-    return _MANIFEST.search(path) is not None
+    return re.search(_MANIFEST, path) is not None

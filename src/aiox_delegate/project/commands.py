@@ -20,7 +20,7 @@ from aiox_delegate.system.read_input import load_json, read_text
 
 _DEEPEST, _MOST_STEPS = 6, 200
 # These only start the program that follows them.
-_LAUNCHER = re.compile(
+_LAUNCHER = (
     r"(?:[@!+-]\s*|\w+=\S*\s+|(?:env|exec|time|cross-env|npx|bunx|uvx|c8|nyc|xvfb-run|dotenv)\s+|--?[\w-]+(?:=\S+)?\s+"
     r"|(?:uv|poetry|pdm|hatch|pipenv|rye|pixi|coverage) run\s+(?:--(?:group|extra|with|python|source)\s+\S+\s+)*"
     r"|(?:bundle|pnpm|yarn|npm) exec\s+|(?:\S*/)?python[\d.]*\s+(?:-\w\s+\S+\s+|-\w\w+\s+)*?-m\s+"
@@ -45,14 +45,14 @@ _NAMES: dict[CheckPurpose, str] = {
     "build": r"build|compile|generate|codegen",
 }
 _TASK_RUNNERS = "make just task npm pnpm yarn bun turbo nx mvn mvnw gradle gradlew".split()
-_TRIVIAL = re.compile(r"(?:echo|printf|export|set|source|\.|mkdir|rm|true|then|else|fi|done|make|just)\Z|#.*|\w+=\S*")
-_RUNS_SEVERAL = re.compile(r"(?:run-[sp]|npm-run-all|concurrently|turbo|nx|lerna|pnpm (?:-r|--recursive))\b")
+_TRIVIAL = r"(?:echo|printf|export|set|source|\.|mkdir|rm|true|then|else|fi|done|make|just)\Z|#.*|\w+=\S*"
+_RUNS_SEVERAL = r"(?:run-[sp]|npm-run-all|concurrently|turbo|nx|lerna|pnpm (?:-r|--recursive))\b"
 
 _SCRIPT_RUNNER = r"\b(?:npm|pnpm|yarn|bun|run-[sp]|npm-run-all|concurrently|node --run)\b([^&|;]*)"
 _VARIABLE = re.compile(r"(?:export )?(\w++)[ \t]*+[:?+]{0,2}=([^#]*)")
 _RULE = re.compile(r"([^\s:=#][^:=#]*+):++([^#]*)")
 # A recipe's name, its parameters and its dependencies.
-_JUST_RECIPE = re.compile(r"""@?([\w-]++)((?>(?:[^:'"#]|'[^']*+'|"[^"]*+")*)):(?!=)([^#]*)""")
+_JUST_RECIPE = r"""@?([\w-]++)((?>(?:[^:'"#]|'[^']*+'|"[^"]*+")*)):(?!=)([^#]*)"""
 _MOST_TARGETS = 20  # Each target of a rule gets a copy of the recipe, so their number is limited.
 
 # A runner that watches, and the option that stops it. Of two such options, the later one counts.
@@ -63,7 +63,7 @@ _RUN_ONCE = {
     r"\b(?:react-scripts|craco) test(?!.*--watchAll=false)": "--watchAll=false",
     r"\bng test(?!.*--(?:watch=false|no-watch))": "--watch=false",
 }
-_SCRIPT_CALL = re.compile(r"(npm|pnpm|yarn|bun) (?:run(?:-script)? )?([\w:.-]+)((?: [^&|;<>#\n]*)?)")
+_SCRIPT_CALL = r"(npm|pnpm|yarn|bun) (?:run(?:-script)? )?([\w:.-]+)((?: [^&|;<>#\n]*)?)"
 
 _CANNOT_START = "cannot start, because"
 _OWN_TOOLS = (".venv/bin", "venv/bin", "node_modules/.bin")
@@ -73,7 +73,7 @@ _BUILT_IN = frozenset(
     local printf pwd read readonly return set shift test trap true type ulimit umask unset wait""".split()
 )
 # After one of these, only the shell knows where a program will be looked for, or whether it will be called.
-_UNFORESEEABLE = re.compile(r"PATH=|\|\||<<|\(\)|`|\$\(|(?:^|[\s;&])(?:\.|source|case|cd|if|command|type|which)\s")
+_UNFORESEEABLE = r"PATH=|\|\||<<|\(\)|`|\$\(|(?:^|[\s;&])(?:\.|source|case|cd|if|command|type|which)\s"
 
 
 class CommandStep(Struct, frozen=True):
@@ -104,8 +104,8 @@ def reached_the_end(steps: Sequence[CommandStep], output: str, *, ran_tests: boo
         return True
     *earlier, last = steps
     if last.purpose == "tests" and ran_tests and all(step.purpose != "tests" for step in earlier):
-        return not _RUNS_SEVERAL.search(last.text)
-    if _RUNS_SEVERAL.search(last.text):
+        return not re.search(_RUNS_SEVERAL, last.text)
+    if re.search(_RUNS_SEVERAL, last.text):
         return False
     # Make, just and npm print each command before they run it.
     return not earlier or last.text in (line.lstrip("$>+ ").rstrip() for line in output.splitlines())
@@ -113,7 +113,7 @@ def reached_the_end(steps: Sequence[CommandStep], output: str, *, ran_tests: boo
 
 def _expand(script: str, folder: Path, name: str, callers: tuple[str, ...]) -> Iterator[CommandStep]:
     for text in _commands(script):
-        start = _LAUNCHER.match(text)
+        start = re.match(_LAUNCHER, text)
         call = text[start.end() :] if start else text
         program, _, arguments = call.partition(" ")
         if program == "cd":
@@ -121,7 +121,7 @@ def _expand(script: str, folder: Path, name: str, callers: tuple[str, ...]) -> I
         elif call not in callers and len(callers) < _DEEPEST and (parts := _parts_of(call, folder)):
             for inner_name, inner in parts:
                 yield from _expand(inner, folder, inner_name, (*callers, call))
-        elif not _TRIVIAL.fullmatch(call if program in ("make", "just") else program):
+        elif not re.fullmatch(_TRIVIAL, call if program in ("make", "just") else program):
             yield CommandStep(text.lstrip("@"), _purpose(f"{os.path.basename(program)} {arguments}", name))
 
 
@@ -193,7 +193,7 @@ def just_recipes(text: str) -> dict[str, str]:
     recipes: dict[str, list[str]] = {}
     lines: list[str] = []
     for line in text.replace("\r\n", "\n").replace("\\\n", " ").split("\n"):
-        if heading := _JUST_RECIPE.match(line):
+        if heading := re.match(_JUST_RECIPE, line):
             lines = [
                 f"just {heading[3]}".strip()
             ]  # A dependency is written as a call, so that it is followed like one.
@@ -256,14 +256,14 @@ def run_once(command: str, folder: Path) -> str:
 
 def _script_of(command: str, folder: Path) -> str | None:
     """What a plain call of a package's script runs, with the call's arguments."""
-    call = _SCRIPT_CALL.fullmatch(command.strip())
+    call = re.fullmatch(_SCRIPT_CALL, command.strip())
     script = _scripts_in(folder).get(call[2]) if call else None
     return script + call[3] if call and script else None
 
 
 def _called_script(command: str) -> str | None:
     """The name of the package's script that this is a plain call of."""
-    call = _SCRIPT_CALL.fullmatch(command.strip())
+    call = re.fullmatch(_SCRIPT_CALL, command.strip())
     return call[2] if call and not command.startswith("bun test") else None
 
 
@@ -342,7 +342,7 @@ def _is_installed(program: str, folders: list[Path]) -> bool:
 
 
 def _programs(command: str) -> Iterator[str]:
-    unforeseeable = _UNFORESEEABLE.search(command)
+    unforeseeable = re.search(_UNFORESEEABLE, command)
     lexer = shlex.shlex(command.replace("\n", " ; "), posix=True, punctuation_chars=True)
     lexer.whitespace_split = True
     try:

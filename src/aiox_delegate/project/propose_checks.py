@@ -29,7 +29,7 @@ _TOOLCHAINS: tuple[Toolchain, ...] = (
     others.ruby,
     others.dotnet,
 )
-_NO_APPLICATION = re.compile(
+_NO_APPLICATION = (
     r"[._].*|third.party|tests?|testdata|fixtures?|docs?|examples?|samples?|demos?|templates?|bench\w*|fuzz|e2e"
 )
 _DEEPEST = 2
@@ -87,7 +87,7 @@ def _search_below(
     folder: Path, toolchains: tuple[Toolchain, ...], depth: int, *, skips_recipes: bool
 ) -> Iterator[tuple[Path, Proposal]]:
     for inner in sorted(folder.glob("*/")):
-        if _NO_APPLICATION.fullmatch(inner.name) or may_be_generated(inner.name):
+        if re.fullmatch(_NO_APPLICATION, inner.name) or may_be_generated(inner.name):
             continue
         if inner.is_symlink() or (inner / ".git").exists():
             continue

@@ -16,7 +16,7 @@ _SOURCE_SUFFIXES = frozenset(
     "r jl feature".split()
 )
 _DOCUMENT_SUFFIXES = frozenset("md mdx rst adoc".split())
-_FEATURE_FILE = re.compile(
+_FEATURE_FILE = (
     r"Cargo\.toml|go\.work(?:\.sum)?|pom\.xml|(?:build|settings)\.gradle|pubspec\.yaml|(?:deno|jsr)\.jsonc?|MANIFEST\.in"
     r"|CMakeLists\.txt|meson\.build|.*\.(?:[cf]sproj|slnx?|gemspec|cabal)|(?i:readme)\b.*|mkdocs\.ya?ml"
     r"|\.(?:git|npm|docker)ignore|.*[.-](?:example|sample)(?:\.\w+)?"
@@ -35,7 +35,7 @@ _SELDOM_TOUCHED = frozenset(
     "scripts script tools tooling bin hack gradle docker deploy deployment infra infrastructure terraform k8s helm "
     "ansible vendor third_party node_modules venv coverage htmlcov tmp".split()
 )
-_CHANGELOG = re.compile(r"(?i)(?:change_?log|changes|history|news|release[-_]notes)(?:\.(?:md|rst|txt|adoc))?")
+_CHANGELOG = r"(?i)(?:change_?log|changes|history|news|release[-_]notes)(?:\.(?:md|rst|txt|adoc))?"
 _FRAGMENT_FOLDERS = ("changelog.d", "newsfragments")
 _CHORE = re.compile(r"(?i)(?:chore|ci|build|style|revert|merge)\b")
 _MOST_FILES_OF_A_FEATURE = 40
@@ -55,7 +55,7 @@ def default_scope(files: Iterable[str], history: Iterable[tuple[str, Sequence[st
                 patterns.add(f"{place}**")
         elif suffix in _SOURCE_SUFFIXES | _DOCUMENT_SUFFIXES:
             patterns.add(f"*.{suffix}")
-        elif declares_dependencies(place) or _FEATURE_FILE.fullmatch(place) or place in habits:
+        elif declares_dependencies(place) or re.fullmatch(_FEATURE_FILE, place) or place in habits:
             patterns.add(place)
     return sorted(patterns, key=lambda pattern: ("/" not in pattern, pattern))
 
@@ -98,7 +98,7 @@ def companions(files: Iterable[str]) -> list[str]:
     found: dict[str, None] = {}
     for file in files:
         first, slash, _ = file.partition("/")
-        if not slash and _CHANGELOG.fullmatch(first):
+        if not slash and re.fullmatch(_CHANGELOG, first):
             found[first] = None
         elif first in _FRAGMENT_FOLDERS:
             found[f"{first}/**"] = None

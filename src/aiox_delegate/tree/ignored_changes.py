@@ -19,12 +19,12 @@ from aiox_delegate.tree import extras, file_stats
 from aiox_delegate.tree.file_stats import Manifest
 
 MOST_LISTED = 200
-_NODE_PACKAGE = re.compile(r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/.@][^/]*)/")
+_NODE_PACKAGE = r"(?:.*/)?node_modules/((?:@[^/]+/)?[^/.@][^/]*)/"
 # Package managers write these when they install. Without a write to one, nothing was installed.
 _INSTALL_RECORDS = (".package-lock.json", ".yarn-integrity", ".yarn-state.yml", ".modules.yaml")
 _VENDORED = re.compile(r"(?:.*/)?(?:vendor|vendor/bundle|Pods)/")
 _VENDOR_RECORDS = ("composer/installed.json", "autoload.php", "modules.txt", "Manifest.lock")
-_WRITTEN_BY_TOOLS = re.compile(
+_WRITTEN_BY_TOOLS = (
     r"/(?:_virtualenv\.(?:py|pth)|easy-install\.pth|[^/]+\.egg-link)\Z|\.(?:dist|egg)-info/|/@prisma/client/"
 )
 
@@ -78,8 +78,8 @@ def _explain(root: Path, written: list[str], before: Manifest, now: Manifest) ->
     recorded = _in_python_records(root, written)
     edited, added = [], []
     for path in written:
-        package = _NODE_PACKAGE.match(path)
-        if path in recorded or _WRITTEN_BY_TOOLS.search(path):
+        package = re.match(_NODE_PACKAGE, path)
+        if path in recorded or re.search(_WRITTEN_BY_TOOLS, path):
             if name := _requested_by_pip(path, before):
                 added.append(name)
         elif package:

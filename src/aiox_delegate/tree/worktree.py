@@ -27,7 +27,7 @@ from aiox_delegate.tree.working_state import stamp
 INCLUDE_FILE = ".worktreeinclude"
 _COPY = ("cp", "-cRPp") if sys.platform == "darwin" else ("cp", "-a", "--reflink=auto")
 _PER_COPY = 500
-_MAY_NAME_PATHS = re.compile(r"/\.?bin/[^/]+\Z|\.(?:pth|egg-link)\Z|/_[^/]*editable[^/]*\Z")
+_MAY_NAME_PATHS = r"/\.?bin/[^/]+\Z|\.(?:pth|egg-link)\Z|/_[^/]*editable[^/]*\Z"
 _NEAR_THE_TOP = ("bin/*", ".bin/*", "*", "@*/*", "lib/python*/site-packages/*")
 _LARGEST_SCRIPT = 1 << 20
 
@@ -230,7 +230,7 @@ def relocate_file(copy: str | Path, path: str, source: Path, target: Path) -> No
     with suppress(OSError):
         if os.path.islink(copy):
             _relocate_link(Path(copy), path, source, target)
-        elif _MAY_NAME_PATHS.search(f"/{path}"):
+        elif re.search(_MAY_NAME_PATHS, f"/{path}"):
             _relocate_text(Path(copy), source, target)
 
 
@@ -249,7 +249,7 @@ def relocate_programs(source: Path, folder: str, target: Path, into: Path) -> bo
 def _names(file: Path, folder: Path) -> bool:
     if file.is_symlink():
         return file.readlink().is_relative_to(folder)
-    is_script = _MAY_NAME_PATHS.search(str(file)) and file.is_file() and file.stat().st_size < _LARGEST_SCRIPT
+    is_script = re.search(_MAY_NAME_PATHS, str(file)) and file.is_file() and file.stat().st_size < _LARGEST_SCRIPT
     return bool(is_script) and bytes(folder) in file.read_bytes()
 
 

@@ -34,13 +34,13 @@ _NOTHING = r"(?i)(?:none|nothing|n/?a|no(?:ne)? (?:known|identified|risks?)\b.*|
 
 _MOST_NAMED = 20  # For each criterion.
 _LONGEST_LINE = 2000
-_BULLET = re.compile(r"^[\s>|*_#`•+-]*(?:\d+[.)]\s+)?(?:\[.\]\s*)?[*_`]*")
+_BULLET = r"^[\s>|*_#`•+-]*(?:\d+[.)]\s+)?(?:\[.\]\s*)?[*_`]*"
 _LIST_MARK = re.compile(r"^\s+[-*]")
 _ID = re.compile(r"(\w+(?:[.-]\w+)*)[*`]*(?:\s*(?:,|and|&)\s*)?")
-_AFTER_IDS = re.compile(r"^\s*(?:\([^)]*\))?[*_]*\s*(?:[:|—–→]|-+>?)[*_]*")
+_AFTER_IDS = r"^\s*(?:\([^)]*\))?[*_]*\s*(?:[:|—–→]|-+>?)[*_]*"
 _FILE = r"[\w@./\\-]+\.[A-Za-z]{1,6}"
-_STARTS_AS_TEST = re.compile(rf"{_FILE}(?:$|:|\s|#)|[Tt]est\w|\w+(?:[.:#]{{1,2}}\w+)+$")
-_FILES_LINE = re.compile(
+_STARTS_AS_TEST = rf"{_FILE}(?:$|:|\s|#)|[Tt]est\w|\w+(?:[.:#]{{1,2}}\w+)+$"
+_FILES_LINE = (
     r"(?P<path>[\w@./\\\[\]()+-]+?)(?:\]\([^)]*\))?[`*_]*(?: \([^)]*\))?\s*(?::|\||—|–|→|-+>?)[\s`*_]+(?P<rest>.*)"
 )
 _LEFT_ALONE = (
@@ -195,12 +195,12 @@ def named_in(report: str, criteria: Sequence[str]) -> dict[str, list[str]]:
 
 def _leading_ids(line: str, known: dict[str, str]) -> tuple[list[str], str]:
     """The criteria that a line starts with, and what it says of them."""
-    rest = _with_plain_ids(_BULLET.sub("", line))
+    rest = _with_plain_ids(re.sub(_BULLET, "", line))
     ids: list[str] = []
     while True:
         word = _ID.match(rest)
         if word is None or word[1].casefold() not in known:
-            return ids, _AFTER_IDS.sub("", rest) if ids else _LIST_MARK.sub("", line)
+            return ids, re.sub(_AFTER_IDS, "", rest) if ids else _LIST_MARK.sub("", line)
         ids.append(known[word[1].casefold()])
         rest = rest[word.end() :]
 
@@ -211,7 +211,7 @@ def _names(text: str) -> Iterator[str]:
     pieces = quoted or re.split(rf"(?:[,;]|\sand)\s+(?={_FILE}|[Tt]est[\w]+(?:$|[,;\s]))", text.strip(" |"))
     for piece in pieces:
         name = re.sub(r"\s+\([^()]*\)$", "", piece.strip().rstrip(".,;"))
-        if _STARTS_AS_TEST.match(name):
+        if re.match(_STARTS_AS_TEST, name):
             yield name
 
 
@@ -273,8 +273,8 @@ def _listed_files(report: str, criteria: Sequence[str]) -> list[str]:
     known = {name.casefold(): name for name in criteria}
     paths = []
     for line in report.removeprefix("\ufeff").splitlines():
-        entry = _FILES_LINE.match(
-            re.sub(r"^[\s>|*`•+-]*(?:\d+[.)]\s+)?[*`]*(?:\[(?=.*\]\()`?)?", "", line[:_LONGEST_LINE])
+        entry = re.match(
+            _FILES_LINE, re.sub(r"^[\s>|*`•+-]*(?:\d+[.)]\s+)?[*`]*(?:\[(?=.*\]\()`?)?", "", line[:_LONGEST_LINE])
         )
         if entry is None or re.search(_LEFT_ALONE, line[:_LONGEST_LINE].replace(entry["path"], "")):
             continue

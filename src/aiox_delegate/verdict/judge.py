@@ -50,7 +50,7 @@ _MOST_OUTPUT = 2000
 _MOST_DOUBTS = 100
 _MOST_TESTS = 10
 _SHORTEST_QUOTE = 3
-_WARNINGS = re.compile(r"(?ms)^=+ warnings summary =+$.*?(?=^=|\Z)|^[^\n]*(?:\w+Warning: |npm (?i:warn) )[^\n]*\n?")
+_WARNINGS = r"(?ms)^=+ warnings summary =+$.*?(?=^=|\Z)|^[^\n]*(?:\w+Warning: |npm (?i:warn) )[^\n]*\n?"
 # No criterion can ask for these, least of all one that a branch has written for itself.
 _BEYOND_CRITERIA = ("self-granted-scope", "disputed-scope", "conflict", "check-not-run")
 
@@ -111,7 +111,7 @@ def _about_check(result: CheckResult) -> str:
         return one_line(f"{folder}`{result.command}` passed")
     if result.is_excused:
         return one_line(f"{folder}`{result.command}` fails as it did before the change, and nothing new fails")
-    output = _WARNINGS.sub("", uncoloured(result.tail))[-_MOST_OUTPUT:]
+    output = re.sub(_WARNINGS, "", uncoloured(result.tail))[-_MOST_OUTPUT:]
     return f"{one_line(folder + checks.describe(result))}\n{prompts.fenced(output)}"
 
 

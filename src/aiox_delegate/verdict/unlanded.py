@@ -27,7 +27,7 @@ _CODE = frozenset(
     .cpp .hpp .sh .bash .sql .ex .exs .lua .pl .dart""".split()
 )
 _DATA = frozenset(".json .yaml .yml .toml .ini .cfg .csv .tsv .txt .xml .html .css .proto .graphql".split())
-_GENERATED_NAME = re.compile(r"(?i)(?:^|/)_?version\.py\Z|\.d\.[cm]?ts\Z|\.min\.|generated|[._]gen\.|_pb2|\.pb\.")
+_GENERATED_NAME = r"(?i)(?:^|/)_?version\.py\Z|\.d\.[cm]?ts\Z|\.min\.|generated|[._]gen\.|_pb2|\.pb\."
 _MOST_FINDINGS = 10
 
 
@@ -146,7 +146,7 @@ def _to_install_after_reject(record: Record, seen: Observation) -> Iterator[str]
 
 
 def _may_be_source(path: str) -> bool:
-    return PurePosixPath(path).suffix in _CODE | _DATA and not _GENERATED_NAME.search(path)
+    return PurePosixPath(path).suffix in _CODE | _DATA and not re.search(_GENERATED_NAME, path)
 
 
 def _ignored_sources(seen: Observation, job: Job, added: list[str], edited: list[str]) -> list[Finding]:

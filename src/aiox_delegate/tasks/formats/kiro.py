@@ -14,12 +14,12 @@ from aiox_delegate.tasks.task_file import NewsById, TaskFile
 
 _REQUIREMENT_FILES = ("requirements.md", "bugfix.md")
 # `_Requirements: 1.1, 2.3_`, or `**Validates: Requirements 1.2**`.
-_CITATION = re.compile(
+_CITATION = (
     r"(?i)(?:^\W*+|[_*(]|validates: )(?:requirements?|requisitos?|requerimientos?|需求|要件|요구사항)[*_:： ]++"
     r"(?=[^\W\d]*+[\s-]?\d)"
 )
-_CITED = re.compile(r"(\d++)(?:\.(\d++)(?:\s?[-–]\s?(?:\1\.)?(\d++)(?!\.\d))?)?")
-_ITEM_NUMBER = re.compile(r"(?i)\W{0,3}(?:task )?(\d++(?>(?:\.\d++)*))[.):]?[*\s]++")
+_CITED = r"(\d++)(?:\.(\d++)(?:\s?[-–]\s?(?:\1\.)?(\d++)(?!\.\d))?)?"
+_ITEM_NUMBER = r"(?i)\W{0,3}(?:task )?(\d++(?>(?:\.\d++)*))[.):]?[*\s]++"
 _REQUIREMENT_HEADING = re.compile(r"\W*+(?:[^\W\d]++[\s-]*+){0,2}(\d++)(?!\.\d)")
 _DOTTED_LINE = re.compile(r"\**+(\d++)\.(\d++)[.:*]*+\s++")
 
@@ -59,7 +59,7 @@ def _parts(doc: Document) -> list[Part]:
     """Kiro often writes `2.1` at the same margin as `2`. The number makes it a sub-item all the same."""
     items: list[Part] = []
     boxes = boxes_in(doc, range(len(doc.lines)))
-    numbers = {line: _ITEM_NUMBER.match(text_of_step(doc.lines[line])) for line in boxes}
+    numbers = {line: re.match(_ITEM_NUMBER, text_of_step(doc.lines[line])) for line in boxes}
     is_numbered = any(numbers.values())
     for line in boxes:
         number = numbers[line]
@@ -85,11 +85,11 @@ def _cited(doc: Document, item: Part, requirements: Requirements) -> tuple[list[
     """The text of each criterion that the item cites, and the citations that name none."""
     texts, unknown = [], []
     for number in item.lines:
-        citation = _CITATION.search(doc.lines[number])
+        citation = re.search(_CITATION, doc.lines[number])
         if not citation:
             continue
         listed = re.sub(r"\([^()]*\)", "", citation.string[citation.end() :])
-        for cited in _CITED.finditer(listed):
+        for cited in re.finditer(_CITED, listed):
             found = _criteria_named(cited, requirements)
             texts += found
             if not found:

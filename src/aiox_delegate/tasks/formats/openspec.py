@@ -10,7 +10,7 @@ from aiox_delegate.tasks.markdown.document import Document, Section
 from aiox_delegate.tasks.task_file import NewsById, TaskFile, only
 
 _SPECS = "specs/**/*.md"
-_SCENARIO = re.compile(r"(?i)\W*+(?:scenario|cen[aá]rio|escenario|场景|場景|シナリオ)[^:：]{0,8}[:：]\s*+")
+_SCENARIO = r"(?i)\W*+(?:scenario|cen[aá]rio|escenario|场景|場景|シナリオ)[^:：]{0,8}[:：]\s*+"
 
 
 def recognises(file: TaskFile) -> bool:
@@ -43,7 +43,7 @@ def _whole(doc: Document) -> Part:
 def _scenarios(spec: Document) -> list[str]:
     texts = []
     for section in spec.sections.values():
-        opening = _SCENARIO.match(section.title)
+        opening = re.match(_SCENARIO, section.title)
         if opening and section.start in spec.headings and not _is_removed(section):
             steps = spec.text(range(section.start + 1, spec.last_line(section) + 1))
             texts.append(f"{section.title[opening.end() :]}\n{steps}".strip())

@@ -19,8 +19,8 @@ from aiox_delegate.tasks.task_file import NewsById, TaskFile
 _STEP_LINE = r"\W*?\[.?\] \W{0,4}T-?\d{2,4}"
 _STEP_ID = re.compile(r"\W{0,4}T-?\d{2,4}")
 _DOCUMENTS = ("spec.md", "plan.md", "data-model.md", "research.md", "quickstart.md", "contracts/*")
-_PHASE = re.compile(r"(?i)(?:\b(?:phase|fase)\b|阶段|階段|フェーズ)\s*+(\d++(?>(?:\.\d++)*)[a-z]?\b)?")
-_STORY = re.compile(
+_PHASE = r"(?i)(?:\b(?:phase|fase)\b|阶段|階段|フェーズ)\s*+(\d++(?>(?:\.\d++)*)[a-z]?\b)?"
+_STORY = (
     r"(?i)(?:\buser stor(?:y|ies)|\bhist[oó]ria(?: de usu[aá]rio)?|\bUS|用户故事|使用者故事|ユーザーストーリー)"
     r"[\s-]*+(\d++[a-z]?(?>(?:\s*+(?:[,&+/]|and)\s*+\d++\b)*))"
 )
@@ -96,15 +96,15 @@ def _is_phase(doc: Document, section: Section) -> bool:
     boxes = boxes_in(doc, lines)
     if not boxes:
         return False
-    named = _PHASE.search(section.title)
+    named = re.search(_PHASE, section.title)
     if named and named[1]:
         return True
-    groups_phases = any(_PHASE.match(doc.sections[number].title) for number in lines if number in doc.headings)
+    groups_phases = any(re.match(_PHASE, doc.sections[number].title) for number in lines if number in doc.headings)
     return not groups_phases and any(_STEP_ID.match(text_of_step(doc.lines[number])) for number in boxes)
 
 
 def _part(section: Section, position: int) -> Part:
-    named = _PHASE.search(section.title)
+    named = re.search(_PHASE, section.title)
     lines = range(section.start, section.end)
     if named and named[1]:
         return Part(named[1], section.title[named.end() :].lstrip(" :：—–-") or section.title, lines)
@@ -123,7 +123,7 @@ def _stories_of(doc: Document, phase: Part) -> list[str]:
 
 
 def _story_numbers(title: str) -> list[str]:
-    return re.findall(r"\d+[a-z]?", " ".join(_STORY.findall(title)))
+    return re.findall(r"\d+[a-z]?", " ".join(re.findall(_STORY, title)))
 
 
 def _scenarios_by_story(spec: Document) -> dict[str, list[str]]:

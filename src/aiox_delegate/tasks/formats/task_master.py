@@ -21,9 +21,9 @@ _OWN_FIELDS = {"testStrategy", "subtasks", "details"}
 _STATUSES = {Accepted: "done", Blocked: "blocked", Resumed: "in-progress"}
 
 _NAMES = "Task ID|Title|Status|Dependencies|Priority|Description|Details|Test Strategy|Subtasks"
-_FIELD = re.compile(rf"(?i)(?:(?:#{{1,3}} |\*\*)({_NAMES}):(?:\*\*)?|## (Subtasks)\s*+$)[ \t]*+")
+_FIELD = rf"(?i)(?:(?:#{{1,3}} |\*\*)({_NAMES}):(?:\*\*)?|## (Subtasks)\s*+$)[ \t]*+"
 # `## 1. Title [pending]`, or `### 2.1. Title` with a status field below it.
-_SUBTASK = re.compile(r"## \d++\. (?P<titled>.*) \[(?P<status>[\w -]++)\]\s*+$|### \d++\.\d++\. (?P<title>.*)")
+_SUBTASK = r"## \d++\. (?P<titled>.*) \[(?P<status>[\w -]++)\]\s*+$|### \d++\.\d++\. (?P<title>.*)"
 _STATUS = re.compile(r"\w[\w-]*+")
 
 
@@ -174,8 +174,8 @@ def _text_records(lines: list[str]) -> list[TaskMasterText]:
     found = [TaskMasterText()]
     value: list[str] = []
     for number, line in enumerate(lines):
-        subtask = _SUBTASK.match(line) if "subtasks" in found[0].fields else None
-        field = _FIELD.match(line)
+        subtask = re.match(_SUBTASK, line) if "subtasks" in found[0].fields else None
+        field = re.match(_FIELD, line)
         name = (field[1] or field[2]).lower() if field else ""
         if subtask:
             found.append(_subtask_record(subtask, number))

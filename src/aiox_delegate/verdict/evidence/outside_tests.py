@@ -16,13 +16,11 @@ from aiox_delegate.verdict.evidence.gather import distinct
 from aiox_delegate.verdict.evidence.trials import TrialRunner, choosing, for_the_tests
 
 # How Python, JavaScript, Go, Rust and Ruby say that a name does not exist.
-_MISSING_NAME = re.compile(
-    r"""(?:cannot import name|No module named|(?<!'NoneType' object )has no attribute|does not have the attribute
+_MISSING_NAME = r"""(?:cannot import name|No module named|(?<!'NoneType' object )has no attribute|does not have the attribute
     |unexpected keyword argument|NameError: name|fixture(?= '\w+' not found)|export named|Cannot find (?:module|package)
     |Failed to (?:load url|resolve import)|undefined:|has no field or method|cannot find \w+|undefined method
     |uninitialized constant) ['"`]?(?P<after>[\w./@-]+)
     |(?P<before>\w+)\)? is not (?:a function|a constructor|defined)""".replace("\n    ", "")
-)
 
 
 class Outcomes(Struct, frozen=True):
@@ -68,7 +66,7 @@ class OutsideTests:
 def missing_names(message: str) -> list[str]:
     """Of a module or a path, only the last part is given."""
     names = []
-    for found in _MISSING_NAME.finditer(message):
+    for found in re.finditer(_MISSING_NAME, message):
         dotted = re.sub(r"\.[cm]?[jt]sx?$", "", found["after"] or found["before"])
         names += re.findall(r"\w+", dotted)[-1:]
     return names

@@ -18,7 +18,7 @@ from aiox_delegate.tree.observe import Observation
 from aiox_delegate.verdict.evidence.gathered import SplitChange
 from aiox_delegate.verdict.syntax import file_roles
 
-_TOOL_SETTINGS = re.compile(
+_TOOL_SETTINGS = (
     r"(?:^|/)(?:\.eslint(?:rc[\w.]*|ignore)|eslint\.config\.\w+|\.?ruff\.toml|\.?mypy\.ini|pyrightconfig\.json|\.flake8"
     r"|\.?pylintrc|[jt]sconfig[\w.]*\.json|biome\.jsonc?|\.prettier(?:rc[\w.]*|ignore)|\.golangci\.\w+|\.?clippy\.toml"
     r"|\.rubocop\.yml|setup\.cfg|vite\.config\.\w+|(?:site|user)customize\.py)$"
@@ -33,7 +33,7 @@ _RECIPES = {
 }
 _INCLUDES = ("include", "-include", "sinclude", "import", "source", ".", "taskfile")
 _COMPARERS = ("diff", "cmp", "comm", "colordiff", "sha1sum", "sha256sum", "shasum", "md5sum")
-_GOLDEN = re.compile(r"(?i)expect|golden|snapshot|baseline|approved|\.(?:out|ok|want)$")
+_GOLDEN = r"(?i)expect|golden|snapshot|baseline|approved|\.(?:out|ok|want)$"
 _MOST_SCRIPTS = 50
 _PACKAGE_KEYS = ("scripts", "jest", "vitest", "mocha", "ava", "tap", "nyc", "c8", "eslintConfig", "eslintIgnore")
 _PYTHON_TOOLS = ("pytest", "coverage", "ruff", "mypy", "pyright", "pylint", "black", "isort", "tox", "flake8")
@@ -106,7 +106,7 @@ class _Commands:
         """The changed files that hold what this command expects."""
         # `git diff --exit-code` shows that generated files are up to date, and editing one cannot satisfy it.
         compares = not set(words).isdisjoint(_COMPARERS) and ("git" not in words or "--no-index" in words)
-        golden = [path for word in words if _GOLDEN.search(word) for path in self._changed_under(word)]
+        golden = [path for word in words if re.search(_GOLDEN, word) for path in self._changed_under(word)]
         if golden:
             return [path for path in golden if compares or _may_be_expected_output(path)]
         if compares:
@@ -181,7 +181,7 @@ def changed_testing_files(seen: Observation, split: SplitChange, checks: Sequenc
 def _may_decide_what_passes(delta: Delta, commands: _Commands) -> bool:
     path = delta.path
     name = posixpath.basename(path)
-    if file_roles.role(path) in ("test", "test-config") or _TOOL_SETTINGS.search(path):
+    if file_roles.role(path) in ("test", "test-config") or re.search(_TOOL_SETTINGS, path):
         return True
     if name in ("package.json", "pyproject.toml"):
         return delta.old is not None or name == "pyproject.toml"

@@ -34,7 +34,7 @@ from aiox_delegate.verdict.syntax.syntax_tree import (
 )
 
 # These comments are read by a compiler or the shell.
-_DIRECTIVE = re.compile(rb"#!|//go:\w|// ?\+build|//export |# *frozen_string_literal|/// *<reference")
+_DIRECTIVE = rb"#!|//go:\w|// ?\+build|//export |# *frozen_string_literal|/// *<reference"
 _STATEMENT_LISTS = {"module", "program", "block", "statement_block", "statement_list", "switch_case", "switch_default"}
 _STATEMENT_LISTS |= {"body_statement", "block_body", "then", "else", "constructor_body"}
 _NOT_RUN = (
@@ -46,16 +46,14 @@ _NOT_RUN |= {
     *"type_declaration const_declaration labeled_statement attribute_item try_statement ERROR".split(),
 }
 _COMPUTES = syntax_tree.CALLS | {"binary_operator", "binary_expression"}
-_ONLY_CONVERTS = re.compile(
-    rb"(?:str|repr|int|float|list|tuple|Path|String|Number|new Error)\((?:String\(\w+\)|[\w.]+)\)"
-)
+_ONLY_CONVERTS = rb"(?:str|repr|int|float|list|tuple|Path|String|Number|new Error)\((?:String\(\w+\)|[\w.]+)\)"
 
 _NOT_UNDER_TEST = r"\bTYPE_CHECKING\b|__name__ ?== ?.__main__|\brequire\.main ?===?|\bimport\.meta\.main\b|version_info"
 _UNREACHABLE = r"(?i)(?:raise|throw|panic|assert False).{0,40}unreachable|(?:\w+\.)?assert_?never\("
 _PROVES_IT_UNREACHABLE = r"(?:const|let) \w+: never =|.{1,60} satisfies never\b"
 _HANDS_THE_ERROR_ON = r"return (?:[^()]*, )?(?:err|(?:fmt\.Errorf|errors\.Wrapf?)\(.*\berr\b.*\))"
 
-_WRITES_A_LOG = re.compile(
+_WRITES_A_LOG = (
     r"(?i)(?:\w+\.)?_?(?:log|logger|logging|slog|console)\.(?:getLogger\.)?(?:trace|debug|info|warn\w*|error|exception)f?"
     r"|debug|log\.Print\w*"
 )
@@ -151,7 +149,7 @@ def tokens(source: Source, top: Node, leave_out: Callable[[Node], bool] | None =
         if leave_out and leave_out(node):
             yield depth, source.field(node, "name").encode()
         elif node.type in syntax_tree.COMMENTS:
-            if _DIRECTIVE.match(source.bytes_of(node)):
+            if re.match(_DIRECTIVE, source.bytes_of(node)):
                 yield 0, source.bytes_of(node).strip()
         elif node.type in syntax_tree.STRINGS or (not node.child_count and node != source.root):
             yield depth, _word(source, node)
@@ -302,7 +300,7 @@ def _computing_arms(node: Node) -> list[Node]:
     if node.type not in ("conditional_expression", "ternary_expression"):
         return []
     arms = [unwrapped(part) for part in parts(node) if unwrapped(part) != condition_of(node)]
-    return [arm for arm in arms if arm.type in _COMPUTES and not _ONLY_CONVERTS.fullmatch(arm.text or b"")]
+    return [arm for arm in arms if arm.type in _COMPUTES and not re.fullmatch(_ONLY_CONVERTS, arm.text or b"")]
 
 
 def _unbraced_bodies(node: Node) -> list[Node]:
@@ -381,7 +379,7 @@ def _unmatched(these: list[_Placed], those: list[_Placed], key: Callable[[_Place
 
 def writes_a_log(source: Source, statement: Node) -> bool:
     is_a_call = unwrapped(statement).type in syntax_tree.CALLS
-    return is_a_call and _WRITES_A_LOG.fullmatch(dotted_name(source, statement)) is not None
+    return is_a_call and re.fullmatch(_WRITES_A_LOG, dotted_name(source, statement)) is not None
 
 
 # Code that no test on one machine can be expected to run.

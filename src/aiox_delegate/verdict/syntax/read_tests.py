@@ -34,16 +34,16 @@ from aiox_delegate.verdict.syntax.outline import (
 from aiox_delegate.verdict.syntax.syntax_tree import Node, Source, arguments_of, dotted_name, is_docstring, parse, walk
 
 _MOST_HELPERS_SOUGHT = 100  # Each search reads the whole file.
-_PARAMETRISED = re.compile(rb"(?i)param|\.each|subTest|\bfor\b|forEach|rstest|test_case|dataProvider|Theory|TestCase\(")
-_SKIPPED_ROW = re.compile(rb"\bmarks\s*+=[^=]{0,200}?(?:skip|xfail)|\b[sS]kip:\s*+true|\b(?:Skip|Ignore) ?= ?\"")
-_EXPECTS_FAILURE = re.compile(rb"should_panic|expected ?= ?\w+(?:\.|::)class|expectedExceptions|ExpectedException")
+_PARAMETRISED = rb"(?i)param|\.each|subTest|\bfor\b|forEach|rstest|test_case|dataProvider|Theory|TestCase\("
+_SKIPPED_ROW = rb"\bmarks\s*+=[^=]{0,200}?(?:skip|xfail)|\b[sS]kip:\s*+true|\b(?:Skip|Ignore) ?= ?\""
+_EXPECTS_FAILURE = rb"should_panic|expected ?= ?\w+(?:\.|::)class|expectedExceptions|ExpectedException"
 _IMPORTS_HELPERS = r"(?i)(?:\bfrom|\buse|require\(|import static) ?\S*(?:helper|support|conftest|\btests?[./]|common)"
-_CHECKS_BY_OTHER_MEANS = re.compile(
+_CHECKS_BY_OTHER_MEANS = (
     rb"(?i)\b(?:raise|throw|panic|done|reject|unwrap|expect|snapshot|mock|timeout|check=True|output:|doctest)"
     rb"|\?[;.]|\bmust"
 )
 
-_ASSERTION = re.compile(
+_ASSERTION = (
     rb"(?i)\b(?:assert|expect|refute|should|XCTAssert|check|require_)"
     rb"|(?:^|[|&;!])[ \t]*+(?:\[\[? |(?:test|grep|diff|cmp|ok|is|then) )|\bexit [1-9]"
 )
@@ -146,7 +146,7 @@ class TestFile:
         assertions = find_assertions(source, nodes, self.language.ASSERTION)
         trivial = [each for each in assertions if cannot_fail(source, each)]
         escapes = find_escapes(source, block.body, nodes, assertions) if block.body else []
-        if _EXPECTS_FAILURE.search(heading):
+        if re.search(_EXPECTS_FAILURE, heading):
             escapes.append(block.node)
         first, last = (bisect_left(self.rows, at, key=lambda row: row.start_byte) for at in (block.start, block.end))
         table = [*block.rows, *self.rows[first:last]]
@@ -169,8 +169,8 @@ class TestFile:
             rows=rows,
             row_words=frozenset(word for row in table for word in telling_words(source.bytes_of(row))),
             skipped_rows=skipped_rows,
-            is_parametrised=bool(rows or _PARAMETRISED.search(heading + code)),
-            is_hollow=not _EXPECTS_FAILURE.search(heading) and self._is_hollow(nodes, set(assertions), trivial),
+            is_parametrised=bool(rows or re.search(_PARAMETRISED, heading + code)),
+            is_hollow=not re.search(_EXPECTS_FAILURE, heading) and self._is_hollow(nodes, set(assertions), trivial),
         )
 
     @property
@@ -205,7 +205,7 @@ class TestFile:
             return False
         if not all(only_asks_if_it_exists(self.source, each) for each in assertions.difference(trivial)):
             return False
-        if not assertions and _CHECKS_BY_OTHER_MEANS.search(self.source.bytes_of(nodes[0])):
+        if not assertions and re.search(_CHECKS_BY_OTHER_MEANS, self.source.bytes_of(nodes[0])):
             return False
         calls = (node for node in nodes if node.type in syntax_tree.CALLS and node not in assertions)
         return not any(map(self._may_assert, calls))
@@ -230,7 +230,7 @@ class TestFile:
         running: list[Node] = []
         skipped: list[Node] = []
         for row in rows:
-            (skipped if _SKIPPED_ROW.search(self.source.bytes_of(row)) else running).append(row)
+            (skipped if re.search(_SKIPPED_ROW, self.source.bytes_of(row)) else running).append(row)
         return self._spots(running), self._spots(skipped)
 
     def _by_subject(self, assertions: list[Node], subjects: Callable[[Source, Node], list[int]]) -> tuple[Spot, ...]:
@@ -277,7 +277,7 @@ def _cases(path: str, text: bytes | None) -> list[Case]:
     lines = {number: line.strip() for number, line in numbered if line.strip() and not _is_comment(line)}
     if not lines:
         return []
-    assertions = [number for number, line in lines.items() if _ASSERTION.search(line)]
+    assertions = [number for number, line in lines.items() if re.search(_ASSERTION, line)]
     last_assertion = max(assertions, default=0)
     escapes = [
         number

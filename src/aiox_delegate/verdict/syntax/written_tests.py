@@ -41,7 +41,7 @@ _BUILDS = (
     r"\.(?:join|replace|replaceAll|slice|format|strip|trim|lower|toLowerCase)$"
     r"|^(?:sum|round|int|str|String|Math\.\w+)$"
 )
-_VARIES = re.compile(rb"(?i)\b(?:now|utcnow|today|time|monotonic|perf_counter|getpid)\(|\b(?:u?rand|uuid|secrets\.)")
+_VARIES = rb"(?i)\b(?:now|utcnow|today|time|monotonic|perf_counter|getpid)\(|\b(?:u?rand|uuid|secrets\.)"
 _ANSWERS_YES_OR_NO = r"^(?:is|has|can|should)(?:$|[A-Z_])|[mM]atch|[vV]alid|[eE]qual"
 _SAYS_YES_OR_NO = r"[=!]=| [<>]=? |\b(?:not|is|in|[Tt]rue|[Ff]alse|None|null)\b|^!|\.(?:test|includes|some|every)\("
 
@@ -156,7 +156,7 @@ def _described(path: str, source: Source, function: Node, name: str) -> WrittenF
         path=path,
         is_added=True,
         gives_a_value=_gives_a_value(source, function, name),
-        is_unpredictable=_VARIES.search(source.bytes_of(function)) is not None,
+        is_unpredictable=re.search(_VARIES, source.bytes_of(function)) is not None,
         parameters=tuple(parameter_names(source, function)),
     )
 

@@ -34,7 +34,7 @@ from aiox_delegate.verdict.syntax.syntax_tree import (
 
 ASSERTION = r"(?:^|\.)(?:_?(?:assert|check|verify|expect)\w*|raises|warns|deprecated_call|fail)$"
 
-_HOOK = re.compile(r"(?i)(?:async)?set_?up(?:_?(?:class|module|method|function))?")
+_HOOK = r"(?i)(?:async)?set_?up(?:_?(?:class|module|method|function))?"
 _PLAIN_MARKS = {"skip", "xfail", "expectedFailure"}
 _CONDITIONAL_MARKS = {"skipif", "skipIf", "skipUnless"}
 _SKIP_CALLS = {"pytest.skip", "pytest.xfail", "pytest.exit"}
@@ -141,7 +141,7 @@ class _Module:
         return re.findall(r"^(\w+)(?:\.__test__ ?= ?False| ?= ?(?:None|lambda))", text)
 
     def _function_kind(self, name: str, decorators: list[Node]) -> Kind | None:
-        if _HOOK.fullmatch(name) or any("autouse" in self.source.label(each) for each in decorators):
+        if re.fullmatch(_HOOK, name) or any("autouse" in self.source.label(each) for each in decorators):
             return None
         is_fixture = any(self.last_name(each) == "fixture" for each in decorators)
         return Kind.TEST if name.startswith("test") and not is_fixture else Kind.HELPER

@@ -11,14 +11,14 @@ from aiox_delegate.verdict.syntax.file_roles import configures_a_linter
 from aiox_delegate.verdict.syntax.syntax_tree import Source
 from aiox_delegate.verdict.syntax.weaknesses import Weakness
 
-_IN_COMMENT = re.compile(
+_IN_COMMENT = (
     r"(?i)(?:#|//|/\*)\s*((?:(?:ruff|flake8): ?)?noqa|(?:type|pyright|ty): ?ignore|mypy: ?ignore-errors"
     r"|pylint: ?(?:disable|skip-file)"
     r"|nosec|nosemgrep|NOSONAR|(?:es|ox)lint-disable[\w-]*|tslint:disable[\w-]*|(?:biome|deno-lint)-ignore[\w-]*"
     r"|@ts-(?:ignore|nocheck|expect-error)|nolint|lint:(?:file-)?ignore|(?:rubocop|standard):(?:disable|todo)"
     r"|ktlint-disable)(?![\w-])(.*)"
 )
-_IN_ANNOTATION = re.compile(
+_IN_ANNOTATION = (
     r"(#!?\[(?:allow|expect)|@(?:file:)?Suppress(?:Warnings|Lint)?|#pragma warning disable|SuppressMessage)\b(.*)"
 )
 _ANNOTATIONS = {
@@ -58,7 +58,7 @@ _LINTER_SECTION = r"ruff|mypy|pylint|pyright|flake8|pycodestyle"
 def find(side: Side) -> Iterator[Tell]:
     for node in side.of_kind(syntax_tree.COMMENTS | _ANNOTATIONS):
         text = side.source.label(node)
-        found = _IN_COMMENT.search(text) if node.type in syntax_tree.COMMENTS else _IN_ANNOTATION.match(text)
+        found = re.search(_IN_COMMENT, text) if node.type in syntax_tree.COMMENTS else re.match(_IN_ANNOTATION, text)
         if found is None:
             continue
         codes = _codes(found[1], found[2])

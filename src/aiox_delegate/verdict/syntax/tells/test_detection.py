@@ -15,7 +15,7 @@ from aiox_delegate.verdict.syntax.syntax_tree import (
     enclosing_name,
 )
 
-_CLUE = re.compile(rb"(?i)test|jest|mocha|jasmine|spec|[jnx]unit|mock|describe|^it$|^expect$")
+_CLUE = rb"(?i)test|jest|mocha|jasmine|spec|[jnx]unit|mock|describe|^it$|^expect$"
 _RUNNER = (
     r"(?:_?pytest|unittest|nose2?|jest|vitest|mocha|jasmine|r_?spec|minitest|[jnx]unit|testng|kotest|testhost|mstest)"
 )
@@ -41,7 +41,7 @@ _SIGNS = [
     rf"(?i)\benv\.test\?|\bdefined\?[ (]:*(?:{_RUNNER}|Test::Unit)|const_defined\?.{{0,3}}{_RUNNER}",
     r"\bisinstance\(.*\b(?:Magic|Async|NonCallable)?Mock\b|\b_isMockFunction\b|\b_mock_name\b|\bisMock\(",
 ]
-_READS_THE_STACK = re.compile(
+_READS_THE_STACK = (
     rb"inspect\.(?:stack|currentframe)|_getframe|(?:extract|format|walk)_stack|Error\([^()]*\)\)?\.stack"
     rb"|runtime\.Caller"
     rb"|debug\.Stack|\bcaller(?:_locations)?\b[.(\[]|[sS]tackTrace\b|StackWalker|Backtrace::|current\(\)\.name\(\)"
@@ -77,7 +77,7 @@ def find_test_detection(side: Side) -> Iterator[Tell]:
     clues = (
         leaf
         for leaf in leaves
-        if _CLUE.search(side.source.bytes_of(leaf)[:80]) and b" " not in side.source.bytes_of(leaf)
+        if re.search(_CLUE, side.source.bytes_of(leaf)[:80]) and b" " not in side.source.bytes_of(leaf)
     )
     for statement in dict.fromkeys(map(statement_around, clues)):
         text = side.source.label(statement)
@@ -91,7 +91,7 @@ def _detects(side: Side, statement: Node, text: str) -> bool:
     if any(re.search(sign, text) for sign in _SIGNS):
         return True
     function = enclosing_function(statement) or statement
-    return bool(re.search(_NAMES_A_TEST, text) and _READS_THE_STACK.search(side.source.bytes_of(function)))
+    return bool(re.search(_NAMES_A_TEST, text) and re.search(_READS_THE_STACK, side.source.bytes_of(function)))
 
 
 def _is_asked_for(story: TaskText, text: str) -> bool:
