@@ -1,13 +1,15 @@
 """The names that `import aiox_delegate` offers."""
 
 from aiox_delegate.api.accept import accept
-from aiox_delegate.api.launch_run import cancel, delegate, iterate
+from aiox_delegate.api.continue_run import cancel, iterate
+from aiox_delegate.api.launch_run import delegate
 from aiox_delegate.api.read_logs import logs
 from aiox_delegate.api.reject_run import reject
 from aiox_delegate.api.restore import Restored, restore
 from aiox_delegate.api.review_branch import review_branch
 from aiox_delegate.api.reviews import review, stored_review
-from aiox_delegate.api.run_status import stats, status
+from aiox_delegate.api.run_stats import stats
+from aiox_delegate.api.run_status import status
 from aiox_delegate.api.show_change import as_markdown, as_sarif, diff, write_html
 from aiox_delegate.batch.plan_batch import plan_batch
 from aiox_delegate.batch.start_batch import start_batch

@@ -1,18 +1,12 @@
-"""Runs as flat facts, for the commands and the MCP server: one run's status, a list, and each provider's record."""
+"""Runs as flat facts, which the commands and the MCP server both give out."""
 
 import shlex
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-from statistics import median
+from collections.abc import Sequence
 from typing import Any
 
-from msgspec import Struct
-
 from aiox_delegate.batch import batch_branch, candidates
-from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.execution import Usage, total
+from aiox_delegate.model.execution import Usage
 from aiox_delegate.model.job import Launched
 from aiox_delegate.model.run import Run
 from aiox_delegate.providers import spending
@@ -24,7 +18,7 @@ from aiox_delegate.tree import observe
 Facts = dict[str, Any]
 
 
-def _usage(used: Usage, prefix: str = "") -> Facts:
+def usage_facts(used: Usage, prefix: str = "") -> Facts:
     return {f"{prefix}{name}": getattr(used, name) for name in used.__struct_fields__}
 
 
@@ -56,7 +50,7 @@ def of_run(run: Run) -> Facts:
         "enforced": run.enforced,
         "pid": run.pid,
         "seconds": seconds(run),
-        **_usage(run.usage),
+        **usage_facts(run.usage),
         "next_run": run.next,
         "saved": run.saved,
         "commit": run.commit,
@@ -81,7 +75,7 @@ def status(record: Record, run: Run | None = None) -> Facts:
     account = spending.Account(record)
     in_all = account.spent() if "candidates" in facts else account.spent_on_run()
     if run.previous or in_all != run.usage:
-        facts |= _usage(in_all, "total_")
+        facts |= usage_facts(in_all, "total_")
     if run.status == "running":
         facts |= _while_running(record, run)
     return facts
@@ -107,7 +101,7 @@ def _of_batch(record: Record, run: Run) -> Facts:
             waits.append(moment)
         tasks.append(task)
     first_wait = min(filter(None, waits), default=None)
-    return _usage(spending.spent(record)) | {"waiting_until": _time(first_wait), "tasks": tasks}
+    return usage_facts(spending.spent(record)) | {"waiting_until": _time(first_wait), "tasks": tasks}
 
 
 def _time(moment: float | None) -> str | None:
@@ -162,84 +156,3 @@ def listing(store: Store, most: int | None = None) -> Facts:
         else:
             damaged.append(run.message)
     return {"runs": runs, "damaged": damaged}
-
-
-class _Model(Struct):
-    """The one field of a job that is needed here."""
-
-    model: str | None = None
-
-
-class _CountedFinding(Struct):
-    doubt: bool = False
-
-
-class _Findings(Struct):
-    findings: list[_CountedFinding] = []
-
-
-class _CountedAttempt(Struct, frozen=True):
-    run: Run
-    model: str | None
-    doubts: int
-
-
-def stats(folder: Path | None = None) -> Facts:
-    """One entry for each provider, with the same figures for each of its models. Each attempt is a run."""
-    damaged: list[str] = []
-    by_provider: dict[str, list[_CountedAttempt]] = defaultdict(list)
-    for attempt in _attempts(Store.near((folder or Path.cwd()).resolve()), damaged):
-        by_provider[attempt.run.provider].append(attempt)
-    providers = []
-    for name, attempts in sorted(by_provider.items(), key=lambda entry: -len(entry[1])):
-        providers.append({"provider": name, **_figures(attempts), "models": _by_model(attempts)})
-    return {"providers": providers, "damaged": damaged}
-
-
-def _attempts(store: Store, damaged: list[str]) -> Iterator[_CountedAttempt]:
-    found = list(store.newest_first())
-    damaged += [each.message for each in found if isinstance(each, InputError)]
-    for run in found:
-        if isinstance(run, InputError) or not run.has_executor:
-            continue
-        record = store.record(run.name)
-        try:
-            job = record.job.part(_Model) or _Model()
-            review = record.review.part(_Findings) or _Findings()
-        except InputError as error:
-            damaged.append(error.message)
-            continue
-        yield _CountedAttempt(run, job.model, sum(finding.doubt for finding in review.findings))
-
-
-def _by_model(attempts: Sequence[_CountedAttempt]) -> list[Facts]:
-    groups: dict[str | None, list[_CountedAttempt]] = defaultdict(list)
-    for attempt in attempts:
-        groups[attempt.model].append(attempt)
-    ordered = sorted(groups.items(), key=lambda entry: -len(entry[1]))
-    return [{"model": model, **_figures(own)} for model, own in ordered]
-
-
-def _figures(attempts: Sequence[_CountedAttempt]) -> Facts:
-    runs = [attempt.run for attempt in attempts]
-    decisions = [run.decision for run in runs]
-    times = [seconds(run) or 0 for run in runs if run.ended_ns]
-    used = total(run.usage for run in runs)
-    return {
-        "runs": len(runs),
-        "accepted": decisions.count("accepted"),
-        "rejected": decisions.count("rejected"),
-        **_first_attempts(runs),
-        "doubts": sum(attempt.doubts for attempt in attempts),
-        **_usage(used),
-        "seconds": round(sum(times), 1),
-        "median_seconds": round(median(times), 1) if times else None,
-    }
-
-
-def _first_attempts(runs: Sequence[Run]) -> Facts:
-    """A first attempt counts once its fate is known: it was decided, or it needed a further attempt."""
-    decisions = [run.decision for run in runs if run.attempt == 1 and run.decision]
-    accepted = decisions.count("accepted")
-    rate = round(accepted / len(decisions), 2) if decisions else None
-    return {"first_attempts": len(decisions), "accepted_first_attempt": accepted, "first_attempt_rate": rate}

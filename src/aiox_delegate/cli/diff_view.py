@@ -12,7 +12,7 @@ import click
 from aiox_delegate.api.show_change import ShownChange
 from aiox_delegate.model.review import Change, Finding
 from aiox_delegate.model.text import one_line, plural, shorten
-from aiox_delegate.verdict.reports import diff_rows, for_tools
+from aiox_delegate.verdict.reports import diff_rows, short_report
 from aiox_delegate.verdict.reports.diff_rows import DiffRow, Marks
 
 # Rich is too slow for a million lines, so this view writes the codes itself.
@@ -100,7 +100,7 @@ def _row(row: DiffRow, marks: Marks, *, is_pointed_at: bool = False) -> str:
 def _findings(findings: Iterable[Finding], *, with_line: bool = False) -> Iterator[str]:
     for finding in findings:
         place = f"line {finding.line}: " if with_line else ""
-        said = one_line(f"{finding.id} {for_tools.state_of(finding)}: {place}{finding.message} ({finding.rule})")
+        said = one_line(f"{finding.id} {short_report.state_of(finding)}: {place}{finding.message} ({finding.rule})")
         width = max(40, shutil.get_terminal_size().columns - len(_GUTTER) - 2)
         for line in textwrap.wrap(said, width):
             yield _GUTTER + _styled(f"┃ {line}", finding.status if finding.status in _CODES else "note")

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from rich.text import Text
 
-from aiox_delegate.api import accept, launch_run, reject_run, reviews, show_change
+from aiox_delegate.api import accept, continue_run, launch_run, reject_run, reviews, show_change
 from aiox_delegate.api.show_change import ShownChange
 from aiox_delegate.cli import diff_view, following, output, terminal
 from aiox_delegate.cli.output import console
@@ -142,7 +142,7 @@ class Menu:
         terminal.section("The next attempt is told", [[each.replace("\n", " - ")] for each in objections])
         advice = click.prompt("Guidance", "", show_default=False)
         guidance = "\n\n".join(filter(None, (*objections, advice)))
-        launched = launch_run.iterate(self._record, guidance, from_attempt=from_attempt, only=only, foreground=True)
+        launched = continue_run.iterate(self._record, guidance, from_attempt=from_attempt, only=only, foreground=True)
         return _followed(launched)
 
     def _tasks_to_redo(self) -> list[str]:

@@ -10,7 +10,7 @@ from rich.text import Text
 from aiox_delegate.cli.output import console
 from aiox_delegate.model.review import Change, CriterionResult, Finding, NamedTest, Review
 from aiox_delegate.model.text import one_line, printable, shorten
-from aiox_delegate.verdict.reports import for_tools, short_report
+from aiox_delegate.verdict.reports import short_report
 from aiox_delegate.verdict.reports.short_report import standing
 from aiox_delegate.verdict.review_run import Reviewed
 
@@ -107,7 +107,7 @@ def labelled(label: str, value: str | None) -> None:
 
 def _finding(finding: Finding) -> Cells:
     said = shorten(short_report.describe(finding), 2 * _LONGEST_CELL)
-    return [coloured(for_tools.state_of(finding)), finding.id, said]
+    return [coloured(short_report.state_of(finding)), finding.id, said]
 
 
 def _criterion(criterion: CriterionResult) -> Cells:

@@ -5,8 +5,11 @@ from typing import Any
 
 import click
 
-from aiox_delegate.api import launch_run, run_status
+from aiox_delegate.api import run_status
+from aiox_delegate.api.run_status import Facts
 from aiox_delegate.batch import plan_batch, start_batch
+from aiox_delegate.batch.batch_branch import BEHIND_BLOCKED
+from aiox_delegate.batch.plan_batch import BatchPlan
 from aiox_delegate.cli import following, job_options, output
 from aiox_delegate.cli.job_options import complete_provider
 from aiox_delegate.cli.output import emit, examples, json_option
@@ -58,7 +61,7 @@ def command(files: tuple[Path, ...], jobs: int | None, dry_run: bool, as_json: b
 
 
 def _show_plan(planned: plan_batch.BatchPlan, as_json: bool) -> None:
-    facts = launch_run.batch_plan_facts(planned)
+    facts = _of_plan(planned)
     if as_json:
         emit(facts, as_json)
         return
@@ -72,6 +75,21 @@ def _show_batch(run: Run, status: str, as_json: bool) -> None:
     head = {"status": status, "run_dir": run.run_dir, "pid": run.pid, "log": run.log}
     rest = run_status.status(follow_run.find(run), run)
     emit(head | {key: value for key, value in rest.items() if key not in head}, as_json)
+
+
+def _of_plan(planned: BatchPlan) -> Facts:
+    tasks, held_up = [], planned.held_up
+    for name in planned.batch.order:
+        state, reason = planned.batch.set_aside.get(name, ("pending", None))
+        if state == "pending" and name in held_up:
+            state, reason = "skipped", BEHIND_BLOCKED
+        tasks.append({"id": name, "status": state, "run_dir": None, "reason": reason})
+    return {
+        "status": "dry-run",
+        "waves": planned.waves,
+        "locks": [{"path": path, "tasks": tasks} for path, tasks in planned.locks.items()],
+        "tasks": tasks,
+    }
 
 
 BY_NAME = {"batch": command}

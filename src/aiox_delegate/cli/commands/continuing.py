@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from aiox_delegate.api import launch_run, restore, run_status
+from aiox_delegate.api import continue_run, restore, run_status
 from aiox_delegate.cli import following, job_options
 from aiox_delegate.cli.job_options import FILE, complete_provider, run_argument
 from aiox_delegate.cli.output import emit, examples, json_option, run_examples
@@ -56,7 +56,7 @@ def iterate(record: Record, prompt: str | None, prompt_file: Path | None, as_jso
     Every later review lists the changes that you make to the scope, the criteria and the checks.
     """
     amend = Amendment(**{name: values.pop(name) for name in Amendment.__struct_fields__})
-    launched = launch_run.iterate(record, job_options.guidance(prompt, prompt_file), amend=amend, **values)
+    launched = continue_run.iterate(record, job_options.guidance(prompt, prompt_file), amend=amend, **values)
     return following.report_launch(launched, as_json)
 
 
@@ -72,7 +72,7 @@ def resume(
 
     You can leave TASK_FILE out if only one task is blocked.
     """
-    launched = launch_run.resume(
+    launched = continue_run.resume(
         Path.cwd(), task_file, job_options.guidance(prompt, prompt_file), foreground=foreground
     )
     return following.report_launch(launched, as_json)
@@ -83,7 +83,7 @@ def resume(
 @json_option
 def cancel(record: Record, as_json: bool) -> None:
     """End a run and every process that it started. Its work so far is kept, and you can review it."""
-    emit(run_status.status(record, launch_run.cancel(record)), as_json)
+    emit(run_status.status(record, continue_run.cancel(record)), as_json)
 
 
 @click.command(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from aiox_delegate.api import read_logs, run_status
+from aiox_delegate.api import read_logs, run_stats, run_status
 from aiox_delegate.api.run_status import Facts
 from aiox_delegate.cli import following, output
 from aiox_delegate.cli.following import warn
@@ -168,7 +168,7 @@ def stats(as_json: bool) -> None:
 
     Each attempt counts as a run. "First try" is the share of tasks whose first attempt was accepted.
     """
-    figures = run_status.stats()
+    figures = run_stats.stats()
     warn(figures["damaged"])
     if for_a_person(as_json):
         _show_providers(figures["providers"])

@@ -16,7 +16,8 @@ from aiox_delegate.verdict.evidence.gather import distinct
 from aiox_delegate.verdict.evidence.trials import TrialRunner, choosing, for_the_tests
 
 # How Python, JavaScript, Go, Rust and Ruby say that a name does not exist.
-_MISSING_NAME = r"""(?:cannot import name|No module named|(?<!'NoneType' object )has no attribute|does not have the attribute
+_MISSING_NAME = r"""(?:cannot import name|No module named|(?<!'NoneType' object )has no attribute
+    |does not have the attribute
     |unexpected keyword argument|NameError: name|fixture(?= '\w+' not found)|export named|Cannot find (?:module|package)
     |Failed to (?:load url|resolve import)|undefined:|has no field or method|cannot find \w+|undefined method
     |uninitialized constant) ['"`]?(?P<after>[\w./@-]+)

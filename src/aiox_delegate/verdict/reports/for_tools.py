@@ -9,7 +9,7 @@ from urllib.parse import quote
 from aiox_delegate.model.review import Finding, Review
 from aiox_delegate.model.rulings import fingerprint
 from aiox_delegate.model.text import printable, shorten
-from aiox_delegate.verdict.reports.short_report import standing
+from aiox_delegate.verdict.reports.short_report import problems_of, state_of
 
 Severity = Literal["error", "warning", "notice"]
 
@@ -28,27 +28,10 @@ _IN_MESSAGE = {"%": "%25", "\r": "%0D", "\n": "%0A"}
 _IN_PROPERTY = {**_IN_MESSAGE, ":": "%3A", ",": "%2C"}
 
 
-# A review's findings as tools outside show them: each with a state and a severity.
-
-
-def problems_of(review: Review) -> list[Finding]:
-    """All the findings, and one for each item that fails without any, so that no failure goes unshown."""
-    explained = {finding.item for finding in review.failures}
-    bare = [item for item in review.checklist if item.status == "fail" and item.id not in explained]
-    return [*(Finding(item.id, None, item.evidence, rule=item.id) for item in bare), *review.findings]
-
-
-def state_of(finding: Finding) -> str:
-    return "doubt" if finding.doubt and finding.status == "open" else standing(finding)
-
-
 def _severity(finding: Finding) -> Severity:
     if finding.status == "fail":
         return "error"
     return "warning" if state_of(finding) == "doubt" else "notice"
-
-
-# A review's findings as SARIF 2.1.0, which code-scanning tools read.
 
 
 def sarif(review: Review, home: str | None) -> str:
@@ -91,9 +74,6 @@ def _result(finding: Finding, home: str | None) -> Json:
 
 def _plain(text: str) -> str:
     return printable(shorten(text, _LONGEST_MESSAGE)).translate(_ESCAPES)
-
-
-# A review's findings as GitHub Actions workflow commands, which mark lines in a pull request.
 
 
 def annotations(review: Review) -> list[str]:

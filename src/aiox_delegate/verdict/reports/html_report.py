@@ -17,7 +17,7 @@ from aiox_delegate.model.review import Change, Finding, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import printable, shorten
 from aiox_delegate.system import read_input
-from aiox_delegate.verdict.reports import diff_rows, for_tools, short_report, task_graph
+from aiox_delegate.verdict.reports import diff_rows, short_report, task_graph
 from aiox_delegate.verdict.reports.diff_rows import DiffRow, Marks
 from aiox_delegate.verdict.reports.task_graph import GraphTask
 
@@ -79,7 +79,7 @@ def render(
     )
     environment.filters |= {
         "standing": short_report.standing,
-        "state": for_tools.state_of,
+        "state": short_report.state_of,
         "place": attrgetter("place"),
         "shorten": shorten,
     }
@@ -89,7 +89,7 @@ def render(
         title=title,
         next_step=next_step,
         size=short_report.size(review),
-        findings=for_tools.problems_of(review),
+        findings=short_report.problems_of(review),
         most_findings=MOST_FINDINGS,
         remarks=list(short_report.remarks(review)),
         claims={claim.path: ", ".join(claim.criteria) for claim in review.claims},

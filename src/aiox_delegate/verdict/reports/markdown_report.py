@@ -8,7 +8,7 @@ from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import StepResult, Task
 from aiox_delegate.model.text import one_line, printable, shorten
 from aiox_delegate.tasks import formats
-from aiox_delegate.verdict.reports import for_tools, short_report
+from aiox_delegate.verdict.reports import short_report
 from aiox_delegate.verdict.reports.short_report import describe, remarks, size, standing
 
 _MARKUP = str.maketrans({character: f"\\{character}" for character in "\\`*_[]<>|&!#"})
@@ -124,7 +124,9 @@ def _body(run: Run, review: Review, task: Task | None, most_rows: int) -> str:
     sections = [
         f"## {_heading(task)}: {review.verdict}",
         f"{_author(run)} changes {short_report.size(review)}. {KEY}",
-        table("Findings", ("", "Id", "Where", "What"), [_finding_row(each) for each in for_tools.problems_of(review)]),
+        table(
+            "Findings", ("", "Id", "Where", "What"), [_finding_row(each) for each in short_report.problems_of(review)]
+        ),
         table("Criteria", ("", "Id", "Criterion", "Evidence"), [_criterion_row(each) for each in review.criteria]),
         table("Checks", ("", "Command", "Time"), [_check_row(each) for each in review.checks]),
         table("Checklist", ("", "Item", "Evidence"), checklist),
@@ -160,7 +162,7 @@ def _table(title: str, columns: Sequence[str], rows: Sequence[Sequence[str]], mo
 
 def _finding_row(finding: Finding) -> list[str]:
     place = finding.place or finding.item
-    return [_word(for_tools.state_of(finding)), finding.id, _text(place), _text(finding.message)]
+    return [_word(short_report.state_of(finding)), finding.id, _text(place), _text(finding.message)]
 
 
 def _criterion_row(criterion: CriterionResult) -> list[str]:

@@ -44,6 +44,17 @@ def size(review: Review) -> str:
     return f"{plural(len(review.changes), 'file')}, +{added} -{removed}"
 
 
+def state_of(finding: Finding) -> str:
+    return "doubt" if finding.doubt and finding.status == "open" else standing(finding)
+
+
+def problems_of(review: Review) -> list[Finding]:
+    """All the findings, and one for each item that fails without any, so that no failure goes unshown."""
+    explained = {finding.item for finding in review.failures}
+    bare = [item for item in review.checklist if item.status == "fail" and item.id not in explained]
+    return [*(Finding(item.id, None, item.evidence, rule=item.id) for item in bare), *review.findings]
+
+
 def describe(finding: Finding) -> str:
     return ": ".join(filter(None, (finding.item, finding.place, finding.message)))
 
