@@ -7,7 +7,7 @@ from aiox_delegate.model.config import Executors
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.execution import Usage
 from aiox_delegate.model.job import Options
-from aiox_delegate.system.read_input import load_yaml
+from aiox_delegate.system.read_yaml import load_yaml
 
 EVENING = datetime(2027, 1, 1, 22, 0).timestamp()
 

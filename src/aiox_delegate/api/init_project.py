@@ -23,7 +23,8 @@ from aiox_delegate.run import work_site
 from aiox_delegate.run.work_site import Site
 from aiox_delegate.store.own_writes import write_own
 from aiox_delegate.system import callers_sandbox, read_input
-from aiox_delegate.system.read_input import load_yaml, read_bytes, read_text
+from aiox_delegate.system.read_input import read_bytes, read_text
+from aiox_delegate.system.read_yaml import load_yaml
 
 _COMMITS_TO_LEARN_FROM = 500
 _COMMAND_NOT_FOUND = 127

@@ -1,4 +1,4 @@
-"""The options that describe work, each named as its field of `Options`, and the arguments that commands share."""
+"""The options that describe work. Each is named as its field of `Options`."""
 
 import sys
 from collections.abc import Callable
@@ -14,7 +14,6 @@ from aiox_delegate.model.errors import AioxError, InputError
 from aiox_delegate.model.execution import Sandbox
 from aiox_delegate.model.job import Options
 from aiox_delegate.project import load_config
-from aiox_delegate.store.records import Record, Store, find
 from aiox_delegate.system import read_input
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -161,22 +160,9 @@ def guidance(prompt: str | None, prompt_file: Path | None) -> str:
     return read_input.read_text(prompt_file) if prompt_file else prompt or ""
 
 
-def complete_run(ctx: click.Context, param: click.Parameter | None, incomplete: str) -> list[str]:
-    names = Store.near(Path.cwd()).names()[:200]
-    slugs = dict.fromkeys(name.split("-", 2)[-1] for name in names)
-    return [name for name in ("last", *slugs, *names) if name.startswith(incomplete)]
-
-
 def complete_provider(ctx: click.Context, param: click.Parameter | None, incomplete: str) -> list[str]:
     try:
         custom = load_config.load(Path.cwd(), None).config.providers
     except AioxError:
         custom = {}
     return [name for name in (*providers.BUILT_IN, *custom) if name.startswith(incomplete)]
-
-
-def to_record(ctx: click.Context, param: click.Parameter, reference: str | None) -> Record | None:
-    return None if reference is None or ctx.resilient_parsing else find(reference, Path.cwd())
-
-
-run_argument = click.argument("record", metavar="RUN", callback=to_record, shell_complete=complete_run)

@@ -12,7 +12,8 @@ from aiox_delegate.model.config import Config, seconds
 from aiox_delegate.model.errors import InputError, choose_from, nearest
 from aiox_delegate.model.execution import CustomProvider
 from aiox_delegate.model.scope import anchor
-from aiox_delegate.system.read_input import load_json, load_yaml, read_text
+from aiox_delegate.system.read_input import load_json, read_text
+from aiox_delegate.system.read_yaml import load_yaml
 
 OWN_FILE = ".aiox/config.yaml"
 _CORE_FOLDERS = (".aiox-core", ".aios-core")

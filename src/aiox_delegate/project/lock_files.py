@@ -28,7 +28,8 @@ from aiox_delegate.project.dependencies import (
     python_name,
 )
 from aiox_delegate.system import python_environments
-from aiox_delegate.system.read_input import Table, load_json, load_toml, load_yaml, read_text, toml_table
+from aiox_delegate.system.read_input import Table, load_json, load_toml, read_text, toml_table
+from aiox_delegate.system.read_yaml import load_yaml
 
 _PNPM_WORKSPACE = "pnpm-workspace.yaml"
 _USUAL_GROUPS = (MAIN, "devDependencies", "dev")

@@ -1,4 +1,4 @@
-"""Reading users' text, JSON, YAML, TOML and XML within stated limits, and the shipped templates."""
+"""Reading users' text, JSON, TOML and XML within stated limits, and the shipped templates."""
 
 import json
 import tomllib
@@ -12,7 +12,6 @@ from aiox_delegate.model.errors import InputError, choose_from
 
 MAX_BYTES = 5 * 1024 * 1024
 MAX_DEPTH = 100
-MAX_YAML_NODES = 1_000_000
 
 OVERRIDES = Path(".aiox/templates")
 _PACKAGE = Path(__file__).parent.parent
@@ -49,7 +48,7 @@ def load_json(text: str, source: str) -> Any:
     try:
         data = json.loads(text)
     except RecursionError as error:
-        raise _too_deep(source) from error
+        raise too_deep(source) from error
     except ValueError as error:
         raise InputError(f"{source}: not valid JSON: {error}", "correct the JSON at that place") from error
     level: list[Any] = [[data]]
@@ -57,7 +56,7 @@ def load_json(text: str, source: str) -> Any:
         level = _containers_within(level)
         if not level:
             return data
-    raise _too_deep(source)
+    raise too_deep(source)
 
 
 def _containers_within(nodes: list[Any]) -> list[Any]:
@@ -68,54 +67,7 @@ def _containers_within(nodes: list[Any]) -> list[Any]:
     return containers
 
 
-def load_yaml(text: str, source: str, *, typed: bool = True) -> Any:
-    """With `typed` off every scalar stays text, so that `1.10` is an id and not a float."""
-    import yaml
-
-    try:
-        _check_yaml_size(text, source)
-        return yaml.load(text, _typed_loader() if typed else yaml.CBaseLoader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{source}{line}: not valid YAML: {error.problem}", "correct the YAML there") from error
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{source}: not valid YAML: {error}", "correct the YAML") from error
-
-
-def _typed_loader() -> Any:
-    import yaml
-
-    class Loader(yaml.CSafeLoader):
-        def number_or_time(self, node: yaml.ScalarNode) -> int | str:
-            """YAML 1.1 would read the time of day `7:30` as 450."""
-            return node.value if ":" in node.value else self.construct_yaml_int(node)
-
-    Loader.add_constructor("tag:yaml.org,2002:int", Loader.number_or_time)
-    return Loader
-
-
-def _check_yaml_size(text: str, source: str) -> None:
-    """Counts nodes as if every alias were written out, without building any."""
-    import yaml
-
-    nodes = 0
-    opened: list[tuple[str | None, int]] = []
-    sizes: dict[str | None, int] = {}
-    for event in yaml.parse(text, yaml.CBaseLoader):
-        nodes += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, nodes))
-            sizes[event.anchor] = MAX_YAML_NODES  # An alias inside its own anchor never ends.
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = opened.pop()
-            sizes[anchor] = nodes - start
-        if len(opened) > MAX_DEPTH:
-            raise _too_deep(source)
-        if nodes > MAX_YAML_NODES:
-            raise InputError(f"{source} expands to over {MAX_YAML_NODES:,} YAML nodes", "remove the nested aliases")
-
-
-def _too_deep(source: str) -> InputError:
+def too_deep(source: str) -> InputError:
     return InputError(f"{source} nests deeper than the limit of {MAX_DEPTH} levels", "flatten it")
 
 

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from aiox_delegate.model.config import Dev
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, Task
-from aiox_delegate.system.read_input import load_yaml, read_bytes, read_text
+from aiox_delegate.system.read_input import read_bytes, read_text
+from aiox_delegate.system.read_yaml import load_yaml
 from aiox_delegate.tasks.markdown.vocabulary import stage_of, state_of
 
 _SPRINT_FILE = "sprint-status.yaml"

@@ -10,7 +10,8 @@ from typing import Any, Literal
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import News
 from aiox_delegate.model.text import uncoloured
-from aiox_delegate.system.read_input import MAX_DEPTH, decode, load_json, load_yaml, read_text
+from aiox_delegate.system.read_input import MAX_DEPTH, decode, load_json, read_text
+from aiox_delegate.system.read_yaml import load_yaml
 from aiox_delegate.tasks.json_file import JsonFile
 from aiox_delegate.tasks.markdown.document import Document, parsed
 from aiox_delegate.tasks.markdown.fields import Field, header_fields

@@ -8,7 +8,8 @@ import click
 
 from aiox_delegate.api import continue_run, restore, run_status
 from aiox_delegate.cli import following, job_options
-from aiox_delegate.cli.job_options import FILE, complete_provider, run_argument
+from aiox_delegate.cli.following import run_argument
+from aiox_delegate.cli.job_options import FILE, complete_provider
 from aiox_delegate.cli.output import emit, examples, json_option, run_examples
 from aiox_delegate.run.amend_contract import Amendment
 from aiox_delegate.store.records import Record

@@ -7,7 +7,7 @@ import click
 
 from aiox_delegate.api import show_change
 from aiox_delegate.cli import diff_view
-from aiox_delegate.cli.job_options import run_argument
+from aiox_delegate.cli.following import run_argument
 from aiox_delegate.cli.output import emit, for_a_person, json_option, run_examples
 from aiox_delegate.store.records import Record
 

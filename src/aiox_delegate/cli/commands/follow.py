@@ -8,8 +8,7 @@ import click
 from aiox_delegate.api import read_logs, run_stats, run_status
 from aiox_delegate.api.run_status import Facts
 from aiox_delegate.cli import following, output
-from aiox_delegate.cli.following import warn
-from aiox_delegate.cli.job_options import complete_run, run_argument
+from aiox_delegate.cli.following import complete_run, run_argument, warn
 from aiox_delegate.cli.output import console, emit, examples, for_a_person, json_option, run_examples
 from aiox_delegate.model.config import seconds
 from aiox_delegate.model.errors import InputError

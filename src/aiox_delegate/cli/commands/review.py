@@ -9,7 +9,8 @@ import click
 from aiox_delegate.api import accept, reject_run, reviews
 from aiox_delegate.api.review_branch import review_branch
 from aiox_delegate.cli import job_options, output, review_output
-from aiox_delegate.cli.job_options import FILE, complete_provider, complete_run, to_record
+from aiox_delegate.cli.following import complete_run, to_record
+from aiox_delegate.cli.job_options import FILE, complete_provider
 from aiox_delegate.cli.output import SectionedCommand, for_a_person, json_option, run_examples
 from aiox_delegate.cli.review_output import Outputs
 from aiox_delegate.model.errors import InputError

@@ -8,7 +8,7 @@ from textwrap import dedent
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.task import Accepted, Step, Task
 from aiox_delegate.model.text import shorten, uncoloured
-from aiox_delegate.system.read_input import load_yaml
+from aiox_delegate.system.read_yaml import load_yaml
 from aiox_delegate.tasks.json_file import stripped
 from aiox_delegate.tasks.markdown.blocks import split_inline, unmarked
 from aiox_delegate.tasks.markdown.contract import orders_in_text, runners_in

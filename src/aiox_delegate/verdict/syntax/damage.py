@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Literal
 
+import yaml
 from msgspec import Struct
 
 from aiox_delegate.verdict.syntax import file_roles
@@ -127,8 +128,6 @@ def _closes_its_brackets(source: Source) -> bool:
 
 
 def _error_in_data(path: str, text: bytes) -> Spot | None:
-    import yaml
-
     try:
         if path.endswith(".toml"):
             tomllib.loads(text.decode("utf-8-sig"))
