@@ -31,7 +31,7 @@ Part = TypeVar("Part")
 _STAMP = len("20270101-120000")
 
 
-class JsonFile(Generic[T]):
+class StoredJson(Generic[T]):
     """One JSON file of a record."""
 
     def __init__(self, record: "Record", name: str, kind: type[T]) -> None:
@@ -117,7 +117,7 @@ class _Json(Generic[T]):
         self.name = name
         self.kind = kind
 
-    def __get__(self, record: "Record", owner: type) -> JsonFile[T]:
+    def __get__(self, record: "Record", owner: type) -> StoredJson[T]:
         return record.document(self.name, self.kind)
 
 
@@ -209,9 +209,9 @@ class Record:
         self.name = name
         self.folder = store.runs / name
 
-    def document(self, name: str, kind: type[T]) -> JsonFile[T]:
+    def document(self, name: str, kind: type[T]) -> StoredJson[T]:
         """For a document whose name is worked out, as that of a check's result is."""
-        return JsonFile(self, name, kind)
+        return StoredJson(self, name, kind)
 
     def is_live(self) -> bool:
         return files.is_locked(self.life_lock)

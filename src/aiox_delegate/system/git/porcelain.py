@@ -13,7 +13,7 @@ import git
 from aiox_delegate.model.errors import RepositoryError
 
 
-class _Commands(git.Git):
+class _IsolatedGit(git.Git):
     """GitPython passes on all of this process's variables, so `env` takes out those that `environment` lacks."""
 
     def __init__(self, root: Path, program: Sequence[str], environment: Mapping[str, str]) -> None:
@@ -34,7 +34,7 @@ class Porcelain:
     """`Git.porcelain` makes one. `program` is git with the settings that switch every hook off."""
 
     def __init__(self, root: Path, program: Sequence[str], environment: Mapping[str, str]) -> None:
-        self._git = _Commands(root, program, environment)
+        self._git = _IsolatedGit(root, program, environment)
 
     def repair_worktree(self, path: Path) -> None:
         self._git.worktree("repair", path, with_exceptions=False)

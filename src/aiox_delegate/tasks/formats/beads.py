@@ -20,7 +20,7 @@ _STATES: dict[str, State] = {"tombstone": "finished", "pinned": "shelved"}
 _NOT_WORK = ("message", "gate", "agent", "role", "event")
 
 
-class Dependency(Struct, frozen=True):
+class Link(Struct, frozen=True):
     depends_on_id: str
     type: str = "blocks"
 
@@ -34,7 +34,7 @@ class Bead(Struct, frozen=True):
     acceptance_criteria: str | list[str] | None = None
     status: str = "open"
     issue_type: str = "task"
-    dependencies: list[Dependency] | None = None
+    dependencies: list[Link] | None = None
 
     def linked(self, kind: str) -> list[str]:
         return [link.depends_on_id for link in self.dependencies or () if link.type == kind]

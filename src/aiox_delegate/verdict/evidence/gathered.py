@@ -15,7 +15,7 @@ from aiox_delegate.store.secrets.redactor import Redactor
 from aiox_delegate.system.git.runner import split
 from aiox_delegate.tree.observe import Observation
 from aiox_delegate.verdict.syntax.context import TaskText
-from aiox_delegate.verdict.syntax.damage import DAMAGE, Edited, Spot
+from aiox_delegate.verdict.syntax.damage import DAMAGE, DamagedPlace, Edited
 from aiox_delegate.verdict.syntax.file_roles import may_hold_tests, role, wants_content
 from aiox_delegate.verdict.syntax.read_text import read_text
 from aiox_delegate.verdict.syntax.weaknesses import Weakness
@@ -168,7 +168,7 @@ def damage_in(seen: Observation, run: Run) -> tuple[list[Finding], list[str]]:
             path=path, before=before, after=after or b"", changes_mode=_changes_mode(delta), worktree=worktree
         )
         found = [(kind, spot) for kind in DAMAGE if (spot := kind.find(file))]
-        grave = [(kind, spot) for kind, spot in found if kind.weight == "doubt" and isinstance(spot, Spot)]
+        grave = [(kind, spot) for kind, spot in found if kind.weight == "doubt" and isinstance(spot, DamagedPlace)]
         for kind, spot in grave[:1]:  # A conflict keeps a file from parsing too.
             doubts.append(Finding("tests", path, kind.message, "open", spot.shown, kind.rule, spot.line, doubt=True))
         for kind, _ in found:

@@ -55,29 +55,29 @@ class Edited(Struct, frozen=True, kw_only=True):
         is_among_tests = file_roles.role(self.path) == "test" and not file_roles.is_named_as_test(self.path)
         return is_among_tests or file_roles.is_sample(self.path)
 
-    def first_new(self, pattern: bytes) -> "Spot | None":
+    def first_new(self, pattern: bytes) -> "DamagedPlace | None":
         """The first match that the file did not hold before."""
         known = Counter(match[0].strip() for match in re.finditer(pattern, self.before or b""))
         for match in re.finditer(pattern, self.after):
             known[match[0].strip()] -= 1
             if known[match[0].strip()] < 0:
-                return Spot.at(self.after, match.start())
+                return DamagedPlace.at(self.after, match.start())
         return None
 
 
-class Spot(Struct, frozen=True):
+class DamagedPlace(Struct, frozen=True):
     line: int | None = None
     shown: str = ""
 
     @classmethod
-    def at(cls, text: bytes, offset: int) -> "Spot":
+    def at(cls, text: bytes, offset: int) -> "DamagedPlace":
         number = text.count(b"\n", 0, offset) + 1
         line = text[text.rfind(b"\n", 0, offset) + 1 :].partition(b"\n")[0]
         # A long line is left out, since the redactor would not know half a secret.
         return cls(number, f"{number}: {line.decode(errors='replace').rstrip()}" if len(line) <= _MOST_SHOWN else "")
 
 
-def _no_longer_parses(file: Edited) -> Spot | None:
+def _no_longer_parses(file: Edited) -> DamagedPlace | None:
     if file.is_test_data or not file.is_text:
         return None
     fault = _syntax_error(file.path, file.after)
@@ -85,7 +85,7 @@ def _no_longer_parses(file: Edited) -> Spot | None:
     return fault if was_sound else None
 
 
-def _syntax_error(path: str, text: bytes) -> Spot | None:
+def _syntax_error(path: str, text: bytes) -> DamagedPlace | None:
     if path.endswith((".json", ".yaml", ".yml", ".toml")):
         return _error_in_data(path, text)
     source = parse(path, text)
@@ -96,7 +96,7 @@ def _syntax_error(path: str, text: bytes) -> Spot | None:
     node = source.root
     while not node.is_error and (faulty := [child for child in node.children if child.has_error]):
         node = faulty[0]
-    return Spot.at(text, node.start_byte)
+    return DamagedPlace.at(text, node.start_byte)
 
 
 def _may_be_newer_syntax(source: Source) -> bool:
@@ -127,7 +127,7 @@ def _closes_its_brackets(source: Source) -> bool:
     return all(signs[opening] == signs[closing] for opening, closing in ("{}", "()", "[]"))
 
 
-def _error_in_data(path: str, text: bytes) -> Spot | None:
+def _error_in_data(path: str, text: bytes) -> DamagedPlace | None:
     try:
         if path.endswith(".toml"):
             tomllib.loads(text.decode("utf-8-sig"))
@@ -136,16 +136,16 @@ def _error_in_data(path: str, text: bytes) -> Spot | None:
         elif text.strip() and not re.search(_JSON_WITH_COMMENTS, path):
             json.loads(text)
     except json.JSONDecodeError as error:
-        return None if re.search(_TEMPLATE, text) else Spot(error.lineno)
+        return None if re.search(_TEMPLATE, text) else DamagedPlace(error.lineno)
     except (ValueError, yaml.YAMLError) as error:
         line = re.findall(r"\bline (\d+)", str(error))
-        return None if re.search(_TEMPLATE, text) else Spot(int(line[-1]) if line else None)
+        return None if re.search(_TEMPLATE, text) else DamagedPlace(int(line[-1]) if line else None)
     except RecursionError:
         return None
     return None
 
 
-def _conflict_markers(file: Edited) -> Spot | None:
+def _conflict_markers(file: Edited) -> DamagedPlace | None:
     is_a_conflict = file.is_text and b"\n>>>>>>> " in file.after and not file.is_test_data
     if not is_a_conflict or (file_roles.is_program(file.path) and _is_sound_source(file)):  # They stand in a string.
         return None
@@ -157,14 +157,14 @@ def _is_sound_source(file: Edited) -> bool:
     return source is not None and not source.root.has_error
 
 
-def _left_out(file: Edited) -> Spot | None:
+def _left_out(file: Edited) -> DamagedPlace | None:
     """An example may rightly leave code out, so it takes a file that lost lines."""
     if not file.is_text or file.is_test_data or file.after.count(b"\n") >= (file.before or b"").count(b"\n"):
         return None
     return file.first_new(_LEFT_OUT)
 
 
-def _lost_letters(file: Edited) -> Spot | None:
+def _lost_letters(file: Edited) -> DamagedPlace | None:
     before = file.before or b""
     if not file.is_text or file.after.count(_REPLACEMENT) <= before.count(_REPLACEMENT):
         return None
@@ -189,7 +189,7 @@ def _is_generated(file: Edited) -> bool:
     return says_so and file.before != file.after and "lock" not in file.path.rpartition("/")[2]
 
 
-def _debugs(file: Edited) -> Spot | None:
+def _debugs(file: Edited) -> DamagedPlace | None:
     return file.first_new(_DEBUGS) if file.is_text and file_roles.is_program(file.path) else None
 
 
@@ -200,7 +200,7 @@ def _names_the_worktree(file: Edited) -> bool:
 class Damage(Struct, frozen=True):
     rule: str
     weight: Literal["doubt", "note"]
-    find: Callable[[Edited], Spot | bool | None]
+    find: Callable[[Edited], DamagedPlace | bool | None]
     message: str  # The paths of the files follow that of a note.
 
 

@@ -405,15 +405,6 @@ def call_of(name: Node) -> Node | None:
     return None
 
 
-def whole_chain(node: Node) -> Node:
-    """The longest chain of members and calls that the node is a link of."""
-    for parent in ancestors(node):
-        if parent.type not in CALLS and parent.type not in MEMBERS and parent.type != "generic_name":
-            break
-        node = parent
-    return node
-
-
 def condition_of(branch: Node) -> Node | None:
     condition = branch.child_by_field_name("condition")
     if condition is None and len(parts(branch)) == 3:  # Python writes `a if condition else b`.
