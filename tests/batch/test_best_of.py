@@ -24,7 +24,7 @@ def test_the_winner_stands_for_the_run_and_the_others_are_kept(project):
     ranking = [(each["rank"], each["provider"], each["verdict"]) for each in ended["candidates"]]
     assert ranking == [(1, "other", "needs-review"), (2, "codex", "needs-review"), (3, "codex", "fail")]
     assert ended["run_dir"] == ended["candidates"][0]["run_dir"] == project.delegate("status", "last")["RUN_DIR"]
-    assert "changes 1 line to the next one's 2" in project.review("4.1").json["notes"][0]
+    assert "changes 1 line of code to the next one's 2" in project.review("4.1").json["notes"][0]
     assert project.accept("last").changed == {"shop/price.py"} and project.read(STORY) != STORY_TEXT
     runner_up = ended["candidates"][1]["run_dir"]
     saved = project.delegate("status", runner_up)["SAVED"]

@@ -144,7 +144,7 @@ def _without_sections(body: str, tags: tuple[str, ...]) -> str:
 
 def _listed(head: str, name: str) -> list[str]:
     """The values of one key. Models write this YAML, and it is often invalid as a whole."""
-    found = re.search(rf"(?m)^([ \t]*+){name}:(.*+)((?:\n(?:\1[ \t-].*+|[ \t]*+$))*+)", head)
+    found = re.search(rf"(?m)^([ \t]*+){name}:(.*+)((?>(?:\n(?:\1[ \t-].*+|[ \t]*+$))*))", head)
     if not found:
         return []
     lines = [line.partition(" # ")[0].strip() for line in (found[2] + found[3]).split("\n")]
