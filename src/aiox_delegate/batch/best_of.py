@@ -8,15 +8,9 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from aiox_delegate.batch import rivals
-from aiox_delegate.batch.candidates import (
-    Standing,
-    candidate_choices,
-    candidates_of,
-    ranked,
-    standing_of,
-    why_it_won,
-)
+from aiox_delegate.batch.candidates import Standing, candidate_choices, candidates_of, ranked, why_it_won
 from aiox_delegate.batch.engines import LocalEngine
+from aiox_delegate.batch.rivals import standing_of
 from aiox_delegate.model import transitions
 from aiox_delegate.model.batch import PlannedCandidate
 from aiox_delegate.model.errors import InputError, RepositoryError, StillRunningError, described

@@ -7,11 +7,9 @@ from msgspec import Struct
 
 from aiox_delegate.model import transitions
 from aiox_delegate.model.errors import InputError
-from aiox_delegate.model.review import CriterionResult, Trials
 from aiox_delegate.model.text import plural
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.git.runner import Git
-from aiox_delegate.verdict.syntax.file_roles import role
 
 MOST_CANDIDATES = 16
 
@@ -83,30 +81,6 @@ def candidate_choices(best_of: int | str, provider: str | None) -> list[str | No
         hint = f"give a number from 2 to {MOST_CANDIDATES}, or that many providers, such as codex,claude"
         raise InputError(f"--best-of {best_of} asks for {plural(count, 'candidate')}", hint)
     return [provider] * count if is_number else list(words)
-
-
-def standing_of(record: Record) -> Standing:
-    provider, review = record.stored().provider, record.review.get()
-    if review is None:
-        return Standing(run=record.name, provider=provider, failures=1, did_nothing=True)
-    comparison, proof = record.comparison.get(), (record.trials.get() or Trials()).proof
-    return Standing(
-        run=record.name,
-        provider=provider,
-        failures=len(review.failures),
-        rivals_failed=comparison.rivals_failed if comparison else 0,
-        is_tested=bool(proof and proof.holds),
-        did_nothing=bool(review.failures) and not review.changes,
-        doubts=len(review.doubts),
-        proven=sum(map(_is_proven, review.criteria)),
-        lines=sum(change.added + change.removed for change in review.changes if role(change.path) != "test"),
-    )
-
-
-def _is_proven(criterion: CriterionResult) -> bool:
-    if criterion.status == "fail":
-        return False
-    return criterion.by in ("command", "judge") or any(test.proven for test in criterion.tests)
 
 
 def ranked(standings: Sequence[Standing]) -> list[Standing]:

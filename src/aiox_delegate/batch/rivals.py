@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from aiox_delegate.batch.candidates import Standing
 from aiox_delegate.checks.results import Results
 from aiox_delegate.model.change import Entry
 from aiox_delegate.model.errors import RepositoryError, some
-from aiox_delegate.model.review import CaseResult, Comparison, Finding, Review, Trials
+from aiox_delegate.model.review import CaseResult, Comparison, CriterionResult, Finding, Review, Trials
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.verdict.evidence.old_tests import ITEM, first_lines
@@ -83,3 +84,27 @@ def _doubt(rival: _Candidate, failed: Sequence[CaseResult]) -> Finding:
     tests = some((case.id for case in failed), 3)
     message = f"{tests} passes for the rival {rival.name} and fails here: see which of the two has read the task right"
     return Finding(ITEM, None, message, "open", first_lines(failed[0].message), "independent-test-fails", doubt=True)
+
+
+def standing_of(record: Record) -> Standing:
+    provider, review = record.stored().provider, record.review.get()
+    if review is None:
+        return Standing(run=record.name, provider=provider, failures=1, did_nothing=True)
+    comparison, proof = record.comparison.get(), (record.trials.get() or Trials()).proof
+    return Standing(
+        run=record.name,
+        provider=provider,
+        failures=len(review.failures),
+        rivals_failed=comparison.rivals_failed if comparison else 0,
+        is_tested=bool(proof and proof.holds),
+        did_nothing=bool(review.failures) and not review.changes,
+        doubts=len(review.doubts),
+        proven=sum(map(_is_proven, review.criteria)),
+        lines=sum(change.added + change.removed for change in review.changes if role(change.path) != "test"),
+    )
+
+
+def _is_proven(criterion: CriterionResult) -> bool:
+    if criterion.status == "fail":
+        return False
+    return criterion.by in ("command", "judge") or any(test.proven for test in criterion.tests)
