@@ -1,4 +1,4 @@
-"""Trying each candidate of a best-of run with the tests that the others wrote."""
+"""Trying each candidate of a best-of run with the tests that the others wrote, and reading its standing from that."""
 
 from collections.abc import Sequence
 
