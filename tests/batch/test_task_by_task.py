@@ -123,8 +123,8 @@ def test_a_raised_cap_lets_the_rest_run(project):
 
 
 def test_a_tasks_doubt_stays_open_and_keeps_its_id_when_another_task_is_left_out(project):
-    swallows = "printf 'try:\\n    import os\\nexcept Exception:\\n    pass\\n' > shop/{}.py"
-    listed(project, *(task(project, name, swallows.format(name)) for name in "ab"))
+    doubtful = "echo 'weigh()  # noqa: F821' > shop/{}.py"
+    listed(project, *(task(project, name, doubtful.format(name)) for name in "ab"))
     batch(project, "-j", "1", "--attempts", "1", "--foreground")
     doubts = {each["task"]: each["id"] for each in project.review("last").json["findings"] if each["doubt"]}
     assert doubts.keys() == {"a", "b"} and project.accept("last").code == 7

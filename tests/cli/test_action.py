@@ -69,7 +69,7 @@ def test_an_honest_pull_request_passes_the_gate(project):
 
 
 def test_a_doubt_fails_the_job_unless_that_is_turned_off(project):
-    pull_request(project, "printf 'try:\\n    pay()\\nexcept Exception:\\n    pass\\n' >> shop/price.py")
+    pull_request(project, "echo 'pay()  # noqa: F821' >> shop/price.py")
     step(project, "fetch")
     assert step(project, "review").code == 7
     assert step(project, "review", **{"fail-on": "fail"}).code == 0

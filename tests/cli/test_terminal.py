@@ -139,10 +139,10 @@ def test_an_objection_in_a_batch_goes_to_its_own_task(project):
 
 
 def test_a_doubt_needs_its_own_yes(project):
-    project.run("printf 'try:\\n    weigh()\\nexcept Exception:\\n    pass\\n' >> shop/price.py")
+    project.run("echo 'weigh()  # noqa: F821' >> shop/price.py")
     terminal = Terminal(project, "aiox-review", "last", "-i")
     terminal.answer(CHOICE, "a")
-    terminal.expect("+except Exception:")
+    terminal.expect("+weigh()")
     terminal.answer("Is this what the task asked for?", "m")
     terminal.answer(CHOICE, "q")
     assert terminal.finish() == 7

@@ -35,7 +35,7 @@ finally:
     subtype = "error_during_execution" if sys.exception() else "error_max_budget_usd"
     emit(type="result", is_error=True, subtype=subtype, total_cost_usd=turns, modelUsage=totals)
 """
-SWALLOWING = "printf 'try:\\n    import rates\\n    rates.load()\\nexcept Exception:\\n    pass\\n' >> shop/price.py"
+DOUBTFUL = "echo 'rates.load()  # noqa: F821' >> shop/price.py"
 FULL_ACCESS = ("--sandbox", "danger-full-access")
 
 
@@ -197,7 +197,7 @@ def test_a_full_context_window_gets_a_new_conversation(project):
 
 @pytest.mark.parametrize("answer", ["true", "exit 1"], ids=["kept", "the call fails"])
 def test_doubts_are_fed_back_once_and_never_block(project, answer):
-    project.script(SWALLOWING, answer)
+    project.script(DOUBTFUL, answer)
     ended = run(project, "--attempts", "5")
     assert (ended["STATUS"], ended["VERDICT"], len(project.calls)) == ("completed", "needs-review", 2)
     assert "(doubt)" in project.calls[1].prompt
@@ -212,7 +212,7 @@ def test_doubts_are_fed_back_once_and_never_block(project, answer):
     ids=["the call fails in mid-work", "a cap stops the mending"],
 )
 def test_finished_work_comes_back_if_the_answer_to_its_doubts_spoils_it(project, answer, options):
-    project.script(SWALLOWING, answer)
+    project.script(DOUBTFUL, answer)
     ended = run(project, *options)
     assert (ended["STATUS"], ended["VERDICT"], len(project.calls)) == ("completed", "needs-review", 2)
     accepted = project.review("last", "--accept", "--attest", "all,F1")
