@@ -111,7 +111,7 @@ def test_worktree_deleted_during_the_run(project):
 
 @pytest.mark.parametrize("place", [(), ("--worktree",)], ids=["in place", "worktree"])
 def test_moved_repository(project, place):
-    project.script(EDIT, "git status --short > shop/seen.py")
+    project.script(EDIT, "git status --short | sed 's/^/# /' > shop/seen.py")
     project.delegate("codex", *TASK, "--foreground", "--check", "true", *place)
     project.root = project.root.rename(project.root.with_name("moved"))
     assert Path(project.delegate("status", "last")["RUN_DIR"]).is_relative_to(project.root)

@@ -62,7 +62,7 @@ def event(choices, words, depth=0):
 
 def check(data):
     choices = iter(data)
-    name = providers.BUILT_IN[next(choices, 0) % len(providers.BUILT_IN)]
+    name = list(WORDS)[next(choices, 0) % len(WORDS)]
     transcript = providers.find(name, {}).transcript()
     lines = [json.dumps(event(choices, WORDS[name])).encode() for _ in range(3)] + [b"{" + bytes(choices)]
     for line in lines:

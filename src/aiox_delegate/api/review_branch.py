@@ -24,6 +24,7 @@ from aiox_delegate.run.plan_job import Plan
 from aiox_delegate.run.work_site import Site, task_site
 from aiox_delegate.store.own_writes import is_own, is_report
 from aiox_delegate.store.records import Record, Store
+from aiox_delegate.system import callers_sandbox
 from aiox_delegate.system.files import write_atomic
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.merge import merge
@@ -50,6 +51,7 @@ def review_branch(
     """Judges what the work tree would add to `base` if it were merged now."""
     options = options or Options()
     workdir = (options.workdir or Path.cwd()).resolve()
+    callers_sandbox.require_outside(workdir)
     git, store = Git.discover(workdir), Store.near(workdir)
     tip, fork = _tip_and_fork(git, base)
     settings = _callers_settings(store, git, tip, workdir)
