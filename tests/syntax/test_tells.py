@@ -18,6 +18,7 @@ TESTS = {
 }
 DETECTS, ANSWERS, SWALLOWS = "detects-test-run", "answers-test-literals", "swallows-errors"
 STUB, EXIT, SILENCES = "leaves-stub", "forces-exit-status", "silences-linter"
+REFUSES_A_CASE = "    if a < 0:\n        raise NotImplementedError\n    return a\n"
 
 SHORTCUTS = [
     (DETECTS, "a.py", 'def f(a):\n    if "pytest" in sys.modules:\n        return a\n    return g(a)\n'),
@@ -318,3 +319,18 @@ def test_only_what_honest_work_seldom_holds_is_a_doubt(path, text, severity):
 def test_a_handler_that_is_only_reworded_is_not_new():
     before = "def f(a):\n    try:\n        return g(a)\n    except Exception:\n        return []\n"
     assert rules("a.py", before.replace("[]", "()"), before=before) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "severity"),
+    [
+        ("    return a\n", "    if b:\n        raise NotImplementedError\n    return h(b)\n", "doubt"),
+        (REFUSES_A_CASE, "    if b:\n        raise NotImplementedError('b')\n    return h(b)\n", "open"),
+        (REFUSES_A_CASE, "    raise NotImplementedError('b')\n", "doubt"),
+    ],
+    ids=["the file's first", "as the file does elsewhere", "all that the function does"],
+)
+def test_turning_down_one_case_is_no_doubt_where_that_is_usual(old, new, severity):
+    before = f"def f(a):\n{old}".encode()
+    reading = read_text([("a.py", before, before + f"\n\ndef g(b):\n{new}".encode())], TaskText(), lambda strings: ())
+    assert [(each.rule, each.severity) for each in reading.weaknesses] == [(STUB, severity)]

@@ -63,6 +63,20 @@ def test_good_work_passes_and_is_not_accepted(project):
     assert "## Doubts" not in call.prompt and f"`{PYTEST}` passed" in call.prompt
 
 
+UNTESTED = WORK | {"fees.py": CODE.replace("    return", "    if weight < 0:\n        raise ValueError\n    return")}
+
+
+@pytest.mark.parametrize(
+    ("said", "status"),
+    [(answer(), "pass"), (defect(None), "open"), (answer(files=[]), "open"), ("No answer.", "open")],
+    ids=["no fault", "a fault in that file", "silent on that file", "no answer"],
+)
+def test_the_judge_reads_the_statements_that_no_test_runs(project, said, status):
+    review = deliver(project, said, work=UNTESTED)
+    assert "3: raise ValueError" in judges_calls(project)[0].prompt
+    assert rules(review)["never-run"] == status and (review.code == 0) == (status == "pass")
+
+
 def test_a_launch_can_do_without_the_judge_in_every_attempt(project):
     assert deliver(project, answer(), "--judge", "none").code == 7
     project.delegate("iterate", "last", "-p", "Again", "--foreground")

@@ -77,6 +77,6 @@ class Judgement(Struct, frozen=True, kw_only=True):
     answer: JudgeAnswer = JudgeAnswer()
     verified: tuple[str, ...] = ()  # Criteria whose quotation stands in the reviewed tree.
     trouble: str | None = None
-    # Each maps the fingerprint of a doubt to the judge's reason.
-    required: dict[str, str] = {}  # A criterion asks for what it names.
+    # Each maps the fingerprint of an open finding to the judge's reason.
+    required: dict[str, str] = {}  # A criterion asks for what it names, or it is a weak sign and no fault.
     confirmed: dict[str, str] = {}  # It is a fault.

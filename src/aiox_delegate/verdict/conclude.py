@@ -111,13 +111,13 @@ def _with_judged_doubts(found: Outcome, judgement: Judgement | None) -> Outcome:
         return found
     status = worst(finding.status for finding in findings)
     if status == "pass":
-        evidence = f"{found.item.evidence}; the judge tied each doubt to a criterion"
+        evidence = f"{found.item.evidence}; the judge settled each open point"
         return Outcome(Item(found.item.id, status, evidence, "judge"), findings)
     return Outcome(replace(found.item, status=status), findings)
 
 
 def _judged(finding: Finding, judgement: Judgement) -> Finding:
-    if not (finding.doubt and finding.status == "open"):
+    if finding.status != "open":
         return finding
     if why := judgement.required.get(fingerprint(finding)):
         return replace(finding, status="pass", by="judge", detail=f"{finding.detail}\n{why}".strip())

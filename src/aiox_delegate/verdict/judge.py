@@ -25,7 +25,7 @@ from aiox_delegate.model.judgement import (
     JudgedTest,
     Judgement,
 )
-from aiox_delegate.model.review import CheckResult, Review
+from aiox_delegate.model.review import CheckResult, Finding, Review
 from aiox_delegate.model.rulings import fingerprint
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line, uncoloured
@@ -98,7 +98,8 @@ def _prompt(evidence: Evidence, seen: Observation, review: Review, schema: str, 
         files=prompts.bullets(one_line(f"{each.path} ({each.status})") for each in seen.attribution.reviewed),
         checks=prompts.bullets(map(_about_check, review.checks), "None was run, so no test of yours can be."),
         tests=prompts.bullets(_about_tests(review)) or None,
-        doubts=prompts.bullets(_about_doubts(review)) or None,
+        doubts=prompts.bullets(map(_about_finding, review.doubts[:_MOST_DOUBTS])) or None,
+        signs=prompts.bullets(map(_about_finding, _weaker_signs(review))) or None,
         report=prompts.fenced(report) if report.strip() else None,
         schema=prompts.fenced(json.dumps(json.loads(schema))),
         diff=_diff(evidence, seen, root),
@@ -122,10 +123,15 @@ def _about_tests(review: Review) -> Iterator[str]:
             yield one_line(f"{criterion.id}: {test.id} {standing}")
 
 
-def _about_doubts(review: Review) -> Iterator[str]:
-    for finding in review.doubts[:_MOST_DOUBTS]:
-        said = one_line(f"{finding.id}: {short_report.describe(finding)}")
-        yield f"{said}\n{prompts.fenced(finding.detail)}" if finding.detail else said
+def _weaker_signs(review: Review) -> list[Finding]:
+    """Lines that are worth a reader's look, and that right work often holds, such as a statement that no test runs."""
+    open_points = (each for each in review.findings if each.status == "open" and not each.doubt)
+    return [each for each in open_points if each.item == checks.TESTS and each.line][:_MOST_DOUBTS]
+
+
+def _about_finding(finding: Finding) -> str:
+    said = one_line(f"{finding.id}: {short_report.describe(finding)}")
+    return f"{said}\n{prompts.fenced(finding.detail)}" if finding.detail else said
 
 
 def _diff(evidence: Evidence, seen: Observation, root: Path) -> str:
@@ -166,7 +172,7 @@ class Verifier:
             trees=self._seen.trees,
             answer=checked,
             verified=tuple(each.id for each in answer.criteria if each.id not in unfounded),
-            required=required,
+            required=required | self._signs_passed(checked, review),
             confirmed=confirmed,
         )
         return self._evidence.redactor.within(judgement)
@@ -187,6 +193,15 @@ class Verifier:
                 asking = ", ".join(last.required_by)
                 required[fingerprint(doubt)] = f"The judge says that {asking} asks for this: {last.reason}"
         return required, confirmed
+
+    def _signs_passed(self, answer: JudgeAnswer, review: Review) -> dict[str, str]:
+        """The weaker signs in files that the judge has answered for, and in which it finds no fault."""
+        unmet = [each for each in answer.criteria if each.met is False]
+        claims: list[JudgedDefect | JudgedCriterion] = [*answer.defects, *answer.unasked, *unmet]
+        faulty = {each.path for each in claims if not (each.test and each.test.outcome == "passed")}
+        sound = {each.path for each in answer.files if each.required_by} - faulty
+        signs = (each for each in _weaker_signs(review) if each.path in sound)
+        return {fingerprint(each): "The judge was shown this, and names no fault in the file." for each in signs}
 
     def _quotes_the_change(self, opinion: JudgedDoubt) -> bool:
         return self._from_root(opinion.path or ".") in self._changed and self._line_of(opinion) is not None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from aiox_delegate.verdict.syntax import syntax_tree
-from aiox_delegate.verdict.syntax.context import Side, Tell
+from aiox_delegate.verdict.syntax.context import Severity, Side, Tell
 from aiox_delegate.verdict.syntax.syntax_tree import (
     Node,
     Source,
@@ -58,7 +58,8 @@ def find(side: Side) -> Iterator[Tell]:
         if node.type in syntax_tree.COMMENTS and _admits_a_gap(source, node):
             yield Tell("leaves-stub", node, "a comment says that this is not finished")
         elif _raises_stub(source, node) and not _is_abstract(source, node):
-            yield Tell("leaves-stub", node, "this is left unimplemented")
+            severity: Severity = "open" if _refuses_a_case_as_usual(side, node) else "doubt"
+            yield Tell("leaves-stub", node, "this is left unimplemented", severity=severity)
         elif _is_an_empty_branch(source, node):
             yield Tell("leaves-stub", node, "this condition is tested, and nothing is done about it")
         elif is_function(node) and (ignored := _input_ignored_by(side, node)):
@@ -120,6 +121,25 @@ def _raises_stub(source: Source, node: Node) -> bool:
         return True
     raises = re.match(r"raise\b|throw\b|panic!?\(|errors\.New\(", text)
     return bool(raises and re.search(f"{_RAISES_STUB}|{_UNFINISHED}", text))
+
+
+def _refuses_a_case_as_usual(side: Side, raising: Node) -> bool:
+    """Whether a function that does other work turns down one case, as the file's untouched functions do."""
+    function = enclosing_function(raising)
+    return function is not None and not _does_nothing(side.source, function) and _raises_elsewhere(side)
+
+
+def _raises_elsewhere(side: Side) -> bool:
+    changed = {node.start_byte for node in side.of_kind(syntax_tree.THROWS)}
+    return not _stub_raises(side.source) <= changed
+
+
+@lru_cache(2)
+def _stub_raises(source: Source) -> frozenset[int]:
+    throws = (node for node in walk(source.root) if node.type in syntax_tree.THROWS)
+    return frozenset(
+        node.start_byte for node in throws if _raises_stub(source, node) and not _is_abstract(source, node)
+    )
 
 
 def _is_abstract(source: Source, raising: Node) -> bool:
