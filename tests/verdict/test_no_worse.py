@@ -107,6 +107,16 @@ def test_complaints_may_move_or_go_and_a_new_one_never_passes(linted, style, old
         assert old_failures.compared(linted(style, other, shift), before).trend == "worse"
 
 
+def test_a_new_complaint_is_shown_as_the_linter_wrote_it(tmp_path):
+    write(tmp_path, {"a.py": ""})
+
+    def linted(*lines):
+        found = old_failures.complaints_in("\n".join(f"a.py:{line}:80: E501 too long" for line in lines), tmp_path, "")
+        return CheckResult(command="lint", exit_code=1, log="", purpose="linter", complaints=found)
+
+    assert old_failures.compared(linted(3, 9), linted(9)).new_complaints == ("a.py:3:80: E501 too long",)
+
+
 @pytest.mark.parametrize(
     ("command", "purpose"),
     [

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from aiox_delegate import providers
 from aiox_delegate.checks import sealed_shell
+from aiox_delegate.checks.old_failures import FOUND_NO_TEST
 from aiox_delegate.checks.trial import CheckTrial, TriedCheck
 from aiox_delegate.model import caps
 from aiox_delegate.model.config import AUTO_JUDGE, NO_JUDGE, Config, ReviewSettings, seconds
@@ -30,7 +31,6 @@ from aiox_delegate.system.files import write_atomic
 from aiox_delegate.system.git.runner import Git
 
 OLDEST_GIT = (2, 31)
-_FOUND_NO_TEST = r"(?im)\b(?:ran|running) 0 tests|no tests? (?:files|found|ran)|^\W*(?:tests 0|0 passing)\b"
 
 
 class HealthCheck(Struct, frozen=True):
@@ -152,13 +152,13 @@ def conclude_trial(project: Project, root: Path, tried: Sequence[TriedCheck]) ->
 def _leaves_it_open(tried: TriedCheck) -> bool:
     """Whether the check may run tests though none was seen, as with a runner of which we know nothing."""
     if tried.standing == "stops-early":
-        return not re.search(_FOUND_NO_TEST, tried.result.tail)
+        return not re.search(FOUND_NO_TEST, tried.result.tail)
     return tried.standing == "not-run" or (tried.standing == "passes" and tried.result.purpose == "unknown")
 
 
 def ran_tests(tried: TriedCheck) -> bool:
     """Some runners exit with 0 when they find no test."""
-    found_none = not tried.result.cases and re.search(_FOUND_NO_TEST, tried.result.tail)
+    found_none = not tried.result.cases and re.search(FOUND_NO_TEST, tried.result.tail)
     return tried.runs_tests and not found_none
 
 
@@ -181,6 +181,8 @@ def _outcome(tried: TriedCheck, settings: ReviewSettings) -> HealthCheck:
             detail = f"{command} already fails, and would fail every review"
             return HealthCheck("checks", "problem", detail, f"list it under review.no_worse, or mend it: {mend}")
     how = "timed out" if result.timed_out else "fails, and stops early or passes no test"
+    if result.purpose == "linter" and not result.stopped_early:
+        how = "fails, and its complaints are too many to compare or name no file"
     if result.failed_service:
         how = f"did not start, because the service `{result.failed_service}` failed"
     return HealthCheck("checks", "problem", f"{command} {how}, so no review can pass it", mend)

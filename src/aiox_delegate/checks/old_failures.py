@@ -30,7 +30,7 @@ _SUMS_UP = r"(?i)(?<![\w:.])\d+ (?:\w+ )?(?:files?|errors?|warnings?|fix\w*)\b|\
 _NUMBER = re.compile(r"(?<![A-Za-z\d])\d+(?:\.\d+)?|0x[0-9a-f]+")
 _PASSES_TESTS = r"(?i)\b[1-9]\d* (?:tests? )?pass|\b([1-9]\d*) (?:examples|runs|tests),(?!.* \1 fail)"
 _COUNTS_TESTS = r"(?m)^Ran [1-9]\d* tests?\b|^ok\s+\S+\s+(?:[\d.]+s|\(cached\))$"
-_FOUND_NO_TEST = (
+FOUND_NO_TEST = (
     r"(?im)\bno tests? (?:ran|to run|files?|found|were|was|is available|matches|executed)|^\W*tests(?: run:)? 0\b"
     r"|^\W*(?:ran |running )?0 (?:tests|examples|runs|specs|passing)\b"
 )
@@ -59,11 +59,11 @@ def ran_no_test(result: CheckResult, output: str) -> bool:
     if re.search(_PASSES_TESTS, output) or re.search(_COUNTS_TESTS, output):
         return False
     was_heard = result.suite is not None and result.suite.heard_a_runner
-    return was_heard or (result.may_run_tests and re.search(_FOUND_NO_TEST, output) is not None)
+    return was_heard or (result.may_run_tests and re.search(FOUND_NO_TEST, output) is not None)
 
 
 def complaints_in(output: str, root: Path, folder: str) -> tuple[str, ...]:
-    """The lines of a linter's output, each with its file and without its numbers, so that moved code changes none."""
+    """The lines of a linter's output, each with its file."""
 
     @cache
     def is_file(name: str) -> bool:
@@ -74,7 +74,7 @@ def complaints_in(output: str, root: Path, folder: str) -> tuple[str, ...]:
     for line in map(str.strip, uncoloured(output).splitlines()):
         if re.match(_QUOTES_SOURCE, line) and not _STARTS_WITH_POSITION.match(line):
             continue
-        text = " ".join(_NUMBER.sub("N", line[:1000]).split())
+        text = " ".join(line[:1000].split())
         file = next(filter(is_file, re.findall(_FILE, line[:1000])), None)
         if file and not re.match(_REPORTS_PROGRESS, line):
             heading = file
@@ -136,8 +136,21 @@ def _trend(result: CheckResult, before: CheckResult) -> Trend:
 def _new_complaints(result: CheckResult, before: CheckResult, mark: str) -> tuple[str, ...]:
     if result.complaints is None or before.complaints is None:
         return ()
-    new = Counter(result.complaints) - Counter(before.complaints)
-    return tuple(complaint[1:] for complaint in new if complaint.startswith(mark))[:_MOST_NEW]
+    old = [each[1:] for each in before.complaints if each.startswith(mark)]
+    unmatched = Counter(map(_without_numbers, old))
+    word_for_word = set(old)
+    now = [each[1:] for each in result.complaints if each.startswith(mark)]
+    new = []
+    for complaint in sorted(now, key=lambda each: each not in word_for_word):
+        unmatched[_without_numbers(complaint)] -= 1
+        if unmatched[_without_numbers(complaint)] < 0:
+            new.append(complaint)
+    return tuple(dict.fromkeys(new))[:_MOST_NEW]
+
+
+def _without_numbers(complaint: str) -> str:
+    """So that code which moved brings no new complaint."""
+    return _NUMBER.sub("N", complaint)
 
 
 def _total(result: CheckResult) -> int:

@@ -172,7 +172,7 @@ class CheckResult(Struct, frozen=True, kw_only=True):
     proves_nothing: str = ""  # Why its exit code of 0 is no proof of a requirement.
     # A review leaves these two out, since they are long.
     suite: SuiteReport | None = None  # What a probe learnt.
-    complaints: tuple[str, ...] | None = None  # What a failed check printed, less what moves. None if that is unknown.
+    complaints: tuple[str, ...] | None = None  # The lines of what a failed check printed. None if that is unknown.
 
     @property
     def failed(self) -> bool:
