@@ -1,4 +1,4 @@
-"""`bin/bench`: prints the tables of docs/performance.md."""
+"""`bin/bench`: prints the tables of benchmarks/README.md."""
 
 import argparse
 import os
@@ -7,12 +7,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from benchmarks import calls, commands, goals, interfaces, large, live_screen, sealing, start_up, workers
+from benchmarks import calls, commands, goals, interfaces, large, live_screen, sealing, workers
 from benchmarks.bench import Maker
 
 PARTS = {
     "goals": goals.measure,
-    "start-up": start_up.measure,
     "commands": commands.measure,
     "interfaces": interfaces.measure,
     "calls": calls.measure,

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from support.project import TASK, Project
 
-# Runs $WORK, or else appends a line, unless the call is read-only. It prints codex's events, for the peers too.
+# Runs $WORK, or else appends a line, unless the call is read-only. It prints codex's events, for the peer too.
 INSTANT = """\
 #!/bin/sh
 case " $* " in *" exec "*) ;; *) echo "codex-cli 0.177.4"; exit 0 ;; esac
@@ -23,7 +23,6 @@ echo '{"type":"turn.completed","usage":{"input_tokens":100,"output_tokens":20}}'
 LAUNCH = ("aiox-delegate", "codex", *TASK)
 RUN = (*LAUNCH, "--foreground")
 METER = Path(__file__).with_name("meter.py")
-BARE_RUN = Path(__file__).with_name("bare_run.py")
 
 
 class Bench(Project):
@@ -47,10 +46,6 @@ class Bench(Project):
         elapsed = (time.perf_counter() - started) * 1000
         assert done.returncode in codes, (argv, done.stdout[-2000:], done.stderr[-2000:])
         return elapsed
-
-    def floor(self, kind):
-        """Milliseconds for the same work with none of our own code."""
-        return self.time(self.python, BARE_RUN, kind)
 
     def cost(self, *argv, codes=(0,), before=None):
         """The median time until the command returns, and the CPU time and peak memory of all that it starts."""
@@ -105,5 +100,5 @@ def table(*titles):
     row(*["---"] * len(titles))
 
 
-def compared(work, ours, peer_name, peer, goal, floor=None):
-    row(work, ours, f"{peer_name}, {peer:,.0f} ms", f"{ours / peer:.2f}", goal, f"{floor / peer:.2f}" if floor else "")
+def compared(work, ours, peer_name, peer, goal=""):
+    row(work, ours, f"{peer_name}, {peer:,.0f} ms", f"{ours / peer:.2f}", goal)

@@ -45,7 +45,7 @@ def measure(bench):
 
     # The round that warms up also checks the baseline, which is otherwise done while a real executor works.
     ours, plain = bench.medians(until_the_verdict, lambda: bench.time(*CHECK.split()), rounds=min(bench.rounds, 5))
-    compared("from the executor's end to the verdict", ours, "one plain run of the suite", plain, "1.5")
+    compared("from the executor's end to the verdict", ours, "one plain run of the suite", plain, "1.3")
 
 
 def _project():
