@@ -28,7 +28,9 @@ def main():
             for path in sorted(project.root.rglob("*")):
                 entry = sample.gettarinfo(path, path.relative_to(project.root))
                 entry.uid, entry.gid, entry.uname, entry.gname = 0, 0, "", ""
-                content = path.read_bytes().replace(bytes(project.root.parent), b"/sample") if entry.isreg() else b""
+                content = path.read_bytes() if entry.isreg() else b""
+                for spelling in (folder, folder.replace("_", "\\_")):  # Markdown escapes it.
+                    content = content.replace(spelling.encode(), b"/sample")
                 entry.size = len(content)
                 sample.addfile(entry, io.BytesIO(content))
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from aiox_delegate.model.execution import FailureClass, Usage
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 TRAILER = "Delegated-Run: "  # In a commit message, before the name of the run that the commit holds.
 
 Status = Literal["running", "completed", "failed", "blocked", "timed-out", "cancelled", "lost"]
