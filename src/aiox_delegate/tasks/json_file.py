@@ -32,7 +32,7 @@ class JsonFile:
         self.is_list = isinstance(tasks, list)
         self.objects: list[Any] = tasks if self.is_list else [tasks]
         if not self.objects:
-            raise InputError(f"{source} holds no task", "add one; docs/task-formats.md lists the fields of a task")
+            raise InputError(f"{source} holds no task", "add one; docs/tasks.md lists the fields of a task")
         if re.search(r"\\u[dD][89a-fA-F]", text) and re.search("[\ud800-\udfff]", json.dumps(data, ensure_ascii=False)):
             problem = f"{source} has only half of a \\ud800-\\udfff pair of escapes, which is not a character"
             raise InputError(problem, "write the character itself, or both escapes")
@@ -62,7 +62,7 @@ class JsonFile:
             name = data.get("task_id") or data.get("number") or data.get("id") or name
             start = next((member.start for member in _members(self.text, start) if member.key == field), start)
         line = self.text.count("\n", 0, start) + 1
-        hint = hint or "correct it; docs/task-formats.md lists the fields of a task"
+        hint = hint or "correct it; docs/tasks.md lists the fields of a task"
         return InputError(f"{self.source}, line {line}: task {name}: {problem}", hint)
 
     def entries(self, shape: type[Shape], id_field: str) -> list[Shape]:
