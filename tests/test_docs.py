@@ -85,7 +85,7 @@ def test_a_configuration_loads(tmp_path, page, text):
 
 
 def test_the_sample_prompt_is_complete():
-    [sample] = blocks("text", [TOP / "docs/task-formats.md"])
+    [sample] = blocks("text", [TOP / "docs/tasks.md"])
     task = read_prompt(sample.values[1])
     assert all((task.criteria, task.allowed, task.forbidden, task.non_goals, task.checks))
 
