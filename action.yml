@@ -12,7 +12,7 @@ inputs:
     description: A provider, as PROVIDER or PROVIDER:MODEL, that judges the criteria. You install it and give it a key.
     default: ""
   fail-on:
-    description: With `fail`, only a failure fails the job. With `doubt`, an open doubt does too. With `open`, anything open does.
+    description: With `fail`, only a failure fails the job. With `doubt`, so does an open doubt, or a failing check that cannot be compared with the base. With `open`, anything open does.
     default: doubt
   working-directory:
     description: The folder of the project in the checkout.
@@ -120,8 +120,11 @@ runs:
           } >> "$GITHUB_OUTPUT"
         fi
         # Exit code 7 means that nothing failed, and that something is left for a person to judge.
+        if [ "$code" != 7 ]; then exit "$code"; fi
+        has_rule() { grep -qE "\"ruleId\": \"($1)\"" "$out/review.sarif"; }
         # Checks that could not run are not left to anyone.
-        if [ "$code" = 7 ] && grep -q '"ruleId": "check-not-run"' "$out/review.sarif"; then exit 1; fi
-        if [ "$code" = 7 ] && [ "$FAIL_ON" = fail ]; then code=0; fi
-        if [ "$code" = 7 ] && [ "$FAIL_ON" = doubt ] && ! grep -q '^DOUBT_1=' "$out/verdict"; then code=0; fi
-        exit "$code"
+        if has_rule 'check-not-run|check-cannot-start|check-denied'; then exit 1; fi
+        if [ "$FAIL_ON" = fail ]; then exit 0; fi
+        if [ "$FAIL_ON" = open ]; then exit 7; fi
+        # A check that already fails, and cannot be compared with the base, may hide a new failure.
+        if grep -q '^DOUBT_1=' "$out/verdict" || has_rule check-not-comparable; then exit 7; fi

@@ -105,6 +105,21 @@ def test_the_job_fails_if_no_check_could_run(project, fail_on):
     assert reviewed.code == 1 and "could not be confined" in reviewed["DOUBT_1"]
 
 
+@pytest.mark.parametrize(
+    ("check", "codes"),
+    [
+        pytest.param("not-installed test", [1, 1], id="it cannot start"),
+        pytest.param("echo No module named pytest; exit 1", [7, 0], id="what is new cannot be told"),
+        pytest.param("echo shop/price.py:1:1: E501 line too long; exit 1", [0, 0], id="it fails as before"),
+    ],
+)
+def test_a_check_that_already_fails_passes_the_gate_only_if_it_was_compared(project, check, codes):
+    project.configure(f"review:\n  checks: [{check!r}]\n  no_worse: [{check!r}]\n")
+    pull_request(project, EDIT)
+    step(project, "fetch")
+    assert [step(project, "review", **{"fail-on": level}).code for level in ("doubt", "fail")] == codes
+
+
 @pytest.mark.parametrize("is_recent", [True, False])
 def test_the_runners_python_is_used_if_it_is_recent(project, is_recent):
     project.write({"ensurepip.py": "raise SystemExit('the checkout was imported')"})
