@@ -86,7 +86,7 @@ def test_a_launch_can_do_without_the_judge_in_every_attempt(project):
 def test_a_custom_provider_is_not_its_own_judge(project):
     project.configure("review: {judge: auto}\nproviders: {script: {command: [sh, -c, 'echo 1 >> shop/price.py']}}\n")
     project.delegate("script", "-t", "job", "-p", "Add", "--criterion", "It works", "--allow", "shop", "--foreground")
-    assert "there is no judge" in project.review("last").says("traceability")
+    assert "no judge was asked" in project.review("last").says("traceability")
 
 
 def test_an_attempt_that_changes_nothing_keeps_its_judgement(project):

@@ -42,6 +42,7 @@ def test_a_red_check(project, check, work, status):
     project.commit(SUITE | {"shop/tax.py": "# XXX\n"})
     review = project.review(project.run(work, "--no-worse", check))
     assert review.items["checks"] == status, review.says("checks")
+    assert ("still fails, as it did" in project.call("aiox-review", "last").out) == (status == "pass")
 
 
 def test_a_red_linter_withholds_no_evidence_and_the_offered_command_calls_no_executor(project):

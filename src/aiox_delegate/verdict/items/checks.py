@@ -172,9 +172,8 @@ def _lack_of_proof(split: SplitChange, proof: Proof | None) -> Finding:
     if not written:
         message = f"code changed and no test did ({some((delta.path for delta in split.code), 3)})"
         return Finding(TESTS, None, message, "open", rule="no-test-changed")
-    why = (
-        proof.evidence
-        if proof
-        else "the new tests were not tried without the change, because that needs checks that pass"
-    )
-    return Finding(TESTS, written[0], why, "open", rule="unproven")
+    if proof:
+        message = f"{proof.evidence}; add a test that fails without the change"
+    else:
+        message = "the new tests were not tried without the change, because that needs checks that pass"
+    return Finding(TESTS, written[0], message, "open", rule="unproven")

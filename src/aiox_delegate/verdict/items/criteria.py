@@ -164,7 +164,7 @@ def judge_traceability(evidence: Evidence) -> Outcome:
             TRACEABILITY,
             f"no judge was asked: {evidence.held_back}"
             if evidence.held_back
-            else "there is no judge, so confirm that the task asks for every change",
+            else "no judge was asked, so confirm that the task asks for every change",
         )
     if judgement.trouble:
         return undecided(TRACEABILITY, judgement.trouble)

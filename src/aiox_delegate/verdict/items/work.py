@@ -104,10 +104,12 @@ def _failing_paths(seen: Observation, breaches: list[Finding]) -> dict[str | Non
             failing[repository] = Finding(SCOPE, repository, message, rule="outside-scope")
     for path in sorted(seen.end.guarded.keys() & seen.now.guarded.keys()):
         if seen.baseline.kept.get(path, "") in ("", seen.now.guarded[path]):
-            message = "a protected or forbidden file that git ignores was changed, staged or copied here"
+            message = "a protected or forbidden file that git ignores was changed, staged or copied here; undo that"
             failing[path] = Finding(SCOPE, path, message, rule="protected-file")
         else:
-            message = "this protected file, which git ignores, was changed or deleted"
+            message = (
+                "this protected file, which git ignores, was changed or deleted; `aiox-delegate restore` puts it back"
+            )
             failing[path] = Finding(SCOPE, path, message, rule="protected-file", remedy="restore")
     return failing
 

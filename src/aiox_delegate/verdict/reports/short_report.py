@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from aiox_delegate.model.review import CriterionResult, Finding, Item, Review
+from aiox_delegate.model.errors import some
+from aiox_delegate.model.review import CheckResult, CriterionResult, Finding, Item, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line, plural, shorten
 
@@ -68,6 +69,7 @@ def standing(entry: CriterionResult | Item | Finding) -> str:
 
 def remarks(review: Review) -> Iterator[str]:
     yield from review.notes
+    yield from dict.fromkeys(_still_failing(check) for check in review.checks if check.is_excused)
     if review.confinement:
         yield f"checks ran {review.confinement}"
     if review.ignored:
@@ -77,6 +79,12 @@ def remarks(review: Review) -> Iterator[str]:
         yield "left out: " + " and ".join(plural(count, noun) for noun, count in counts.items() if count)
     if review.user_edits:
         yield f"your own later edits: {', '.join(review.user_edits[:20])}"
+
+
+def _still_failing(check: CheckResult) -> str:
+    """A pass must not hide that these tests say nothing about the change."""
+    tests = f": {some(check.already_failing, 3)}" if check.already_failing else ""
+    return f"`{check.command}` still fails, as it did at the baseline{tests}"
 
 
 def short(run: Run, review: Review, next_step: str, extra: dict[str, str | None] | None = None) -> Lines:
