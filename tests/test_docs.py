@@ -16,12 +16,13 @@ from aiox_delegate.model.config import Config
 from aiox_delegate.model.judgement import JudgedCriterion, JudgedFile
 from aiox_delegate.project import load_config
 from aiox_delegate.tasks.formats.prompt import read_prompt
+from support.manual import replay
 from support.project import Project
 
 TOP = Path(__file__).parent.parent
 DEMO = TOP / "examples/shop"
-SHOW_THE_DEMO = ("README.md", "evidence.md")  # Other pages show an executor that breaks the scope.
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+RECIPES = TOP / "docs/recipes.md"  # test_recipes.py runs these, each in a project of its own.
 
 
 def blocks(language, pages=PAGES):
@@ -42,7 +43,8 @@ def demo(tmp_path, page):
     shutil.copytree(DEMO, project.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("executor.sh", "__pycache__"))
     project.commit({})
     (project.bin / "python3").symlink_to(sys.executable)
-    script = DEMO / "executor.sh" if page.name in SHOW_THE_DEMO else TOP / "tests/support/careless_executor.sh"
+    # The README shows the demo, and other pages show an executor that breaks the scope.
+    script = DEMO / "executor.sh" if page.name == "README.md" else TOP / "tests/support/careless_executor.sh"
     executor = shlex.quote(str(script))
     project.script(f"sh {executor} </dev/null", f"echo '# Attempt 2' | sh {executor}")
     project.script("echo bye > farewell.py", marker="Add farewell")
@@ -51,20 +53,11 @@ def demo(tmp_path, page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("page", "text"), blocks("console"))
+@pytest.mark.parametrize(("page", "text"), blocks("console", [page for page in PAGES if page != RECIPES]))
 def test_a_session_prints_what_it_shows(demo, page, text):
     for listed in blocks("json", [page]):
         demo.commit({"tasks.json": listed.values[1]})
-    for step in f"\n{text}".replace("\\\n", "").split("\n$ ")[1:]:
-        command, *shown = step.splitlines()
-        result = demo.call("sh", "-c", command)
-        assert "ERROR=" not in result.err or any(line.startswith("ERROR=") for line in shown), result
-        printed = iter((result.out + result.err).splitlines())
-        for line in shown:
-            assert any(re.fullmatch(".*".join(map(re.escape, line.split("…"))), each) for each in printed), (
-                line,
-                result,
-            )
+    replay(demo, text)
 
 
 @pytest.mark.slow

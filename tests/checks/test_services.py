@@ -1,6 +1,5 @@
 """Real PostgreSQL and Redis, started by `review.services` as the manual says, for a user who is not root."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from aiox_delegate.system.sandbox import bubblewrap
-from support.project import EDIT, Project
+from support.project import EDIT, ProjectOfAUser
 from support.runners import need
 
 pytestmark = pytest.mark.slow
@@ -24,14 +23,6 @@ test "$(redis-cli incr visits)" = 1
 test "$(psql -qAth localhost -c 'insert into orders (weight) values (5) returning id' shop)" = 1
 """,
 }
-
-
-class ProjectOfAUser(Project):
-    """PostgreSQL refuses to run as root, so root becomes an ordinary user in a namespace."""
-
-    def call(self, *argv, **more):
-        as_user = ("unshare", "--user", "--map-user=1", "--map-group=1") if os.geteuid() == 0 else ()
-        return super().call(*as_user, *argv, **more)
 
 
 @pytest.mark.skipif(sys.platform != "linux" or bool(bubblewrap.trouble()), reason="needs bubblewrap")

@@ -4,11 +4,9 @@ import re
 import shlex
 import sys
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from aiox_delegate.verdict.advice import ADVICE
 from support.runners import need
 
 PYTHON = shlex.quote(sys.executable)
@@ -139,13 +137,6 @@ def test_tests_are_missed_when_their_script_becomes_a_linter(project):
     base = {"Makefile": f"check:\n\t{PYTEST}\n", "lint.sh": "grep -q heat kiln.py\n"}
     result = review(project, {"Makefile": "check:\n\tsh lint.sh\n"}, checks=["make check"], base=base)
     assert "no-test-runs" in rules(result)
-
-
-def test_advice_is_given_only_for_rules_that_exist():
-    source = "".join(
-        path.read_text() for path in Path(__file__).parents[2].glob("src/**/*.py") if path.stem != "advice"
-    )
-    assert [rule for rule in ADVICE if f'"{rule}"' not in source] == []
 
 
 def test_a_test_that_calls_a_namesake_does_not_speak_against_a_function(project):

@@ -220,3 +220,11 @@ class Project:
 
     def record(self, run):
         return self.root / ".git/aiox/runs" / Path(run).name
+
+
+class ProjectOfAUser(Project):
+    """PostgreSQL refuses to run as root, so root becomes an ordinary user in a namespace."""
+
+    def call(self, *argv, **more):
+        as_user = ("unshare", "--user", "--map-user=1", "--map-group=1") if os.geteuid() == 0 else ()
+        return super().call(*as_user, *argv, **more)
