@@ -58,6 +58,7 @@ WORKFLOW = "steps:\r\n  - name: Run mypy\r\n  - run: pip install mypy\r\n  - run
         (PYTHON | {".github/workflows/ci.yml": WORKFLOW}, ["ruff check src", "pytest -x"]),
         (PYTHON | {".pre-commit-config.yaml": "hooks:\n  - id: ruff-check\n"}, ["ruff check .", "pytest"]),
         ({"setup.py": "", "tests/test_a.py": ""}, ["pytest"]),
+        ({"tests/test_a.py": ""}, ["pytest"]),
         ({"pom.xml": "", "core/pom.xml": ""}, ["mvn --batch-mode --offline test"]),
         ({"build.gradle.kts": "", "gradlew": ""}, ["./gradlew --offline test"]),
         ({"Gemfile": "", "Rakefile": "Rake::TestTask.new do |t|"}, ["bundle exec rake test"]),

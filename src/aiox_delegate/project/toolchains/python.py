@@ -44,7 +44,8 @@ _NEEDED_VARIABLES = ("DJANGO_SETTINGS_MODULE", "PYTHONPATH")  # Without these, a
 
 
 def proposals(project: Path) -> Iterator[Proposal]:
-    if not any((project / name).is_file() for name in _MARKS):
+    has_a_manifest = any((project / name).is_file() for name in _MARKS)
+    if not (has_a_manifest or any(project.glob("tests/test_*.py"))):
         return
     path = project / "pyproject.toml"
     text = read_text(path) if path.is_file() else ""
