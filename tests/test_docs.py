@@ -47,6 +47,10 @@ def demo(tmp_path, page):
     script = DEMO / "executor.sh" if page.name == "README.md" else TOP / "tests/support/careless_executor.sh"
     executor = shlex.quote(str(script))
     project.script(f"sh {executor} </dev/null", f"echo '# Attempt 2' | sh {executor}")
+    if page.name == "README.md":
+        for marker in ("# Judge a change", "name.title()"):  # The demo's judge finds a defect in the second.
+            answer = project.sh(f"echo '{marker}' | sh judge.sh")
+            project.script("true", marker=marker, say=answer)
     project.script("echo bye > farewell.py", marker="Add farewell")
     project.script("echo bye > MANUAL.md", marker="Describe farewell")
     return project
