@@ -53,6 +53,7 @@ def test_missing_evidence_is_said(project):
     assert result.items["tests"] == "pass"
     assert "missing evidence: no runner gave each test's result" in result.says("tests")
     assert "nothing measured which statements ran in shop/price.py" in result.says("tests")
+    assert "=missing evidence: no runner" in project.call("aiox-review", "last").out
 
 
 def with_files(name, files):

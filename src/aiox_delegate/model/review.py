@@ -15,6 +15,7 @@ SettledBy = Literal["command", "judge", "attestation", "waiver"]
 CheckPurpose = Literal["tests", "build", "linter", "unknown"]
 Trend = Literal["same", "worse", "unknown"]
 STANDARD_ITEMS = ("execution", "scope", "story-state", "repository", "checks", "tests", "criteria", "traceability")
+MISSING_EVIDENCE = "missing evidence: "  # In an item's evidence, before each thing that could not be learnt.
 
 Status = Literal["passed", "failed", "skipped"]
 _WEIGHT = {"skipped": 0, "passed": 1, "failed": 2}

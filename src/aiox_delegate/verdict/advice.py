@@ -79,4 +79,4 @@ def message_with_advice(finding: Finding) -> str:
     advice = ADVICE.get(finding.rule)
     if advice is None or finding.message.endswith(advice):
         return finding.message
-    return f"{finding.message}; {advice}"
+    return f"{finding.message.removesuffix('.')}; {advice}"

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Check, Job
 from aiox_delegate.model.review import (
+    MISSING_EVIDENCE,
     CheckResult,
     Comparison,
     Finding,
@@ -155,7 +156,7 @@ def judge_tests(evidence: Evidence) -> Outcome:
     elif split.code:
         findings.append(_lack_of_proof(split, proof))
     found = outcome(TESTS, findings, passing)
-    remarks = [f"missing evidence: {each}" for each in trials.missing_evidence]
+    remarks = [MISSING_EVIDENCE + each for each in trials.missing_evidence]
     return Outcome(replace(found.item, evidence="; ".join([found.item.evidence, *remarks])), found.findings)
 
 

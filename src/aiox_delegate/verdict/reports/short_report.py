@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from aiox_delegate.model.errors import some
-from aiox_delegate.model.review import CheckResult, CriterionResult, Finding, Item, Review
+from aiox_delegate.model.review import MISSING_EVIDENCE, CheckResult, CriterionResult, Finding, Item, Review
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line, plural, shorten
 
@@ -70,6 +70,10 @@ def standing(entry: CriterionResult | Item | Finding) -> str:
 def remarks(review: Review) -> Iterator[str]:
     yield from review.notes
     yield from dict.fromkeys(_still_failing(check) for check in review.checks if check.is_excused)
+    for item in review.checklist:  # Of an item that passes, only the name is shown otherwise.
+        _, label, gaps = item.evidence.partition(MISSING_EVIDENCE)
+        if item.status == "pass" and gaps:
+            yield label + gaps
     if review.confinement:
         yield f"checks ran {review.confinement}"
     if review.ignored:
