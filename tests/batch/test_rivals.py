@@ -73,3 +73,9 @@ def test_an_old_test_that_only_one_candidate_changes_stays_a_doubt(project):
     bent = {"fees.py": RIGHT.replace("5", "4"), **a_test("old", "fees.fee(1) == 4")}
     reviews = contest(project, bent=bent, plain={"fees.py": RIGHT, **a_test("new", "fees.fee(2) == 9")})
     assert "baseline-test-fails" in doubts(reviews["bent"]) and next(iter(reviews)) == "plain"
+
+
+def test_an_old_test_that_two_candidates_change_is_tried_on_the_third(project):
+    updated = {"fees.py": RIGHT, **a_test("old", "fees.fee(2) == 9")}
+    reviews = contest(project, "fees.fee(2) == 5", third={"fees.py": WRONG}, one=updated, other=updated)
+    assert list(reviews)[-1] == "third" and set(doubts(reviews["third"])) == {"independent-test-fails"}

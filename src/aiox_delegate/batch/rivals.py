@@ -50,7 +50,7 @@ class _Candidate:
         findings = []
         disputed: set[str] = set()
         for rival in rivals:
-            if failed := self._failing_tests_of(rival):
+            if failed := self._failing_tests_of(rival, others=[each for each in rivals if each is not rival]):
                 findings.append(_doubt(rival, failed))
                 disputed.update(case.id for case in failed)
         agreeing = [rival for rival in rivals if self.bent <= rival.bent | rival.regressed]
@@ -59,7 +59,7 @@ class _Candidate:
             trees=self._trees, findings=tuple(findings), rivals_failed=len(findings), agrees_on_old_tests=agrees
         )
 
-    def _failing_tests_of(self, rival: "_Candidate") -> list[CaseResult]:
+    def _failing_tests_of(self, rival: "_Candidate", others: Sequence["_Candidate"]) -> list[CaseResult]:
         """Those that pass on the rival's own code."""
         failed = self.with_tests_of(rival).failed
         if not failed:
@@ -67,8 +67,8 @@ class _Candidate:
         passed = rival.with_tests_of(rival).passed
         passing = {case.id for case in passed} | {case.file for case in passed}  # A whole file may fail to load.
         left_out = self.regressed | (self.bent - rival.bent)  # These have a finding already.
-        if rival.may_have_bent_tests:  # Otherwise a cheat would accuse everybody who left the old test alone.
-            left_out |= rival.bent - self.bent
+        if rival.may_have_bent_tests:  # A lone cheat must not accuse everybody who left the old test alone.
+            left_out |= rival.bent.difference(self.bent, *(other.bent for other in others))
         return [case for case in failed if case.id in passing and case.id not in left_out]
 
     def with_tests_of(self, author: "_Candidate") -> Outcomes:
