@@ -177,3 +177,15 @@ def test_a_doubt_that_the_judge_confirms_is_a_failure(project):
 )
 def test_the_names_that_a_failure_says_are_missing(message, names):
     assert missing_names(message) == names
+
+
+def test_a_judges_test_that_lacks_a_fixture_has_not_run(project):
+    broken = FAILING | {"content": "def test_edge(mocker):\n    assert False\n"}
+    review = deliver(project, defect(broken))
+    assert review.code == 7 and rules(review)["defect"] == "open"
+
+
+@pytest.mark.parametrize(("claim", "is_old"), [("fees.fee(0) == 0", True), ("fees.fee(3) == 5", False)])
+def test_a_defect_says_whether_its_test_failed_before_the_change(project, claim, is_old):
+    review = deliver(project, defect(FAILING | {"content": a_test("edge", claim)}))
+    assert review.code == 1 and ("as it does without the change" in review.says("traceability")) == is_old

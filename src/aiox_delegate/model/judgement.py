@@ -18,6 +18,7 @@ class JudgedTest(Struct, frozen=True):
     outcome: Literal["failed", "passed"] | None = None  # None if it did not run.
     name: str = ""
     output: str = ""  # How it failed, or why it did not run.
+    fails_at_baseline: bool = False  # It fails in the same way without the change.
 
 
 class JudgedCriterion(Struct, frozen=True):

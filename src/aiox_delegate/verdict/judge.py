@@ -25,7 +25,7 @@ from aiox_delegate.model.judgement import (
     JudgedTest,
     Judgement,
 )
-from aiox_delegate.model.review import CheckResult, Finding, Review
+from aiox_delegate.model.review import CaseResult, CheckResult, Finding, Review
 from aiox_delegate.model.rulings import fingerprint
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.text import one_line, uncoloured
@@ -35,7 +35,7 @@ from aiox_delegate.store.records import Record
 from aiox_delegate.system import files, processes, read_input
 from aiox_delegate.tree.observe import Observation
 from aiox_delegate.verdict.evidence.gathered import Evidence
-from aiox_delegate.verdict.evidence.outside_tests import OutsideTests
+from aiox_delegate.verdict.evidence.outside_tests import Outcomes, OutsideTests
 from aiox_delegate.verdict.evidence.trials import TrialRunner, with_contents
 from aiox_delegate.verdict.items import checks
 from aiox_delegate.verdict.reports import short_report
@@ -222,15 +222,22 @@ class Verifier:
         self._tests_left -= 1
         written = {test.path: test.content.encode(errors="replace")}
         try:
-            trees = with_contents(self._seen.checkout, self._seen.trees, written.items())
-            outcomes = self._tests.run("judge-test", trees, written)
+            outcomes = self._outcomes(self._seen.trees, written)
+            failed = [case for case in outcomes.failed if case.name]
+            earlier = self._outcomes(self._seen.baseline.trees, written).failed if failed else ()
         except RepositoryError as error:
             return replace(test, output=error.message)
-        if failed := [case for case in outcomes.failed if case.name]:
-            return replace(test, outcome="failed", name=failed[0].id, output=failed[0].message[-_MOST_OUTPUT:])
+        if failed:
+            case = failed[0]
+            is_old = _failure(case) in map(_failure, earlier)
+            output = case.message[-_MOST_OUTPUT:]
+            return replace(test, outcome="failed", name=case.id, output=output, fails_at_baseline=is_old)
         if outcomes.passed and not outcomes.by_exit_code:
             return replace(test, outcome="passed", name=outcomes.passed[0].id)
         return replace(test, output="no check shows that it ran")
+
+    def _outcomes(self, trees: Trees, written: dict[str, bytes]) -> Outcomes:
+        return self._tests.run("judge-test", with_contents(self._seen.checkout, trees, written.items()), written)
 
     def _located(self, defect: JudgedDefect) -> JudgedDefect:
         return replace(self._with_full_path(defect), line=self._line_of(defect))
@@ -264,6 +271,11 @@ class Verifier:
     def _text(self, trees: Trees, path: str) -> str:
         checkout = self._seen.checkout
         return (checkout.blob(path, checkout.entry(trees, path)) or b"").decode(errors="replace")
+
+
+def _failure(case: CaseResult) -> tuple[str, str]:
+    """Later lines of the message hold addresses, which differ from run to run."""
+    return case.id, case.message.partition("\n")[0]
 
 
 def line_of_quote(quote: str, text: str) -> int | None:

@@ -187,7 +187,8 @@ def _defect(defect: JudgedDefect) -> Finding | None:
     """A defect that its test shows is a failure, and one that is only quoted is a doubt."""
     test, line = defect.test or JudgedTest(), defect.line or None
     if test.outcome == "failed":
-        message = f"the judge found a defect, and its test {test.name} fails: {defect.reason}"
+        as_before = ", as it does without the change" if test.fails_at_baseline else ""
+        message = f"the judge found a defect, and its test {test.name} fails{as_before}: {defect.reason}"
         return Finding(TRACEABILITY, defect.path, message, detail=_shown_by(test), rule="defect", line=line)
     if test.outcome == "passed" or defect.line is None:
         return None

@@ -83,4 +83,5 @@ def _message(report: Any) -> str:
     crash = getattr(report.longrepr, "reprcrash", None)
     if crash:
         return str(crash.message)[:2000]
-    return "\n".join(str(report.longrepr).splitlines()[-3:])
+    about_a_fixture = getattr(report.longrepr, "errorstring", "")
+    return about_a_fixture.partition("\n")[0] or "\n".join(str(report.longrepr).splitlines()[-3:])
