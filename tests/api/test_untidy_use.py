@@ -65,3 +65,39 @@ def test_uncommitted_work_that_the_executor_removed_is_named_and_outlasts_gc(pro
     project.delegate("gc", "--older-than", "0")
     assert note.endswith("shop/draft.py")
     assert project.sh(note.split("`")[1].replace("PATH", "shop/draft.py")) == "mine = 1\n"
+
+
+JOB = ("codex", "-t", "job", "-p", "Weigh it", "--criterion", "It is weighed", "--dry-run")
+
+
+def test_a_launch_from_a_subfolder_with_the_projects_paths_is_refused(project):
+    def from_tests(*options):
+        return project.call("sh", "-c", 'cd tests && exec "$@"', "sh", "aiox-delegate", *JOB, *options)
+
+    refused = from_tests("--allow", "shop/price.py")
+    assert refused.code == 2 and "pass -d .." in refused.err
+    assert from_tests("--allow", "shop/price.py", "-d", ".").code == from_tests("--allow", "test_new.py").code == 0
+
+
+def test_a_file_that_is_named_without_its_folder_gets_a_warning(project):
+    result = project.delegate(*JOB, "--allow", "price.py")
+    assert "write shop/price.py if that is meant" in result.out + result.err
+
+
+def test_no_worse_for_a_part_of_a_check_is_refused(project):
+    options = (*JOB, "--allow", "shop", "--check", "python -m pytest -q", "--no-worse", "pytest")
+    refused = project.delegate(*options)
+    assert refused.code == 2 and "--no-worse 'python -m pytest -q'" in refused.err
+    assert project.delegate(*options, "--check", "pytest").code == 0
+
+
+def test_a_branch_is_reviewed_alike_from_a_subfolder(project):
+    project.configure("scope: {default: ['shop/**']}\n")
+    project.sh(f"git add -A; git commit -qm settings --allow-empty; git branch base; {EDIT}; git commit -qam work")
+    assert project.call("sh", "-c", "cd tests && aiox-review --base base --json").items["scope"] == "pass"
+
+
+def test_the_hint_brings_back_a_rejected_worktrees_work(project):
+    project.review(project.run(f"{EDIT}; {NEW_FILE}", "--worktree"), "--reject")
+    project.sh(project.delegate("restore", "last").err.split("`")[1])
+    assert project.read("shop/new.py") == "new\n"

@@ -103,3 +103,11 @@ def test_options_are_read_as_they_were_meant(job_of):
 def test_an_order_against_an_allowed_file_is_left_to_confirm(job_of):
     job = job_of("## Dev Notes\nDo not modify `src/core/c.py`.", allow=("src/core/c.py",))
     assert (job.task.forbidden, len(job.task.forbidden_prose)) == ((), 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_order"),
+    [("Do not touch c.py", True), ("Please never edit c.py.", True), ("Do not change the Node.js version", False)],
+)
+def test_an_order_may_name_a_file_without_its_folder(job_of, text, is_order):
+    assert bool(job_of(f"## Dev Notes\n{text}").task.forbidden_prose) == is_order

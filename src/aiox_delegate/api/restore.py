@@ -62,6 +62,10 @@ def _choose(
     if not rounds:
         done_by = "a restore" if undo else "a reject, iterate or accept"
         hint = f"check the run's name; `aiox-review {run.name}` says where its own work is"
+        if run.saved and not undo:
+            hint = (
+                f"to take up its rejected work, run `git diff --binary {run.ref('baseline')} {run.saved} | git apply`"
+            )
         raise InputError(f"nothing of {run.name} was overwritten or removed by {done_by}", hint)
     candidates = _at_paths(rounds, run, paths) if paths else rounds[0]
     chosen: dict[object, _Restorable] = {}

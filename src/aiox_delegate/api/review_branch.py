@@ -53,6 +53,8 @@ def review_branch(
     workdir = (options.workdir or Path.cwd()).resolve()
     callers_sandbox.require_outside(workdir)
     git, store = Git.discover(workdir), Store.near(workdir)
+    if not (options.workdir or options.story or options.prompt or options.prompt_file or options.allow):
+        workdir = _project_folder(git, workdir)  # A branch is the same wherever the caller stands.
     tip, fork = _tip_and_fork(git, base)
     settings = _callers_settings(store, git, tip, workdir)
     contract = _contract(store, git, tip, fork, replace(options, workdir=workdir), settings)
@@ -74,6 +76,11 @@ def review_branch(
         baseline.forget(record)
     os.close(lock)
     return reviewed
+
+
+def _project_folder(git: Git, workdir: Path) -> Path:
+    folders = [folder for folder in (workdir, *workdir.parents) if folder.is_relative_to(git.root)]
+    return next((folder for folder in folders if (folder / load_config.OWN_FILE).is_file()), workdir)
 
 
 def _tip_and_fork(git: Git, base: str) -> tuple[str, str]:

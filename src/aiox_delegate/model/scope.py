@@ -31,6 +31,7 @@ STEERING = {
         r"\.(?:github|gitlab|gitea|forgejo|circleci|buildkite|woodpecker|teamcity|semaphore|tekton|ci)|^ci"
         r"|\.(?:gitlab-ci|travis|drone|cirrus|woodpecker)\.ya?ml|[^/]+\.gitlab-ci\.ya?ml|Jenkinsfile[^/]*|CODEOWNERS"
         r"|\.?(?:azure-pipelines|bitbucket-pipelines|appveyor|cloudbuild|buildspec|codecov)(?:[.-][\w-]+)?\.ya?ml"
+        r"|\.azure-?(?:pipelines|devops)"
     ),
     "git hooks": (
         r"\.husky|\.?git[-_]?hooks|\.hooks|\.?lefthook(?:-local)?(?:\.(?:ya?ml|toml|jsonc?))?|\.overcommit\.yml"

@@ -6,8 +6,9 @@ holds the work to, and `scope_of` the paths that may change.
 
 import os
 import posixpath
+import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,7 @@ from aiox_delegate.model.untracked import may_be_generated
 from aiox_delegate.project.load_config import Project
 from aiox_delegate.providers import prompts
 from aiox_delegate.run.work_site import Site
+from aiox_delegate.system.git.runner import Git, split
 from aiox_delegate.system.read_input import read_text
 from aiox_delegate.tasks import formats, quality
 from aiox_delegate.tasks.formats.prompt import read_prompt
@@ -315,7 +317,7 @@ def scope_warnings(task: Task, site: Site, enforced: Scope, *, is_default: bool)
     unwritable = scope.unwritable(task.allowed, task.forbidden)
     warnings = [f"Forbidden covers all of {entry}, so nothing there may change" for entry in unwritable]
     if not is_default:
-        return warnings + _missing_folders(task, site)[:_MOST_WARNINGS]
+        return warnings + [*_missing_folders(task, site), *_misplaced_names(task, site)][:_MOST_WARNINGS]
     named = mentioned_in(step.text for step in task.steps)
     outside = [path for path in named if _is_only_unlisted(enforced, site.from_root(site.workdir / path))]
     if outside:
@@ -342,6 +344,43 @@ def _missing_folders(task: Task, site: Site) -> list[str]:
         advice = f"; {elsewhere}/{folder}/ does, so pass -d {elsewhere} if that is meant" if elsewhere else ""
         warnings.append(f"the allowed path {entry} lies under {folder}/, which does not exist{advice}")
     return warnings
+
+
+def _misplaced_names(task: Task, site: Site) -> Iterator[str]:
+    """People name a file without its folder, which allows only a new file of that name at the top."""
+    for entry in task.allowed:
+        is_bare_name = re.fullmatch(r"[\w-]+\.\w+", entry) and not _exists(site, entry)
+        if is_bare_name and site.git and (found := _tracked_by_name(site.git).get(entry)):
+            meant = site.from_workdir(site.root / found)
+            yield f"the allowed path {entry} does not exist; write {meant} if that is meant"
+
+
+@lru_cache(maxsize=1)
+def _tracked_by_name(git: Git) -> dict[str, str]:
+    return {posixpath.basename(path): path for path in split(git("ls-files", "-z"))}
+
+
+def require_the_right_folder(task: Task, site: Site) -> None:
+    """A launch from a subfolder, with paths that start at the project's, would pay for work that fails its scope."""
+    top = site.project.folder
+    named = [path for path in map(_named_part, task.allowed) if path]
+    if top == site.workdir or any(_exists(site, path.partition("/")[0]) for path in named):
+        return
+    if meant := [path for path in named if os.path.lexists(top / path)]:
+        problem = f"allowed paths start at the current folder, but {some(meant, 3)} can be found only from {top}"
+        raise InputError(problem, f"pass -d {shlex.quote(site.from_workdir(top))}, or -d . to work here all the same")
+
+
+def require_whole_commands(no_worse: Iterable[str], checks: Sequence[Check]) -> None:
+    """A part of a check would be added as a second check, and leave the first as strict as it was."""
+    commands = [check.command for check in checks]
+    for part in no_worse:
+        whole = next(
+            (command for command in commands if re.search(rf"(?<![\w-]){re.escape(part)}(?!\S)", command)), None
+        )
+        if whole and part not in commands:
+            hint = f"pass --no-worse {shlex.quote(whole)}, or name it with --check too if it is a further check"
+            raise InputError(f"--no-worse {part} is only a part of a check", hint)
 
 
 @lru_cache(maxsize=256)

@@ -91,6 +91,8 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
         problem = "the run needs a short name, its slug, and has no usable one"
         raise InputError(problem, "pass -t SLUG, with letters, digits, '.', '_' or '-'")
     task = merged_task(options, site, story, written, text)
+    if options.workdir is None:
+        contract.require_the_right_folder(task, site)
     default_scope = () if task.allowed else contract.configured_scope(settings.scope.default, site)
     if default_scope:
         # A later `iterate --allow` then adds to it.
@@ -103,6 +105,7 @@ def plan_task(options: Options, site: Site, story: Path | None, written: Task, t
     enforced = contract.scope_of(task, site, guarded, options.allowed_by_default)
     demands = requirements_of(task, site, story)
     checks = tuple(check for check in demands.checks if check.command not in options.dropped_checks)
+    contract.require_whole_commands(options.no_worse, demands.checks)
     checks = with_no_worse(checks, options, site.project.config, site.from_root(site.project.folder))
     warnings = [*task.warnings, *contract.scope_warnings(task, site, enforced, is_default=bool(default_scope))]
     if not settings.worktree.setup:

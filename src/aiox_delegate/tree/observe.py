@@ -347,6 +347,7 @@ def require_undecided(record: Record, run: Run, wanted: Decision) -> Intent | No
         raise RepositoryError(f"{run.name} is already {run.decision}", hint)
     if is_displaced(record, run):
         hint = f"its work is kept: git diff {run.ref('baseline')} {run.ref('result')}"
+        hint += f"; `aiox-delegate gc --discard {run.name}` removes the run"
         raise RepositoryError(f"another run has started in this tree since {run.name}", hint)
     intent = record.intent.get()
     if intent and intent.decision != wanted:

@@ -83,7 +83,8 @@ _OTHER_ORDERS = (
 )
 _LINK = r"\[[^\[\]`/]{1,200}+\]\((?>(?:\.{1,2}/)*)([^()\s:#]{1,500}+)\)"
 _CONDITION = r"(?i)\b(?:only|just|if|when|until|yet|directly|manually|by hand|apenas|somente|se|ainda|solo|si)\b"
-_COMMON_EXTENSION = r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|[ch](?:pp)?|s?css|html|vue|sql|sh|lock|env)$"
+_COMMON_EXTENSION = r"\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|[ch](?:pp)?|s?css|html|vue|sql|sh|lock|env)"
+_BARE_FILE = rf"(?<![\w./-])(?![A-Z]\w*+\.js\b)[\w-]{{1,100}}+{_COMMON_EXTENSION}(?![\w(])"  # Node.js is none.
 
 
 class Style(Struct, frozen=True, kw_only=True):
@@ -374,7 +375,7 @@ def orders_in(doc: Document, numbers: Iterable[int]) -> list[str]:
 
 
 def orders_in_text(text: str) -> list[str]:
-    if "/" not in text and "`" not in text:
+    if "/" not in text and "`" not in text and not re.search(_BARE_FILE, text):
         return []
     clauses = re.split(r"[.;!] |\n", re.sub(_LINK, r"`\1`", text))
     return [clause.strip() for clause in clauses if _is_order(clause[:_LONGEST_CLAUSE])]
@@ -430,10 +431,10 @@ def _is_order(clause: str) -> bool:
 
 
 def _names_a_file(text: str) -> bool:
-    if mentions(text):
+    if mentions(text) or re.search(_BARE_FILE, text):
         return True
     for span in code_spans(text):
-        is_file = re.search(_COMMON_EXTENSION, span) or ("/" in span and not span.startswith("/"))
+        is_file = re.search(f"{_COMMON_EXTENSION}$", span) or ("/" in span and not span.startswith("/"))
         if is_file and is_path(span):
             return True
     return bool(re.search(r"\w/\*", text))
