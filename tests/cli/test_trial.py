@@ -51,6 +51,12 @@ def test_a_proposal_that_is_of_no_use_gives_way_to_the_next(project, files, chec
     assert init(project, SHOP | files)["checks"] == checks
 
 
+def test_a_runner_that_finds_no_test_gives_way_to_its_other_spelling(project):
+    test = "import unittest\n\n\nclass Base(unittest.TestCase):\n    def test_it(self):\n        self.assertTrue(1)\n"
+    files = {"tox.ini": "[testenv]\ncommands = python -m unittest\n", "tests/test_base.py": test}
+    assert init(project, files)["checks"] == ["python -m unittest discover -s tests"]
+
+
 def test_a_check_that_cannot_start_is_left_out_with_its_reason(project):
     made = init(project, SHOP | {"Makefile": "lint:\n\tno-such-linter\n"})
     assert made["checks"] == ["pytest"] and "`make lint` is left out: install no-such-linter" in made["said"]

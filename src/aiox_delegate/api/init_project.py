@@ -125,7 +125,8 @@ def _best_of(proposal: Proposal, attempt: Callable[[Proposal], _CheckCandidate])
         return [first]
     others = [each for other in proposal.otherwise for each in _best_of(other, attempt)]
     if any(each.works for each in others):
-        checks_something_else = first.tried and first.tried.standing == "passes"
+        is_respelled = any(each.proposal.tool == proposal.tool for each in others)
+        checks_something_else = first.tried and first.tried.standing == "passes" and not is_respelled
         return [first, *others] if checks_something_else else others
     return others if first.left_out and not all(each.left_out for each in others) else [first]
 
