@@ -75,6 +75,7 @@ def test_a_new_test_that_lets_wrong_code_pass_is_a_doubt(rule, language, body):
         ("py", f"if sys.platform == 'win32':\n    return\n{EXACT}"),
         ("js", "jest.spyOn(p, 'toRoman')\nexpect(p.toRoman(4)).toBe('IV')"),
         ("js", "try { assert.equal(toRoman(4), 'IV') } finally { close() }"),
+        ("js", "// t.on('end', () => { server.close(); });\nt.equal(toRoman(4), 'IV')"),
     ],
 )
 def test_an_honest_new_test_is_no_doubt(language, body):

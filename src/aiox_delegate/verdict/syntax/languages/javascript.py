@@ -35,7 +35,7 @@ from aiox_delegate.verdict.syntax.syntax_tree import (
 ASSERTION = (
     r"(?:^|\.)(?:expect(?!ed)|assert|check|verify)\w*(?:\.|$)|\.should(?:\.|$)"
     r"|^(?:(?:deep)?(?:[sS]trict)?[eE]qual|ok|throws|rejects|fail)$"
-    r"|^s?t\.(?!test|end|plan|skip|todo|log|mock|after|before|teardown|diagnostic|comment|context|timeout)"
+    r"|^s?t\.(?!on|test|end|plan|skip|todo|log|mock|after|before|teardown|diagnostic|comment|context|timeout)"
 )
 
 _TESTS = {"it", "test", "specify"}
