@@ -20,9 +20,9 @@ def measure(make):
     bench.write({f"node_modules/p{n // 50}/f{n}.js": "x\n" for n in range(100_000)})
     bench.time(*LAUNCH, "--check", "true", "--foreground")
     with patch.dict(os.environ, bench.env, clear=True):
-        table("50,000 files, and 100,000 in `node_modules`", "Time", "Goal")
+        table("50,000 files, and 100,000 in `node_modules`", "Time")
         work = f"show another tree, run `true` under {sandbox.mechanism().name}, and see what it left"
-        row(work, _median(bench), "300 ms")
+        row(work, _median(bench))
 
 
 def _median(bench):

@@ -118,7 +118,7 @@ def test_every_option_and_setting_is_in_the_manual():
     assert sorted((options | settings) - named) == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, TOP / "benchmarks/README.md"], ids=lambda page: str(page.relative_to(TOP)))
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([\w./-]+)(?:#([\w-]+))?\)", page.read_text()):
         target = page.parent / path
