@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -189,3 +190,10 @@ def test_a_judges_test_that_lacks_a_fixture_has_not_run(project):
 def test_a_defect_says_whether_its_test_failed_before_the_change(project, claim, is_old):
     review = deliver(project, defect(FAILING | {"content": a_test("edge", claim)}))
     assert review.code == 1 and ("as it does without the change" in review.says("traceability")) == is_old
+
+
+@pytest.mark.parametrize(("said", "runs"), [(defect(FAILING), 2), (answer({"met": False, "test": FAILING}), 1)])
+def test_only_a_defects_test_is_tried_at_the_baseline(project, said, runs):
+    review = deliver(project, said)
+    run_dir = Path(project.delegate("status", "last")["RUN_DIR"])
+    assert review.code == 1 and len(list(run_dir.rglob("judge-test*"))) == runs

@@ -211,9 +211,9 @@ class Verifier:
             return replace(entry, test=None)
         # The outcome is ours to fill in, whatever the answer held.
         test = JudgedTest(self._from_root(entry.test.path), entry.test.content)
-        return replace(entry, test=self._with_outcome(test))
+        return replace(entry, test=self._with_outcome(test, is_for_a_defect=isinstance(entry, JudgedDefect)))
 
-    def _with_outcome(self, test: JudgedTest) -> JudgedTest:
+    def _with_outcome(self, test: JudgedTest, *, is_for_a_defect: bool) -> JudgedTest:
         is_inside = not re.search(r"(?i)(?:^|/)(?:\.\.|\.git)(?:/|$)|\0", test.path)
         if not is_inside or file_roles.role(test.path) != "test":  # It would replace the code that it is to try.
             return replace(test, output="its path is not that of a test")
@@ -223,18 +223,24 @@ class Verifier:
         written = {test.path: test.content.encode(errors="replace")}
         try:
             outcomes = self._outcomes(self._seen.trees, written)
-            failed = [case for case in outcomes.failed if case.name]
-            earlier = self._outcomes(self._seen.baseline.trees, written).failed if failed else ()
         except RepositoryError as error:
             return replace(test, output=error.message)
-        if failed:
+        if failed := [case for case in outcomes.failed if case.name]:
             case = failed[0]
-            is_old = _failure(case) in map(_failure, earlier)
+            # An unmet criterion is expected to be unmet at the baseline too.
+            is_old = is_for_a_defect and self._fails_at_baseline(case, written)
             output = case.message[-_MOST_OUTPUT:]
             return replace(test, outcome="failed", name=case.id, output=output, fails_at_baseline=is_old)
         if outcomes.passed and not outcomes.by_exit_code:
             return replace(test, outcome="passed", name=outcomes.passed[0].id)
         return replace(test, output="no check shows that it ran")
+
+    def _fails_at_baseline(self, case: CaseResult, written: dict[str, bytes]) -> bool:
+        try:
+            earlier = self._outcomes(self._seen.baseline.trees, written)
+        except RepositoryError:  # The failure on the change stands without this.
+            return False
+        return _failure(case) in map(_failure, earlier.failed)
 
     def _outcomes(self, trees: Trees, written: dict[str, bytes]) -> Outcomes:
         return self._tests.run("judge-test", with_contents(self._seen.checkout, trees, written.items()), written)
