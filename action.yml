@@ -12,7 +12,7 @@ inputs:
     description: A provider, as PROVIDER or PROVIDER:MODEL, that judges the criteria. You install it and give it a key.
     default: ""
   fail-on:
-    description: With `fail`, only a failure fails the job. With `doubt`, so does an open doubt, or a failing check that cannot be compared with the base. With `open`, anything open does.
+    description: With `fail`, only a failure fails the job. With `doubt`, so does an open doubt, a failing check that cannot be compared with the base, or having no check. With `open`, anything open does.
     default: doubt
   working-directory:
     description: The folder of the project in the checkout.
@@ -128,3 +128,7 @@ runs:
         if [ "$FAIL_ON" = open ]; then exit 7; fi
         # A check that already fails, and cannot be compared with the base, may hide a new failure.
         if grep -q '^DOUBT_1=' "$out/verdict" || has_rule check-not-comparable; then exit 7; fi
+        if grep -q '^|[^|]*| checks | no check is declared' "$out/review.md"; then
+          echo "::error::nothing was run on this branch: add review.checks to .aiox/config.yaml on the base, or set fail-on to fail"
+          exit 7
+        fi

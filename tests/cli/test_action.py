@@ -14,7 +14,8 @@ ACTION = yaml.safe_load((Path(__file__).parents[2] / "action.yml").read_text())
 STEPS = {step["id"]: step for step in ACTION["runs"]["steps"]}
 
 
-def pull_request(project, script):
+def pull_request(project, script, review="{checks: ['true']}"):
+    project.configure(f"review: {review}\n")
     project.commit({STORY: STORY_TEXT + "\n## Allowed files\n\n- shop/**\n"})
     project.sh(f"git switch -qc work; {script}; sed -i.old 's/\\[ \\]/[x]/' {STORY}; git commit -qam work")
     project.sh("git clean -fq; git switch -q main; echo more >> README.md; git commit -qam 'main moves on'")
@@ -75,6 +76,14 @@ def test_a_doubt_fails_the_job_unless_that_is_turned_off(project):
     assert step(project, "review", **{"fail-on": "fail"}).code == 0
 
 
+def test_a_base_that_declares_no_check_fails_the_job_unless_that_is_turned_off(project):
+    pull_request(project, EDIT, review="{checks: []}")
+    step(project, "fetch")
+    reviewed = step(project, "review")
+    assert reviewed.code == 7 and "add review.checks" in reviewed.out.splitlines()[-1]
+    assert step(project, "review", **{"fail-on": "fail"}).code == 0
+
+
 def test_a_breach_fails_the_job_at_its_file(project):
     pull_request(project, f"{BREACH}; touch '##[error]x'; git add .")
     step(project, "fetch")
@@ -93,7 +102,6 @@ def test_the_base_may_be_spelled_in_full(project, base):
 @pytest.mark.skipif(sys.platform != "linux", reason="these are the mechanisms of Linux")
 @pytest.mark.parametrize("fail_on", ["doubt", "fail"])
 def test_the_job_fails_if_no_check_could_run(project, fail_on):
-    project.configure("review: {checks: ['true']}\n")
     pull_request(project, EDIT)
     stand_in(project, "bwrap", "exit 1")
     (project.stage / "sitecustomize.py").write_text(
@@ -114,8 +122,7 @@ def test_the_job_fails_if_no_check_could_run(project, fail_on):
     ],
 )
 def test_a_check_that_already_fails_passes_the_gate_only_if_it_was_compared(project, check, codes):
-    project.configure(f"review:\n  checks: [{check!r}]\n  no_worse: [{check!r}]\n")
-    pull_request(project, EDIT)
+    pull_request(project, EDIT, review=json.dumps({"checks": [check], "no_worse": [check]}))
     step(project, "fetch")
     assert [step(project, "review", **{"fail-on": level}).code for level in ("doubt", "fail")] == codes
 
