@@ -54,7 +54,8 @@ def review_branch(
     callers_sandbox.require_outside(workdir)
     git, store = Git.discover(workdir), Store.near(workdir)
     if not (options.workdir or options.story or options.prompt or options.prompt_file or options.allow):
-        workdir = _project_folder(git, workdir)  # A branch is the same wherever the caller stands.
+        # A branch is the same wherever the caller stands.
+        workdir = next(iter(_configured_folders(git, workdir)), workdir)
     tip, fork = _tip_and_fork(git, base)
     settings = _callers_settings(store, git, tip, workdir)
     contract = _contract(store, git, tip, fork, replace(options, workdir=workdir), settings)
@@ -78,9 +79,10 @@ def review_branch(
     return reviewed
 
 
-def _project_folder(git: Git, workdir: Path) -> Path:
-    folders = [folder for folder in (workdir, *workdir.parents) if folder.is_relative_to(git.root)]
-    return next((folder for folder in folders if (folder / load_config.OWN_FILE).is_file()), workdir)
+def _configured_folders(git: Git, workdir: Path) -> list[Path]:
+    """The nearest comes first."""
+    folders = load_config.folders_up_to(git.root, workdir)
+    return [folder for folder in folders if (folder / load_config.OWN_FILE).is_file()]
 
 
 def _tip_and_fork(git: Git, base: str) -> tuple[str, str]:
@@ -105,10 +107,8 @@ def _tip_and_fork(git: Git, base: str) -> tuple[str, str]:
 def _callers_settings(store: Store, git: Git, tip: str, workdir: Path) -> list[str]:
     """Configuration that no commit brings: a file that is not in git at all, or what `init` has just written."""
     found = []
-    for folder in (workdir, *workdir.parents):
+    for folder in _configured_folders(git, workdir):
         file = folder / load_config.OWN_FILE
-        if not folder.is_relative_to(git.root) or not file.is_file():
-            continue
         path = str(file.relative_to(git.root))
         is_in_git = git.resolve(f"{tip}:{path}") or git.resolve(f"HEAD:{path}")
         if not is_in_git or (is_own(store.home, file) and not git.succeeds("diff", "--quiet", "HEAD", "--", path)):

@@ -142,8 +142,9 @@ def _new_complaints(result: CheckResult, before: CheckResult, mark: str) -> tupl
     now = [each[1:] for each in result.complaints if each.startswith(mark)]
     new = []
     for complaint in sorted(now, key=lambda each: each not in word_for_word):
-        unmatched[_without_numbers(complaint)] -= 1
-        if unmatched[_without_numbers(complaint)] < 0:
+        wording = _without_numbers(complaint)
+        unmatched[wording] -= 1
+        if unmatched[wording] < 0:
             new.append(complaint)
     return tuple(dict.fromkeys(new))[:_MOST_NEW]
 

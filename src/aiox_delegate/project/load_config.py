@@ -46,7 +46,7 @@ class Project(Struct, frozen=True, kw_only=True):
 
 def load(workdir: Path, root: Path | None, frozen: Config | None = None) -> Project:
     """Each kind of file is looked for from `workdir` up to the repository's root. `frozen` stands in for our own."""
-    folders = _folders_up_to(root, workdir)
+    folders = folders_up_to(root, workdir)
     own = _nearest(folders, (OWN_FILE,))
     core = _nearest(folders, _CORE_FOLDERS)
     aidf = _nearest(folders, _AIDF_FILES)
@@ -81,7 +81,7 @@ def load(workdir: Path, root: Path | None, frozen: Config | None = None) -> Proj
     )
 
 
-def _folders_up_to(root: Path | None, workdir: Path) -> list[Path]:
+def folders_up_to(root: Path | None, workdir: Path) -> list[Path]:
     return [folder for folder in (workdir, *workdir.parents) if root is None or folder.is_relative_to(root)]
 
 

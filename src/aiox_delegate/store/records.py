@@ -365,8 +365,8 @@ def find(reference: str, folder: Path) -> Record:
     if reference == "last" and not near.names():
         raise InputError("there is no run here yet, so `last` names none", "start one with `aiox-delegate -s STORY`")
     guess = nearest(path.name, {name[_STAMP + 1 :] for name in near.names()[:200]})
-    hint = f"did you mean {guess}?" if guess else "`aiox-delegate list` shows this repository's runs"
-    hint += "; after a gc, `git for-each-ref refs/aiox/` shows the work that is still kept"
+    hint = f"did you mean {guess}?" if guess else "`aiox-delegate list` shows this repository's runs."
+    hint += " After a gc, `git for-each-ref refs/aiox/` shows the work that is still kept"
     raise InputError(f"there is no run {reference}", hint)
 
 

@@ -1,7 +1,7 @@
 """Removing a run's worktree, once what it alone holds has been kept."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -84,7 +84,8 @@ def salvage(record: Record, run: Run, by: Command, *, dry_run: bool = False) -> 
         return f"it holds many ignored files of the executor's; `aiox-delegate gc --discard {run.name}` removes it"
     if not dry_run:
         _save_tree(record, run, surveyed, end)
-        Keeper(record, by).keep(run.root / path for path in _files_to_keep(record, run, surveyed))
+        to_keep = _files_to_keep(run, surveyed, never_landed=(*ignored.added, *ignored.edited))
+        Keeper(record, by).keep(run.root / path for path in to_keep)
     return None
 
 
@@ -98,12 +99,11 @@ def _save_tree(record: Record, run: Run, surveyed: Survey, end: Snapshot | None)
     top.git.set_refs({run.ref("worktree"): top.git.commit(tree, [top.state.head], "Later work in a worktree")})
 
 
-def _files_to_keep(record: Record, run: Run, surveyed: Survey) -> set[str]:
+def _files_to_keep(run: Run, surveyed: Survey, never_landed: Iterable[str]) -> set[str]:
     """Later writes, the executor's ignored source files, and work that did not land and that no blob holds."""
     manifest, ignored, dirty = surveyed.manifest, set(surveyed.ignored), set(surveyed.dirty)
     ended_ns = run.ended_ns or run.created_ns
-    never_landed = extras.changed_since_launch(record)
-    files = {*never_landed.added, *never_landed.edited}
+    files = set(never_landed)
     for path, info in manifest.items():
         if info[file_stats.CTIME] <= ended_ns or never_lands(path, manifest):
             continue

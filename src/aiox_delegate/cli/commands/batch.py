@@ -60,7 +60,7 @@ def command(files: tuple[Path, ...], jobs: int | None, dry_run: bool, as_json: b
     return output.by_status(run.status)
 
 
-def _show_plan(planned: plan_batch.BatchPlan, as_json: bool) -> None:
+def _show_plan(planned: BatchPlan, as_json: bool) -> None:
     facts = _of_plan(planned)
     if as_json:
         emit(facts, as_json)

@@ -54,11 +54,12 @@ def find(side: Side) -> Iterator[Tell]:
     if side.is_test:
         return
     source = side.source
+    changed_throws = {node.start_byte for node in side.of_kind(syntax_tree.THROWS)}
     for node in side.nodes:
         if node.type in syntax_tree.COMMENTS and _admits_a_gap(source, node):
             yield Tell("leaves-stub", node, "a comment says that this is not finished")
-        elif _raises_stub(source, node) and not _is_abstract(source, node):
-            severity: Severity = "open" if _refuses_a_case_as_usual(side, node) else "doubt"
+        elif _is_unimplemented(source, node):
+            severity: Severity = "open" if _refuses_a_case_as_usual(source, node, changed_throws) else "doubt"
             yield Tell("leaves-stub", node, "this is left unimplemented", severity=severity)
         elif _is_an_empty_branch(source, node):
             yield Tell("leaves-stub", node, "this condition is tested, and nothing is done about it")
@@ -123,23 +124,22 @@ def _raises_stub(source: Source, node: Node) -> bool:
     return bool(raises and re.search(f"{_RAISES_STUB}|{_UNFINISHED}", text))
 
 
-def _refuses_a_case_as_usual(side: Side, raising: Node) -> bool:
+def _is_unimplemented(source: Source, node: Node) -> bool:
+    return _raises_stub(source, node) and not _is_abstract(source, node)
+
+
+def _refuses_a_case_as_usual(source: Source, raising: Node, changed_throws: set[int]) -> bool:
     """Whether a function that does other work turns down one case, as the file's untouched functions do."""
     function = enclosing_function(raising)
-    return function is not None and not _does_nothing(side.source, function) and _raises_elsewhere(side)
-
-
-def _raises_elsewhere(side: Side) -> bool:
-    changed = {node.start_byte for node in side.of_kind(syntax_tree.THROWS)}
-    return not _stub_raises(side.source) <= changed
+    if function is None or _does_nothing(source, function):
+        return False
+    return not _unimplemented_throws(source) <= changed_throws
 
 
 @lru_cache(2)
-def _stub_raises(source: Source) -> frozenset[int]:
+def _unimplemented_throws(source: Source) -> frozenset[int]:
     throws = (node for node in walk(source.root) if node.type in syntax_tree.THROWS)
-    return frozenset(
-        node.start_byte for node in throws if _raises_stub(source, node) and not _is_abstract(source, node)
-    )
+    return frozenset(node.start_byte for node in throws if _is_unimplemented(source, node))
 
 
 def _is_abstract(source: Source, raising: Node) -> bool:
