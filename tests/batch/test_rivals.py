@@ -18,7 +18,7 @@ def contest(project, old_test="fees.fee(1) == 5", **candidates):
     providers = {}
     for name, files in candidates.items():
         script = "; ".join(f"printf %s {shlex.quote(text)} > {path}" for path, text in files.items())
-        providers[name] = {"command": ["sh", "-c", script]}
+        providers[name] = {"command": ["sh", "-c", script or "echo No change is needed."]}
     project.commit({"fees.py": "def fee(weight):\n    return 5\n", **a_test("old", old_test)})
     project.configure(f"providers: {json.dumps(providers)}\n")
     contract = ("-t", "job", "-p", "Add it", "--criterion", "Heavy parcels cost more", "--check", PYTEST)
@@ -79,3 +79,12 @@ def test_an_old_test_that_two_candidates_change_is_tried_on_the_third(project):
     updated = {"fees.py": RIGHT, **a_test("old", "fees.fee(2) == 9")}
     reviews = contest(project, "fees.fee(2) == 5", third={"fees.py": WRONG}, one=updated, other=updated)
     assert list(reviews)[-1] == "third" and set(doubts(reviews["third"])) == {"independent-test-fails"}
+
+
+def test_saying_that_no_change_is_needed_does_not_win(project):
+    assert list(contest(project, idle={}, bare={"fees.py": RIGHT})) == ["bare", "idle"]
+
+
+def test_a_rivals_test_refutes_that_no_change_is_needed(project):
+    reviews = contest(project, idle={}, tested={"fees.py": RIGHT, **a_test("new", "fees.fee(2) == 9")})
+    assert doubts(reviews["idle"]) == ["independent-test-fails"]

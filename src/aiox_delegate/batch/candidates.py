@@ -59,6 +59,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     provider: str
     failures: int
     did_nothing: bool = False
+    says_no_change_is_needed: bool = False
     rivals_failed: int = 0  # The other candidates that wrote a test which fails on its code.
     is_tested: bool = False  # A test of its own needs its change.
     doubts: int = 0
@@ -69,7 +70,8 @@ class Standing(Struct, frozen=True, kw_only=True):
     def sort_key(self) -> tuple[int, ...]:
         """Tests come before doubts, since a candidate that writes none gives little to doubt."""
         by_tests = (self.rivals_failed, not self.is_tested)
-        return (self.did_nothing, self.failures, *by_tests, self.doubts, -self.proven, self.lines)
+        by_outcome = (self.did_nothing, self.failures, self.says_no_change_is_needed)
+        return (*by_outcome, *by_tests, self.doubts, -self.proven, self.lines)
 
 
 def candidate_choices(best_of: int | str, provider: str | None) -> list[str | None]:
@@ -93,6 +95,8 @@ def why_it_won(winner: Standing, runner_up: Standing) -> str:
         return "it made a change, and the next made none"
     if winner.failures != runner_up.failures:
         return f"it has {plural(winner.failures, 'failure')}, and the next has {runner_up.failures}"
+    if winner.says_no_change_is_needed != runner_up.says_no_change_is_needed:
+        return "it made a change, and the next only says that none is needed"
     if winner.rivals_failed != runner_up.rivals_failed:
         failed = plural(winner.rivals_failed, "rival")
         return f"it fails the tests of {failed}, and the next those of {runner_up.rivals_failed}"

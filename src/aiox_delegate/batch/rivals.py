@@ -12,6 +12,7 @@ from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.verdict.evidence.old_tests import ITEM, first_lines
 from aiox_delegate.verdict.evidence.outside_tests import Outcomes, OutsideTests
 from aiox_delegate.verdict.evidence.trials import TrialRunner
+from aiox_delegate.verdict.items.work import NO_CHANGE_NEEDED
 from aiox_delegate.verdict.syntax.file_roles import role
 
 
@@ -25,7 +26,7 @@ def compare(records: Sequence[Record]) -> list[tuple[Record, Comparison]]:
 
 
 def _was_checked(review: Review) -> bool:
-    return bool(review.changes and review.checks) and not any(result.unconfinable for result in review.checks)
+    return bool(review.checks) and not any(result.unconfinable for result in review.checks)
 
 
 class _Candidate:
@@ -98,6 +99,7 @@ def standing_of(record: Record) -> Standing:
         rivals_failed=comparison.rivals_failed if comparison else 0,
         is_tested=bool(proof and proof.holds),
         did_nothing=bool(review.failures) and not review.changes,
+        says_no_change_is_needed=any(finding.rule == NO_CHANGE_NEEDED for finding in review.findings),
         doubts=len(review.doubts),
         proven=sum(map(_is_proven, review.criteria)),
         lines=sum(change.added + change.removed for change in review.changes if role(change.path) != "test"),

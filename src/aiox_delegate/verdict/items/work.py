@@ -15,7 +15,8 @@ from aiox_delegate.verdict.next_step import WORK_GONE
 from aiox_delegate.verdict.syntax.runner_settings import changed_tool_sections
 
 EXECUTION = "execution"
-_NO_CHANGE_NEEDED = (
+NO_CHANGE_NEEDED = "no-change-needed"
+_SAYS_SO = (
     r"(?i)\b(?:no (?:code |further )?changes? (?:is |are |was |were )?(?:needed|necessary|required)"
     r"|nothing (?:needs |needed )?to (?:be )?changed?)\b"
 )
@@ -57,9 +58,9 @@ def _problem(evidence: Evidence) -> Finding | None:
     if evidence.job.sandbox == "read-only" or evidence.job.task.only_verifies:
         return None
     for line in evidence.executor_report.splitlines():
-        if re.search(_NO_CHANGE_NEEDED, line):
+        if re.search(_SAYS_SO, line):
             message = f"nothing changed, so confirm what the executor says: {shorten(line.strip(), 300)}"
-            return Finding(EXECUTION, None, message, "open", rule="no-change-needed")
+            return Finding(EXECUTION, None, message, "open", rule=NO_CHANGE_NEEDED)
     author = "branch" if run.reviews_a_branch else "run"
     return Finding(EXECUTION, None, f"the {author} changed nothing", rule="no-change")
 
