@@ -271,3 +271,36 @@ def test_a_file_comes_back_to_a_disk_with_no_room_for_a_copy(project, monkeypatc
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=0))
     aiox_delegate.restore(aiox_delegate.find(run), [DATABASE])
     assert project.read(DATABASE) == "hours of rows" and (project.root / DATABASE).stat().st_nlink == 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "mv data ../moved; ln -s ../moved data",
+        "mv data build/moved; ln -s build/moved data",
+        "rm -r data; mkdir -p ../other/old; echo theirs > ../other/results.db; ln -s ../other data",
+    ],
+)
+def test_a_folder_that_a_link_replaced_comes_back(project, damage):
+    project.write({"data/old/rows.csv": "older rows"})
+    project.run(f"{EDIT}; {damage}")
+    assert "in use" not in notes(reject(project))
+    assert not (project.root / "data").is_symlink()
+    assert (project.read(DATABASE), project.read("data/old/rows.csv")) == ("hours of rows", "older rows")
+
+
+def test_a_write_that_keeps_the_size_and_the_time_is_undone(project):
+    project.run(f"{EDIT}; printf 'HOURS OF ROWS' > ../fake; touch -r {DATABASE} ../fake; cp -p ../fake {DATABASE}")
+    assert project.read(DATABASE) == "HOURS OF ROWS"
+    reject(project)
+    assert project.read(DATABASE) == "hours of rows"
+
+
+def test_data_that_lies_among_build_output_comes_back(project):
+    project.write({"build/runs/scores.csv": "a night of training", "build/node_modules/p/table.csv": "installed"})
+    project.run(f"{EDIT}; rm -r build")
+    reject(project)
+    assert [str(file.relative_to(project.root)) for file in project.root.glob("build/**/*.*")] == [
+        "build/runs/scores.csv"
+    ]
+    assert project.read("build/runs/scores.csv") == "a night of training"

@@ -3,7 +3,7 @@
 | Kind         | What brings it back                  | Given to a check | Kept for a reject |
 | ------------ | ------------------------------------ | ---------------- | ----------------- |
 | `cache`      | its tool, whenever that runs         | no               | no                |
-| `build`      | a build, when somebody asks for one  | yes              | no                |
+| `build`      | a build, when somebody asks for one  | yes              | its data files    |
 | `dependency` | an install                           | yes              | no                |
 | `data`       | nothing                              | yes              | yes               |
 
@@ -28,6 +28,10 @@ _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta/history")
 _CACHE_FILE = re.compile(
     r"(?:^|/)(?:__pycache__/[^/]+\.pyc|\.coverage(?:\.[^/]+\.(?:pid)?\d+\.\w+(?:\.H\w+h)?)?|\.(?:es|style)lintcache"
     r"|\.DS_Store|[^/]+\.(?:tsbuildinfo|aiox-partial))\Z"
+)
+_DATA_FILE = re.compile(
+    r"(?i)\.(?:[ct]sv|jsonl|ndjson|xlsx?|ods|parquet|feather|db|sqlite3?|duckdb|dump|npy|npz|pkl|h5|pth?|ckpt"
+    r"|safetensors)(?:-wal|\.gz)?\Z"
 )
 _SECRET_STARTS = (".env", "id_rsa", "id_ecdsa", "id_ed25519")
 _SECRET_ENDS = (".env", ".pem", ".key", ".p12", ".pfx", ".jks", ".keystore")
@@ -130,6 +134,16 @@ def is_keyed_cache(folder: str, files: Container[str]) -> bool:
 def may_hold_reports(folder: str, files: Container[str]) -> bool:
     """Whether it is worth searching for what a test runner or a coverage tool wrote."""
     return _row_of(folder, files).may_hold_reports and not f"/{folder}".endswith(("/.git/", "/.aiox/"))
+
+
+def may_hold_data(folder: str, files: Container[str]) -> bool:
+    """Whether this is taken for build output only because a manifest lies beside it."""
+    row = _row_of(folder, files)
+    return row.kind == "build" and bool(row.markers)
+
+
+def is_named_as_data(path: str) -> bool:
+    return _DATA_FILE.search(path) is not None
 
 
 def may_be_generated(name: str) -> bool:

@@ -26,7 +26,7 @@ from aiox_delegate.model.change import (
 )
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.run import Run
-from aiox_delegate.model.untracked import kind_of_folder, never_lands, outermost
+from aiox_delegate.model.untracked import is_named_as_data, kind_of_folder, may_hold_data, never_lands, outermost
 from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record
 from aiox_delegate.system.files import clone, is_linked
@@ -110,7 +110,7 @@ def settle(record: Record, run: Run, ended_at: float | None) -> None:
 def _note_removed_folders(record: Record, root: Path, shelf: Path) -> None:
     folders = file_stats.load(shelf / _FOLDER_LIST) if (shelf / _FOLDER_LIST).exists() else {}
     ignored = set(record.baseline.read().ignored)
-    gone = [path for path in folders if not is_folder(root / path)]
+    gone = [path for path in folders if not is_folder(root / path) or safekeeping.files_above(root, [path])]
     removed = {path: folders[path][MODE] for path in gone if not _is_left_to_git(root, path, ignored)}
     if removed:
         record.removed_folders.write(removed | (record.removed_folders.get() or {}))
@@ -125,14 +125,18 @@ def _keep_altered(record: Record, root: Path, shelf: Path, ended_at: float | Non
     # An earlier attempt has kept the user's version of these, and nobody else has touched them since.
     found = {path: file for path, file in altered(record).items() if is_same(files.get(path), file.left)}
     ignored = set(record.baseline.read().ignored)
+    on_disk = _stats(root, files.keys() | found.keys())
     copies = {}
     for number, (path, before) in enumerate(files.items()):
-        now = stat_of(root, path)
-        if path in found or is_same(now, before) or (now and _is_running_record(path)):
+        now = on_disk[path]
+        if path in found or now == before or (now and _is_running_record(path)):
+            continue
+        held = stat_of(shelf, str(number))
+        # `cp -p` may change only the ctime, and so does a new link. A copy can tell which it was.
+        if is_same(now, before) and not _is_a_copy(held, before):
             continue
         if _is_left_to_git(root, path, ignored) or is_own(record.store.home, root / path):
             continue
-        held = stat_of(shelf, str(number))
         if _is_intact(held, before) or (held and _is_running_record(path)):
             copies[root / path] = shelf / str(number)
         else:
@@ -140,12 +144,22 @@ def _keep_altered(record: Record, root: Path, shelf: Path, ended_at: float | Non
     if copies:
         for file, original in Keeper(record, "executor").take_in(copies).items():
             found[str(file.relative_to(root))] = Altered(record.name, original)
-    return {path: _as_left(file, stat_of(root, path), ended_at) for path, file in found.items()}
+    return {path: _as_left(file, on_disk[path], ended_at) for path, file in found.items()}
+
+
+def _stats(root: Path, paths: Collection[str]) -> dict[str, Stat | None]:
+    """A file is gone if a link has taken the place of its folder, wherever that link leads."""
+    links = {f"{link.relative_to(root)}/" for link in safekeeping.files_above(root, paths)}
+    return {path: None if ignore.covering(path, links) else stat_of(root, path) for path in paths}
+
+
+def _is_a_copy(held: Stat | None, before: Stat) -> bool:
+    return held is not None and held[INODE] != before[INODE]
 
 
 def _is_intact(held: Stat | None, before: Stat) -> bool:
     """A write in place changes a hard link too."""
-    return held is not None and (held[INODE] != before[INODE] or is_same(held, before))
+    return _is_a_copy(held, before) or is_same(held, before)
 
 
 def _as_left(file: Altered, now: Stat | None, ended_at: float | None) -> Altered:
@@ -236,8 +250,8 @@ def put_back(keeper: Keeper, checkout: Checkout, baseline: Baseline, after: int 
     if not in_use:
         return back, []
     way_back = f"`aiox-delegate restore {record.name} PATH` gives their versions from before the run"
-    names = some(sorted(in_use))
-    return back, [f"these ignored files have been in use since the run, so they stay, and {way_back}: {names}"]
+    why = "they or others of their folder have been in use since the run"
+    return back, [f"these ignored files were not put back, as {why}; {way_back}: {some(sorted(in_use))}"]
 
 
 def put_files_back(
@@ -264,8 +278,8 @@ def _in_use(root: Path, baseline: Baseline, altered: dict[str, Altered]) -> set[
         return re.sub(f"(?:{'|'.join(_JOURNALS)})$", "", ignore.covering(path, entries) or path)
 
     busy = {group_of(path) for path in _open_files(root)}
-    for path, file in altered.items():
-        if not file.is_executors or not file_stats.is_same(file_stats.stat_of(root, path), file.left):
+    for path, now in _stats(root, altered).items():
+        if not altered[path].is_executors or not is_same(now, altered[path].left):
             busy.add(group_of(path))
     return {path for path in altered if group_of(path) in busy}
 
@@ -299,15 +313,28 @@ def _find_data(root: Path, baseline: Baseline) -> Data:
     pending = [entry for entry in (*baseline.ignored, *clones) if not _is_part_of_a_tools_work(root, entry)]
     while pending:
         path = pending.pop()
-        if path in baseline.kept or path == baseline.run_base or _is_replaceable(root, path):
+        if path in baseline.kept or path == baseline.run_base:
             continue
-        if path.endswith("/"):
+        if _is_replaceable(root, path):
+            found.files.update(_data_among_build_output(root, path))
+        elif path.endswith("/"):
             pending += _entries(root, path)
             with suppress(OSError):
                 found.folders[path] = stat.S_IMODE(os.lstat(root / path).st_mode)
         elif info := stat_of(root, path):
             found.files[path] = info
     return found
+
+
+def _data_among_build_output(root: Path, folder: str) -> Iterator[tuple[str, Stat]]:
+    """People also save results in a folder such as `out/`."""
+    pending = [folder] if folder.endswith("/") and may_hold_data(folder, OnDisk(root)) else []
+    while pending:
+        for path in _entries(root, pending.pop()):
+            if path.endswith("/") and kind_of_folder(path, OnDisk(root)) in ("data", "build"):
+                pending.append(path)
+            elif is_named_as_data(path) and (info := stat_of(root, path)):
+                yield path, info
 
 
 def _is_part_of_a_tools_work(root: Path, entry: str) -> bool:

@@ -47,6 +47,8 @@ def copy_of(record: Record, kept: KeptFile) -> Path:
 
 def is_in_place(record: Record, kept: KeptFile) -> bool:
     """Whether the path holds what was kept of it."""
+    if kept.by == "executor" and kept.path.parent.resolve() != kept.path.parent:
+        return False  # Its folder has been replaced by a link.
     if kept.path.is_symlink():
         return kept.kind == "link" and os.readlink(kept.path) == kept.content
     if kept.kind == "moved":
@@ -284,7 +286,8 @@ def _put_content_back(record: Record, kept: KeptFile) -> None:
 
 def files_above(root: Path, paths: Iterable[str]) -> list[Path]:
     """The files and links that stand where these paths need a folder."""
-    folders = {folder for path in paths for folder in Path(path).parents[:-1]}
+    holding = set(map(os.path.dirname, paths))
+    folders = {folder for each in holding if each for folder in (Path(each), *Path(each).parents[:-1])}
     return [root / folder for folder in sorted(folders) if is_file_or_link(root / folder)]
 
 
