@@ -87,3 +87,12 @@ def test_a_running_executor_is_watched_and_redirected(project):
     assert not is_alive(pid) and "resume" in project.calls[1].argv
     assert project.review("last").changed == {"shop/price.py"}
     assert f"RUN_DIR={second['RUN_DIR']}\n".encode() in waiter.communicate()[0]
+
+
+def test_a_check_that_the_user_adds_runs_in_its_configured_place(project):
+    project.configure("review: {checks: [test -f built]}\n")
+    project.run(EDIT)
+    project.write({CONFIG: FILES[CONFIG] + "review: {checks: [touch built, test -f built]}\n"})
+    iterate(project)
+    checks = project.review("last").json["checks"]
+    assert [(each["command"], each["exit_code"]) for each in checks] == [("touch built", 0), ("test -f built", 0)]

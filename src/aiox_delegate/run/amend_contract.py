@@ -173,6 +173,7 @@ def _without(entries: Sequence[T], unwanted: Sequence[T]) -> tuple[T, ...]:
 
 
 def _shifted(frozen: Sequence[T], before: Sequence[T], after: Sequence[T]) -> tuple[T, ...]:
-    """`frozen`, changed as `before` changed to become `after`."""
+    """`frozen`, changed as `before` changed to become `after`. The order is that of `after`."""
     kept = _without(frozen, _without(before, after))
-    return (*kept, *_without(after, (*before, *kept)))
+    wanted = [entry for entry in after if entry in kept or entry not in before]
+    return (*wanted, *_without(kept, wanted))
