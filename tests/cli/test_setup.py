@@ -28,7 +28,7 @@ def test_init_says_what_it_left_out_and_that_it_found_no_check(project):
     project.sh("git rm -qr .aiox")
     project.commit({"package.json": json.dumps({"scripts": {"test": "jest"}, "devDependencies": {"jest": "29"}})})
     made = project.delegate("init")
-    assert made.code == 0 and "`npm test` is left out" in made.err and "no check was found" in made.err
+    assert made.code == 0 and "`npm test` is left out" in made.err and "no check is declared" in made.err
 
 
 @pytest.mark.parametrize(

@@ -156,3 +156,20 @@ def test_a_check_that_is_not_installed_is_left_out_and_named(proposed, files, la
 def test_a_broken_manifest_is_named(proposed, name):
     with pytest.raises(InputError, match=name):
         proposed({name: "["})
+
+
+@pytest.mark.parametrize(
+    ("test", "ignored", "script", "expected"),
+    [
+        ("require('../lib/shop.js')", "/lib", "jest", "npm run build && npm test"),
+        ("import { price } from 'shop'", "node_modules\r\nlib/\r\n", "jest", "npm run build && npm test"),
+        ("require('../src/shop.js')", "/lib", "jest", "npm test"),
+        ("require('../lib/shop.js')", "node_modules", "jest", "npm test"),
+        ("require('../lib/shop.js')", "/lib", "npm run build && jest", "npm test"),
+        ("require('../lib/shop.js')", "/lib", "tsc -b && jest", "npm test"),
+    ],
+)
+def test_tests_that_load_ignored_build_output_get_a_build_first(proposed, test, ignored, script, expected):
+    manifest = {"name": "shop", "main": "./lib/shop.js", "scripts": {"build": "tsc -b", "test": script}}
+    files = {"package.json": json.dumps(manifest), ".gitignore": ignored, "test/shop.js": test}
+    assert [each.command for each in proposed(files)] == [expected]

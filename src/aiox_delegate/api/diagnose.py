@@ -194,7 +194,7 @@ def _cannot_start(command: str, program: str) -> HealthCheck:
 
 
 def _no_tests(commands: list[str]) -> HealthCheck:
-    cause = "no check runs tests" if commands else "no check was found, so no check runs tests"
+    cause = "no check runs tests" if commands else "no check is declared, so no check runs tests"
     fix = f"list a command that does under review.checks in {load_config.OWN_FILE}"
     return HealthCheck("checks", "problem", f"{cause}, and a review cannot show that a change works", fix)
 

@@ -15,8 +15,7 @@ from aiox_delegate.project import commands
 from aiox_delegate.project.commands import just_recipes, make_rules, reached_recipes, reached_targets
 from aiox_delegate.project.toolchains import node, others, python
 from aiox_delegate.project.toolchains.automation import Automation
-from aiox_delegate.project.toolchains.proposal import KINDS, Proposal, Recipe, Recipes, choose
-from aiox_delegate.system.read_input import read_bytes
+from aiox_delegate.project.toolchains.proposal import KINDS, Proposal, Recipe, Recipes, choose, text_of
 
 Toolchain = Callable[[Path], Iterator[Proposal]]
 
@@ -109,7 +108,7 @@ def _with_recipes(folder: Path, native: list[Proposal]) -> list[Proposal]:
             continue
         automation = Automation(folder)
         in_ci = automation.recipes_in_ci(program)
-        recipes = runner.read(read_bytes(file).decode("utf-8-sig", "replace"))
+        recipes = runner.read(text_of(file))
         for kind, (recipe, *_) in choose(recipes, runner.reach, in_ci).items():
             replaced = _replaced_by(recipe, kind, proposals)
             needed = [each for each in replaced if _is_run_by(each, recipe.reached.values())]

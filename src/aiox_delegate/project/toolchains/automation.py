@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
-from aiox_delegate.project.toolchains.proposal import only_checks, up_to_root
-from aiox_delegate.system.read_input import load_toml, read_bytes, toml_table
+from aiox_delegate.project.toolchains.proposal import only_checks, text_of, up_to_root
+from aiox_delegate.system.read_input import load_toml, toml_table
 
 _CI_FILES = """.github/workflows/*.y*ml .github/actions/*/action.y*ml .gitlab-ci.yml .circleci/config.yml
 azure-pipelines.yml .travis.yml bitbucket-pipelines.yml .woodpecker.y*ml tox.ini noxfile.py""".split()
@@ -47,18 +47,18 @@ class Automation:
         for folder in up_to_root(self.project):
             for pattern in patterns:
                 for file in filter(Path.is_file, sorted(folder.glob(pattern), key=_tests_first)):
-                    yield from _lines(_text(file))
+                    yield from _lines(text_of(file))
 
     def _hooks(self) -> Iterator[str]:
         for folder in up_to_root(self.project):
             hooks = folder / ".pre-commit-config.yaml"
             if hooks.is_file():
-                yield from re.findall(r"(?m)^\s*-\s*id:\s*['\"]?(\w+)(?:-check)?['\"]?\s*$", _text(hooks))
+                yield from re.findall(r"(?m)^\s*-\s*id:\s*['\"]?(\w+)(?:-check)?['\"]?\s*$", text_of(hooks))
 
     def _in_pyproject(self) -> Iterator[str]:
         pyproject = self.project / "pyproject.toml"
         if pyproject.is_file():
-            tools = toml_table(load_toml(_text(pyproject), str(pyproject)), "tool")
+            tools = toml_table(load_toml(text_of(pyproject), str(pyproject)), "tool")
             yield from _lines(str(toml_table(tools, "tox").get("legacy_tox_ini", "")))
             for runner in _TASK_RUNNERS:
                 yield from _in_table(tools.get(runner), is_command=False)
@@ -101,10 +101,6 @@ def _tests_first(file: Path) -> tuple[bool, Path]:
 
 def _named_parts(line: str) -> tuple[str, ...]:
     return tuple(path for path in re.findall(_PATH, line) if path not in ("./...", "./", "tests/", "test/"))
-
-
-def _text(file: Path) -> str:
-    return read_bytes(file).decode("utf-8-sig", "replace")
 
 
 def _lines(text: str) -> Iterator[str]:

@@ -5,12 +5,23 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from aiox_delegate.model.errors import InputError
 from aiox_delegate.model.untracked import may_be_generated
 from aiox_delegate.project import commands
 from aiox_delegate.project.commands import reached_scripts
 from aiox_delegate.project.toolchains.automation import Automation
-from aiox_delegate.project.toolchains.proposal import KINDS, Proposal, choose, in_turn, up_to_root
+from aiox_delegate.project.toolchains.proposal import (
+    KINDS,
+    Proposal,
+    Recipes,
+    choose,
+    in_turn,
+    only_checks,
+    text_of,
+    up_to_root,
+)
 from aiox_delegate.system.read_input import Table, load_json, read_text, toml_table
 
 LOCK_FILES = {
@@ -21,6 +32,9 @@ LOCK_FILES = {
     "package-lock.json": "npm",
 }
 _RUNNER = r"bun test|node --test|(?:npx|bunx|pnpm|pnpm exec|yarn) (?:vitest|jest|mocha|ava)"
+_SCRIPT_FILE = r"\.[cm]?[jt]sx?$"
+_NAMED_AS_A_TEST = rf"[._](?:test|spec){_SCRIPT_FILE}"
+_TEST_FOLDERS = frozenset({"test", "tests", "__tests__", "spec"})
 
 
 def proposals(project: Path) -> Iterator[Proposal]:
@@ -45,15 +59,47 @@ def proposals(project: Path) -> Iterator[Proposal]:
         if kind == "test":
             for call in automation.spellings(_RUNNER, ["bun test"] if manager == "bun" and _has_tests(project) else []):
                 candidates.append(Proposal(kind, commands.run_once(call, project), call, lacks))
+            if _tests_need_a_build(project, package, scripts):
+                candidates = [_after_a_build(each, manager, scripts) for each in candidates]
         yield from in_turn(candidates)
 
 
 def _has_tests(project: Path) -> bool:
-    for _, folders, names in os.walk(project):
-        folders[:] = [name for name in folders if not may_be_generated(name) and not name.startswith(".")]
-        if any(re.search(r"[._](?:test|spec)\.[cm]?[jt]sx?$", name) for name in names):
-            return True
-    return False
+    return any(re.search(_NAMED_AS_A_TEST, file.name) for file in _test_files(project))
+
+
+def _test_files(project: Path) -> Iterator[Path]:
+    for folder, inner, names in os.walk(project):
+        inner[:] = [name for name in inner if not may_be_generated(name) and not name.startswith(".")]
+        holds_tests = not _TEST_FOLDERS.isdisjoint(Path(folder).relative_to(project).parts)
+        pattern = _SCRIPT_FILE if holds_tests else _NAMED_AS_A_TEST
+        yield from (Path(folder, name) for name in names if re.search(pattern, name))
+
+
+def _tests_need_a_build(project: Path, package: Table, scripts: Recipes) -> bool:
+    """Whether a test loads an ignored folder that the package publishes. Without a build, it would test old code."""
+    if "build" not in scripts or not only_checks("\n".join(reached_scripts("build", scripts).values())):
+        return False
+    entry_points = str([package.get(key) for key in ("main", "module", "exports", "bin")])
+    published = set(re.findall(r"'(?:\./)?([\w-]+)/", entry_points))
+    built = "|".join(published & _ignored_names(project))
+    if not built:
+        return False
+    by_path = rf"""["'`](?:\.{{1,2}}/)+(?:{built})["'`/]"""
+    by_name = rf"""(?:from |(?:require|import)\()["']{re.escape(str(package.get("name")))}["'/]"""
+    texts = (text_of(file) for file in _test_files(project) if file.is_file())
+    return any(re.search(f"{by_path}|{by_name}", text) for text in texts)
+
+
+def _ignored_names(project: Path) -> set[str]:
+    files = [folder / ".gitignore" for folder in up_to_root(project)]
+    return {rule.strip("/*") for file in files if file.is_file() for rule in text_of(file).split()}
+
+
+def _after_a_build(proposal: Proposal, manager: str, scripts: Recipes) -> Proposal:
+    reached = reached_scripts(proposal.tool.removeprefix(f"{manager} "), scripts)
+    builds_already = any(name.startswith("build") or scripts["build"] in text for name, text in reached.items())
+    return proposal if builds_already else replace(proposal, command=f"{manager} run build && {proposal.command}")
 
 
 def _manager(project: Path, package: Table) -> str:

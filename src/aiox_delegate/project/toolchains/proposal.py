@@ -7,6 +7,8 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from aiox_delegate.system.read_input import read_bytes
+
 Recipes = dict[str, str]
 
 KINDS = {
@@ -78,3 +80,7 @@ def up_to_root(project: Path) -> list[Path]:
     folders = [project.resolve(), *project.resolve().parents]
     root = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
     return folders[: root + 1]
+
+
+def text_of(file: Path) -> str:
+    return read_bytes(file).decode("utf-8-sig", "replace")
