@@ -14,7 +14,8 @@ tests/pytest.ini tests/.coveragerc shop/vitest.config.ts shop/jest.config.base.j
 shop/ruff.toml shop/.eslintrc.json shop/.eslintignore shop/eslint.config.mjs shop/tsconfig.build.json shop/.prettierrc
 shop/.golangci.yml shop/.stylelintrc.json shop/clippy.toml""".split()
 ORDINARY = """shop/hooks/useCart.ts shop/ci/client.py docs/agents.md docs/claude.md shop/rules/tax.py tests/conftest.py
-shop/pre-commit.py shop/package.json shop/.gitignore shop/config.ts shop/eslint.ts shop/backlog/a.py""".split()
+shop/pre-commit.py shop/package.json shop/.gitignore shop/config.ts shop/eslint.ts shop/backlog/a.py
+docs/simple-git-hooks.md""".split()
 
 
 def allows(files, path, history=()):

@@ -35,7 +35,7 @@ STEERING = {
     ),
     "git hooks": (
         r"\.husky|\.?git[-_]?hooks|\.hooks|\.?lefthook(?:-local)?(?:\.(?:ya?ml|toml|jsonc?))?|\.overcommit\.yml"
-        r"|\.pre-commit-config\.ya?ml|prek\.toml|\.?simple-git-hooks\.\w+"
+        r"|\.pre-commit-config\.ya?ml|prek\.toml|\.?simple-git-hooks\.(?:[cm]?js|json)"
         r"|\.(?:husky|lintstaged|commitlint)rc[\w.]*|(?:husky|lint-staged|commitlint)\.config\.\w+"
         r"|(?:pre-(?:commit|push|rebase)|(?:prepare-)?commit-msg|post-(?:commit|checkout|merge))(?:\.sh)?$"
     ),
