@@ -333,3 +333,10 @@ def test_each_unclear_request_for_a_review_names_its_own_cause(project):
     for arguments, cause in causes.items():
         refused = project.call("aiox-review", *arguments)
         assert refused.code == 2 and cause in refused.err
+
+
+def test_uncommitted_work_is_named(project):
+    on_a_branch(project, EDIT)
+    assert "commit it before" not in audit(project).out
+    project.write({"shop/tax.py": "tax = 3\n"})
+    assert "commit it before you push: shop/tax.py" in audit(project).out

@@ -17,6 +17,7 @@ from aiox_delegate.model.job import Check, Job, Options, Requirement, Turn
 from aiox_delegate.model.review import Finding, Remarks
 from aiox_delegate.model.run import Run
 from aiox_delegate.model.task import Task
+from aiox_delegate.model.untracked import never_lands
 from aiox_delegate.project import load_config
 from aiox_delegate.run import plan_job, reserve_run, start_run
 from aiox_delegate.run.contract import each_once
@@ -64,9 +65,13 @@ def review_branch(
         _record_start(record, run, contract.plan.job, git, fork)
         ended = transitions.branch_reviewed(run)
         end = _record_end(record, ended, git, settings)
+        uncommitted = _uncommitted(git, end)
         end, said = _onto_the_tip(record, ended, git, end, tip, fork) if tip != fork else (end, Remarks())
         if settings:
             said = replace(said, notes=(*said.notes, f"the settings come from your uncommitted {some(settings)}"))
+        if uncommitted:
+            note = f"this review includes uncommitted work, so commit it before you push: {some(uncommitted)}"
+            said = replace(said, notes=(note, *said.notes))
         notes, findings = contract.remarks.notes + said.notes, contract.remarks.findings + said.findings
         record.remarks.write(Remarks(notes, findings))
         seen = assess.observed(record, ended, end)
@@ -135,6 +140,11 @@ def _record_end(record: Record, run: Run, git: Git, settings: Sequence[str]) -> 
     end = replace(end, own=(*end.own, *settings, *_written_by_us(record.store, git, _new_files(git))))
     record.end.write(end)
     return end
+
+
+def _uncommitted(git: Git, end: Snapshot) -> list[str]:
+    deltas = Checkout({"": git}).diff_one("", git.tree_of("HEAD"), end.trees[""])
+    return [delta.path for delta in deltas if delta.path not in end.own and not never_lands(delta.path, ())]
 
 
 def _written_by_us(store: Store, git: Git, new_files: Sequence[str]) -> list[str]:
