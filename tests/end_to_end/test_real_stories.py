@@ -58,6 +58,17 @@ def test_the_refusal_repeats_the_callers_options_and_offers_nothing_forbidden(pr
     assert (refused.code, refused.err.rpartition("run: ")[2]) == (5, command)
 
 
+@pytest.mark.parametrize(
+    ("scope", "warning"),
+    [(("--allow", "../billing/**"), "may be unable to write ../billing/**"), ((), "holds only what lies in shop/")],
+)
+def test_a_launch_from_a_subfolder_says_what_is_out_of_reach(project, scope, warning):
+    project.configure("scope: {default: [shop/**, billing/**]}\n")
+    task = ("codex", "-t", "job", "-p", "Do it", "--criterion", "It works", "--dry-run", *scope)
+    assert warning in project.delegate(*task, cwd=project.root / "shop").err
+    assert "pass -d" not in project.delegate(*task[:8]).err
+
+
 def test_a_scope_under_a_missing_folder_gets_a_warning(project):
     project.commit({"web/app/page.js": ""})
     [warning] = dry_run(project, "-s", STORY, "--allow", "app/**", "--allow", "shop/new/**").json["warnings"]

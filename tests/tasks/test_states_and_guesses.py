@@ -125,9 +125,47 @@ def test_a_sentence_beside_the_criteria_is_warned_of_and_reaches_the_executor():
         ("Final checkpoint", True),
         ("Run all tests", True),
         ("Checkpoint - Ensure all tests pass\n  - Write the README", False),
+        ("Checkpoint - Ensure all tests pass and remove the debug flag", False),
+        ("Checkpoint - Ensure all tests pass, then update the README\n  - Run the tests", False),
+        ("Checkpoint\n  - Verify the totals. Delete the old module", False),
         ("Checkpoint - save the model's weights", False),
         ("Ensure that names are unique", False),
     ],
 )
 def test_a_task_that_only_verifies(item, only_verifies):
     assert kiro(f"- [ ] 1. {item}").only_verifies == only_verifies
+
+
+@pytest.mark.parametrize(
+    "notes",
+    [
+        "**New files to create:**\n- `src/a.py`\n\n**Modified files:**\n- `src/b.py`",
+        "New files:\n- `src/a.py`\n\nFiles to modify:\n- `src/b.py`",
+        "### New Files to Create\n- `src/a.py`\n\n### Existing Code to Modify\n- `src/b.py`",
+        "### Files to create\n- `src/a.py`\n\n### Modified\n- `src/b.py`\n\n### Existing files\n- `src/c.py`",
+    ],
+)
+def test_a_scope_in_two_lists_is_read_whole(notes):
+    assert story(f"## Dev Notes\n\n{notes}\n").allowed == ("src/a.py", "src/b.py")
+
+
+def test_a_test_that_must_fail_is_one_task_with_its_fix(tmp_path):
+    (tmp_path / "bugfix.md").write_text(
+        "### Current Behavior (Defect)\n\n1.1 An empty cart crashes\n\n"
+        "### Expected Behavior (Correct)\n\n2.1 An empty cart costs 0\n\n"
+        "### Unchanged Behavior (Regression Prevention)\n\n3.1 A full cart costs the same\n"
+    )
+    (tmp_path / "tasks.md").write_text(
+        "# Implementation Plan\n\n"
+        "- [ ] 1. Write a test of the bug\n  - It MUST FAIL on unfixed code\n  - _Requirements: 1.1_\n"
+        "- [ ] 2. Write tests of what stays\n  - _Requirements: 3.1_\n"
+        "- [ ] 3. Fix the empty cart\n  - [ ] 3.1 Return 0\n    - _Requirements: 2.1_\n"
+        "- [ ] 4. Checkpoint - Ensure all tests pass\n"
+    )
+    fix, checkpoint = find_story.read(tmp_path / "tasks.md")
+    assert (fix.id, fix.title, fix.warnings, checkpoint.id) == ("1", "Fix the empty cart", (), "4")
+    assert [each.text.partition(" (")[0] for each in fix.criteria] == [
+        "A full cart costs the same",
+        "An empty cart costs 0",
+    ]
+    assert [step.text[:3] for step in fix.steps] == ["2. ", "3. ", "3.1"]

@@ -31,6 +31,10 @@ _VERIFY = (
     r"(?:ensure|make sure|verify|confirm|check|validate|run|ask|garantir|garanta|verificar|verifique|executar|"
     r"perguntar|pergunte|asegurar|ejecutar|preguntar)\b|确保|验证|询问"
 )
+_FURTHER_WORK = (
+    r"(?:\b(?:and|then)|[,;.]) (?:also )?"
+    r"(?:add|remove|delete|update|write|create|implement|rename|move|refactor|document|replace|bump|clean up) "
+)
 _CHECKPOINT = r"(?i)\W*(?:(?:final )?checkpoint|(?:最终)?检查点)(?: final| \d+)?\s*(?:$|[-—–:：]\s*)"
 _ASK_THE_USER = r"(?i)\bask the user if (?:any )?questions arise"
 _ALL_TESTS_PASS = (
@@ -123,6 +127,8 @@ def only_verifies(task: Task) -> bool:
     demands = [demand for demand in demands if not demand.startswith("Requirements:")]
     if checkpoint and not demands:
         demands = [task.title[checkpoint.end() :] or "verify"]
+    if any(re.search(_FURTHER_WORK, text.casefold()) for text in (task.title, *demands)):
+        return False
     return all(re.match(_VERIFY, demand.casefold()) for demand in demands)
 
 

@@ -24,7 +24,7 @@ from aiox_delegate.model.review import STANDARD_ITEMS
 from aiox_delegate.model.scope import Scope
 from aiox_delegate.model.task import Criterion, Task
 from aiox_delegate.model.text import every_reading, shorten, slug_of, unquoted, without_mention
-from aiox_delegate.model.untracked import may_be_generated
+from aiox_delegate.model.untracked import declares_dependencies, may_be_generated
 from aiox_delegate.project.load_config import Project
 from aiox_delegate.providers import prompts
 from aiox_delegate.run.work_site import Site
@@ -241,7 +241,18 @@ def as_meant(entries: Iterable[str], site: Site) -> list[str]:
 
 def _every_reading(forbidden: Iterable[str], site: Site) -> list[str]:
     readings = [_from_workdir(path, site) for path in every_reading(forbidden)]
-    return [path for path in readings if path]
+    return [spelling for path in readings if path for spelling in dict.fromkeys((path, _as_on_disk(path, site)))]
+
+
+def _as_on_disk(pattern: str, site: Site) -> str:
+    """`Src/Core/` means `src/core/` if only that exists."""
+    parts, folder = pattern.split("/"), site.workdir
+    for number, part in enumerate(parts):
+        if not os.path.lexists(folder / part):
+            names = os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+            parts[number] = next((name for name in names if name.casefold() == part.casefold()), part)
+        folder /= parts[number]
+    return "/".join(parts)
 
 
 def _from_workdir(path: str, site: Site) -> str:
@@ -316,6 +327,7 @@ def _instructions(site: Site) -> tuple[str, ...]:
 def scope_warnings(task: Task, site: Site, enforced: Scope, *, is_default: bool) -> list[str]:
     unwritable = scope.unwritable(task.allowed, task.forbidden)
     warnings = [f"Forbidden covers all of {entry}, so nothing there may change" for entry in unwritable]
+    warnings += _beyond_the_workdir(task, site, is_default=is_default)
     if not is_default:
         return warnings + [*_missing_folders(task, site), *_misplaced_names(task, site)][:_MOST_WARNINGS]
     named = mentioned_in(step.text for step in task.steps)
@@ -323,6 +335,18 @@ def scope_warnings(task: Task, site: Site, enforced: Scope, *, is_default: bool)
     if outside:
         warnings.append(f"the task's steps name paths outside scope.default: {shorten(some(outside), 300)}")
     return warnings
+
+
+def _beyond_the_workdir(task: Task, site: Site, *, is_default: bool) -> Iterator[str]:
+    """A provider's sandbox lets it write only in the folder that it starts in."""
+    top = site.project.folder
+    if top == site.workdir:
+        return
+    remedy = f"pass -d {shlex.quote(site.from_workdir(top))} for the whole project"
+    if above := [entry for entry in task.allowed if posixpath.normpath(entry).split("/")[0] == ".."]:
+        yield f"the executor works in {site.workdir.name}/, and may be unable to write {some(above, 3)}: {remedy}"
+    elif is_default and not any(map(declares_dependencies, os.listdir(site.workdir))):
+        yield f"the default scope holds only what lies in {site.workdir.name}/, the current folder: {remedy}"
 
 
 def _is_only_unlisted(enforced: Scope, path: str) -> bool:

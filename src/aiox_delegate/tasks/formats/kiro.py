@@ -8,7 +8,7 @@ from aiox_delegate.model.errors import some
 from aiox_delegate.model.task import Task
 from aiox_delegate.tasks.formats.plan_parts import MarkdownPlan, Part, may_list_steps, tick_parts, with_distinct_ids
 from aiox_delegate.tasks.markdown.blocks import MARKER, unmarked
-from aiox_delegate.tasks.markdown.criteria import boxes_in, text_of_step
+from aiox_delegate.tasks.markdown.criteria import boxes_in, mark_of, text_of_step
 from aiox_delegate.tasks.markdown.document import Document
 from aiox_delegate.tasks.task_file import NewsById, TaskFile
 
@@ -21,9 +21,13 @@ _CITATION = (
 _CITED = r"(\d++)(?:\.(\d++)(?:\s?[-–]\s?(?:\1\.)?(\d++)(?!\.\d))?)?"
 _ITEM_NUMBER = r"(?i)\W{0,3}(?:task )?(\d++(?>(?:\.\d++)*))[.):]?[*\s]++"
 _REQUIREMENT_HEADING = re.compile(r"\W*+(?:[^\W\d]++[\s-]*+){0,2}(\d++)(?!\.\d)")
+_MUST_FAIL = r"(?i)\b(?:must|should|will|expected to|test) fails?\W+on (?:the )?unfixed code"
+_FIX = r"(?i)(?:(?:implement|apply) (?:the |a )?)?(?:bug ?)?fix\b"
+_DESCRIBES_THE_BUG = r"(?i)\W*current behaviou?r"
 _DOTTED_LINE = re.compile(r"\**+(\d++)\.(\d++)[.:*]*+\s++")
 
-Requirements = dict[str, dict[str, str]]  # The keys are a requirement's number, then a criterion's.
+# The keys are a requirement's number, then a criterion's. The text is empty for one that describes a bug.
+Requirements = dict[str, dict[str, str]]
 
 
 def recognises(file: TaskFile) -> bool:
@@ -71,7 +75,19 @@ def _parts(doc: Document) -> list[Part]:
             items.append(Part(number[1], number.string[number.end() :].strip("* "), range(line, end), line))
         elif not is_numbered:
             items.append(Part(str(len(items) + 1), text_of_step(doc.lines[line]), range(line, end), line))
-    return with_distinct_ids(items)
+    return with_distinct_ids(_with_red_tests_joined(doc, items))
+
+
+def _with_red_tests_joined(doc: Document, items: list[Part]) -> list[Part]:
+    """A bug's test that must fail could pass no review alone, so it is one task with the items up to the fix."""
+    fixes = [number for number, item in enumerate(items) if re.match(_FIX, item.title)]
+    for number, item in enumerate(items[: fixes[0]] if fixes else ()):
+        is_open = mark_of(doc.lines[item.lines.start]) != "x"
+        if is_open and re.search(_MUST_FAIL, doc.text(item.lines)):
+            fix = items[fixes[0]]
+            joined = replace(item, title=fix.title, lines=range(item.lines.start, fix.lines.stop))
+            return [*items[:number], joined, *items[fixes[0] + 1 :]]
+    return items
 
 
 def _own_words(doc: Document, item: Part) -> list[str]:
@@ -83,7 +99,8 @@ def _own_words(doc: Document, item: Part) -> list[str]:
 
 def _cited(doc: Document, item: Part, requirements: Requirements) -> tuple[list[str], list[str]]:
     """The text of each criterion that the item cites, and the citations that name none."""
-    texts, unknown = [], []
+    texts: list[str] = []
+    unknown = []
     for number in item.lines:
         citation = re.search(_CITATION, doc.lines[number])
         if not citation:
@@ -91,7 +108,7 @@ def _cited(doc: Document, item: Part, requirements: Requirements) -> tuple[list[
         listed = re.sub(r"\([^()]*\)", "", citation.string[citation.end() :])
         for cited in re.finditer(_CITED, listed):
             found = _criteria_named(cited, requirements)
-            texts += found
+            texts += filter(None, found)
             if not found:
                 unknown.append(cited[0])
     return texts, unknown
@@ -103,16 +120,17 @@ def _criteria_named(cited: re.Match[str], requirements: Requirements) -> list[st
     texts = []
     for number, text in requirements.get(requirement, {}).items():
         if first is None or int(first[:9]) <= int(number[:9]) <= int((last or first)[:9]):
-            texts.append(f"{text} (requirement {requirement}.{number})")
+            texts.append(text and f"{text} (requirement {requirement}.{number})")
     return texts
 
 
 def _requirements(doc: Document) -> Requirements:
     found: Requirements = {}
-    current, level = None, 0
+    current, level, is_the_bug = None, 0, False
     for block in doc.walk(range(len(doc.lines))):
         line = doc.lines[block.start]
         if block.start in doc.headings:
+            is_the_bug = bool(re.match(_DESCRIBES_THE_BUG, doc.sections[block.start].title))
             numbered = _REQUIREMENT_HEADING.match(doc.sections[block.start].title)
             if numbered:
                 current, level = numbered[1], doc.headings[block.start]
@@ -122,7 +140,7 @@ def _requirements(doc: Document) -> Requirements:
         text = unmarked(doc.text(block))
         dotted, marker = _DOTTED_LINE.match(text), MARKER.match(line)
         if dotted:
-            found.setdefault(dotted[1], {}).setdefault(dotted[2], text[dotted.end() :])
+            found.setdefault(dotted[1], {}).setdefault(dotted[2], "" if is_the_bug else text[dotted.end() :])
         elif current and marker and marker[1]:
             found.setdefault(current, {}).setdefault(marker[1], text)
     return found

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from aiox_delegate.model.text import uncoloured
 from aiox_delegate.tasks.markdown.blocks import MARKER, Blocks, box_of, indent_of, is_divider, unmarked
-from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, key, role_of
+from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, key, may_name_files_to_change, role_of
 
 Roles = tuple[Role, ...] | Set[Role]
 Label = tuple[str, Role | None, str]  # A label's title, its role, and the value that follows it on its line.
@@ -69,6 +69,7 @@ class Document(Blocks):
         super().__init__([_with_plain_marks(line) for line in self.written])
         self.sections: dict[int, Section] = {}  # Each section is keyed by its first line, in order.
         self._read_sections()
+        self._complete_allowed_lists()
 
     def find(self, *roles: Role) -> list[Section]:
         """The outermost sections with these roles, outside the records of past work."""
@@ -135,6 +136,14 @@ class Document(Blocks):
             section.role = self._role_in_place(section)
             self.sections[number] = section
             opened.append(section)
+
+    def _complete_allowed_lists(self) -> None:
+        """Beside "New files to create", a title such as "Modified files" lists the rest of the scope."""
+        places = {(section.parent, section.level) for section in self.sections.values() if section.role == "allowed"}
+        for section in self.sections.values():
+            is_beside_one = section.role is None and (section.parent, section.level) in places
+            if is_beside_one and may_name_files_to_change(section.title):
+                section.role = "allowed"
 
     def _role_in_place(self, section: Section) -> Role | None:
         if section.within({"testing"}) and key(section.title) in ("commands", "comandos"):

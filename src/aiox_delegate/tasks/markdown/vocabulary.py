@@ -115,8 +115,11 @@ _ROLES: dict[str, Role] = table({
 })  # fmt: skip
 
 NEGATIONS = _set("not never dont t cannot nao no nunca")  # `t` is what is left of "n't".
+# It parts a negation from its verb, as in "Do not, under any circumstances, modify".
+_ASIDE = r"(?i)(?:(?<=not)|(?<=n't)|(?<=never))[*_]*+(?:,[^,]{1,60},| \([^()]{1,60}\)| ever| under any \w+)"
 _QUALIFIERS = r"^(?:[\d ]++|(?:explicit|expected|strict) |(?:this|esta) (?:story|task|historia) )+"
 _FILES = _set("file files path paths directories folders arquivo arquivos ficheiro ficheiros caminhos archivos rutas")
+_CODE = _set("code components modules")
 _TOUCH = _set("touch modify change edit alter update tocar modificar alterar editar mexer mudar cambiar atualizar")
 _TOUCHED = _set("touched modified changed edited updated tocados modificados alterados editados atualizados")
 _CHANGING = (
@@ -198,7 +201,7 @@ def is_hands_off(clause: str) -> bool:
 
 def prohibits(text: str) -> bool:
     """Whether this forbids a change, as `Do not forget to update` does not."""
-    return " not change " in f" {_gist(text)} "
+    return " not change " in f" {_gist(re.sub(_ASIDE, ' ', text))} "
 
 
 def permits(clause: str) -> bool:
@@ -213,7 +216,8 @@ def _role_of_files(head: str, remark: str) -> Role | None:
         return "forbidden"
     said = set(words(head))
     if not said & _FILES:
-        return "allowed" if {"components", "to", "touch"} <= said else None
+        is_a_list_of_code = len(said) <= 5 and said & _CODE and "to" in said and said & _TOUCH
+        return "allowed" if is_a_list_of_code and not said & (NEGATIONS | _READING) else None
     said.update(words(remark))
     is_negated = said & {"not", "nao", "out", "outside", "fora", "fuera"}
     if said & _FORBIDDEN or (said & _ALLOWED and is_negated):
@@ -223,6 +227,12 @@ def _role_of_files(head: str, remark: str) -> Role | None:
     if len(said) > 9 or "not" in _gist(f"{head} {remark}".replace(" no ", " ")).split():
         return None
     return _role_of_changing_files(said)
+
+
+def may_name_files_to_change(title: str) -> bool:
+    """Whether this is a title such as "New files" or "Modified", which a plan and a record both use."""
+    said = set(key(title[:160]).split()) - _FILES
+    return bool(said) and said <= _TOUCHED | _MADE | {"new", "novos", "nuevos"}
 
 
 def _forbids_changes(head: str, remark: str) -> bool:
