@@ -1,5 +1,6 @@
 """The two entry points, and the one place where an error becomes `ERROR=`, `HINT=` and an exit code."""
 
+import gc
 import io
 import os
 import signal
@@ -66,6 +67,7 @@ def review() -> NoReturn:
 
 def _main(choose: Chooser) -> NoReturn:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # See `hear_exit_codes`. The MCP server works in other threads.
+    gc.set_threshold(50_000)  # By default, the collector would run hundreds of times while the modules load.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     code = _run_command(choose)
