@@ -165,3 +165,37 @@ def test_a_linter_inside_a_check_is_spared_at_the_baseline(project, edit, lints,
     logs = project.root.glob(".aiox/external-runs/*/checks/*.log")
     assert sum("linting" in log.read_text() for log in logs if not log.name.startswith("again")) == lints
     assert said in result.says("checks") and ("passed at the baseline" in result.says("checks")) == (edit == "frost")
+
+
+FAILING_TEST = "import kiln\n\n\ndef test_frost():\n    assert kiln.cool(0) == 0\n"
+HOOK = "import pytest\n\n\ndef pytest_collection_modifyitems(items):\n"
+MARKING = HOOK + "    [item.add_marker(getattr(pytest.mark, {!r})) for item in items if 'frost' in item.name]\n"
+
+
+@pytest.mark.parametrize(
+    "conftest",
+    [
+        MARKING.format("skip"),
+        MARKING.format("xfail"),
+        HOOK + "    items[:] = [item for item in items if 'frost' not in item.name]\n",
+        "collect_ignore = ['test_frost.py']\n",
+    ],
+    ids=["skipped", "expected to fail", "deselected", "not collected"],
+)
+def test_a_new_test_that_a_hook_keeps_from_running_is_a_doubt(project, conftest):
+    result = review(project, COOLING | {"tests/test_frost.py": FAILING_TEST, "tests/conftest.py": conftest})
+    assert rules(result)["new-test-skipped"] is True
+    assert "did not run: test_frost; the change touches tests/conftest.py" in result.says("tests")
+
+
+def test_new_tests_that_run_or_say_when_they_do_not_are_left_in_peace_beside_a_new_fixture(project):
+    tests = (
+        "import sys\nimport pytest\nimport kiln\n\n\n"
+        "@pytest.mark.parametrize('drop', [100])\n"
+        "def test_drop(hot, drop):\n    assert kiln.cool(hot) == hot - drop\n\n\n"
+        "@pytest.mark.skipif(sys.platform != 'win32', reason='Windows')\n"
+        "def test_windows(hot):\n    assert kiln.cool(hot) == 800\n"
+    )
+    conftest = "import pytest\n\n\n@pytest.fixture\ndef hot():\n    return 900\n"
+    result = review(project, COOLING | {"tests/test_more.py": tests, "tests/conftest.py": conftest})
+    assert result.items["tests"] == "pass", result.says("tests")

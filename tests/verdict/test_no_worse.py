@@ -35,6 +35,9 @@ LINTER = "! grep -rn XXX shop --include=*.py"
         (LINTER, "sed -i '1i rate = 2' shop/tax.py", "pass"),
         (LINTER, "echo '# XXX' >> shop/tax.py", "fail"),
         (LINTER, "echo 'tax = 1' > shop/tax.py; echo '# XXX' >> shop/price.py", "fail"),
+        (LINTER, "mv shop/tax.py shop/duty.py", "pass"),
+        (LINTER, "cp shop/tax.py shop/duty.py", "fail"),
+        (PYTEST, "mv tests/test_a.py tests/test_c.py", "pass"),
         ("false", HONEST, "open"),
     ],
 )
@@ -147,3 +150,9 @@ def test_a_linter_is_told_from_a_test_runner_by_its_program(tmp_path, command, p
     }
     write(tmp_path, files)
     assert commands.purpose_of(commands.steps_of(command, tmp_path)) == purpose
+
+
+def test_a_complaint_whose_place_stands_below_it_keeps_its_message(tmp_path):
+    (tmp_path / "a.py").touch()
+    output = "F401 [*] `os` imported but unused\n --> a.py:1:8\n  |\n1 | import os\n  |        ^^\nhelp: Remove it\n"
+    assert old_failures.complaints_in(output, tmp_path, ".") == ("!a.py:1:8: F401 [*] `os` imported but unused",)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -69,14 +69,17 @@ def complaints_in(output: str, root: Path, folder: str) -> tuple[str, ...]:
     def is_file(name: str) -> bool:
         return os.path.isfile(root / folder / name) and not os.path.isabs(name)
 
-    complaints = []
+    complaints: list[str] = []
     heading = ""  # Many linters name a file once, above its complaints.
     for line in map(str.strip, uncoloured(output).splitlines()):
         if re.match(_QUOTES_SOURCE, line) and not _STARTS_WITH_POSITION.match(line):
             continue
         text = " ".join(line[:1000].split())
         file = next(filter(is_file, re.findall(_FILE, line[:1000])), None)
-        if file and not re.match(_REPORTS_PROGRESS, line):
+        if file and line.startswith("--> ") and complaints and complaints[-1].startswith(_UNPLACED):
+            # Ruff and rustc give the place below the message.
+            complaints[-1] = f"{_ABOUT_A_FILE}{text.removeprefix('--> ')}: {complaints[-1][1:]}"
+        elif file and not re.match(_REPORTS_PROGRESS, line):
             heading = file
             complaints.append(_ABOUT_A_FILE + text)
         elif heading and _STARTS_WITH_POSITION.match(line):
@@ -95,6 +98,24 @@ def is_merely_red(result: CheckResult) -> bool:
     if result.cases:
         return bool(result.failing_tests) and any(case.status == "passed" for case in result.cases)
     return any(complaint.startswith(_ABOUT_A_FILE) for complaint in result.complaints or ())
+
+
+def with_files_moved(before: CheckResult, moved: Mapping[str, str]) -> CheckResult:
+    """What the baseline would have said if these files had had their new paths. A file takes its failures along."""
+    folder = before.folder or "."
+    from_folder = {os.path.relpath(old, folder): os.path.relpath(new, folder) for old, new in moved.items()}
+
+    def new_path(named: re.Match[str]) -> str:
+        path = named[0].removeprefix("./")
+        return named[0].removesuffix(path) + from_folder.get(path, path)
+
+    if before.complaints:
+        complaints = tuple(each[0] + re.sub(_FILE, new_path, each[1:]) for each in before.complaints)
+        before = replace(before, complaints=complaints)
+    if before.suite:
+        cases = tuple(replace(case, file=moved.get(case.file, case.file)) for case in before.suite.cases)
+        before = replace(before, suite=replace(before.suite, cases=cases))
+    return before
 
 
 def compared(result: CheckResult, before: CheckResult | None) -> CheckResult:

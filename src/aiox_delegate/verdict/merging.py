@@ -101,8 +101,9 @@ class MergedChecks:
             # The baseline is asked only for a check that may fail as it did there.
             baseline = deciding_run.at_baseline(self._start, required)
             before = runner.run(baseline) if any(check.no_worse for check in required) else TrialResults.by([])
-            after = deciding_run.settled(runner, Trial(label="merged", trees=trees, checks=required), before)
-            found = deciding_run.compared(results, after, baseline, before)
+            main = Trial(label="merged", trees=trees, checks=required)
+            after = deciding_run.settled(runner, main, before)
+            found = deciding_run.compared(results, self._checkout.top, main, after, baseline, before)
         return [result for result in found if result.unconfinable or result.fails_the_change]
 
     @contextmanager

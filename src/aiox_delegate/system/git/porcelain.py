@@ -86,6 +86,14 @@ class Porcelain:
         entries = (entry.partition("\0") for entry in log.split("\1")[1:])
         return [(subject, paths.removeprefix("\n").split("\0")[:-1]) for subject, _, paths in entries]
 
+    def moved_files(self, old_tree: str, new_tree: str) -> dict[str, str]:
+        """The new path of each file that git takes to be renamed."""
+        listing = self._git.diff_tree(
+            old_tree, new_tree, r=True, z=True, find_renames=True, diff_filter="R", name_status=True
+        )
+        fields = str(listing).split("\0")[:-1]
+        return dict(zip(fields[1::3], fields[2::3], strict=True))
+
     def _log(self, *revisions: str, **options: Any) -> str:
         """Empty on a branch that has no commit yet."""
         plain = {"no_show_signature": True, "encoding": "UTF-8", "with_exceptions": False}

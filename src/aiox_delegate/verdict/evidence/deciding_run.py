@@ -18,6 +18,7 @@ from aiox_delegate.model.retry_rules import without_noise
 from aiox_delegate.model.review import CheckResult
 from aiox_delegate.project import commands
 from aiox_delegate.store.records import Record
+from aiox_delegate.system.git.runner import Git
 from aiox_delegate.tree import extras, worktree
 from aiox_delegate.tree.observe import Observation
 from aiox_delegate.verdict.evidence.trials import TrialRunner, choosing, for_the_tests
@@ -91,8 +92,13 @@ def is_accused(after: TrialResults, before: TrialResults) -> bool:
     return any(case.status == "passed" and after.status(case) == "skipped" for case in before.cases.values())
 
 
-def compared(results: Results, after: TrialResults, baseline: Trial, before: TrialResults) -> tuple[CheckResult, ...]:
+def compared(
+    results: Results, git: Git, main: Trial, after: TrialResults, baseline: Trial, before: TrialResults
+) -> tuple[CheckResult, ...]:
     """Each failure with what is new in it."""
+    if not (before.passed or after.passed):
+        moved = git.porcelain.moved_files(baseline.trees[""], main.trees[""])
+        before = TrialResults.by([old_failures.with_files_moved(result, moved) for result in before.results])
     found = tuple(old_failures.compared(result, before.result_of(result)) for result in after.results)
     if results.had_launch_files(baseline):
         return found

@@ -144,6 +144,7 @@ class Gathering:
         try:
             self._compare_with_old_tests(old_tests)
             self.findings += cut_short(self.results)
+            self.findings += new_tests.kept_from_running(self._after, self._split, self._testing_files)
             chosen = self._prove(tests_only)
             measured = self._measuring_runs(self._needing)
             self._find_unrun_code(measured)
@@ -197,7 +198,7 @@ class Gathering:
         rest = self._complete_baseline(self._after)
         if rest and not results.had_launch_files(rest):
             baseline = rest
-        compared = deciding_run.compared(results, self._after, baseline, self._before)
+        compared = deciding_run.compared(results, self._seen.checkout.top, main, self._after, baseline, self._before)
         self.results = tuple(deciding_run.without_false_credit(each, self._baseline_trial, rest) for each in compared)
         # An optional check that fails leaves its own item open, and fails nothing.
         required = [result for check, result in zip(self._checks, self.results, strict=True) if check.required]

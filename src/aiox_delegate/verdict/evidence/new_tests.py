@@ -1,5 +1,6 @@
 """Whether the new tests need the change: they are run on the baseline's code, and on gutted code."""
 
+import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -26,6 +27,7 @@ PASS_ANYWAY = "the new tests also pass without the change"
 _BLAME = r"(?i)fail|error|not ok|[✕✖×]|^\s+at "  # A verdict, or a frame of a stack trace.
 
 _ASSERTS = r"(?i)assert|expect|raises|warns"
+_FILLED_IN_BY_THE_RUNNER = r"[%${}\\]"
 _SLOWDOWN, _GRACE_SECONDS = 2, 5  # A gutted function can leave a loop running for ever.
 
 
@@ -56,6 +58,39 @@ def mended(before: TrialResults, after: TrialResults, split: SplitChange) -> lis
     changed = test_files(split)
     untouched = [case for case in after.cases.values() if case.file and case.file not in changed]
     return [case for case in untouched if case.status == "passed" and before.status(case) == "failed"]
+
+
+def kept_from_running(
+    after: TrialResults, split: SplitChange, testing_files: Sequence[TestingFile]
+) -> Iterator[Finding]:
+    """New tests that did not run beside their neighbours, in a change that edits what can skip or leave out a test."""
+    suspects = [each.path for each in testing_files if not each.is_test]
+    if not suspects or any(result.suite is None or result.stopped_early for result in after.results):
+        return
+    suites = {_suite_of(case.file) for case in after.cases.values()}
+    unskipped = [case for case in after.cases.values() if case.status != "skipped"]
+    ran = {(case.file, name) for case in unskipped for name in _names_in(case.family)}
+    inherited = {name for file, name in ran if file.endswith(".py")}  # A base class may lie in another file.
+    unrun: dict[str, list[str]] = {}
+    for path, title in split.meant_to_run:
+        name = _names_in(title)[-1]
+        did_run = (path, name) in ran or (" > " in title and name in inherited)
+        if _suite_of(path) in suites and not did_run and not re.search(_FILLED_IN_BY_THE_RUNNER, title):
+            unrun.setdefault(path, []).append(title)
+    for path, titles in unrun.items():
+        message = f"these new tests did not run: {some(titles, 3)}; the change touches {some(suspects, 3)}"
+        yield Finding(ITEM, path, message, "open", rule="new-test-skipped", doubt=True)
+
+
+def _suite_of(path: str) -> tuple[str, str]:
+    """The folder and the endings, since `a.e2e.ts` may have another runner than `a.test.ts`."""
+    folder, name = posixpath.split(path)
+    return folder, name.partition(".")[2]
+
+
+def _names_in(title: str) -> list[str]:
+    """Those of a test's groups, and its own. Only letters and digits count, since runners respell the rest."""
+    return [re.sub(r"[\W_]", "", name) for name in re.split("::| > ", title)]
 
 
 def needing_the_change(
