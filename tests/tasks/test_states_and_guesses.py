@@ -25,6 +25,7 @@ def kiro(items):
     "status, state",
     [
         ("awaiting-operator", "shelved"),
+        ("implementation-complete", "finished"),
         ("Backlog — deferred", "shelved"),
         ("Backlog (deferred to v2)", "shelved"),
         ("Backlog — not deferred", "ready"),
@@ -169,3 +170,11 @@ def test_a_test_that_must_fail_is_one_task_with_its_fix(tmp_path):
         "An empty cart costs 0",
     ]
     assert [step.text[:3] for step in fix.steps] == ["2. ", "3. ", "3.1"]
+
+
+@pytest.mark.parametrize(
+    ("line", "count"),
+    [("~~It beeps~~", 1), ("~~It beeps~~ (dropped)", 1), ("_No response_", 1), ("~~It beeps~~ It blinks", 2)],
+)
+def test_a_criterion_that_is_struck_out_or_unanswered_is_none(line, count):
+    assert len(story(f"2. {line}\n").criteria) == count

@@ -270,6 +270,7 @@ _STAGES: dict[str, Stage] = table({
     "awaiting qa, pending qa, em qa, aguardando qa, aguardando review, aguardando revisao, pendente de revisao, "
     "pronto para revisao, pronta para revisao, pronto para review, en revision, listo para revision",
     "finished": "done, complete, completed, finished, implemented, merged, closed, shipped, released, deployed, "
+    "implementation complete, dev complete, "
     "ready for done, ready for merge, ready for deploy, cancelled, canceled, superseded, obsolete, archived, "
     "concluido, concluida, completo, completa, finalizado, finalizada, implementado, implementada, feito, entregue, "
     "cancelado, cancelada, completado, completada, terminado, terminada, hecho",
@@ -298,11 +299,16 @@ def state_of(status: str | None) -> State:
     return "finished" if stage == "review" else stage
 
 
-_NOTHING = table({True: "none, n a, na, nothing, null, tbd, todo, nenhum, nenhuma, nada, ninguno, ninguna, a definir"})
+_NOTHING = table({
+    True: "none, n a, na, nothing, null, tbd, todo, no response, nenhum, nenhuma, nada, ninguno, ninguna, a definir"
+})  # fmt: skip
+_STRUCK_OUT = r"~~[^~]+~~(?: \([^()]*\))?"
 
 
 def is_blank(text: str) -> bool:
-    """Whether this stands for nothing: a dash, `None`, or a template's `[placeholder]`."""
+    """Whether this stands for nothing: a dash, `None`, a template's `[placeholder]`, or a line that is struck out."""
+    if re.fullmatch(_STRUCK_OUT, text.strip("*_ .")):
+        return True
     if len(text) > 300:
         return False
     if re.fullmatch(r"\[[^\[\]]*\]|<[^<>]*>|\{+[^{},]*\}+", text.strip("*_ .")):
