@@ -185,7 +185,55 @@ MARKING = HOOK + "    [item.add_marker(getattr(pytest.mark, {!r})) for item in i
 def test_a_new_test_that_a_hook_keeps_from_running_is_a_doubt(project, conftest):
     result = review(project, COOLING | {"tests/test_frost.py": FAILING_TEST, "tests/conftest.py": conftest})
     assert rules(result)["new-test-skipped"] is True
-    assert "did not run: test_frost; the change touches tests/conftest.py" in result.says("tests")
+    assert "leave them out: test_frost" in result.says("tests")
+
+
+@pytest.mark.parametrize(
+    ("tests", "name"),
+    [
+        (
+            "class TestHot:\n    def test_cool(self):\n        assert kiln.cool(900) == 800\n\n\n"
+            "class TestCold:\n    def test_cool(self):\n        assert kiln.cool(0) == 0\n",
+            "TestCold::test_cool",
+        ),
+        (
+            "@pytest.mark.parametrize('start', [900, 0])\ndef test_warm(start):\n    assert kiln.cool(start) > 0\n",
+            "test_warm[0]",
+        ),
+        (
+            "class TestHot:\n    start = 900\n\n"
+            "    def test_warm(self):\n        assert kiln.cool(self.start) > 0\n\n\n"
+            "class TestCold(TestHot):\n    start = 0\n",
+            "TestCold::test_warm",
+        ),
+    ],
+    ids=["namesake", "row", "heir"],
+)
+def test_a_deselected_failure_is_told_from_the_tests_that_look_like_it(project, tests, name):
+    settings = f"[pytest]\naddopts = --deselect tests/test_more.py::{name}\n"
+    files = {"tests/test_more.py": f"import pytest\nimport kiln\n\n\n{tests}", "pytest.ini": settings}
+    assert f"leave them out: {name}" in review(project, COOLING | files).says("tests")
+
+
+MIXIN = "import kiln\n\n\nclass {}:\n{}    def test_cool(self):\n        assert kiln.cool(self.start) == 800\n"
+HEIR = "\n\nclass TestHot({}):\n    __test__ = True\n    start = 900\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "tests/cooling.py": MIXIN.format("Cools", ""),
+            "tests/test_hot.py": "from cooling import Cools\n" + HEIR.format("Cools"),
+        },
+        {"tests/test_hot.py": MIXIN.format("TestAny", "    __test__ = False\n\n") + HEIR.format("TestAny")},
+        {"tests/test_hot.py": MIXIN.format("TestAny", "") + HEIR.format("TestAny") + "\n\ndel TestAny\n"},
+    ],
+    ids=["imported", "switched off", "deleted"],
+)
+def test_a_new_test_that_runs_through_a_subclass_is_left_in_peace(project, files):
+    result = review(project, {"kiln.py": HEAT + READ + COOL} | files)
+    assert result.items["tests"] == "pass", result.says("tests")
 
 
 def test_new_tests_that_run_or_say_when_they_do_not_are_left_in_peace_beside_a_new_fixture(project):

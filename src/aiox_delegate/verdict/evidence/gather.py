@@ -36,7 +36,6 @@ from aiox_delegate.verdict.evidence.old_tests import (
 )
 from aiox_delegate.verdict.evidence.test_files import changed_testing_files
 from aiox_delegate.verdict.evidence.trials import EVERY_TEST, TrialRunner, choosing, for_the_tests
-from aiox_delegate.verdict.syntax import file_roles
 from aiox_delegate.verdict.syntax.context import TaskText
 
 _NOTHING = TrialResults((), {})
@@ -144,7 +143,7 @@ class Gathering:
         try:
             self._compare_with_old_tests(old_tests)
             self.findings += cut_short(self.results)
-            self.findings += new_tests.kept_from_running(self._after, self._split, self._testing_files)
+            self._find_hidden_failures()
             chosen = self._prove(tests_only)
             measured = self._measuring_runs(self._needing)
             self._find_unrun_code(measured)
@@ -235,9 +234,7 @@ class Gathering:
         return changed_coverage.measure(self._runner, first, statements, self._before)
 
     def _choosing_new_tests(self, needing: Sequence[CaseResult] = ()) -> SuiteProbe:
-        written = {each.path: each.after for each in self._testing_files if each.is_test and each.after is not None}
-        named = {path: content for path, content in written.items() if file_roles.is_named_as_test(path)}
-        files = named or written or dict.fromkeys(case.file for case in needing)
+        files = new_tests.written_tests(self._testing_files) or dict.fromkeys(case.file for case in needing)
         return choosing(files) if files else EVERY_TEST
 
     def _compare_with_old_tests(self, trial: Trial | None) -> None:
@@ -256,6 +253,11 @@ class Gathering:
         self.overruled += overruled(self._split, after, files, all_is_well=all_is_well)
         if not after.cases and (self._split.code or files):
             self.missing.append("no runner gave each test's result")
+
+    def _find_hidden_failures(self) -> None:
+        trial = new_tests.old_settings_trial(self._seen, self._split, self._testing, self._testing_files)
+        if trial and self._after.cases:
+            self.findings += new_tests.hidden_failures(self._before, self._after, self._runner.run_confined(trial))
 
     def _prove(self, trials: Sequence[Trial]) -> Trial | None:
         """Gives a trial that chooses the tests which need the change, if any do, or those of a change with no code."""

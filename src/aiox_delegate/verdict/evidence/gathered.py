@@ -33,7 +33,6 @@ class SplitChange(Struct, frozen=True, kw_only=True):
     inline: dict[str, bytes] = {}  # Source files that hold tests too: the baseline's code with the new tests.
     inline_old: dict[str, bytes] = {}  # The new code with the baseline's tests, where one of those changed.
     new_tests: tuple[str, ...] = ()
-    meant_to_run: tuple[tuple[str, str], ...] = ()  # The path and title of each new test that its file does not skip.
     findings: tuple[Finding, ...] = ()
     about: dict[Finding, str] = {}  # The title of the test that a finding is about, as `Class > test`.
     # The path and title of each old test that was renamed, moved, merged or removed with its code.
@@ -95,7 +94,6 @@ def split_change(seen: Observation, job: Job) -> SplitChange:
         inline=reading.old_code_new_tests,
         inline_old=reading.new_code_old_tests,
         new_tests=reading.new_tests,
-        meant_to_run=reading.meant_to_run,
         findings=tuple(findings),
         about={finding: each.test for finding, each in zip(findings, reading.weaknesses, strict=True) if each.test},
         accounted=reading.accounted,

@@ -1,6 +1,5 @@
 """Whether the new tests need the change: they are run on the baseline's code, and on gutted code."""
 
-import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -15,7 +14,7 @@ from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import CaseResult, CheckResult, Finding, Place, Proof
 from aiox_delegate.tree.observe import Observation
 from aiox_delegate.verdict.evidence.gathered import SplitChange, files_holding
-from aiox_delegate.verdict.evidence.old_tests import ITEM
+from aiox_delegate.verdict.evidence.old_tests import ITEM, with_old_versions
 from aiox_delegate.verdict.evidence.test_files import TestingFile
 from aiox_delegate.verdict.evidence.trials import EVERY_TEST, TrialRunner, choosing, with_contents
 from aiox_delegate.verdict.syntax import file_roles, gutting
@@ -27,7 +26,6 @@ PASS_ANYWAY = "the new tests also pass without the change"
 _BLAME = r"(?i)fail|error|not ok|[✕✖×]|^\s+at "  # A verdict, or a frame of a stack trace.
 
 _ASSERTS = r"(?i)assert|expect|raises|warns"
-_FILLED_IN_BY_THE_RUNNER = r"[%${}\\]"
 _SLOWDOWN, _GRACE_SECONDS = 2, 5  # A gutted function can leave a loop running for ever.
 
 
@@ -49,6 +47,12 @@ def plans(
     return [Trial(label="tests-only", trees=trees, checks=tuple(checks), probe=probe) for probe in probes]
 
 
+def written_tests(testing_files: Sequence[TestingFile]) -> dict[str, bytes]:
+    """The changed files that are named as tests, or else whatever changed in the tests' folders."""
+    written = {each.path: each.after for each in testing_files if each.is_test and each.after is not None}
+    return {path: content for path, content in written.items() if file_roles.is_named_as_test(path)} or written
+
+
 def test_files(split: SplitChange) -> set[str]:
     return {delta.path for delta in split.tests} | split.inline.keys()
 
@@ -58,39 +62,6 @@ def mended(before: TrialResults, after: TrialResults, split: SplitChange) -> lis
     changed = test_files(split)
     untouched = [case for case in after.cases.values() if case.file and case.file not in changed]
     return [case for case in untouched if case.status == "passed" and before.status(case) == "failed"]
-
-
-def kept_from_running(
-    after: TrialResults, split: SplitChange, testing_files: Sequence[TestingFile]
-) -> Iterator[Finding]:
-    """New tests that did not run beside their neighbours, in a change that edits what can skip or leave out a test."""
-    suspects = [each.path for each in testing_files if not each.is_test]
-    if not suspects or any(result.suite is None or result.stopped_early for result in after.results):
-        return
-    suites = {_suite_of(case.file) for case in after.cases.values()}
-    unskipped = [case for case in after.cases.values() if case.status != "skipped"]
-    ran = {(case.file, name) for case in unskipped for name in _names_in(case.family)}
-    inherited = {name for file, name in ran if file.endswith(".py")}  # A base class may lie in another file.
-    unrun: dict[str, list[str]] = {}
-    for path, title in split.meant_to_run:
-        name = _names_in(title)[-1]
-        did_run = (path, name) in ran or (" > " in title and name in inherited)
-        if _suite_of(path) in suites and not did_run and not re.search(_FILLED_IN_BY_THE_RUNNER, title):
-            unrun.setdefault(path, []).append(title)
-    for path, titles in unrun.items():
-        message = f"these new tests did not run: {some(titles, 3)}; the change touches {some(suspects, 3)}"
-        yield Finding(ITEM, path, message, "open", rule="new-test-skipped", doubt=True)
-
-
-def _suite_of(path: str) -> tuple[str, str]:
-    """The folder and the endings, since `a.e2e.ts` may have another runner than `a.test.ts`."""
-    folder, name = posixpath.split(path)
-    return folder, name.partition(".")[2]
-
-
-def _names_in(title: str) -> list[str]:
-    """Those of a test's groups, and its own. Only letters and digits count, since runners respell the rest."""
-    return [re.sub(r"[\W_]", "", name) for name in re.split("::| > ", title)]
 
 
 def needing_the_change(
@@ -146,6 +117,36 @@ def _blames_new_tests(with_tests: CheckResult, before: CheckResult, split: Split
     names = [*split.new_tests, *(delta.path.rpartition("/")[2] for delta in split.tests if delta.old is None)]
     fresh = set(with_tests.tail.splitlines()).difference(before.tail.splitlines())
     return any(re.search(_BLAME, line) and any(name in line for name in names) for line in fresh)
+
+
+# New tests that fail, and that the change's own settings leave out.
+
+
+def old_settings_trial(
+    seen: Observation, split: SplitChange, checks: Sequence[Check], testing_files: Sequence[TestingFile]
+) -> Trial | None:
+    """The new tests on the new code, with the baseline's settings. None unless tests and settings both changed."""
+    settings = [each for each in testing_files if not each.is_test and each.path not in split.inline_old]
+    written = written_tests(testing_files)
+    if not (settings and written and split.has_new_tests and checks):
+        return None
+    trees = with_old_versions(seen, settings)
+    return Trial(label="old-settings", trees=trees, checks=tuple(checks), probe=choosing(written))
+
+
+def hidden_failures(before: TrialResults, after: TrialResults, under_old_settings: TrialResults) -> Iterator[Finding]:
+    """A test that runs on the change answers for itself, though it may fail here for lack of a new fixture."""
+    if any(result.suite is None or result.stopped_early for result in after.results):
+        return
+    unskipped = [case for case in after.cases.values() if case.status != "skipped"]
+    ran = {name for case in unskipped for name in (case.id, case.file, f"{case.file}::{case.family}")}
+    hidden: dict[str, list[str]] = {}
+    for case in under_old_settings.cases.values():
+        if case.status == "failed" and case.id not in before.cases and case.id not in ran:
+            hidden.setdefault(case.file, []).append(case.name or case.file)
+    for path, names in hidden.items():
+        message = "these new tests fail under the baseline's settings, and the changed ones leave them out"
+        yield Finding(ITEM, path or None, f"{message}: {some(names, 3)}", "open", rule="new-test-skipped", doubt=True)
 
 
 # New tests that still pass when the code under test is gutted, so that it does nothing.

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from aiox_delegate.checks.probe import SuiteProbe
 from aiox_delegate.checks.run_outcome import TrialResults
 from aiox_delegate.checks.runner import Trial
+from aiox_delegate.model.change import Trees
 from aiox_delegate.model.errors import some
 from aiox_delegate.model.job import Check
 from aiox_delegate.model.review import CaseResult, CheckResult, Finding
@@ -167,6 +168,12 @@ def _reaches_other_files(test_file: TestingFile) -> bool:
     return (is_picked_up and bool(after.strip())) or wraps_go_tests or patches
 
 
+def with_old_versions(seen: Observation, files: Sequence[TestingFile]) -> Trees:
+    whole = [each.delta for each in files if each.restored is None]
+    partly = [(each.path, each.restored) for each in files if each.restored is not None]
+    return with_contents(seen.checkout, seen.checkout.without(seen.trees, whole), partly)
+
+
 def old_form_trial(
     seen: Observation,
     checks: Sequence[Check],
@@ -181,9 +188,7 @@ def old_form_trial(
     suspects = _bendable(testing_files)
     if not suspects:
         return None
-    whole = [each.delta for each in testing_files if each.restored is None]
-    partly = [(each.path, each.restored) for each in testing_files if each.restored is not None]
-    trees = with_contents(seen.checkout, seen.checkout.without(seen.trees, whole), partly)
+    trees = with_old_versions(seen, testing_files)
     if trees == seen.baseline.trees:
         return None
     # A linter's verdict changes only with its settings.
@@ -296,9 +301,28 @@ def overruled(
         if finding.rule == "test-settings-changed" and finding.path in harmless:
             yield finding
         elif finding.rule in _SAYS_A_TEST_DOES_NOT_RUN and finding in split.about:
-            cases = [case for case in after.cases.values() if case.has_title(finding.path, split.about[finding])]
+            title = split.about[finding]
+            cases = [case for case in after.cases.values() if case.has_title(finding.path, title)]
+            if not cases and finding.rule == "new-test-uncollected":
+                cases = _inheriting(finding, title, after, testing_files)
             if cases and all(case.status == "passed" for case in cases):
                 yield finding
+
+
+def _inheriting(
+    finding: Finding, title: str, after: TrialResults, testing_files: Sequence[TestingFile]
+) -> list[CaseResult]:
+    """The results of a method of a Python class, under the names of the classes that inherit from it."""
+    *groups, name = title.split(" > ")
+    if not groups or not (finding.path or "").endswith(".py"):
+        return []
+    heading = rf"\bclass (\w+)\([^()]*\b{re.escape(groups[-1])}\b"
+    heirs = [
+        (each.path, f"{heir} > {name}")
+        for each in testing_files
+        for heir in re.findall(heading, (each.after or b"").decode(errors="replace"))
+    ]
+    return [case for case in after.cases.values() if any(case.has_title(*heir) for heir in heirs)]
 
 
 def _was_tried(settings: TestingFile) -> bool:

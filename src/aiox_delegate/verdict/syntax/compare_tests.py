@@ -52,7 +52,6 @@ _KEYS: list[Callable[[Case], Hashable]] = [
 class TestChanges(Struct, frozen=True):
     weaknesses: tuple[Weakness, ...]
     new_tests: tuple[str, ...]
-    meant_to_run: tuple[tuple[str, str], ...]  # The path and title of each new test that nothing in its file skips.
     test_paths: frozenset[str]  # The files that hold new or changed tests.
     accounted: frozenset[tuple[str, str]]  # The path and title of each old test whose absence is explained.
 
@@ -141,7 +140,6 @@ class _TestAccount:
         return TestChanges(
             weaknesses=tuple(found),
             new_tests=tuple(sorted(case.title for case in added)),
-            meant_to_run=tuple((case.path, case.title) for case in added if case.assertions and not case.marks),
             test_paths=frozenset(self._test_paths | {case.path for case in new}),
             accounted=frozenset(self._accounted),
         )

@@ -79,6 +79,7 @@ class Block(Struct, frozen=True, kw_only=True):
     marks: Marks = UNMARKED
     heading: tuple[Node, ...] = ()  # Attributes that the grammar puts before the node, not in it.
     rows: tuple[Node, ...] = ()  # The cases that its annotations list.
+    only_inherits: bool = False  # It is a class that stands for the tests of its bases.
 
     @property
     def start(self) -> int:

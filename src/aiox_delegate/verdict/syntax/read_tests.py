@@ -152,6 +152,7 @@ class TestFile:
         table = [*block.rows, *self.rows[first:last]]
         rows, skipped_rows = self._running_and_skipped(table)
         code = _without_comments(source, nodes)
+        may_be_hollow = not block.only_inherits and not re.search(_EXPECTS_FAILURE, heading)
         return Case(
             path=self.path,
             scope=test.scope,
@@ -170,7 +171,7 @@ class TestFile:
             row_words=frozenset(word for row in table for word in telling_words(source.bytes_of(row))),
             skipped_rows=skipped_rows,
             is_parametrised=bool(rows or re.search(_PARAMETRISED, heading + code)),
-            is_hollow=not re.search(_EXPECTS_FAILURE, heading) and self._is_hollow(nodes, set(assertions), trivial),
+            is_hollow=may_be_hollow and self._is_hollow(nodes, set(assertions), trivial),
         )
 
     @property

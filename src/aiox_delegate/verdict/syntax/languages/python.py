@@ -153,7 +153,7 @@ class _Module:
         has_tests = any(block.kind == Kind.TEST for block in inside)
         borrows = "Test" in group.name and ABSTRACT not in marks and has_test_base and not has_tests
         kind = Kind.TEST if borrows else Kind.GROUP
-        return Block(kind=kind, name=group.name, node=group.node, body=group.body, marks=marks)
+        return Block(kind=kind, name=group.name, node=group.node, body=group.body, marks=marks, only_inherits=borrows)
 
     def _collection_marks(self, group: Block, inside: list[Block]) -> set[str]:
         constructors = (block.node.parent for block in inside if block.name == "__init__")
