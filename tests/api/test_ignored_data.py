@@ -304,3 +304,21 @@ def test_data_that_lies_among_build_output_comes_back(project):
         "build/runs/scores.csv"
     ]
     assert project.read("build/runs/scores.csv") == "a night of training"
+
+
+def test_a_link_that_a_folder_replaced_is_reviewed_and_comes_back(project):
+    project.sh("mkdir ../shelf; echo rows > ../shelf/rows.csv; ln -s ../../shelf data/shelf")
+    project.run(f"{EDIT}; rm data/shelf; mkdir data/shelf; echo theirs > data/shelf/rows.csv", "--check", "true")
+    assert project.review("last").items["checks"] == "pass"
+    reject(project)
+    assert project.read("../shelf/rows.csv") == "rows\n"
+    assert (project.root / "data/shelf").is_symlink()
+
+
+def test_a_path_through_a_link_to_the_repository_is_restored(project):
+    link = project.root.parent / "shortcut"
+    link.symlink_to(project.root)
+    run = project.run(f"{EDIT}; echo theirs > {NOTES}")
+    reject(project)
+    aiox_delegate.restore(aiox_delegate.find(run), [link / NOTES])
+    assert project.read(NOTES) == "theirs\n"

@@ -98,6 +98,7 @@ def _at_paths(rounds: list[list[_Restorable]], run: Run, paths: Sequence[str | P
     found = []
     for path in paths:
         places = {Path(os.path.normpath(top / path)) for top in (run.checkout, run.root)}
+        places |= {place.parent.resolve() / place.name for place in places}  # A link may lead to the repository.
         matching = [item for item, file in files if any(file.is_relative_to(place) for place in places)]
         if not matching:
             hint = f"`aiox-delegate restore {run.name} --dry-run` lists what was kept"

@@ -70,8 +70,8 @@ class Mirror:
         copy = self._target / path
         remove(self._target, path)
         forget_bytecode(self._target, path)
-        # The original may be unreadable or gone by now, or the tree may have a file where its folder was.
-        with suppress(PermissionError, FileNotFoundError, FileExistsError, NotADirectoryError):
+        # The original may be unreadable or gone by now, and a file and a folder may have changed places.
+        with suppress(PermissionError, FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError):
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(version or self._source / path, copy, follow_symlinks=False)
             worktree.relocate_file(copy, path, self._source, self._seen_at)
