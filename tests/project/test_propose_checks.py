@@ -163,6 +163,10 @@ def test_a_broken_manifest_is_named(proposed, name):
     [
         ("require('../lib/shop.js')", "/lib", "jest", "npm run build && npm test"),
         ("import { price } from 'shop'", "node_modules\r\nlib/\r\n", "jest", "npm run build && npm test"),
+        ("require('..')", "/lib", "jest", "npm run build && npm test"),
+        ("import shop from '../'", "/lib", "jest", "npm run build && npm test"),
+        ("run(join(__dirname, '..', 'lib', 'cli.js'))", "/lib", "jest", "npm run build && npm test"),
+        ("require('./')", "/lib", "jest", "npm test"),
         ("require('../src/shop.js')", "/lib", "jest", "npm test"),
         ("require('../lib/shop.js')", "node_modules", "jest", "npm test"),
         ("require('../lib/shop.js')", "/lib", "npm run build && jest", "npm test"),
@@ -172,4 +176,18 @@ def test_a_broken_manifest_is_named(proposed, name):
 def test_tests_that_load_ignored_build_output_get_a_build_first(proposed, test, ignored, script, expected):
     manifest = {"name": "shop", "main": "./lib/shop.js", "scripts": {"build": "tsc -b", "test": script}}
     files = {"package.json": json.dumps(manifest), ".gitignore": ignored, "test/shop.js": test}
+    assert [each.command for each in proposed(files)] == [expected]
+
+
+@pytest.mark.parametrize(
+    ("scripts", "expected"),
+    [
+        ({"compile": "tsc"}, "npm run compile && npm test"),
+        ({"prepare": "tsc"}, "npm run prepare && npm test"),
+        ({"prepare": "husky && tsc"}, "npm test"),
+    ],
+)
+def test_a_build_goes_by_several_names_and_never_installs_hooks(proposed, scripts, expected):
+    manifest = {"name": "shop", "main": "lib/shop.js", "scripts": scripts | {"test": "jest"}}
+    files = {"package.json": json.dumps(manifest), ".gitignore": "lib", "test/shop.js": "require('..')"}
     assert [each.command for each in proposed(files)] == [expected]

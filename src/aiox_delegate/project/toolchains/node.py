@@ -34,6 +34,9 @@ LOCK_FILES = {
 _RUNNER = r"bun test|node --test|(?:npx|bunx|pnpm|pnpm exec|yarn) (?:vitest|jest|mocha|ava)"
 _SCRIPT_FILE = r"\.[cm]?[jt]sx?$"
 _NAMED_AS_A_TEST = rf"[._](?:test|spec){_SCRIPT_FILE}"
+_BUILD_SCRIPTS = ("build", "compile", "prepack", "prepare")
+_INSTALLS_HOOKS = r"husky|hook"
+_LOADS = r"""(?:from |(?:require|import)\()["']"""
 _TEST_FOLDERS = frozenset({"test", "tests", "__tests__", "spec"})
 
 
@@ -59,8 +62,9 @@ def proposals(project: Path) -> Iterator[Proposal]:
         if kind == "test":
             for call in automation.spellings(_RUNNER, ["bun test"] if manager == "bun" and _has_tests(project) else []):
                 candidates.append(Proposal(kind, commands.run_once(call, project), call, lacks))
-            if _tests_need_a_build(project, package, scripts):
-                candidates = [_after_a_build(each, manager, scripts) for each in candidates]
+            build = _build_script(scripts)
+            if build and _tests_load_build_output(project, package):
+                candidates = [_after_a_build(each, build, manager, scripts) for each in candidates]
         yield from in_turn(candidates)
 
 
@@ -76,19 +80,29 @@ def _test_files(project: Path) -> Iterator[Path]:
         yield from (Path(folder, name) for name in names if re.search(pattern, name))
 
 
-def _tests_need_a_build(project: Path, package: Table, scripts: Recipes) -> bool:
+def _build_script(scripts: Recipes) -> str | None:
+    for name in filter(scripts.__contains__, _BUILD_SCRIPTS):
+        text = "\n".join(reached_scripts(name, scripts).values())
+        if only_checks(text) and not re.search(_INSTALLS_HOOKS, text):
+            return name
+    return None
+
+
+def _tests_load_build_output(project: Path, package: Table) -> bool:
     """Whether a test loads an ignored folder that the package publishes. Without a build, it would test old code."""
-    if "build" not in scripts or not only_checks("\n".join(reached_scripts("build", scripts).values())):
-        return False
     entry_points = str([package.get(key) for key in ("main", "module", "exports", "bin")])
     published = set(re.findall(r"'(?:\./)?([\w-]+)/", entry_points))
     built = "|".join(published & _ignored_names(project))
     if not built:
         return False
     by_path = rf"""["'`](?:\.{{1,2}}/)+(?:{built})["'`/]"""
-    by_name = rf"""(?:from |(?:require|import)\()["']{re.escape(str(package.get("name")))}["'/]"""
-    texts = (text_of(file) for file in _test_files(project) if file.is_file())
-    return any(re.search(f"{by_path}|{by_name}", text) for text in texts)
+    by_joined_path = rf"""["']\.\.["'],\s*["'](?:{built})["'/]"""
+    by_name = rf"""{_LOADS}{re.escape(str(package.get("name")))}["'/]"""
+    for file in filter(Path.is_file, _test_files(project)):
+        by_folder = rf"""{_LOADS}{re.escape(os.path.relpath(project, file.parent))}/?["']"""
+        if re.search("|".join([by_path, by_joined_path, by_name, by_folder]), text_of(file)):
+            return True
+    return False
 
 
 def _ignored_names(project: Path) -> set[str]:
@@ -96,10 +110,10 @@ def _ignored_names(project: Path) -> set[str]:
     return {rule.strip("/*") for file in files if file.is_file() for rule in text_of(file).split()}
 
 
-def _after_a_build(proposal: Proposal, manager: str, scripts: Recipes) -> Proposal:
+def _after_a_build(proposal: Proposal, build: str, manager: str, scripts: Recipes) -> Proposal:
     reached = reached_scripts(proposal.tool.removeprefix(f"{manager} "), scripts)
-    builds_already = any(name.startswith("build") or scripts["build"] in text for name, text in reached.items())
-    return proposal if builds_already else replace(proposal, command=f"{manager} run build && {proposal.command}")
+    builds_already = any(name.startswith(build) or scripts[build] in text for name, text in reached.items())
+    return proposal if builds_already else replace(proposal, command=f"{manager} run {build} && {proposal.command}")
 
 
 def _manager(project: Path, package: Table) -> str:
