@@ -141,6 +141,7 @@ def test_a_task_that_only_verifies(item, only_verifies):
     "notes",
     [
         "**New files to create:**\n- `src/a.py`\n\n**Modified files:**\n- `src/b.py`",
+        "### Files to modify\n- `src/a.py`\n\n### Test files\n- `src/b.py`",
         "New files:\n- `src/a.py`\n\nFiles to modify:\n- `src/b.py`",
         "### New Files to Create\n- `src/a.py`\n\n### Existing Code to Modify\n- `src/b.py`",
         "### Files to create\n- `src/a.py`\n\n### Modified\n- `src/b.py`\n\n### Existing files\n- `src/c.py`",
@@ -174,7 +175,29 @@ def test_a_test_that_must_fail_is_one_task_with_its_fix(tmp_path):
 
 @pytest.mark.parametrize(
     ("line", "count"),
-    [("~~It beeps~~", 1), ("~~It beeps~~ (dropped)", 1), ("_No response_", 1), ("~~It beeps~~ It blinks", 2)],
+    [
+        ("~~It beeps~~", 1),
+        ("~~It beeps~~ (dropped)", 1),
+        ("~~It beeps~~ - descoped", 1),
+        ("<del>It beeps</del>", 1),
+        ("~~It beeps~~\n   - twice", 1),
+        ("~~It beeps~~ - it blinks", 2),
+        ("_No response_", 1),
+        ("~~It beeps~~ It blinks", 2),
+    ],
 )
 def test_a_criterion_that_is_struck_out_or_unanswered_is_none(line, count):
     assert len(story(f"2. {line}\n").criteria) == count
+
+
+@pytest.mark.parametrize(
+    ("scope", "allowed"),
+    [
+        ("Modify:\n- `src/a.py`\n\nCreate:\n- `src/b.py`\n\nLeave alone:\n- `src/c.py`", ("src/a.py", "src/b.py")),
+        ("- **Modify:** `src/a.py`, `src/b.py`", ("src/a.py", "src/b.py")),
+        ("- The totals in `src/a.py`", ()),
+        ("- Add: a button for refunds", ()),
+    ],
+)
+def test_a_storys_scope_names_files_only_under_a_verb(scope, allowed):
+    assert story(f"## Scope\n\n{scope}\n").allowed == allowed

@@ -65,7 +65,7 @@ _ROLES: dict[str, Role] = table({
     "modify only, edit only, change only, can modify, can edit, write scope, writable, pode alterar, pode modificar, "
     "pode editar, puedes modificar, puedes editar, permitido, permitidos, escopo permitido, alcance permitido",
     "forbidden": "forbidden, forbid, forbidden scope, disallowed, not allowed, off limits, ask before, proibido, "
-    "proibidos, prohibido, prohibidos, nao permitido, no permitido",
+    "leave alone, leave untouched, hands off, proibidos, prohibido, prohibidos, nao permitido, no permitido",
     "reading": "read only, readonly, for reading, reference, references, referencia, referencias, somente leitura, "
     "apenas leitura, solo lectura, related, related files, see also",
     "scope": "scope, in scope, in, escopo, no escopo, dentro do escopo, alcance, ambito",
@@ -115,8 +115,8 @@ _ROLES: dict[str, Role] = table({
 })  # fmt: skip
 
 NEGATIONS = _set("not never dont t cannot nao no nunca")  # `t` is what is left of "n't".
-# It parts a negation from its verb, as in "Do not, under any circumstances, modify".
-_ASIDE = r"(?i)(?:(?<=not)|(?<=n't)|(?<=never))[*_]*+(?:,[^,]{1,60},| \([^()]{1,60}\)| ever| under any \w+)"
+# It parts a negation from its verb, as in "Do not, at this stage, modify".
+_ASIDE = r"(?i)(?:(?<=not)|(?<=n't)|(?<=never))[*_]*+(?:,[^,]{1,60},| \([^()]{1,60}\))"
 _QUALIFIERS = r"^(?:[\d ]++|(?:explicit|expected|strict) |(?:this|esta) (?:story|task|historia) )+"
 _FILES = _set("file files path paths directories folders arquivo arquivos ficheiro ficheiros caminhos archivos rutas")
 _CODE = _set("code components modules")
@@ -232,7 +232,13 @@ def _role_of_files(head: str, remark: str) -> Role | None:
 def may_name_files_to_change(title: str) -> bool:
     """Whether this is a title such as "New files" or "Modified", which a plan and a record both use."""
     said = set(key(title[:160]).split()) - _FILES
-    return bool(said) and said <= _TOUCHED | _MADE | {"new", "novos", "nuevos"}
+    return bool(said) and said <= _TOUCHED | _MADE | {"new", "test", "novos", "nuevos"}
+
+
+def orders_a_change(title: str) -> bool:
+    """Whether this is a title such as "Modify" or "Create or edit"."""
+    said = set(key(title[:160]).split())
+    return bool(said) and said <= _TOUCH | _MAKE
 
 
 def _forbids_changes(head: str, remark: str) -> bool:
@@ -302,12 +308,12 @@ def state_of(status: str | None) -> State:
 _NOTHING = table({
     True: "none, n a, na, nothing, null, tbd, todo, no response, nenhum, nenhuma, nada, ninguno, ninguna, a definir"
 })  # fmt: skip
-_STRUCK_OUT = r"~~[^~]+~~(?: \([^()]*\))?"
+_STRUCK_OUT = r"(?:~~[^~]+~~|<(del|s)>[^<]+</\1>)(?: \([^()]*\)| [-—–] (?i:desc|drop|remov|defer|out of|no long).*)?"
 
 
 def is_blank(text: str) -> bool:
     """Whether this stands for nothing: a dash, `None`, a template's `[placeholder]`, or a line that is struck out."""
-    if re.fullmatch(_STRUCK_OUT, text.strip("*_ .")):
+    if re.fullmatch(_STRUCK_OUT, re.split(r"\n *- ", text, maxsplit=1)[0].strip("*_ .")):  # Its sub-items go with it.
         return True
     if len(text) > 300:
         return False
