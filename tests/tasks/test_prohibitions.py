@@ -47,6 +47,8 @@ def job_of(tmp_path):
         "## Dev Notes\nYou may not change `src/core/c.py`.",
         "## Dev Notes\nUnder no circumstances should you modify `src/core/c.py`.",
         "## Scope\nLeave alone:\n- `src/core/`",
+        "## Do not ever touch\n- `src/core/`",
+        "## Files you must not under any circumstances modify\n- `src/core/`",
         "## Hands off\n- `src/core/`",
         "## Dev Notes\n`src/core/c.py` must not be changed.",
         "## Dev Notes\nThe file src/core/c.py must remain unchanged.",

@@ -24,7 +24,16 @@ from aiox_delegate.tasks.markdown.path_lists import (
     mentioned_in,
     mentions,
 )
-from aiox_delegate.tasks.markdown.vocabulary import RECORDS, Role, is_blank, key, orders_a_change, prohibits, state_of
+from aiox_delegate.tasks.markdown.vocabulary import (
+    RECORDS,
+    Role,
+    is_blank,
+    key,
+    orders_a_change,
+    prohibits,
+    state_of,
+    without_emphasis,
+)
 
 _MOST_WARNINGS = 5
 _READ_AS_LISTS: frozenset[Role] = frozenset({"forbidden", "allowed", "never", "non-goals"})
@@ -54,12 +63,6 @@ _ORDER = (
     r"|^\W*+(?:leave|keep)\b"
     r"|\b(?:must|shall|should|without|deve|debe|sem|sin|and do not|but do not)\b"
 )
-_PLAINER = {
-    r"(?<![\w*/])[*_]{1,3}(not|never)[*_]{1,3}(?![\w*/])": r"\1",
-    r"\b(not|never|don't),? (?:ever|under any circumstances?|for any reason),?": r"\1",
-    r"\bunder no circumstances?,?(?: (?:should|may|must) you)?": "never",
-    r"\byou may not\b": "you must not",
-}
 _VERB = r"(?:modify|change|edit|touch|alter|update|modifi\w+|alter\w+|edit\w+|to[cq]\w+|mex\w+|mud\w+|cambi\w+)"
 _NOT_ALLOWED = r"(?:you are not allowed|it is (?:forbidden|not allowed)) to"
 _LEAD_IN = r"(?i)(?:[A-Z]?[\d.]++ )?(?>(?:\[\w+\] )*)(?:[^\w`]*+\w+:)?[^\w`]*+(?:please,? )?"
@@ -411,7 +414,7 @@ def _orders_under_never(statements: Iterable[str]) -> list[str]:
 
 def forbidden_by(order: str) -> list[str]:
     """The paths of an order that says nothing else. "Do not change the exports of `a.ts`" gives none."""
-    text = _without_emphasis(order)
+    text = without_emphasis(plainly_typed(order))
     opening = re.match(_PLAIN_OPENING, text)
     named = text[opening.end() :] if opening else _within_a_frame(text)
     paths, note = leading_paths(named)
@@ -419,14 +422,6 @@ def forbidden_by(order: str) -> list[str]:
     gives_a_reason = remark.startswith(("—", "–", "- ", "(")) and not re.search(_CONDITION, remark)
     is_whole = not remark or (gives_a_reason and not has_exception(remark))
     return paths if is_whole and all("/" in path or looks_like_file(path) for path in paths) else []
-
-
-def _without_emphasis(order: str) -> str:
-    """ "You may **not**, under any circumstances, edit" is "You must not edit"."""
-    text = plainly_typed(order)
-    for emphatic, plain in _PLAINER.items():
-        text = re.sub(emphatic, plain, text, flags=re.IGNORECASE)
-    return text
 
 
 def _within_a_frame(text: str) -> str:
@@ -447,7 +442,7 @@ def _unwrapped(doc: Document, number: int) -> str:
 
 
 def _is_order(clause: str) -> bool:
-    plain = _without_emphasis(clause)
+    plain = without_emphasis(plainly_typed(clause))
     if re.match(r"\W*+Given\b", plain):
         return False  # A scenario says what the program must not change.
     forbids_a_change = bool(re.search(_ORDER, plain)) and prohibits(plain)

@@ -117,6 +117,12 @@ _ROLES: dict[str, Role] = table({
 NEGATIONS = _set("not never dont t cannot nao no nunca")  # `t` is what is left of "n't".
 # It parts a negation from its verb, as in "Do not, at this stage, modify".
 _ASIDE = r"(?i)(?:(?<=not)|(?<=n't)|(?<=never))[*_]*+(?:,[^,]{1,60},| \([^()]{1,60}\))"
+_PLAINER = {
+    r"(?<![\w*/])[*_]{1,3}(not|never)[*_]{1,3}(?![\w*/])": r"\1",
+    r"(not|never|n't)([*_]*+),? (?:ever|under any \w+|for any reason)\b,?": r"\1\2",
+    r"\bunder no circumstances?,?(?: (?:should|may|must) you)?": "never",
+    r"\byou may not\b": "you must not",
+}
 _QUALIFIERS = r"^(?:[\d ]++|(?:explicit|expected|strict) |(?:this|esta) (?:story|task|historia) )+"
 _FILES = _set("file files path paths directories folders arquivo arquivos ficheiro ficheiros caminhos archivos rutas")
 _CODE = _set("code components modules")
@@ -199,9 +205,17 @@ def is_hands_off(clause: str) -> bool:
     return _gist(clause) in _HANDS_OFF or key(clause) in _HANDS_OFF
 
 
+def without_emphasis(text: str) -> str:
+    """Turns "You may **not**, under any circumstances, edit" into "you must not edit"."""
+    for emphatic, plain in _PLAINER.items():
+        text = re.sub(emphatic, plain, text, flags=re.IGNORECASE)
+    return text
+
+
 def prohibits(text: str) -> bool:
     """Whether this forbids a change, as `Do not forget to update` does not."""
-    return " not change " in f" {_gist(re.sub(_ASIDE, ' ', text))} "
+    plain = re.sub(_ASIDE, " ", without_emphasis(text))
+    return " not change " in f" {_gist(plain)} "
 
 
 def permits(clause: str) -> bool:
@@ -308,12 +322,16 @@ def state_of(status: str | None) -> State:
 _NOTHING = table({
     True: "none, n a, na, nothing, null, tbd, todo, no response, nenhum, nenhuma, nada, ninguno, ninguna, a definir"
 })  # fmt: skip
-_STRUCK_OUT = r"(?:~~[^~]+~~|<(del|s)>[^<]+</\1>)(?: \([^()]*\)| [-—–] (?i:desc|drop|remov|defer|out of|no long).*)?"
+_WITHDRAWN = (
+    r"(?i:descoped|dropped|removed|deferred|out of scope|no longer \w+)(?:[,:;].*| (?:to|by|in|from|until) .*)?"
+)
+_STRUCK_OUT = rf"(?:~~[^~]+~~|<(del|s)>[^<]+</\1>)(?: \([^()]*\)| [-—–] {_WITHDRAWN})?"
 
 
 def is_blank(text: str) -> bool:
     """Whether this stands for nothing: a dash, `None`, a template's `[placeholder]`, or a line that is struck out."""
-    if re.fullmatch(_STRUCK_OUT, re.split(r"\n *- ", text, maxsplit=1)[0].strip("*_ .")):  # Its sub-items go with it.
+    without_sub_items = re.split(r"\n *- ", text, maxsplit=1)[0]
+    if re.fullmatch(_STRUCK_OUT, without_sub_items.strip("*_ .")):
         return True
     if len(text) > 300:
         return False
