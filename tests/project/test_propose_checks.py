@@ -182,6 +182,7 @@ def test_tests_that_load_ignored_build_output_get_a_build_first(proposed, test, 
 @pytest.mark.parametrize(
     ("scripts", "expected"),
     [
+        ({"build": "esbuild src/webhook.ts --outdir=lib"}, "npm run build && npm test"),
         ({"compile": "tsc"}, "npm run compile && npm test"),
         ({"prepare": "tsc"}, "npm run prepare && npm test"),
         ({"prepare": "husky && tsc"}, "npm test"),

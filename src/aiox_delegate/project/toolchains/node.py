@@ -34,7 +34,8 @@ LOCK_FILES = {
 _RUNNER = r"bun test|node --test|(?:npx|bunx|pnpm|pnpm exec|yarn) (?:vitest|jest|mocha|ava)"
 _SCRIPT_FILE = r"\.[cm]?[jt]sx?$"
 _NAMED_AS_A_TEST = rf"[._](?:test|spec){_SCRIPT_FILE}"
-_BUILD_SCRIPTS = ("build", "compile", "prepack", "prepare")
+_LIFECYCLE_SCRIPTS = ("prepack", "prepare")  # Such a script may build, or may install git hooks.
+_BUILD_SCRIPTS = ("build", "compile", *_LIFECYCLE_SCRIPTS)
 _INSTALLS_HOOKS = r"husky|hook"
 _LOADS = r"""(?:from |(?:require|import)\()["']"""
 _TEST_FOLDERS = frozenset({"test", "tests", "__tests__", "spec"})
@@ -83,7 +84,8 @@ def _test_files(project: Path) -> Iterator[Path]:
 def _build_script(scripts: Recipes) -> str | None:
     for name in filter(scripts.__contains__, _BUILD_SCRIPTS):
         text = "\n".join(reached_scripts(name, scripts).values())
-        if only_checks(text) and not re.search(_INSTALLS_HOOKS, text):
+        installs_hooks = name in _LIFECYCLE_SCRIPTS and re.search(_INSTALLS_HOOKS, text)
+        if only_checks(text) and not installs_hooks:
             return name
     return None
 
