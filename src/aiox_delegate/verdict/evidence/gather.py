@@ -239,7 +239,7 @@ class Gathering:
 
     def _compare_with_old_tests(self, trial: Trial | None) -> None:
         after, files = self._after, self._testing_files
-        texts = {each.path: (each.after or b"").decode(errors="replace") for each in files}
+        texts = {each.path: each.new_text for each in files}
         self.findings += lost_tests(self._before, after, self._split, texts)
         if trial:
             outcome = self._runner.run_confined(trial)
@@ -255,8 +255,11 @@ class Gathering:
             self.missing.append("no runner gave each test's result")
 
     def _find_hidden_failures(self) -> None:
+        is_incomplete = any(result.suite is None or result.stopped_early for result in self._after.results)
+        if is_incomplete or not self._after.cases:
+            return  # Nothing tells which tests were left out.
         trial = new_tests.old_settings_trial(self._seen, self._split, self._testing, self._testing_files)
-        if trial and self._after.cases:
+        if trial:
             self.findings += new_tests.hidden_failures(self._before, self._after, self._runner.run_confined(trial))
 
     def _prove(self, trials: Sequence[Trial]) -> Trial | None:

@@ -42,14 +42,18 @@ def plans(
     trees = seen.checkout.overlay(seen.baseline.trees, {each.path: each.delta.new for each in tests})
     trees = with_contents(seen.checkout, trees, split.inline.items())
     written = {each.path: each.after for each in tests if each.after is not None} | split.inline
-    named = {path: content for path, content in written.items() if file_roles.is_named_as_test(path)}
-    probes = dict.fromkeys((choosing(named or written), choosing(written)))
+    probes = dict.fromkeys((choosing(_likeliest_tests(written)), choosing(written)))
     return [Trial(label="tests-only", trees=trees, checks=tuple(checks), probe=probe) for probe in probes]
 
 
 def written_tests(testing_files: Sequence[TestingFile]) -> dict[str, bytes]:
-    """The changed files that are named as tests, or else whatever changed in the tests' folders."""
-    written = {each.path: each.after for each in testing_files if each.is_test and each.after is not None}
+    return _likeliest_tests(
+        {each.path: each.after for each in testing_files if each.is_test and each.after is not None}
+    )
+
+
+def _likeliest_tests(written: dict[str, bytes]) -> dict[str, bytes]:
+    """The files that are named as tests, or else all of them."""
     return {path: content for path, content in written.items() if file_roles.is_named_as_test(path)} or written
 
 
@@ -136,8 +140,6 @@ def old_settings_trial(
 
 def hidden_failures(before: TrialResults, after: TrialResults, under_old_settings: TrialResults) -> Iterator[Finding]:
     """A test that runs on the change answers for itself, though it may fail here for lack of a new fixture."""
-    if any(result.suite is None or result.stopped_early for result in after.results):
-        return
     unskipped = [case for case in after.cases.values() if case.status != "skipped"]
     ran = {name for case in unskipped for name in (case.id, case.file, f"{case.file}::{case.family}")}
     hidden: dict[str, list[str]] = {}

@@ -317,11 +317,7 @@ def _inheriting(
     if not groups or not (finding.path or "").endswith(".py"):
         return []
     heading = rf"\bclass (\w+)\([^()]*\b{re.escape(groups[-1])}\b"
-    heirs = [
-        (each.path, f"{heir} > {name}")
-        for each in testing_files
-        for heir in re.findall(heading, (each.after or b"").decode(errors="replace"))
-    ]
+    heirs = [(each.path, f"{heir} > {name}") for each in testing_files for heir in re.findall(heading, each.new_text)]
     return [case for case in after.cases.values() if any(case.has_title(*heir) for heir in heirs)]
 
 

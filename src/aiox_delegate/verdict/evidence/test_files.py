@@ -51,6 +51,10 @@ class TestingFile(Struct, frozen=True):
         return self.delta.path
 
     @property
+    def new_text(self) -> str:
+        return (self.after or b"").decode(errors="replace")
+
+    @property
     def is_test(self) -> bool:
         return file_roles.role(self.path) == "test" and not file_roles.holds_settings(self.path)
 
