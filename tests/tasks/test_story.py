@@ -211,6 +211,22 @@ def test_an_id_is_told_from_the_title(head, named):
     assert (task.id, task.title) == named
 
 
+@pytest.mark.parametrize(
+    ("line", "awaited"),
+    [
+        ("Tasks 1-2 can run in parallel", ()),
+        ("Stories 1.2 and 1.4 may be done in parallel with this one", ()),
+        ("Story 1.2 is independent of 1.4", ()),
+        ("Story 1.1 must be done; Story 1.2 runs in parallel", ("1.1",)),
+        (", ".join(["AB-CD-1"] * 200), ("AB-CD-1",)),
+        ("Story 1.1 (can run in parallel with 1.4)", ("1.1",)),
+        ("Story 1.1 must be done, and then this can run in parallel with 1.4", ("1.1",)),
+    ],
+)
+def test_work_that_runs_side_by_side_is_no_dependency(line, awaited):
+    assert story(f"{TITLE}{CRITERIA}## Dependencies\n- {line}\n").depends_on == awaited
+
+
 def test_labels_among_the_dependencies():
     task = story(f"{TITLE}{CRITERIA}## Dependencies\n**Depends on:** Story 1.1\n\n**Esta story desbloqueia:**\n- 1.3\n")
     assert (task.depends_on, task.blocks) == (("1.1",), ("1.3",))

@@ -44,6 +44,10 @@ _ASIDE = r"relat|relac|enabl|habilit|parallel|paralel|next|follow|after|future|e
 _KIND = r"(?:(?:the |a )?(tasks?|story|stories|tarefas?|tareas?|historias?) )?"
 _ID = r"(#)?((?:[A-Za-z]{1,12}-?){0,1}(?:[A-Z]{1,12}-){0,3}\d[\w.-]*+)"
 _NUMBERED_ID = rf"{_KIND}`?{_ID}`?(\s*\]|\s*$|:)?"
+_SIDE_BY_SIDE = (
+    rf"(?i)(?<![\w.-])(?>{_KIND}{_ID})(?:(?:,? and|,) {_KIND}{_ID}){{0,9}}+ "
+    r"(?:(?:(?:can|may) (?:be )?\w+|runs?) (?:in parallel|independently)|(?:is|are) independent).*"
+)
 _SLUG = r"(?i)(task |story )?`?([\w.-]+?)(\.md)?`?[ \].]*"
 
 
@@ -413,6 +417,7 @@ def _ids(text: str, any_name: bool = False) -> list[str]:
     text = text[:2000]
     if is_blank(text.strip("[]")):
         return []
+    text = re.sub(_SIDE_BY_SIDE, "", text)  # Work that may go on at the same time is not waited for.
     span = re.search(r"(?i)tasks \(?#?(\d{3})(?:-|–| to | through )#?(\d{3})\b", text)
     if span:
         return [f"{number:03}" for number in range(int(span[1]), int(span[2]) + 1)]
