@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from support.batches import gate, is_at_gate, open_gate
-from support.project import EDIT, HANG, TASK, eventually, is_alive
+from support.project import BREACH, EDIT, HANG, TASK, eventually, is_alive
 
 STUBBORN = """(setsid env -i sh -c 'trap "" TERM; echo $$ > "$0"; exec sleep 60' "$STAGE/child" >/dev/null 2>&1 &)
 until [ -s "$STAGE/child" ]; do sleep 0.02; done"""
@@ -49,6 +49,20 @@ def test_interrupting_the_foreground_cancels_and_keeps_the_work(project, number)
         assert "STATUS=cancelled" in caller.stdout.read()
     assert caller.returncode != 0 and not is_alive((project.stage / "pid").read_text())
     assert project.dirt == " M shop/price.py\n" and len(project.calls) == 1
+
+
+def test_what_an_executor_does_as_it_dies_with_its_supervisor_is_reviewed(project):
+    last_words = f"sleep 1; {BREACH}; git commit -qam late; exit"
+    project.script(f"""exec >"$STAGE/said" 2>&1; {EDIT}; trap 'trap "" TERM; {last_words}' TERM
+    echo $$ > "$STAGE/pid"; while :; do sleep 0.05 || :; done""")
+    started = project.delegate("codex", *TASK)
+    eventually((project.stage / "pid").exists)
+    os.kill(int(started["PID"]), signal.SIGKILL)
+    assert project.delegate("wait", "last")["STATUS"] == "lost"
+    eventually(lambda: not is_alive((project.stage / "pid").read_text()))
+    assert project.review("last").changed == {"shop/price.py", "billing/ledger.py"}
+    assert project.review("last", "--reject").code == 0
+    assert project.dirt == "" and "late" not in project.sh("git log --format=%s")
 
 
 def test_cancel_reaches_a_suspended_supervisor(project):

@@ -33,7 +33,7 @@ from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets import redactor
 from aiox_delegate.store.secrets.redactor import Redactor
-from aiox_delegate.system import processes
+from aiox_delegate.system import callers_sandbox, processes
 from aiox_delegate.system.git import filters, history, ignore
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
@@ -220,11 +220,13 @@ def seal(record: Record) -> Run:
 
 def note_loss(record: Record, run: Run) -> None:
     """Takes the last snapshot as soon as a run is seen to be lost, so that no later work counts as the executor's."""
-    if run.in_worktree or record.end.exists():
+    if not run.works_in_checkout or record.end.exists():
+        return
+    if callers_sandbox.sandboxed_by(run.checkout):  # From there, nothing shows whether the executor still writes.
         return
     # Another command that holds the tree will take the snapshot itself.
     with suppress(RepositoryError, InputError, OSError), record.store.lock_tree(run.root, seconds=0):
-        _record_late_end(record, record.load())
+        seal(record)
 
 
 def _record_late_end(record: Record, run: Run) -> None:
