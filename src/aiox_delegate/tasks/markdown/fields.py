@@ -46,7 +46,7 @@ _ID = r"(#)?((?:[A-Za-z]{1,12}-?){0,1}(?:[A-Z]{1,12}-){0,3}\d[\w.-]*+)"
 _NUMBERED_ID = rf"{_KIND}`?{_ID}`?(\s*\]|\s*$|:)?"
 _SIDE_BY_SIDE = (
     rf"(?i)(?<![\w.-])(?>{_KIND}{_ID}(?:(?:,? and|,) {_KIND}{_ID}){{0,9}}) "
-    r"(?:(?:(?:can|may) (?:be )?\w+|runs?) (?:in parallel|independently)|(?:is|are) independent).*"
+    r"(?:(?:(?:can|may) (?:be )?\w+|runs?) (?:in parallel|independently)|(?:is|are) independent)[^,;()]*"
 )
 _SLUG = r"(?i)(task |story )?`?([\w.-]+?)(\.md)?`?[ \].]*"
 
