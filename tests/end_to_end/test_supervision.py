@@ -1,6 +1,7 @@
 """A run's status is true, and nothing that it started outlives it."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -51,14 +52,21 @@ def test_interrupting_the_foreground_cancels_and_keeps_the_work(project, number)
     assert project.dirt == " M shop/price.py\n" and len(project.calls) == 1
 
 
-def test_what_an_executor_does_as_it_dies_with_its_supervisor_is_reviewed(project):
+@pytest.mark.parametrize("is_sandboxed", [False, True], ids=["seen from a terminal", "seen from a sandbox"])
+def test_what_an_executor_does_as_it_dies_with_its_supervisor_is_reviewed(project, is_sandboxed):
+    mask = project.root / ".bash_profile"
+    sandbox = [shutil.which("bwrap"), "--dev-bind", "/", "/", "--ro-bind", "/dev/null", mask]
+    sandbox += ["--unshare-pid", "--proc", "/proc"]
+    if is_sandboxed and not sandbox[0]:
+        pytest.skip("bubblewrap is not installed")
     last_words = f"sleep 1; {BREACH}; git commit -qam late; exit"
     project.script(f"""exec >"$STAGE/said" 2>&1; {EDIT}; trap 'trap "" TERM; {last_words}' TERM
     echo $$ > "$STAGE/pid"; while :; do sleep 0.05 || :; done""")
     started = project.delegate("codex", *TASK)
     eventually((project.stage / "pid").exists)
     os.kill(int(started["PID"]), signal.SIGKILL)
-    assert project.delegate("wait", "last")["STATUS"] == "lost"
+    assert project.call(*(sandbox if is_sandboxed else []), "aiox-delegate", "wait", "last")["STATUS"] == "lost"
+    mask.unlink(missing_ok=True)
     eventually(lambda: not is_alive((project.stage / "pid").read_text()))
     assert project.review("last").changed == {"shop/price.py", "billing/ledger.py"}
     assert project.review("last", "--reject").code == 0
