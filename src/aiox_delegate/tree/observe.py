@@ -33,7 +33,7 @@ from aiox_delegate.store.own_writes import is_own
 from aiox_delegate.store.records import Record
 from aiox_delegate.store.secrets import redactor
 from aiox_delegate.store.secrets.redactor import Redactor
-from aiox_delegate.system import callers_sandbox, processes
+from aiox_delegate.system import processes
 from aiox_delegate.system.git import filters, history, ignore
 from aiox_delegate.system.git.checkout import Checkout
 from aiox_delegate.system.git.runner import Git
@@ -222,9 +222,7 @@ def note_loss(record: Record, run: Run) -> None:
     """Takes the last snapshot as soon as a run is seen to be lost, so that no later work counts as the executor's."""
     if not run.works_in_checkout or record.end.exists():
         return
-    if callers_sandbox.sandboxed_by(run.checkout):  # From there, nothing shows whether the executor still writes.
-        return
-    # Another command that holds the tree will take the snapshot itself.
+    # If another command holds the tree, or this one is in an agent's sandbox, the snapshot is left to another.
     with suppress(RepositoryError, InputError, OSError), record.store.lock_tree(run.root, seconds=0):
         seal(record)
 
