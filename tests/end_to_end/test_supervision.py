@@ -54,9 +54,8 @@ def test_interrupting_the_foreground_cancels_and_keeps_the_work(project, number)
 
 @pytest.mark.parametrize("is_sandboxed", [False, True], ids=["seen from a terminal", "seen from a sandbox"])
 def test_what_an_executor_does_as_it_dies_with_its_supervisor_is_reviewed(project, is_sandboxed):
-    mask = project.root / ".bash_profile"
-    sandbox = [shutil.which("bwrap"), "--dev-bind", "/", "/", "--ro-bind", "/dev/null", mask]
-    sandbox += ["--unshare-pid", "--proc", "/proc"]
+    sandbox = [shutil.which("bwrap"), "--dev-bind", "/", "/", "--ro-bind", project.home, project.home]
+    sandbox += ["--unshare-pid", "--proc", "/proc", "--setenv", "CODEX_THREAD_ID", "1"]
     if is_sandboxed and not sandbox[0]:
         pytest.skip("bubblewrap is not installed")
     last_words = f"sleep 1; {BREACH}; git commit -qam late; exit"
@@ -66,7 +65,6 @@ def test_what_an_executor_does_as_it_dies_with_its_supervisor_is_reviewed(projec
     eventually((project.stage / "pid").exists)
     os.kill(int(started["PID"]), signal.SIGKILL)
     assert project.call(*(sandbox if is_sandboxed else []), "aiox-delegate", "wait", "last")["STATUS"] == "lost"
-    mask.unlink(missing_ok=True)
     eventually(lambda: not is_alive((project.stage / "pid").read_text()))
     assert project.review("last").changed == {"shop/price.py", "billing/ledger.py"}
     assert project.review("last", "--reject").code == 0
